@@ -1,0 +1,1 @@
+"""Layer 1: cells, neighbors and coherence of bare sign matrices."""

@@ -1,0 +1,1 @@
+"""Layer 4: the jobs built on the loop. None imports another."""

@@ -1,0 +1,1 @@
+"""Kernel halfspaces, and active learning with them."""

@@ -1,0 +1,56 @@
+"""Arrays and names as JSON values."""
+
+from __future__ import annotations
+
+import base64
+import math
+import zlib
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._numerics.text import quoted
+
+MAX_ARRAY_BYTES = 2**31
+_DTYPES = ("|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<f4", "<f8")
+
+
+def pack(array: np.ndarray) -> dict[str, Any]:
+    """A numeric array, exactly, as deflated little-endian bytes in base 64."""
+    array = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<"))
+    data = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
+    return {"dtype": array.dtype.str, "shape": list(array.shape), "data": data}
+
+
+def unpack(packed: dict[str, Any]) -> np.ndarray:
+    """The inverse of `pack`. It never inflates more than the stated shape holds."""
+    if packed["dtype"] not in _DTYPES:
+        raise ValueError(f"an array has the unknown type {quoted(packed['dtype'])}")
+    shape = [int(length) for length in packed["shape"]]
+    size = math.prod(shape) * np.dtype(packed["dtype"]).itemsize
+    if min(shape, default=0) < 0 or size > MAX_ARRAY_BYTES:
+        raise ValueError(f"an array claims the shape {quoted(shape)}; the limit is 2 GB")
+    inflater = zlib.decompressobj()
+    try:
+        data = inflater.decompress(base64.b64decode(packed["data"]), size + 1)
+    except (zlib.error, ValueError):
+        data = b""
+    if len(data) != size or not inflater.eof:
+        raise ValueError("an array is damaged")
+    return np.frombuffer(data, dtype=packed["dtype"]).reshape(shape).copy()
+
+
+def to_plain(name: Any) -> Any:
+    """A name as JSON holds it: text, a number, a truth value or a tuple of those."""
+    if isinstance(name, np.generic):
+        name = name.item()
+    if isinstance(name, tuple):
+        return [to_plain(part) for part in name]
+    if name is None or isinstance(name, str | int) or (isinstance(name, float) and math.isfinite(name)):
+        return name
+    raise TypeError(f"the name {quoted(name)} cannot be saved; use text, numbers or tuples of them")
+
+
+def from_plain(value: Any) -> Any:
+    """The inverse of `to_plain`."""
+    return tuple(from_plain(part) for part in value) if isinstance(value, list) else value

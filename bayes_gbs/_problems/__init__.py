@@ -1,0 +1,1 @@
+"""Layer 2: problems, their likelihoods, and the reader of files."""

@@ -1,0 +1,132 @@
+"""The saved form of every search: one versioned JSON object, written atomically."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bayes_gbs._numerics.text import quoted
+
+FORMAT = "bayes-gbs"
+VERSION = 1
+MAX_FILE_BYTES = 2**30
+
+_locks: dict[Path, Any] = {}
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A file as it was read. ``history`` holds [query index, answer] in the order told."""
+
+    path: Path
+    digest: str
+    kind: str
+    settings: dict[str, Any]
+    history: list[Any]
+
+
+def read(path: Path) -> Saved:
+    """Read a saved search, refusing what is damaged, foreign or newer than this release."""
+    if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():
+        raise ValueError(f"{path} is not a saved search, which is a regular file of at most 1 GB")
+    data = path.read_bytes()
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError):
+        raise ValueError(
+            f"{path} is not complete JSON: it is truncated, damaged or no saved search; "
+            "restore a copy, or name another file"
+        ) from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise ValueError(f"{path} is not a search saved by bayes-gbs; name another file")
+    version = content.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, newer than the {VERSION} that this release reads; "
+            "upgrade bayes-gbs"
+        )
+    fields = {"version": int, "kind": str, "settings": dict, "history": list}
+    for field, kind in fields.items():
+        if type(content.get(field)) is not kind or content["version"] < 1:
+            raise ValueError(f"{path} is damaged: its {field} is {quoted(content.get(field))}; restore a copy")
+    return Saved(path.resolve(), _digest(data), content["kind"], content["settings"], content["history"])
+
+
+def write(path: Path, kind: str, settings: dict[str, Any], history: list[Any], last_seen: str | None) -> str:
+    """Replace ``path`` whole or not at all, and return the digest of what it now holds.
+
+    ``last_seen`` is the digest of the file when the caller last read or wrote it. If it differs now, another
+    search has saved answers there, and writing would lose them.
+    """
+    content = {"format": FORMAT, "version": VERSION, "kind": kind, "history": history, "settings": settings}
+    data = (json.dumps(content, allow_nan=False) + "\n").encode()
+    if path.exists() and not path.is_file():
+        raise ValueError(f"cannot save to {path}: it is not a regular file; name a file")
+    with claim(path):
+        if last_seen is not None and path.exists() and _digest(path.read_bytes()) != last_seen:
+            raise ValueError(
+                f"{path} was changed by another search since this one read it; "
+                "load it again, or save to another file"
+            )
+        _replace(path, data)
+    return _digest(data)
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[None]:
+    """Keep other processes from saving to ``path``. The system lifts the claim if this process dies."""
+    from filelock import FileLock, Timeout
+
+    path = path.resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot save to {path}: its folder does not exist")
+    lock = _locks.setdefault(path, FileLock(path.with_name(f".{path.name}.lock"), timeout=0.5))
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"{path} is in use by another process; wait for it, or name another file") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        if not lock.is_locked:
+            _locks.pop(path, None)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong while rebuilding a search into an error that names its file."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"cannot resume {path}: {error}") from error
+    except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(f"cannot resume {path}: it is damaged ({quoted(error)}); restore a copy") from error
+
+
+def _replace(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        draft.unlink(missing_ok=True)
+        with open(draft, "xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            draft.chmod(path.stat().st_mode)
+        os.replace(draft, path)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot save to {path} ({error.strerror}); it is unchanged") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,1 @@
+"""Every measured figure in the docs. Run ``python -m benchmarks``."""
