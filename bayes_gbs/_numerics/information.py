@@ -39,3 +39,24 @@ def surprise(mass: Array) -> Array:
 def binary_entropy(probability: Array) -> Array:
     """The entropy of a coin."""
     return surprise(probability) + surprise(1 - probability)
+
+
+def by_segment(values: Array, segment: Array, count: int, *, largest: bool = False) -> Array:
+    """Sums (or maxima) along the last axis over each of ``count`` segments. Only JAX arrays may be batched."""
+    xp = namespace(values)
+    if xp is not np:
+        start = xp.full((*values.shape[:-1], count), -xp.inf if largest else 0, values.dtype).at[..., segment]
+        return start.max(values) if largest else start.add(values)
+    if not largest:
+        return np.bincount(segment, values, count)
+    top = np.full(count, -np.inf)
+    np.maximum.at(top, segment, values)
+    return top
+
+
+def log_sum_by_segment(log_mass: Array, segment: Array, count: int) -> Array:
+    """`log_sum` over each segment, each on its own scale so that none underflows."""
+    xp = namespace(log_mass)
+    top = by_segment(log_mass, segment, count, largest=True)
+    top = xp.where(xp.isfinite(top), top, 0)
+    return log(by_segment(xp.exp(log_mass - top[..., segment]), segment, count)) + top

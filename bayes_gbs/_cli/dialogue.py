@@ -1,0 +1,157 @@
+"""Putting a search's questions to a person or a script, and saving after every answer."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from bayes_gbs._cli.output import note
+from bayes_gbs._load import load
+from bayes_gbs._numerics.text import counted, quoted
+from bayes_gbs._search import storage
+from bayes_gbs._search.loop import Loop
+
+_SKIP = ("skip", "?")
+
+
+def add_dialogue_arguments(parser: argparse.ArgumentParser, confidence: float | None) -> None:
+    """The options of every command that asks questions. ``confidence`` is its default, for the help."""
+    add = parser.add_argument_group("the search").add_argument
+    default = "never" if confidence is None else confidence
+    add("--confidence", type=float, metavar="P", help=f"stop at this probability (default: {default})")
+    add("--budget", type=int, metavar="N", help="stop after this many answers")
+    add("--seed", type=int, default=0, help="breaks ties (default: 0)")
+    add("--state", type=Path, metavar="FILE", help="save here after every answer, and resume from here")
+    add(
+        "--answer",
+        action="append",
+        default=[],
+        metavar="[QUERY=]ANSWER",
+        help="answer the next query, or the one named; ? skips it; may be repeated",
+    )
+    add("--undo", action="store_true", help="first take back the last saved answer")
+
+
+@contextmanager
+def opened(args: argparse.Namespace, fresh: Any, problem: Any = None) -> Iterator[Any]:
+    """The search in ``args.state`` if there is one, else ``fresh``. No other process can save there meanwhile."""
+    with nullcontext() if args.state is None else storage.claim(args.state):
+        if args.state is None or not args.state.exists():
+            yield fresh
+            return
+        loop = load(args.state, problem=problem)
+        if type(loop) is not type(fresh):
+            raise ValueError(f"{args.state} holds another kind of search; name another file")
+        loop._set_limits(
+            confidence=loop._confidence if args.confidence is None else args.confidence,
+            budget=loop._budget if args.budget is None else args.budget,
+        )
+        note(f"Resuming {args.state} after {counted(loop.result.n_queries, 'answer')}.")
+        yield loop
+
+
+class Dialogue:
+    """Takes answers from the options and then from standard input. A job overrides how they are shown and read."""
+
+    #: What can be typed besides an answer.
+    help = "skip, undo, quit, or QUERY=ANSWER to answer or change any query"
+
+    def __init__(self, loop: Loop[Any], args: argparse.Namespace) -> None:
+        self.loop, self.args = loop, args
+        #: Words that do something else than answer, each taking the rest of the line.
+        self.commands: dict[str, Callable[[str], None]] = {}
+
+    def show(self, query: Any) -> list[str]:
+        """The lines that put a query."""
+        return [str(query)]
+
+    def query(self, text: str) -> Any:
+        """The query that a person means by ``text``, or a ValueError."""
+        return self.loop._name(self.loop._index(text))
+
+    def answer(self, query: Any, text: str) -> Any:
+        """The answer that a person means by ``text``."""
+        return text
+
+    def run(self) -> None:
+        """Go on until the search stops, the input ends or the person quits.
+
+        The options apply together or not at all. With ``--json`` nobody is prompted, and lines are read only
+        from a pipe or a file, and only if no option gave an answer.
+        """
+        if self.args.undo:
+            self.loop.undo()
+        for text in self.args.answer:
+            self._tell(text)
+        self._save()
+        scripted = self.args.json and (
+            self.args.answer or self.args.undo or sys.stdin is None or sys.stdin.isatty()
+        )
+        if not scripted and self.loop.ask() is not None:
+            self._converse()
+
+    def _converse(self) -> None:
+        if not self.args.json:
+            note(f"Type an answer, or {self.help}.")
+        while (query := self.loop.ask()) is not None:
+            if not self.args.json:
+                note("", *self.show(query))
+                print("> ", end="", file=sys.stderr, flush=True)
+            line = sys.stdin.readline() if sys.stdin else ""
+            if not line or line.strip().lower() in ("quit", "exit"):
+                if not self.args.json:
+                    note(
+                        ""
+                        if self.args.state is None
+                        else f"Saved in {self.args.state}; the same command resumes."
+                    )
+                return
+            try:
+                self._obey(line.strip().lstrip("\ufeff"))
+            except ValueError as error:
+                if self.args.json:
+                    raise
+                note(error)
+            self._save()
+
+    def _obey(self, line: str) -> None:
+        word, _, rest = line.partition(" ")
+        if line.lower() == "undo":
+            self.loop.undo()
+        elif word.lower() in self.commands:
+            self.commands[word.lower()](rest.strip())
+        elif line:
+            self._tell(line)
+
+    def _tell(self, text: str) -> None:
+        query, text = self._split(text)
+        if query is None:
+            raise ValueError(f"the search has stopped, so {quoted(text)} answers nothing; write QUERY=ANSWER")
+        skipped = text.strip().lower() in _SKIP
+        self.loop.tell(query, None if skipped else self.answer(query, text.strip().removeprefix("\\")))
+
+    def _split(self, text: str) -> tuple[Any, str]:
+        """Names and answers may hold an equals sign too, so try each one as the divider."""
+        unknown = None
+        for sign in re.finditer("=", text):
+            try:
+                return self.query(text[: sign.start()].strip()), text[sign.end() :]
+            except ValueError as error:
+                unknown = unknown or error
+        query = self.loop.ask()
+        if unknown is not None:
+            with suppress(ValueError):
+                if query is not None:
+                    self.loop._parse(self.loop._index(query), self.answer(query, text))
+                    return query, text
+            raise unknown
+        return query, text
+
+    def _save(self) -> None:
+        if self.args.state is not None:
+            self.loop.save(self.args.state)

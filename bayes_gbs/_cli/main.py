@@ -1,0 +1,74 @@
+"""The command ``bayes-gbs``. A subcommand is a module with ``add_arguments(parser)`` and ``run(args)``."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from bayes_gbs import __version__
+from bayes_gbs._cli.output import note
+
+COMMANDS = {
+    "ask": "identify a row of a table by answering questions",
+    "check": "show how a table was understood, and how well it can be searched",
+    "simulate": "run many searches of a table and report how fast the error falls",
+    "tree": "print a table as an identification key",
+    "bisect": "find the commit at which a test became flaky",
+    "select": "pick the best of many models with few labels",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}; see {self.prog} --help")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 for bad input, 130 if interrupted."""
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if stream in (sys.__stdin__, sys.__stdout__, sys.__stderr__) and hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        args = _parser(arguments[0] if arguments else None).parse_args(arguments)
+        status = import_module(f"bayes_gbs._cli.{args.subcommand}").run(args)
+        sys.stdout.flush()
+        return status
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        note("interrupted")
+        return 130
+    except BrokenPipeError:  # The reader has gone, as after `| head`; keep Python's last flush quiet too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except MemoryError:
+        note("bayes-gbs: out of memory; use a smaller input, or allow more memory")
+    except OSError as error:
+        note(f"bayes-gbs: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+    except ValueError as error:
+        note(f"bayes-gbs: {error}")
+    return 2
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """Only the chosen subcommand is imported, so that help is instant."""
+    parser = _Parser(
+        prog="bayes-gbs",
+        description="Find the true hypothesis in the fewest noisy questions.",
+        epilog="Try: bayes-gbs ask example",
+    )
+    parser.add_argument("--version", action="version", version=f"bayes-gbs {__version__}")
+    commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False
+        )
+        if name == chosen:
+            import_module(f"bayes_gbs._cli.{name}").add_arguments(command)
+            command.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser

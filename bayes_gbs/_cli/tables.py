@@ -1,0 +1,85 @@
+"""The options of every command that reads a table or cases."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from bayes_gbs import examples
+from bayes_gbs._cli.output import note
+from bayes_gbs._problems.problem import Problem
+from bayes_gbs._problems.table import LAYOUTS, read_table
+
+_SHARED = ("none_of_these", "ignore", "blank", "questions", "decimal")
+_TABLE_ONLY = ("noise", "name", "group", "repeat", "prior", "layout")
+
+
+def rates(text: str) -> Any:
+    """``0.05``, or a pair as ``0.01,0.3``."""
+    parts = tuple(float(part) for part in text.split(","))
+    if len(parts) == 2 and text.startswith("0,") and "." not in text:
+        return float(text.replace(",", "."))
+    return parts[0] if len(parts) == 1 else parts
+
+
+def add_table_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "table", metavar="TABLE", help="a CSV, TSV or xlsx file, or 'example' for a table of minerals"
+    )
+    add = parser.add_argument_group("reading the table").add_argument
+    add("--noise", type=rates, metavar="P", help="the chance of a wrong answer, or FP,FN (default: 0.05)")
+    add(
+        "--none-of-these", type=float, metavar="P", help="the chance that the truth is no row (default: 0.05)"
+    )
+    add("--name", metavar="COLUMN", help="the column of names (default: the first)")
+    add("--no-names", dest="name", action="store_const", const=False, help="number the rows instead")
+    add("--group", metavar="COLUMN", help="aim at the group in this column")
+    add("--ignore", action="append", metavar="COLUMN", help="leave a column out; may be repeated")
+    add("--blank", choices=("no", "unknown", "inapplicable"), help="what an empty cell means")
+    add("--repeat", action="store_const", const=True, help="a question may be asked again")
+    add("--prior", metavar="COLUMN|FILE", help="weights of the rows")
+    add("--questions", metavar="FILE", help="the wording, cost, noise and conditions of the questions")
+    add(
+        "--layout",
+        choices=LAYOUTS,
+        help="a row (wide, the default), a column or many pairs for each hypothesis",
+    )
+    add("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, where it is in doubt")
+    add("--cases", action="store_true", help="each row is one labelled case; learn the table from them")
+    add("--label", metavar="COLUMN", help="the column of labels (default: the first); implies --cases")
+
+
+def are_cases(args: argparse.Namespace) -> bool:
+    return args.cases or args.label is not None
+
+
+def reader_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given, as the reader's arguments."""
+    given = {name: value for name in (*_SHARED, *_TABLE_ONLY) if (value := getattr(args, name)) is not None}
+    if not are_cases(args):
+        return given
+    if unfit := [name for name in _TABLE_ONLY if name in given]:
+        raise ValueError(
+            f"--{unfit[0]} does not apply to cases, from which cells, noise and prior are learned"
+        )
+    return given | {"label": args.label}
+
+
+def table_path(args: argparse.Namespace) -> Path:
+    return (
+        examples.MINERALS if args.table == "example" and not Path(args.table).is_file() else Path(args.table)
+    )
+
+
+def read_problem(args: argparse.Namespace) -> Problem:
+    """Read what the options name, and print the reader's notes."""
+    options = reader_options(args)
+    if are_cases(args):
+        from bayes_gbs._jobs.cases.read import read_cases
+
+        problem = read_cases(table_path(args), **options)
+    else:
+        problem = read_table(table_path(args), **options)
+    note(*problem.notes)
+    return problem

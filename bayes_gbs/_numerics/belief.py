@@ -1,0 +1,98 @@
+"""From log weights to the weights that policies score, exactly, however far ahead the leader is.
+
+Plain posterior weights round to (1, 0, 0, ...) once the leader is sure, and then every query looks useless.
+So the leader is left out, the others are scaled by the runner-up, and the leader is put back with its odds
+capped. A cap changes no ranking by minority mass, since a leader with a majority is in no minority.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from bayes_gbs._numerics.information import Array, log, log_sum, log_sum_by_segment, namespace
+
+
+class Targets(NamedTuple):
+    """What the search must tell apart: ``of_row[r]`` is one of ``labels``, which is 0, 1, 2, ..."""
+
+    of_row: Array
+    labels: Array
+
+
+class Belief(NamedTuple):
+    """A posterior, in arrays that share any leading axes.
+
+    Attributes
+    ----------
+    log_mass
+        The unnormalised log mass of each target.
+    log_scale
+        The log mass of the runner-up, which is the unit of ``rest`` and ``weights``.
+    lead
+        How many nats the leader is ahead of that.
+    n_leaders
+        How many targets share the lead.
+    rest
+        The mass of every target but one leader; 0 if no other is possible.
+    weights
+        Noise nodes by rows, with the leader's odds capped.
+    total
+        The sum of ``weights``.
+    """
+
+    log_mass: Array
+    log_scale: Array
+    lead: Array
+    n_leaders: Array
+    rest: Array
+    weights: Array
+    total: Array
+
+    @property
+    def log_total(self) -> Array:
+        """The logarithm of the normalising constant."""
+        return self.log_scale + namespace(self.rest).logaddexp(self.lead, log(self.rest))
+
+    @property
+    def leading(self) -> Array:
+        """The leader's probability; 0 if nothing is possible."""
+        xp = namespace(self.rest)
+        return xp.where(self.total > 0, 1 / (1 + self.rest * xp.exp(-xp.maximum(self.lead, 0))), 0)
+
+    def log_odds_against(self, log_mass: Array) -> Array:
+        """log C of the target with this log mass: +inf if it is impossible, -inf if it is certain."""
+        xp = namespace(self.rest)
+        possible = log_mass > -xp.inf
+        own = xp.where(possible, log_mass, self.log_scale) - self.log_scale
+        behind = log(xp.maximum(self.rest - xp.exp(xp.minimum(own, 0)), 0))
+        others = xp.where(own >= self.lead, log(self.rest), xp.logaddexp(self.lead, behind))
+        return xp.where(possible, others - own, xp.inf)
+
+
+def weigh(log_weights: Array, targets: Targets | None, cap: float) -> Belief:
+    """The belief of ``log_weights``, noise nodes by rows. Without ``targets`` each row is its own."""
+    xp = namespace(log_weights)
+    one_node = log_weights.shape[-2] == 1
+    log_mass = log_weights[..., 0, :] if one_node else log_sum(log_weights, axis=-2)
+    if targets is not None:
+        log_mass = log_sum_by_segment(log_mass, targets.of_row, len(targets.labels))
+    top = xp.max(log_mass, axis=-1, keepdims=True)
+    on_top = log_mass == top
+    n_leaders = xp.count_nonzero(on_top, axis=-1, keepdims=True)
+    second = xp.max(log_mass, axis=-1, keepdims=True, where=~on_top, initial=-xp.inf)
+    possible = top > -xp.inf
+    log_scale = xp.where((n_leaders > 1) | (second == -xp.inf), xp.where(possible, top, 0), second)
+    lead = top - log_scale
+    mass = xp.exp(xp.minimum(log_mass - log_scale, 0))
+    rest = xp.where(possible, xp.sum(mass, axis=-1, keepdims=True) - 1, 0)
+    capped = xp.exp(xp.minimum(lead, log(cap * xp.maximum(rest, 1))))
+    mass = xp.where(on_top, capped, mass)
+    if one_node and targets is None:
+        weights = mass[..., None, :]
+    else:
+        finite = xp.where(log_mass > -xp.inf, log_mass, 0)
+        if targets is not None:
+            finite, mass = finite[..., targets.of_row], mass[..., targets.of_row]
+        weights = xp.exp(log_weights - finite[..., None, :]) * mass[..., None, :]
+    total = (rest + capped)[..., 0]
+    return Belief(log_mass, log_scale[..., 0], lead[..., 0], n_leaders[..., 0], rest[..., 0], weights, total)

@@ -1,0 +1,224 @@
+"""The likelihood of a table: each cell answers from its own distribution, and "none of these" like the column."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._numerics.belief import Belief, Targets
+from bayes_gbs._numerics.information import surprise
+from bayes_gbs._numerics.noise import Noise
+from bayes_gbs._numerics.progress import progress
+from bayes_gbs._problems import notation
+from bayes_gbs._problems.columns import Column, StateColumn
+from bayes_gbs._problems.likelihood import Likelihood
+from bayes_gbs._problems.masses import Masses, Split, row_weights
+from bayes_gbs._problems.questions import Question
+
+#: A policy weighs at most this many answers to a query; a measurement's are intervals. Updates are exact.
+MOST_OUTCOMES = 64
+#: Larger tables are scored column by column, and their outcomes merged to keep to the second number.
+_WRITTEN_OUT_UP_TO, _MOST_BLOCK_ENTRIES = 2 * 10**6, 2 * 10**7
+
+
+class Described(Likelihood):
+    """Queries that are columns of a file: how they are worded, answered, priced and made inapplicable."""
+
+    def __init__(self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool) -> None:
+        self.columns, self.questions, self.repeatable = columns, questions, repeat
+        self.cost = np.array([question.cost for question in questions])
+        self.askable = np.array([question.ask for question in questions])
+        self._closing: dict[int, list[tuple[int, list[Any]]]] = {}
+        for query, question in enumerate(questions):
+            for other, answer, place in question.conditions:
+                self._closing.setdefault(other, []).append(
+                    (query, read_condition(columns[other], answer, place))
+                )
+        self.contents = [hashlib.sha256(column.content()).digest() for column in columns]
+        cells: dict[Any, int] = {}
+        self.cell = np.array(
+            [cells.setdefault(self._identity(query), len(cells)) for query in range(len(columns))]
+        )
+        self.first = np.unique(self.cell, return_index=True)[1]
+
+    def _identity(self, query: int) -> Any:
+        question = self.questions[query]
+        if question.conditions or query in self._closing:
+            return query
+        return self.contents[query], question.cost, question.rates, question.ask
+
+    def parse(self, query: int, answer: Any) -> Any:
+        answer = answer.item() if isinstance(answer, np.generic) else answer
+        if (isinstance(answer, str) and notation.is_unknown(answer)) or (
+            isinstance(answer, float) and np.isnan(answer)
+        ):
+            return None
+        return self.columns[query].spell(self.columns[query].read(answer))
+
+    def closes(self, query: int, answer: Any) -> Sequence[int]:
+        column = self.columns[query]
+        return [
+            other
+            for other, whole in self._closing.get(query, ())
+            if column.covers(whole, column.read(answer))
+        ]
+
+    def prompt(self, query: int) -> tuple[str | None, Sequence[str]]:
+        return self.questions[query].wording, self.columns[query].options()
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for content, column, question in zip(self.contents, self.columns, self.questions, strict=True):
+            states = (
+                [notation.key(state) for state in column.states] if isinstance(column, StateColumn) else []
+            )
+            conditions = [condition[:2] for condition in question.conditions]
+            digest.update(
+                content + ascii((states, question.cost, question.rates, question.ask, conditions)).encode()
+            )
+        return digest.hexdigest() + ("r" if self.repeatable else "")
+
+
+def read_condition(column: Column, answer: str, place: str) -> list[Any]:
+    """The pieces of the answer in an ``inapplicable_if`` condition."""
+    try:
+        return column.read(answer)
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+class Cells(Described):
+    """One row for each hypothesis, and with ``outsider`` one more that answers like a random row each time."""
+
+    def __init__(
+        self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool, outsider: bool
+    ) -> None:
+        super().__init__(columns, questions, repeat=repeat)
+        self.outsider = outsider
+        self.n_rows = len(columns[0].codes) + outsider
+        distinct_cells = sum(len(columns[query].known) for query in self.first)
+        self._most = int(np.clip(_MOST_BLOCK_ENTRIES // distinct_cells, 3, MOST_OUTCOMES))
+
+    def answers(self, query: int) -> Sequence[Any]:
+        column = self.columns[query]
+        return [column.spell(pieces) for pieces in column.outcomes(self._most)]
+
+    def terms(self, query: int, answer: Any) -> np.ndarray:
+        return self._by_row(query, self.cell_terms(query, [self.columns[query].read(answer)])[0])[..., 0]
+
+    def fits(self, query: int, answer: Any) -> np.ndarray:
+        return self._fits(query, self.cell_terms(query, [self.columns[query].read(answer)])[1])[:, 0]
+
+    def known(self, query: int) -> np.ndarray:
+        column = self.columns[query]
+        return np.append(column.known[column.codes], [False] * self.outsider).astype(bool)
+
+    def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
+        terms, fits = self.cell_terms(query)
+        return self._by_row(query, terms), self._fits(query, fits)
+
+    def cell_terms(self, query: int, answers: list[list[Any]] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Terms by distinct cells by answers of (1 - rate) fit + rate × miss, and where ``fit`` is positive."""
+        column = self.columns[query]
+        fit, miss = column.masses(answers or column.outcomes(self._most))
+        negative = column.negative()[:, None]
+        terms = np.stack([fit, (miss - fit) * negative, (miss - fit) * (1 - negative)])
+        for term, rate in enumerate(self.questions[query].rates, 1):
+            if rate is not None:
+                terms[0] += rate * terms[term]
+                terms[term] = 0
+        return terms, fit > 0
+
+    def _by_row(self, query: int, terms: np.ndarray) -> np.ndarray:
+        rows = terms[:, self.columns[query].codes]
+        return np.concatenate([rows, rows.mean(axis=1, keepdims=True)], axis=1) if self.outsider else rows
+
+    def _fits(self, query: int, fits: np.ndarray) -> np.ndarray:
+        return np.vstack(
+            [fits[self.columns[query].codes], np.ones((int(self.outsider), fits.shape[1]), bool)]
+        )
+
+    def plus(self) -> np.ndarray | None:
+        signs = []
+        for column in self.columns:
+            plain = (
+                isinstance(column, StateColumn)
+                and column.kind == "yes/no"
+                and set(column.cells) <= {(0,), (1,)}
+            )
+            if not plain:
+                return None
+            signs.append((column.negative() == 0)[column.codes])
+        return np.array(signs).T
+
+    def masses(self, noise: Noise, pools: Targets | None) -> Masses:
+        rows = self.n_rows if pools is None else len(pools.labels) * np.bincount(pools.of_row).max()
+        if (
+            not noise.known
+            or rows * sum(len(self.answers(query)) for query in self.first) <= _WRITTEN_OUT_UP_TO
+        ):
+            return self.outcomes(noise, pools)
+        return ByColumn(
+            [self._block(query, noise) for query in progress(self.first, "preparing columns")], pools
+        )
+
+    def _block(self, query: int, noise: Noise) -> _Block:
+        terms, fits = self.cell_terms(query)
+        probability, codes = np.tensordot(noise.basis[0], terms, 1), self.columns[query].codes
+        if self.outsider:
+            typical = np.bincount(codes, minlength=len(fits)) @ probability / len(codes)
+            codes = np.append(codes, len(fits)).astype(np.min_scalar_type(len(fits)))
+            probability, fits = np.vstack([probability, typical]), np.vstack([fits, np.ones_like(fits[0])])
+        return _Block(codes, probability, fits, surprise(probability).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One column: each row's distinct cell, and for each of those the answers' chances, fit and entropy."""
+
+    codes: np.ndarray
+    probability: np.ndarray
+    fits: np.ndarray
+    entropy: np.ndarray
+
+    def cell_mass(self, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(self.codes, weights, len(self.entropy))
+
+    def joint(self, weights: np.ndarray, pools: Targets) -> np.ndarray:
+        """The mass of each target and answer."""
+        n_targets, n_cells = len(pools.labels), len(self.entropy)
+        if n_targets * n_cells <= len(weights) * self.probability.shape[1]:
+            mass = np.bincount(pools.of_row * n_cells + self.codes, weights, n_targets * n_cells)
+            return mass.reshape(n_targets, n_cells) @ self.probability
+        chances = self.probability[self.codes].T
+        return np.stack(
+            [np.bincount(pools.of_row, weights * chance, n_targets) for chance in chances], axis=1
+        )
+
+
+@dataclass(frozen=True)
+class ByColumn:
+    """The masses of a large table, from its integer codes. It gives what `Outcomes` would, in NumPy only."""
+
+    blocks: list[_Block]
+    pools: Targets | None
+
+    def split(self, belief: Belief) -> Split:
+        camps = [block.cell_mass(row_weights(belief)) @ block.fits for block in self.blocks]
+        largest = np.array([camp.max() for camp in camps])
+        return Split(belief.total - largest, np.array([camp[0] > camp[-1] for camp in camps]))
+
+    def information(self, belief: Belief) -> tuple[np.ndarray, np.ndarray]:
+        weights = row_weights(belief) / max(belief.total, 1)
+        answer, given_row = np.empty((2, len(self.blocks)))
+        for cell, block in enumerate(self.blocks):
+            mass = block.cell_mass(weights)
+            answer[cell], given_row[cell] = surprise(mass @ block.probability).sum(), mass @ block.entropy
+        if self.pools is None:
+            return answer - given_row, answer - given_row
+        joint = np.array([surprise(block.joint(weights, self.pools)).sum() for block in self.blocks])
+        return answer + surprise(np.bincount(self.pools.of_row, weights)).sum() - joint, answer - given_row

@@ -1,0 +1,150 @@
+"""A column of a table, in which each cell is a distribution over answers.
+
+A cell answers from ``fit`` when the answer is right, and from ``miss`` when noise makes it wrong. Both are
+computed once for each distinct cell, and ``codes`` gives each row's cell.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._numerics.text import listing, quoted
+from bayes_gbs._problems import notation
+from bayes_gbs._problems.notation import INAPPLICABLE, key
+
+YES, NO = "yes", "no"
+
+
+class Column(ABC):
+    """An answer is handled as a list of pieces: states, or intervals of a measurement."""
+
+    kind: str
+    codes: np.ndarray
+    #: For each distinct cell, whether it says anything.
+    known: np.ndarray
+
+    @abstractmethod
+    def read(self, answer: Any) -> list[Any]:
+        """The pieces that an answer names, or a ValueError that says what is allowed."""
+
+    @abstractmethod
+    def spell(self, pieces: list[Any]) -> Any:
+        """The one spelling of an answer."""
+
+    @abstractmethod
+    def outcomes(self, most: int) -> list[list[Any]]:
+        """About ``most`` answers at most, which exclude one another and leave nothing out."""
+
+    @abstractmethod
+    def masses(self, answers: list[list[Any]]) -> tuple[np.ndarray, np.ndarray]:
+        """``fit`` and ``miss``, distinct cells by answers."""
+
+    @abstractmethod
+    def pieces(self, cell: int) -> list[Any]:
+        """What a distinct cell allows; nothing if it is unknown."""
+
+    @abstractmethod
+    def covers(self, whole: list[Any], part: list[Any]) -> bool:
+        """Whether the answer ``part`` implies the answer ``whole``."""
+
+    @abstractmethod
+    def options(self) -> list[str]:
+        """The answers to offer a person."""
+
+    @abstractmethod
+    def content(self) -> bytes:
+        """Equal for columns that tell the same about every row, whatever their states are called."""
+
+    def negative(self) -> np.ndarray:
+        """For each cell, the share of its noise that is the false-positive rate; the rest is the other."""
+        return np.full(len(self.known), 0.5)
+
+    def text(self, row: int) -> str:
+        """A row's cell as it was understood."""
+        cell = self.codes[row]
+        return str(self.spell(self.pieces(cell))) if self.known[cell] else "?"
+
+
+class StateColumn(Column):
+    """A cell answers uniformly among its states, and when wrong uniformly among the others.
+
+    ``cells`` holds the state numbers of each distinct cell; an unknown cell has none, and answers uniformly.
+    """
+
+    def __init__(self, states: Sequence[str], cells: Sequence[tuple[int, ...]], codes: np.ndarray) -> None:
+        self.states = tuple(states)
+        self.kind = (
+            "yes/no" if self.states[:2] == (YES, NO) and set(states[2:]) <= {INAPPLICABLE} else "states"
+        )
+        place: dict[tuple[int, ...], int] = {}
+        says_nothing = len(states) if len(states) > 1 else -1
+        merged = [place.setdefault(() if len(cell) == says_nothing else cell, len(place)) for cell in cells]
+        self.cells = list(place)
+        self.codes = np.array(merged, np.min_scalar_type(len(place)))[codes]
+        self.sizes = np.array([len(cell) for cell in self.cells])
+        self.known = self.sizes > 0
+        self._cell_of = np.repeat(np.arange(len(self.cells)), self.sizes)
+        self._state_of = np.array([state for cell in self.cells for state in cell], int)
+        self._numbers = {key(state): number for number, state in enumerate(states)}
+
+    def read(self, answer: Any) -> list[int]:
+        if isinstance(answer, list | tuple | set | frozenset):
+            readings = [list(answer)]
+        else:
+            text = str(answer).strip()
+            readings = [[answer], notation.alternatives(text), text.replace(" or ", ",").split(",")]
+        for parts in readings:
+            numbers = {self._number(part) for part in parts}
+            if numbers and None not in numbers:
+                return sorted(number for number in numbers if number is not None)
+        raise ValueError(f"{quoted(answer)} is not one of its answers: {listing(self.states, 12)}")
+
+    def _number(self, answer: Any) -> int | None:
+        whole = isinstance(answer, float) and answer.is_integer()
+        text = str(int(answer) if whole else answer)
+        if notation.is_inapplicable(text):
+            text = INAPPLICABLE
+        elif key(text) not in self._numbers and (truth := notation.yes_or_no(text)) is not None:
+            text = (YES if truth else NO) if self.kind == "yes/no" or not whole else text
+        return self._numbers.get(key(text))
+
+    def spell(self, pieces: list[int]) -> str:
+        return "|".join(self.states[state] for state in pieces)
+
+    def outcomes(self, most: int) -> list[list[int]]:
+        return [list(range(start, len(self.states), most)) for start in range(min(most, len(self.states)))]
+
+    def masses(self, answers: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+        answer_of = np.full(len(self.states), len(answers))
+        for place, states in enumerate(answers):
+            answer_of[states] = place
+        width = len(answers) + 1
+        hits = np.bincount(
+            self._cell_of * width + answer_of[self._state_of], minlength=len(self.cells) * width
+        )
+        hits = hits.reshape(-1, width)[:, :-1]
+        named = np.array([len(states) for states in answers])
+        inside = self.sizes[:, None]
+        outside = len(self.states) - inside
+        fit = np.where(inside > 0, hits / np.maximum(inside, 1), named / len(self.states))
+        return fit, np.where(outside > 0, (named - hits) / np.maximum(outside, 1), fit)
+
+    def pieces(self, cell: int) -> list[int]:
+        return list(self.cells[cell])
+
+    def covers(self, whole: list[int], part: list[int]) -> bool:
+        return set(part) <= set(whole)
+
+    def options(self) -> list[str]:
+        return list(self.states)
+
+    def negative(self) -> np.ndarray:
+        shares = {(0,): 0.0, (1,): 1.0} if self.kind == "yes/no" else {}
+        return np.array([shares.get(cell, 0.5) for cell in self.cells])
+
+    def content(self) -> bytes:
+        return repr((self.kind, len(self.states), self.cells)).encode() + self.codes.tobytes()

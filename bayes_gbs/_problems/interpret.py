@@ -1,0 +1,149 @@
+"""Decide what each column of a sheet holds: yes and no, states, or measurements."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._numerics.text import quoted
+from bayes_gbs._problems import notation
+from bayes_gbs._problems.columns import NO, YES, Column, StateColumn
+from bayes_gbs._problems.measurements import NumericColumn
+from bayes_gbs._problems.notation import INAPPLICABLE, MISSING, Span, key
+from bayes_gbs._problems.sheet import Sheet
+
+_BLANKS = {"no": NO, "unknown": "?", "inapplicable": INAPPLICABLE}
+
+
+class Interpreter:
+    """Reads the query columns of one sheet, and keeps notes of what it had to decide."""
+
+    def __init__(self, sheet: Sheet, columns: Sequence[int], blank: Any, decimal: str | None) -> None:
+        if decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
+        self.sheet, self.decimal = sheet, decimal
+        self.notes: list[str] = []
+        self._spans: dict[str, dict[str, list[Span] | None]] = {".": {}, ",": {}}
+        present = np.zeros(len(sheet.strings), bool)
+        for column in columns:
+            present[sheet.codes[:, column]] = True
+        codes = np.flatnonzero(present[1:])[:20] + 1
+        marks = {_meaning(sheet.strings[code]) for code in codes}
+        ticked = present[0] and len(marks) == 1 and not marks & {NO, "?", INAPPLICABLE}
+        self.blank = _blank(blank) if blank is not None else "no" if ticked else "unknown"
+        self._mark = marks.pop() if ticked and self.blank == "no" else None
+        if present[0]:
+            why = (
+                "as asked"
+                if blank is not None
+                else f"since the table has {'only' if ticked else 'more than'} one mark"
+            )
+            self.notes.append(
+                f'Blank cells are read as "{self.blank}", {why}; the option blank changes that.'
+            )
+
+    def column(
+        self,
+        index: int,
+        *,
+        states: Sequence[str] = (),
+        as_states: bool = False,
+        unit: str = "",
+        void: Any = None,
+    ) -> Column:
+        """Read one column.
+
+        ``states`` are answers to allow besides those in the cells, ``as_states`` keeps numbers from being
+        measurements, and in the rows where ``void`` is true an unknown cell is inapplicable.
+        """
+        texts, first, codes = self.sheet.distinct(index)
+        if void is not None:
+            unknown = np.array([not text or notation.is_unknown(text) for text in texts])[codes]
+            if (unknown & void).any():
+                codes, texts = np.where(unknown & void, len(texts), codes), [*texts, INAPPLICABLE]
+        if self._mark is not None:
+            texts = [YES if text and _meaning(text) == self._mark else text for text in texts]
+        found = self._yes_no(texts, codes, states) or (
+            None if as_states else self._numeric(index, texts, first, codes, unit)
+        )
+        return found or self._states(index, texts, codes, states)
+
+    def _parts(self, text: str) -> list[str]:
+        """The states that a cell names; none if it is unknown."""
+        parts = notation.alternatives(text or _BLANKS[self.blank])
+        if any(notation.is_unknown(part) for part in parts):
+            return []
+        return [INAPPLICABLE if notation.is_inapplicable(part) else part for part in parts]
+
+    def _yes_no(self, texts: list[str], codes: np.ndarray, states: Sequence[str]) -> Column | None:
+        if len(texts) > 100:
+            return None
+        cells = [[] if key(text) in MISSING | {"u"} else self._parts(text) for text in texts]
+        words = {key(part) for parts in (*cells, states) for part in parts} - {INAPPLICABLE}
+        only_letters = not words and any(key(text) in MISSING | {"u"} for text in texts)
+        if only_letters or not notation.is_yes_no_column(words):
+            return None
+        number = {True: 0, False: 1, None: 2}
+        numbered = [tuple(sorted({number[notation.yes_or_no(part)] for part in parts})) for parts in cells]
+        inapplicable = any(2 in cell for cell in numbered)
+        return StateColumn([YES, NO] + [INAPPLICABLE] * inapplicable, numbered, codes)
+
+    def _numeric(
+        self, index: int, texts: list[str], first: np.ndarray, codes: np.ndarray, unit: str
+    ) -> Column | None:
+        mark = notation.decimal_mark(texts, self.decimal or self.sheet.decimal)
+        parsed, cells, words = self._spans[mark or "."], [], []
+        for place, text in enumerate(texts):
+            if text not in parsed:
+                parsed[text] = notation.spans(text or _BLANKS[self.blank], mark or ".")
+            cells.append(parsed[text] or [])
+            if not cells[-1] and text and self._parts(text) and key(text) not in MISSING:
+                words.append(place)
+                if len(words) > 2:
+                    return None
+        if words and len(texts) >= 2 * len(words) + 1 and sum(map(bool, cells)) > len(words):
+            place = self.sheet.where(first[words[0]], index)
+            self.notes.append(
+                f"{place}: {quoted(texts[words[0]])} is no number, so the column is read as states."
+            )
+        if words or all(math.isnan(low) for cell in cells for low, _ in cell):
+            return None
+        if mark is None:
+            example = next(
+                place for place, text in enumerate(texts) if notation.decimal_mark([text], None) is None
+            )
+            raise ValueError(
+                f"{self.sheet.where(first[example], index)}: the comma in {quoted(texts[example])} could mark "
+                "decimals or thousands; say which mark is the decimal one with the option decimal"
+            )
+        return NumericColumn(cells, codes, mark, unit)
+
+    def _states(self, index: int, texts: list[str], codes: np.ndarray, states: Sequence[str]) -> Column:
+        labels: dict[str, tuple[int, str]] = {}
+
+        def number(label: str) -> int:
+            return labels.setdefault(key(label), (len(labels), label))[0]
+
+        for state in states:
+            number(state)
+        cells = [tuple(sorted({number(part) for part in self._parts(text)})) for text in texts]
+        if doubtful := [labels[word][1] for word in sorted(MISSING) if word in labels]:
+            column = quoted(self.sheet.header[index])
+            self.notes.append(f"{quoted(doubtful[0])} is a state of {column}; write ? if it means unknown.")
+        return StateColumn([label for _, label in labels.values()] or [YES, NO], cells, codes)
+
+
+def _meaning(text: str) -> str:
+    if notation.is_unknown(text) or notation.is_inapplicable(text):
+        return "?" if notation.is_unknown(text) else INAPPLICABLE
+    return {True: YES, False: NO, None: key(text)}[notation.yes_or_no(text)]
+
+
+def _blank(blank: Any) -> str:
+    for name, meaning in _BLANKS.items():
+        if _meaning(str(blank)) == meaning:
+            return name
+    raise ValueError(f"blank must be 'no', 'unknown' or 'inapplicable', not {quoted(blank)}")

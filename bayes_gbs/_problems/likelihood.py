@@ -1,0 +1,134 @@
+"""What a problem must know of P(answer | row, query). A new kind of problem is a new subclass.
+
+A row is one state of the world. Usually it is a hypothesis, but a hypothesis may span several (the values of
+a nuisance), and one more row may stand for "none of these".
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._numerics.belief import Targets
+from bayes_gbs._numerics.information import log, surprise
+from bayes_gbs._numerics.noise import Noise
+from bayes_gbs._problems.masses import Masses, Outcomes
+
+#: The most numbers in a likelihood that is written out, rows by outcomes.
+MAX_OUTCOME_ENTRIES = 3 * 10**7
+
+
+class TooLarge(ValueError):
+    """The likelihood cannot be written out."""
+
+
+class Likelihood(ABC):
+    """Probabilities come as three terms, t₀ + t₁ × false-positive rate + t₂ × false-negative rate."""
+
+    n_rows: int
+    #: The cell of each query, and the first query of each cell. Queries of one cell are interchangeable.
+    cell: np.ndarray
+    first: np.ndarray
+    #: Whether asking again gives fresh evidence.
+    repeatable = True
+    #: Whether the problem's noise enters at all.
+    has_noise = True
+    #: The power to which each answer's likelihood is raised.
+    temper = 1.0
+    #: For each query: what it costs, and whether a policy may ask it. None: all alike.
+    cost: np.ndarray | None = None
+    askable: np.ndarray | None = None
+
+    @abstractmethod
+    def parse(self, query: int, answer: Any) -> Any:
+        """The answer's one spelling, or None for "cannot tell". A ValueError says what is allowed."""
+
+    @abstractmethod
+    def terms(self, query: int, answer: Any) -> np.ndarray:
+        """The probability of a parsed answer, terms by rows."""
+
+    @abstractmethod
+    def answers(self, query: int) -> Sequence[Any]:
+        """Parsed answers that exclude one another and leave nothing out."""
+
+    @abstractmethod
+    def fingerprint(self) -> Any:
+        """A JSON value that changes with the likelihood: text to compare exactly, or a float to compare closely."""
+
+    def fits(self, query: int, answer: Any) -> np.ndarray:
+        """The rows with which the answer is no conflict."""
+        return self.terms(query, answer)[0] > 0
+
+    def known(self, query: int) -> np.ndarray:
+        """The rows that say anything about the query."""
+        return np.ones(self.n_rows, bool)
+
+    def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
+        """`terms` and `fits` for each of `answers`, along a new last axis."""
+        answers = self.answers(query)
+        terms = np.stack([self.terms(query, answer) for answer in answers], axis=-1)
+        return terms, np.stack([self.fits(query, answer) for answer in answers], axis=-1)
+
+    def closes(self, query: int, answer: Any) -> Sequence[int]:
+        """The queries that this answer makes inapplicable."""
+        return ()
+
+    def prompt(self, query: int) -> tuple[str | None, Sequence[str]]:
+        """The query's wording, if it has one besides its name, and the answers to offer a person."""
+        return None, [str(answer) for answer in self.answers(query)]
+
+    def plus(self) -> np.ndarray | None:
+        """Hypotheses by queries, True for +1, if every hypothesis answers every query yes or no."""
+        return None
+
+    def log_likelihood(self, query: int, answer: Any, noise: Noise) -> np.ndarray:
+        """Noise nodes by rows."""
+        return self.temper * log(noise.basis @ self.terms(query, answer))
+
+    def updated(self, log_weights: np.ndarray, query: int, answer: Any, noise: Noise) -> np.ndarray:
+        """Bayes' rule, but for the normalising constant."""
+        return log_weights + self.log_likelihood(query, answer, noise)
+
+    def masses(self, noise: Noise, pools: Targets | None) -> Masses:
+        """What policies score. ``pools`` is given where the rows of a target differ."""
+        return self.outcomes(noise, pools)
+
+    def outcomes(self, noise: Noise, pools: Targets | None) -> Outcomes:
+        """The likelihood written out; `TooLarge` past `MAX_OUTCOME_ENTRIES`."""
+        sizes = np.array([len(self.answers(query)) for query in self.first])
+        n_terms = 1 if noise.known else 3
+        if pools is None and not noise.known:
+            pools = Targets(np.arange(self.n_rows), np.arange(self.n_rows))
+        padded_rows = self.n_rows if pools is None else len(pools.labels) * np.bincount(pools.of_row).max()
+        if (entries := n_terms * int(padded_rows) * int(sizes.sum())) > MAX_OUTCOME_ENTRIES:
+            raise TooLarge(
+                f"this needs the likelihood written out, {entries:,} numbers, and the limit is "
+                f"{MAX_OUTCOME_ENTRIES:,}; use fewer hypotheses or queries, or a known noise"
+            )
+        ends = np.cumsum(sizes)
+        probability = np.zeros((n_terms, self.n_rows, ends[-1] + 1))
+        fits = np.zeros(probability.shape[1:])
+        entropy = np.zeros((self.n_rows, len(sizes)))
+        for cell, query in enumerate(self.first):
+            own = slice(ends[cell] - sizes[cell], ends[cell])
+            terms, fits[:, own] = self.table(query)
+            probability[:, :, own] = np.tensordot(noise.basis, terms, 1) if noise.known else terms
+            entropy[:, cell] = surprise(probability[0, :, own]).sum(axis=1)
+        place = np.arange(max(sizes.max(), 2))
+        slots = np.where(place < sizes[:, None], (ends - sizes)[:, None] + place, ends[-1])
+        basis = np.ones((1, 1)) if noise.known else noise.basis
+        return Outcomes(probability, basis, slots, fits, entropy, *_pooled(probability, pools))
+
+
+def _pooled(probability: np.ndarray, pools: Targets | None) -> tuple[np.ndarray | None, np.ndarray | None]:
+    if pools is None:
+        return None, None
+    target = np.tile(pools.of_row, len(probability))
+    sizes = np.bincount(target, minlength=len(pools.labels))
+    real = np.arange(sizes.max()) < sizes[:, None]
+    members = np.zeros(real.shape, int)
+    members[real] = np.argsort(target, kind="stable")
+    return members, probability.reshape(len(target), -1)[members] * real[..., None]

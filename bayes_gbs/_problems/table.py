@@ -1,0 +1,247 @@
+"""Read a table with one row for each hypothesis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._numerics.checks import distribution, within
+from bayes_gbs._numerics.noise import Noise
+from bayes_gbs._numerics.progress import progress
+from bayes_gbs._numerics.text import listing, quoted
+from bayes_gbs._problems import notation
+from bayes_gbs._problems.cells import Cells, read_condition
+from bayes_gbs._problems.columns import Column
+from bayes_gbs._problems.files import MAX_CELLS, too_many_cells
+from bayes_gbs._problems.interpret import Interpreter
+from bayes_gbs._problems.problem import Layout, Problem, ties
+from bayes_gbs._problems.questions import Question, read_questions
+from bayes_gbs._problems.sheet import Sheet, read_sheet, told_apart
+
+LAYOUTS = ("wide", "transposed", "long")
+File = str | PathLike[str]
+
+
+def read_table(
+    path: File,
+    *,
+    noise: Any = 0.05,
+    none_of_these: float = 0.05,
+    name: str | bool | None = None,
+    group: str | None = None,
+    ignore: Iterable[str] = (),
+    blank: str | None = None,
+    repeat: bool = False,
+    prior: Any = None,
+    questions: File | None = None,
+    layout: str = "wide",
+    decimal: str | None = None,
+) -> Problem:
+    """Read a CSV, TSV or xlsx table with a row for each hypothesis and a column for each query.
+
+    A cell is yes or no, a state, several states (``a|b``), a number, a range (``10..20``), unknown (``?``) or
+    inapplicable (``n/a``). What the reader had to decide is in the problem's ``notes``.
+
+    Parameters
+    ----------
+    noise
+        The chance of a wrong answer, in any form that `Problem` takes.
+    none_of_these
+        The prior probability that the truth is not in the table.
+    name
+        The column of names: the first by default, or False to number the rows.
+    group
+        A column of groups. The search then aims at the group, stops on its mass and names it in ``best``.
+    ignore
+        Columns to leave out.
+    blank
+        "no", "unknown" or "inapplicable". By default "no" if the table has nothing but one mark and blanks,
+        and otherwise "unknown".
+    repeat
+        Whether a query may be asked again, for fresh evidence.
+    prior
+        A column of weights (by default one headed "prior", if it holds numbers), a file of names and weights,
+        or the weights themselves.
+    questions
+        A file that gives queries their wording, cost, noise and conditions.
+    layout
+        "wide"; "transposed", with a column for each hypothesis; or "long", with rows of hypothesis, query
+        and optionally the cell.
+    decimal
+        The decimal mark, where a number such as 1,250 leaves it in doubt.
+    """
+    noise, none_of_these = Noise.of(noise), within("none_of_these", none_of_these, 0, 1, "[)")
+    ignore = [ignore] if isinstance(ignore, str) else [str(column) for column in ignore]
+    if layout not in LAYOUTS:
+        raise ValueError(f"layout must be one of {listing(LAYOUTS)}, not {quoted(layout)}")
+    sheet = read_sheet(path, transposed=layout == "transposed")
+    sheet = _widened(sheet, name) if layout == "long" else sheet
+    name_column = (
+        None if name is False else 0 if name in (None, True) or layout == "long" else sheet.find(name, "name")
+    )
+    group_column = None if group is None else sheet.find(group, "group")
+    ignored = [sheet.find(column, "ignore") for column in ignore]
+    hypotheses, name_notes = _names(sheet, name_column)
+    prior_column = _prior_column(sheet, prior, [name_column, group_column, *ignored])
+
+    set_aside = [name_column, group_column, prior_column, *ignored]
+    queries, columns, described, notes = read_columns(sheet, set_aside, questions, blank, decimal)
+    likelihood = Cells(columns, described, repeat=bool(repeat), outsider=none_of_these > 0)
+    if group_column is None:
+        structure = Layout(ties(np.array([columns[query].codes for query in likelihood.first]).T))
+    else:
+        groups, target = categories(sheet, group_column, "group")
+        structure = Layout(target, groups, latents={"group": np.array(groups, object)[target]})
+
+    from_file = isinstance(prior, str | PathLike) and prior_column is None
+    weights = _weights(sheet, prior_column) if prior_column is not None else None
+    weights = _weights_from_file(prior, hypotheses) if from_file else weights
+    structure = replace(structure, none_of_these=none_of_these)
+    problem = Problem._of(hypotheses, queries, likelihood, structure, noise=noise, prior=weights)
+    prior_notes = (
+        [] if prior_column is None else [f"The column {quoted(sheet.header[prior_column])} is the prior."]
+    )
+    problem.notes = (*sheet.notes, *name_notes, *prior_notes, *notes)
+    options = {"none_of_these": none_of_these, "name": name, "group": group, "ignore": ignore, "blank": blank}
+    options |= {
+        "repeat": bool(repeat),
+        "layout": layout,
+        "decimal": decimal,
+        "questions": file_option(questions),
+    }
+    options["prior"] = file_option(prior) if from_file else prior if isinstance(prior, str) else None
+    problem._source = {"reader": "read_table", "path": str(sheet.path.resolve()), "options": options}
+    problem._masses  # noqa: B018  (Built now, so that the first question is as quick as the rest.)
+    return problem if prior is None or isinstance(prior, str | PathLike) else problem.replace(prior=prior)
+
+
+def read_columns(
+    sheet: Sheet, set_aside: Sequence[int | None], questions: File | None, blank: Any, decimal: str | None
+) -> tuple[tuple[str, ...], list[Column], list[Question], list[str]]:
+    """The names, cells and descriptions of the columns that are not set aside, and notes."""
+    kept = [j for j in range(len(sheet.header)) if j not in set_aside]
+    if not kept:
+        raise ValueError(
+            f"{sheet.path} has no column left to ask about: it has {listing(sheet.header)}; "
+            "separate its columns with commas, semicolons or tabs"
+        )
+    queries = tuple(sheet.header[j] for j in kept)
+    described, notes = read_questions(
+        questions, queries, [sheet.header[j] for j in set_aside if j is not None]
+    )
+    interpreter = Interpreter(sheet, kept, blank, decimal)
+
+    def read(query: int, void: np.ndarray | None = None) -> Column:
+        about = described[query]
+        return interpreter.column(
+            kept[query], states=about.states, as_states=about.as_states, unit=about.unit, void=void
+        )
+
+    columns = [read(query) for query in progress(range(len(kept)), "reading columns")]
+    for query, question in enumerate(described):
+        voids = [_implies(columns[other], answer, place) for other, answer, place in question.conditions]
+        columns[query] = read(query, np.any(voids, axis=0)) if voids else columns[query]
+    return queries, columns, described, list(dict.fromkeys([*interpreter.notes, *notes]))
+
+
+def categories(sheet: Sheet, column: int, what: str) -> tuple[tuple[str, ...], np.ndarray]:
+    """The distinct values of a column without blanks, in any letter case, and each row's place among them."""
+    found: dict[str, tuple[int, str]] = {}
+    places = [
+        found.setdefault(notation.key(text), (len(found), text))[0] for text in sheet.filled(column, what)
+    ]
+    return tuple(text for _, text in found.values()), np.array(places)
+
+
+def file_option(path: File | None) -> dict[str, str] | None:
+    """A reader's option that names a file, as a saved search records it."""
+    return None if path is None else {"path": str(Path(path).resolve())}
+
+
+def _implies(column: Column, answer: str, place: str) -> np.ndarray:
+    """The rows whose cell allows nothing but this answer."""
+    whole = read_condition(column, answer, place)
+    inside = [column.covers(whole, column.pieces(cell)) for cell in range(len(column.known))]
+    return (column.known & inside)[column.codes]
+
+
+def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[Any], list[str]]:
+    if column is None:
+        return range(len(sheet.codes)), []
+    written = sheet.filled(column, "name")
+    rest = [sheet.strings[code] for code in np.delete(sheet.codes[-1], column)]
+    is_total = notation.key(written[-1]).rstrip(":") in ("total", "totals", "grand total")
+    if is_total and all(not text or notation.number(text) is not None for text in rest):
+        raise ValueError(
+            f"{sheet.where(len(written) - 1, column)}: this looks like a row of totals; delete or rename it"
+        )
+    names = told_apart(written)
+    renamed = [new for old, new in zip(written, names, strict=True) if old != new]
+    if len(renamed) > len(names) / 2:
+        hint = "choose the column of names with the option name, number the rows, or read the file as cases"
+        return names, [f"Most names in {quoted(sheet.header[column])} are repeated; {hint}."]
+    return names, [f"Repeated names are told apart as {listing(renamed)}."] * bool(renamed)
+
+
+def _prior_column(sheet: Sheet, prior: Any, taken: list[int | None]) -> int | None:
+    if isinstance(prior, str) and (sheet.lookup(prior) is not None or not Path(prior).is_file()):
+        return sheet.find(prior, "prior")
+    column = sheet.lookup("prior")
+    if column is None or column in taken:
+        return None
+    return column if any(notation.number(text) is not None for text in sheet.texts(column)) else None
+
+
+def _weights(sheet: Sheet, column: int) -> np.ndarray:
+    texts = sheet.texts(column)
+    mark = notation.decimal_mark(texts, sheet.decimal)
+    weights = [notation.number(text, mark) for text in texts]
+    for row, weight in enumerate(weights):
+        if weight is None or weight < 0:
+            raise ValueError(
+                f"{sheet.where(row, column)}: a prior must be a number, 0 or more, not {quoted(texts[row])}"
+            )
+    return np.array(weights)
+
+
+def _weights_from_file(path: File, hypotheses: Sequence[Any]) -> np.ndarray:
+    sheet = read_sheet(path)
+    if len(sheet.header) < 2:
+        raise ValueError(f"{path} must have a column of names and then one of weights")
+    names = {notation.key(str(name)): name for name in hypotheses} | {str(name): name for name in hypotheses}
+    written = [
+        names.get(name, names.get(notation.key(name), name)) for name in told_apart(sheet.filled(0, "name"))
+    ]
+    weights = _weights(sheet, sheet.lookup("prior", "weight", "count") or 1)
+    return distribution(f"the prior in {path}", dict(zip(written, weights, strict=True)), hypotheses)
+
+
+def _widened(sheet: Sheet, name: str | bool | None) -> Sheet:
+    """Turn rows of (hypothesis, query) or (hypothesis, query, cell) into a row for each hypothesis."""
+    if len(sheet.header) not in (2, 3):
+        raise ValueError(
+            f"{sheet.path} has {len(sheet.header)} columns; a long list has hypothesis, query and perhaps value"
+        )
+    first = sheet.find(name, "name") if isinstance(name, str) else 0
+    second, *third = (j for j in range(len(sheet.header)) if j != first)
+    (names, rows), (queries, columns) = categories(sheet, first, "name"), categories(sheet, second, "query")
+    if len(names) * len(queries) > MAX_CELLS:
+        raise too_many_cells(sheet.path)
+    cells: dict[tuple[int, int], dict[str, None]] = {}
+    for row, column, value in zip(
+        rows, columns, sheet.texts(third[0]) if third else ["yes"] * len(rows), strict=True
+    ):
+        cells.setdefault((row, column + 1), {})[value] = None
+    strings = {"": 0}
+    codes = np.zeros((len(names), len(queries) + 1), np.int32, order="F")
+    codes[:, 0] = [strings.setdefault(text, len(strings)) for text in names]
+    for place, values in cells.items():
+        codes[place] = strings.setdefault("|".join(filter(None, values)), len(strings))
+    numbers = sheet.rows[np.unique(rows, return_index=True)[1]]
+    header = told_apart([sheet.header[first], *queries])
+    return replace(sheet, header=header, codes=codes, strings=list(strings), rows=numbers)
