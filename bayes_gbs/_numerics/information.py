@@ -60,3 +60,11 @@ def log_sum_by_segment(log_mass: Array, segment: Array, count: int) -> Array:
     top = by_segment(log_mass, segment, count, largest=True)
     top = xp.where(xp.isfinite(top), top, 0)
     return log(by_segment(xp.exp(log_mass - top[..., segment]), segment, count)) + top
+
+
+def drawn(weights: Array, uniform: Array) -> Array:
+    """The index along the last axis that a uniform number in [0, 1) draws. It never has weight 0."""
+    xp = namespace(weights)
+    ends = xp.cumsum(weights, axis=-1)
+    passed = (ends <= uniform[..., None] * ends[..., -1:]) & (ends < ends[..., -1:])
+    return xp.count_nonzero(passed, axis=-1)

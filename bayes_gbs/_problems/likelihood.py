@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._numerics.belief import Targets
-from bayes_gbs._numerics.information import log, surprise
+from bayes_gbs._numerics.information import drawn, log, surprise
 from bayes_gbs._numerics.noise import Noise
 from bayes_gbs._problems.masses import Masses, Outcomes
 
@@ -71,6 +71,10 @@ class Likelihood(ABC):
         answers = self.answers(query)
         terms = np.stack([self.terms(query, answer) for answer in answers], axis=-1)
         return terms, np.stack([self.fits(query, answer) for answer in answers], axis=-1)
+
+    def answer_at(self, query: int, chances: np.ndarray, uniform: float) -> Any:
+        """The answer that a uniform number draws, given the chance of each of `answers`."""
+        return self.answers(query)[int(drawn(chances, np.float64(uniform)))]
 
     def closes(self, query: int, answer: Any) -> Sequence[int]:
         """The queries that this answer makes inapplicable."""

@@ -149,7 +149,7 @@ class Problem:
     def replace(self, *, noise: Any = None, prior: Any = None) -> Self:
         """The same problem with another noise or prior, or both."""
         other = copy.copy(self)
-        for stale in ("_log_prior", "_recipe", *(("_masses", "_batched") if noise is not None else ())):
+        for stale in ("_log_prior", "_recipe", "_batched", *(("_masses",) if noise is not None else ())):
             vars(other).pop(stale, None)
         if noise is not None:
             self._require_noise("noise")
@@ -178,7 +178,11 @@ class Problem:
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker gets what defines the problem, and rebuilds what is only cached."""
-        return {name: value for name, value in vars(self).items() if name not in ("_batched", "_recipe")}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_batched", "_masses", "_recipe")
+        }
 
     def _set_noise(self, noise: Any) -> None:
         self._noise = Noise.of(noise)

@@ -39,11 +39,11 @@ def reopen(saved: dict[str, Any], given: Problem | None, path: Path, readers: An
         raise ValueError(f"problem must be a Problem, not a {type(given).__name__}")
     problem = given or _rebuild(saved, path.parent, readers)
     now = _fingerprint(problem)
-    if changed := [part for part in now if not _same(now[part], saved["fingerprint"][part])]:
+    if changed := [part for part in now if not same(now[part], saved["fingerprint"][part])]:
         what = f"the table {problem._source['path']}" if problem._source else "the problem"
         raise ValueError(
             f"{what} has changed since the search was saved (it differs in: {', '.join(changed)}); "
-            "restore it, or start a new search"
+            "restore it and the options it was read with, or start a new search"
         )
     return problem
 
@@ -147,7 +147,8 @@ def _fingerprint(problem: Problem) -> dict[str, Any]:
     }
 
 
-def _same(now: Any, then: Any) -> bool:
+def same(now: Any, then: Any) -> bool:
+    """Whether two parts of a fingerprint agree; a `checksum` may differ by rounding."""
     if isinstance(now, float) and isinstance(then, float):
         return math.isclose(now, then, rel_tol=1e-11)
     return now == then

@@ -175,13 +175,10 @@ def _header_row(grid: np.ndarray, strings: list[str], rows: np.ndarray, lengths:
     usual = max(Counter(lengths.tolist()).items(), key=lambda item: item[::-1])[0]
     used = grid[lengths == usual].any(axis=0)
     width = used.sum()
-    for top, row in enumerate(grid[: min(_MOST_TITLE_ROWS, len(grid) - 1)]):
-        named = (row[used] != 0).sum()
-        lacks_only_corner = named == width - 1 and not row[used][0]
-        if named == width or lacks_only_corner or named > max(2, width / 2):
-            break
-    else:
-        return 0
+    filled = grid[: min(_MOST_TITLE_ROWS, max(len(grid) - 1, 1)), used] != 0
+    named = filled.sum(axis=1)
+    lacks_only_corner = (named == width - 1) & ~filled[:, 0]
+    top = int(np.argmax((named == width) | lacks_only_corner | (named > max(2, width / 2))))
     if top == 0 or rows[top] > rows[top - 1] + 1 or np.count_nonzero(grid[:top], axis=1).max() == 1:
         return top
     headings = [strings[code] for code in grid[top, 1:] if code]

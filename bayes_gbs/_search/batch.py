@@ -26,10 +26,11 @@ def batch(state: State, first: int, count: int, rng: np.random.Generator) -> lis
     while len(chosen) < count:
         last = chosen[-1]
         left &= likelihood.cell != likelihood.cell[last]
-        terms, answers = likelihood.table(last)[0], likelihood.answers(last)
+        terms = likelihood.table(last)[0]
         for i, (node, row) in enumerate(zip(*truths, strict=True)):
-            chances = np.maximum(state.problem._noise.basis[node] @ terms[:, row], 0)
-            answer = answers[rng.choice(len(answers), p=chances / chances.sum())]
+            answer = likelihood.answer_at(
+                last, state.problem._noise.basis[node] @ terms[:, row], rng.random()
+            )
             futures[i] = replace(futures[i]._after(last, answer), _closed=state._closed)
         worth = np.mean([future.information for future in futures], axis=0) + 1e-6 * now
         worth = worth if likelihood.cost is None else worth / likelihood.cost

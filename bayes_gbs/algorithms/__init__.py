@@ -1,1 +1,21 @@
-"""algorithms"""
+"""The algorithms of Nowak's paper besides soft-decision search, which is `bayes_gbs.Search`.
+
+Each has the ``ask``, ``tell``, ``run``, ``result``, ``undo`` and ``save`` of a search. They come with guarantees
+rather than posteriors, so ``result.probability`` is None.
+"""
+
+from bayes_gbs.algorithms._agnostic import Agnostic
+from bayes_gbs.algorithms._splitting import GBS, NGBS, AdaptiveRepetition, LieTolerant
+from bayes_gbs.algorithms._tree import decision_tree
+from bayes_gbs.algorithms._volume import ContinuousClass, VolumeSplitting
+
+__all__ = [
+    "GBS",
+    "NGBS",
+    "AdaptiveRepetition",
+    "Agnostic",
+    "ContinuousClass",
+    "LieTolerant",
+    "VolumeSplitting",
+    "decision_tree",
+]

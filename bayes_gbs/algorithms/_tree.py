@@ -1,0 +1,128 @@
+"""The whole decision tree of GBS, which for a table is an identification key."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_gbs._problems.cells import Described
+from bayes_gbs._problems.measurements import NumericColumn
+from bayes_gbs._problems.problem import Problem
+from bayes_gbs._search.on_problem import checked_problem
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MAX_NODES = 100_000
+MAX_ENTRIES = 10**8
+
+#: A query, the labels of its branches, and which rows can take each.
+_Test = tuple[int, Sequence[Any], np.ndarray]
+
+
+def decision_tree(problem: Problem) -> nx.DiGraph:
+    """The queries of noise-free GBS for every truth, as a tree whose root is node 0.
+
+    An inner node has a ``query``, an edge an ``answer``, and a leaf the ``hypotheses`` (or groups) that are left.
+    The graph has a ``worst_depth`` and a ``mean_depth`` under the prior.
+
+    Each node asks the query whose worst answer leaves the fewest pairs to tell apart, the first on a tie; for
+    signs that is the most even split. In a table, a row follows every answer that its cell allows, and a
+    measurement is cut in two.
+
+    Examples
+    --------
+    >>> from bayes_gbs import families
+    >>> decision_tree(families.thresholds(8)).graph
+    {'worst_depth': 3, 'mean_depth': 3.0}
+    """
+    import networkx as nx
+
+    mass = checked_problem(problem)._row_mass(problem.prior)
+    target = np.arange(len(mass)) if problem._targets is None else problem._targets.of_row[: len(mass)]
+    rows = np.argsort(target, kind="stable")
+    if problem._pools is None:  # Rows of one target are equal, and count once.
+        mass, rows = np.bincount(target, mass)[target], np.unique(target, return_index=True)[1]
+    tests = _collected(problem, len(mass))
+    starts = np.cumsum([0] + [len(labels) for _, labels, _ in tests[:-1]])
+    allows = np.hstack([fits for _, _, fits in tests])
+
+    tree, pending, depths = nx.DiGraph(), [(0, rows, mass[rows], 0)], []
+    tree.add_node(0)
+    while pending:
+        node, rows, mass, depth = pending.pop()
+        best = _most_even(allows[rows], target[rows], starts)
+        if best is None:
+            left = np.unique(target[rows]).tolist()
+            tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in problem._named(own))
+            depths.append((depth, float(mass.sum())))
+            continue
+        query, labels, fits = tests[best]
+        tree.nodes[node]["query"] = problem.queries[query]
+        for answer, taken in _branches(labels, fits[rows]):
+            child = len(tree)
+            tree.add_edge(node, child, answer=answer)
+            share = fits[rows[taken]].sum(axis=1) / (len(answer.split("|")) if isinstance(answer, str) else 1)
+            pending.append((child, rows[taken], mass[taken] / share, depth + 1))
+        if len(tree) > MAX_NODES:
+            raise ValueError(
+                f"the tree has over {MAX_NODES:,} nodes; use a Search, which follows only one path"
+            )
+    tree.graph.update(
+        worst_depth=max(depths)[0], mean_depth=math.fsum(depth * mass for depth, mass in depths)
+    )
+    return tree
+
+
+def _most_even(allows: np.ndarray, target: np.ndarray, starts: np.ndarray) -> int | None:
+    """The test whose worst branch holds the fewest pairs of rows of different targets; None if none helps."""
+    _, firsts, sizes = np.unique(target, return_index=True, return_counts=True)
+    if len(sizes) == 1:
+        return None
+    total = allows.sum(axis=0)
+    alike = (
+        total if len(sizes) == len(target) else (np.add.reduceat(allows, firsts, dtype=int) ** 2).sum(axis=0)
+    )
+    worst = np.maximum.reduceat(total**2 - alike, starts)
+    best = int(np.lexsort([np.add.reduceat(total, starts), worst])[0])
+    return best if worst[best] < len(target) ** 2 - (sizes**2).sum() else None
+
+
+def _branches(labels: Sequence[Any], fits: np.ndarray) -> list[tuple[Any, np.ndarray]]:
+    """The answers that some row allows; those that leave the same rows share a branch."""
+    alike: dict[bytes, list[int]] = {}
+    for place in np.flatnonzero(fits.any(axis=0)):
+        alike.setdefault(fits[:, place].tobytes(), []).append(place)
+    return [
+        (labels[own[0]] if len(own) == 1 else "|".join(str(labels[place]) for place in own), fits[:, own[0]])
+        for own in alike.values()
+    ]
+
+
+def _collected(problem: Problem, n_rows: int) -> list[_Test]:
+    tests, entries, askable = [], 0, problem._likelihood.askable
+    for query in problem._likelihood.first.tolist():
+        for labels, fits in _tests(problem, query) if askable is None or askable[query] else ():
+            tests.append((query, labels, fits[:n_rows]))
+            if (entries := entries + fits.size) > MAX_ENTRIES:
+                raise ValueError(f"a tree takes {MAX_ENTRIES:,} rows × answers at most; use a Search")
+    if not tests:
+        raise ValueError("no query may be asked; allow at least one in the file of questions")
+    return tests
+
+
+def _tests(problem: Problem, query: int) -> Iterator[tuple[Sequence[Any], np.ndarray]]:
+    likelihood = problem._likelihood
+    answers, fits = likelihood.answers(query), likelihood.table(query)[1]
+    column = likelihood.columns[query] if isinstance(likelihood, Described) else None
+    if not isinstance(column, NumericColumn):
+        yield answers, fits
+        return
+    tops = [high for answer in answers if not math.isnan(high := column.read(answer)[0][1])]
+    for cut in range(1, len(tops)):
+        sides = [fits[:, :cut].any(axis=1), fits[:, cut : len(tops)].any(axis=1), *fits[:, len(tops) :].T]
+        top = f"{tops[cut - 1]:.12g}"
+        yield [f"{top} or less", f"over {top}", *answers[len(tops) :]], np.stack(sides, axis=1)
