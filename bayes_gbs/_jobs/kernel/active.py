@@ -1,0 +1,213 @@
+"""Generalized binary search on a pool of points, with the posterior over kernel halfspaces as hypotheses."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bayes_gbs._jobs.kernel import pool as posterior
+from bayes_gbs._jobs.kernel.bridge import as_problem
+from bayes_gbs._jobs.kernel.graph import Blend, GraphEmbedding
+from bayes_gbs._jobs.kernel.inputs import Scaler, checked_points
+from bayes_gbs._jobs.kernel.kernels import RBF, Linear, WithOffset
+from bayes_gbs._jobs.kernel.mixture import Mixture, checked_draws
+from bayes_gbs._jobs.kernel.threads import one_thread
+from bayes_gbs._numerics.checks import whole
+from bayes_gbs._numerics.encoding import pack, unpack
+from bayes_gbs._numerics.progress import progress
+from bayes_gbs._numerics.text import quoted
+from bayes_gbs._search.loop import Loop, Told, Verdict, pick_best
+
+if TYPE_CHECKING:
+    from bayes_gbs._problems.problem import Problem
+
+#: Each kernel is a base kernel, and the share that goes to the pool's neighbor graph instead.
+_KERNELS = ((Linear(), 0.0), (RBF(1.0), 0.0), (RBF(0.4), 0.0), (Linear(), 0.5), (RBF(0.7), 0.7))
+_MOST_ROWS = 50_000
+_MOST_CELLS = 5 * 10**7
+_MOST_BATCH = 200
+#: EP revisits the labels whenever their number has grown by this factor.
+_GROWTH = 1.08
+_KEPT_STATES = 2
+
+
+@dataclass(frozen=True)
+class _State:
+    processes: tuple[posterior.Process, ...]
+    answers: tuple[Told, ...] = ()
+    n_revisited: int = 1
+
+    def labelled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have a label, and the labels as ±1."""
+        rows, labels = np.array([told for told in self.answers if told[1] is not None], int).reshape(-1, 2).T
+        return rows, 2.0 * labels - 1
+
+
+class ActiveLearner(Loop[_State]):
+    """Choose which points of a pool to label, when some labels will be wrong.
+
+    It asks for the label on which the posterior disagrees most: the one with the most information about the
+    halfspace. The posterior is that of `BayesianKernelHalfspace`, over kernels that include the neighbor graph
+    of the pool, each weighted by its evidence.
+
+    Parameters
+    ----------
+    X_pool
+        Up to 50,000 points, one row each, on any scale. Queries are row numbers, and answers are 0 or 1.
+    budget
+        The most labels to ask for.
+    seed
+        Breaks ties, and seeds `to_problem`.
+
+    Examples
+    --------
+    >>> pool = np.linspace(-1, 1, 200)[:, None]
+    >>> learner = ActiveLearner(pool, budget=15, seed=0)
+    >>> learner.run(lambda row: int(pool[row, 0] > 0.3)).reason
+    'budget'
+    >>> learner.predict([[0.1], [0.5]]).tolist()
+    [0, 1]
+    """
+
+    _kind = "active_learning"
+
+    def __init__(self, X_pool: Any, *, budget: int | None = None, seed: int | None = None) -> None:
+        self._pool = checked_points("X_pool", X_pool)
+        if len(self._pool) > _MOST_ROWS or self._pool.size > _MOST_CELLS:
+            raise ValueError(
+                f"X_pool has shape {self._pool.shape}, over the limit of {_MOST_ROWS:,} rows or "
+                f"{_MOST_CELLS:,} numbers; pass a sample, or fewer features"
+            )
+        self._columns = _column_names(X_pool)
+        self._scaler = Scaler.fit(self._pool)
+        scaled = self._scaler(self._pool)
+        with one_thread():
+            self._embedding = GraphEmbedding.fit(scaled)
+            self._points = self._embedding(scaled)
+        self._revisited: deque[_State] = deque(maxlen=_KEPT_STATES)
+        self._refined: tuple[_State, Mixture] | None = None
+        super().__init__(confidence=None, budget=budget, seed=seed)
+
+    def ask_batch(self, size: int) -> list[int]:
+        """Up to ``size`` rows to label together, starting with that of `ask`; fewer if the pool or budget ends.
+
+        Each row is chosen as if f were already known at the earlier ones, which rules out their near-duplicates.
+        """
+        size = whole("size", size, least=1, most=_MOST_BATCH)
+        if (first := self.ask()) is None:
+            return []
+        if self._budget is not None:
+            size = min(size, self._budget - self._n_queries)
+        batch, state, rng = [first], self._state, self._rng()
+        with one_thread():
+            while len(batch) < min(size, len(self._pool) - len(self._answers)):
+                processes = tuple(posterior.anticipate(p, self._points, batch[-1]) for p in state.processes)
+                state = replace(state, processes=processes, answers=(*state.answers, (batch[-1], None)))
+                batch.append(self._choose(state, rng))
+        return batch
+
+    def predict_proba(self, X: Any, *, flips: bool = True) -> np.ndarray:
+        """The probabilities of the answers 0 and 1, one row per point.
+
+        They are those of a label as noisy as the answers so far. ``flips=False`` gives those of the label
+        before any flip.
+        """
+        one = self._mixture().probability(self._embedded(X), flips)
+        return np.column_stack([1 - one, one])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The more probable label of each point, 0 or 1."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def to_problem(self, n_draws: int = 200) -> Problem:
+        """A `Problem` whose hypotheses are posterior draws and whose queries are the rows of the pool.
+
+        The answer +1 is the label 1. The pool may have up to 5,000 rows.
+        """
+        return as_problem(checked_draws(self._mixture(), self._points, n_draws, self._seed))
+
+    def _embedded(self, X: Any) -> np.ndarray:
+        points, names = checked_points("X", X, self._pool.shape[1]), _column_names(X)
+        if names and self._columns and names != self._columns:
+            raise ValueError(
+                f"X has the columns {quoted(names)}; give those of the pool, {quoted(self._columns)}"
+            )
+        return self._embedding(self._scaler(points))
+
+    def _mixture(self) -> Mixture:
+        if self._refined is None or self._refined[0] is not self._state:
+            with one_thread():
+                mixture = posterior.settle(self._state.processes, self._points, *self._state.labelled())
+            self._refined = self._state, mixture
+        return self._refined[1]
+
+    def _start(self) -> _State:
+        kernels = (WithOffset(Blend(base, self._pool.shape[1], share)) for base, share in _KERNELS)
+        return _State(tuple(posterior.start(kernel, self._points) for kernel in kernels))
+
+    def _update(self, state: _State, query: int, answer: int | None) -> _State:
+        state = replace(state, answers=(*state.answers, (query, answer)))
+        if answer is None:
+            return state
+        rows, signs = state.labelled()
+        with one_thread():
+            processes = tuple(posterior.observe(p, self._points, query, signs[-1]) for p in state.processes)
+            if len(rows) < _GROWTH * state.n_revisited:
+                return replace(state, processes=processes)
+            processes = tuple(posterior.revisit(p, self._points, rows, signs) for p in processes)
+        self._revisited.append(_State(processes, state.answers, len(rows)))
+        return self._revisited[-1]
+
+    def _replay(self, answers: Sequence[Told]) -> _State:
+        earlier = [kept for kept in self._revisited if kept.answers == tuple(answers[: len(kept.answers)])]
+        state = max(earlier, key=lambda kept: len(kept.answers)) if earlier else self._start()
+        for query, answer in progress(answers[len(state.answers) :], "replaying labels"):
+            state = self._update(state, query, answer)
+        return state
+
+    def _choose(self, state: _State, rng: np.random.Generator) -> int:
+        with one_thread():
+            scores = posterior.disagreement(state.processes)
+        scores[[row for row, _ in state.answers]] = -np.inf
+        return pick_best(scores, rng)
+
+    def _exhausted(self, state: _State) -> bool:
+        return len(state.answers) == len(self._pool)
+
+    def _summarise(self, state: _State) -> Verdict:
+        return Verdict((), None)
+
+    def _index(self, query: Any) -> int:
+        return whole("a query (a row number of the pool)", query, most=len(self._pool) - 1)
+
+    def _name(self, query: int) -> int:
+        return range(len(self._pool))[query]
+
+    def _parse(self, query: int, answer: Any) -> int:
+        if getattr(answer, "shape", None) == ():
+            answer = answer.item()
+        if not isinstance(answer, Real) or answer not in (0, 1):
+            raise ValueError(f"the label of row {query} must be 0, 1 or None, not {quoted(answer)}")
+        return int(answer == 1)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"pool": pack(self._pool), "columns": self._columns}
+
+    @classmethod
+    def _rebuild(cls, settings: dict[str, Any], problem: Any, policy: Any) -> Self:
+        if problem is not None or policy is not None:
+            raise ValueError("active learning saves its own pool and has no policy; leave out both options")
+        learner = cls(
+            unpack(settings["pool"]), budget=settings["budget"], seed=whole("seed", settings["seed"])
+        )
+        learner._columns = [str(name) for name in settings["columns"]]
+        return learner
+
+
+def _column_names(X: Any) -> list[str]:
+    return [str(name) for name in getattr(X, "columns", ())]

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import make_moons
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.estimator_checks import check_estimator
+
+from bayes_gbs import KernelHalfspaceClassifier, kernel
+
+
+def in_ball(n, d, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d))
+    y = (X[:, 0] * X[:, -1] + rng.normal(size=n) > 0.3).astype(int)
+    y[:2] = 0, 1
+    return X / np.linalg.norm(X, axis=1).max(), y
+
+
+def test_reference_values(reference):
+    (case,) = reference("kernel_erm")
+    data = case["input"]
+    assert kernel.norm_bound(data["L"]) == pytest.approx(case["expected"]["B_erf"])
+    for fit in case["expected"]["fits"]:
+        model = KernelHalfspaceClassifier(B=fit["B"], normalize=False).fit(data["X"], data["y"])
+        assert model.objective_ == pytest.approx(fit["objective"], abs=1e-6)
+        assert model.decision_function(data["X"]) + 0.5 == pytest.approx(fit["train_unclipped"], abs=1e-3)
+        assert model.predict_proba(data["X_test"])[:, 1] == pytest.approx(fit["test_unclipped"], abs=1e-3)
+        assert kernel.sample_size(fit["B"], data["epsilon"], data["delta"]) == fit["sample_size"]
+
+
+@pytest.mark.parametrize("base", [kernel.Linear(), kernel.RBF(0.5)])
+@pytest.mark.parametrize("B", [0.3, 10, 1000])
+def test_optimum_matches_cvxpy(base, B):
+    cp = pytest.importorskip("cvxpy")
+    X, y = in_ball(60, 3, 0)
+    values, vectors = np.linalg.eigh(1 / (1 - base(X, X) / 2))
+    w = cp.Variable(60)
+    loss = cp.norm1(vectors * np.sqrt(values.clip(0)) @ w - y) / 60
+    optimum = cp.Problem(cp.Minimize(loss), [cp.norm(w) <= B**0.5]).solve()
+    model = KernelHalfspaceClassifier(B, normalize=False, base_kernel=base).fit(X, y)
+    assert model.objective_ == pytest.approx(optimum, abs=1e-6)
+
+
+@given(n=st.integers(2, 40), d=st.integers(1, 4), log_B=st.floats(-3, 4), rank=st.sampled_from([None, 3]))
+def test_reported_numbers_describe_the_fitted_function(n, d, log_B, rank):
+    X, y = in_ball(n, d, n)
+    model = KernelHalfspaceClassifier(10**log_B, normalize=False, rank=rank).fit(X, y)
+    Z, c = model.support_vectors_, model.dual_coef_
+    assert c @ (1 / (1 - Z @ Z.T / 2)) @ c <= model.B_ * (1 + 1e-3)
+    assert np.abs(1 / (1 - X @ Z.T / 2) @ c - y).mean() == pytest.approx(model.objective_, abs=1e-7)
+    assert model.lower_bound_ <= model.objective_ + 1e-7
+    assert rank or model.objective_ - model.lower_bound_ < 1e-5
+
+
+def test_low_rank_brackets_the_exact_optimum():
+    X, y = in_ball(300, 6, 1)
+    exact, rough = (KernelHalfspaceClassifier(20, False, rank=rank).fit(X, y) for rank in (None, 40))
+    assert len(rough.support_vectors_) == 40
+    assert 0 < rough.lower_bound_ < exact.objective_ < rough.objective_
+
+
+def test_unconverged_fit_warns_and_its_gap_is_true():
+    X, y = in_ball(100, 2, 2)
+    with pytest.warns(ConvergenceWarning, match="duality gap"):
+        early = KernelHalfspaceClassifier(100, max_iter=3).fit(X, y)
+    assert 0 < early.objective_ - KernelHalfspaceClassifier(100).fit(X, y).objective_ <= early.duality_gap_
+
+
+def test_cross_validation_learns_moons_on_any_scale():
+    X, y = make_moons(500, noise=0.15, random_state=0)
+    X, y = np.column_stack([X * [1e9, 1e-9] + [5e9, 0], np.full(500, 0.1)]), np.array(["out", "in"])[y]
+    model = KernelHalfspaceClassifier().fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > 0.93
+    assert model.cv_loss_[model.B_] <= min(model.cv_loss_.values()) + 1e-3
+    assert np.isfinite(model.decision_function([[1e300, -1e300, 7]])).all()
+
+
+def test_norms_above_one_are_refused_without_normalize():
+    X, y = in_ball(20, 2, 3)
+    model = KernelHalfspaceClassifier(1, normalize=False).fit(X, y)
+    before = model.predict_proba(X)
+    with pytest.raises(ValueError, match="normalize=True"):
+        model.fit(np.hstack([X, X]), y)
+    with pytest.raises(ValueError, match="norm 1.01"):
+        model.predict([[1.01, 0]])
+    assert (model.predict_proba(X) == before).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"B": -1}, "B must be"),
+        ({"B": np.nan}, "B must be"),
+        ({"rank": 0}, "rank must be"),
+        ({"normalize": "no"}, "normalize must be"),
+        ({"base_kernel": "poly"}, "base kernel must be"),
+        ({"base_kernel": lambda a, b: 4 * a @ b.T}, "scale the kernel"),
+        ({"base_kernel": lambda a, b: -a @ b.T}, "semidefinite"),
+        ({"base_kernel": lambda a, b: 1.0}, "shape"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(ValueError, match=message):
+        KernelHalfspaceClassifier(**settings).fit(*in_ball(20, 2, 3))
+
+
+def test_too_many_points():
+    with pytest.raises(ValueError, match="over the limit"):
+        KernelHalfspaceClassifier().fit(*in_ball(100_001, 1, 0))
+
+
+def test_scikit_learn_contract():
+    check_estimator(KernelHalfspaceClassifier(), on_skip=None)
