@@ -1,0 +1,68 @@
+"""The true labels of a pool, given the votes of many models."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+
+
+def latent_labels(
+    predictions: Any,
+    labels: Any = None,
+    *,
+    n_classes: int,
+    shares: Any,
+    means: Any,
+    covariance: Any,
+    novelty: tuple[float, float],
+) -> None:
+    """Each label is a softmax of weighted votes, and the best model is the one that matches most labels.
+
+    A class that got votes scores the sum of its voters' weights. The classes that got none share one score:
+    the last weight but one, plus the last where the models are unanimous. The weights come from a mixture
+    of Gaussians, whose components are stories of whom to trust. With a small unknown probability the label
+    is instead ``n_classes``, which stands for every class that no model ever predicts.
+
+    The sites are ``weights``, ``novelty``, ``answers`` (observed), ``unknown_labels``, and the deterministic
+    ``labels``, ``accuracy`` and ``best`` (the first, on a tie). For NUTS, hide ``unknown_labels`` with
+    `numpyro.handlers.block`, and draw it afterwards with `numpyro.infer.Predictive`.
+
+    Parameters
+    ----------
+    predictions
+        Examples × models, as classes numbered from 0.
+    labels
+        One for each example, −1 where it is unknown. None: all are unknown.
+    n_classes
+        The number of classes that some model predicts.
+    shares, means, covariance
+        The prior of the weights, shaped (story,), (story, model + 2) and (model + 2, model + 2).
+    novelty
+        The Beta prior of the probability of a class that no model ever predicts.
+    """
+    predictions = jnp.asarray(predictions)
+    labels = jnp.full(len(predictions), -1) if labels is None else jnp.asarray(labels)
+    stories = dist.MultivariateNormal(jnp.asarray(means), jnp.asarray(covariance))
+    weights = numpyro.sample(
+        "weights", dist.MixtureSameFamily(dist.Categorical(jnp.asarray(shares)), stories)
+    )
+    novel = numpyro.sample("novelty", dist.Beta(*novelty))
+
+    votes = jax.nn.one_hot(predictions, n_classes, axis=1, dtype=jnp.result_type(weights))
+    voted = votes.any(axis=2)
+    n_voted = voted.sum(axis=1, keepdims=True)
+    unvoted = weights[-2] + (n_voted == 1) * weights[-1] - jnp.log(jnp.maximum(n_classes - n_voted, 1))
+    familiar = (1 - novel) * jax.nn.softmax(jnp.where(voted, votes @ weights[:-2], unvoted))
+    label = dist.Categorical(jnp.column_stack([familiar, jnp.full(len(predictions), novel)]))
+
+    known = labels >= 0
+    with numpyro.plate("examples", len(predictions)):
+        numpyro.sample("answers", label.mask(known), obs=jnp.maximum(labels, 0))
+        unknown = numpyro.sample("unknown_labels", label.mask(~known))
+    labels = numpyro.deterministic("labels", jnp.where(known, labels, unknown))
+    accuracy = numpyro.deterministic("accuracy", (predictions == labels[:, None]).mean(axis=0))
+    numpyro.deterministic("best", accuracy.argmax())
