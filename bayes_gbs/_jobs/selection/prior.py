@@ -51,5 +51,5 @@ def _voices(ballots: Ballots) -> tuple[np.ndarray, np.ndarray]:
 
     by_chance = (np.bincount(codes.ravel()) / codes.size)[codes].mean(axis=1)
     kappa = (1 - distance.mean(axis=1) - by_chance) / np.maximum(1 - by_chance, 1e-9)
-    voice = np.maximum(kappa, 0.01) * np.sqrt(rarity)
+    voice = np.maximum(kappa, 0.05) ** 2 * np.sqrt(rarity)
     return voice / voice.sum(), rarity / rarity.sum()
