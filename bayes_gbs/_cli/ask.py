@@ -9,6 +9,7 @@ from bayes_gbs._cli.dialogue import Dialogue, add_dialogue_arguments, opened
 from bayes_gbs._cli.output import aligned, candidates, note, print_result
 from bayes_gbs._cli.tables import add_table_arguments, read_problem
 from bayes_gbs._problems import notation
+from bayes_gbs._problems.cells import Described
 from bayes_gbs._search import rules
 from bayes_gbs._search.search import Search
 
@@ -66,7 +67,13 @@ class _Questions(Dialogue):
         is_choice = numbers and all(
             n.isdecimal() and len(n) < 9 and 1 <= int(n) <= len(options) for n in numbers
         )
-        return [options[int(n) - 1] for n in numbers] if is_choice and _numbered(options) else text
+        answer = [options[int(n) - 1] for n in numbers] if is_choice and _numbered(options) else text
+        likelihood, index = self.search.problem._likelihood, self.search._index(query)
+        assert isinstance(likelihood, Described)
+        try:  # Cases allow a state that none of them showed, but typed in it is far more likely a slip.
+            return Described.parse(likelihood, index, answer)
+        except ValueError as error:
+            raise ValueError(f"{query}: {error}") from None
 
     def _why(self, name: str) -> None:
         name = name or str(self.search._leaders(1)[0][0][0])

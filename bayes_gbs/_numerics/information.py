@@ -42,16 +42,14 @@ def binary_entropy(probability: Array) -> Array:
 
 
 def by_segment(values: Array, segment: Array, count: int, *, largest: bool = False) -> Array:
-    """Sums (or maxima) along the last axis over each of ``count`` segments. Only JAX arrays may be batched."""
+    """Sums, or maxima, along the last axis over each of ``count`` segments."""
     xp = namespace(values)
+    result = xp.full((*values.shape[:-1], count), -xp.inf if largest else 0, values.dtype)
     if xp is not np:
-        start = xp.full((*values.shape[:-1], count), -xp.inf if largest else 0, values.dtype).at[..., segment]
-        return start.max(values) if largest else start.add(values)
-    if not largest:
-        return np.bincount(segment, values, count)
-    top = np.full(count, -np.inf)
-    np.maximum.at(top, segment, values)
-    return top
+        return result.at[..., segment].max(values) if largest else result.at[..., segment].add(values)
+    places = (np.arange(0, result.size, count)[:, None] + segment).ravel()
+    (np.maximum if largest else np.add).at(result.ravel(), places, values.ravel())
+    return result
 
 
 def log_sum_by_segment(log_mass: Array, segment: Array, count: int) -> Array:

@@ -52,6 +52,10 @@ class Column(ABC):
         """Whether the answer ``part`` implies the answer ``whole``."""
 
     @abstractmethod
+    def touched(self, outcomes: list[list[Any]], pieces: list[Any]) -> np.ndarray:
+        """Which of `outcomes` an answer may be."""
+
+    @abstractmethod
     def options(self) -> list[str]:
         """The answers to offer a person."""
 
@@ -138,6 +142,9 @@ class StateColumn(Column):
 
     def covers(self, whole: list[int], part: list[int]) -> bool:
         return set(part) <= set(whole)
+
+    def touched(self, outcomes: list[list[int]], pieces: list[int]) -> np.ndarray:
+        return np.array([not set(states).isdisjoint(pieces) for states in outcomes])
 
     def options(self) -> list[str]:
         return list(self.states)

@@ -127,6 +127,16 @@ class Likelihood(ABC):
         return Outcomes(probability, basis, slots, fits, entropy, *_pooled(probability, pools))
 
 
+def fixed_terms(probability: np.ndarray) -> np.ndarray:
+    """The terms of probabilities that owe nothing to the problem's noise."""
+    return np.stack([probability, np.zeros_like(probability), np.zeros_like(probability)])
+
+
+def plausible(probability: np.ndarray) -> np.ndarray:
+    """Where nothing is ruled out, an answer fits a row if it is at least a fifth as likely as the likeliest."""
+    return probability >= probability.max(axis=-1, keepdims=True) / 5
+
+
 def _pooled(probability: np.ndarray, pools: Targets | None) -> tuple[np.ndarray | None, np.ndarray | None]:
     if pools is None:
         return None, None

@@ -105,8 +105,8 @@ class Outcomes(NamedTuple):
                 self._entropy(weights[..., 0, :] @ self.probability[0]) - weights[..., 0, :] @ self.entropy
             )
             return about_row, about_row
-        flat = weights.reshape(*weights.shape[:-2], -1)[..., self.members]
-        joint = (flat[..., None, :] @ self.pooled)[..., 0, :]
+        by_target = weights.reshape(-1, weights.shape[-2] * weights.shape[-1])[:, self.members].swapaxes(0, 1)
+        joint = (by_target @ self.pooled).swapaxes(0, 1).reshape(*weights.shape[:-2], len(self.pooled), -1)
         answer = self._entropy(joint.sum(axis=-2))
         target = surprise(joint[..., self.slots[0]].sum(axis=-1)).sum(axis=-1, keepdims=True)
         about_target = answer + target - surprise(joint).sum(axis=-2)[..., self.slots].sum(axis=-1)

@@ -131,6 +131,11 @@ class NumericColumn(Column):
             for low, high in part
         )
 
+    def touched(self, outcomes: list[list[Span]], pieces: list[Span]) -> np.ndarray:
+        start, end = np.round(np.array([spans[0] for spans in outcomes]) * self._per_unit).T[..., None]
+        low, high = np.round(np.clip(np.array(pieces) * self._per_unit, -_FAR / 2, _FAR / 2)).T
+        return ((low <= end) & (start <= high) | np.isnan(low) & np.isnan(start)).any(axis=1)
+
     def options(self) -> list[str]:
         extent = f"{_plain(self.low)} to {_plain(self.high)} {self.unit}".strip()
         return [f"a number (the table has {extent})"] + [INAPPLICABLE] * bool(self._inapplicable.any())

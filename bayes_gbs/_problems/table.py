@@ -76,7 +76,7 @@ def read_table(
         The decimal mark, where a number such as 1,250 leaves it in doubt.
     """
     noise, none_of_these = Noise.of(noise), within("none_of_these", none_of_these, 0, 1, "[)")
-    ignore = [ignore] if isinstance(ignore, str) else [str(column) for column in ignore]
+    ignore = column_names(ignore)
     if layout not in LAYOUTS:
         raise ValueError(f"layout must be one of {listing(LAYOUTS)}, not {quoted(layout)}")
     sheet = read_sheet(path, transposed=layout == "transposed")
@@ -156,6 +156,11 @@ def categories(sheet: Sheet, column: int, what: str) -> tuple[tuple[str, ...], n
         found.setdefault(notation.key(text), (len(found), text))[0] for text in sheet.filled(column, what)
     ]
     return tuple(text for _, text in found.values()), np.array(places)
+
+
+def column_names(names: Iterable[str]) -> list[str]:
+    """One name, or several, as a list."""
+    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def file_option(path: File | None) -> dict[str, str] | None:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -211,8 +210,7 @@ def truth_weights(problem: Problem, truth: Any) -> np.ndarray:
     if truth is None:
         return problem.prior
     truth = getattr(truth, "probs", truth)
-    if isinstance(truth, Hashable) or getattr(truth, "shape", None) == ():
-        is_scalar = not isinstance(truth, tuple) and np.ndim(truth) == 0
-        with suppress() if is_scalar else suppress(ValueError, TypeError):
-            return np.eye(1, len(problem.hypotheses), problem._hypothesis_index(truth))[0]
+    is_name = truth in problem.hypotheses if isinstance(truth, tuple) else np.ndim(truth) == 0
+    if is_name and not isinstance(truth, Mapping):
+        return np.eye(1, len(problem.hypotheses), problem._hypothesis_index(truth))[0]
     return distribution("truth", truth, problem.hypotheses)
