@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,9 @@ def intervals(pairs: Any, *, noise: Any = 0.0, prior: Any = None) -> Problem:
 def boxes(boxes: Any, *, noise: Any = 0.0, prior: Any = None) -> Problem:
     """Hypotheses that answer +1 in a box of [0, 1]^d. A box is a list of (low, high), one for each axis."""
     limits = _numbers("boxes", boxes, 3, "a list of boxes, each a list of (low, high) for the same axes")
-    return _by_cell(*_box_cells("boxes", limits), noise, prior)
+    problem = _by_cell(*_box_cells("boxes", limits), noise, prior)
+    problem._classify = partial(_in_boxes, limits)
+    return problem
 
 
 def halfspaces(a: Any, b: Any, *, cube: bool = False, noise: Any = 0.0, prior: Any = None) -> Problem:
@@ -72,7 +75,9 @@ def halfspaces(a: Any, b: Any, *, cube: bool = False, noise: Any = 0.0, prior: A
     if (zero := np.flatnonzero(~a.any(axis=1))).size:
         raise ValueError(f"row {zero[0]} of a is zero; a halfspace needs a normal")
     points = interior_points(a, b, cube=cube)
-    return _by_cell(points, a @ points.T + b[:, None] >= 0, noise, prior)
+    problem = _by_cell(points, _in_halfspaces(a, b, points), noise, prior)
+    problem._classify = partial(_in_halfspaces, a, b)
+    return problem
 
 
 def dyadic(n: int, *, noise: Any = 0.0, prior: Any = None) -> Problem:
@@ -103,6 +108,14 @@ def pool(points: Any, classifiers: Sequence[Any], *, noise: Any = 0.0, prior: An
     problem = Problem(plus, noise=noise, prior=prior)
     problem.points = np.asarray(points)
     return problem
+
+
+def _in_halfspaces(a: np.ndarray, b: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return a @ points.T + b[:, None] >= 0
+
+
+def _in_boxes(limits: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return ((limits[:, None, :, 0] <= points) & (points < limits[:, None, :, 1])).all(axis=2)
 
 
 def _labels(number: int, classifier: Callable[[Any], Any], points: Any) -> np.ndarray:
@@ -147,7 +160,7 @@ def _box_cells(name: str, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             raise ValueError(
                 f"these {name} need over {MAX_SIGNS:,} signs; sample points and use families.pool instead"
             )
-        inside = (low <= middles[:, None]) & (middles[:, None] < high)
+        inside = _in_boxes(np.stack([low, high], axis=1)[:, None], middles[:, None]).T
         plus = (plus[:, None] & inside).reshape(-1, len(limits))
         kept = distinct(plus)[0]
         points, plus = (

@@ -30,6 +30,11 @@ def log_sum(log_mass: Array, axis: Any = None, keepdims: bool = False) -> Array:
     return total if keepdims else xp.squeeze(total, axis=axis)
 
 
+def normalised(log_mass: np.ndarray) -> np.ndarray:
+    """Log probabilities that sum to 1; all -inf if every mass is 0."""
+    return log_mass - max(log_sum(log_mass), -np.finfo(float).max)
+
+
 def surprise(mass: Array) -> Array:
     """The term -p log p of an entropy, which is 0 at p = 0."""
     xp = namespace(mass)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -15,7 +15,7 @@ import numpy as np
 from bayes_gbs._geometry.cells import distinct
 from bayes_gbs._numerics.belief import Targets
 from bayes_gbs._numerics.checks import distribution, within
-from bayes_gbs._numerics.information import log, log_sum, log_sum_by_segment
+from bayes_gbs._numerics.information import log, log_sum, log_sum_by_segment, normalised
 from bayes_gbs._numerics.noise import Noise
 from bayes_gbs._numerics.text import html_table, listing, quoted
 from bayes_gbs._problems.likelihood import Likelihood
@@ -92,6 +92,8 @@ class Problem:
     queries: Sequence[Any]
     points: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    #: For boxes and halfspaces: hypotheses by any given points, True for +1.
+    _classify: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __init__(self, signs: Any, *, noise: Any = 0.0, prior: Any = None) -> None:
         plus = as_plus(signs)
@@ -246,7 +248,7 @@ class Problem:
     def _log_posterior(self, log_weights: np.ndarray) -> np.ndarray:
         """Normalised, over the hypotheses; all -inf if nothing is possible."""
         log_rows = log_sum(log_weights, axis=0) if len(log_weights) > 1 else log_weights[0]
-        log_rows = log_rows - max(log_sum(log_rows), -np.finfo(float).max)
+        log_rows = normalised(log_rows)
         log_rows = log_rows[:-1] if self.none_of_these else log_rows
         owner = self._layout.hypothesis
         return log_rows if owner is None else log_sum_by_segment(log_rows, owner, len(self.hypotheses))

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bayes_gbs._numerics.checks import whole
-from bayes_gbs._numerics.information import log_sum
 from bayes_gbs._numerics.text import listing, quoted
 from bayes_gbs._problems.problem import Problem
 from bayes_gbs._search import rules
@@ -81,8 +80,7 @@ class Search(ProblemLoop[State]):
         """
         import pandas as pd
 
-        problem, log_weights = self.problem, self._state._log_weights
-        joint = np.exp(log_weights - max(log_sum(log_weights), -np.finfo(float).max))
+        problem, joint = self.problem, self._state._joint
         rates = ("noise",) if len(problem._noise.rates) == 1 else ("false_positive", "false_negative")
         rates = rates if problem._likelihood.has_noise else ()
         if name in problem._layout.latents:

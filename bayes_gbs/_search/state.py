@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._numerics.belief import weigh
+from bayes_gbs._numerics.information import normalised
 from bayes_gbs._numerics.text import quoted
 from bayes_gbs._problems.problem import Problem
 from bayes_gbs._search.scores import Rules, Scores
@@ -68,10 +70,13 @@ class State:
     @property
     def information(self) -> np.ndarray:
         """What each query's answer is expected to tell about the hypothesis or its group, in nats."""
-        from bayes_gbs._numerics.belief import weigh
-
         belief = weigh(self._log_weights, self.problem._targets, cap=1e100)
         return np.maximum(self.problem._masses.information(belief)[0], 0)[self.problem._likelihood.cell]
+
+    @cached_property
+    def _joint(self) -> np.ndarray:
+        """The posterior over noise nodes by rows; all zero if nothing is possible."""
+        return np.exp(normalised(self._log_weights))
 
     @cached_property
     def _scores(self) -> Scores:

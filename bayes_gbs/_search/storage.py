@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bayes_gbs._numerics.disk import check_writable, replace_file
 from bayes_gbs._numerics.text import quoted
 
 FORMAT = "bayes-gbs"
@@ -54,7 +54,9 @@ def read(path: Path) -> Saved:
     fields = {"version": int, "kind": str, "settings": dict, "history": list}
     for field, kind in fields.items():
         if type(content.get(field)) is not kind or content["version"] < 1:
-            raise ValueError(f"{path} is damaged: its {field} is {quoted(content.get(field))}; restore a copy")
+            raise ValueError(
+                f"{path} is damaged: its {field} is {quoted(content.get(field))}; restore a copy"
+            )
     return Saved(path.resolve(), _digest(data), content["kind"], content["settings"], content["history"])
 
 
@@ -66,15 +68,13 @@ def write(path: Path, kind: str, settings: dict[str, Any], history: list[Any], l
     """
     content = {"format": FORMAT, "version": VERSION, "kind": kind, "history": history, "settings": settings}
     data = (json.dumps(content, allow_nan=False) + "\n").encode()
-    if path.exists() and not path.is_file():
-        raise ValueError(f"cannot save to {path}: it is not a regular file; name a file")
     with claim(path):
         if last_seen is not None and path.exists() and _digest(path.read_bytes()) != last_seen:
             raise ValueError(
                 f"{path} was changed by another search since this one read it; "
                 "load it again, or save to another file"
             )
-        _replace(path, data)
+        replace_file(path, data)
     return _digest(data)
 
 
@@ -84,8 +84,7 @@ def claim(path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     path = path.resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"cannot save to {path}: its folder does not exist")
+    check_writable(path)
     lock = _locks.setdefault(path, FileLock(path.with_name(f".{path.name}.lock"), timeout=0.5))
     try:
         lock.acquire()
@@ -108,24 +107,6 @@ def blaming(path: Path) -> Iterator[None]:
         raise ValueError(f"cannot resume {path}: {error}") from error
     except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"cannot resume {path}: it is damaged ({quoted(error)}); restore a copy") from error
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        draft.unlink(missing_ok=True)
-        with open(draft, "xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            draft.chmod(path.stat().st_mode)
-        os.replace(draft, path)
-    except OSError as error:
-        raise OSError(error.errno, f"cannot save to {path} ({error.strerror}); it is unchanged") from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _digest(data: bytes) -> str:

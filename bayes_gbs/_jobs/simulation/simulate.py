@@ -6,9 +6,11 @@ import math
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import xarray as xr
+from xarray import DataTree
 
 from bayes_gbs import bounds
 from bayes_gbs._jobs.simulation import batched, driven
@@ -22,9 +24,6 @@ from bayes_gbs._numerics.text import quoted
 from bayes_gbs._problems.problem import Problem
 from bayes_gbs._search import rules
 from bayes_gbs._search.on_problem import checked_problem
-
-if TYPE_CHECKING:
-    from xarray import DataTree
 
 #: The most trials × steps; the result takes about 20 bytes for each.
 MAX_RECORDS = 10**8
@@ -68,6 +67,7 @@ def simulate(
         log odds against the truth and all tied with it, and ``error``, 1 where something else leads.
         ``sample_stats`` holds the leader's ``probability``, the index of the ``query`` that led to the step (-1
         if none was left), the exact expected ``ratio`` of C over that step, and the index of each ``truth``.
+        ``constant_data`` holds the settings that the bounds need.
 
     Examples
     --------
@@ -147,11 +147,12 @@ class Study:
         dims = dict.fromkeys([*posterior, *stats], ["step"])
         stats["truth"] = (rows if owner is None else owner[rows])[None]
         coords = {"step": np.arange(self.steps + 1)}
-        return datatree(
-            {"posterior": posterior, "sample_stats": stats}, dims=dims, coords=coords, attrs=self._attrs()
-        )
+        tree = datatree({"posterior": posterior, "sample_stats": stats}, dims=dims, coords=coords)
+        tree["constant_data"] = xr.Dataset(self._constants())
+        tree.attrs["seed"] = str(self.seed)
+        return tree
 
-    def _attrs(self) -> dict[str, Any]:
+    def _constants(self) -> dict[str, Any]:
         """What the diagnostics need in order to set the bounds beside a run. NaN stands for "not one number"."""
         problem, likelihood = self.problem, self.problem._likelihood
         truth, prior = self.truth, problem._row_mass(problem.prior) * (1 - problem.none_of_these)
@@ -169,10 +170,9 @@ class Study:
             odds = float(truth[truth > 0] @ (1 / prior[truth > 0] - 1))
         named = rules.to_json(self.policy) or {"name": "custom"}
         return {
-            "policy": named["name"] + "_strict" * named.get("strict", False),
+            "rule": named["name"] + "_strict" * named.get("strict", False),
             "noise": math.nan if beta is None else beta,
             "true_noise": math.nan if alpha is None else alpha,
-            "seed": str(self.seed),
             "initial_odds": odds,
             "n_targets": int(np.count_nonzero(truth)),
             "entropy_bits": float(surprise(truth).sum() / math.log(2)),

@@ -1,0 +1,73 @@
+"""``bayes-gbs tree``: print a table as an identification key."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from bayes_gbs._cli.output import note, print_json, say
+from bayes_gbs._cli.tables import add_table_arguments, read_problem
+from bayes_gbs._numerics.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_table_arguments(parser)
+    parser.add_argument(
+        "--format", choices=("text", "dot"), default="text", help="numbered steps, or Graphviz"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    import networkx as nx
+
+    from bayes_gbs.algorithms import decision_tree
+
+    problem = read_problem(args)
+    tree = decision_tree(problem)
+    for _, about in tree.nodes(data=True):
+        if "query" in about:
+            about["wording"] = (
+                problem._likelihood.prompt(problem._query_index(about["query"]))[0] or about["query"]
+            )
+    order = list(nx.dfs_preorder_nodes(tree, 0))
+    if args.json:
+        nodes = [
+            {"id": node, **tree.nodes[node], "answers": {e["answer"]: to for to, e in tree[node].items()}}
+            for node in order
+        ]
+        print_json(tree.graph | {"nodes": nodes})
+    else:
+        say(*(_dot if args.format == "dot" else _key)(tree, order))
+        note(
+            f"At most {tree.graph['worst_depth']} questions, {tree.graph['mean_depth']:.2f} on average, if no answer is wrong."
+        )
+    return 0
+
+
+def _label(about: dict[str, Any]) -> str:
+    return str(about["wording"]) if "query" in about else " or ".join(map(str, about["hypotheses"]))
+
+
+def _key(tree: Any, order: list[int]) -> Iterator[str]:
+    number = {node: place for place, node in enumerate((node for node in order if tree[node]), 1)}
+    if not number:
+        yield _label(tree.nodes[0])
+    for node, place in number.items():
+        yield f"{place}) {_label(tree.nodes[node])}"
+        for child, edge in tree[node].items():
+            then = f"go to {number[child]}" if child in number else _label(tree.nodes[child])
+            yield f"     {edge['answer'].replace('|', ' or ')} -> {then}"
+
+
+def _dot(tree: Any, order: list[int]) -> Iterator[str]:
+    def text(label: str) -> str:
+        """Graphviz reads backslashes as escapes and ampersands as entities, even between quotes."""
+        return '"' + printable(label).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
+
+    yield "digraph key {"
+    for node in order:
+        yield f"  {node} [label={text(_label(tree.nodes[node]))}, shape={'ellipse' if tree[node] else 'box'}];"
+        for child, edge in tree[node].items():
+            yield f"  {node} -> {child} [label={text(edge['answer'].replace('|', ' or '))}];"
+    yield "}"

@@ -1,0 +1,92 @@
+"""NUTS over the unknown rates of a search."""
+
+from __future__ import annotations
+
+import sys
+
+import numpy as np
+import xarray as xr
+
+from bayes_gbs._numerics.checks import seed_from, whole
+from bayes_gbs._numerics.datatree import datatree
+from bayes_gbs._numerics.information import drawn, log_sum
+from bayes_gbs._search.search import Search
+from bayes_gbs.diagnostics._search import answered
+
+MAX_ENTRIES = 10**8
+
+
+def sample_noise(
+    search: Search,
+    *,
+    per_query: bool = False,
+    draws: int = 1000,
+    warmup: int = 500,
+    chains: int = 2,
+    seed: int | None = None,
+) -> xr.DataTree:
+    """Sample `models.noise_rates`: the unknown rates given the answers, with the hypothesis summed out.
+
+    ``search.marginal("noise")`` is the exact posterior of a shared rate. This adds ArviZ's tools and, with
+    ``per_query``, a rate for each query, drawn around the shared one.
+
+    Returns
+    -------
+    DataTree
+        ``posterior`` has the rates, and the index of a ``hypothesis`` drawn for each (one past the last for "none
+        of these"). ``log_likelihood`` has each answer's log probability given the rates and the other answers,
+        which is what ``loo`` needs once the hypothesis is summed out.
+    """
+    import jax
+    from numpyro.infer import MCMC, NUTS
+
+    from bayes_gbs.models import noise_rates
+
+    answers, problem = answered(search), search.problem
+    draws, warmup, chains = (
+        whole("draws", draws, least=1),
+        whole("warmup", warmup),
+        whole("chains", chains, least=1),
+    )
+    if problem._noise.known:
+        raise ValueError(
+            "this problem's noise is known; give it a NumPyro distribution, as in noise=dist.Beta(2, 18)"
+        )
+    if not answers or not search.state._joint.any():
+        raise ValueError("the search needs at least one answer, and answers that some hypothesis allows")
+    if (size := problem._likelihood.n_rows * max(3 * len(answers), draws * chains)) > MAX_ENTRIES:
+        raise ValueError(
+            f"this needs {size:,} numbers and the limit is {MAX_ENTRIES:,}; use search.marginal instead"
+        )
+    terms = np.array([problem._likelihood.terms(*told) for told in answers])
+    asked, queries = np.unique([query for query, _ in answers], return_inverse=True)
+    rng, on_terminal = np.random.default_rng(seed_from(seed)), sys.stderr is not None and sys.stderr.isatty()
+    with jax.enable_x64(True):
+        kernel = NUTS(noise_rates, target_accept_prob=0.95 if per_query else 0.85)
+        mcmc = MCMC(
+            kernel,
+            num_warmup=warmup,
+            num_samples=draws,
+            num_chains=chains,
+            chain_method="vectorized",
+            progress_bar=on_terminal,
+        )
+        mcmc.run(
+            jax.random.key(rng.integers(2**31)),
+            terms,
+            log_sum(problem._log_prior, axis=0),
+            noise=problem.noise,
+            queries=queries if per_query else None,
+            extra_fields=("diverging", "energy"),
+        )
+        samples = jax.tree.map(np.asarray, mcmc.get_samples(group_by_chain=True))
+        stats = jax.tree.map(np.asarray, mcmc.get_extra_fields(group_by_chain=True))
+    samples["hypothesis"] = drawn(np.exp(samples.pop("log_posterior")), rng.random((chains, draws)))
+    samples.pop("offset", None)
+    groups = {
+        "log_likelihood": {"answers": samples.pop("log_predictive")},
+        "posterior": samples,
+        "sample_stats": stats,
+    }
+    coords = {"query": [str(problem.queries[query]) for query in asked]}
+    return datatree(groups, dims={"answers": ["answer"], "query_noise": ["query"]}, coords=coords)

@@ -1,0 +1,150 @@
+"""What a simulation shows. Each summary keeps the further dimensions of a comparison."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import arviz_stats as azs
+import numpy as np
+import xarray as xr
+
+from bayes_gbs import bounds
+from bayes_gbs._numerics.checks import within
+from bayes_gbs._numerics.information import log_sum
+from bayes_gbs._search.certificate import Certificate
+
+TRIALS = ["chain", "draw"]
+#: Stands in for an infinite log C, which an HDI cannot order by width.
+_HUGE = 1e30
+#: The decay is fitted where the error is below a half and still counts this many trials.
+_FEWEST_ERRORS = 10
+
+
+def checked_run(run: Any) -> xr.DataTree:
+    if (
+        not isinstance(run, xr.DataTree)
+        or "constant_data" not in run.children
+        or "log_C" not in run["posterior"]
+    ):
+        raise ValueError(
+            f"run must be what simulate or compare_priors returns, not this {type(run).__name__}"
+        )
+    return run
+
+
+def mean_and_error(values: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """The mean over trials and its Monte Carlo error. Trials are independent, so their ESS is their number."""
+    mean, count = values.mean(TRIALS), values.count(TRIALS)
+    return mean, (((values - mean) ** 2).sum(TRIALS) / (count * (count - 1)).where(count > 1)) ** 0.5
+
+
+def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: float = 0.9) -> xr.Dataset:
+    """How the error and the odds against the truth fall, step by step, beside the theory.
+
+    Parameters
+    ----------
+    certificate
+        The problem's, from `certify`. With it come Theorem 4's rate and bound, where they apply to this run.
+    prob
+        The mass of the highest-density band.
+
+    Returns
+    -------
+    Dataset
+        ``log_C`` (the median), ``log_C_lower`` and ``log_C_upper``; ``error`` and ``error_mcse``; ``mean_C``, an
+        estimate of E[C] that rare trials dominate; Fano's ``floor`` and Theorem 4's ``bound`` on the error;
+        ``fitted_rate``, with which the error shrinks like (1 - rate)ⁿ, its ``fitted_rate_se``, and
+        ``theorem4_rate``, which is λ. What does not apply is NaN.
+    """
+    posterior, facts = checked_run(run)["posterior"], run["constant_data"]
+    log_C, step = posterior["log_C"], posterior["step"]
+    finite = log_C.clip(-_HUGE, _HUGE).to_dataset()
+    band = azs.hdi(finite, prob=within("prob", prob, 0, 1, "()"), dim=TRIALS)["log_C"]
+    summary = xr.Dataset(attrs={"prob": prob})
+    ends = {"log_C": finite["log_C"].median(TRIALS), "log_C_lower": band[..., 0], "log_C_upper": band[..., 1]}
+    for name, end in ends.items():
+        summary[name] = end.where(abs(end) < _HUGE / 4, np.copysign(np.inf, end)).drop_vars(
+            "ci_bound", errors="ignore"
+        )
+    summary["error"], summary["error_mcse"] = mean_and_error(posterior["error"])
+    with np.errstate(over="ignore"):
+        summary["mean_C"] = np.exp(log_C.reduce(log_sum, TRIALS)) / (
+            log_C.sizes["chain"] * log_C.sizes["draw"]
+        )
+    fano = facts["entropy_bits"], facts["n_targets"], facts["bits_per_answer"] * step
+    summary["floor"] = xr.apply_ufunc(bounds.error_floor, *fano, vectorize=True)
+    rate = xr.apply_ufunc(
+        lambda *settings: _theorem4_rate(certificate, *settings),
+        *(facts[name] for name in ("rule", "repeatable", "true_noise", "noise")),
+        vectorize=True,
+    )
+    summary["theorem4_rate"], summary["bound"] = rate, facts["initial_odds"] * (1 - rate) ** step
+    summary["fitted_rate"], summary["fitted_rate_se"] = xr.apply_ufunc(
+        _fitted_rate,
+        posterior["error"],
+        input_core_dims=[[*TRIALS, "step"]],
+        output_core_dims=[[], []],
+        vectorize=True,
+    )
+    return summary
+
+
+def stops(run: xr.DataTree, confidence: float = 0.95) -> xr.Dataset:
+    """Where each trial would have stopped at this confidence.
+
+    ``confident`` says whether it ever got there, ``queries`` counts those asked until then or until the end,
+    ``probability`` is what it claimed, and ``right`` whether it was.
+    """
+    stats = checked_run(run)["sample_stats"]
+    reached = stats["probability"] >= np.float32(within("confidence", confidence, 0, 1, "(]")) - 1e-6 * (
+        confidence < 1
+    )
+    confident = reached.any("step")
+    at = reached.argmax("step").where(confident, stats.sizes["step"] - 1)  # type: ignore[union-attr]
+    return xr.Dataset(
+        {
+            "confident": confident,
+            "queries": ((stats["query"] >= 0) & (stats["step"] <= at)).sum("step"),
+            "probability": stats["probability"].isel(step=at, drop=True).astype(float),
+            "right": run["posterior"]["error"].isel(step=at, drop=True) == 0,
+        }
+    ).drop_vars("step", errors="ignore")
+
+
+def supermartingale(run: xr.DataTree) -> xr.Dataset:
+    """Check Lemma 2: that no query raises the expected odds against the truth.
+
+    It uses the exact one-step ratio E[C after | query] / C before, which exceeds 1 wherever the assumed noise β
+    is below the true noise α. The result has the ``mean_ratio`` and ``max_ratio`` at each step, and ``holds``.
+    The lemma concerns a known noise and a truth without nuisance; otherwise the ratio is 1 only on average.
+    """
+    ratio = checked_run(run)["sample_stats"]["ratio"].astype(float)
+    count = ratio.count(TRIALS)
+    largest = ratio.fillna(0).max(TRIALS)
+    holds = (largest <= 1 + 1e-5).all("step")
+    mean = ratio.sum(TRIALS) / count.where(count > 0)
+    return xr.Dataset({"mean_ratio": mean, "max_ratio": largest.where(count > 0), "holds": holds})
+
+
+def _theorem4_rate(
+    certificate: Certificate | None, rule: str, repeatable: int, alpha: float, beta: float
+) -> float:
+    if certificate is None or certificate.coherence is None or certificate.theorem1_depth is None:
+        return math.nan
+    applies = certificate.neighborly and rule == "modified_sgbs" and repeatable and beta > alpha
+    return bounds.decay_rate(certificate.coherence, alpha, beta) if applies else math.nan
+
+
+def _fitted_rate(error: np.ndarray) -> tuple[float, float]:
+    """A weighted line through the log error; its standard error by the delta method, as steps share trials."""
+    error = error.reshape(-1, error.shape[-1])
+    mean = error.mean(axis=0)
+    steps = np.flatnonzero((mean < 0.5) & (mean * len(error) >= _FEWEST_ERRORS))
+    if len(steps) < 3:
+        return math.nan, math.nan
+    weights = mean[steps] / (1 - mean[steps])
+    centred = steps - np.average(steps, weights=weights)
+    line = weights * centred / (weights @ centred**2)
+    shrink = math.exp(line @ np.log(mean[steps]))
+    return 1 - shrink, shrink * float(np.std(error[:, steps] @ (line / mean[steps]))) / math.sqrt(len(error))

@@ -1,0 +1,115 @@
+"""Plots of a problem's geometry, coloured by the weighted vote W."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from bayes_gbs._problems.graph import neighbor_graph
+from bayes_gbs._problems.problem import Problem
+from bayes_gbs._search.search import Search
+from bayes_gbs.plots._style import DIVERGING, GREY, axes, legend, literal
+
+MAX_NODES = 5000
+_PIXELS = 500
+
+
+def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
+    """The neighbor graph, with each cell coloured by W under a search's posterior, or a problem's prior.
+
+    The edges along which W changes sign, among which modified SGBS draws, are black.
+    """
+    import networkx as nx
+
+    search = _searching(subject)
+    problem, graph = search.problem, neighbor_graph(search.problem)
+    if len(graph) > MAX_NODES:
+        raise ValueError(f"the graph has {len(graph):,} cells, and a plot shows {MAX_NODES:,} at most")
+    layout = (
+        nx.kamada_kawai_layout(graph)
+        if len(graph) <= 400 and nx.is_connected(graph)
+        else nx.spring_layout(graph, seed=0)
+    )
+    votes = search.state.vote
+    vote = {node: votes[problem._query_index(node)] for node in graph}
+    ax = axes(ax, "layout (no unit)", "layout (no unit)", counts=False)
+    crossing = [vote[one] * vote[other] < 0 for one, other in graph.edges]
+    segments = [(layout[one], layout[other]) for one, other in graph.edges]
+    colours, widths = np.where(crossing, "black", "#BBBBBB").tolist(), np.where(crossing, 1.8, 0.8).tolist()
+    ax.add_collection(LineCollection(segments, colors=colours, linewidths=widths, zorder=1))
+    size = float(np.clip(6000 / len(graph), 8, 160))
+    places = np.array([layout[node] for node in graph]).T
+    dots = ax.scatter(
+        *places, size, list(vote.values()), cmap=DIVERGING, vmin=-1, vmax=1, edgecolors=GREY, linewidths=0.5
+    )
+    for node in graph if len(graph) <= 30 else ():
+        ax.annotate(literal(node, 16), layout[node], (7, 7), textcoords="offset points", fontsize="small")
+    ax.set(xticks=[], yticks=[])
+    ax.figure.colorbar(dots, ax=ax, label="weighted vote W")
+    return ax
+
+
+def arrangement(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
+    """The cells of halfspaces or boxes in the plane, coloured by W, with a search's queries numbered in order."""
+    search = _searching(subject)
+    problem = search.problem
+    if problem._classify is None or problem.points is None or problem.points.shape[1] != 2:
+        raise ValueError(
+            "arrangement draws halfspaces or boxes in the plane; for a loaded search, pass load the problem"
+        )
+    told = [(problem._query_index(query), answer) for query, answer in search.history if answer is not None]
+    shown = np.vstack(
+        [np.quantile(problem.points, [0.1, 0.9], axis=0), problem.points[[query for query, _ in told]]]
+    )
+    margin = np.ptp(shown, axis=0).max() / 5 or 1
+    low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
+    x, y = np.linspace(low, high, _PIXELS).T
+    signs = np.array(
+        [
+            np.packbits(plus := problem._classify(np.column_stack([x, np.full(_PIXELS, row)])), axis=0)
+            for row in y
+        ]
+    )
+    vote = np.array(
+        [2 * search.state.posterior @ np.unpackbits(row, axis=0, count=len(plus)) - 1 for row in signs]
+    )
+    border = np.zeros(vote.shape, bool)
+    border[1:] |= (signs[1:] != signs[:-1]).any(axis=1)
+    border[:, 1:] |= (signs[..., 1:] != signs[..., :-1]).any(axis=1)
+
+    ax = axes(ax, "$x_1$", "$x_2$", counts=False)
+    frame: Any = {"extent": (low[0], high[0], low[1], high[1]), "origin": "lower", "aspect": "auto"}
+    image = ax.imshow(vote, cmap=DIVERGING, vmin=-1, vmax=1, alpha=0.7, **frame)
+    ax.imshow(border[..., None] * [0, 0, 0, 0.55], **frame)
+    for sign, marker, face in ((1, "^", "white"), (-1, "v", "black")):
+        if queries := [query for query, answer in told if answer == sign]:
+            ax.scatter(
+                *problem.points[queries].T,
+                45,
+                face,
+                marker,
+                edgecolors="black",
+                label=f"answered {sign:+d}",
+                zorder=3,
+            )
+    turns = defaultdict(list)
+    for turn, (query, _) in enumerate(told, 1):
+        turns[query].append(str(turn))
+    for query, own in turns.items():
+        ax.annotate(
+            literal(",".join(own), 12),
+            problem.points[query],
+            (5, 5),
+            textcoords="offset points",
+            fontsize="small",
+        )
+    ax.figure.colorbar(image, ax=ax, label="weighted vote W")
+    return legend(ax)
+
+
+def _searching(subject: Problem | Search) -> Search:
+    return subject if isinstance(subject, Search) else Search(subject, seed=0)

@@ -1,0 +1,160 @@
+"""Plots of simulations. A comparison gets a curve for each alternative."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from bayes_gbs import diagnostics
+from bayes_gbs._numerics.text import listing, quoted
+from bayes_gbs._search.certificate import Certificate
+from bayes_gbs.diagnostics._compare import compared_dimensions
+from bayes_gbs.plots._style import BLUE, GREY, axes, legend, literal, styles
+
+
+def error_decay(
+    run: xr.DataTree,
+    certificate: Certificate | None = None,
+    *,
+    ax: Axes | None = None,
+    label: str | None = None,
+    theory: bool = True,
+) -> Axes:
+    """The error by step, within two Monte Carlo errors, on a log scale.
+
+    With ``theory``, Fano's floor is drawn too, and for a single run the mean of C and, given the problem's
+    ``certificate``, Theorem 4's bound. Calls on the same axes add curves.
+    """
+    ax, summary = axes(ax, "queries", "probability of error"), diagnostics.decay(run, certificate)
+    least = 0.5 / run["posterior"].sizes["draw"]
+    for name, part, style in _alternatives(run, summary, ax, label or "error"):
+        error, margin = part["error"], 2 * part["error_mcse"]
+        ax.plot(part["step"], error.where(error > 0, least / 100), label=name, **style)
+        ax.fill_between(
+            part["step"],
+            (error - margin).clip(least / 100),
+            error + margin,
+            color=style["color"],
+            alpha=0.2,
+            lw=0,
+        )
+    if theory and summary["error"].ndim == 1:
+        if summary["bound"].notnull().any():
+            ax.plot(summary["step"], summary["bound"], "--", color="black", label="Theorem 4's bound")
+        ax.plot(summary["step"], summary["mean_C"], "-.", color=GREY, label="mean of $C_n$ over trials")
+    if theory:
+        floor = summary["floor"].min(compared_dimensions(run))
+        ax.plot(summary["step"], floor.clip(least / 100), ":", color=GREY, label="information floor")
+    ax.set(yscale="log", ylim=(least, 2))
+    return legend(ax)
+
+
+def log_C(run: xr.DataTree, *, ax: Axes | None = None, prob: float = 0.9, label: str | None = None) -> Axes:
+    """The median of the log odds against the truth, in its highest-density band."""
+    ax, summary = (
+        axes(ax, "queries", "log odds against the truth, $\\log C_n$"),
+        diagnostics.decay(run, prob=prob),
+    )
+    for name, part, style in _alternatives(run, summary, ax, label or f"median and {prob:.0%} HDI"):
+        ax.plot(part["step"], part["log_C"], label=name, **style)
+        ax.fill_between(
+            part["step"], part["log_C_lower"], part["log_C_upper"], color=style["color"], alpha=0.2, lw=0
+        )
+    ax.axhline(0, color=GREY, lw=0.8)
+    return legend(ax)
+
+
+def stops(run: xr.DataTree, confidence: float = 0.95, *, ax: Axes | None = None) -> Axes:
+    """The share of trials that have reached ``confidence``, by the number of queries."""
+    ax, step = axes(ax, "queries", f"share of trials {100 * confidence:g}% sure"), run["posterior"]["step"]
+    for name, part, style in _alternatives(run, diagnostics.stops(run, confidence), ax, None):
+        share = (part["confident"] & (part["queries"] <= step)).mean(["chain", "draw"])
+        ax.plot(step, share, drawstyle="steps-post", label=name, **style)
+    ax.set_ylim(0, 1.02)
+    return legend(ax)
+
+
+def supermartingale(run: xr.DataTree, *, ax: Axes | None = None) -> Axes:
+    """The exact one-step ratio of C, from its mean over trials up to its largest. Lemma 2 keeps it below 1."""
+    ax = axes(ax, "queries", "$E[C_n / C_{n-1}]$")
+    for name, part, style in _alternatives(run, diagnostics.supermartingale(run), ax, "mean, up to largest"):
+        ax.plot(
+            part["step"], part["mean_ratio"], label=name + ("" if part["holds"] else ": exceeds 1"), **style
+        )
+        ax.fill_between(
+            part["step"], part["mean_ratio"], part["max_ratio"], color=style["color"], alpha=0.2, lw=0
+        )
+    ax.axhline(1, color=GREY, lw=0.8)
+    return legend(ax)
+
+
+def calibration(claims: Any, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """The share right against the claimed probability, with 90% intervals; see `diagnostics.calibration`."""
+    ax, table = (
+        axes(ax, "claimed probability", "share that was right", counts=False),
+        diagnostics.calibration(claims),
+    )
+    style = next(styles(ax))
+    ax.plot([0, 1], [0, 1], color=GREY, lw=0.8)
+    ax.plot(
+        table["claimed"], table["right"], marker="o", markersize=4, label=label and literal(label), **style
+    )
+    ax.vlines(table["claimed"], table["lower"], table["upper"], color=style["color"])
+    return legend(ax)
+
+
+def comparison(
+    run: xr.DataTree, measure: str = "queries", *, confidence: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """Each alternative's paired difference from the first, within two standard errors.
+
+    ``measure`` is "queries", "error" or "final_error", as in `diagnostics.comparison`.
+    """
+    sure = f"{100 * confidence:g}%"
+    measures = {
+        "queries": f"queries to be {sure} sure",
+        "error": f"error when {sure} sure",
+        "final_error": "final error",
+    }
+    if measure not in measures:
+        raise ValueError(f"measure must be one of {listing(list(measures))}, not {quoted(measure)}")
+    table = diagnostics.comparison(run, confidence)
+    names = [literal(", ".join(map(str, name)) if isinstance(name, tuple) else name) for name in table.index]
+    ax = axes(
+        ax,
+        f"{measures[measure]}: difference from {names[0]}",
+        ", ".join(compared_dimensions(run)),
+        counts=False,
+    )
+    places = np.arange(len(table))
+    ax.axvline(0, color=GREY, lw=0.8)
+    ax.errorbar(
+        table[f"{measure}_difference"],
+        places,
+        xerr=2 * table[f"{measure}_difference_se"],
+        fmt="o",
+        color=BLUE,
+        capsize=3,
+    )
+    ax.set_yticks(
+        places, [f"{name} ({value:.3g})" for name, value in zip(names, table[measure], strict=True)]
+    )
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    return ax
+
+
+def _alternatives(
+    run: xr.DataTree, summary: xr.Dataset, ax: Axes, alone: str | None
+) -> Iterator[tuple[str, xr.Dataset, Any]]:
+    dimensions, style = compared_dimensions(run), styles(ax)
+    for values in product(*(summary[dimension].values.tolist() for dimension in dimensions)):
+        at = dict(zip(dimensions, values, strict=True))
+        name = ", ".join(
+            f"β = {value}" if dimension == "beta" else str(value) for dimension, value in at.items()
+        )
+        yield literal(name or alone or ""), summary.sel(at), next(style)
