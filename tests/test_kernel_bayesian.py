@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import jax
 import numpy as np
@@ -34,7 +35,8 @@ def test_model_uses_the_public_transfer_functions(name):
 
 
 def test_ep_has_the_priors_of_the_model():
-    sites = handlers.trace(handlers.seed(kernel_halfspace, 0)).get_trace(np.ones((1, 1)))
+    fixed = handlers.condition(kernel_halfspace, {"weights": np.ones(1), "steepness": 1.0, "noise": 0.1})
+    sites = handlers.trace(fixed).get_trace(np.ones((1, 1)), np.ones(1))
     steepness = sites["steepness"]["fn"]
     assert (np.exp(steepness.loc), steepness.scale) == pytest.approx(
         (ep.STEEPNESS_MEDIAN, ep.STEEPNESS_SPREAD)
@@ -46,10 +48,8 @@ def test_ep_has_the_priors_of_the_model():
 def test_ep_matches_rejection_sampling_from_the_model():
     features, residual = np.random.default_rng(0).normal(size=(5, 2)) * 0.7, np.full(5, 0.1)
     model = handlers.condition(kernel_halfspace, {"steepness": 1.0})
-    prior = Predictive(model, num_samples=200_000, parallel=True)(
-        jax.random.key(0), features, residual=residual
-    )
-    prior = {name: np.asarray(values) for name, values in prior.items()}
+    simulate = Predictive(partial(model, features, residual=residual), num_samples=200_000, parallel=True)
+    prior = jax.device_get(jax.jit(simulate)(jax.random.key(0)))
     total = 0
     for labels in itertools.product([0, 1], repeat=5):
         kept = (prior["labels"] == labels).all(axis=1)
@@ -62,10 +62,12 @@ def test_ep_matches_rejection_sampling_from_the_model():
     assert total == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
 def test_nuts_mixes_and_agrees_with_ep():
     X, y = moons(60, 0.1, 1)
-    fast = BayesianKernelHalfspace().fit(X, y)
-    slow = BayesianKernelHalfspace("nuts", 0, n_chains=2, n_draws=500).fit(X, y)
+    kernels = ["linear", kernel.RBF(0.5)]
+    fast = BayesianKernelHalfspace(kernels=kernels).fit(X, y)
+    slow = BayesianKernelHalfspace("nuts", 0, kernels=kernels, n_chains=2, n_draws=500).fit(X, y)
     grid, _ = moons(200, 0, 2)
     assert np.abs(fast.predict_proba(grid) - slow.predict_proba(grid)).mean() < 0.03
     report = slow.diagnose()

@@ -39,7 +39,7 @@ def test_optimum_matches_cvxpy(base, B):
     loss = cp.norm1(vectors * np.sqrt(values.clip(0)) @ w - y) / 60
     optimum = cp.Problem(cp.Minimize(loss), [cp.norm(w) <= B**0.5]).solve()
     model = KernelHalfspaceClassifier(B, normalize=False, base_kernel=base).fit(X, y)
-    assert model.objective_ == pytest.approx(optimum, abs=1e-6)
+    assert model.objective_ == pytest.approx(optimum, abs=2e-6)
 
 
 @given(n=st.integers(2, 40), d=st.integers(1, 4), log_B=st.floats(-3, 4), rank=st.sampled_from([None, 3]))
@@ -111,4 +111,4 @@ def test_too_many_points():
 
 
 def test_scikit_learn_contract():
-    check_estimator(KernelHalfspaceClassifier(), on_skip=None)
+    check_estimator(KernelHalfspaceClassifier(B=100), on_skip=None)

@@ -45,12 +45,15 @@ def probit_tilt(mean: np.ndarray, spread: np.ndarray, sign: np.ndarray, noise: n
     return Tilt(log_mass, sign * ratio / width, ratio * (ratio + z) / spread)
 
 
-def site(mean: np.ndarray, variance: np.ndarray, tilt: Tilt) -> tuple[np.ndarray, np.ndarray]:
+def site(
+    mean: np.ndarray, variance: np.ndarray, tilt: Tilt, widening: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
     """The (precision, shift) of the factor exp(shift·f − precision·f²/2) that has the effect of ``tilt``.
 
-    A negative precision is raised to 0, with the mean still matched, so a product of sites stays proper.
+    The mean is always matched, but the variance may grow by no more than the share ``widening``. At 0 no
+    precision is negative, so a product of sites stays proper.
     """
-    curvature = np.maximum(tilt.curvature, 0)
+    curvature = np.maximum(tilt.curvature, -widening / np.maximum(variance, 1e-12))
     precision = curvature / (1 - variance * curvature)
     return precision, tilt.slope * (1 + variance * precision) + mean * precision
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from bayes_gbs._jobs.kernel import pool as posterior
 from bayes_gbs._jobs.kernel.bridge import as_problem
+from bayes_gbs._jobs.kernel.evidence import fit_kernels
 from bayes_gbs._jobs.kernel.graph import Blend, GraphEmbedding
 from bayes_gbs._jobs.kernel.inputs import Scaler, checked_points
-from bayes_gbs._jobs.kernel.kernels import RBF, Linear, WithOffset
+from bayes_gbs._jobs.kernel.kernels import RBF, Linear, Quadratic, WithOffset
 from bayes_gbs._jobs.kernel.mixture import Mixture, checked_draws
 from bayes_gbs._jobs.kernel.threads import one_thread
 from bayes_gbs._numerics.checks import whole
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from bayes_gbs._problems.problem import Problem
 
 #: Each kernel is a base kernel, and the share that goes to the pool's neighbor graph instead.
-_KERNELS = ((Linear(), 0.0), (RBF(1.0), 0.0), (RBF(0.4), 0.0), (Linear(), 0.5), (RBF(0.7), 0.7))
+_KERNELS = ((Linear(), 0.0), (Quadratic(), 0.0), (RBF(0.5), 0.0), (Linear(), 0.3), (RBF(0.7), 0.4))
 _MOST_ROWS = 50_000
 _MOST_CELLS = 5 * 10**7
 _MOST_BATCH = 200
@@ -96,19 +97,21 @@ class ActiveLearner(Loop[_State]):
     def ask_batch(self, size: int) -> list[int]:
         """Up to ``size`` rows to label together, starting with that of `ask`; fewer if the pool or budget ends.
 
-        Each row is chosen as if f were already known at the earlier ones, which rules out their near-duplicates.
+        Each row's disagreement is scaled by the share of its variance that would be left if f were known at the
+        earlier rows. That share is near 0 for their near-duplicates.
         """
         size = whole("size", size, least=1, most=_MOST_BATCH)
         if (first := self.ask()) is None:
             return []
         if self._budget is not None:
             size = min(size, self._budget - self._n_queries)
-        batch, state, rng = [first], self._state, self._rng()
+        batch, now, rng = [first], self._state.processes, self._rng()
+        scores, later = self._scores(self._state), now
         with one_thread():
             while len(batch) < min(size, len(self._pool) - len(self._answers)):
-                processes = tuple(posterior.anticipate(p, self._points, batch[-1]) for p in state.processes)
-                state = replace(state, processes=processes, answers=(*state.answers, (batch[-1], None)))
-                batch.append(self._choose(state, rng))
+                scores[batch[-1]] = -np.inf
+                later = tuple(posterior.anticipate(process, self._points, batch[-1]) for process in later)
+                batch.append(pick_best(scores * (posterior.doubt_left(now, later) + 1e-12), rng))
         return batch
 
     def predict_proba(self, X: Any, *, flips: bool = True) -> np.ndarray:
@@ -140,9 +143,14 @@ class ActiveLearner(Loop[_State]):
         return self._embedding(self._scaler(points))
 
     def _mixture(self) -> Mixture:
+        """The posterior for predictions: EP run to convergence, with the steepness integrated out."""
         if self._refined is None or self._refined[0] is not self._state:
+            rows, signs = self._state.labelled()
+            if not len(rows):
+                rows, signs = np.zeros(1, int), np.zeros(1)  # a sign of 0 tells nothing, and leaves the prior
+            kernels = [process.kernel for process in self._state.processes]
             with one_thread():
-                mixture = posterior.settle(self._state.processes, self._points, *self._state.labelled())
+                mixture, _ = fit_kernels(kernels, self._points[rows], signs, posterior.RANK)
             self._refined = self._state, mixture
         return self._refined[1]
 
@@ -171,10 +179,13 @@ class ActiveLearner(Loop[_State]):
         return state
 
     def _choose(self, state: _State, rng: np.random.Generator) -> int:
+        return pick_best(self._scores(state), rng)
+
+    def _scores(self, state: _State) -> np.ndarray:
         with one_thread():
             scores = posterior.disagreement(state.processes)
         scores[[row for row, _ in state.answers]] = -np.inf
-        return pick_best(scores, rng)
+        return scores
 
     def _exhausted(self, state: _State) -> bool:
         return len(state.answers) == len(self._pool)

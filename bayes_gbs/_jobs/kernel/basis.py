@@ -28,8 +28,6 @@ class Basis:
         points = scattered(points, rank)
         factor, order = pivoted_cholesky(kernel(points, points), tolerance)
         chosen = order[: factor.shape[1]]
-        if not len(chosen):
-            return cls(kernel, points[:1], np.zeros((1, 1)))
         return cls(kernel, points[chosen], lapack.dtrtri(factor[chosen], lower=True)[0].T)
 
     def features(self, points: np.ndarray) -> np.ndarray:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 _KERNELS = (RBF(1.0), RBF(2.0), RBF(0.5), RBF(0.25), Linear())
 _MOST_NUTS_POINTS = 2000
+#: NUTS runs under the best kernels until they hold this much of the posterior.
+_NUTS_COVERS = 0.8
 _MOST_CELLS = 5 * 10**7
 
 
@@ -40,7 +42,7 @@ class BayesianKernelHalfspace(BinaryClassifier):
     ----------
     method
         ``"ep"`` is expectation propagation, averaged over the kernels by their evidence. ``"nuts"`` samples
-        under the kernel whose evidence, by EP, is the highest.
+        under the kernels that hold 80% of that weight, and averages likewise.
     random_state
         The seed of NUTS and of `draws`. EP is deterministic.
     kernels
@@ -60,7 +62,7 @@ class BayesianKernelHalfspace(BinaryClassifier):
     noise_, steepness_
         The posterior means of ρ and L.
     posterior_
-        Under NUTS, the run as an ArviZ DataTree with its pointwise log-likelihood. Under EP, None.
+        Under NUTS, the best kernel's run as an ArviZ DataTree, with its log-likelihood. Under EP, None.
 
     Examples
     --------
@@ -144,7 +146,7 @@ class BayesianKernelHalfspace(BinaryClassifier):
         if self.method == "ep":
             self._keep(mixture)
         else:
-            self._sample(mixture, kernels[self.log_evidence_.argmax()], points, labels)
+            self._sample(mixture, kernels, points, labels)
 
     def _keep(self, mixture: Mixture) -> None:
         self._fitted: Posterior = mixture
@@ -156,22 +158,32 @@ class BayesianKernelHalfspace(BinaryClassifier):
         if sum(part.weight for part in parts if not part.fit.converged) > 0.05:
             _warn("expectation propagation did not settle; try method='nuts'")
 
-    def _sample(self, mixture: Mixture, kernel: Kernel, points: np.ndarray, labels: np.ndarray) -> None:
+    def _sample(
+        self, mixture: Mixture, kernels: Sequence[Kernel], points: np.ndarray, labels: np.ndarray
+    ) -> None:
         from bayes_gbs._jobs.kernel import nuts
 
-        start = max(mixture.components, key=lambda part: (part.basis.kernel is kernel, part.weight))
-        sizes = {"n_chains": self.n_chains, "n_draws": self.n_draws}
-        sampled, self.posterior_ = nuts.sample(
-            start, points, labels, transfer=self.transfer, seed=self._seed, **sizes
-        )
-        self._fitted = sampled
-        self.noise_, self.steepness_ = float(sampled.noise.mean()), float(sampled.steepness.mean())
-        mixing = nuts.mixing(self.posterior_)
-        if mixing["divergences"] or not mixing["r_hat"] <= 1.05:
-            _warn(
-                f"NUTS had {mixing['divergences']} divergences and an R-hat of {mixing['r_hat']:.3f}; "
-                "raise n_draws, or compare with method='ep'"
+        order = np.argsort(-self.kernel_weights_, kind="stable")
+        order = order[: np.searchsorted(self.kernel_weights_[order].cumsum(), _NUTS_COVERS) + 1]
+        runs, trees = [], []
+        for index in order:
+            start = max(
+                mixture.components, key=lambda part: (part.basis.kernel is kernels[index], part.weight)
             )
+            sizes = {"n_chains": self.n_chains, "n_draws": self.n_draws}
+            run, tree = nuts.sample(start, points, labels, transfer=self.transfer, seed=self._seed, **sizes)
+            runs.append(run)
+            trees.append(tree)
+            mixing = nuts.mixing(tree)
+            if mixing["divergences"] or not mixing["r_hat"] <= 1.05:
+                _warn(
+                    f"under {self.kernels_[index]}, NUTS had {mixing['divergences']} divergences and an R-hat of "
+                    f"{mixing['r_hat']:.3f}; raise n_draws, or compare with method='ep'"
+                )
+        weights = self.kernel_weights_[order] / self.kernel_weights_[order].sum()
+        self._fitted, self.posterior_ = nuts.Averaged(tuple(runs), weights), trees[0]
+        self.noise_ = float(weights @ [run.noise.mean() for run in runs])
+        self.steepness_ = float(weights @ [run.steepness.mean() for run in runs])
 
     def _check_settings(self, n_points: int) -> None:
         if self.method not in ("ep", "nuts"):

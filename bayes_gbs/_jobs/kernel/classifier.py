@@ -83,7 +83,7 @@ class KernelHalfspaceClassifier(BinaryClassifier):
         *,
         base_kernel: str | Kernel = "linear",
         rank: int | None = None,
-        tol: float = 1e-7,
+        tol: float = 1e-6,
         max_iter: int = 10_000,
     ) -> None:
         self.B = B

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.special import ndtr
 
 from bayes_gbs._numerics.gaussian import probit_tilt, site, with_flips
@@ -28,7 +28,11 @@ LOG_NOISE_PRIOR = np.log(_NOISE_MASSES / _NOISE_MASSES.sum())
 
 #: EP has converged once no leave-one-out probability moves by more than this in a full step.
 TOLERANCE = 2e-3
-MOST_SWEEPS = 200
+#: The most by which a surprising label may widen the belief about its point. Forbidding it biases the flip
+#: rate and the steepness downwards; not limiting it makes EP unstable.
+WIDENING = 0.3
+#: After this many sweeps the widening is withdrawn, gradually.
+_PATIENCE = 30
 
 
 @dataclass(frozen=True)
@@ -82,17 +86,20 @@ def propagate(
     steepness: float,
     *,
     sites: np.ndarray | None = None,
-    sweeps: int = MOST_SWEEPS,
+    sweeps: int = 200,
+    widening: float = WIDENING,
 ) -> Approximation:
     """Update all sites at once, with damping, from ``sites`` until they settle or ``sweeps`` are done."""
-    sites = np.zeros((2, len(signs))) if sites is None else sites
+    proper = np.zeros((2, len(signs)))
+    sites = proper if sites is None else sites
     before, step, last_move = np.full(len(signs), np.inf), 0.7, np.zeros(len(signs))
     for sweep in range(sweeps + 1):
-        precision, shift = sites
-        root = _covariance_root(features, precision)
-        spread = features @ root.T
+        while (gaussian := _combined(features, sites[0])) is None:
+            sites, widening = (sites + proper) / 2, widening * 0.8
+        (precision, shift), proper = sites, sites
+        root, spread, variance = gaussian
         whitened = shift @ spread
-        mean, variance = spread @ whitened, np.einsum("ij,ij->i", spread, spread)
+        mean = spread @ whitened
 
         # The cavity: the belief about each f(x) without its own label.
         share = 1 - precision * variance
@@ -104,14 +111,16 @@ def propagate(
         loo = 1 / without.sum(axis=1)
 
         move, before = loo - before, loo
-        converged = bool(np.abs(move).max(initial=0) < TOLERANCE * step)
+        converged = bool(np.abs(move).max() < TOLERANCE * step)
         if converged or sweep == sweeps:
             break
         if sweep:
             step = max(step * 0.7, 0.1) if move @ last_move < 0 else min(step * 1.1, 0.8)
             last_move = move
+        if sweep > _PATIENCE:
+            widening *= 0.9
         tilt = probit_tilt(mean, variance + residual + jitter(steepness), signs, loo * (without @ NOISES))
-        sites = sites + step * (np.array(site(mean, variance, tilt)) - sites)
+        sites = sites + step * (np.array(site(mean, variance, tilt, widening)) - sites)
 
     log_sites = np.log(share) + share * (2 * mean * shift + variance * shift**2 - precision * mean**2)
     log_gaussian = np.log(np.diagonal(root)).sum() + (whitened @ whitened - log_sites.sum()) / 2
@@ -121,9 +130,21 @@ def propagate(
     )
 
 
-def _covariance_root(features: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """The inverse of the Cholesky factor of the weights' precision, I + Φᵀ·diag(precision)·Φ."""
-    weighted = features * np.sqrt(precision)[:, None]
-    matrix = weighted.T @ weighted
-    matrix.flat[:: len(matrix) + 1] += 1
-    return lapack.dtrtri(lapack.dpotrf(matrix, lower=True)[0], lower=True)[0]
+def _combined(
+    features: np.ndarray, precision: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The root of the weights' covariance, features·rootᵀ, and the variance of f at each point.
+
+    None if negative precisions have made the Gaussian, or one of its cavities, improper.
+    """
+    weighted = features * np.sqrt(np.abs(precision))[:, None]
+    negative = weighted[precision < 0]
+    factor, failed = lapack.dpotrf(
+        np.eye(features.shape[1]) + weighted.T @ weighted - 2 * (negative.T @ negative), lower=True
+    )
+    if failed:
+        return None
+    root = lapack.dtrtri(factor, lower=True)[0]
+    spread = blas.dtrmm(1.0, root, features.T, lower=True).T
+    variance = np.einsum("ij,ij->i", spread, spread)
+    return None if (precision * variance).max() >= 1 else (root, spread, variance)

@@ -14,8 +14,8 @@ from bayes_gbs._jobs.kernel.kernels import Kernel, blocks, squared_distances
 _MOST_ANCHORS = 1500
 _NEIGHBORS = 7
 _MODES = 48
+#: Eigenvectors rougher than this one fade in inverse proportion to their roughness.
 _KNEE = 8
-_POWER = 1.0
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class GraphEmbedding:
         laplacian = np.eye(len(anchors)) - scale[:, None] * links * scale
         roughness, modes = eigh(laplacian, subset_by_index=(0, min(_MODES, len(anchors)) - 1))
         knee = max(roughness[: _KNEE + 1][-1], 1e-4)
-        return cls(anchors, scale[:, None] * modes / (1 + roughness / knee) ** _POWER)
+        return cls(anchors, scale[:, None] * modes / (1 + roughness / knee))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """Each point, followed by its unit vector: the average over its nearest anchors."""

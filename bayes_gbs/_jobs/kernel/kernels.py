@@ -27,6 +27,14 @@ class Linear:
 
 
 @dataclass(frozen=True)
+class Quadratic:
+    """The base kernel (0.3 + 0.6·⟨x, x′⟩)², whose halfspaces are bounded by conics."""
+
+    def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return (0.3 + 0.6 * (left @ right.T)) ** 2
+
+
+@dataclass(frozen=True)
 class RBF:
     """The base kernel exp(−‖x − x′‖² / (2·length²)).
 

@@ -68,7 +68,7 @@ class Mixture:
     def weighing(cls, fits: Sequence[tuple[Basis, ep.Approximation]], log_weights: np.ndarray) -> Self:
         """The mixture of those ``fits`` whose weight is not negligible."""
         weights = np.exp(log_weights - log_sum(log_weights))
-        kept = np.flatnonzero(weights > _NEGLIGIBLE)
+        kept = np.flatnonzero(weights > _NEGLIGIBLE).tolist()
         return cls(tuple(Component(weights[i] / weights[kept].sum(), *fits[i]) for i in kept))
 
     def probability(self, points: np.ndarray, flips: bool) -> np.ndarray:

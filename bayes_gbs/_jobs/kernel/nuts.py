@@ -1,10 +1,11 @@
-"""The posterior under one kernel, sampled by NUTS from `models.kernel_halfspace`."""
+"""The posterior, sampled by NUTS from `models.kernel_halfspace`."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import arviz_stats
 import jax
@@ -31,7 +32,7 @@ _TARGET_ACCEPTANCE = 0.95
 
 @dataclass(frozen=True)
 class Sampled:
-    """The `Posterior` from NUTS. The first axis of each array runs over the draws of all chains."""
+    """The `Posterior` from NUTS under one kernel. The first axis of each array runs over the draws of all chains."""
 
     basis: Basis
     transfer: str
@@ -62,6 +63,22 @@ class Sampled:
             return np.asarray(transferred(latent, steepness[:, None], residual, self.transfer))
 
 
+@dataclass(frozen=True)
+class Averaged:
+    """The `Posterior` from one run of NUTS for each of several kernels."""
+
+    runs: tuple[Sampled, ...]
+    weights: np.ndarray
+
+    def probability(self, points: np.ndarray, flips: bool) -> np.ndarray:
+        return np.clip(self.weights @ [run.probability(points, flips) for run in self.runs], 0, 1)
+
+    def draw(self, points: np.ndarray, n_draws: int, rng: np.random.Generator) -> Draws:
+        counts, order = rng.multinomial(n_draws, self.weights), rng.permutation(n_draws)
+        parts = [vars(run.draw(points, count, rng)) for run, count in zip(self.runs, counts, strict=True)]
+        return Draws(**{name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]})
+
+
 def sample(
     start: Component,
     points: np.ndarray,
@@ -79,16 +96,17 @@ def sample(
     model = partial(kernel_halfspace, features, labels, residual=residual, transfer=transfer)
     rng = np.random.default_rng(seed)
     with jax.enable_x64(True):
-        kernel = NUTS(model, target_accept_prob=_TARGET_ACCEPTANCE)
-        mcmc = MCMC(kernel, num_warmup=_WARMUP, num_samples=n_draws, progress_bar=False)
-        chains = [_chain(mcmc, guess, rng) for _ in progress(range(n_chains), "sampling chains")]
-        run = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
-        sites = {name: run[name] for name in ("weights", "steepness", "noise")}
-        pointwise = np.asarray(log_likelihood(model, sites, batch_ndims=2, parallel=True)["labels"])
+        chain = jax.jit(partial(_chain, model, n_draws))  # compiled once, for all chains
+        chains = [
+            jax.device_get(chain(rng.integers(2**31), _unconstrained_draw(guess, rng)))
+            for _ in progress(range(n_chains), "sampling chains")
+        ]
+    run = {name: np.stack([drawn[name] for drawn in chains]) for name in chains[0]}
+    sites = {name: run[name] for name in ("weights", "steepness", "noise")}
     groups = {
         "posterior": sites,
         "sample_stats": {name: run[name] for name in ("diverging", "energy")},
-        "log_likelihood": {"labels": pointwise},
+        "log_likelihood": {"labels": run["labels"]},
         "observed_data": {"labels": labels.astype(int)},
     }
     tree = datatree(groups, dims={"weights": ["direction"], "labels": ["point"]})
@@ -110,13 +128,18 @@ def diagnose(tree: DataTree) -> dict[str, float]:
     return mixing(tree) | {"elpd_loo": float(loo.elpd), "pareto_k": float(loo.pareto_k.max())}
 
 
-def _chain(mcmc: MCMC, guess: ep.Approximation, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    unconstrained = {
+def _unconstrained_draw(guess: ep.Approximation, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    return {
         "weights": guess.mean + rng.standard_normal(len(guess.mean)) @ guess.root,
         "steepness": np.log(guess.steepness) + rng.normal(0, 0.5),
         "noise": np.log(2 * guess.noise / (1 - 2 * guess.noise)) + rng.normal(0, 0.5),
     }
-    mcmc.run(jax.random.key(rng.integers(2**31)), init_params=unconstrained, extra_fields=("energy",))
-    return {
-        name: np.asarray(values) for name, values in (mcmc.get_samples() | mcmc.get_extra_fields()).items()
-    }
+
+
+def _chain(model: Callable[[], None], n_draws: int, seed: int, first: dict[str, Any]) -> dict[str, Any]:
+    """One chain's draws and statistics, and under ``"labels"`` the log-likelihood of each label."""
+    kernel = NUTS(model, target_accept_prob=_TARGET_ACCEPTANCE)
+    mcmc = MCMC(kernel, num_warmup=_WARMUP, num_samples=n_draws, progress_bar=False)
+    mcmc.run(jax.random.key(seed), init_params=first, extra_fields=("energy",))
+    draws = mcmc.get_samples()
+    return draws | mcmc.get_extra_fields() | log_likelihood(model, draws, parallel=True)

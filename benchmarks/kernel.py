@@ -1,0 +1,267 @@
+"""The kernel learners beside scikit-learn, scikit-activeml and cvxpy. The ``*_time`` ones want a quiet machine."""
+
+import time
+import warnings
+
+import numpy as np
+from scipy.stats import gmean
+from sklearn import datasets
+from sklearn.gaussian_process import GaussianProcessClassifier, kernels
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import bayes_gbs as gbs
+from benchmarks.harness import Figure, in_fresh_process, seconds
+
+SPLITS = 10
+FLIPS = (0.0, 0.15)
+MOST_TRAINING_POINTS = 500
+LABEL_COUNTS = (10, 20, 30, 40, 50, 60)
+
+
+def digits(zero, one):
+    X, digit = datasets.load_digits(return_X_y=True)
+    kept = np.isin(digit, [*zero, *one])
+    return X[kept], np.isin(digit[kept], one).astype(int)
+
+
+def main_sets():
+    return {
+        "breast cancer": datasets.load_breast_cancer(return_X_y=True),
+        "digits odd/even": digits(range(0, 10, 2), range(1, 10, 2)),
+        "digits 3/8": digits([3], [8]),
+        "two moons": datasets.make_moons(700, noise=0.2, random_state=0),
+    }
+
+
+def other_sets():
+    wine, cultivar = datasets.load_wine(return_X_y=True)
+    cloud = np.random.default_rng(0).normal(size=(700, 10))
+    return {
+        "wine": (wine, (cultivar == 1).astype(int)),
+        "digits low/high": digits(range(5), range(5, 10)),
+        "Gaussian clusters": datasets.make_classification(700, 12, n_informative=4, random_state=2),
+        "circles": datasets.make_circles(700, noise=0.15, factor=0.5, random_state=0),
+        "a plane in a cloud": (cloud, (cloud.sum(axis=1) > 1).astype(int)),
+    }
+
+
+def flipped(labels, rate, rng):
+    return labels ^ (rng.permutation(len(labels)) < round(rate * len(labels)))
+
+
+def splits(data, flip, count=SPLITS):
+    """Standardised (train, labels with flips, test, clean test labels)."""
+    for seed in range(count):
+        X, X_test, y, y_test = train_test_split(*data, test_size=0.3, random_state=seed, stratify=data[1])
+        X, y = X[:MOST_TRAINING_POINTS], y[:MOST_TRAINING_POINTS]
+        scale = StandardScaler().fit(X).transform
+        yield scale(X), flipped(y, flip, np.random.default_rng(seed)), scale(X_test), y_test
+
+
+def scores(X, y, X_test, y_test, flip):
+    bayes = gbs.BayesianKernelHalfspace().fit(X, y)
+    grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.1, 0.3, 1, 3]) / X.shape[1]}
+    probability = bayes.predict_proba(X_test)
+    right = bayes.predict(X_test) == y_test
+    found = {
+        "bayes": right.mean(),
+        "svc": GridSearchCV(SVC(), grid, cv=3).fit(X, y).score(X_test, y_test),
+        "erm": gbs.KernelHalfspaceClassifier().fit(X, y).score(X_test, y_test),
+        "claimed": probability.max(axis=1).mean(),
+        "true": flip + (1 - 2 * flip) * right.mean(),
+    }
+    if flip:
+        with warnings.catch_warnings(action="ignore"):
+            peer = GaussianProcessClassifier(1.0 * kernels.RBF(X.shape[1] ** 0.5)).fit(X, y)
+        found["loss"] = log_loss(y_test, probability)
+        found["unflipped loss"] = log_loss(y_test, bayes.predict_proba(X_test, flips=False))
+        found["peer loss"] = log_loss(y_test, peer.predict_proba(X_test))
+    return found
+
+
+def classification(sets, count):
+    means = []
+    for name, data in sets.items():
+        for flip in FLIPS:
+            runs = [scores(*split, flip) for split in splits(data, flip, count)]
+            means.append(mean := {key: np.mean([run[key] for run in runs]) for key in runs[0]})
+            yield Figure(
+                f"{name}, {flip:.0%} flipped: accuracy",
+                f"{mean['bayes']:.3f}",
+                f"SVC {mean['svc']:.3f}, ERM {mean['erm']:.3f}",
+            )
+            if flip:
+                loss, peer = mean["loss"], mean["peer loss"]
+                yield Figure(
+                    f"{name}, {flip:.0%} flipped: log loss",
+                    f"{loss:.3f} ({mean['unflipped loss']:.3f} with flips=False)",
+                    f"GPC {peer:.3f}",
+                    loss < peer,
+                )
+    bayes, svc, erm = (np.mean([mean[key] for mean in means]) for key in ("bayes", "svc", "erm"))
+    yield Figure("mean accuracy", f"{bayes:.4f}", f"SVC {svc:.4f}, ERM {erm:.4f}", bayes >= svc - 0.01)
+    excess = [mean["claimed"] - mean["true"] for mean in means]
+    yield Figure(
+        "stated confidence less accuracy, on equally noisy labels",
+        f"{min(excess):+.3f} to {max(excess):+.3f}",
+    )
+
+
+def accuracy():
+    yield from classification(main_sets(), SPLITS)
+
+
+def accuracy_elsewhere():
+    yield from classification(other_sets(), 2)
+
+
+def our_curve(X, y, X_test, y_test, seed):
+    """At each of `LABEL_COUNTS`: the test error, and the mean confidence."""
+    learner, curve = gbs.ActiveLearner(X, seed=seed), []
+    for count in range(1, LABEL_COUNTS[-1] + 1):
+        row = learner.ask()
+        learner.tell(row, y[row])
+        if count in LABEL_COUNTS:
+            probability = learner.predict_proba(X_test)
+            curve.append([np.mean(probability.argmax(axis=1) != y_test), probability.max(axis=1).mean()])
+    return curve
+
+
+def peer_curve(estimator, X, y, X_test, y_test, seed):
+    """Uncertainty sampling, which is handed one label of each class to start from."""
+    from skactiveml.classifier import SklearnClassifier
+    from skactiveml.pool import UncertaintySampling
+
+    rng, known, curve = np.random.default_rng(seed), np.full(len(y), np.nan), []
+    for label in (0, 1):
+        known[rng.choice(np.flatnonzero(y == label))] = label
+    strategy = UncertaintySampling(random_state=seed)
+    model = SklearnClassifier(estimator, classes=[0, 1], random_state=seed)
+    for count in range(2, LABEL_COUNTS[-1] + 1):
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(X, known)
+        if count in LABEL_COUNTS:
+            curve.append(np.mean(model.predict(X_test) != y_test))
+        (row,) = strategy.query(X, known, model, fit_clf=False)
+        known[row] = y[row]
+    return curve
+
+
+class MarginSVC(SVC):
+    """An SVC whose probabilities follow its margin. Platt scaling on a few labels would handicap it."""
+
+    def predict_proba(self, X):
+        one = (1 + np.tanh(self.decision_function(X))) / 2
+        return np.column_stack([1 - one, one])
+
+
+def active_learning(sets, count):
+    ratios, excess = [], []
+    for name, data in sets.items():
+        for flip in FLIPS:
+            runs = [(*split, seed) for seed, split in enumerate(splits(data, flip, count))]
+            error, claimed = np.mean([our_curve(*run) for run in runs], axis=(0, 1))
+            svc, logistic = (
+                np.mean([peer_curve(peer, *run) for run in runs])
+                for peer in (MarginSVC(C=3), LogisticRegression())
+            )
+            ratios.append(error / min(svc, logistic))
+            excess.append(claimed - (flip + (1 - 2 * flip) * (1 - error)))
+            yield Figure(
+                f"{name}, {flip:.0%} flipped: error",
+                f"{error:.3f} (ratio {ratios[-1]:.2f})",
+                f"SVC {svc:.3f}, logistic {logistic:.3f}",
+            )
+    yield Figure("geometric mean of the ratios", f"{gmean(ratios):.2f}", "at most 0.9", gmean(ratios) <= 0.9)
+    yield Figure(
+        "stated confidence less accuracy, on equally noisy labels",
+        f"{min(excess):+.3f} to {max(excess):+.3f}",
+    )
+
+
+def active():
+    yield from active_learning(main_sets(), SPLITS)
+
+
+def active_elsewhere():
+    yield from active_learning(other_sets(), 5)
+
+
+def nuts():
+    """On the data of the notebook."""
+    X, y = datasets.make_moons(150, noise=0.2, random_state=0)
+    y = flipped(y, 0.1, np.random.default_rng(0))
+    X_test, _ = datasets.make_moons(1000, noise=0.2, random_state=1)
+    sampled = gbs.BayesianKernelHalfspace("nuts", random_state=0).fit(X, y)
+    with warnings.catch_warnings(action="ignore"):
+        report = sampled.diagnose()
+    fast = gbs.BayesianKernelHalfspace().fit(X, y)
+    distance = np.abs(sampled.predict_proba(X_test) - fast.predict_proba(X_test)).mean()
+    yield Figure("worst R-hat", f"{report['r_hat']:.3f}", "at most 1.01", report["r_hat"] <= 1.01)
+    yield Figure("divergences", f"{report['divergences']}", "none", report["divergences"] == 0)
+    yield Figure("mean distance of EP's probabilities", f"{distance:.3f}", "at most 0.03", distance <= 0.03)
+
+
+def cloud(n, d=20):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, d))
+    y = flipped((X[:, 0] + X[:, 1] * X[:, -1] > 0).astype(int), 0.1, rng)
+    return X / np.linalg.norm(X, axis=1).max(), y
+
+
+def solver_time():
+    import cvxpy as cp
+
+    (X, y), B = cloud(1000), 100
+    model = gbs.KernelHalfspaceClassifier(B, normalize=False, tol=1e-4)
+    ours = seconds(lambda: model.fit(X, y), 3)
+    factor, w = np.linalg.cholesky(1 / (1 - X @ X.T / 2)), cp.Variable(len(y))
+    problem = cp.Problem(cp.Minimize(cp.norm1(factor @ w - y) / len(y)), [cp.norm(w) <= B**0.5])
+    peer = seconds(problem.solve, 1)
+    agree = abs(model.objective_ - problem.value) <= 1e-4
+    beside = f"cvxpy {peer:.1f} s, {peer / ours:.0f} times as long"
+    yield Figure("ERM, 1,000 points to a gap of 1e-4", f"{ours:.2f} s", beside, agree and peer >= 5 * ours)
+
+
+def growth_time():
+    for estimator in ("KernelHalfspaceClassifier", "BayesianKernelHalfspace"):
+        for n in (2000, 20_000):
+            took, gigabytes = in_fresh_process(
+                f"from benchmarks.kernel import cloud, gbs, seconds\nX, y = cloud({n})\n"
+                f"print(round(seconds(lambda: gbs.{estimator}().fit(X, y), 1)))"
+            )
+            yield Figure(
+                f"{estimator}(), {n:,} points", f"{took} s, {gigabytes:.2f} GB", "2 GB", gigabytes <= 2
+            )
+
+
+def ask_time():
+    for n, n_labels in ((2000, 100), (2000, 500), (20_000, 100)):
+        X, y = cloud(n)
+        learner, times = gbs.ActiveLearner(X, seed=0), []
+        for _ in range(n_labels):
+            start = time.perf_counter()
+            row = learner.ask()
+            learner.tell(row, y[row])
+            times.append(1000 * (time.perf_counter() - start))
+        yield Figure(
+            f"ask and tell, pool of {n:,}, {n_labels} labels",
+            f"mean {np.mean(times):.0f} ms, median {np.median(times):.0f}, slowest {max(times):.0f}",
+            *(("mean under 50 ms", np.mean(times) < 50) if n == 2000 else ()),
+        )
+
+
+BENCHMARKS = [
+    accuracy,
+    accuracy_elsewhere,
+    active,
+    active_elsewhere,
+    nuts,
+    solver_time,
+    growth_time,
+    ask_time,
+]
