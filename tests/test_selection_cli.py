@@ -34,6 +34,7 @@ def test_a_replay_reports_the_true_accuracies(cli, pets):
     truth = {row["models"][0]: row["true_accuracy"] for row in result["models"]}
     assert truth == pytest.approx({"good": 5 / 6, "bad": 3 / 6, "worse": 2 / 6})
     assert "'id' is not taken for a model" in err and "'sentence' is not taken for a model" in err
+    assert "No model ever predicts 'fish'" in err
     _, out, _ = cli("select", pets, "--replay", "label", "--top", 1)
     assert "good = twin" in out and "and 2 more" in out and "Regret: 0.00 points" in out
 

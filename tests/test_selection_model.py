@@ -40,7 +40,8 @@ def coded(selection, answers):
 def joint(request):
     """A table, and draws of everything from the program. Those that match some labels are its exact posterior."""
     selection = gbs.ModelSelection(TABLES[request.param])
-    predictive = Predictive(latent_labels, num_samples=200_000, parallel=True)
+    novelty = np.random.default_rng(0).beta(*NOVELTY, size=200_000)  # JAX draws these very slowly.
+    predictive = Predictive(latent_labels, {"novelty": np.clip(novelty, 1e-30, 0.999)}, parallel=True)
     draw = jax.jit(lambda key: predictive(key, selection._votes.codes, **arguments(selection)))
     return TABLES[request.param], jax.tree.map(np.asarray, draw(jax.random.key(0)))
 

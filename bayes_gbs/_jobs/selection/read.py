@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from bayes_gbs._jobs.selection.votes import Votes, read_votes, spelling
-from bayes_gbs._numerics.text import listing, quoted
+from bayes_gbs._numerics.text import counted, listing, quoted
 from bayes_gbs._problems import notation
 from bayes_gbs._problems.sheet import Sheet, read_sheet
 
@@ -66,11 +67,19 @@ def read_predictions(
     if label_column is not None:
         texts = sheet.texts(label_column)
         labels = [None if _is_missing(t) else first_spelling.get(_loosely(t), t) for t in texts]
-        if all(name is None or votes.code(name) is None for name in set(labels)):
+        named = {name for name in labels if name is not None}
+        unpredicted = sorted(name for name in named if votes.code(name) is None)
+        if len(unpredicted) == len(named):
             raise ValueError(
                 f"{path}: column {quoted(label)} holds {listing(sorted(set(texts)), 3)} and the models predict "
                 f"{listing(votes.classes, 3)}; name the column of true labels, and spell the classes alike"
             )
+        if unpredicted:
+            notes.append(
+                f"No model ever predicts {listing(unpredicted)}; such a label counts against them all."
+            )
+        if None in labels:
+            notes.append(f"{counted(labels.count(None), 'example')} without a label will be skipped.")
     return Predictions(votes, labels, text_columns, sheet.noting(*notes))
 
 
@@ -80,17 +89,14 @@ def _is_missing(text: str) -> bool:
 
 
 def _loosely(text: str) -> str:
-    """A class whatever its case and spacing, except that the letters a and A are two classes."""
+    """A class whatever its case, spacing and decimal mark, except that the letters a and A are two classes."""
     return spelling(text if len(text) == 1 else notation.key(text).replace(",0", ".0"))
 
 
 def _model_columns(sheet: Sheet, columns: list[int]) -> tuple[list[int], list[str]]:
     """The columns that are neither labels, identifiers nor free text, and a note on each that is in doubt."""
     classes = {c: {_loosely(sheet.strings[code]) for code in np.unique(sheet.codes[:, c])} for c in columns}
-    users: dict[str, int] = {}
-    for names in classes.values():
-        for name in names:
-            users[name] = users.get(name, 0) + 1
+    users = Counter(name for names in classes.values() for name in names)
     models, notes = [], []
     for column in columns:
         heading, names = sheet.header[column], classes[column]
