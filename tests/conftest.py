@@ -39,3 +39,14 @@ def cli(capsys, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text or bytes to a file in a fresh folder, and return its path."""
+
+    def write(content, name="table.csv"):
+        (path := tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

@@ -12,6 +12,7 @@ from bayes_gbs._numerics.checks import within
 from bayes_gbs._numerics.text import counted, percent
 from bayes_gbs._problems.survey import survey
 from bayes_gbs._search.certificate import Certificate, certify
+from bayes_gbs.algorithms import decision_tree
 
 _MOST_SHOWN = 15
 
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     say(*_contents(report, None if args.all else _MOST_SHOWN), "")
     if certificate is not None:
-        say(*_guarantees(certificate))
+        say(*_guarantees(certificate, decision_tree(problem).graph))
     elif report["held_out"] is not None:
         say(*_accuracy(report["held_out"]))
     else:
@@ -105,7 +106,7 @@ def _contents(report: dict[str, Any], most: int | None) -> Iterator[str]:
     yield from section("Equal columns; each only double-checks the others:", sets("equal_columns", " = "))
 
 
-def _guarantees(found: Certificate) -> Iterator[str]:
+def _guarantees(found: Certificate, key: dict[str, Any]) -> Iterator[str]:
     wrong = f"wrong at most {100 * found.delta:g}% of the time"
     yield f"There are {counted(found.n_hypotheses, 'different row')} and {counted(found.n_cells, 'different question')}."
     if found.coherence is not None:
@@ -119,7 +120,13 @@ def _guarantees(found: Certificate) -> Iterator[str]:
         yield f"Every question leads to every other in steps that change at most k = {counted(found.k, 'row')}; 1 is best."
     yield "If no answer is wrong:"
     yield f"  no method needs fewer than {found.entropy_floor:.1f} questions on average;"
-    yield f"  the key from `bayes-gbs tree` needs at most {found.gbs_depth}."
+    yield f"  the key from `bayes-gbs tree` needs {key['mean_depth']:.1f}, and at most {key['worst_depth']};"
+    promise = (
+        f"is void: {found.void['theorem1_depth']}"
+        if found.theorem1_depth is None
+        else f"is {found.theorem1_depth}"
+    )
+    yield f"  Theorem 1's bound on that {promise}."
     if found.true_noise:
         yield f"If {100 * found.true_noise:g}% of answers are wrong and questions can be repeated (--repeat), to be {wrong}:"
         yield f"  no method needs fewer than {found.capacity_floor:.1f} questions on average;"

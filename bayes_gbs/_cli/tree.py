@@ -9,6 +9,7 @@ from typing import Any
 from bayes_gbs._cli.output import note, print_json, say
 from bayes_gbs._cli.tables import add_table_arguments, read_problem
 from bayes_gbs._numerics.text import printable
+from bayes_gbs.algorithms import decision_tree
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import networkx as nx
-
-    from bayes_gbs.algorithms import decision_tree
 
     problem = read_problem(args)
     tree = decision_tree(problem)

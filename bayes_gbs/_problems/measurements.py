@@ -23,6 +23,8 @@ from bayes_gbs._problems.notation import INAPPLICABLE, Span
 _WRONGLY_INAPPLICABLE = 0.2
 #: Stands for infinity, in units: far beyond every cell, yet a number that an answer can spell.
 _FAR = 1e50
+#: Beyond this, floating point would lose the unit's width around a measurement.
+_REMOTE = 1e15
 
 
 class NumericColumn(Column):
@@ -90,6 +92,8 @@ class NumericColumn(Column):
         asked = np.array([span for pieces in answers for span in pieces]) * self._per_unit
         asks_inapplicable = np.isnan(asked[:, 0])
         asked = np.nan_to_num(asked)
+        remote = (asked[:, :1] > _REMOTE) | (asked[:, 1:] < -_REMOTE)
+        asked = np.where(remote, np.sign(asked) * _REMOTE, asked)
         whole = np.round(asked)
         start, end = (np.where(np.abs(asked - whole) < 1e-3, whole, asked) + [-0.5, 0.5]).T
         low, high = self._edges[:, :1], self._edges[:, 1:]

@@ -98,14 +98,13 @@ def read_table(
         groups, target = categories(sheet, group_column, "group")
         structure = Layout(target, groups, latents={"group": np.array(groups, object)[target]})
 
-    from_file = isinstance(prior, str | PathLike) and prior_column is None
+    from_file = isinstance(prior, PathLike) or (isinstance(prior, str) and sheet.lookup(prior) is None)
     weights = _weights(sheet, prior_column) if prior_column is not None else None
     weights = _weights_from_file(prior, hypotheses) if from_file else weights
     structure = replace(structure, none_of_these=none_of_these)
     problem = Problem._of(hypotheses, queries, likelihood, structure, noise=noise, prior=weights)
-    prior_notes = (
-        [] if prior_column is None else [f"The column {quoted(sheet.header[prior_column])} is the prior."]
-    )
+    implied = prior is None and prior_column is not None
+    prior_notes = ['The column "prior" is read as the prior.'] * implied
     problem.notes = (*sheet.notes, *name_notes, *prior_notes, *notes)
     options = {"none_of_these": none_of_these, "name": name, "group": group, "ignore": ignore, "blank": blank}
     options |= {

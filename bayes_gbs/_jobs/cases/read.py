@@ -19,7 +19,7 @@ from bayes_gbs._problems.table import File, categories, column_names, file_optio
 
 #: The most cases × outcomes, and the most labels × outcomes.
 MAX_ENTRIES, MAX_LABEL_ENTRIES = 5 * 10**7, 10**6
-OVERCLAIM = 0.035
+OVERCLAIM = 0.03
 
 
 def read_cases(
