@@ -228,14 +228,14 @@ def solver_time():
 
 
 def growth_time():
-    for estimator in ("KernelHalfspaceClassifier", "BayesianKernelHalfspace"):
+    for estimator in ("KernelHalfspaceClassifier(B=100)", "BayesianKernelHalfspace()"):
         for n in (2000, 20_000):
             took, gigabytes = in_fresh_process(
                 f"from benchmarks.kernel import cloud, gbs, seconds\nX, y = cloud({n})\n"
-                f"print(round(seconds(lambda: gbs.{estimator}().fit(X, y), 1)))"
+                f"print(round(seconds(lambda: gbs.{estimator}.fit(X, y), 1)))"
             )
             yield Figure(
-                f"{estimator}(), {n:,} points", f"{took} s, {gigabytes:.2f} GB", "2 GB", gigabytes <= 2
+                f"{estimator}, {n:,} points", f"{took} s, {gigabytes:.2f} GB", "2 GB", gigabytes <= 2
             )
 
 

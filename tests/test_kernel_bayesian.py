@@ -12,7 +12,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import bayes_gbs as gbs
 from bayes_gbs import BayesianKernelHalfspace, kernel
-from bayes_gbs._jobs.kernel import ep
+from bayes_gbs._jobs.kernel import ep, nuts
+from bayes_gbs._jobs.kernel.basis import Basis
 from bayes_gbs.models._kernel_halfspace import kernel_halfspace, transferred
 
 
@@ -79,6 +80,17 @@ def test_nuts_mixes_and_agrees_with_ep():
     assert draws.probability.mean(axis=0) == pytest.approx(slow.predict_proba(grid)[:, 1], abs=0.02)
 
 
+def test_runs_under_several_kernels_are_averaged_by_their_weights():
+    points = np.ones((1, 1))
+    basis = Basis.spanning(kernel.Linear(), points, rank=1, tolerance=1e-6)
+    runs = [nuts.Sampled(basis, "sigmoid", np.array([[w]]), np.ones(1), np.full(1, 0.1)) for w in (9.0, -9.0)]
+    posterior = nuts.Averaged(tuple(runs), np.array([0.75, 0.25]))
+    assert posterior.probability(points, flips=False) == pytest.approx(0.75)
+    assert posterior.probability(points, flips=True) == pytest.approx(0.7)
+    draws = posterior.draw(points, 4000, np.random.default_rng(0))
+    assert draws.probability[:2000].mean() == pytest.approx(0.7, abs=0.03)
+
+
 def test_probabilities_are_true_on_held_out_labels(fitted):
     X, y = moons(5000, 0.15, 5)
     assert fitted.predict_proba(X).max(axis=1).mean() == pytest.approx(fitted.score(X, y), abs=0.04)
@@ -128,6 +140,7 @@ def test_draws_become_a_problem(fitted):
         ({"transfer": "sigmoid"}, "method='nuts'"),
         ({"kernels": []}, "one or more"),
         ({"kernels": "rbf"}, "a list"),
+        ({"kernels": [lambda a, b: np.where(len(a) > 100, np.nan, a @ b.T)]}, "NaN"),
         ({"n_chains": 1}, "n_chains"),
         ({"random_state": -1}, "seed must be"),
         ({"method": "nuts"}, "limited to 2,000"),

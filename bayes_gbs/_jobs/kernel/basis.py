@@ -26,19 +26,20 @@ class Basis:
         Of more points than ``rank``, a fixed scattered subset is used, so the result needs no seed.
         """
         points = scattered(points, rank)
-        factor, order = pivoted_cholesky(kernel(points, points), tolerance)
+        factor, order = pivoted_cholesky(_finite(kernel(points, points)), tolerance)
         chosen = order[: factor.shape[1]]
         return cls(kernel, points[chosen], lapack.dtrtri(factor[chosen], lower=True)[0].T)
 
     def features(self, points: np.ndarray) -> np.ndarray:
         """The value of each function at each point: points × functions."""
-        return np.concatenate([self.kernel(part, self.landmarks) @ self.mixing for part in blocks(points)])
+        parts = [_finite(self.kernel(part, self.landmarks)) @ self.mixing for part in blocks(points)]
+        return np.concatenate(parts)
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The features, and the residual: the part of each k(x, x) that they leave out."""
         features = self.features(points)
         kept = np.einsum("ij,ij->i", features, features)
-        return features, np.maximum(diagonal(self.kernel, points) - kept, 0)
+        return features, np.maximum(_finite(diagonal(self.kernel, points)) - kept, 0)
 
     def principal(self, points: np.ndarray, floor: float) -> Self:
         """The same span, turned so that the features of ``points`` have orthogonal columns, largest first.
@@ -62,3 +63,9 @@ def scattered(points: np.ndarray, most: int) -> np.ndarray:
     if len(points) <= most:
         return points
     return points[np.sort(np.random.default_rng(0).permutation(len(points))[:most])]
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise ValueError("the kernel returned NaN or infinity; it must be finite for every pair of points")
+    return values
