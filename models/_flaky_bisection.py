@@ -1,0 +1,62 @@
+"""A flaky test whose failure rate rose at one commit, or at none."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+
+from bayes_gbs.models._noisy_response import Sign, plate, sample_hypothesis
+
+
+def flaky_bisection(
+    descends: Any, queries: Any, answers: Any = None, *, prior: Any = None, least_difference: float = 0.1
+) -> None:
+    """The culprit's descendants fail at one rate and all other commits at a lower one, or nothing changed.
+
+    The sites are ``hypothesis``, whose last value, the number of suspects, is "nothing changed"; ``before`` and
+    ``after``, which are places i on the grid of rates sin²(πi/320), i = 0..160; and ``answers``, +1 for a
+    failure and −1 for a pass. The deterministic site ``rates`` holds the two rates themselves.
+
+    Nothing changed with probability 0.2, and then the one rate is 0 or 1, each with probability 0.2, or uniform.
+    Otherwise the rate before is 0 with probability 0.3 and else close to Beta(1/2, 3/2). The rate after is 1 with
+    weight 0.1 and else close to Beta(1/2, 1/2), cut to the rates that are at least ``least_difference`` higher,
+    or half of that above 0.
+
+    Parameters
+    ----------
+    descends
+        Suspects by commits: whether the commit is the suspect or descends from it.
+    queries
+        The column tested each time.
+    answers
+        Whether each run failed; None to sample them.
+    prior
+        A weight for each suspect; None for uniform.
+    least_difference
+        The smallest rise in the rate that counts as a change.
+    """
+    descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
+    weights = jnp.ones(len(descends)) if prior is None else jnp.asarray(prior, float)
+    hypothesis = sample_hypothesis(jnp.append(0.8 * weights / weights.sum(), 0.2))
+    changed = hypothesis < len(descends)
+
+    places = jnp.arange(161)
+    grid = jnp.sin(places * jnp.pi / 320) ** 2
+    uniform = jnp.diff((grid[1:] + grid[:-1]) / 2, prepend=0, append=1)
+    constant = 0.6 * uniform + 0.2 * (places == 0) + 0.2 * (places == 160)
+    lowest = grid + jnp.where(places > 0, least_difference, least_difference / 2) - 1e-12
+    flaky = jnp.where((places > 0) & (lowest <= 1), 1 - grid, 0)
+    old = jnp.where(places > 0, 0.7 * flaky / flaky.sum(), 0.3)
+    before = numpyro.sample("before", dist.Categorical(jnp.where(changed, old, constant)))
+    new = jnp.where(places < 160, 0.9 / 160 * (grid >= lowest[before]), 0.1)
+    after = numpyro.sample("after", dist.Categorical(jnp.where(changed, new / new.sum(), places == before)))
+    rates = numpyro.deterministic("rates", grid[jnp.stack([before, after])])
+
+    is_bad = changed & descends[jnp.where(changed, hypothesis, 0), queries]
+    chance = jnp.where(is_bad, rates[1], rates[0])
+    with plate("query", len(queries)):
+        observed = None if answers is None else 2 * (jnp.asarray(answers) > 0) - 1
+        numpyro.sample("answers", Sign(chance, 1 - chance), obs=observed)
