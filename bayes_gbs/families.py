@@ -50,7 +50,7 @@ def boxes(boxes: Any, *, noise: Any = 0.0, prior: Any = None) -> Problem:
     """Hypotheses that answer +1 in a box of [0, 1]^d. A box is a list of (low, high), one for each axis."""
     limits = _numbers("boxes", boxes, 3, "a list of boxes, each a list of (low, high) for the same axes")
     problem = _by_cell(*_box_cells("boxes", limits), noise, prior)
-    problem._classify = partial(_in_boxes, limits)
+    problem._classify, problem._domain = partial(_in_boxes, limits), (0, 1)
     return problem
 
 
@@ -77,6 +77,7 @@ def halfspaces(a: Any, b: Any, *, cube: bool = False, noise: Any = 0.0, prior: A
     points = interior_points(a, b, cube=cube)
     problem = _by_cell(points, _in_halfspaces(a, b, points), noise, prior)
     problem._classify = partial(_in_halfspaces, a, b)
+    problem._domain = (-1, 1) if cube else problem._domain
     return problem
 
 

@@ -4,8 +4,17 @@ Each is a plain function that can be conditioned, traced and sampled. The search
 a test holds each of them to its program.
 """
 
+from bayes_gbs.models._kernel_halfspace import kernel_halfspace
+from bayes_gbs.models._latent_labels import latent_labels
 from bayes_gbs.models._noise_rates import noise_rates
 from bayes_gbs.models._noisy_response import noisy_response
 from bayes_gbs.models._table_response import case_response, table_response
 
-__all__ = ["case_response", "noise_rates", "noisy_response", "table_response"]
+__all__ = [
+    "case_response",
+    "kernel_halfspace",
+    "latent_labels",
+    "noise_rates",
+    "noisy_response",
+    "table_response",
+]

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bayes_gbs._numerics.information import Array, log, log_sum, log_sum_by_segment, namespace
 
 
@@ -78,15 +80,19 @@ def weigh(log_weights: Array, targets: Targets | None, cap: float) -> Belief:
         log_mass = log_sum_by_segment(log_mass, targets.of_row, len(targets.labels))
     top = xp.max(log_mass, axis=-1, keepdims=True)
     on_top = log_mass == top
-    n_leaders = xp.count_nonzero(on_top, axis=-1, keepdims=True)
+    n_leaders = xp.sum(on_top, axis=-1, keepdims=True, dtype=np.int32 if xp is np else log_mass.dtype)
     second = xp.max(log_mass, axis=-1, keepdims=True, where=~on_top, initial=-xp.inf)
     possible = top > -xp.inf
     log_scale = xp.where((n_leaders > 1) | (second == -xp.inf), xp.where(possible, top, 0), second)
     lead = top - log_scale
-    mass = xp.exp(xp.minimum(log_mass - log_scale, 0))
+    mass = _exp_up_to(log_mass - log_scale, 0)
     rest = xp.where(possible, xp.sum(mass, axis=-1, keepdims=True) - 1, 0)
-    capped = xp.exp(xp.minimum(lead, log(cap * xp.maximum(rest, 1))))
-    mass = xp.where(on_top, capped, mass)
+    log_capped = xp.minimum(lead, log(cap * xp.maximum(rest, 1)))
+    capped = xp.exp(log_capped)
+    if xp is np:  # NumPy is quickest changing the leaders in place, and XLA fusing it all afresh.
+        np.copyto(mass, capped, where=on_top)
+    else:
+        mass = _exp_up_to(log_mass - log_scale, log_capped)
     if one_node and targets is None:
         weights = mass[..., None, :]
     else:
@@ -96,3 +102,11 @@ def weigh(log_weights: Array, targets: Targets | None, cap: float) -> Belief:
         weights = xp.exp(log_weights - finite[..., None, :]) * mass[..., None, :]
     total = (rest + capped)[..., 0]
     return Belief(log_mass, log_scale[..., 0], lead[..., 0], n_leaders[..., 0], rest[..., 0], weights, total)
+
+
+def _exp_up_to(exponent: Array, most: Array) -> Array:
+    """exp(min(exponent, most)), in the memory of ``exponent`` if NumPy owns it."""
+    xp = namespace(exponent)
+    if xp is np:
+        return np.exp(np.minimum(exponent, most, out=exponent), out=exponent)
+    return xp.exp(xp.minimum(exponent, most))

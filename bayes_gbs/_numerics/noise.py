@@ -164,15 +164,24 @@ def _discretise(prior: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _gauss_rule(nodes: np.ndarray, mass: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Golub and Welsch's rule for a discrete measure, by Lanczos iteration with full reorthogonalisation."""
-    vectors = np.zeros((min(count, np.count_nonzero(mass > 1e-200)), len(nodes)))
+    vectors = np.zeros((min(count, np.count_nonzero(mass > 1e-200) // 4 + 1), len(nodes)))
     vectors[0] = np.sqrt(mass)
     for j in range(1, len(vectors)):
         vector = nodes * vectors[j - 1]
         for _ in range(2):
             vector -= (vectors[:j] @ vector) @ vectors[:j]
         vectors[j] = vector / np.linalg.norm(vector)
-    points, rotation = np.linalg.eigh((vectors * nodes) @ vectors.T)
-    return np.clip(points, nodes[0], np.nextafter(0.5, 0)), rotation[0] ** 2 / np.sum(rotation[0] ** 2)
+    jacobi = (vectors * nodes) @ vectors.T
+    points = np.linalg.eigvalsh(jacobi)
+    # Weights from the orthonormal polynomials keep their relative accuracy in the tails; eigenvectors do not.
+    values = np.ones((len(points) + 1, len(points)))
+    values[-1] = 0
+    for j in range(1, len(points)):
+        values[j] = (
+            (points - jacobi[j - 1, j - 1]) * values[j - 1] - jacobi[j - 1, j - 2] * values[j - 2]
+        ) / jacobi[j, j - 1]
+    weights = 1 / (values**2).sum(axis=0)
+    return np.clip(points, nodes[0], np.nextafter(0.5, 0)), weights / weights.sum()
 
 
 def _family(prior: Any) -> tuple[str, dict[str, float]] | None:

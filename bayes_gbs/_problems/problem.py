@@ -94,6 +94,8 @@ class Problem:
     notes: tuple[str, ...] = ()
     #: For boxes and halfspaces: hypotheses by any given points, True for +1.
     _classify: Callable[[np.ndarray], np.ndarray] | None = None
+    #: And the interval in which each coordinate of a point lies.
+    _domain: tuple[float, float] = (-np.inf, np.inf)
 
     def __init__(self, signs: Any, *, noise: Any = 0.0, prior: Any = None) -> None:
         plus = as_plus(signs)

@@ -112,7 +112,7 @@ def read_sheet(path: str | PathLike[str], *, transposed: bool = False) -> Sheet:
     if transposed:
         grid, rows, columns = grid.T, columns, rows
     if len(grid) < 2:
-        raise ValueError(f"{path} has a header but no rows; add a row for each hypothesis")
+        raise ValueError(f"{path} has a header but no rows; add its rows below the header")
     header = [strings[code] for code in grid[0].tolist()]
     if "" in header[1:]:
         place = f"{'row' if transposed else 'column'} {columns[header.index('', 1)]}"
@@ -161,7 +161,7 @@ def _encode(
     grid[np.arange(grid.shape[1]) < lengths[:, None]] = cleaned[np.frombuffer(flat, np.int32)]
     kept = grid.any(axis=1)
     if not kept.any():
-        raise ValueError(f"{path} is empty; it needs a header row and a row for each hypothesis")
+        raise ValueError(f"{path} is empty; it needs a header and at least one row")
     return grid if kept.all() else grid[kept], list(clean_code), np.array(numbers)[kept], lengths[kept]
 
 

@@ -79,7 +79,7 @@ def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: flo
         *(facts[name] for name in ("rule", "repeatable", "true_noise", "noise")),
         vectorize=True,
     )
-    summary["theorem4_rate"], summary["bound"] = rate, facts["initial_odds"] * (1 - rate) ** step
+    summary["theorem4_rate"], summary["bound"] = rate, facts["initial_odds"] * np.exp(np.log1p(-rate) * step)
     summary["fitted_rate"], summary["fitted_rate_se"] = xr.apply_ufunc(
         _fitted_rate,
         posterior["error"],

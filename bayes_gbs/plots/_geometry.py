@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from bayes_gbs._search.search import Search
 from bayes_gbs.plots._style import DIVERGING, GREY, axes, legend, literal
 
 MAX_NODES = 5000
-_PIXELS = 500
+_PIXELS, _NUMBERED = 500, 10
 
 
 def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
@@ -44,7 +43,14 @@ def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
     size = float(np.clip(6000 / len(graph), 8, 160))
     places = np.array([layout[node] for node in graph]).T
     dots = ax.scatter(
-        *places, size, list(vote.values()), cmap=DIVERGING, vmin=-1, vmax=1, edgecolors=GREY, linewidths=0.5
+        *places,
+        s=size,
+        c=list(vote.values()),
+        cmap=DIVERGING,
+        vmin=-1,
+        vmax=1,
+        edgecolors=GREY,
+        linewidths=0.5,
     )
     for node in graph if len(graph) <= 30 else ():
         ax.annotate(literal(node, 16), layout[node], (7, 7), textcoords="offset points", fontsize="small")
@@ -54,7 +60,7 @@ def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
 
 
 def arrangement(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
-    """The cells of halfspaces or boxes in the plane, coloured by W, with a search's queries numbered in order."""
+    """The cells of halfspaces or boxes in the plane, coloured by W, with a search's queries; the first ten are numbered."""
     search = _searching(subject)
     problem = search.problem
     if problem._classify is None or problem.points is None or problem.points.shape[1] != 2:
@@ -67,6 +73,7 @@ def arrangement(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
     )
     margin = np.ptp(shown, axis=0).max() / 5 or 1
     low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
+    low, high = np.clip([low, high], *problem._domain)
     x, y = np.linspace(low, high, _PIXELS).T
     signs = np.array(
         [
@@ -83,30 +90,21 @@ def arrangement(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
 
     ax = axes(ax, "$x_1$", "$x_2$", counts=False)
     frame: Any = {"extent": (low[0], high[0], low[1], high[1]), "origin": "lower", "aspect": "auto"}
-    image = ax.imshow(vote, cmap=DIVERGING, vmin=-1, vmax=1, alpha=0.7, **frame)
+    image = ax.imshow(vote, cmap=DIVERGING, vmin=-1, vmax=1, alpha=0.45, **frame)
     ax.imshow(border[..., None] * [0, 0, 0, 0.55], **frame)
     for sign, marker, face in ((1, "^", "white"), (-1, "v", "black")):
         if queries := [query for query, answer in told if answer == sign]:
             ax.scatter(
                 *problem.points[queries].T,
-                45,
-                face,
-                marker,
+                s=45,
+                c=face,
+                marker=marker,
                 edgecolors="black",
                 label=f"answered {sign:+d}",
                 zorder=3,
             )
-    turns = defaultdict(list)
-    for turn, (query, _) in enumerate(told, 1):
-        turns[query].append(str(turn))
-    for query, own in turns.items():
-        ax.annotate(
-            literal(",".join(own), 12),
-            problem.points[query],
-            (5, 5),
-            textcoords="offset points",
-            fontsize="small",
-        )
+    for turn, query in enumerate(list(dict(told))[:_NUMBERED], 1):
+        ax.annotate(str(turn), problem.points[query], (5, 5), textcoords="offset points", fontsize="small")
     ax.figure.colorbar(image, ax=ax, label="weighted vote W")
     return legend(ax)
 

@@ -44,18 +44,15 @@ def odds(search: Search, *, ax: Axes | None = None) -> Axes:
 
 
 def leave_one_out(search: Search, *, ax: Axes | None = None) -> Axes:
-    """The probability that each answer was wrong, for the twenty most doubtful."""
-    table = diagnostics.leave_one_out(search).sort_values(
-        "probability_wrong", ascending=False, kind="stable"
-    )[:_MOST_BARS]
-    names = [
-        f"{place + 1}. {query} = {answer}" for place, query, answer in table[["query", "answer"]].itertuples()
-    ]
-    return _bars(
-        axes(ax, "probability that the answer was wrong", "answer", counts=False),
-        names,
-        table["probability_wrong"],
-    )
+    """The probability that each answer was wrong, in order; by name if there are at most twenty."""
+    table, label = diagnostics.leave_one_out(search), "probability that the answer was wrong"
+    if len(table) <= _MOST_BARS:
+        names = [f"{query}: {answer}" for query, answer in zip(table["query"], table["answer"], strict=True)]
+        return _bars(axes(ax, label, "answer", counts=False), names, table["probability_wrong"])
+    ax = axes(ax, "answer", label)
+    ax.bar(table.index + 1, table["probability_wrong"], color=BLUE)
+    ax.set_ylim(0, 1.02)
+    return ax
 
 
 def predictive_check(search: Search, *, ax: Axes | None = None, seed: int | None = 0) -> Axes:

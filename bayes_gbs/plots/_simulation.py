@@ -118,7 +118,7 @@ def comparison(
     sure = f"{100 * confidence:g}%"
     measures = {
         "queries": f"queries to be {sure} sure",
-        "error": f"error when {sure} sure",
+        "error": "error at the stop",
         "final_error": "final error",
     }
     if measure not in measures:

@@ -57,5 +57,5 @@ def literal(name: Any, width: int = 40) -> str:
 
 def legend(ax: Axes) -> Axes:
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(framealpha=0.85, edgecolor="none", fontsize="small")
     return ax

@@ -164,16 +164,19 @@ def _trials(
 
 def _draw(tickets: Array, uniform: Array) -> Array:
     """One ticket of each trial, found block by block: a running sum over every cell would be the slowest part."""
-    padded = jnp.pad(tickets, ((0, 0), (0, -tickets.shape[1] % _BLOCK))).reshape(len(tickets), -1, _BLOCK)
-    counts = padded.sum(axis=-1, dtype=jnp.int32)
+    n_trials, n_cells = tickets.shape
+    blocks, remainder = jnp.split(tickets, [n_cells - n_cells % _BLOCK], axis=1)
+    parts = blocks.reshape(n_trials, n_cells // _BLOCK, _BLOCK), remainder[:, None]
+    counts = jnp.concatenate([part.sum(axis=-1, dtype=jnp.float32) for part in parts], axis=1)
     ends = jnp.cumsum(counts, axis=-1)
-    ticket = jnp.minimum((uniform * ends[:, -1]).astype(jnp.int32), ends[:, -1] - 1)[:, None]
+    ticket = jnp.minimum(jnp.floor(uniform * ends[:, -1]), ends[:, -1] - 1)[:, None]
     passed = ends <= ticket
-    block = padded[jnp.arange(len(tickets)), passed.sum(axis=-1)]
-    within = jnp.cumsum(block, axis=-1, dtype=jnp.int32) <= ticket - (counts * passed).sum(
+    start = passed.sum(axis=-1, keepdims=True) * _BLOCK
+    block = jnp.take_along_axis(tickets, start + jnp.arange(_BLOCK), axis=1, mode="clip")
+    within = jnp.cumsum(block, axis=-1, dtype=jnp.float32) <= ticket - (counts * passed).sum(
         axis=-1, keepdims=True
     )
-    return (passed.sum(axis=-1) * _BLOCK + within.sum(axis=-1)).astype(jnp.int32)
+    return (start[:, 0] + within.sum(axis=-1)).astype(jnp.int32)
 
 
 def _sign_answer(

@@ -16,7 +16,6 @@ from bayes_gbs import bounds
 from bayes_gbs._jobs.simulation import batched, driven
 from bayes_gbs._jobs.simulation.trials import Chunk, Record
 from bayes_gbs._numerics.checks import distribution, seed_from, whole
-from bayes_gbs._numerics.datatree import datatree
 from bayes_gbs._numerics.information import surprise
 from bayes_gbs._numerics.noise import Noise
 from bayes_gbs._numerics.progress import progress
@@ -142,15 +141,17 @@ class Study:
             for parts, dtype in zip(zip(*records, strict=True), dtypes, strict=True)
         )
         rows, owner = self._chunk(0, self.trials).truths()[0], self.problem._layout.hypothesis
-        posterior = {"log_C": log_C.astype(float), "error": error}
-        stats = {"probability": probability, "query": query, "ratio": ratio}
-        dims = dict.fromkeys([*posterior, *stats], ["step"])
-        stats["truth"] = (rows if owner is None else owner[rows])[None]
-        coords = {"step": np.arange(self.steps + 1)}
-        tree = datatree({"posterior": posterior, "sample_stats": stats}, dims=dims, coords=coords)
-        tree["constant_data"] = xr.Dataset(self._constants())
-        tree.attrs["seed"] = str(self.seed)
-        return tree
+        dims = "chain", "draw", "step"
+        posterior = {"log_C": (dims, log_C.astype(float)), "error": (dims, error)}
+        stats = {"probability": (dims, probability), "query": (dims, query), "ratio": (dims, ratio)}
+        truth = {"truth": (dims[:2], (rows if owner is None else owner[rows])[None])}
+        coords = xr.Coordinates({dim: np.arange(size) for dim, size in zip(dims, error.shape, strict=True)})
+        groups = {
+            "posterior": xr.Dataset(posterior, coords),
+            "sample_stats": xr.Dataset(stats | truth, coords),
+        }
+        root = xr.Dataset(attrs={"seed": str(self.seed)})
+        return DataTree.from_dict({"/": root, **groups, "constant_data": xr.Dataset(self._constants())})
 
     def _constants(self) -> dict[str, Any]:
         """What the diagnostics need in order to set the bounds beside a run. NaN stands for "not one number"."""

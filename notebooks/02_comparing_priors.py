@@ -1,0 +1,78 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # What does a good prior save, and what does a confidently wrong one cost?
+#
+# The truth is one of 128 thresholds and usually lies near 90. One answer in ten is wrong. We compare a uniform
+# prior, one that knows where truths lie, one that is sure of the wrong place, and that same wrong prior with
+# a tenth of its mass spread evenly.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+from scipy import stats
+
+import bayes_gbs as gbs
+from bayes_gbs import diagnostics, plots
+
+problem = gbs.families.thresholds(128, noise=0.1)
+place = np.arange(128)
+world, wrong = stats.norm(90, 6).pdf(place), stats.norm(50, 6).pdf(place)
+priors = {
+    "uniform": np.full(128, 1 / 128),
+    "informed": world,
+    "wrong": wrong,
+    "wrong, hedged": 0.9 * wrong + 0.1 / 128,
+}
+
+figure, ax = plt.subplots(figsize=(6.4, 3), layout="constrained")
+for (name, prior), colour in zip(priors.items(), ("#0072B2", "#D55E00", "#009E73", "#CC79A7"), strict=True):
+    ax.plot(place, prior, color=colour, label=name)
+ax.set(xlabel="threshold", ylabel="prior probability", yscale="log", ylim=(1e-12, 1))
+ax.legend(frameon=False)
+# %% [markdown]
+# Every prior meets the same truths and the same wrong answers, so differences between them are paired.
+
+# %%
+run = gbs.compare_priors(problem, priors, truth=world, steps=90, trials=2000, seed=0)
+table = diagnostics.comparison(run, confidence=0.95)
+table[["confident", "queries", "queries_difference", "queries_difference_se", "error", "final_error"]].round(
+    3
+)
+
+# %%
+figure, axes = plt.subplots(2, 2, figsize=(11, 7), layout="constrained")
+plots.error_decay(run, ax=axes[0, 0])
+plots.log_C(run, ax=axes[0, 1])
+plots.comparison(run, ax=axes[1, 0])
+plots.comparison(run, "error", ax=axes[1, 1])
+# %% [markdown]
+# ## One finished search
+#
+# Run under the wrong prior, with the truth at 90. How would the same answers read under the other priors?
+
+# %%
+search = gbs.Search(problem.replace(prior=wrong), seed=0)
+search.run(gbs.oracles.noisy(problem, 90, seed=0))
+
+# %%
+plots.prior_sensitivity(search, priors)
+diagnostics.prior_sensitivity(search, priors).round(3)
+
+# %% [markdown]
+# ## What the figures show
+#
+# - The informed prior saves between four and five of about sixteen queries, with no more errors.
+# - The confidently wrong prior costs about 29 more, and its claims are false: three stops in ten at 95% are wrong.
+#   Given enough answers it does recover, since log C falls at much the same slope from a far higher start.
+# - Spreading a tenth of that prior evenly removes most of the cost and nearly all the false claims.
+# - For one finished search, the conclusion holds under every prior though its probability moves, and the evidence
+#   singles out the wrong prior by about twenty nats.
