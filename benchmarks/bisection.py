@@ -205,7 +205,8 @@ def speed():
             setup, *choices = json.loads(printed)
             yield Figure(
                 f"{size:,} commits, {'long branches that cross-merge' if long_branches else 'short topic branches'}",
-                f"{setup:.1f} s to set up, {np.median(choices):.3f} s a choice (at most {max(choices):.3f}), {memory:.2f} GB",
+                f"{setup:.1f} s to set up, {np.median(choices):.3f} s a choice "
+                f"(at most {max(choices):.3f}), {memory:.2f} GB",
                 "5 s, 0.25 s, 1 GB" if size == 100_000 else "ten times the size",
                 setup < 5 and max(choices) < 0.25 and memory < 1 if size == 100_000 else None,
             )

@@ -168,6 +168,12 @@ def test_a_culprit_at_either_end_of_a_long_history_is_not_taken_for_no_change(cu
     assert gbs.Bisection(line(3000), seed=0).run(lambda commit: commit >= culprit).best == (culprit,)
 
 
+def test_a_rare_failure_at_the_last_commit_is_waited_for():
+    search = gbs.Bisection(line(1000), seed=0)
+    assert search.run(lambda _: False).reason == "no_fit"
+    assert 0.95 ** search.history.count((1000, False)) <= 0.05
+
+
 def test_a_test_that_was_always_flaky_blames_nobody():
     searches = [gbs.Bisection(line(30), seed=seed) for seed in range(6)]
     results = [search.run(flaky(line(30), 1, 0.4, 0.4, seed=i)) for i, search in enumerate(searches)]

@@ -243,7 +243,12 @@ def _report(
             mean, low, high = rates[side]
             say(f"Failure rate{label}: {mean:.1%} (90% interval {low:.1%} to {high:.1%})")
     skipped = f", and {counted(len(untestable), 'untestable commit')}" * bool(untestable)
-    say(f"{counted(result.n_queries, 'run')}, {tally[True]:,} failed{skipped}; {result._status()}")
+    status = "no_fit: nothing changed" if result.reason == "no_fit" else result._status()
+    say(f"{counted(result.n_queries, 'run')}, {tally[True]:,} failed{skipped}; {status}")
+    if result.reason == "no_fit" and args.command and not tally[False]:
+        note("Every run failed, on the good commit too; check that the command works in a fresh checkout.")
+    if result.reason == "no_fit" and args.command and not tally[True]:
+        note("No run failed; if the failure is rare, lower --least-difference and the search goes on.")
 
 
 def _conclusion(

@@ -62,6 +62,7 @@ class Ancestry:
         for commit, some in enumerate(parents):
             for parent in some:
                 self.children[parent].append(commit)
+        self._earliest: dict[frozenset[int], frozenset[int]] = {}
         stems, merges, bounds = self._merged_ranges(parents)
         self._owner = np.repeat(np.array(merges, np.int32), [len(ends) // 2 for ends in bounds])
         self._low, self._high = np.concatenate([np.empty(0, np.int32), *bounds]).reshape(-1, 2).T.copy()
@@ -98,6 +99,13 @@ class Ancestry:
             found |= (opened - closed).cumsum() > 0
         found[: self.n_sources] = False
         return found
+
+    def earliest(self, suspects: frozenset[int]) -> frozenset[int]:
+        """Those that descend from none of the others."""
+        if suspects not in self._earliest:
+            listed = list(suspects)
+            self._earliest[suspects] = frozenset(one for one in listed if self.mask(one)[listed].sum() == 1)
+        return self._earliest[suspects]
 
     def _merged_ranges(
         self, parents: Sequence[Sequence[int]]

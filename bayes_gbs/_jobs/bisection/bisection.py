@@ -33,6 +33,7 @@ class Bisection(Loop[Evidence]):
 
     ``result.best`` holds the leading suspect, with any that only untestable commits could separate from it.
     ``"no_fit"`` means that nothing changed, and ``"exhausted"`` that untestable commits hide whether it did.
+    Whatever the probabilities, blame takes one failure and one pass, and ``"no_fit"`` a few runs at both ends.
 
     Parameters
     ----------
@@ -191,7 +192,9 @@ class Bisection(Loop[Evidence]):
         return self._grouped[1]
 
     def _members(self, label: np.ndarray, group: int) -> tuple[Any, ...]:
-        return tuple(self._name(commit) for commit in np.flatnonzero((label == group) & (self._prior > 0)))
+        return tuple(
+            self._name(int(commit)) for commit in np.flatnonzero((label == group) & (self._prior > 0))
+        )
 
     def _index(self, query: Any) -> int:
         try:

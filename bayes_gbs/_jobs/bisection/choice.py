@@ -16,17 +16,21 @@ _STAYS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_PATIENCE = 64
 #: The runs that each end of the history gets before "nothing changed" is believed.
 _RUNS_AT_ENDS = 6
+_MISSED = 0.05
 
 
 def unchecked_end(evidence: Evidence) -> int | None:
     """A good source or the bad sink, if it is testable and has had too few runs.
 
     In a long history the first and the last suspect have so little prior mass that "nothing changed" can reach
-    any confidence without a run that would tell it from them.
+    any confidence without a run that would tell it from them. While no run at all has failed, the sink gets
+    enough runs to show the rarest failure that counts, but for a chance of `_MISSED`.
     """
     sink, sources = evidence.ancestry.size - 1, range(evidence.ancestry.n_sources)
-    ends = (sources, evidence.runs_on_sources), ([sink], evidence.downstream[:, sink].sum())
-    wanting = (commit for commits, n_runs in ends if n_runs < _RUNS_AT_ENDS for commit in commits)
+    rarest = evidence.rate_prior.least_difference / 2
+    due = _RUNS_AT_ENDS if evidence.total[0] else np.log(_MISSED) / np.log1p(-rarest)
+    wanting = [sink] if evidence.downstream[:, sink].sum() < due else []
+    wanting += sources if evidence.runs_on_sources < _RUNS_AT_ENDS else []
     return next((commit for commit in wanting if evidence.tried.get(commit, True)), None)
 
 

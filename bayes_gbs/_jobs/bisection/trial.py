@@ -70,6 +70,7 @@ class Trials:
             move_seconds = time.perf_counter() - start
             if self._build is not None and built.status:
                 self._check_start(self._build, built, tree, commit)
+                tree.commit = None
                 return Outcome(None, f"untestable: the build failed{_said(built)}", move_seconds, None)
         start = time.perf_counter()
         ended = self._execute(self._recipe.command, tree, self._recipe.timeout)
@@ -83,9 +84,8 @@ class Trials:
             return False, "passed"
         if ended.status == _UNTESTABLE:
             return None, "untestable"
-        failed, why = True, "failed"
-        if ended.status is None:
-            failed, why = ANSWERS[self._recipe.on_timeout], "timed out"
+        timed_out = ended.status is None
+        failed, why = (ANSWERS[self._recipe.on_timeout], "timed out") if timed_out else (True, "failed")
         return (False, f"{why} without the pattern") if failed and not ended.matched else (failed, why)
 
     def _prepare(self, tree: Worktree, commit: str) -> _Exit:
@@ -99,7 +99,7 @@ class Trials:
         if commit != self._base:
             again = self._prepare(tree, self._base)
             if command is not self._build:
-                again = ended if again.status else self._execute(command, tree, self._recipe.timeout)
+                again = self._execute(command, tree, self._recipe.timeout)
         if again.status == ended.status:
             raise _cannot_start(command, f"status {ended.status}, also on the good commit{_said(ended)}")
         self._can_start.add(command)

@@ -32,7 +32,7 @@ def inseparable(ancestry: Ancestry, untestable: list[int]) -> Groups:
     first_with: dict[frozenset[int], int] = {}
     for commit in reversed(untestable):
         reached = {witnesses.get(child, frozenset([child])) for child in ancestry.children[commit]}
-        found = reached.pop() if len(reached) == 1 else _earliest(ancestry, frozenset().union(*reached))
+        found = reached.pop() if len(reached) == 1 else ancestry.earliest(frozenset().union(*reached))
         witnesses[commit] = found
         if commit >= ancestry.n_sources:
             label[commit] = min(found) if len(found) == 1 else first_with.setdefault(found, commit)
@@ -44,12 +44,6 @@ def inseparable(ancestry: Ancestry, untestable: list[int]) -> Groups:
             everywhere &= ancestry.mask(witness)
         hidden |= everywhere
     return Groups(label, hidden)
-
-
-def _earliest(ancestry: Ancestry, commits: frozenset[int]) -> frozenset[int]:
-    """Those that descend from none of the others."""
-    listed = list(commits)
-    return frozenset(commit for commit in listed if ancestry.mask(commit)[listed].sum() == 1)
 
 
 def chance_testable(size: int, tried: dict[int, bool]) -> np.ndarray:
