@@ -116,7 +116,7 @@ def _in_halfspaces(a: np.ndarray, b: np.ndarray, points: np.ndarray) -> np.ndarr
 
 
 def _in_boxes(limits: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return ((limits[:, None, :, 0] <= points) & (points < limits[:, None, :, 1])).all(axis=2)
+    return np.all((limits[:, None, :, 0] <= points) & (points < limits[:, None, :, 1]), axis=2)
 
 
 def _labels(number: int, classifier: Callable[[Any], Any], points: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpyro.distributions as dist
 import questplus
 
 import bayes_gbs as gbs
+from bayes_gbs._numerics.progress import progress
 from benchmarks.harness import Figure
 
 STIMULI = THRESHOLDS = np.linspace(-2, 0, 41)
@@ -106,24 +107,35 @@ def same_trials():
 
 
 def aiming():
-    """questplus's rule, the least entropy of all three parameters, is the search without a target."""
+    """questplus's rule, the least entropy of all three parameters, is the search without a target.
+
+    A few observers with shallow slopes make most of the error, so 2,000 runs measure the ratio only to about
+    0.02. Hence three sets of them, and each run's error as its own posterior expects it, which has the same mean.
+    """
     rng = np.random.default_rng(0)
     problems = [gbs.from_numpyro(model, STIMULI, grid=GRID, target=target) for target in ("threshold", None)]
-    errors = np.empty((2000, 2))
-    for run in range(len(errors)):
+    made, expected = np.empty((2, 6000, 2))
+    for run in progress(range(len(made)), "paired runs"):
         truth, luck = [rng.choice(values) for values in GRID.values()], rng.random(40)
         for side, problem in enumerate(problems):
             search = gbs.Search(problem, confidence=None, seed=run)
             for uniform in luck:
                 if (x := search.ask()) is not None:
                     search.tell(x, uniform < seen(x, *truth))
-            errors[run, side] = abs(
-                search.state.posterior.reshape(41, -1).sum(axis=1) @ THRESHOLDS - truth[0]
-            )
+            marginal = search.state.posterior.reshape(41, -1).sum(axis=1)
+            made[run, side] = abs(marginal @ THRESHOLDS - truth[0])
+            expected[run, side] = marginal @ abs(marginal @ THRESHOLDS - THRESHOLDS)
+        if (run + 1) % 2000 == 0:
+            yield error_ratio(f"runs {run - 1998:,} to {run + 1:,}", made[run - 1999 : run + 1])
+    yield error_ratio("all 6,000 paired runs", made)
+    yield error_ratio("as the posteriors expect it", expected)
+
+
+def error_ratio(which, errors):
     ours, theirs = errors.mean(axis=0)
     se = np.std(errors[:, 0] - ours / theirs * errors[:, 1]) / theirs / len(errors) ** 0.5
-    yield Figure(
-        "mean absolute threshold error after 40 trials, 2,000 paired runs",
+    return Figure(
+        f"mean absolute threshold error after 40 trials, {which}",
         f"{ours:.4f} ({ours / theirs:.3f} ± {se:.3f} of it)",
         f"questplus's rule {theirs:.4f}; limit 0.95",
         ours <= 0.95 * theirs,

@@ -243,6 +243,15 @@ def test_boxes_against_a_full_grid(seed, dimension):
     )
 
 
+def test_a_few_halfspaces_in_a_cube_of_many_dimensions():
+    a, b = (
+        np.vstack([np.ones(12), np.ones(12), np.eye(12)[:2], -np.ones(12)]),
+        np.array([-11.5, 3, 0, 0.5, 20]),
+    )
+    problem = families.halfspaces(a, b, cube=True)
+    assert columns(problem.signs) == cells_by_linear_programs(a, b, True) and np.abs(problem.points).max() < 1
+
+
 def test_pool_takes_functions_and_estimators():
     from sklearn.tree import DecisionTreeClassifier
 

@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_the_last_save(path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left.*unchanged"):
         patch.setattr(os, "fsync", full)
         search.save(path)
-    assert gbs.load(path).history == ((1, 1),) and not list(path.parent.glob("*.tmp"))
+    assert gbs.load(path).history == ((1, 1),) and list(path.parent.iterdir()) == [path]
     search.save(path)
     assert gbs.load(path).history == ((1, 1), (2, 1))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, 130 if interrupted."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if stream in (sys.__stdin__, sys.__stdout__, sys.__stderr__) and hasattr(stream, "reconfigure"):
+        if isinstance(stream, io.TextIOWrapper) and stream in (sys.__stdin__, sys.__stdout__, sys.__stderr__):
             stream.reconfigure(errors="backslashreplace")
     try:
         args = _parser(arguments[0] if arguments else None).parse_args(arguments)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from bayes_gbs import examples
 from bayes_gbs._cli.output import note
 from bayes_gbs._problems.problem import Problem
 from bayes_gbs._problems.table import LAYOUTS, read_table
+from bayes_gbs._search import storage
 
 _SHARED = ("none_of_these", "ignore", "blank", "questions", "decimal")
 _TABLE_ONLY = ("noise", "name", "group", "repeat", "prior", "layout")
@@ -78,8 +80,19 @@ def read_problem(args: argparse.Namespace) -> Problem:
     if are_cases(args):
         from bayes_gbs._jobs.cases.read import read_cases
 
-        problem = read_cases(table_path(args), **options)
+        problem = read_cases(table_path(args), settings=_saved_settings(args), **options)
     else:
         problem = read_table(table_path(args), **options)
     note(*problem.notes)
     return problem
+
+
+def _saved_settings(args: argparse.Namespace) -> Any:
+    """What cross-validation chose when the search in ``--state`` began, so that it is not run again."""
+    state = getattr(args, "state", None)
+    if state is None or not state.exists():
+        return None
+    saved = storage.read(state)
+    with suppress(LookupError, TypeError):
+        return saved.settings["problem"]["source"]["options"]["settings"]
+    return None

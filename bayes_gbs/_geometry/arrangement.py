@@ -19,6 +19,7 @@ TOLERANCE = 1e-9
 MAX_CELLS = 200_000
 MAX_ENTRIES = 10**8
 MAX_FLATS = 150_000
+MAX_PROGRAMS = 10_000
 
 
 def interior_points(a: np.ndarray, b: np.ndarray, *, cube: bool = False) -> np.ndarray:
@@ -27,40 +28,75 @@ def interior_points(a: np.ndarray, b: np.ndarray, *, cube: bool = False) -> np.n
     a, b = a / size[:, None], b / size
     if cube:
         cutting = np.abs(b) < np.abs(a).sum(axis=1)
-        faces = np.vstack([np.eye(a.shape[1]), -np.eye(a.shape[1])])
-        a, b = np.vstack([a[cutting], faces]), np.append(b[cutting], np.ones(len(faces)))
-    scale = np.abs(b / np.linalg.norm(a, axis=1)).max() or 1.0
-    a, b = _hyperplanes(a, b / scale)
-    _, singular, rotation = np.linalg.svd(a, full_matrices=False)
-    span = rotation[singular > TOLERANCE]  # Directions along every hyperplane change no sign.
-    _check_size(len(a), len(span))
-    found = _Flats(a @ span.T, b)
-    points = found.cells(np.zeros(len(span)), np.eye(len(span)))[0] @ span * scale
+        a, b = a[cutting], b[cutting]
+        if not len(a):
+            return np.zeros((1, a.shape[1]))
+    scale = 1.0 if cube else np.abs(b / np.linalg.norm(a, axis=1)).max() or 1.0
+    a, b, span = _hyperplanes(a, b / scale)
+    if cube:
+        (n, d), most_cells = a.shape, _sizes(len(a), len(span))[1]
+        if (
+            d > 30 or _sizes(n + 2 * d, d)[0] > 10 * most_cells
+        ):  # The cube's own faces would be most of the work.
+            return _split_cube(a, b, most_cells)
+        a, b, span = _hyperplanes(np.vstack([a, np.eye(d), -np.eye(d)]), np.append(b, np.ones(2 * d)))
+    points = _Flats(a @ span.T, b).cells(np.zeros(len(span)), np.eye(len(span)))[0] @ span * scale
     return points[np.abs(points).max(axis=1) < 1] if cube else points
 
 
-def _check_size(n: int, dimension: int) -> None:
+def _sizes(n: int, dimension: int) -> tuple[int, int]:
+    """The most intersections, short of points, and the most cells of ``n`` hyperplanes."""
     flats = sum(math.comb(n, j) for j in range(dimension))
-    cells = flats + math.comb(n, dimension)
+    return flats, flats + math.comb(n, dimension)
+
+
+def _too_large(n: int, cells: int, limit: str) -> ValueError:
+    return ValueError(
+        f"{n:,} hyperplanes can cut about 10^{math.log10(cells):.1f} cells here, past the limit of {limit}; "
+        "sample points and use families.pool instead"
+    )
+
+
+def _check_size(n: int, dimension: int) -> None:
+    flats, cells = _sizes(n, min(dimension, n, 64))
     if cells > MAX_CELLS or cells * n > MAX_ENTRIES or flats > MAX_FLATS:
-        raise ValueError(
-            f"{n:,} hyperplanes in {dimension} dimensions can cut about 10^{math.log10(cells):.1f} cells, past the "
-            f"limit of {MAX_CELLS:,} cells ({MAX_ENTRIES:.0e} signs, {MAX_FLATS:,} intersections); "
-            "sample points and use families.pool instead"
+        raise _too_large(
+            n, cells, f"{MAX_CELLS:,} cells, {MAX_ENTRIES:.0e} signs and {MAX_FLATS:,} intersections"
         )
 
 
-def _hyperplanes(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Unit normals, without repeated or complementary hyperplanes."""
-    norm = np.linalg.norm(a, axis=1)
-    planes = np.column_stack([a, b]) / norm[:, None]
+def _split_cube(a: np.ndarray, b: np.ndarray, most_cells: int) -> np.ndarray:
+    """For a few hyperplanes in many dimensions: add them one by one, with a linear program for each new cell."""
+    from scipy.optimize import linprog
+
+    if most_cells > MAX_PROGRAMS:
+        raise _too_large(len(a), most_cells, f"{MAX_PROGRAMS:,} cells in a cube of so many dimensions")
+    d = a.shape[1]
+    patterns: list[tuple[int, ...]] = [()]
+    for n in range(1, len(a) + 1):
+        deepest = {}
+        for signs in (pattern + (sign,) for pattern in patterns for sign in (1, -1)):
+            rows = np.column_stack([-np.array(signs)[:, None] * a[:n], np.ones(n)])
+            solved = linprog([0] * d + [-1], rows, signs * b[:n], bounds=[(-1, 1)] * d + [(None, 1)])
+            if -solved.fun > 100 * TOLERANCE:  # Pull the point off the cube's faces by half its margin.
+                deepest[signs] = solved.x[:d] * (1 + solved.fun / (2 * math.sqrt(d)))
+        patterns = list(deepest)
+    return np.array(list(deepest.values()))
+
+
+def _hyperplanes(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Unit normals and offsets without repeats or complements, and the directions that change any sign."""
+    planes = np.column_stack([a, b]) / np.linalg.norm(a, axis=1)[:, None]
+    _, singular, rotation = np.linalg.svd(planes[:, :-1], full_matrices=False)
+    span = rotation[singular > TOLERANCE]
+    _check_size(len(distinct(np.abs(planes).round(6))[0]), len(span))  # These are distinct for certain.
     kept = []
     while len(planes):
         kept.append(planes[0])
         gap = np.minimum(np.abs(planes - planes[0]).max(axis=1), np.abs(planes + planes[0]).max(axis=1))
         planes = planes[gap > TOLERANCE]
-        _check_size(len(kept), 1)
-    return np.array(kept)[:, :-1], np.array(kept)[:, -1]
+        _check_size(len(kept), len(span))
+    return np.array(kept)[:, :-1], np.array(kept)[:, -1], span
 
 
 class _Flats:

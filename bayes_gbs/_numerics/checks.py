@@ -20,11 +20,16 @@ def whole(name: str, value: Any, *, least: int = 0, most: int | None = None) -> 
     raise ValueError(f"{name} must be a whole number {allowed}, not {quoted(value)}")
 
 
+def is_number(value: Any, most: float = 1e308) -> bool:
+    """Whether ``value`` is a real number of a size below ``most``, and no truth value."""
+    return not isinstance(value, bool) and issubclass(type(value), Real) and abs(value) < most
+
+
 def within(name: str, value: Any, low: float, high: float, ends: str = "[]") -> float:
     """Return ``value`` as a float in an interval, whose ``ends`` are written as in ``"[)"``."""
     if getattr(value, "shape", None) == ():
         value = value.item()
-    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e308:
+    if is_number(value):
         number = float(value)
         above = number >= low if ends[0] == "[" else number > low
         below = number <= high if ends[1] == "]" else number < high

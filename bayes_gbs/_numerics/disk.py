@@ -1,9 +1,11 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and one process at a time."""
 
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -34,3 +36,43 @@ def replace_file(path: Path, data: bytes | memoryview) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a lock for ``path``, or refuse at once. It ends with the block, or with the process.
+
+    The lock is on a hidden file, since ``path`` itself is replaced. Locking libraries leave that file behind,
+    and take as long to import as a question takes to answer.
+    """
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        descriptor = _acquire(lock)
+    except (BlockingIOError, FileExistsError):
+        raise ValueError(f"{path} is in use by another process; wait for it, or name another file") from None
+    except OSError as error:
+        raise OSError(error.errno, f"cannot save to {path} ({error.strerror}); it is unchanged") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            lock.unlink()
+        os.close(descriptor)
+
+
+def _acquire(lock: Path) -> int:
+    if sys.platform == "win32":
+        return os.open(lock, os.O_CREAT | os.O_EXCL | os.O_RDWR | os.O_TEMPORARY)
+    import fcntl
+
+    while True:
+        descriptor = os.open(lock, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o666)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with suppress(FileNotFoundError):  # The last holder may have removed the file that was opened.
+                if os.path.samestat(os.fstat(descriptor), lock.stat()):
+                    return descriptor
+        except OSError:
+            os.close(descriptor)
+            raise
+        os.close(descriptor)

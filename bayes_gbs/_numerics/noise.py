@@ -164,7 +164,7 @@ def _discretise(prior: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _gauss_rule(nodes: np.ndarray, mass: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Golub and Welsch's rule for a discrete measure, by Lanczos iteration with full reorthogonalisation."""
-    vectors = np.zeros((min(count, np.count_nonzero(mass > 1e-200) // 4 + 1), len(nodes)))
+    vectors = np.zeros((min(count, int((mass > 1e-200).sum()) // 4 + 1), len(nodes)))
     vectors[0] = np.sqrt(mass)
     for j in range(1, len(vectors)):
         vector = nodes * vectors[j - 1]

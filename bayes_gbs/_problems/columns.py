@@ -150,7 +150,7 @@ class StateColumn(Column):
         return list(self.states)
 
     def negative(self) -> np.ndarray:
-        shares = {(0,): 0.0, (1,): 1.0} if self.kind == "yes/no" else {}
+        shares: dict[tuple[int, ...], float] = {(0,): 0.0, (1,): 1.0} if self.kind == "yes/no" else {}
         return np.array([shares.get(cell, 0.5) for cell in self.cells])
 
     def content(self) -> bytes:

@@ -105,9 +105,9 @@ class Interpreter:
                 if len(words) > 2:
                     return None
         if words and len(texts) >= 2 * len(words) + 1 and sum(map(bool, cells)) > len(words):
-            place = self.sheet.where(first[words[0]], index)
+            where = self.sheet.where(first[words[0]], index)
             self.notes.append(
-                f"{place}: {quoted(texts[words[0]])} is no number, so the column is read as states."
+                f"{where}: {quoted(texts[words[0]])} is no number, so the column is read as states."
             )
         if words or all(math.isnan(low) for cell in cells for low, _ in cell):
             return None

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from bayes_gbs._numerics.checks import is_number
 from bayes_gbs._numerics.text import quoted
 from bayes_gbs._problems import notation
 from bayes_gbs._problems.columns import Column
@@ -55,8 +55,8 @@ class NumericColumn(Column):
 
     def read(self, answer: Any) -> list[Span]:
         found: list[Span] | None = None
-        if isinstance(answer, Real) and not isinstance(answer, bool):
-            found = [(float(answer), float(answer))] if abs(answer) < 1e100 else None
+        if is_number(answer, 1e100):
+            found = [(float(answer), float(answer))]
         elif isinstance(answer, str | list | tuple):
             text = answer.strip() if isinstance(answer, str) else f"[{', '.join(map(str, answer))}]"
             text = text.removesuffix(self.unit).removesuffix("".join(self.unit.split()[:1])).strip()

@@ -39,6 +39,7 @@ _SPAN = re.compile(rf"({_NUMBER})(?:\s*(?:\.{{2,3}}|[-–—…]|to)\s*({_NUMBER
 _COMMA_NUMBER = re.compile(r"(?<![\d.,])\d[\d.]*(?:,\d+)+(?:\.\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _POINT_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?!\d)")
+_SPACE_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[ '’]\d{3})+(?!\d)")
 _TIGHT_LIST = re.compile(r"\[[+-]?[\d.]+(?:,[+-]?[\d.]+)+\]")
 _LONGEST_NUMERIC_CELL = 400
 
@@ -91,6 +92,8 @@ def spans(text: str, decimal: str) -> list[Span] | None:
     if len(text) > _LONGEST_NUMERIC_CELL:
         return None
     text = text if text.isascii() else key(text)
+    if " " in text or "'" in text or "’" in text:
+        text = _SPACE_GROUPED.sub(lambda number: re.sub("[ '’]", "", number[0]), text)
     if decimal == ",":
         text = _POINT_GROUPED.sub(lambda number: number[0].replace(".", ""), text)
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)

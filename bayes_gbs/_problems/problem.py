@@ -237,7 +237,11 @@ class Problem:
         """What to call a target: its group, or every hypothesis in it."""
         if self._layout.groups is not None:
             return (self._layout.groups[target],)
-        members = [target] if self._layout.target is None else np.flatnonzero(self._layout.target == target)
+        members = (
+            [target]
+            if self._layout.target is None
+            else np.flatnonzero(self._layout.target == target).tolist()
+        )
         return tuple(self.hypotheses[member] for member in members)
 
     # Rows, hypotheses and targets.

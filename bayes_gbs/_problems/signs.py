@@ -119,7 +119,7 @@ class SignMatrix(Signs):
         return self._by_cell[self.cell].T
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(np.packbits(self.plus(), axis=None)).hexdigest()
+        return hashlib.sha256(np.packbits(self.plus(), axis=None).tobytes()).hexdigest()
 
 
 class Thresholds(Signs):

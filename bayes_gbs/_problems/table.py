@@ -87,6 +87,10 @@ def read_table(
     group_column = None if group is None else sheet.find(group, "group")
     ignored = [sheet.find(column, "ignore") for column in ignore]
     hypotheses, name_notes = _names(sheet, name_column)
+    if name is None and sheet.lookup("name") and layout != "long":
+        name_notes.append(
+            'The names are taken from the first column; the option name can choose "name" instead.'
+        )
     prior_column = _prior_column(sheet, prior, [name_column, group_column, *ignored])
 
     set_aside = [name_column, group_column, prior_column, *ignored]
@@ -106,7 +110,13 @@ def read_table(
     implied = prior is None and prior_column is not None
     prior_notes = ['The column "prior" is read as the prior.'] * implied
     problem.notes = (*sheet.notes, *name_notes, *prior_notes, *notes)
-    options = {"none_of_these": none_of_these, "name": name, "group": group, "ignore": ignore, "blank": blank}
+    options: dict[str, Any] = {
+        "none_of_these": none_of_these,
+        "name": name,
+        "group": group,
+        "ignore": ignore,
+        "blank": blank,
+    }
     options |= {
         "repeat": bool(repeat),
         "layout": layout,

@@ -40,6 +40,7 @@ class Loop(ABC, Generic[State]):
 
     #: Names the job in a saved file.
     _kind: ClassVar[str]
+    _result: Result | None
 
     def __init__(self, *, confidence: float | None, budget: int | None, seed: int | None) -> None:
         self._set_limits(confidence=confidence, budget=budget)
@@ -155,7 +156,9 @@ class Loop(ABC, Generic[State]):
         target = Path(path).resolve()
         shared = {"confidence": self._confidence, "budget": self._budget, "seed": self._seed}
         settings = shared | self._settings()
-        self._digests[target] = storage.write(target, self._kind, settings, self._log, self._digests.get(target))
+        self._digests[target] = storage.write(
+            target, self._kind, settings, self._log, self._digests.get(target)
+        )
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.result}>"
@@ -174,7 +177,7 @@ class Loop(ABC, Generic[State]):
         """Set when the search stops. A resumed search keeps its answers."""
         self._confidence = None if confidence is None else within("confidence", confidence, 0, 1, "(]")
         self._budget = None if budget is None else whole("budget", budget)
-        self._result: Result | None = None
+        self._result = None
 
     def _checked(self, query: int, answer: Any) -> Told:
         return query, None if answer is None else self._parse(query, answer)

@@ -33,7 +33,7 @@ class Policy(ABC):
         """The probability that each query is the next."""
         tickets = self._tickets_now(state)
         law = np.zeros(len(state.problem.queries))
-        for cell in np.flatnonzero(tickets):
+        for cell in np.flatnonzero(tickets).tolist():
             law[state._query_of(cell)] = tickets[cell] / tickets.sum()
         return law
 

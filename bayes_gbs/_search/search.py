@@ -81,8 +81,8 @@ class Search(ProblemLoop[State]):
         import pandas as pd
 
         problem, joint = self.problem, self._state._joint
-        rates = ("noise",) if len(problem._noise.rates) == 1 else ("false_positive", "false_negative")
-        rates = rates if problem._likelihood.has_noise else ()
+        rates = ["noise"] if len(problem._noise.rates) == 1 else ["false_positive", "false_negative"]
+        rates = rates if problem._likelihood.has_noise else []
         if name in problem._layout.latents:
             values = problem._layout.latents[name]
             mass = joint.sum(axis=0)[: len(values)]

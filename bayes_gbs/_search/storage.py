@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import json
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bayes_gbs._numerics.disk import check_writable, replace_file
+from bayes_gbs._numerics.disk import check_writable, locked, replace_file
 from bayes_gbs._numerics.text import quoted
 
 FORMAT = "bayes-gbs"
 VERSION = 1
 MAX_FILE_BYTES = 2**30
 
-_locks: dict[Path, Any] = {}
+_claims: set[tuple[int, Path]] = set()
 
 
 @dataclass(frozen=True)
@@ -81,21 +82,18 @@ def write(path: Path, kind: str, settings: dict[str, Any], history: list[Any], l
 @contextmanager
 def claim(path: Path) -> Iterator[None]:
     """Keep other processes from saving to ``path``. The system lifts the claim if this process dies."""
-    from filelock import FileLock, Timeout
-
     path = path.resolve()
     check_writable(path)
-    lock = _locks.setdefault(path, FileLock(path.with_name(f".{path.name}.lock"), timeout=0.5))
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ValueError(f"{path} is in use by another process; wait for it, or name another file") from None
-    try:
+    holder = threading.get_ident(), path
+    if holder in _claims:
         yield
-    finally:
-        lock.release()
-        if not lock.is_locked:
-            _locks.pop(path, None)
+        return
+    with locked(path):
+        _claims.add(holder)
+        try:
+            yield
+        finally:
+            _claims.remove(holder)
 
 
 @contextmanager

@@ -97,7 +97,7 @@ class Agnostic(SignLoop[_State]):
         return state
 
     def _has_query(self, state: _State) -> bool:
-        return self._law(state).any() if state.winners else self._active(state).ask() is not None
+        return bool(self._law(state).any()) if state.winners else self._active(state).ask() is not None
 
     def _law(self, state: _State) -> np.ndarray:
         weights = self._weights.copy()

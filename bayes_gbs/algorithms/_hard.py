@@ -30,5 +30,5 @@ class SignLoop(ProblemLoop[State]):
 
     def _tied_with(self, row: int) -> tuple[Any, ...]:
         target = self._bare._layout.target
-        rows = [row] if target is None else np.flatnonzero(target == target[row])
+        rows = [row] if target is None else np.flatnonzero(target == target[row]).tolist()
         return tuple(self.problem.hypotheses[own] for own in rows)

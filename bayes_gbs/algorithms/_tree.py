@@ -43,6 +43,8 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
 
     mass = checked_problem(problem)._row_mass(problem.prior)
     target = np.arange(len(mass)) if problem._targets is None else problem._targets.of_row[: len(mass)]
+    if len(mass) * len(problem._likelihood.first) * 2 > MAX_ENTRIES:
+        raise _too_large()
     rows = np.argsort(target, kind="stable")
     if problem._pools is None:  # Rows of one target are equal, and count once.
         mass, rows = np.bincount(target, mass)[target], np.unique(target, return_index=True)[1]
@@ -94,7 +96,7 @@ def _most_even(allows: np.ndarray, target: np.ndarray, starts: np.ndarray) -> in
 def _branches(labels: Sequence[Any], fits: np.ndarray) -> list[tuple[Any, np.ndarray]]:
     """The answers that some row allows; those that leave the same rows share a branch."""
     alike: dict[bytes, list[int]] = {}
-    for place in np.flatnonzero(fits.any(axis=0)):
+    for place in np.flatnonzero(fits.any(axis=0)).tolist():
         alike.setdefault(fits[:, place].tobytes(), []).append(place)
     return [
         (labels[own[0]] if len(own) == 1 else "|".join(str(labels[place]) for place in own), fits[:, own[0]])
@@ -108,10 +110,14 @@ def _collected(problem: Problem, n_rows: int) -> list[_Test]:
         for labels, fits in _tests(problem, query) if askable is None or askable[query] else ():
             tests.append((query, labels, fits[:n_rows]))
             if (entries := entries + fits.size) > MAX_ENTRIES:
-                raise ValueError(f"a tree takes {MAX_ENTRIES:,} rows × answers at most; use a Search")
+                raise _too_large()
     if not tests:
         raise ValueError("no query may be asked; allow at least one in the file of questions")
     return tests
+
+
+def _too_large() -> ValueError:
+    return ValueError(f"a tree takes {MAX_ENTRIES:,} rows × answers at most; use a Search")
 
 
 def _tests(problem: Problem, query: int) -> Iterator[tuple[Sequence[Any], np.ndarray]]:

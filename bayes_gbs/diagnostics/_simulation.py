@@ -57,7 +57,7 @@ def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: flo
         ``fitted_rate``, with which the error shrinks like (1 - rate)ⁿ, its ``fitted_rate_se``, and
         ``theorem4_rate``, which is λ. What does not apply is NaN.
     """
-    posterior, facts = checked_run(run)["posterior"], run["constant_data"]
+    posterior, facts = checked_run(run)["posterior"].to_dataset(), run["constant_data"]
     log_C, step = posterior["log_C"], posterior["step"]
     finite = log_C.clip(-_HUGE, _HUGE).to_dataset()
     band = azs.hdi(finite, prob=within("prob", prob, 0, 1, "()"), dim=TRIALS)["log_C"]

@@ -43,7 +43,8 @@ def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
     size = float(np.clip(6000 / len(graph), 8, 160))
     places = np.array([layout[node] for node in graph]).T
     dots = ax.scatter(
-        *places,
+        places[0],
+        places[1],
         s=size,
         c=list(vote.values()),
         cmap=DIVERGING,
@@ -95,7 +96,8 @@ def arrangement(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
     for sign, marker, face in ((1, "^", "white"), (-1, "v", "black")):
         if queries := [query for query, answer in told if answer == sign]:
             ax.scatter(
-                *problem.points[queries].T,
+                problem.points[queries, 0],
+                problem.points[queries, 1],
                 s=45,
                 c=face,
                 marker=marker,

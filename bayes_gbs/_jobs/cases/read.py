@@ -70,7 +70,7 @@ def read_cases(
         chosen = _checked(settings)
     problem = cases.problem(chosen, none_of_these)
     problem.notes = (*sheet.notes, *notes)
-    options = {
+    options: dict[str, Any] = {
         "label": label,
         "none_of_these": none_of_these,
         "ignore": ignore,

@@ -57,7 +57,7 @@ def choose(cases: Cases, overclaim: float) -> tuple[Settings, float, float]:
     blurs = _BLURS if any(column.kind == "numeric" for column in cases.columns) else _BLURS[:1]
     grid = [Settings(*values) for values in product(_SMOOTHINGS, blurs, _RESEMBLANCES)]
     losses = [
-        sum(_log_losses(*split, settings) for split in splits)
+        np.sum([_log_losses(*split, settings) for split in splits], axis=0)
         for settings in progress(grid, "cross-validating")
     ]
     settings = grid[int(np.min(losses, axis=1).argmin())]

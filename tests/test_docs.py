@@ -1,0 +1,97 @@
+"""Every example in the README, the docs and the docstrings runs, and what the docs name exists."""
+
+import doctest
+import importlib
+import os
+import pkgutil
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import jupytext
+import pytest
+
+import bayes_gbs as gbs
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def shell(script, folder):
+    """Run a block as a user's shell would, and leave nothing of it running."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with open(folder / "output.log", "w+") as log:
+        process = subprocess.Popen(
+            ["bash", "-e", "-o", "pipefail", "-c", script],
+            cwd=folder,
+            env=os.environ | {"PATH": path},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            process.wait(timeout=400)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        log.seek(0)
+        assert process.returncode == 0, f"{script}\n{log.read()}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    """The README's two `sh` blocks install the package and run these tests, so `.ci/run` runs those."""
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+    assert {language for language, _ in blocks} <= {
+        "python",
+        "bash",
+        "text",
+        *["sh"] * (page.name == "README.md"),
+    }
+    shell("\n".join(code for language, code in blocks if language == "bash"), tmp_path)
+    (tmp_path / "page.py").write_text(
+        "\n".join(code for language, code in blocks if language == "python"), "utf-8"
+    )
+    shell("python page.py", tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_named_tests_exist(page):
+    text = page.read_text(encoding="utf-8")
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        path = page.parent / target if target else page
+        headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M) if anchor else []
+        assert path.exists() and (
+            not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        )
+    tests = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/*.py"))
+    assert [name for name in re.findall(r"`(test_\w+)`", text) if f"def {name}(" not in tests] == []
+    named = re.findall(
+        r"`(algorithms|bounds|diagnostics|families|kernel|models|policies)\.([a-zA-Z]\w+)", text
+    )
+    assert [
+        pair
+        for pair in named
+        if pair[1] != "py" and not pair[1].endswith("_time") and not hasattr(getattr(gbs, pair[0]), pair[1])
+    ] == []
+
+
+def test_docstring_examples():
+    names = [found.name for found in pkgutil.walk_packages(gbs.__path__, "bayes_gbs.")]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 20 and not any(result.failed for result in results)
+
+
+@pytest.mark.parametrize("source", sorted(ROOT.glob("notebooks/[0-9]*.py")), ids=lambda source: source.stem)
+def test_notebooks_match_their_sources_and_hold_figures(source):
+    written, executed = jupytext.read(source), jupytext.read(source.with_suffix(".ipynb"))
+    assert [cell.source for cell in written.cells] == [cell.source for cell in executed.cells]
+    outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert not any(output.get("name") == "stderr" for output in outputs)
