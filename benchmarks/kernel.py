@@ -173,7 +173,7 @@ def active_learning(sets, count):
             excess.append(claimed - (flip + (1 - 2 * flip) * (1 - error)))
             yield Figure(
                 f"{name}, {flip:.0%} flipped: error",
-                f"{error:.3f} (ratio {ratios[-1]:.2f})",
+                f"{error:.3f} (ratio {ratios[-1]:.2f}, confidence {excess[-1]:+.2f})",
                 f"SVC {svc:.3f}, logistic {logistic:.3f}",
             )
     yield Figure("geometric mean of the ratios", f"{gmean(ratios):.2f}", "at most 0.9", gmean(ratios) <= 0.9)

@@ -5,11 +5,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 from sklearn.datasets import make_moons
+from sklearn.metrics import log_loss
 
 import bayes_gbs as gbs
 from bayes_gbs import ActiveLearner
-from bayes_gbs._jobs.kernel import ep, pool
+from bayes_gbs._jobs.kernel import active, ep, pool
+from bayes_gbs._jobs.kernel.choice import Forecast, shortlist
+from bayes_gbs._jobs.kernel.inputs import Scaler
 from bayes_gbs._jobs.kernel.kernels import RBF
 from bayes_gbs._numerics.encoding import pack
 from bayes_gbs._numerics.information import binary_entropy
@@ -164,7 +168,7 @@ def test_steps_between_runs_of_ep_equal_the_gaussian_of_their_sites():
     covariance = gram - gram[:, :12] @ gain @ gram[:12]
     assert process.mean == pytest.approx(covariance[:, :12] @ shift, abs=1e-6)
     assert process.variance == pytest.approx(covariance.diagonal(), abs=1e-6)
-    assert pool.covariance(process, X, 40) == pytest.approx(covariance[40], abs=1e-6)
+    assert pool.covariance(process, X, [40])[0] == pytest.approx(covariance[40], abs=1e-6)
 
 
 def test_disagreement_is_near_the_information_by_importance_sampling():
@@ -182,7 +186,73 @@ def test_disagreement_is_near_the_information_by_importance_sampling():
     weights = np.where(signs > 0, chances[:, rows], 1 - chances[:, rows]).prod(axis=1)
     weights /= weights.sum()
     information = binary_entropy(weights @ chances) - weights @ binary_entropy(chances)
-    assert pool.disagreement(tuple(processes))[6:] == pytest.approx(information[6:], abs=0.07)
+    assert Forecast(tuple(processes)).disagreement()[6:] == pytest.approx(information[6:], abs=0.07)
+
+
+def test_the_moves_of_a_label_are_near_those_of_telling_it():
+    points, signs = X[:80], 2.0 * Y[:80] - 1
+    processes = tuple(pool.start(kernel, points) for kernel in (RBF(0.4), RBF(1.5)))
+    for row in range(6):
+        processes = tuple(pool.observe(process, points, row, signs[row]) for process in processes)
+
+    def believed(processes):
+        weights = np.exp([process.log_evidence for process in processes])
+        chances = [ep.chance(process.mean, process.variance, pool.STEEPNESS) for process in processes]
+        return weights.sum(), weights @ chances / weights.sum()
+
+    forecast = Forecast(processes)
+    for row in np.argsort(-forecast.disagreement())[:5]:
+        (yes, if_yes), (no, if_no) = (
+            believed([pool.observe(process, points, row, sign) for process in processes]) for sign in (1, -1)
+        )
+        told = np.abs(if_yes - if_no) * (yes * no) ** 0.5 / (yes + no)
+        (moves,) = forecast.moves(points, np.array([row]), np.arange(80))
+        assert np.abs(moves - told).sum() < 0.2 * told.sum()
+
+
+def test_errors_saved_in_a_large_pool_are_near_their_full_sum():
+    process, rows = pool.start(RBF(0.5), X_TEST), np.arange(20, 30)
+    for row in range(20):
+        process = pool.observe(process, X_TEST, row, 2.0 * Y_TEST[row] - 1)
+    forecast = Forecast((process,))
+    margins = np.abs(ep.chance(process.mean, process.variance, pool.STEEPNESS) - 0.5)
+    moves = forecast.moves(X_TEST, rows, np.arange(len(X_TEST)))
+    normal = norm.ppf((np.arange(400) + 0.5) / 400)
+    saved = np.maximum(np.abs(moves[..., None] * normal) - margins[:, None], 0).mean(axis=2).sum(axis=1)
+    assert forecast.errors_saved(X_TEST, rows) == pytest.approx(saved, abs=0.1 * saved.max())
+
+
+def test_the_shortlist_starts_with_the_best_and_skips_what_was_asked():
+    assert shortlist(np.array([1, -np.inf, 3, 2])).tolist() == [2, 3, 0]
+    rows = shortlist(np.arange(10_000.0))
+    assert (rows[0], rows[-1], len(rows)) == (9999, 9400, 24)
+
+
+def test_lone_outliers_are_left_unasked():
+    rng = np.random.default_rng(0)
+    points = np.vstack(
+        [np.pad(X, [(0, 0), (0, 2)]) + rng.normal(size=(300, 4)), rng.normal(size=(15, 4)) * 50]
+    )
+    learner = taught(15, (points[:, 0] > 0.5).astype(int), points)
+    assert sum(row >= 300 for row, _ in learner.history) <= 2
+
+
+def test_nearly_constant_columns_are_damped():
+    points = np.column_stack([X[:, 0], np.arange(300) % 2, np.arange(300) < 3])
+    smooth, even, rare = Scaler.fit(points, damp_rare=True)(points).std(axis=0)
+    plain = Scaler.fit(points)(points).std(axis=0)
+    assert smooth / even == pytest.approx(plain[0] / plain[1])
+    assert rare / even < plain[2] / plain[1] / 5
+
+
+def test_discounting_unseen_variance_improves_held_out_probabilities(monkeypatch):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(1300, 30)) + rng.choice([-0.3, 0.3], (1300, 1))
+    labels = (points.sum(axis=1) > 0) ^ (rng.random(1300) < 0.1)
+    learner = taught(20, labels, points[:300])
+    discounted = log_loss(labels[300:], learner.predict_proba(points[300:]))
+    monkeypatch.setattr(active, "_UNSEEN_SHARE", 1.0)
+    assert discounted < log_loss(labels[300:], learner.predict_proba(points[300:])) - 0.01
 
 
 def test_draws_become_a_problem_that_can_be_simulated():

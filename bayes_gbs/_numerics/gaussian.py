@@ -24,6 +24,11 @@ class Tilt(NamedTuple):
     curvature: np.ndarray
 
 
+def density(z: np.ndarray) -> np.ndarray:
+    """The standard normal density."""
+    return np.exp(-z * z / 2 - _LOG_ROOT_TWO_PI)
+
+
 def with_flips(probability: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
     """The probability of an answer after it has been flipped at the rate ``noise``."""
     return noise + (1 - 2 * noise) * probability

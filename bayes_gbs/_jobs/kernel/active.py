@@ -12,6 +12,7 @@ import numpy as np
 
 from bayes_gbs._jobs.kernel import pool as posterior
 from bayes_gbs._jobs.kernel.bridge import as_problem
+from bayes_gbs._jobs.kernel.choice import Forecast, shortlist
 from bayes_gbs._jobs.kernel.evidence import fit_kernels
 from bayes_gbs._jobs.kernel.graph import Blend, GraphEmbedding
 from bayes_gbs._jobs.kernel.inputs import Scaler, checked_points
@@ -35,6 +36,11 @@ _MOST_BATCH = 200
 #: EP revisits the labels whenever their number has grown by this factor.
 _GROWTH = 1.08
 _KEPT_STATES = 2
+#: Before this many labels, disagreement only finds the rim of the pool, so the candidates are drawn at random.
+_OPENING = 6
+#: Real classes follow the main directions of their data more closely than the prior expects. Predictions count
+#: this share of the variance along directions that no label has touched; counting all makes them underconfident.
+_UNSEEN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -52,9 +58,9 @@ class _State:
 class ActiveLearner(Loop[_State]):
     """Choose which points of a pool to label, when some labels will be wrong.
 
-    It asks for the label on which the posterior disagrees most: the one with the most information about the
-    halfspace. The posterior is that of `BayesianKernelHalfspace`, over kernels that include the neighbor graph
-    of the pool, each weighted by its evidence.
+    Of the labels on which the posterior disagrees most, it asks for the one expected to correct the most
+    predictions on the pool. The model is that of `BayesianKernelHalfspace` with a steeper transfer function,
+    over kernels that include the neighbor graph of the pool, each weighted by its evidence.
 
     Parameters
     ----------
@@ -63,7 +69,7 @@ class ActiveLearner(Loop[_State]):
     budget
         The most labels to ask for.
     seed
-        Breaks ties, and seeds `to_problem`.
+        Draws the candidates for the first few questions, breaks ties, and seeds `to_problem`.
 
     Examples
     --------
@@ -85,7 +91,7 @@ class ActiveLearner(Loop[_State]):
                 f"{_MOST_CELLS:,} numbers; pass a sample, or fewer features"
             )
         self._columns = _column_names(X_pool)
-        self._scaler = Scaler.fit(self._pool)
+        self._scaler = Scaler.fit(self._pool, damp_rare=True)
         scaled = self._scaler(self._pool)
         with one_thread():
             self._embedding = GraphEmbedding.fit(scaled)
@@ -97,7 +103,7 @@ class ActiveLearner(Loop[_State]):
     def ask_batch(self, size: int) -> list[int]:
         """Up to ``size`` rows to label together, starting with that of `ask`; fewer if the pool or budget ends.
 
-        Each row's disagreement is scaled by the share of its variance that would be left if f were known at the
+        Each row's worth is scaled by the share of its variance that would be left if f were known at the
         earlier rows. That share is near 0 for their near-duplicates.
         """
         size = whole("size", size, least=1, most=_MOST_BATCH)
@@ -105,13 +111,11 @@ class ActiveLearner(Loop[_State]):
             return []
         if self._budget is not None:
             size = min(size, self._budget - self._n_queries)
-        batch, now, rng = [first], self._state.processes, self._rng()
-        scores, later = self._scores(self._state), now
+        batch, later, rng = [first], self._state.processes, self._rng()
         with one_thread():
             while len(batch) < min(size, len(self._pool) - len(self._answers)):
-                scores[batch[-1]] = -np.inf
                 later = tuple(posterior.anticipate(process, self._points, batch[-1]) for process in later)
-                batch.append(pick_best(scores * (posterior.doubt_left(now, later) + 1e-12), rng))
+                batch.append(self._best(self._state, later, batch, rng))
         return batch
 
     def predict_proba(self, X: Any, *, flips: bool = True) -> np.ndarray:
@@ -120,7 +124,7 @@ class ActiveLearner(Loop[_State]):
         They are those of a label as noisy as the answers so far. ``flips=False`` gives those of the label
         before any flip.
         """
-        one = self._mixture().probability(self._embedded(X), flips)
+        one = self._mixture().probability(self._embedded(X), flips, _UNSEEN_SHARE)
         return np.column_stack([1 - one, one])
 
     def predict(self, X: Any) -> np.ndarray:
@@ -150,7 +154,9 @@ class ActiveLearner(Loop[_State]):
                 rows, signs = np.zeros(1, int), np.zeros(1)  # a sign of 0 tells nothing, and leaves the prior
             kernels = [process.kernel for process in self._state.processes]
             with one_thread():
-                mixture, _ = fit_kernels(kernels, self._points[rows], signs, posterior.RANK)
+                mixture, _ = fit_kernels(
+                    kernels, self._points[rows], signs, posterior.RANK, posterior.STEEPNESS
+                )
             self._refined = self._state, mixture
         return self._refined[1]
 
@@ -179,13 +185,26 @@ class ActiveLearner(Loop[_State]):
         return state
 
     def _choose(self, state: _State, rng: np.random.Generator) -> int:
-        return pick_best(self._scores(state), rng)
-
-    def _scores(self, state: _State) -> np.ndarray:
         with one_thread():
-            scores = posterior.disagreement(state.processes)
-        scores[[row for row, _ in state.answers]] = -np.inf
-        return scores
+            return self._best(state, state.processes, [], rng)
+
+    def _best(
+        self,
+        state: _State,
+        later: tuple[posterior.Process, ...],
+        pending: list[int],
+        rng: np.random.Generator,
+    ) -> int:
+        """The row to ask for next, where ``later`` anticipates the labels of the ``pending`` rows."""
+        forecast = Forecast(later)
+        novelty = (
+            posterior.doubt_left(state.processes, later) + 1e-12 if pending else np.ones(len(self._pool))
+        )
+        opening = len(state.labelled()[0]) + len(pending) < _OPENING
+        scores = novelty * (rng.random(len(self._pool)) if opening else forecast.disagreement())
+        scores[[*pending, *(row for row, _ in state.answers)]] = -np.inf
+        rows = shortlist(scores)
+        return int(rows[pick_best(novelty[rows] * forecast.errors_saved(self._points, rows), rng)])
 
     def _exhausted(self, state: _State) -> bool:
         return len(state.answers) == len(self._pool)

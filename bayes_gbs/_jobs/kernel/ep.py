@@ -73,9 +73,9 @@ def chance(mean: np.ndarray, variance: np.ndarray | float, steepness: np.ndarray
     return ndtr(mean / np.sqrt(variance + jitter(steepness)))
 
 
-def log_steepness_prior(grid: np.ndarray) -> np.ndarray:
+def log_steepness_prior(grid: np.ndarray, median: float = STEEPNESS_MEDIAN) -> np.ndarray:
     """The prior's log masses on a geometric grid of steepnesses."""
-    log_density = -((np.log(grid / STEEPNESS_MEDIAN) / STEEPNESS_SPREAD) ** 2) / 2
+    log_density = -((np.log(grid / median) / STEEPNESS_SPREAD) ** 2) / 2
     return log_density - log_sum(log_density)
 
 

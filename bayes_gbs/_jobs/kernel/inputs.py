@@ -12,6 +12,8 @@ from bayes_gbs._numerics.text import quoted
 #: Beyond this many standard deviations a feature grows only as its logarithm.
 _TAIL = 2.0
 _LARGEST = 1e300
+#: The mean distance from the median, in standard deviations, is 0.8 for a Gaussian and near 0 for a rare value.
+_SPREAD_OUT = 0.7
 
 
 def checked_points(name: str, values: Any, n_features: int | None = None) -> np.ndarray:
@@ -50,14 +52,20 @@ class Scaler:
     centre: np.ndarray
     deviation: np.ndarray
     radius: float = 1.0
+    weight: np.ndarray | float = 1.0
 
     @classmethod
-    def fit(cls, points: np.ndarray) -> Self:
-        """The scaler of a sample."""
+    def fit(cls, points: np.ndarray, *, damp_rare: bool = False) -> Self:
+        """The scaler of a sample. ``damp_rare`` shrinks nearly constant columns, which standardising inflates."""
         largest = np.abs(points).max(axis=0)
         unit = np.where(largest > 0, largest, 1)
         deviation = (points / unit).std(axis=0)
         columns = cls(unit, (points / unit).mean(axis=0), np.where(deviation > 1e-14, deviation, np.inf))
+        if damp_rare:
+            scores = columns(points)
+            typical = np.abs(scores - np.median(scores, axis=0)).mean(axis=0)
+            weight = np.minimum(typical / np.maximum(_SPREAD_OUT * scores.std(axis=0), 1e-300), 1)
+            columns = replace(columns, weight=weight)
         return replace(columns, radius=float(np.linalg.norm(columns(points)) / len(points) ** 0.5) or 1.0)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
@@ -65,4 +73,4 @@ class Scaler:
             relative = np.clip(points / self.unit, -_LARGEST, _LARGEST)
             scores = np.clip((relative - self.centre) / self.deviation, -_LARGEST, _LARGEST)
         body = np.clip(scores, -_TAIL, _TAIL)
-        return (body + np.sign(scores) * np.log1p(np.abs(scores - body))) / self.radius
+        return (body + np.sign(scores) * np.log1p(np.abs(scores - body))) * self.weight / self.radius

@@ -71,10 +71,12 @@ class Mixture:
         kept = np.flatnonzero(weights > _NEGLIGIBLE).tolist()
         return cls(tuple(Component(weights[i] / weights[kept].sum(), *fits[i]) for i in kept))
 
-    def probability(self, points: np.ndarray, flips: bool) -> np.ndarray:
+    def probability(self, points: np.ndarray, flips: bool, unseen_share: float = 1.0) -> np.ndarray:
+        """``unseen_share`` scales the variance of f that lies outside the span of the labelled points."""
         total = np.zeros(len(points))
         for part in self.components:
-            clean = ep.chance(*part.fit.latent(*part.basis.project(points)), part.fit.steepness)
+            features, residual = part.basis.project(points)
+            clean = ep.chance(*part.fit.latent(features, unseen_share * residual), part.fit.steepness)
             total += part.weight * with_flips(clean, part.fit.noise if flips else 0.0)
         return np.clip(total, 0, 1)
 

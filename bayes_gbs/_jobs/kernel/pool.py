@@ -13,14 +13,14 @@ import numpy as np
 from bayes_gbs._jobs.kernel import ep
 from bayes_gbs._jobs.kernel.basis import Basis
 from bayes_gbs._jobs.kernel.kernels import Kernel, diagonal
-from bayes_gbs._numerics.gaussian import expected_entropy, probit_tilt, site, with_flips
-from bayes_gbs._numerics.information import binary_entropy, log_sum
+from bayes_gbs._numerics.gaussian import probit_tilt, site, with_flips
+from bayes_gbs._numerics.information import log_sum
 
 #: Queries are chosen among steep halfspaces, as in the search with flips. Under a shallow transfer function
 #: labels near the boundary look like coin tosses, and the questions stray to outliers.
 STEEPNESS = 8.0
 RANK = 256
-_JITTER = ep.jitter(STEEPNESS)
+JITTER = ep.jitter(STEEPNESS)
 _SWEEPS = 3
 _SLACK = 1e-8
 
@@ -69,21 +69,24 @@ def start(kernel: Kernel, pool: np.ndarray) -> Process:
     )
 
 
-def covariance(process: Process, pool: np.ndarray, row: int) -> np.ndarray:
-    """The posterior covariance of f at one row with f at every row."""
-    prior = process.kernel(pool[[row]], pool)[0]
-    result = prior - process.features @ (process.explained @ process.features[row])
-    for vector in process.recent:
-        result -= vector[row] * vector
+def covariance(
+    process: Process, pool: np.ndarray, rows: np.ndarray | list[int], others: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """The posterior covariance of f at ``rows`` with f at ``others``, by default the whole pool."""
+    result = process.kernel(pool[rows], pool[others])
+    result = result - process.features[rows] @ process.explained @ process.features[others].T
+    if process.recent:
+        left, right = (np.array([vector[part] for vector in process.recent]) for part in (rows, others))
+        result -= left.T @ right
     return result
 
 
 def observe(process: Process, pool: np.ndarray, row: int, sign: float) -> Process:
     """The posterior after one more label."""
     mean, variance = process.mean[row], process.variance[row]
-    tilt = probit_tilt(mean, variance + _JITTER, np.asarray(sign), process.noise)
+    tilt = probit_tilt(mean, variance + JITTER, np.asarray(sign), process.noise)
     masses = with_flips(ep.chance(sign * mean, variance, STEEPNESS), ep.NOISES)
-    shared = covariance(process, pool, row)
+    shared = covariance(process, pool, [row])[0]
     return replace(
         _narrowed(process, shared, max(float(tilt.curvature), 0)),
         mean=process.mean + tilt.slope * shared,
@@ -114,20 +117,9 @@ def revisit(process: Process, pool: np.ndarray, rows: np.ndarray, signs: np.ndar
     )
 
 
-def disagreement(processes: tuple[Process, ...]) -> np.ndarray:
-    """The mutual information, in nats, between each row's label and the hypothesis."""
-    log_weights = np.array([process.log_evidence for process in processes])
-    weights = np.exp(log_weights - log_sum(log_weights))
-    mean = np.array([process.mean for process in processes])
-    variance = np.array([process.variance for process in processes])
-    noise = np.array([[process.noise] for process in processes])
-    positive = weights @ with_flips(ep.chance(mean, variance, STEEPNESS), noise)
-    return binary_entropy(positive) - weights @ expected_entropy(mean, variance, _JITTER, noise)
-
-
 def anticipate(process: Process, pool: np.ndarray, row: int) -> Process:
     """The posterior as if f at ``row`` had been found to be its mean: only the doubt near it changes."""
-    return _narrowed(process, covariance(process, pool, row), 1 / (process.variance[row] + _SLACK))
+    return _narrowed(process, covariance(process, pool, [row])[0], 1 / (process.variance[row] + _SLACK))
 
 
 def doubt_left(before: tuple[Process, ...], after: tuple[Process, ...]) -> np.ndarray:
