@@ -4,6 +4,7 @@ Each is a plain function that can be conditioned, traced and sampled. The search
 a test holds each of them to its program.
 """
 
+from bayes_gbs.models._flaky_bisection import flaky_bisection
 from bayes_gbs.models._kernel_halfspace import kernel_halfspace
 from bayes_gbs.models._latent_labels import latent_labels
 from bayes_gbs.models._noise_rates import noise_rates
@@ -12,6 +13,7 @@ from bayes_gbs.models._table_response import case_response, table_response
 
 __all__ = [
     "case_response",
+    "flaky_bisection",
     "kernel_halfspace",
     "latent_labels",
     "noise_rates",

@@ -64,7 +64,10 @@ def test_states_that_look_like_commands(cli, write):
 def test_an_interrupted_search_resumes(cli, tmp_path, how):
     command = "ask", "example", "--state", tmp_path / "state.json"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    start = "import signal, sys; from bayes_gbs._cli.main import main; signal.signal(2, signal.default_int_handler); sys.exit(main())"
+    start = (
+        "import signal, sys; from bayes_gbs._cli.main import main; signal.signal(2, "
+        "signal.default_int_handler); sys.exit(main())"
+    )
     with subprocess.Popen([sys.executable, "-c", start, *command], text=True, **pipes) as process:
         print("streak=red", file=process.stdin, flush=True)
         assert any("Question 2" in line for line in process.stderr)

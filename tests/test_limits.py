@@ -12,7 +12,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux
 PAST_THE_LIMITS = """
 import resource, numpy as np, numpyro.distributions as dist, bayes_gbs as gbs
 from bayes_gbs import *
-rng, small, huge = np.random.default_rng(0), families.thresholds(8, noise=dist.Beta(1, 9)), lambda *shape: np.broadcast_to(1.0, shape)
+rng, small = np.random.default_rng(0), families.thresholds(8, noise=dist.Beta(1, 9))
+huge = lambda *shape: np.broadcast_to(1.0, shape)
 open("wide.csv", "w").write("n," + "q," * 20_000 + "q\\n" + "a,1\\n" * 20_000)
 open("long.csv", "w").write("n,q\\n" + "".join(f"n{i},q{i}\\n" for i in range(20_000)))
 open("vast.json", "wb").truncate(2**31)
@@ -60,7 +61,10 @@ def test_a_write_that_the_system_cuts_short_keeps_the_saved_answers(cli, tmp_pat
 
     command = "ask", "example", "--state", tmp_path / "state.json", "--json", "--answer"
     cli(*command, "streak=red")
-    no_room = f"import resource, sys; from bayes_gbs._cli.main import main; resource.setrlimit({resource.RLIMIT_FSIZE}, (99, 99)); sys.exit(main())"
+    no_room = (
+        "import resource, sys; from bayes_gbs._cli.main import main; "
+        f"resource.setrlimit({resource.RLIMIT_FSIZE}, (99, 99)); sys.exit(main())"
+    )
     done = subprocess.run(
         [sys.executable, "-B", "-c", no_room, *command, "lustre=dull"], capture_output=True, text=True
     )

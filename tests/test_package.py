@@ -89,7 +89,8 @@ def test_importing_changes_no_global_setting():
     code = """
 import warnings, jax, matplotlib, numpy, logging, numpyro, arviz_base, arviz_stats, sklearn.svm, xarray, scipy.stats
 def settings():
-    return dict(jax.config.values), dict.copy(matplotlib.rcParams), numpy.geterr(), list(warnings.filters), logging.root.handlers[:]
+    handling = numpy.geterr(), list(warnings.filters), list(logging.root.handlers)
+    return dict(jax.config.values), dict.copy(matplotlib.rcParams), handling
 before = settings()
 from bayes_gbs import *
 assert settings() == before

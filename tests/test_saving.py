@@ -112,6 +112,7 @@ def test_a_table_may_be_saved_again_or_moved_with_its_search(path, write, tmp_pa
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: "", "truncated"),
         (lambda text: "[" * 100_000, "truncated"),
+        (lambda text: text.replace("0.0", "NaN"), "damaged"),
         (lambda text: "[1]", "not a search saved"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, newer.*upgrade"),
         (lambda text: text.replace('"search"', '"quest"'), "unknown kind"),

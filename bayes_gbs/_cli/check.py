@@ -10,6 +10,7 @@ from bayes_gbs._cli.output import aligned, print_json, say, together
 from bayes_gbs._cli.tables import add_table_arguments, are_cases, read_problem, reader_options, table_path
 from bayes_gbs._numerics.checks import within
 from bayes_gbs._numerics.text import counted, percent
+from bayes_gbs._problems.problem import Problem
 from bayes_gbs._problems.survey import survey
 from bayes_gbs._search.certificate import Certificate, certify
 from bayes_gbs.algorithms import decision_tree
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     say(*_contents(report, None if args.all else _MOST_SHOWN), "")
     if certificate is not None:
-        say(*_guarantees(certificate, decision_tree(problem).graph))
+        say(*_guarantees(certificate, _key(problem)))
     elif report["held_out"] is not None:
         say(*_accuracy(report["held_out"]))
     else:
@@ -56,6 +57,16 @@ def run(args: argparse.Namespace) -> int:
             "The paper's guarantees need a table of plain yes and no. `bayes-gbs simulate` shows what to expect here."
         )
     return 0
+
+
+def _key(problem: Problem) -> str:
+    try:
+        depths = decision_tree(problem).graph
+    except ValueError as error:
+        return f"no key can be printed: {error}"
+    return (
+        f"the key from `bayes-gbs tree` needs {depths['mean_depth']:.1f}, and at most {depths['worst_depth']}"
+    )
 
 
 def _held_out(args: argparse.Namespace) -> dict[str, Any]:
@@ -94,7 +105,10 @@ def _contents(report: dict[str, Any], most: int | None) -> Iterator[str]:
     def sets(name: str, word: str) -> list[list[str]]:
         return [[together(names, most or len(names), word)] for names in report[name] or ()]
 
-    yield f"{counted(report['n_hypotheses'], 'hypothesis', 'hypotheses')} and {counted(report['n_queries'], 'query', 'queries')}."
+    yield (
+        f"{counted(report['n_hypotheses'], 'hypothesis', 'hypotheses')} and "
+        f"{counted(report['n_queries'], 'query', 'queries')}."
+    )
     yield from section("Columns:", [described(column) for column in report["columns"]], most and 100)
     yield from section(
         "Rows that cannot be told apart; add a column that separates them:", sets("indistinguishable", " = ")
@@ -106,9 +120,12 @@ def _contents(report: dict[str, Any], most: int | None) -> Iterator[str]:
     yield from section("Equal columns; each only double-checks the others:", sets("equal_columns", " = "))
 
 
-def _guarantees(found: Certificate, key: dict[str, Any]) -> Iterator[str]:
+def _guarantees(found: Certificate, key: str) -> Iterator[str]:
     wrong = f"wrong at most {100 * found.delta:g}% of the time"
-    yield f"There are {counted(found.n_hypotheses, 'different row')} and {counted(found.n_cells, 'different question')}."
+    yield (
+        f"There are {counted(found.n_hypotheses, 'different row')} and "
+        f"{counted(found.n_cells, 'different question')}."
+    )
     if found.coherence is not None:
         advice = (
             "questions can split the rows evenly"
@@ -117,10 +134,13 @@ def _guarantees(found: Certificate, key: dict[str, Any]) -> Iterator[str]:
         )
         yield f"Coherence is {found.coherence:.3f}, where 0 is best and 1 worst: {advice}."
     if found.k is not None:
-        yield f"Every question leads to every other in steps that change at most k = {counted(found.k, 'row')}; 1 is best."
+        yield (
+            "Every question leads to every other in steps that change at most k = "
+            f"{counted(found.k, 'row')}; 1 is best."
+        )
     yield "If no answer is wrong:"
     yield f"  no method needs fewer than {found.entropy_floor:.1f} questions on average;"
-    yield f"  the key from `bayes-gbs tree` needs {key['mean_depth']:.1f}, and at most {key['worst_depth']};"
+    yield f"  {key};"
     promise = (
         f"is void: {found.void['theorem1_depth']}"
         if found.theorem1_depth is None
@@ -128,7 +148,10 @@ def _guarantees(found: Certificate, key: dict[str, Any]) -> Iterator[str]:
     )
     yield f"  Theorem 1's bound on that {promise}."
     if found.true_noise:
-        yield f"If {100 * found.true_noise:g}% of answers are wrong and questions can be repeated (--repeat), to be {wrong}:"
+        yield (
+            f"If {100 * found.true_noise:g}% of answers are wrong and questions can be repeated "
+            f"(--repeat), to be {wrong}:"
+        )
         yield f"  no method needs fewer than {found.capacity_floor:.1f} questions on average;"
         for name, what in (
             ("sgbs_queries", "--policy sgbs"),
@@ -141,7 +164,10 @@ def _guarantees(found: Certificate, key: dict[str, Any]) -> Iterator[str]:
                 else f"  {what} needs at most {count:,};"
             )
         if found.decay_rate is not None:
-            yield f"  each of its questions removes at least {found.decay_rate:.2%} of the bound on its error (Theorem 4);"
+            yield (
+                f"  each of its questions removes at least {found.decay_rate:.2%} of the bound on its "
+                "error (Theorem 4);"
+            )
         best = (
             ""
             if found.best_queries is None
@@ -153,7 +179,8 @@ def _guarantees(found: Certificate, key: dict[str, Any]) -> Iterator[str]:
 
 def _accuracy(found: dict[str, Any]) -> Iterator[str]:
     yield (
-        f"On {found['cases']:,} held-out cases ({found['folds']} folds), searches were right {percent(found['accuracy'])} "
+        f"On {found['cases']:,} held-out cases ({found['folds']} folds), searches were right "
+        f"{percent(found['accuracy'])} "
         f"of the time, claimed {percent(found['claimed'])}, and asked {found['questions']:.1f} questions on average."
     )
     rows = [

@@ -39,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         say(*(_dot if args.format == "dot" else _key)(tree, order))
         note(
-            f"At most {tree.graph['worst_depth']} questions, {tree.graph['mean_depth']:.2f} on average, if no answer is wrong."
+            f"At most {tree.graph['worst_depth']} questions, {tree.graph['mean_depth']:.2f} on "
+            "average, if no answer is wrong."
         )
     return 0
 

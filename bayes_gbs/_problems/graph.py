@@ -46,6 +46,10 @@ def cell_edges(problem: Problem) -> Any:
 
     For thresholds it is None, which stands for the path along the cells.
     """
+    return problem._derived("edges", _cell_edges)
+
+
+def _cell_edges(problem: Problem) -> Any:
     if isinstance(problem._likelihood, Thresholds):
         return None
     if problem._likelihood.plus() is None:

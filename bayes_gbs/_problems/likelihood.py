@@ -80,6 +80,14 @@ class Likelihood(ABC):
         """The queries that this answer makes inapplicable."""
         return ()
 
+    def closing(self, queries: Sequence[int]) -> np.ndarray:
+        """`closes` as a matrix: each answer to each of ``queries``, by all queries."""
+        told = [(query, answer) for query in queries for answer in self.answers(query)]
+        matrix = np.zeros((len(told), len(self.cell)), bool)
+        for row, (query, answer) in zip(matrix, told, strict=True):
+            row[list(self.closes(query, answer))] = True
+        return matrix
+
     def prompt(self, query: int) -> tuple[str | None, Sequence[str]]:
         """The query's wording, if it has one besides its name, and the answers to offer a person."""
         return None, [str(answer) for answer in self.answers(query)]

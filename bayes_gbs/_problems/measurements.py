@@ -55,12 +55,14 @@ class NumericColumn(Column):
 
     def read(self, answer: Any) -> list[Span]:
         found: list[Span] | None = None
-        if is_number(answer, 1e100):
+        if is_number(answer, notation.LARGEST_ANSWER):
             found = [(float(answer), float(answer))]
         elif isinstance(answer, str | list | tuple):
             text = answer.strip() if isinstance(answer, str) else f"[{', '.join(map(str, answer))}]"
             text = text.removesuffix(self.unit).removesuffix("".join(self.unit.split()[:1])).strip()
-            found = notation.spans(text, notation.decimal_mark([text], self.decimal) or ".")
+            found = notation.spans(
+                text, notation.decimal_mark([text], self.decimal) or ".", notation.LARGEST_ANSWER
+            )
         if not found or (not self._inapplicable.any() and any(math.isnan(low) for low, _ in found)):
             raise ValueError(f"{quoted(answer)} is not one of its answers: {' or '.join(self.options())}")
         return _joined(found)

@@ -42,6 +42,8 @@ _POINT_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?!\d)")
 _SPACE_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[ '’]\d{3})+(?!\d)")
 _TIGHT_LIST = re.compile(r"\[[+-]?[\d.]+(?:,[+-]?[\d.]+)+\]")
 _LONGEST_NUMERIC_CELL = 400
+#: Larger numbers are text. An answer may lie further out than any cell.
+LARGEST_CELL, LARGEST_ANSWER = 1e50, 1e100
 
 Span = tuple[float, float]
 
@@ -84,7 +86,7 @@ def is_yes_no_column(words: Iterable[str]) -> bool:
     return not {"0", "-1"} <= signs <= {"0", "-1", "1", "+1"} and not {"+", "-", "0"} <= words
 
 
-def spans(text: str, decimal: str) -> list[Span] | None:
+def spans(text: str, decimal: str, largest: float = LARGEST_CELL) -> list[Span] | None:
     """The numbers and ranges in a cell, each as (low, high), "n/a" as a pair of NaN; None for other text.
 
     ``[10, 20]`` is a range, and ``[1, 3, 5]`` and ``10|20`` are alternatives.
@@ -103,7 +105,7 @@ def spans(text: str, decimal: str) -> list[Span] | None:
     for part in alternatives(text) if "|" in text or text[:1] == "[" else (text,):
         if match := _SPAN.fullmatch(part):
             low, high = float(match[1]), float(match[2] or match[1])
-            if not -1e100 < low <= high < 1e100:
+            if not -largest < low <= high < largest:
                 return None
             found.append((low, high))
         elif is_inapplicable(part):

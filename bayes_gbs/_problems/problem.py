@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +18,7 @@ from bayes_gbs._numerics.noise import Noise
 from bayes_gbs._numerics.text import html_table, listing, quoted
 from bayes_gbs._problems.likelihood import Likelihood
 from bayes_gbs._problems.masses import Masses
-from bayes_gbs._problems.notation import key
+from bayes_gbs._problems.names import Finder, frame_names
 from bayes_gbs._problems.signs import SignMatrix, Signs, as_plus
 
 #: The most log weights in one posterior: noise nodes times rows.
@@ -100,8 +98,8 @@ class Problem:
     def __init__(self, signs: Any, *, noise: Any = 0.0, prior: Any = None) -> None:
         plus = as_plus(signs)
         labelled = hasattr(signs, "columns") and hasattr(signs, "index")
-        hypotheses = _names("row", signs.index) if labelled else range(plus.shape[0])
-        queries = _names("column", signs.columns) if labelled else range(plus.shape[1])
+        hypotheses = frame_names("row", signs.index) if labelled else range(plus.shape[0])
+        queries = frame_names("column", signs.columns) if labelled else range(plus.shape[1])
         self._assemble(hypotheses, queries, SignMatrix(plus), Layout(ties(plus)), noise, prior)
 
     @classmethod
@@ -132,6 +130,7 @@ class Problem:
         self._likelihood, self._layout = likelihood, layout
         #: The call that read this problem from a file, if one did: see `recipes`.
         self._source: dict[str, Any] | None = None
+        self._kept: dict[str, Any] = {}
         self._set_noise(noise)
         self._set_prior(prior)
 
@@ -153,11 +152,11 @@ class Problem:
     def replace(self, *, noise: Any = None, prior: Any = None) -> Self:
         """The same problem with another noise or prior, or both."""
         other = copy.copy(self)
-        for stale in ("_log_prior", "_recipe", "_batched", *(("_masses",) if noise is not None else ())):
-            vars(other).pop(stale, None)
         if noise is not None:
             self._require_noise("noise")
             other._set_noise(noise)
+        elif "_masses" in vars(self):
+            other._masses = self._masses
         if prior is not None:
             other._set_prior(prior)
             other._source = self._source and self._source | {"own_prior": True}
@@ -181,12 +180,9 @@ class Problem:
         return html_table("Problem", rows)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker gets what defines the problem, and rebuilds what is only cached."""
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("_batched", "_masses", "_recipe")
-        }
+        """A copy, here or on a worker, computes afresh all that depends on the noise or the prior."""
+        state = {name: value for name, value in vars(self).items() if name not in ("_log_prior", "_masses")}
+        return state | {"_kept": {name: value for name, value in self._kept.items() if name == "edges"}}
 
     def _set_noise(self, noise: Any) -> None:
         self._noise = Noise.of(noise)
@@ -226,12 +222,12 @@ class Problem:
         return self._hypothesis_finder.find("hypothesis", hypothesis)
 
     @cached_property
-    def _query_finder(self) -> _Finder:
-        return _Finder(self.queries)
+    def _query_finder(self) -> Finder:
+        return Finder(self.queries)
 
     @cached_property
-    def _hypothesis_finder(self) -> _Finder:
-        return _Finder(self.hypotheses)
+    def _hypothesis_finder(self) -> Finder:
+        return Finder(self.hypotheses)
 
     def _named(self, target: int) -> tuple[Any, ...]:
         """What to call a target: its group, or every hypothesis in it."""
@@ -289,43 +285,14 @@ class Problem:
     def _masses(self) -> Masses:
         return self._likelihood.masses(self._noise, self._pools)
 
-    @cached_property
-    def _edges(self) -> Any:
-        from bayes_gbs._problems.graph import cell_edges
-
-        return cell_edges(self)
+    def _derived(self, name: str, build: Callable[[Problem], Any]) -> Any:
+        """What a higher layer computes from this problem, kept for the next time."""
+        if name not in self._kept:
+            self._kept[name] = build(self)
+        return self._kept[name]
 
 
 def ties(cells: np.ndarray) -> np.ndarray | None:
     """`Layout.target` that joins equal rows."""
     first, target = distinct(cells)
     return None if len(first) == len(cells) else target
-
-
-class _Finder:
-    """Finds a name, overlooking case and stray spaces where that leaves no doubt."""
-
-    def __init__(self, names: Sequence[Any]) -> None:
-        self.names = names
-        self.exact = {} if isinstance(names, range) else {name: i for i, name in enumerate(names)}
-
-    def find(self, what: str, name: Any) -> int:
-        name = name.item() if getattr(name, "shape", None) == () else name
-        if isinstance(self.names, range):
-            if isinstance(name, Integral) and not isinstance(name, bool) and int(name) in self.names:
-                return int(name)
-            raise ValueError(f"{quoted(name)} is not a {what}; give a number from 0 to {len(self.names) - 1}")
-        if isinstance(name, Hashable) and name in self.exact:
-            return self.exact[name]
-        if isinstance(name, str):
-            alike = [i for i, own in enumerate(self.names) if isinstance(own, str) and key(own) == key(name)]
-            if len(alike) == 1:
-                return alike[0]
-        raise ValueError(f"{quoted(name)} is not a {what}; give one of {listing(self.names)}")
-
-
-def _names(axis: str, labels: Any) -> tuple[Any, ...]:
-    names = tuple(labels.tolist())
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"signs has more than one {axis} named {listing(repeated)}; give each its own name")
-    return names

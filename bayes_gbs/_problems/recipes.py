@@ -27,10 +27,7 @@ _FILE_OPTIONS = ("questions", "prior")
 
 def recipe(problem: Problem) -> dict[str, Any]:
     """The problem as a JSON value."""
-    if "_recipe" not in vars(problem):
-        common = {"fingerprint": _fingerprint(problem), "noise": problem._noise.to_json()}
-        vars(problem)["_recipe"] = common | _contents(problem)
-    return vars(problem)["_recipe"]
+    return problem._derived("recipe", _recipe)
 
 
 def reopen(saved: dict[str, Any], given: Problem | None, path: Path, readers: Any) -> Problem:
@@ -57,6 +54,10 @@ def checksum(values: np.ndarray) -> float:
 def digest(value: Any) -> str:
     """A hash of a JSON value."""
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()
+
+
+def _recipe(problem: Problem) -> dict[str, Any]:
+    return {"fingerprint": _fingerprint(problem), "noise": problem._noise.to_json()} | _contents(problem)
 
 
 def _contents(problem: Problem) -> dict[str, Any]:

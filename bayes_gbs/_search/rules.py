@@ -12,6 +12,7 @@ import numpy as np
 from bayes_gbs._numerics.checks import within
 from bayes_gbs._numerics.information import Array
 from bayes_gbs._numerics.text import listing, quoted
+from bayes_gbs._problems.graph import cell_edges
 from bayes_gbs._problems.problem import Problem
 from bayes_gbs._search.scores import Scores
 from bayes_gbs._search.state import State
@@ -44,7 +45,7 @@ class Policy(ABC):
         return state._query_of(cells[rng.integers(len(cells))])
 
     def _tickets_now(self, state: State) -> np.ndarray:
-        return self._tickets(state._scores, state.problem._edges if self._uses_edges else None)
+        return self._tickets(state._scores, cell_edges(state.problem) if self._uses_edges else None)
 
 
 @dataclass(frozen=True)

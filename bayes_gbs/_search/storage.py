@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ def read(path: Path) -> Saved:
         raise ValueError(f"{path} is not a saved search, which is a regular file of at most 1 GB")
     data = path.read_bytes()
     try:
-        content = json.loads(data)
+        content = json.loads(data, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError):
         raise ValueError(
             f"{path} is not complete JSON: it is truncated, damaged or no saved search; "
@@ -105,6 +106,12 @@ def blaming(path: Path) -> Iterator[None]:
         raise ValueError(f"cannot resume {path}: {error}") from error
     except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"cannot resume {path}: it is damaged ({quoted(error)}); restore a copy") from error
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
 
 
 def _digest(data: bytes) -> str:

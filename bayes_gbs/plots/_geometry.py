@@ -61,7 +61,7 @@ def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
 
 
 def arrangement(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
-    """The cells of halfspaces or boxes in the plane, coloured by W, with a search's queries; the first ten are numbered."""
+    """The cells of planar halfspaces or boxes, coloured by W, with a search's queries, the first ten numbered."""
     search = _searching(subject)
     problem = search.problem
     if problem._classify is None or problem.points is None or problem.points.shape[1] != 2:

@@ -140,7 +140,8 @@ class Learned(Described):
         return fixed_terms(self._blocks[query]), plausible(self._blocks[query])
 
     def closes(self, query: int, answer: Any) -> Sequence[int]:
-        return () if self._named(query, answer).all() else super().closes(query, answer)
+        unseen = query in self._closing and self._named(query, answer).all()
+        return () if unseen else super().closes(query, answer)
 
     def _named(self, query: int, answer: Any) -> np.ndarray:
         """The outcomes that an answer may be."""

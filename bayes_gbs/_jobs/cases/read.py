@@ -106,7 +106,8 @@ def tabulate(
     width = sum(map(len, outcomes))
     if len(numbers) * width > MAX_ENTRIES or len(labels) * width > MAX_LABEL_ENTRIES:
         raise ValueError(
-            f"{sheet.path} has {len(numbers):,} cases and {len(labels):,} labels with {width:,} possible answers in all; "
+            f"{sheet.path} has {len(numbers):,} cases and {len(labels):,} labels with {width:,} "
+            "possible answers in all; "
             f"the limits are {MAX_ENTRIES:,} cases × answers and {MAX_LABEL_ENTRIES:,} labels × answers"
         )
     parts = [

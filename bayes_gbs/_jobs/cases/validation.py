@@ -92,11 +92,7 @@ def replay(problem: Problem, held: Cases, confidence: float, temper: float) -> R
     likelihood, masses, n = problem._likelihood, problem._masses, len(held.label)
     query_of, answers = held.query_of, held.observed > 0
     chances = np.hstack([likelihood.table(query)[0][0] for query in range(len(held.queries))])
-    closes = np.zeros((len(query_of), len(held.queries)), bool)
-    for outcome, answer in enumerate(
-        a for query in range(len(held.queries)) for a in likelihood.answers(query)
-    ):
-        closes[outcome, list(likelihood.closes(query_of[outcome], answer))] = True
+    closes = likelihood.closing(range(len(held.queries)))
     in_cell = likelihood.cell[:, None] == np.arange(len(likelihood.first))
     cost = np.array([held.questions[query].cost for query in likelihood.first])
     open = np.tile([question.ask for question in held.questions], (n, 1))

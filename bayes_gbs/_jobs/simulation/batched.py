@@ -14,6 +14,7 @@ from bayes_gbs._jobs.simulation.trials import Chunk, Record, expected_ratio, sta
 from bayes_gbs._numerics.belief import Targets
 from bayes_gbs._numerics.information import Array, drawn
 from bayes_gbs._numerics.noise import Noise
+from bayes_gbs._problems.graph import cell_edges
 from bayes_gbs._problems.masses import Outcomes, Votes
 from bayes_gbs._problems.problem import Problem
 from bayes_gbs._problems.signs import Signs, flip_terms
@@ -57,7 +58,7 @@ class _Truth(NamedTuple):
 
 def chunk_size(problem: Problem) -> int:
     """The most trials to run at once."""
-    world = _world(problem)
+    world = problem._derived("world", _world)
     width = max(world.log_prior.size, len(problem._likelihood.first))
     if isinstance(world.masses, Outcomes):
         terms, rows, outcomes = world.masses.probability.shape
@@ -71,7 +72,7 @@ def chunk_size(problem: Problem) -> int:
 def run(chunk: Chunk, policy: Policy) -> Record:
     """Signs with one known flip rate run in float32, and everything else in float64."""
     problem, rules = chunk.problem, Rules.of(chunk.problem)
-    world, (rows, nodes) = _world(problem), chunk.truths()
+    world, (rows, nodes) = problem._derived("world", _world), chunk.truths()
     dtype = world.log_prior.dtype
     truth = _Truth(rows, chunk.true_noise.basis[nodes].astype(dtype), None)
     if isinstance(world.masses, Outcomes):
@@ -79,7 +80,7 @@ def run(chunk: Chunk, policy: Policy) -> Record:
         true = world.masses if same else problem._likelihood.outcomes(chunk.true_noise, None)
         truth = _Truth(rows, np.asarray(true.basis)[nodes], true.probability)
     luck = np.minimum(chunk.luck().transpose(1, 2, 0).astype(dtype), np.nextafter(dtype.type(1), 0))
-    edges = problem._edges if policy._uses_edges else None
+    edges = cell_edges(problem) if policy._uses_edges else None
     repeatable, temper = problem._likelihood.repeatable, problem._likelihood.temper
     with jax.enable_x64(not rules.plain), jax.default_matmul_precision("highest"):
         fields = _trials(world, truth, edges, luck, policy, rules, repeatable, temper)
@@ -90,8 +91,6 @@ def run(chunk: Chunk, policy: Policy) -> Record:
 
 
 def _world(problem: Problem) -> _World:
-    if "_batched" in vars(problem):
-        return vars(problem)["_batched"]
     likelihood, plain = problem._likelihood, Rules.of(problem).plain
     dtype = np.float32 if plain else np.float64
     by_cell = asks = closes = None
@@ -102,16 +101,12 @@ def _world(problem: Problem) -> _World:
     else:
         masses = likelihood.outcomes(problem._noise, problem._pools)
         asks = np.bincount(likelihood.cell, likelihood.askable).astype(np.int32)
-        closes = np.zeros((masses.fits.shape[1], len(asks)), bool)
-        for slots, query in zip(masses.slots, likelihood.first.tolist(), strict=True):
-            for outcome, answer in zip(slots, likelihood.answers(query), strict=False):
-                closes[outcome, likelihood.cell[list(likelihood.closes(query, answer))]] = True
-        closes = closes if closes.any() else None
+        closes = likelihood.closing(likelihood.first.tolist())[:, likelihood.first]
+        closes = np.pad(closes, ((0, 1), (0, 0))) if closes.any() else None
     cost = None if likelihood.cost is None else likelihood.cost[likelihood.first]
     log_prior = (problem._log_prior - problem._log_prior.max()).astype(dtype)
     with jax.enable_x64(not plain):
-        world = jax.device_put(_World(log_prior, problem._targets, masses, by_cell, asks, closes, cost))
-    return vars(problem).setdefault("_batched", world)
+        return jax.device_put(_World(log_prior, problem._targets, masses, by_cell, asks, closes, cost))
 
 
 @partial(jax.jit, static_argnames=("policy", "rules", "repeatable", "temper"))

@@ -20,6 +20,7 @@ from bayes_gbs._numerics.information import surprise
 from bayes_gbs._numerics.noise import Noise
 from bayes_gbs._numerics.progress import progress
 from bayes_gbs._numerics.text import quoted
+from bayes_gbs._problems.graph import cell_edges
 from bayes_gbs._problems.problem import Problem
 from bayes_gbs._search import rules
 from bayes_gbs._search.on_problem import checked_problem
@@ -117,7 +118,7 @@ class Study:
         if isinstance(self.policy, rules.Policy):
             self.work, most = partial(batched.run, policy=self.policy), batched.chunk_size(problem)
             if self.policy._uses_edges:
-                problem._edges  # noqa: B018  (Found once, here, rather than by every worker.)
+                cell_edges(problem)  # Found once, here, rather than by every worker.
         else:
             algorithm = algorithm or partial(driven.searching_with, self.policy)
             self.work, most = partial(driven.run, algorithm=algorithm), driven.CHUNK_SIZE
