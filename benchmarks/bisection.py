@@ -13,7 +13,7 @@ from bayes_gbs import Bisection
 from bayes_gbs._numerics.information import binary_entropy
 from benchmarks.harness import Figure, in_fresh_process
 
-COMMITS, TRIALS, SWITCH_COST, MOST_RUNS = 128, 256, 10, 5_000
+COMMITS, TRIALS, SWITCH_COST, MOST_RUNS = 128, 128, 10, 5_000
 #: Failure rates as (after, before).
 CLEAN, NOISY = [(1, 0), (0.6, 0), (0.3, 0)], [(0.9, 0.1), (0.7, 0.1)]
 
