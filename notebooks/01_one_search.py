@@ -47,6 +47,7 @@ search.run(gbs.oracles.noisy(problem, TRUTH, noise=TRUE_NOISE, seed=1))
 figure, (left, right) = plt.subplots(1, 2, figsize=(12, 4.6), layout="constrained")
 plots.arrangement(search, ax=left)
 plots.neighbors(search, ax=right)
+plt.show()
 # %% [markdown]
 # ## How the posterior moved
 
@@ -75,6 +76,7 @@ left.axvline(TRUE_NOISE, color="#D55E00", label="truth")
 left.set(xlabel="flip rate", ylabel="posterior density")
 left.legend(frameon=False)
 plots.leave_one_out(search, ax=right)
+plt.show()
 # %%
 doubts = diagnostics.leave_one_out(search)
 doubts["was_wrong"] = doubts["answer"] != problem.signs[TRUTH, doubts["query"]]
@@ -93,6 +95,7 @@ for query, answer in search.history:
 figure, (left, right) = plt.subplots(1, 2, figsize=(12, 3.4), layout="constrained")
 plots.predictive_check(search, ax=left).set_title("unknown rate", loc="left")
 plots.predictive_check(naive, ax=right).set_title("rate fixed at 0.02", loc="left")
+plt.show()
 # %% [markdown]
 # One search is an anecdote. Here are 1,000, each with its own truth and its own rate from the prior.
 

@@ -38,6 +38,7 @@ for (name, prior), colour in zip(priors.items(), ("#0072B2", "#D55E00", "#009E73
     ax.plot(place, prior, color=colour, label=name)
 ax.set(xlabel="threshold", ylabel="prior probability", yscale="log", ylim=(1e-12, 1))
 ax.legend(frameon=False)
+plt.show()
 # %% [markdown]
 # Every prior meets the same truths and the same wrong answers, so differences between them are paired.
 
@@ -54,6 +55,7 @@ plots.error_decay(run, ax=axes[0, 0])
 plots.log_C(run, ax=axes[0, 1])
 plots.comparison(run, ax=axes[1, 0])
 plots.comparison(run, "error", ax=axes[1, 1])
+plt.show()
 # %% [markdown]
 # ## One finished search
 #

@@ -50,6 +50,7 @@ plain = [bounds.sgbs_error(np.sqrt(64 * 63 / 2), 0.5, ALPHA, problem.noise, n) f
 ax.plot(plain, "--", color="#009E73", label="bound on plain SGBS")
 ax.plot(6 * repeats, bounds.ngbs_error(6, repeats, ALPHA), "v", color="#D55E00", label="Theorem 2's bound")
 ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+plt.show()
 # %%
 for name in ("SGBS", "modified SGBS"):
     decay, stops = diagnostics.decay(runs[name]), diagnostics.stops(runs[name], 0.95)

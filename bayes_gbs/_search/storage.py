@@ -19,7 +19,9 @@ FORMAT = "bayes-gbs"
 VERSION = 1
 MAX_FILE_BYTES = 2**30
 
-_claims: set[tuple[int, Path]] = set()
+#: A claim belongs to the whole process, whose threads take turns to write.
+_claimed: set[Path] = set()
+_writing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def write(path: Path, kind: str, settings: dict[str, Any], history: list[Any], l
     """
     content = {"format": FORMAT, "version": VERSION, "kind": kind, "history": history, "settings": settings}
     data = (json.dumps(content, allow_nan=False) + "\n").encode()
-    with claim(path):
+    with _writing, claim(path):
         if last_seen is not None and path.exists() and _digest(path.read_bytes()) != last_seen:
             raise ValueError(
                 f"{path} was changed by another search since this one read it; "
@@ -85,16 +87,15 @@ def claim(path: Path) -> Iterator[None]:
     """Keep other processes from saving to ``path``. The system lifts the claim if this process dies."""
     path = path.resolve()
     check_writable(path)
-    holder = threading.get_ident(), path
-    if holder in _claims:
+    if path in _claimed:
         yield
         return
     with locked(path):
-        _claims.add(holder)
+        _claimed.add(path)
         try:
             yield
         finally:
-            _claims.remove(holder)
+            _claimed.remove(path)
 
 
 @contextmanager

@@ -5,14 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from bayes_gbs._jobs.bisection.bisection import Bisection
 from bayes_gbs._jobs.bisection.git import Range, Repository
 from bayes_gbs._jobs.bisection.trial import Recipe
 from bayes_gbs._numerics.checks import within
-from bayes_gbs._numerics.disk import check_writable
 from bayes_gbs._numerics.text import listing, quoted
 from bayes_gbs._search import storage
 
@@ -58,12 +57,7 @@ def resumed(bisection: Bisection, path: Path, name: str, *, fresh: bool) -> Iter
 
     Only the runs are taken over, so the prior and the limits can change from one sitting to the next.
     """
-    check_writable(path)
-    with ExitStack() as stack:
-        try:  # A claim belongs to one thread, and the workers need the one on the file itself to save.
-            stack.enter_context(storage.claim(Path(f"{path.resolve()}.sitting")))
-        except ValueError:
-            raise ValueError(f"{path} is in use by another process; wait for it, or end it") from None
+    with storage.claim(path):
         bisection._key = name
         if path.exists() and not fresh:
             saved = storage.read(path)
