@@ -100,8 +100,9 @@ plt.show()
 # %% [markdown]
 # ## Choosing the labels
 #
-# `ActiveLearner` is generalized binary search with this posterior as the hypotheses: it asks where they disagree
-# most. Beside it is the same learner, told the labels of random points.
+# `ActiveLearner` is generalized binary search with this posterior as the hypotheses: of the points where they
+# disagree most, it asks for the one expected to correct the most predictions. Beside it is the same learner,
+# told the labels of random points.
 
 # %%
 COUNTS = range(10, 61, 10)
@@ -148,5 +149,5 @@ plt.show()
 # - The chains mix with no divergences, and the posterior of the flip rate is centred near the true 10%, though 150
 #   labels leave it wide. EP's probabilities are about 0.01 from those of NUTS. The worst Pareto k is above 0.7, so
 #   ArviZ's LOO is rough; EP's own estimate is close to it.
-# - The questions gather along the boundary. Up to 20 labels choosing helps little or unevenly; then 30 chosen labels
-#   do about as well as 60 random ones.
+# - The questions gather along the boundary and at the tips of the moons. 20 chosen labels do about as well as 60
+#   random ones. Beyond 30 the error levels off near 5%.

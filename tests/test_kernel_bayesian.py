@@ -152,4 +152,4 @@ def test_bad_settings(settings, message):
 
 
 def test_scikit_learn_contract():
-    check_estimator(BayesianKernelHalfspace(kernels=["rbf"], rank=30), on_skip=None)
+    check_estimator(BayesianKernelHalfspace(), on_skip=None)
