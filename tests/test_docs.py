@@ -75,11 +75,7 @@ def test_links_and_named_tests_exist(page):
     named = re.findall(
         r"`(algorithms|bounds|diagnostics|families|kernel|models|policies)\.([a-zA-Z]\w+)", text
     )
-    assert [
-        pair
-        for pair in named
-        if pair[1] != "py" and not pair[1].endswith("_time") and not hasattr(getattr(gbs, pair[0]), pair[1])
-    ] == []
+    assert [pair for pair in named if pair[1] != "py" and not hasattr(getattr(gbs, pair[0]), pair[1])] == []
 
 
 def test_docstring_examples():

@@ -232,6 +232,7 @@ def test_ask_repeats_itself_and_undo_restores_everything():
         ({"noise": math.nan}, "not nan"),
         ({"noise": "0.1"}, "not '0.1'"),
         ({"noise": (0.1, 0.1, 0.1)}, "pair"),
+        ({"signs": pd.DataFrame([[1], [0]], columns=[None])}, "column without a name"),
         ({"signs": []}, "not empty"),
         ({"signs": [[1, 1], [1]]}, "equal length"),
         ({"signs": [[1, 2]]}, "holds 2 in row 0, column 1"),

@@ -46,11 +46,13 @@ def to_plain(name: Any) -> Any:
         name = name.item()
     if isinstance(name, tuple):
         return [to_plain(part) for part in name]
-    if name is None or isinstance(name, str | int) or (isinstance(name, float) and math.isfinite(name)):
+    if isinstance(name, str | int) or (isinstance(name, float) and math.isfinite(name)):
         return name
     raise TypeError(f"the name {quoted(name)} cannot be saved; use text, numbers or tuples of them")
 
 
 def from_plain(value: Any) -> Any:
     """The inverse of `to_plain`."""
+    if value is None or isinstance(value, dict):
+        raise ValueError(f"{quoted(value)} is not a name")
     return tuple(from_plain(part) for part in value) if isinstance(value, list) else value

@@ -32,7 +32,7 @@ class Masses(Protocol):
 class Votes(NamedTuple):
     """Hypotheses that each answer +1 or -1.
 
-    ``plus`` is rows by cells, 1 where the answer is +1. It is None for thresholds, where row i answers +1 on
+    ``plus`` is cells by rows, 1 where the answer is +1. It is None for thresholds, where row i answers +1 on
     the cells above i and masses are prefix sums. ``basis`` is `Noise.basis`.
     """
 
@@ -44,7 +44,7 @@ class Votes(NamedTuple):
         xp = namespace(weights)
         if self.plus is None:
             return xp.concatenate([xp.zeros_like(weights[..., :1]), xp.cumsum(weights, axis=-1)], axis=-1)
-        return weights @ self.plus
+        return weights @ self.plus.T
 
     def split(self, belief: Belief) -> Split:
         plus = self.plus_mass(row_weights(belief))

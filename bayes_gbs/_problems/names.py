@@ -36,6 +36,8 @@ class Finder:
 def frame_names(axis: str, labels: Any) -> tuple[Any, ...]:
     """The labels of one axis of a DataFrame, which must be distinct."""
     names = tuple(labels.tolist())
+    if any(name is None or name != name for name in names):
+        raise ValueError(f"signs has a {axis} without a name (None or NaN); give each its own name")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"signs has more than one {axis} named {listing(repeated)}; give each its own name")
     return names

@@ -113,7 +113,7 @@ class SignMatrix(Signs):
         return self._by_cell[self.cell[query]]
 
     def votes(self, noise: Noise, dtype: Any) -> Votes:
-        return Votes(self._by_cell.T.astype(dtype, order="C"), noise.basis.astype(dtype))
+        return Votes(self._by_cell.astype(dtype), noise.basis.astype(dtype))
 
     def plus(self) -> np.ndarray:
         return self._by_cell[self.cell].T

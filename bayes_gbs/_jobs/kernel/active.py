@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -84,12 +85,9 @@ class ActiveLearner(Loop[_State]):
     _kind = "active_learning"
 
     def __init__(self, X_pool: Any, *, budget: int | None = None, seed: int | None = None) -> None:
+        _check_size(getattr(X_pool, "shape", ()))  # Before the copy, where the shape is known.
         self._pool = checked_points("X_pool", X_pool)
-        if len(self._pool) > _MOST_ROWS or self._pool.size > _MOST_CELLS:
-            raise ValueError(
-                f"X_pool has shape {self._pool.shape}, over the limit of {_MOST_ROWS:,} rows or "
-                f"{_MOST_CELLS:,} numbers; pass a sample, or fewer features"
-            )
+        _check_size(self._pool.shape)
         self._columns = _column_names(X_pool)
         self._scaler = Scaler.fit(self._pool, damp_rare=True)
         scaled = self._scaler(self._pool)
@@ -237,6 +235,14 @@ class ActiveLearner(Loop[_State]):
         )
         learner._columns = [str(name) for name in settings["columns"]]
         return learner
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if shape and (shape[0] > _MOST_ROWS or math.prod(shape) > _MOST_CELLS):
+        raise ValueError(
+            f"X_pool has shape {shape}, over the limit of {_MOST_ROWS:,} rows or {_MOST_CELLS:,} numbers; "
+            "pass a sample, or fewer features"
+        )
 
 
 def _column_names(X: Any) -> list[str]:

@@ -97,7 +97,7 @@ def _world(problem: Problem) -> _World:
     masses: Votes | Outcomes
     if isinstance(likelihood, Signs):
         masses = likelihood.votes(problem._noise, dtype)
-        by_cell = None if masses.plus is None else np.ascontiguousarray(masses.plus.T > 0)
+        by_cell = None if masses.plus is None else masses.plus > 0
     else:
         masses = likelihood.outcomes(problem._noise, problem._pools)
         asks = np.bincount(likelihood.cell, likelihood.askable).astype(np.int32)
