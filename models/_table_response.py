@@ -23,11 +23,12 @@ def table_response(
     noise: Any,
     negative: Any = 0.5,
     none_of_these: float = 0.0,
+    strange: Any = None,
 ) -> None:
     """Each cell is a distribution over its column's answers: ``fit``, or with probability ``noise``, ``miss``.
 
     The sites are ``hypothesis`` and ``answers``. One more hypothesis, the last, stands for "none of these",
-    and answers each query like a row drawn afresh.
+    and answers each query like a row drawn afresh, or one time in ten from ``strange``.
 
     Parameters
     ----------
@@ -42,11 +43,15 @@ def table_response(
         rate, and 0.5 where at their mean.
     none_of_these
         The prior probability of the last hypothesis.
+    strange
+        Queries by answers. By default even over each query's answers.
     """
     false_positive, false_negative = sample_rates(noise)
     rate = (jnp.asarray(negative) * false_positive + (1 - jnp.asarray(negative)) * false_negative)[..., None]
     cells = (1 - rate) * jnp.asarray(fit) + rate * jnp.asarray(miss)
-    cells = jnp.concatenate([cells, cells.mean(axis=0, keepdims=True)])
+    possible = (jnp.asarray(fit) + jnp.asarray(miss)).any(axis=0)
+    strange = possible / possible.sum(axis=1, keepdims=True) if strange is None else jnp.asarray(strange)
+    cells = jnp.concatenate([cells, (0.9 * cells.mean(axis=0) + 0.1 * strange)[None]])
     prior = jnp.asarray(prior, float)
     hypothesis = sample_hypothesis(jnp.append(prior / prior.sum() * (1 - none_of_these), none_of_these))
     _answer(cells[hypothesis, jnp.asarray(queries, int)], answers)

@@ -91,9 +91,13 @@ def test_the_batched_replay_is_the_search(wine):
         assert (result.probability or result.none_of_these) == pytest.approx(probability)
 
 
-def test_a_state_that_no_case_showed_favours_no_label(write):
+def test_an_answer_unlike_all_cases_favours_no_label_but_none_of_these(write, wine):
+    measured = gbs.read_cases(wine, label="target", settings=(1, 0.1, 0.3, 1))
+    assert told(measured, [("alcohol", 1e6)]).result.none_of_these > 0.4
     problem = gbs.read_cases(write(CASES))
-    np.testing.assert_allclose(told(problem, [("light", "blue")]).posterior, told(problem, []).posterior)
+    for answer in ("blue", 7):
+        posterior = told(problem, [("light", answer)]).posterior
+        np.testing.assert_allclose(posterior / posterior.sum(), problem.prior)
     assert gbs.simulate(problem, steps=2, trials=10, seed=0)["posterior"]["error"].shape == (1, 10, 3)
 
 

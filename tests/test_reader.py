@@ -71,6 +71,9 @@ FORMS = {
     "decomposed accents": text().replace("é", "e\u0301"),
     "title": "Animals, by size\n\n" + text(),
     "padded title": "Animals,,,\nExported,2024-01-05,,\n" + text(),
+    "title with commas": "Animals, by size, 2020\n" + text(),
+    "title as wide as the table": "Animals, by size, second draft, 2020\n\n" + text(),
+    "comment": "# made on Monday, in a hurry, in the rain, outside\n" + text(),
     "separator line": "sep=;\n" + text(delimiter=";"),
     "code fence": f"```csv\n{text()}```\n",
     "empty rows": text().replace("\n", "\n\n,,,\n  \n"),
@@ -131,6 +134,8 @@ def test_repeated_names_are_kept_and_told_apart(write):
         (["+1", "-1", "?"], "yes/no", ["yes", "no", "?"]),
         (["1.0", "0.0", "u", "NaN", "n/a"], "yes/no", ["yes", "no", "?", "?", "n/a"]),
         (["-1", "0", "1"], "numeric", ["-1.0", "0.0", "1.0"]),
+        (["Yes", "Y", "FALSE", "sometimes"], "states", ["yes", "yes", "no", "sometimes"]),
+        (["0", "1", "[0, 1]"], "numeric", ["0.0", "1.0", "0..1"]),
         (["y", "t", "n"], "states", ["y", "t", "n"]),
         (["None", "none", "some", ""], "states", ["None", "None", "some", "?"]),
         (["10..20", "10-20", "[10-20]", "[10, 20]", "10 – 20", "10 to 20"], "numeric", ["10..20"] * 6),
@@ -150,6 +155,23 @@ def test_repeated_names_are_kept_and_told_apart(write):
 )
 def test_how_cells_are_understood(write, values, kind, understood):
     assert one_column(write, values) == (kind, understood)
+
+
+def test_points_that_may_group_thousands(write):
+    path = write("name;w;v\na;1.200;1,5\nb;950;2\n")
+    with pytest.raises(ValueError, match="column 'w'.*decimals or thousands"):
+        gbs.read_table(path)
+    assert cells(gbs.read_table(path, decimal=","), "w")[1] == ["1200.0", "950.0"]
+
+
+def test_a_footnote_is_pointed_out_and_a_first_row_is_never_taken_for_the_header(write):
+    assert "'Source: a book'" in gbs.read_table(write(text() + "Source: a book,,,\n")).notes[0]
+    for content in (
+        "n,2019,2020\np,red,big\nq,blue,small\nr,grey,tiny\n",
+        "n,a,b\n\np,red,big\nq,blue,small\n",
+        "n,a,b\np,?,?\nq,1,0\nr,0,1\n",
+    ):
+        assert gbs.read_table(write(content)).hypotheses[0] == "p"
 
 
 def test_an_ambiguous_comma_is_refused_until_the_mark_is_given(write):

@@ -111,6 +111,7 @@ def test_near_misses_unknown_and_inapplicable(write):
         ),
         ("weight", [4, 4.0, "4", " 4,0 ", np.float32(4)]),
         ("weight", ["3..5", "3-5", (3, 5), "[3, 5]"]),
+        ("weight", ["3|5", "3 or 5", [3, 5], {3, 5}]),
         ("weight", [None, "?", float("nan")]),
     ],
 )
@@ -271,6 +272,40 @@ def test_none_of_these():
     absurd = [10, 19, "pearly", "blue", "red", "six", "yes", "yes", "yes", "yes", "yes", "yes"]
     result = search.run(dict(zip(problem.queries, absurd, strict=True)).get)
     assert (result.best, result.reason) == ((), "no_fit") and result.none_of_these >= 0.95
+
+
+def test_answers_that_conflict_with_every_row_favour_none_of_these(write):
+    birds = write(
+        "n,length,mass,span,wings,colour\nwren,9..10,7..12,13..17,y,brown\ncrow,45..47,370..650,93..104,y,black\n"
+    )
+    far = [("length", 150), ("mass", 11_000), ("span", 230), ("wings", "no"), ("colour", "black")]
+    assert told(gbs.read_table(birds), far).result.none_of_these > 0.8
+    search = gbs.Search(gbs.read_table(birds), confidence=None, seed=0)
+    search.run(gbs.oracles.noisy(search.problem, "crow", seed=0))
+    assert len(search.history) == 4 and "wings" not in dict(search.history)
+
+
+def test_many_values_in_a_column_are_told_apart(write, monkeypatch):
+    path = write("n,mass,kind\n" + "".join(f"e{i},{1000 + i},g{i // 2}\n" for i in range(200)))
+    exact = gbs.read_table(path, noise=0, none_of_these=0, ignore=["kind"])
+    assert not gbs.simulate(exact, steps=1, trials=50, seed=0)["posterior"]["error"][..., 1].any()
+    assert all(
+        len(names) == 1 for _, names in gbs.algorithms.decision_tree(exact).nodes("hypotheses", default=[0])
+    )
+    monkeypatch.setattr(cells, "MOST_OUTCOMES", 4)
+    coarse = gbs.read_table(path, noise=0, none_of_these=0)
+    assert "too many values" in coarse.notes[-1]
+    assert told(coarse, [("kind", "g10")], confidence=0.95).run(lambda query: 1021).best == ("e21",)
+
+
+def test_a_column_of_one_state_separates_nothing(write):
+    problem = gbs.read_table(write("n,a,b\np,yes,red\nq,yes,?\nr,no,red\n"), noise=0, none_of_these=0)
+    assert told(problem, [("a", "yes")]).result.best == ("p", "q")
+
+
+def test_a_group_is_explained_by_its_likeliest_member(write):
+    search = told(gbs.read_table(write(ZOO), group="kind"), [("colour", "white"), ("weight", 10)])
+    assert search.explain(search.result.best[0]).equals(search.explain("swan"))
 
 
 def rows_of(path):

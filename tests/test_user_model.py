@@ -107,6 +107,36 @@ def test_vectors_as_latents_and_designs():
     assert search.marginal("w")[[(2.0, 0.0)]].item() == pytest.approx(search.result.probability)
 
 
+def test_supports_that_depend_on_another_site_or_on_the_design():
+    def model(n):
+        top = numpyro.sample("top", dist.DiscreteUniform(1, 3))
+        numpyro.sample("y", dist.Binomial(n, numpyro.sample("pick", dist.DiscreteUniform(0, top)) / 4))
+
+    search = told(gbs.from_numpyro(model, [1, 5], target="top"), [])
+    np.testing.assert_allclose(search.posterior, 1 / 3)
+    assert (
+        told(search.problem, [(1, 5)]).result.reason
+        == "no_fit"
+        != told(search.problem, [(5, 5)]).result.reason
+    )
+
+
+def test_values_of_the_target_that_nothing_separates_are_tied():
+    def model(x):
+        level, slip = (
+            numpyro.sample("level", dist.DiscreteUniform(-1, 1)),
+            numpyro.sample("slip", dist.Bernoulli(0.3)),
+        )
+        numpyro.sample("y", dist.Bernoulli(0.1 + 0.7 * level**2 + 0.1 * slip))
+
+    assert gbs.Search(gbs.from_numpyro(model, [0], target="level")).run(lambda x: 1).best == (-1, 1)
+
+
+def nested(x):
+    centre = numpyro.sample("centre", dist.Normal(3.0 * numpyro.sample("on", dist.Bernoulli(0.5))))
+    numpyro.sample("y", dist.Bernoulli(logits=centre - x))
+
+
 def branching(x):
     numpyro.sample("y", dist.Bernoulli(0.9 if numpyro.sample("on", dist.Bernoulli(0.5)) else 0.1))
 
@@ -125,6 +155,7 @@ def shifting(x):
         (coin, {"draws": 9, "observed": "tails"}, "observed must be"),
         (coin, {"draws": 9, "observed": "bias"}, "the answer must be"),
         (psychometric, {"grid": dict.fromkeys(GRID, np.arange(1000))}, "past the limit"),
+        (nested, {"draws": {"centre": np.arange(5.0)}}, "joint draws"),
         (branching, {}, "jnp.where"),
         (shifting, {}, "depends on the design"),
     ],

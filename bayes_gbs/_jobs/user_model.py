@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
+from numpyro.distributions import BernoulliLogits, BernoulliProbs
 
 from bayes_gbs._geometry.cells import distinct
 from bayes_gbs._numerics.checks import seed_from, whole
@@ -22,6 +23,8 @@ from bayes_gbs._problems.recipes import checksum
 
 Model = Callable[[Any], Any]
 Latents = dict[str, np.ndarray]
+
+_TRACES = 40
 
 
 def from_numpyro(
@@ -72,6 +75,9 @@ def from_numpyro(
         sites = _sample_sites(handlers.seed(model, 0), designs[0])
         observed = list(sites or [""])[-1] if observed is None else observed
         answers = _answers(sites, observed)
+        if not isinstance(sites[observed]["fn"], BernoulliProbs | BernoulliLogits):
+            elsewhere = (_sample_sites(handlers.seed(model, 0), design) for design in designs)
+            answers = np.unique(np.concatenate([_answers(own, observed) for own in elsewhere]))
         latent = [name for name, site in sites.items() if name != observed and not site["is_observed"]]
         for name in (*(grid or ()), *([] if target is None else [target])):
             if name not in latent:
@@ -81,12 +87,30 @@ def from_numpyro(
         if not latent:
             raise ValueError("the model has no latent site; draw what is unknown with numpyro.sample")
         drawn = _drawn(model, designs[0], latent, draws, seed)
-        axes = {name: _axis(name, sites[name], grid or {}) for name in latent if name not in drawn}
+        enumerated = [name for name in latent if name not in drawn and name not in (grid or ())]
+        # A support may depend on an earlier site, so look at it under many draws of those.
+        seeds = range(1, _TRACES if set(enumerated) - {latent[0]} else 1)
+        traces = [sites, *(_sample_sites(handlers.seed(model, seed), designs[0]) for seed in seeds)]
+        axes = {
+            name: _axis(name, [own[name] for own in traces if name in own], grid or {})
+            for name in latent
+            if name not in drawn
+        }
         if both := [name for name in grid or () if name in drawn]:
             raise ValueError(f"{quoted(both[0])} is in both grid and draws; keep one")
         rows, log_spacing = _combinations(drawn, axes, len(designs) * len(answers))
         rows = {name: rows[name] for name in latent}
-        log_prior, probability = _evaluate(model, designs, rows, observed, answers, weighed=[*axes])
+        log_prior, log_drawn, probability = _evaluate(
+            model, designs, rows, observed, answers, weighed=[*axes]
+        )
+    by_draw = log_drawn.reshape(-1, len(next(iter(drawn.values()))) if drawn else 1)
+    if not np.allclose(by_draw, by_draw[0], equal_nan=True):
+        raise ValueError(
+            f"the prior of {listing([*drawn])} depends on {listing([*axes])}; give joint draws of them all"
+        )
+    plain = enumerated == latent and len(sites) == len(latent) + 1
+    if plain and not math.isclose(np.exp(log_prior).sum(), 1, rel_tol=1e-5):
+        raise ValueError("a site's support depends on a rare value of another; list all its values in grid")
     return _assemble(queries, answers.tolist(), rows, log_prior + log_spacing, probability, target)
 
 
@@ -149,9 +173,10 @@ def _answers(sites: dict[str, Any], observed: str) -> np.ndarray:
     )
 
 
-def _axis(name: str, site: dict[str, Any], grid: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+def _axis(name: str, seen: list[dict[str, Any]], grid: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     """A site's values, and the width of the stretch that each stands for."""
-    values = np.asarray(grid[name]) if name in grid else _support(name, site, "give it a grid or draws")
+    site, supports = seen[0], (_support(name, own, "give it a grid or draws") for own in seen)
+    values = np.asarray(grid[name]) if name in grid else np.unique(np.concatenate(list(supports)))
     if (
         values.dtype.kind not in "biuf"
         or values.shape[1:] != np.shape(site["value"])
@@ -199,8 +224,8 @@ def _combinations(
 
 def _evaluate(
     model: Model, designs: list[Any], rows: Latents, observed: str, answers: np.ndarray, weighed: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' log prior, and designs by rows by answers of the probabilities."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows' log prior, that of their drawn sites, and designs by rows by answers of the probabilities."""
 
     def one(design: Any, row: Latents) -> tuple[Any, Any]:
         sites = _sample_sites(
@@ -212,12 +237,12 @@ def _evaluate(
             raise ValueError(
                 f"the model has other latent sites at the design {quoted(design)}; keep them the same"
             )
-        scored = [
-            site
-            for name, site in sites.items()
-            if name in weighed or site["is_observed"] and name != observed
-        ]
-        log_prior = sum((_log_density(site["fn"], site["value"]).sum() for site in scored), jnp.zeros(()))
+        log_prior = jnp.zeros(2)  # Of the sites that weigh a row, and of those that were drawn.
+        for name, site in sites.items():
+            if name != observed:
+                log_prior = log_prior.at[int(name in row and name not in weighed)].add(
+                    _log_density(site["fn"], site["value"]).sum()
+                )
         return log_prior, jnp.exp(jax.vmap(lambda a: _log_density(sites[observed]["fn"], a).sum())(answers))
 
     over_rows = jax.vmap(one, (None, 0))
@@ -240,7 +265,7 @@ def _evaluate(
     log_prior, probability = np.array(log_prior), np.array(probability)
     if not np.allclose(log_prior, log_prior[0], equal_nan=True):
         raise ValueError("the prior of the latent sites depends on the design; only the answer may")
-    return log_prior[0], probability
+    return log_prior[0, :, 0], log_prior[0, :, 1], probability
 
 
 def _log_density(fn: Any, value: Any) -> Any:
@@ -283,5 +308,12 @@ def _assemble(
         share = np.where(
             prior[owner] > 0, weight / np.where(prior > 0, prior, 1)[owner], 1 / np.bincount(owner)[owner]
         )
-        layout = Layout(hypothesis=owner, share=share, latents=rows)
+        # Two values of the target are tied if they mix the same likelihoods in the same shares.
+        mark = np.einsum(
+            "qra,qa->r", probability, np.random.default_rng(0).normal(size=probability.shape[::2])
+        )
+        mixtures = (
+            np.array([np.bincount(owner, share * np.cos(k * mark)) for k in (1, 7, 50)]).T.round(11) + 0.0
+        )
+        layout = Layout(ties(mixtures), hypothesis=owner, share=share, latents=rows)
     return Problem._of(hypotheses, queries, Modelled(answers, probability), layout, prior=prior)

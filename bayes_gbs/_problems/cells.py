@@ -17,10 +17,13 @@ from bayes_gbs._problems import notation
 from bayes_gbs._problems.columns import Column, StateColumn
 from bayes_gbs._problems.likelihood import Likelihood
 from bayes_gbs._problems.masses import Masses, Split, row_weights
+from bayes_gbs._problems.problem import ties
 from bayes_gbs._problems.questions import Question
 
 #: A policy weighs at most this many answers to a query; a measurement's are intervals. Updates are exact.
-MOST_OUTCOMES = 64
+MOST_OUTCOMES = 2048
+#: How often "none of these" gives an answer that owes nothing to the rows.
+STRANGENESS = 0.1
 #: Larger tables are scored column by column, and their outcomes merged to keep to the second number.
 _WRITTEN_OUT_UP_TO, _MOST_BLOCK_ENTRIES = 2 * 10**6, 2 * 10**7
 
@@ -30,7 +33,9 @@ class Described(Likelihood):
 
     def __init__(self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool) -> None:
         self.columns, self.questions, self.repeatable = columns, questions, repeat
-        self.cost = np.array([question.cost for question in questions])
+        # A column that is the same in every row could only refute them all, and is never worth its cost.
+        pairs = zip(columns, questions, strict=True)
+        self.cost = np.array([np.inf if column.idle else question.cost for column, question in pairs])
         self.askable = np.array([question.ask for question in questions])
         self._closing: dict[int, list[tuple[int, list[Any]]]] = {}
         for query, question in enumerate(questions):
@@ -92,7 +97,7 @@ def read_condition(column: Column, answer: str, place: str) -> list[Any]:
 
 
 class Cells(Described):
-    """One row for each hypothesis, and with ``outsider`` one more that answers like a random row each time."""
+    """One row for each hypothesis, and with ``outsider`` one more that mostly answers like a random row."""
 
     def __init__(
         self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool, outsider: bool
@@ -101,14 +106,29 @@ class Cells(Described):
         self.outsider = outsider
         self.n_rows = len(columns[0].codes) + outsider
         distinct_cells = sum(len(columns[query].known) for query in self.first)
-        self._most = int(np.clip(_MOST_BLOCK_ENTRIES // distinct_cells, 3, MOST_OUTCOMES))
+        generous = min(max(_WRITTEN_OUT_UP_TO // distinct_cells, 64), MOST_OUTCOMES)
+        self._most = max(min(generous, _MOST_BLOCK_ENTRIES // distinct_cells), 3)
+        #: The queries whose answers a policy sees only in classes.
+        self.coarse = [query for query, column in enumerate(columns) if column.n_outcomes() > self._most]
+
+    def equal_rows(self) -> np.ndarray | None:
+        """`Layout.target` that joins the rows which no column tells apart."""
+        columns = [self.columns[query] for query in self.first]
+        return ties(np.array([column.codes * (not column.idle) for column in columns]).T)
+
+    def overlooked(self, weights: np.ndarray, row: int) -> dict[int, float]:
+        rows = weights[: self.n_rows - self.outsider]
+        if row >= len(rows):
+            return {}
+        return {q: float(rows @ (self.columns[q].codes != self.columns[q].codes[row])) for q in self.coarse}
 
     def answers(self, query: int) -> Sequence[Any]:
         column = self.columns[query]
         return [column.spell(pieces) for pieces in column.outcomes(self._most)]
 
     def terms(self, query: int, answer: Any) -> np.ndarray:
-        return self._by_row(query, self.cell_terms(query, [self.columns[query].read(answer)])[0])[..., 0]
+        answers = [self.columns[query].read(answer)]
+        return self._by_row(query, self.cell_terms(query, answers)[0], answers)[..., 0]
 
     def fits(self, query: int, answer: Any) -> np.ndarray:
         return self._fits(query, self.cell_terms(query, [self.columns[query].read(answer)])[1])[:, 0]
@@ -118,13 +138,14 @@ class Cells(Described):
         return np.append(column.known[column.codes], [False] * self.outsider).astype(bool)
 
     def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
-        terms, fits = self.cell_terms(query)
-        return self._by_row(query, terms), self._fits(query, fits)
+        answers = self.columns[query].outcomes(self._most)
+        terms, fits = self.cell_terms(query, answers)
+        return self._by_row(query, terms, answers), self._fits(query, fits)
 
-    def cell_terms(self, query: int, answers: list[list[Any]] | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def cell_terms(self, query: int, answers: list[list[Any]]) -> tuple[np.ndarray, np.ndarray]:
         """Terms by distinct cells by answers of (1 - rate) fit + rate × miss, and where ``fit`` is positive."""
         column = self.columns[query]
-        fit, miss = column.masses(answers or column.outcomes(self._most))
+        fit, miss = column.masses(answers)
         negative = column.negative()[:, None]
         terms = np.stack([fit, (miss - fit) * negative, (miss - fit) * (1 - negative)])
         for term, rate in enumerate(self.questions[query].rates, 1):
@@ -133,9 +154,17 @@ class Cells(Described):
                 terms[term] = 0
         return terms, fit > 0
 
-    def _by_row(self, query: int, terms: np.ndarray) -> np.ndarray:
+    def _by_row(self, query: int, terms: np.ndarray, answers: list[list[Any]]) -> np.ndarray:
         rows = terms[:, self.columns[query].codes]
-        return np.concatenate([rows, rows.mean(axis=1, keepdims=True)], axis=1) if self.outsider else rows
+        if not self.outsider:
+            return rows
+        return np.concatenate([rows, self._outsider(query, terms, answers)[:, None]], axis=1)
+
+    def _outsider(self, query: int, terms: np.ndarray, answers: list[list[Any]]) -> np.ndarray:
+        """Terms by answers of "none of these"."""
+        column = self.columns[query]
+        typical = np.bincount(column.codes, minlength=terms.shape[1]) / len(column.codes) @ terms
+        return (1 - STRANGENESS) * typical + np.outer([STRANGENESS, 0, 0], column.strange(answers))
 
     def _fits(self, query: int, fits: np.ndarray) -> np.ndarray:
         return np.vstack(
@@ -167,10 +196,11 @@ class Cells(Described):
         )
 
     def _block(self, query: int, noise: Noise) -> _Block:
-        terms, fits = self.cell_terms(query)
+        answers = self.columns[query].outcomes(self._most)
+        terms, fits = self.cell_terms(query, answers)
         probability, codes = np.tensordot(noise.basis[0], terms, 1), self.columns[query].codes
         if self.outsider:
-            typical = np.bincount(codes, minlength=len(fits)) @ probability / len(codes)
+            typical = noise.basis[0] @ self._outsider(query, terms, answers)
             codes = np.append(codes, len(fits)).astype(np.min_scalar_type(len(fits)))
             probability, fits = np.vstack([probability, typical]), np.vstack([fits, np.ones_like(fits[0])])
         return _Block(codes, probability, fits, surprise(probability).sum(axis=1))

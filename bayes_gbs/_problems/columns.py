@@ -44,6 +44,14 @@ class Column(ABC):
         """``fit`` and ``miss``, distinct cells by answers."""
 
     @abstractmethod
+    def strange(self, answers: list[list[Any]]) -> np.ndarray:
+        """The chance of each answer from something that is like no row."""
+
+    @abstractmethod
+    def n_outcomes(self) -> int:
+        """How many `outcomes` it takes to tell all the cells apart."""
+
+    @abstractmethod
     def pieces(self, cell: int) -> list[Any]:
         """What a distinct cell allows; nothing if it is unknown."""
 
@@ -66,6 +74,11 @@ class Column(ABC):
     def negative(self) -> np.ndarray:
         """For each cell, the share of its noise that is the false-positive rate; the rest is the other."""
         return np.full(len(self.known), 0.5)
+
+    @property
+    def idle(self) -> bool:
+        """Whether every row answers alike."""
+        return len(self.known) == 1 or self.n_outcomes() == 1
 
     def text(self, row: int) -> str:
         """A row's cell as it was understood."""
@@ -134,8 +147,14 @@ class StateColumn(Column):
         named = np.array([len(states) for states in answers])
         inside = self.sizes[:, None]
         outside = len(self.states) - inside
-        fit = np.where(inside > 0, hits / np.maximum(inside, 1), named / len(self.states))
+        fit = np.where(inside > 0, hits / np.maximum(inside, 1), self.strange(answers))
         return fit, np.where(outside > 0, (named - hits) / np.maximum(outside, 1), fit)
+
+    def strange(self, answers: list[list[int]]) -> np.ndarray:
+        return np.array([len(states) for states in answers]) / len(self.states)
+
+    def n_outcomes(self) -> int:
+        return len(self.states)
 
     def pieces(self, cell: int) -> list[int]:
         return list(self.cells[cell])

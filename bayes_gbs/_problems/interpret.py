@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,10 @@ class Interpreter:
         )
         return found or self._states(index, texts, codes, states)
 
+    @cached_property
+    def _uses_decimal_commas(self) -> bool:
+        return any("," in text and notation.number(text, ",") is not None for text in self.sheet.strings)
+
     def _parts(self, text: str) -> list[str]:
         """The states that a cell names; none if it is unknown."""
         parts = notation.alternatives(text or _BLANKS[self.blank])
@@ -79,7 +84,7 @@ class Interpreter:
         return [INAPPLICABLE if notation.is_inapplicable(part) else part for part in parts]
 
     def _yes_no(self, texts: list[str], codes: np.ndarray, states: Sequence[str]) -> Column | None:
-        if len(texts) > 100:
+        if len(texts) > 100 or any(key(text).replace(" ", "") in ("[0,1]", "[-1,1]") for text in texts):
             return None
         cells = [[] if key(text) in MISSING | {"u"} else self._parts(text) for text in texts]
         words = {key(part) for parts in (*cells, states) for part in parts} - {INAPPLICABLE}
@@ -94,7 +99,10 @@ class Interpreter:
     def _numeric(
         self, index: int, texts: list[str], first: np.ndarray, codes: np.ndarray, unit: str
     ) -> Column | None:
-        mark = notation.decimal_mark(texts, self.decimal or self.sheet.decimal)
+        mark = self.decimal or notation.decimal_mark(texts, self.sheet.decimal)
+        doubtful = (
+            mark == "." != self.decimal and self.sheet.decimal == "," and notation.points_may_group(texts)
+        )
         parsed, cells, words = self._spans[mark or "."], [], []
         for place, text in enumerate(texts):
             if text not in parsed:
@@ -111,6 +119,13 @@ class Interpreter:
             )
         if words or all(math.isnan(low) for cell in cells for low, _ in cell):
             return None
+        if doubtful and self._uses_decimal_commas:
+            raise ValueError(
+                f"{self.sheet.path}, column {quoted(self.sheet.header[index])}: its points could mark decimals or "
+                "thousands, as others have decimal commas; say which mark is the decimal one with the option decimal"
+            )
+        if doubtful:
+            self.notes.append("Points in numbers are read as decimal marks; the option decimal changes that.")
         if mark is None:
             example = next(
                 place for place, text in enumerate(texts) if notation.decimal_mark([text], None) is None
@@ -124,7 +139,11 @@ class Interpreter:
     def _states(self, index: int, texts: list[str], codes: np.ndarray, states: Sequence[str]) -> Column:
         labels: dict[str, tuple[int, str]] = {}
 
+        spelled_out = any(key(text) in ("yes", "no", "true", "false") for text in texts)
+
         def number(label: str) -> int:
+            if spelled_out and key(label) in ("yes", "y", "true", "t", "no", "n", "false", "f"):
+                label = _meaning(label)
             return labels.setdefault(key(label), (len(labels), label))[0]
 
         for state in states:

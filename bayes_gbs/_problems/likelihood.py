@@ -42,6 +42,10 @@ class Likelihood(ABC):
     cost: np.ndarray | None = None
     askable: np.ndarray | None = None
 
+    @property
+    def cell_cost(self) -> np.ndarray | None:
+        return None if self.cost is None else self.cost[self.first]
+
     @abstractmethod
     def parse(self, query: int, answer: Any) -> Any:
         """The answer's one spelling, or None for "cannot tell". A ValueError says what is allowed."""
@@ -87,6 +91,10 @@ class Likelihood(ABC):
         for row, (query, answer) in zip(matrix, told, strict=True):
             row[list(self.closes(query, answer))] = True
         return matrix
+
+    def overlooked(self, weights: np.ndarray, row: int) -> dict[int, float]:
+        """For each query whose `answers` are coarser than its cells, the weight of the rows unlike ``row``."""
+        return {}
 
     def prompt(self, query: int) -> tuple[str | None, Sequence[str]]:
         """The query's wording, if it has one besides its name, and the answers to offer a person."""

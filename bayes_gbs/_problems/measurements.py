@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,10 @@ class NumericColumn(Column):
         found: list[Span] | None = None
         if is_number(answer, notation.LARGEST_ANSWER):
             found = [(float(answer), float(answer))]
-        elif isinstance(answer, str | list | tuple):
-            text = answer.strip() if isinstance(answer, str) else f"[{', '.join(map(str, answer))}]"
+        elif isinstance(answer, str | list | tuple | set | frozenset):
+            is_range = isinstance(answer, tuple) and len(answer) == 2
+            text = answer if isinstance(answer, str) else (".." if is_range else "|").join(map(str, answer))
+            text = text.strip().replace(" or ", "|")
             text = text.removesuffix(self.unit).removesuffix("".join(self.unit.split()[:1])).strip()
             found = notation.spans(
                 text, notation.decimal_mark([text], self.decimal) or ".", notation.LARGEST_ANSWER
@@ -80,7 +83,7 @@ class NumericColumn(Column):
         )
 
     def outcomes(self, most: int) -> list[list[Span]]:
-        edges = np.unique(self._edges)
+        edges = self._cuts
         if len(edges) >= most:
             edges = np.unique(np.quantile(self._edges, np.arange(1, most) / most, method="nearest"))
         lows, highs = np.append(-_FAR, edges + 0.5), np.append(edges - 0.5, _FAR)
@@ -91,33 +94,48 @@ class NumericColumn(Column):
         return bins + [[(math.nan, math.nan)]] * bool(self._inapplicable.any())
 
     def masses(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray]:
+        start, end, asks_inapplicable = self._in_units(answers)
+        low, high = self._edges[:, :1], self._edges[:, 1:]
+        inside = np.maximum(np.minimum(end, high) - np.maximum(start, low), 0) / (high - low)
+        widest = np.ptp(self._edges) / 10
+        reach = np.maximum(np.maximum((high - low) / 4, 1), np.minimum(np.abs(low + high) / 20, widest))
+        near = (_tail(start - high, end - high, reach) + _tail(low - end, low - start, reach)) / 2
+        anywhere = self._anywhere(start, end) * ~asks_inapplicable
+
+        slip = _WRONGLY_INAPPLICABLE * self._inapplicable.any()
+        fit, miss = inside, (1 - slip) * (near + anywhere) / 2
+        if slip:
+            fit[:, asks_inapplicable], miss[:, asks_inapplicable] = 0, slip
+            fit[self._inapplicable], miss[self._inapplicable] = asks_inapplicable, anywhere
+        fit, miss = self._by_cell(fit), self._by_cell(miss)
+        rows = np.bincount(self.codes, minlength=len(self.known)) * self.known
+        fit[~self.known] = miss[~self.known] = (rows @ fit / rows.sum() + anywhere) / 2
+        return _by_answer(fit, answers), _by_answer(miss, answers)
+
+    def strange(self, answers: list[list[Span]]) -> np.ndarray:
+        start, end, asks_inapplicable = self._in_units(answers)
+        return _by_answer(self._anywhere(start, end) * ~asks_inapplicable, answers)
+
+    def n_outcomes(self) -> int:
+        return len(self._cuts) + 1
+
+    @cached_property
+    def _cuts(self) -> np.ndarray:
+        return np.unique(self._edges)
+
+    def _in_units(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each piece of the answers starts and ends, and whether it is "n/a"."""
         asked = np.array([span for pieces in answers for span in pieces]) * self._per_unit
-        asks_inapplicable = np.isnan(asked[:, 0])
-        asked = np.nan_to_num(asked)
+        inapplicable, asked = np.isnan(asked[:, 0]), np.nan_to_num(asked)
         remote = (asked[:, :1] > _REMOTE) | (asked[:, 1:] < -_REMOTE)
         asked = np.where(remote, np.sign(asked) * _REMOTE, asked)
         whole = np.round(asked)
         start, end = (np.where(np.abs(asked - whole) < 1e-3, whole, asked) + [-0.5, 0.5]).T
-        low, high = self._edges[:, :1], self._edges[:, 1:]
-        middle, radius = (high.max() + low.min()) / 2, (high.max() - low.min()) / 2
+        return start, end, inapplicable
 
-        inside = np.maximum(np.minimum(end, high) - np.maximum(start, low), 0) / (high - low)
-        reach = np.maximum(np.maximum((high - low) / 4, 1), np.minimum(np.abs(low + high) / 20, radius / 5))
-        near = (_tail(start - high, end - high, reach) + _tail(low - end, low - start, reach)) / 2
-        anywhere = np.arctan2((end - start) * radius, radius**2 + (start - middle) * (end - middle)) / np.pi
-        anywhere *= ~asks_inapplicable
-
-        slip = _WRONGLY_INAPPLICABLE * self._inapplicable.any()
-        wrong = np.where(asks_inapplicable, slip, (1 - slip) * (near + anywhere) / 2)
-        is_inapplicable = self._inapplicable[:, None]
-        fit = np.where(is_inapplicable | asks_inapplicable, is_inapplicable & asks_inapplicable, inside)
-        fit, miss = self._by_cell(fit), self._by_cell(np.where(is_inapplicable, anywhere, wrong))
-        rows = np.bincount(self.codes, minlength=len(self.known)) * self.known
-        fit[~self.known] = miss[~self.known] = (rows @ fit / rows.sum() + anywhere) / 2
-        firsts = np.cumsum([0] + [len(pieces) for pieces in answers[:-1]])
-        if len(firsts) == len(asked):
-            return fit, miss
-        return np.add.reduceat(fit, firsts, axis=1), np.add.reduceat(miss, firsts, axis=1)
+    def _anywhere(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        middle, radius = (self._cuts[-1] + self._cuts[0]) / 2, (self._cuts[-1] - self._cuts[0]) / 2
+        return np.arctan2((end - start) * radius, radius**2 + (start - middle) * (end - middle)) / np.pi
 
     def _by_cell(self, by_span: np.ndarray) -> np.ndarray:
         """The mean over each cell's spans."""
@@ -142,6 +160,11 @@ class NumericColumn(Column):
         low, high = np.round(np.clip(np.array(pieces) * self._per_unit, -_FAR / 2, _FAR / 2)).T
         return ((low <= end) & (start <= high) | np.isnan(low) & np.isnan(start)).any(axis=1)
 
+    def is_near(self, pieces: list[Span]) -> bool:
+        """Whether an answer is "n/a", or comes within the column's span of its cells."""
+        span = np.ptp(self._edges) / self._per_unit
+        return any(not (high < self.low - span or low > self.high + span) for low, high in pieces)
+
     def options(self) -> list[str]:
         extent = f"{_plain(self.low)} to {_plain(self.high)} {self.unit}".strip()
         return [f"a number (the table has {extent})"] + [INAPPLICABLE] * bool(self._inapplicable.any())
@@ -159,6 +182,11 @@ def _units_in_one(numbers: np.ndarray) -> float:
         if np.allclose(scaled, np.round(scaled), rtol=1e-14, atol=0):
             return 10.0**places
     return 10.0**finest
+
+
+def _by_answer(by_piece: np.ndarray, answers: list[list[Span]]) -> np.ndarray:
+    firsts = np.cumsum([0] + [len(pieces) for pieces in answers[:-1]])
+    return by_piece if len(firsts) == by_piece.shape[-1] else np.add.reduceat(by_piece, firsts, axis=-1)
 
 
 def _tail(start: np.ndarray, end: np.ndarray, reach: np.ndarray) -> np.ndarray:

@@ -133,6 +133,12 @@ def decimal_mark(texts: Sequence[str], usual: str | None) -> str | None:
     return usual or ("." if any(re.search(r"\d\.\d", text) for text in texts) else None)
 
 
+def points_may_group(texts: Sequence[str]) -> bool:
+    """Whether a column has points within numbers, and each could as well group thousands, as in 1.200."""
+    pointed = [text for text in texts if re.search(r"\d\.\d", text)]
+    return bool(pointed) and not any(re.search(r"\d\.\d", _POINT_GROUPED.sub("", text)) for text in pointed)
+
+
 def number(text: str, usual: str | None = None) -> float | None:
     """One plain number, with either decimal mark, or a percentage; None for anything else."""
     bare = text.removesuffix("%").strip()

@@ -99,7 +99,7 @@ def read_sheet(path: str | PathLike[str], *, transposed: bool = False) -> Sheet:
     grid, strings, rows, lengths = _encode(path, records.rows)
     if records.separator is None:
         lengths[:] = grid.shape[1]
-    top = _header_row(grid, strings, rows, lengths)
+    top = _header_row(grid, strings, rows, lengths, transposed)
     notes = [
         *records.notes,
         *([f"Skipped {counted(top, 'title row')} above row {rows[top]}."] if top else []),
@@ -170,7 +170,9 @@ def _clean(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-def _header_row(grid: np.ndarray, strings: list[str], rows: np.ndarray, lengths: np.ndarray) -> int:
+def _header_row(
+    grid: np.ndarray, strings: list[str], rows: np.ndarray, lengths: np.ndarray, transposed: bool
+) -> int:
     """The first row that names most of the columns, if the rows above it can only be titles."""
     usual = max(Counter(lengths.tolist()).items(), key=lambda item: item[::-1])[0]
     used = grid[lengths == usual].any(axis=0)
@@ -179,12 +181,39 @@ def _header_row(grid: np.ndarray, strings: list[str], rows: np.ndarray, lengths:
     named = filled.sum(axis=1)
     lacks_only_corner = (named == width - 1) & ~filled[:, 0]
     top = int(np.argmax((named == width) | lacks_only_corner | (named > max(2, width / 2))))
-    if top == 0 or rows[top] > rows[top - 1] + 1 or np.count_nonzero(grid[:top], axis=1).max() == 1:
-        return top
-    headings = [strings[code] for code in grid[top, 1:] if code]
-    recurs = ((grid[top + 1 :] == grid[top]) & (grid[top] != 0)).any()
-    is_value = any(notation.yes_or_no(text) is not None or notation.spans(text, ".") for text in headings)
-    return 0 if recurs or is_value else top
+    set_apart = top == 0 or rows[top] > rows[top - 1] + 1 or np.count_nonzero(grid[:top], axis=1).max() == 1
+    top = top if set_apart or _could_head(grid, strings, top) else 0
+    while top + 2 < min(len(grid), _MOST_TITLE_ROWS) and _is_title(grid, strings, rows, top, transposed):
+        top += 1
+    return top
+
+
+def _could_head(grid: np.ndarray, strings: list[str], row: int) -> bool:
+    """Whether a row holds only words that occur nowhere below them."""
+    headings = [strings[code] for code in grid[row, 1:] if code]
+    return not any(map(_is_value, headings)) and not ((grid[row + 1 :] == grid[row]) & (grid[row] != 0)).any()
+
+
+def _is_title(grid: np.ndarray, strings: list[str], rows: np.ndarray, top: int, transposed: bool) -> bool:
+    """Whether a row as wide as a header is a title all the same, since the next is more like one."""
+    this, following = (notation.key(strings[code]) for code in grid[top : top + 2, 0])
+    named, next_named = np.count_nonzero(grid[top : top + 2, 1:], axis=1)
+    if next_named < named or not following or not _could_head(grid, strings, top + 1):
+        return False
+    if this.startswith("# ") or (following == "name" != this):
+        return True
+    if transposed:  # Its columns hold no one type, and its header may well be numbers.
+        return False
+    below = grid[top + 2 : top + 2 + _MOST_TITLE_ROWS, 1:].T[grid[top + 1, 1:] != 0]
+    typed = any(own.any() and all(_is_value(strings[code]) for code in own if code) for own in below)
+    set_apart = rows[top + 1] > rows[top] + 1 and rows[top + 2] == rows[top + 1] + 1
+    has_year = any(_is_value(strings[code]) for code in grid[top, 1:])
+    return typed + set_apart + (next_named > named) + has_year >= 2
+
+
+def _is_value(text: str) -> bool:
+    is_mark = notation.is_unknown(text) or notation.yes_or_no(text) is not None
+    return is_mark or notation.spans(text, notation.decimal_mark([text], ".") or ".") is not None
 
 
 def _check_widths(path: Path, grid: np.ndarray, rows: np.ndarray, lengths: np.ndarray) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from bayes_gbs._problems.cells import Cells, Described
 from bayes_gbs._problems.columns import StateColumn
 from bayes_gbs._problems.measurements import NumericColumn
-from bayes_gbs._problems.problem import Problem, ties
+from bayes_gbs._problems.problem import Problem
 
 #: Pairs of rows are compared only while rows² × columns stays below this.
 _MOST_PAIR_WORK = 2 * 10**8
@@ -23,13 +23,13 @@ def survey(problem: Problem) -> dict[str, Any]:
     named = list(zip(problem.queries, likelihood.columns, strict=True))
     found = {
         "columns": [{"name": name, "kind": column.kind, **_extent(column)} for name, column in named],
-        "useless": [name for name, column in named if len(column.known) == 1],
+        "useless": [name for name, column in named if column.idle],
         "equal_columns": _sets(likelihood.contents, problem.queries),
         "indistinguishable": [],
         "confusable": None,
     }
     if isinstance(likelihood, Cells):
-        equal = ties(np.array([column.codes for column in likelihood.columns]).T)
+        equal = likelihood.equal_rows()
         found["indistinguishable"] = [] if equal is None else _sets(equal.tolist(), problem.hypotheses)
         found["confusable"] = _confusable(problem, likelihood, equal)
     return found

@@ -19,7 +19,7 @@ from bayes_gbs._problems.cells import Cells, read_condition
 from bayes_gbs._problems.columns import Column
 from bayes_gbs._problems.files import MAX_CELLS, too_many_cells
 from bayes_gbs._problems.interpret import Interpreter
-from bayes_gbs._problems.problem import Layout, Problem, ties
+from bayes_gbs._problems.problem import Layout, Problem
 from bayes_gbs._problems.questions import Question, read_questions
 from bayes_gbs._problems.sheet import Sheet, read_sheet, told_apart
 
@@ -82,7 +82,11 @@ def read_table(
     sheet = read_sheet(path, transposed=layout == "transposed")
     sheet = _widened(sheet, name) if layout == "long" else sheet
     name_column = (
-        None if name is False else 0 if name in (None, True) or layout == "long" else sheet.find(name, "name")
+        None
+        if name is False
+        else 0
+        if name is None or name is True or layout == "long"
+        else sheet.find(name, "name")
     )
     group_column = None if group is None else sheet.find(group, "group")
     ignored = [sheet.find(column, "ignore") for column in ignore]
@@ -97,7 +101,7 @@ def read_table(
     queries, columns, described, notes = read_columns(sheet, set_aside, questions, blank, decimal)
     likelihood = Cells(columns, described, repeat=bool(repeat), outsider=none_of_these > 0)
     if group_column is None:
-        structure = Layout(ties(np.array([columns[query].codes for query in likelihood.first]).T))
+        structure = Layout(likelihood.equal_rows())
     else:
         groups, target = categories(sheet, group_column, "group")
         structure = Layout(target, groups, latents={"group": np.array(groups, object)[target]})
@@ -109,6 +113,11 @@ def read_table(
     problem = Problem._of(hypotheses, queries, likelihood, structure, noise=noise, prior=weights)
     implied = prior is None and prior_column is not None
     prior_notes = ['The column "prior" is read as the prior.'] * implied
+    if likelihood.coarse:
+        notes.append(
+            f"{listing([queries[query] for query in likelihood.coarse], 3)}: these have too many values to plan "
+            "with exactly. A search uses them in full, but tree, check and simulate make them look weaker."
+        )
     problem.notes = (*sheet.notes, *name_notes, *prior_notes, *notes)
     options: dict[str, Any] = {
         "none_of_these": none_of_these,
@@ -167,9 +176,9 @@ def categories(sheet: Sheet, column: int, what: str) -> tuple[tuple[str, ...], n
     return tuple(text for _, text in found.values()), np.array(places)
 
 
-def column_names(names: Iterable[str]) -> list[str]:
+def column_names(names: Iterable[str] | None) -> list[str]:
     """One name, or several, as a list."""
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+    return [names] if isinstance(names, str) else [str(name) for name in (() if names is None else names)]
 
 
 def file_option(path: File | None) -> dict[str, str] | None:
@@ -194,12 +203,16 @@ def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[Any], list[str]]:
         raise ValueError(
             f"{sheet.where(len(written) - 1, column)}: this looks like a row of totals; delete or rename it"
         )
-    names = told_apart(written)
+    names, bare = told_apart(written), np.count_nonzero(sheet.codes, axis=1) == 1
+    lone = [names[row] for row in np.flatnonzero(bare)]
+    notes = [f"No cell is filled in for {listing(lone)}; delete any that is a heading or a footnote."] * bool(
+        lone
+    )
     renamed = [new for old, new in zip(written, names, strict=True) if old != new]
     if len(renamed) > len(names) / 2:
         hint = "choose the column of names with the option name, number the rows, or read the file as cases"
-        return names, [f"Most names in {quoted(sheet.header[column])} are repeated; {hint}."]
-    return names, [f"Repeated names are told apart as {listing(renamed)}."] * bool(renamed)
+        return names, [*notes, f"Most names in {quoted(sheet.header[column])} are repeated; {hint}."]
+    return names, notes + [f"Repeated names are told apart as {listing(renamed)}."] * bool(renamed)
 
 
 def _prior_column(sheet: Sheet, prior: Any, taken: list[int | None]) -> int | None:

@@ -22,7 +22,8 @@ def batch(state: State, first: int, count: int, rng: np.random.Generator) -> lis
     )
     futures, chosen, patterns = [state] * _IMAGINED, [first], [_pattern(state, first)]
     now = state.information
-    left = state.open & (now > 1e-12)
+    cost = np.ones(len(now)) if likelihood.cost is None else likelihood.cost
+    left = state.open & (now / cost > 0) & (now > 1e-12)
     while len(chosen) < count:
         last = chosen[-1]
         left &= likelihood.cell != likelihood.cell[last]
@@ -33,9 +34,8 @@ def batch(state: State, first: int, count: int, rng: np.random.Generator) -> lis
             )
             futures[i] = replace(futures[i]._after(last, answer), _closed=state._closed)
         worth = np.mean([future.information for future in futures], axis=0) + 1e-6 * now
-        worth = worth if likelihood.cost is None else worth / likelihood.cost
         while left.any():
-            query = pick_best(np.where(left, worth, -1), rng)
+            query = pick_best(np.where(left, worth / cost, -1), rng)
             left[query] = False
             if not any(np.array_equal(_pattern(state, query), pattern) for pattern in patterns):
                 chosen.append(query)

@@ -104,4 +104,5 @@ class Scores:
     def _informative(self, information: Array) -> Array:
         share = self.belief.rest / self.xp.maximum(self.belief.total, 1)
         informative = information > self.rules.floor * share[..., None]
+        informative = informative if self.cost is None else informative & (self.cost < np.inf)
         return informative if self.open is None else informative & self.open

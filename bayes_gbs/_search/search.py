@@ -113,7 +113,8 @@ class Search(ProblemLoop[State]):
     def explain(self, hypothesis: Any) -> pd.DataFrame:
         """Each answer so far, with its ``verdict`` on a hypothesis: "match", "conflict" or "unknown".
 
-        ``probability`` is the chance of that answer if the hypothesis is true.
+        ``probability`` is the chance of that answer if the hypothesis is true. A group stands for its
+        likeliest member.
         """
         import pandas as pd
 
@@ -123,6 +124,9 @@ class Search(ProblemLoop[State]):
 
     def _explanation(self, hypothesis: Any) -> list[tuple[Any, Any, str, float]]:
         problem, likelihood = self.problem, self.problem._likelihood
+        if hypothesis in (problem._layout.groups or ()) and hypothesis not in problem.hypotheses:
+            members = np.flatnonzero(problem._layout.latents["group"] == hypothesis)
+            hypothesis = problem.hypotheses[members[self._state.log_posterior[members].argmax()]]
         share = problem._row_mass(np.arange(len(problem.hypotheses)) == problem._hypothesis_index(hypothesis))
         rows = np.flatnonzero(share)
         share, mean_rates = (
@@ -164,10 +168,10 @@ class Search(ProblemLoop[State]):
         return state._after(query, answer)
 
     def _exhausted(self, state: State) -> bool:
-        return not state._scores.live
+        return not state._scores.live and state._last_resort is None
 
-    def _choose(self, state: State, rng: np.random.Generator) -> int:
-        return state._checked_choice(self._policy(state, rng))
+    def _choose(self, state: State, rng: np.random.Generator) -> int | None:
+        return state._checked_choice(self._policy(state, rng)) if state._scores.live else state._last_resort
 
     def _summarise(self, state: State) -> Verdict:
         belief, log_mass = state._scores.belief, self._log_targets(state)

@@ -82,8 +82,20 @@ class State:
     def _scores(self) -> Scores:
         problem, likelihood = self.problem, self.problem._likelihood
         open = np.bincount(likelihood.cell, self.open) > 0 if self._closed else None
-        cost = None if likelihood.cost is None else likelihood.cost[likelihood.first]
+        cost = likelihood.cell_cost
         return Scores(self._log_weights, problem._targets, problem._masses, Rules.of(problem), open, cost)
+
+    @cached_property
+    def _last_resort(self) -> int | None:
+        """An open query that separates the leader from its rivals, though too finely for the scores to see."""
+        belief, targets = self._scores.belief, self.problem._targets
+        weights = belief.weights.sum(axis=0)
+        of_row = np.arange(len(weights)) if targets is None else targets.of_row
+        leading = of_row == belief.log_mass.argmax()
+        unlike = self.problem._likelihood.overlooked(weights * ~leading, int((weights * leading).argmax()))
+        least = self._scores.rules.floor * belief.rest
+        useful = [query for query, weight in unlike.items() if self.open[query] and weight > least]
+        return max(useful, key=unlike.__getitem__, default=None)
 
     def _query_of(self, cell: int) -> int:
         """The first open query of a cell."""

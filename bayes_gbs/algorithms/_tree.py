@@ -128,7 +128,9 @@ def _tests(problem: Problem, query: int) -> Iterator[tuple[Sequence[Any], np.nda
         yield answers, fits
         return
     tops = [high for answer in answers if not math.isnan(high := column.read(answer)[0][1])]
+    below = np.logical_or.accumulate(fits[:, : len(tops)], axis=1)
+    above = np.logical_or.accumulate(fits[:, len(tops) - 1 :: -1], axis=1)[:, ::-1]
     for cut in range(1, len(tops)):
-        sides = [fits[:, :cut].any(axis=1), fits[:, cut : len(tops)].any(axis=1), *fits[:, len(tops) :].T]
+        sides = [below[:, cut - 1], above[:, cut], *fits[:, len(tops) :].T]
         top = f"{tops[cut - 1]:.12g}"
         yield [f"{top} or less", f"over {top}", *answers[len(tops) :]], np.stack(sides, axis=1)

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_gbs._numerics.information import by_segment
-from bayes_gbs._problems.cells import Described
+from bayes_gbs._problems.cells import STRANGENESS, Described
 from bayes_gbs._problems.columns import Column
 from bayes_gbs._problems.likelihood import fixed_terms, plausible
+from bayes_gbs._problems.measurements import NumericColumn
 from bayes_gbs._problems.problem import Layout, Problem
 from bayes_gbs._problems.questions import Question
 from bayes_gbs._problems.recipes import digest
@@ -104,34 +105,42 @@ class Cases:
     def problem(self, settings: Settings, none_of_these: float = 0.0) -> Problem:
         probability, label, share = self.rows(settings)
         layout = Layout(hypothesis=label, share=share, none_of_these=none_of_these)
-        likelihood = Learned(self, probability if layout.none_of_these else probability[:-1], settings)
+        likelihood = Learned(self, probability, settings, outsider=layout.none_of_these > 0)
         return Problem._of(self.labels, self.queries, likelihood, layout, prior=self.prior())
 
 
 class Learned(Described):
-    """Rows by outcomes, written out. A state that no case showed is an answer too, and favours no row."""
+    """Rows by outcomes, written out.
+
+    An answer unlike all the cases, a new state or a measurement far outside theirs, favours no label. It is
+    as rare as a case that has not yet been seen, but not for "none of these".
+    """
 
     has_noise = False
 
-    def __init__(self, cases: Cases, probability: np.ndarray, settings: Settings) -> None:
+    def __init__(self, cases: Cases, probability: np.ndarray, settings: Settings, *, outsider: bool) -> None:
         super().__init__(cases.columns, cases.questions, repeat=False)
+        probability = probability if outsider else probability[:-1]
         self.n_rows, self.temper, self._outcomes = len(probability), settings.temper, cases.outcomes
         self._origin = cases.label, settings
         self._blocks = np.split(probability, np.cumsum([len(own) for own in cases.outcomes])[:-1], axis=1)
+        self._novel = np.full(self.n_rows, 1 / (len(cases.label) + 2))
+        self._novel[-1] += outsider * STRANGENESS
 
     def parse(self, query: int, answer: Any) -> Any:
         try:
             return super().parse(query, answer)
         except ValueError:
-            if self.columns[query].kind == "states" and isinstance(answer, str) and answer.strip():
-                return answer.strip()
+            if self.columns[query].kind != "numeric" and np.isscalar(answer) and str(answer).strip():
+                return str(answer).strip()
             raise
 
     def answers(self, query: int) -> Sequence[Any]:
         return [self.columns[query].spell(pieces) for pieces in self._outcomes[query]]
 
     def terms(self, query: int, answer: Any) -> np.ndarray:
-        return fixed_terms(self._blocks[query] @ self._named(query, answer))
+        named = self._named(query, answer)
+        return fixed_terms(self._blocks[query] @ named if named.any() else self._novel)
 
     def fits(self, query: int, answer: Any) -> np.ndarray:
         return plausible(self._blocks[query]) @ self._named(query, answer)
@@ -140,16 +149,19 @@ class Learned(Described):
         return fixed_terms(self._blocks[query]), plausible(self._blocks[query])
 
     def closes(self, query: int, answer: Any) -> Sequence[int]:
-        unseen = query in self._closing and self._named(query, answer).all()
-        return () if unseen else super().closes(query, answer)
+        novel = query in self._closing and not self._named(query, answer).any()
+        return () if novel else super().closes(query, answer)
 
     def _named(self, query: int, answer: Any) -> np.ndarray:
-        """The outcomes that an answer may be."""
+        """The outcomes that an answer may be; none if it is unlike all the cases."""
         column, outcomes = self.columns[query], self._outcomes[query]
         try:
-            return column.touched(outcomes, column.read(answer))
+            pieces = column.read(answer)
         except ValueError:
-            return np.ones(len(outcomes), bool)
+            return np.zeros(len(outcomes), bool)
+        return column.touched(outcomes, pieces) & (
+            not isinstance(column, NumericColumn) or column.is_near(pieces)
+        )
 
     def fingerprint(self) -> str:
         return digest([super().fingerprint(), self._origin[0].tolist(), self._origin[1]])

@@ -94,7 +94,7 @@ def replay(problem: Problem, held: Cases, confidence: float, temper: float) -> R
     chances = np.hstack([likelihood.table(query)[0][0] for query in range(len(held.queries))])
     closes = likelihood.closing(range(len(held.queries)))
     in_cell = likelihood.cell[:, None] == np.arange(len(likelihood.first))
-    cost = np.array([held.questions[query].cost for query in likelihood.first])
+    cost = likelihood.cell_cost
     open = np.tile([question.ask for question in held.questions], (n, 1))
     log_weights, going = np.tile(problem._log_prior, (n, 1, 1)), np.arange(n)
     result = Replay(np.zeros(n, int), np.zeros(n), np.zeros(n, int))

@@ -103,7 +103,7 @@ def _world(problem: Problem) -> _World:
         asks = np.bincount(likelihood.cell, likelihood.askable).astype(np.int32)
         closes = likelihood.closing(likelihood.first.tolist())[:, likelihood.first]
         closes = np.pad(closes, ((0, 1), (0, 0))) if closes.any() else None
-    cost = None if likelihood.cost is None else likelihood.cost[likelihood.first]
+    cost = likelihood.cell_cost
     log_prior = (problem._log_prior - problem._log_prior.max()).astype(dtype)
     with jax.enable_x64(not plain):
         return jax.device_put(_World(log_prior, problem._targets, masses, by_cell, asks, closes, cost))

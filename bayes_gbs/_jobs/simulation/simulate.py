@@ -215,4 +215,5 @@ def truth_weights(problem: Problem, truth: Any) -> np.ndarray:
     is_name = truth in problem.hypotheses if isinstance(truth, tuple) else np.ndim(truth) == 0
     if is_name and not isinstance(truth, Mapping):
         return np.eye(1, len(problem.hypotheses), problem._hypothesis_index(truth))[0]
+    truth = dict.fromkeys(problem.hypotheses, 0) | dict(truth) if isinstance(truth, Mapping) else truth
     return distribution("truth", truth, problem.hypotheses)
