@@ -27,7 +27,7 @@ class Interpreter:
             raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
         self.sheet, self.decimal = sheet, decimal
         self.notes: list[str] = []
-        self._spans: dict[str, dict[str, list[Span] | None]] = {".": {}, ",": {}}
+        self._spans: dict[str, dict[str, tuple[Span, ...]]] = {".": {}, ",": {}}
         present = np.zeros(len(sheet.strings), bool)
         for column in columns:
             present[sheet.codes[:, column]] = True
@@ -106,8 +106,9 @@ class Interpreter:
         parsed, cells, words = self._spans[mark or "."], [], []
         for place, text in enumerate(texts):
             if text not in parsed:
-                parsed[text] = notation.spans(text or _BLANKS[self.blank], mark or ".")
-            cells.append(parsed[text] or [])
+                # As a tuple, which the garbage collector soon stops visiting: there may be millions.
+                parsed[text] = tuple(notation.spans(text or _BLANKS[self.blank], mark or ".") or ())
+            cells.append(parsed[text])
             if not cells[-1] and text and self._parts(text) and key(text) not in MISSING:
                 words.append(place)
                 if len(words) > 2:
