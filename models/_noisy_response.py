@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from importlib import import_module
 from typing import Any
 
 import jax
@@ -13,6 +14,10 @@ from jax import Array
 
 from bayes_gbs._numerics.checks import within
 from bayes_gbs._numerics.noise import rate_bounds
+
+# If ArviZ 1.3 was imported before NumPyro, this attribute is missing, and `numpyro.factor` and NUTS fail for want
+# of it. Otherwise it is there already.
+vars(dist).setdefault("distribution", import_module("numpyro.distributions.distribution"))
 
 
 def noisy_response(signs: Any, queries: Any, answers: Any = None, *, prior: Any, noise: Any) -> None:

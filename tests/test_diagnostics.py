@@ -65,7 +65,7 @@ def test_a_noiseless_run_is_summarised_without_nan():
     summary = diagnostics.decay(gbs.simulate(families.thresholds(32), **SIZE))
     assert (
         summary["log_C_upper"][-1] == -np.inf
-        and not summary[["log_C", "log_C_lower", "mean_C"]].to_array().isnull().any()
+        and not summary[["log_C", "log_C_lower", "mean_C"]].to_dataarray().isnull().any()
     )
 
 

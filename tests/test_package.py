@@ -98,6 +98,14 @@ assert settings() == before
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.parametrize(
+    "first", ["bayes_gbs.diagnostics", "arviz_stats, numpyro.distributions, bayes_gbs.models"]
+)
+def test_numpyro_is_whole_although_arviz_loads_it_lazily(first):
+    code = f"import {first}, numpyro.distributions, numpyro; numpyro.factor('x', 0.0)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_installed_outside_the_checkout(tmp_path, origin):
     def run(*command, **options):

@@ -14,7 +14,7 @@ from typing import Any
 
 from bayes_gbs._cli.dialogue import Dialogue, add_dialogue_arguments
 from bayes_gbs._cli.output import note, print_json, say
-from bayes_gbs._jobs.bisection import session
+from bayes_gbs._jobs.bisection import resuming
 from bayes_gbs._jobs.bisection.bisection import Bisection
 from bayes_gbs._jobs.bisection.driver import Driver
 from bayes_gbs._jobs.bisection.git import Range, Repository
@@ -89,14 +89,14 @@ def run(args: argparse.Namespace) -> int:
         budget=args.budget,
         switch_cost=args.switch_cost or 0,
         seed=args.seed,
-        prior=session.weights(repository, span, args.path, factor, args.prior),
+        prior=resuming.weights(repository, span, args.path, factor, args.prior),
         least_difference=args.least_difference,
     )
-    key = session.key(span, recipe, args.first_parent)
-    args.state = args.state or session.default_state(repository, key)
+    key = resuming.key(span, recipe, args.first_parent)
+    args.state = args.state or resuming.default_state(repository, key)
     with (
         _ending_on_signals(),
-        session.resumed(bisection, args.state, key, fresh=args.fresh),
+        resuming.resumed(bisection, args.state, key, fresh=args.fresh),
         worktrees(repository, args.jobs or 1, keep_ignored=args.keep_ignored) as trees,
     ):
         note(*span.notes, f"{counted(len(span.history.suspects), 'suspect')}; runs are saved in {args.state}")

@@ -20,7 +20,7 @@ def datatree(
 
     The time of creation is left out, so that the same seed gives an identical tree.
     """
-    import arviz_base
+    from bayes_gbs._numerics.arviz import arviz_base
 
     arguments: Any = {"dims": dims, "coords": coords, "check_conventions": False}
     tree = arviz_base.from_dict({name: dict(group) for name, group in groups.items()}, **arguments)

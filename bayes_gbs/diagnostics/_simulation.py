@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import arviz_stats as azs
 import numpy as np
 import xarray as xr
 
 from bayes_gbs import bounds
+from bayes_gbs._numerics.arviz import arviz_stats
 from bayes_gbs._numerics.checks import within
 from bayes_gbs._numerics.information import log_sum
 from bayes_gbs._search.certificate import Certificate
@@ -60,7 +60,7 @@ def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: flo
     posterior, facts = checked_run(run)["posterior"].to_dataset(), run["constant_data"]
     log_C, step = posterior["log_C"], posterior["step"]
     finite = log_C.clip(-_HUGE, _HUGE).to_dataset()
-    band = azs.hdi(finite, prob=within("prob", prob, 0, 1, "()"), dim=TRIALS)["log_C"]
+    band = arviz_stats.hdi(finite, prob=within("prob", prob, 0, 1, "()"), dim=TRIALS)["log_C"]
     summary = xr.Dataset(attrs={"prob": prob})
     ends = {"log_C": finite["log_C"].median(TRIALS), "log_C_lower": band[..., 0], "log_C_upper": band[..., 1]}
     for name, end in ends.items():

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import arviz_stats
 import jax
 import numpy as np
 from numpyro.infer import MCMC, NUTS, log_likelihood
@@ -16,6 +15,7 @@ from bayes_gbs._jobs.kernel import ep
 from bayes_gbs._jobs.kernel.basis import Basis
 from bayes_gbs._jobs.kernel.kernels import blocks
 from bayes_gbs._jobs.kernel.mixture import Component, Draws, latent_draws
+from bayes_gbs._numerics.arviz import arviz_stats
 from bayes_gbs._numerics.datatree import datatree
 from bayes_gbs._numerics.gaussian import with_flips
 from bayes_gbs._numerics.progress import progress
