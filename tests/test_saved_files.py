@@ -48,7 +48,7 @@ def test_a_saved_simulation_opens():
     assert gbs.diagnostics.comparison(run).loc["flat", ["queries", "error"]].tolist() == [2, 0]
 
 
-JUNK = [None, True, -1, 0, 3, 0.5, 10**30, 1e308, "", "x", [], [[]], [1, 2], {}, {"path": "x"}]
+JUNK = [None, True, -1, 0, 3, 0.5, 10**30, 1e308, "", "x", "x" * 999, [], [[]], [1, 2], {}, {"path": "x"}]
 
 
 def damaged(content, places, junk):

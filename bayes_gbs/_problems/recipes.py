@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -119,7 +120,7 @@ def _locate(recorded: str, folder: Path) -> Path:
     """Where the file was, or else beside the saved search, or else among the package's examples."""
     name = recorded.replace("\\", "/").rpartition("/")[2]
     for path in (folder / recorded, folder / name, Path(__file__).parents[1] / "examples" / name):
-        if path.is_file():
+        if os.path.isfile(path):  # Unlike Path.is_file, it is false for a name that is too long.
             return path
     raise ValueError(f"its table {recorded} is gone; put it beside the saved search, or pass problem=")
 
