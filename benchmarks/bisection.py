@@ -48,18 +48,25 @@ def branching(size, long_branches, seed=0):
 
 
 class Means(NamedTuple):
-    """Over searches: test runs, changes of commit, and the share that blamed the right commit."""
+    """Over searches: test runs, changes of commit, and the shares that were right and that hit `MOST_RUNS`."""
 
     runs: float
     moves: float
     right: float
+    capped: float
 
     def cost(self, switch_cost):
         return self.runs + switch_cost * self.moves
 
+    def shown(self, switch_cost):
+        return f"{self.cost(switch_cost):.1f}, {self.right:.1%} right, {self.capped * TRIALS:.0f} at the cap"
+
 
 def means(searches):
-    rows = [(len(tested), 1 + np.count_nonzero(np.diff(tested)), right) for tested, right in searches]
+    rows = [
+        (len(tested), 1 + np.count_nonzero(np.diff(tested)), right, len(tested) >= MOST_RUNS)
+        for tested, right in searches
+    ]
     return Means(*np.mean(rows, axis=0))
 
 
@@ -91,12 +98,12 @@ def ours(rates, switch_cost):
 
 @cache
 def peer(rates):
-    """git-bayesect with its defaults. It counts commits from the newest."""
+    """git-bayesect as its own command sets it up: counting from the newest, with a slot for the good commit."""
     from git_bayesect import Bisector
 
     done = []
     for culprit, test in cases(rates, TRIALS):
-        bisector, tested = Bisector(np.ones(COMMITS)), []
+        bisector, tested = Bisector(np.ones(COMMITS + 1)), []
         while bisector.distribution.max() < 0.95 and len(tested) < MOST_RUNS:
             tested.append(COMMITS - bisector.select())
             bisector.record(COMMITS - tested[-1], test(tested[-1]))
@@ -120,8 +127,8 @@ def beside_peer(all_rates, switch_cost, most):
         ratios.append(mine.cost(switch_cost) / theirs.cost(switch_cost))
         yield Figure(
             f"{what} at {rates}",
-            f"{mine.cost(switch_cost):.1f}, {mine.right:.1%} right",
-            f"git-bayesect {theirs.cost(switch_cost):.1f}, {theirs.right:.1%} right; floor {floor(rates):.1f} runs",
+            mine.shown(switch_cost),
+            f"git-bayesect {theirs.shown(switch_cost)}; floor {floor(rates):.1f} runs",
         )
     ratio = geometric_mean(ratios)
     yield Figure(

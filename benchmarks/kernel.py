@@ -4,6 +4,7 @@ import time
 import warnings
 
 import numpy as np
+import pandas as pd
 from scipy.stats import gmean
 from sklearn import datasets
 from sklearn.gaussian_process import GaussianProcessClassifier, kernels
@@ -14,12 +15,22 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import bayes_gbs as gbs
-from benchmarks.harness import Figure, in_fresh_process, seconds
+from benchmarks.harness import Figure, data, in_fresh_process, seconds
 
 SPLITS = 10
 FLIPS = (0.0, 0.15)
 MOST_TRAINING_POINTS = 500
 LABEL_COUNTS = (10, 20, 30, 40, 50, 60)
+UNSEEN = (
+    "chess",
+    "diabetes",
+    "german_credit",
+    "heart_cleveland",
+    "sonar",
+    "spambase",
+    "thyroid",
+    "tic_tac_toe",
+)
 
 
 def digits(zero, one):
@@ -49,14 +60,26 @@ def other_sets():
     }
 
 
+def unseen_sets():
+    """Every two-class table of cases, none of which chose a default. States are one-hot, and gaps get the median."""
+    sets = {}
+    for name in UNSEEN:
+        frame = pd.read_csv(data(f"cases/{name}.csv"), na_values="?", keep_default_na=False)
+        features = pd.get_dummies(frame.iloc[:, 1:].dropna(axis=1, how="all")).astype(float)
+        sets[name] = features.fillna(features.median()).to_numpy(), pd.factorize(frame.iloc[:, 0])[0]
+    return sets
+
+
 def flipped(labels, rate, rng):
     return labels ^ (rng.permutation(len(labels)) < round(rate * len(labels)))
 
 
-def splits(data, flip, count=SPLITS):
+def splits(examples, flip, count=SPLITS):
     """Standardised (train, labels with flips, test, clean test labels)."""
     for seed in range(count):
-        X, X_test, y, y_test = train_test_split(*data, test_size=0.3, random_state=seed, stratify=data[1])
+        X, X_test, y, y_test = train_test_split(
+            *examples, test_size=0.3, random_state=seed, stratify=examples[1]
+        )
         X, y = X[:MOST_TRAINING_POINTS], y[:MOST_TRAINING_POINTS]
         scale = StandardScaler().fit(X).transform
         yield scale(X), flipped(y, flip, np.random.default_rng(seed)), scale(X_test), y_test
@@ -85,9 +108,9 @@ def scores(X, y, X_test, y_test, flip):
 
 def classification(sets, count):
     means = []
-    for name, data in sets.items():
+    for name, examples in sets.items():
         for flip in FLIPS:
-            runs = [scores(*split, flip) for split in splits(data, flip, count)]
+            runs = [scores(*split, flip) for split in splits(examples, flip, count)]
             means.append(mean := {key: np.mean([run[key] for run in runs]) for key in runs[0]})
             yield Figure(
                 f"{name}, {flip:.0%} flipped: accuracy",
@@ -161,9 +184,9 @@ class MarginSVC(SVC):
 
 def active_learning(sets, count):
     ratios, excess = [], []
-    for name, data in sets.items():
+    for name, examples in sets.items():
         for flip in FLIPS:
-            runs = [(*split, seed) for seed, split in enumerate(splits(data, flip, count))]
+            runs = [(*split, seed) for seed, split in enumerate(splits(examples, flip, count))]
             error, claimed = np.mean([our_curve(*run) for run in runs], axis=(0, 1))
             svc, logistic = (
                 np.mean([peer_curve(peer, *run) for run in runs])
@@ -189,6 +212,10 @@ def active():
 
 def active_elsewhere():
     yield from active_learning(other_sets(), 5)
+
+
+def active_unseen():
+    yield from active_learning(unseen_sets(), SPLITS)
 
 
 def nuts():
@@ -260,6 +287,7 @@ BENCHMARKS = [
     accuracy_elsewhere,
     active,
     active_elsewhere,
+    active_unseen,
     nuts,
     solver_time,
     growth_time,
