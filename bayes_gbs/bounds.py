@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 
-from bayes_gbs._numerics.checks import whole, within
-from bayes_gbs._numerics.information import binary_entropy
+import numpy as np
+
+from bayes_gbs._math.information import binary_entropy, expected_gain
+from bayes_gbs._support.checks import whole, within
 
 __all__ = [
     "adaptive_decided",
@@ -68,9 +70,7 @@ def ngbs_repeats(depth: int, true_noise: float, delta: float) -> int:
 def epsilon(true_noise: float, noise: float) -> float:
     """ε = (1-2β)(β-α) / (β(1-β)). One query multiplies E[C] by 1 - ε × (share of rivals that it opposes)."""
     alpha, beta = _alpha(true_noise), within("noise", noise, 0, 0.5)
-    if beta == 0:
-        return 1.0 if alpha == 0 else -math.inf
-    return (1 - 2 * beta) * (beta - alpha) / (beta * (1 - beta))
+    return float(expected_gain(np.array(alpha), np.array(beta)))
 
 
 def best_noise(true_noise: float) -> float:

@@ -1,26 +1,31 @@
 """The hypothesis families of Nowak's paper.
 
 Each function returns a `Problem` with one query for each cell. ``problem.points[query]`` is a point inside
-that cell, at which to put the question. ``noise`` and ``prior`` are as for `Problem`.
+that cell, at which to put the question. ``noise`` and ``prior`` are as for `Problem`. For a noise that depends on the
+point, build the problem first and then ``replace`` its noise by a mapping from each query.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayes_gbs._geometry.arrangement import interior_points
-from bayes_gbs._geometry.cells import distinct
-from bayes_gbs._numerics.checks import whole
-from bayes_gbs._numerics.text import quoted
-from bayes_gbs._problems.problem import Layout, Problem
-from bayes_gbs._problems.signs import MAX_SIGNS, Thresholds, check_size
+from bayes_gbs._finite.problem import Problem, problem_of, space_of
+from bayes_gbs._finite.signs import MAX_SIGNS, Thresholds, check_size
+from bayes_gbs._finite.space import Layout, Space
+from bayes_gbs._math.arrangement import interior_points
+from bayes_gbs._math.cells import distinct
+from bayes_gbs._support.checks import whole
+from bayes_gbs._support.text import quoted
 
 __all__ = ["boxes", "dyadic", "halfspaces", "intervals", "pool", "thresholds"]
+
+_ANYWHERE = (-np.inf, np.inf)
 
 
 def thresholds(n: int, *, noise: Any = 0.0, prior: Any = None) -> Problem:
@@ -34,9 +39,8 @@ def thresholds(n: int, *, noise: Any = 0.0, prior: Any = None) -> Problem:
     [[-1, 1, 1], [-1, -1, 1]]
     """
     n = whole("n", n, least=1, most=10**7)
-    problem = Problem._of(range(n), range(n + 1), Thresholds(n), Layout(), noise=noise, prior=prior)
-    problem.points = np.linspace(0.5 / (n + 1), 1 - 0.5 / (n + 1), n + 1)
-    return problem
+    space = Space.of(range(n), range(n + 1), Thresholds(n), Layout(), noise=noise, prior=prior)
+    return problem_of(space, points=np.linspace(0.5 / (n + 1), 1 - 0.5 / (n + 1), n + 1))
 
 
 def intervals(pairs: Any, *, noise: Any = 0.0, prior: Any = None) -> Problem:
@@ -49,9 +53,7 @@ def intervals(pairs: Any, *, noise: Any = 0.0, prior: Any = None) -> Problem:
 def boxes(boxes: Any, *, noise: Any = 0.0, prior: Any = None) -> Problem:
     """Hypotheses that answer +1 in a box of [0, 1]^d. A box is a list of (low, high), one for each axis."""
     limits = _numbers("boxes", boxes, 3, "a list of boxes, each a list of (low, high) for the same axes")
-    problem = _by_cell(*_box_cells("boxes", limits), noise, prior)
-    problem._classify, problem._domain = partial(_in_boxes, limits), (0, 1)
-    return problem
+    return _by_cell(*_box_cells("boxes", limits), noise, prior, partial(_in_boxes, limits), (0, 1))
 
 
 def halfspaces(a: Any, b: Any, *, cube: bool = False, noise: Any = 0.0, prior: Any = None) -> Problem:
@@ -75,10 +77,8 @@ def halfspaces(a: Any, b: Any, *, cube: bool = False, noise: Any = 0.0, prior: A
     if (zero := np.flatnonzero(~a.any(axis=1))).size:
         raise ValueError(f"row {zero[0]} of a is zero; a halfspace needs a normal")
     points = interior_points(a, b, cube=cube)
-    problem = _by_cell(points, _in_halfspaces(a, b, points), noise, prior)
-    problem._classify = partial(_in_halfspaces, a, b)
-    problem._domain = (-1, 1) if cube else problem._domain
-    return problem
+    classify = partial(_in_halfspaces, a, b)
+    return _by_cell(points, classify(points), noise, prior, classify, (-1, 1) if cube else _ANYWHERE)
 
 
 def dyadic(n: int, *, noise: Any = 0.0, prior: Any = None) -> Problem:
@@ -171,8 +171,14 @@ def _box_cells(name: str, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return points, plus.T
 
 
-def _by_cell(points: np.ndarray, plus: np.ndarray, noise: Any, prior: Any) -> Problem:
+def _by_cell(
+    points: np.ndarray,
+    plus: np.ndarray,
+    noise: Any,
+    prior: Any,
+    classify: Callable[[np.ndarray], np.ndarray] | None = None,
+    domain: tuple[float, float] = _ANYWHERE,
+) -> Problem:
     first = distinct(plus.T)[0]
-    problem = Problem(plus[:, first], noise=noise, prior=prior)
-    problem.points = points[first]
-    return problem
+    space = space_of(Problem(plus[:, first], noise=noise, prior=prior))
+    return problem_of(replace(space, classify=classify, domain=domain), points=points[first])

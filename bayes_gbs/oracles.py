@@ -8,35 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._numerics.checks import seed_from, whole, within
-from bayes_gbs._numerics.noise import Noise
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._problems.signs import parse_sign
-from bayes_gbs._search.on_problem import checked_problem
+from bayes_gbs._core.belief import Oracle
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.signs import parse_sign
+from bayes_gbs._support.checks import seed_from, whole, within
 
 __all__ = ["liar", "noisy", "noisy_per_query", "outsider"]
-
-Oracle = Callable[[Any], Any]
 
 
 def noisy(problem: Problem, truth: Any, *, noise: Any = None, seed: int | None = None) -> Oracle:
     """Answer as the hypothesis ``truth``, wrong at the rate ``noise``: by default the problem's own.
 
-    It works for any problem. An unknown rate, like a nuisance, is drawn once from its prior.
+    It works for any problem, and ``noise`` takes any form that `Problem` does. An unknown rate, like a nuisance,
+    is drawn once from its prior.
     """
-    rng, likelihood = np.random.default_rng(seed_from(seed)), checked_problem(problem)._likelihood
-    if noise is not None:
-        problem._require_noise("noise")
-    rates = problem._noise if noise is None else Noise.of(noise)
-    basis = rng.choice(rates.basis, p=np.exp(rates.log_weight))
-    share = problem._row_mass(np.arange(len(problem.hypotheses)) == problem._hypothesis_index(truth))
-    row = rng.choice(len(share), p=share / share.sum())
-
-    def answer(query: Any) -> Any:
-        index = problem._query_index(query)
-        return likelihood.answer_at(index, basis @ likelihood.table(index)[0][:, row], rng.random())
-
-    return answer
+    rng, space = np.random.default_rng(seed_from(seed)), space_of(problem)
+    rates = space.checked_noise("noise", noise)
+    node, shares = rng.choice(len(rates.basis), p=np.exp(rates.log_weight)), space.row_shares(truth)
+    return space.oracle(rng.choice(len(shares), p=shares / shares.sum()), rates, node, rng)
 
 
 def noisy_per_query(problem: Problem, truth: Any, rates: Any, *, seed: int | None = None) -> Oracle:
@@ -50,7 +39,7 @@ def liar(problem: Problem, truth: Any, lies: Iterable[int]) -> Oracle:
     if not isinstance(lies, Iterable):
         raise ValueError(f"lies must list the places of the lies, such as [0, 3], not be {lies!r}")
     truthful, places, asked = _truthful(problem, truth), {whole("each place", lie) for lie in lies}, count()
-    return lambda query: truthful(problem._query_index(query)) * (-1 if next(asked) in places else 1)
+    return lambda query: truthful(space_of(problem).query_index(query)) * (-1 if next(asked) in places else 1)
 
 
 def outsider(problem: Problem, labels: Any, *, noise: float = 0.0, seed: int | None = None) -> Oracle:
@@ -60,9 +49,10 @@ def outsider(problem: Problem, labels: Any, *, noise: float = 0.0, seed: int | N
 
 
 def _truthful(problem: Problem, truth: Any) -> Callable[[int], int]:
-    row, likelihood = checked_problem(problem)._hypothesis_index(truth), problem._likelihood
-    if not problem._is_signs:
-        problem._plus("this oracle")
+    space = space_of(problem)
+    row, likelihood = space.hypothesis_index(truth), space.likelihood
+    if not space.is_signs:
+        space.plus("this oracle")
     return lambda query: 1 if likelihood.fits(query, likelihood.answers(query)[0])[row] else -1
 
 
@@ -70,14 +60,14 @@ def _flipping(problem: Problem, sign: Callable[[int], int], rates: list[float], 
     rng = np.random.default_rng(seed_from(seed))
 
     def answer(query: Any) -> int:
-        index = problem._query_index(query)
+        index = space_of(problem).query_index(query)
         return -sign(index) if rng.random() < rates[index] else sign(index)
 
     return answer
 
 
 def _per_query(name: str, values: Any, problem: Problem) -> list[Any]:
-    if np.ndim(values) != 1 or len(values) != len(checked_problem(problem).queries):
+    if np.ndim(values) != 1 or len(values) != len(space_of(problem).queries):
         raise ValueError(
             f"{name} must have length {len(problem.queries)}, one for each query, not shape {np.shape(values)}"
         )

@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 
 from bayes_gbs import Bisection
-from bayes_gbs._numerics.information import binary_entropy
+from bayes_gbs._math.information import binary_entropy
 from benchmarks.harness import Figure, in_fresh_process
 
 COMMITS, TRIALS, SWITCH_COST, MOST_RUNS = 128, 128, 10, 5_000

@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 import questplus
 
 import bayes_gbs as gbs
-from bayes_gbs._numerics.progress import progress
+from bayes_gbs._support.progress import progress
 from benchmarks.harness import Figure
 
 STIMULI = THRESHOLDS = np.linspace(-2, 0, 41)
@@ -116,10 +116,10 @@ def aiming():
     problems = [gbs.from_numpyro(model, STIMULI, grid=GRID, target=target) for target in ("threshold", None)]
     made, expected = np.empty((2, 6000, 2))
     for run in progress(range(len(made)), "paired runs"):
-        truth, luck = [rng.choice(values) for values in GRID.values()], rng.random(40)
+        truth, uniforms = [rng.choice(values) for values in GRID.values()], rng.random(40)
         for side, problem in enumerate(problems):
             search = gbs.Search(problem, confidence=None, seed=run)
-            for uniform in luck:
+            for uniform in uniforms:
                 if (x := search.ask()) is not None:
                     search.tell(x, uniform < seen(x, *truth))
             marginal = search.state.posterior.reshape(41, -1).sum(axis=1)

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 import bayes_gbs as gbs
-from bayes_gbs._numerics.progress import progress
+from bayes_gbs._support.progress import progress
 from benchmarks import selection_baselines as methods
 from benchmarks.harness import Figure, in_fresh_process
 from benchmarks.selection_tables import DISSENTING, REAL, TRAINED, TUNED, pool

@@ -5,8 +5,7 @@ from itertools import count
 import numpy as np
 
 import bayes_gbs as gbs
-from bayes_gbs._numerics.information import surprise
-from bayes_gbs._search.loop import pick_best
+from bayes_gbs._math.information import pick_best, surprise
 
 
 def model_selector(predictions, labels, rng, epsilon):

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
+from bayes_gbs._math.priors import CONSTANT_RATE, RATE_AFTER, RATES, UNCHANGED, rate_before
 from bayes_gbs.models._noisy_response import Sign, plate, sample_hypothesis
 
 
@@ -40,20 +41,14 @@ def flaky_bisection(
     """
     descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
     weights = jnp.ones(len(descends)) if prior is None else jnp.asarray(prior, float)
-    hypothesis = sample_hypothesis(jnp.append(0.8 * weights / weights.sum(), 0.2))
+    hypothesis = sample_hypothesis(jnp.append((1 - UNCHANGED) * weights / weights.sum(), UNCHANGED))
     changed = hypothesis < len(descends)
 
-    places = jnp.arange(161)
-    grid = jnp.sin(places * jnp.pi / 320) ** 2
-    uniform = jnp.diff((grid[1:] + grid[:-1]) / 2, prepend=0, append=1)
-    constant = 0.6 * uniform + 0.2 * (places == 0) + 0.2 * (places == 160)
-    lowest = grid + jnp.where(places > 0, least_difference, least_difference / 2) - 1e-12
-    flaky = jnp.where((places > 0) & (lowest <= 1), 1 - grid, 0)
-    old = jnp.where(places > 0, 0.7 * flaky / flaky.sum(), 0.3)
-    before = numpyro.sample("before", dist.Categorical(jnp.where(changed, old, constant)))
-    new = jnp.where(places < 160, 0.9 / 160 * (grid >= lowest[before]), 0.1)
+    places, (old, lowest) = jnp.arange(len(RATES)), rate_before(least_difference)
+    before = numpyro.sample("before", dist.Categorical(jnp.where(changed, old, CONSTANT_RATE)))
+    new = RATE_AFTER * ((places >= jnp.asarray(lowest)[before]) | (places == places[-1]))
     after = numpyro.sample("after", dist.Categorical(jnp.where(changed, new / new.sum(), places == before)))
-    rates = numpyro.deterministic("rates", grid[jnp.stack([before, after])])
+    rates = numpyro.deterministic("rates", jnp.asarray(RATES)[jnp.stack([before, after])])
 
     is_bad = changed & descends[jnp.where(changed, hypothesis, 0), queries]
     chance = jnp.where(is_bad, rates[1], rates[0])

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
-from bayes_gbs._numerics.gaussian import with_flips
+from bayes_gbs._math.gaussian import with_flips
+from bayes_gbs._math.priors import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
 
 _TRANSFERS = {
     "erf": lambda a: jax.scipy.special.ndtr(math.sqrt(2 * math.pi) * a),
@@ -24,8 +25,8 @@ def kernel_halfspace(
     *,
     residual: Any = 0.0,
     transfer: str = "erf",
-    steepness_prior: tuple[float, float] = (2.0, 0.75),
-    noise_shape: float = 4.0,
+    steepness_prior: tuple[float, float] = (STEEPNESS_MEDIAN, STEEPNESS_SPREAD),
+    noise_shape: float = NOISE_SHAPE,
 ) -> None:
     """P(label = 1 | x) = ρ + (1 − 2ρ)·φ_L(f(x)), with f = features·weights and standard normal weights.
 

@@ -24,12 +24,12 @@ def latent_labels(
 
     A class that got votes scores the sum of its voters' weights. The classes that got none share one score:
     the last weight but one, plus the last where the models are unanimous. The weights come from a mixture
-    of Gaussians, whose components are stories of whom to trust. With a small unknown probability the label
+    of Gaussians, whose components differ in whom they trust. With a small unknown probability the label
     is instead ``n_classes``, which stands for every class that no model ever predicts.
 
     The sites are ``weights``, ``novelty``, ``answers`` (observed), ``unknown_labels``, and the deterministic
     ``labels``, ``accuracy`` and ``best`` (the first, on a tie). For NUTS, hide ``unknown_labels`` with
-    `numpyro.handlers.block`, and draw it afterwards with `numpyro.infer.Predictive`.
+    ``numpyro.handlers.block``, and draw it afterwards with ``numpyro.infer.Predictive``.
 
     Parameters
     ----------
@@ -40,15 +40,15 @@ def latent_labels(
     n_classes
         The number of classes that some model predicts.
     shares, means, covariance
-        The prior of the weights, shaped (story,), (story, model + 2) and (model + 2, model + 2).
+        The prior of the weights, shaped (component,), (component, model + 2) and (model + 2, model + 2).
     novelty
         The Beta prior of the probability of a class that no model ever predicts.
     """
     predictions = jnp.asarray(predictions)
     labels = jnp.full(len(predictions), -1) if labels is None else jnp.asarray(labels)
-    stories = dist.MultivariateNormal(jnp.asarray(means), jnp.asarray(covariance))
+    components = dist.MultivariateNormal(jnp.asarray(means), jnp.asarray(covariance))
     weights = numpyro.sample(
-        "weights", dist.MixtureSameFamily(dist.Categorical(jnp.asarray(shares)), stories)
+        "weights", dist.MixtureSameFamily(dist.Categorical(jnp.asarray(shares)), components)
     )
     novel = numpyro.sample("novelty", dist.Beta(*novelty))
 

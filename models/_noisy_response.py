@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
@@ -12,8 +13,8 @@ import numpyro
 import numpyro.distributions as dist
 from jax import Array
 
-from bayes_gbs._numerics.checks import within
-from bayes_gbs._numerics.noise import rate_bounds
+from bayes_gbs._math.quadrature import rate_bounds
+from bayes_gbs._support.checks import within
 
 # If ArviZ 1.3 was imported before NumPyro, this attribute is missing, and `numpyro.factor` and NUTS fail for want
 # of it. Otherwise it is there already.
@@ -38,7 +39,7 @@ def noisy_response(signs: Any, queries: Any, answers: Any = None, *, prior: Any,
         A weight for each hypothesis; None for uniform.
     noise
         A rate in [0, 0.5), a distribution, which is cut to that interval, or a pair of either: false
-        positives, then false negatives.
+        positives, then false negatives. Or a mapping from the number of every column to its own rate.
 
     Examples
     --------
@@ -49,7 +50,9 @@ def noisy_response(signs: Any, queries: Any, answers: Any = None, *, prior: Any,
     [1, -1]
     """
     plus, queries = jnp.asarray(signs) > 0, jnp.asarray(queries, int)
-    false_positive, false_negative = sample_rates(noise)
+    false_positive, false_negative = (
+        rate[queries] if jnp.ndim(rate) else rate for rate in sample_rates(noise)
+    )
     hypothesis = sample_hypothesis(jnp.ones(len(plus)) if prior is None else prior)
     says_plus = plus[hypothesis, queries]
     answer = Sign(
@@ -68,6 +71,9 @@ def sample_hypothesis(prior: Any) -> Array:
 
 def sample_rates(noise: Any) -> tuple[Any, Any]:
     """The false-positive and the false-negative rate, each sampled if it is given as a distribution."""
+    if isinstance(noise, Mapping):
+        rates = jnp.array([_rate("noise", noise[column]) for column in range(len(noise))])
+        return rates, rates
     if isinstance(noise, tuple | list):
         return _rate("false_positive", noise[0]), _rate("false_negative", noise[1])
     rate = _rate("noise", noise)

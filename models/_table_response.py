@@ -1,4 +1,4 @@
-"""The models of tables: of cells that are written down, and of cells that are learned from cases."""
+"""The models of tables: of entries that are written down, and of entries that are learned from cases."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro import handlers
 
+from bayes_gbs._math.priors import STRANGENESS
 from bayes_gbs.models._noisy_response import plate, sample_hypothesis, sample_rates
 
 
@@ -25,7 +26,7 @@ def table_response(
     none_of_these: float = 0.0,
     strange: Any = None,
 ) -> None:
-    """Each cell is a distribution over its column's answers: ``fit``, or with probability ``noise``, ``miss``.
+    """Each entry is a distribution over its column's answers: ``fit``, or with probability ``noise``, ``miss``.
 
     The sites are ``hypothesis`` and ``answers``. One more hypothesis, the last, stands for "none of these",
     and answers each query like a row drawn afresh, or one time in ten from ``strange``.
@@ -39,7 +40,7 @@ def table_response(
     prior, noise
         As for `noisy_response`.
     negative
-        Hypotheses by queries: 1 where a cell errs at the false-positive rate, 0 where at the false-negative
+        Hypotheses by queries: 1 where an entry errs at the false-positive rate, 0 where at the false-negative
         rate, and 0.5 where at their mean.
     none_of_these
         The prior probability of the last hypothesis.
@@ -48,13 +49,15 @@ def table_response(
     """
     false_positive, false_negative = sample_rates(noise)
     rate = (jnp.asarray(negative) * false_positive + (1 - jnp.asarray(negative)) * false_negative)[..., None]
-    cells = (1 - rate) * jnp.asarray(fit) + rate * jnp.asarray(miss)
+    entries = (1 - rate) * jnp.asarray(fit) + rate * jnp.asarray(miss)
     possible = (jnp.asarray(fit) + jnp.asarray(miss)).any(axis=0)
     strange = possible / possible.sum(axis=1, keepdims=True) if strange is None else jnp.asarray(strange)
-    cells = jnp.concatenate([cells, (0.9 * cells.mean(axis=0) + 0.1 * strange)[None]])
+    entries = jnp.concatenate(
+        [entries, ((1 - STRANGENESS) * entries.mean(axis=0) + STRANGENESS * strange)[None]]
+    )
     prior = jnp.asarray(prior, float)
     hypothesis = sample_hypothesis(jnp.append(prior / prior.sum() * (1 - none_of_these), none_of_these))
-    _answer(cells[hypothesis, jnp.asarray(queries, int)], answers)
+    _answer(entries[hypothesis, jnp.asarray(queries, int)], answers)
 
 
 def case_response(

@@ -5,17 +5,20 @@ import importlib
 import os
 import pkgutil
 import re
-import shutil
 import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
 import jupytext
+import numpy as np
 import pytest
+from PIL import Image
 
 import bayes_gbs as gbs
+from tests.test_package import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -43,10 +46,10 @@ def shell(script, folder):
         assert process.returncode == 0, f"{script}\n{log.read()}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     """The README's two `sh` blocks install the package and run these tests, so `.ci/run` runs those."""
-    shutil.copytree(ROOT / "docs", tmp_path / "docs")
     blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
     assert {language for language, _ in blocks} <= {
         "python",
@@ -70,7 +73,7 @@ def test_links_and_named_tests_exist(page):
         assert path.exists() and (
             not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
         )
-    tests = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/*.py"))
+    tests = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/**/*.py"))
     assert [name for name in re.findall(r"`(test_\w+)`", text) if f"def {name}(" not in tests] == []
     named = re.findall(
         r"`(algorithms|bounds|diagnostics|families|kernel|models|policies)\.([a-zA-Z]\w+)", text
@@ -78,6 +81,7 @@ def test_links_and_named_tests_exist(page):
     assert [pair for pair in named if pair[1] != "py" and not hasattr(getattr(gbs, pair[0]), pair[1])] == []
 
 
+@pytest.mark.slow
 def test_docstring_examples():
     names = [found.name for found in pkgutil.walk_packages(gbs.__path__, "bayes_gbs.")]
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
@@ -91,3 +95,32 @@ def test_notebooks_match_their_sources_and_hold_figures(source):
     outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
     assert not any(output.get("name") == "stderr" for output in outputs)
+
+
+@pytest.mark.slow
+def test_the_reference_builds_strictly_and_describes_every_public_name(tmp_path):
+    shell(f"sphinx-build -q -W '{ROOT}/docs/reference' .", tmp_path)
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    entries = {entry.replace("bayes_gbs", "gbs") for entry in re.findall(r' id="(bayes_gbs[\w.]*)"', page)}
+
+    def described(name):
+        """By an entry of its own or of a public base class, or as an attribute in its class's docstring."""
+        owner, _, member = name.rpartition(".")
+        kind = reduce(getattr, owner.split(".")[1:], gbs)
+        bases = [f"gbs.{base.__name__}.{member}" for base in getattr(kind, "__mro__", ())]
+        listed = isinstance(kind, type) and re.search(rf"\b{member}\b", kind.__doc__)
+        return {name, *bases} & entries or listed
+
+    names = [line.partition("(")[0] for line in public_api() if line.startswith("gbs.")]
+    assert [name for name in names if not described(name)] == []
+
+
+@pytest.mark.slow
+def test_the_first_command_draws_the_readmes_figure(tmp_path):
+    command = re.search(r"bayes-gbs simulate .*", PAGES[0].read_text(encoding="utf-8"))[0]
+    shell(command, tmp_path)
+    drawn, shown = (Image.open(path) for path in (tmp_path / "error.png", ROOT / "docs/error_decay.png"))
+    # Blurred, since another release of Matplotlib may move a label by a pixel.
+    blurred = [np.ravel(picture.convert("L").reduce(10)) for picture in (drawn, shown)]
+    assert np.corrcoef(blurred)[0, 1] > 0.9
+    assert "Each question removes about 20." in (tmp_path / "output.log").read_text(encoding="utf-8")

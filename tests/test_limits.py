@@ -49,6 +49,7 @@ for attempt in [
 """
 
 
+@pytest.mark.slow
 def test_past_each_limit_under_a_memory_cap(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", PAST_THE_LIMITS], cwd=tmp_path, capture_output=True, text=True
@@ -61,12 +62,12 @@ def test_a_write_that_the_system_cuts_short_keeps_the_saved_answers(cli, tmp_pat
 
     command = "ask", "example", "--state", tmp_path / "state.json", "--json", "--answer"
     cli(*command, "streak=red")
-    no_room = (
+    disk_full = (
         "import resource, sys; from bayes_gbs._cli.main import main; "
         f"resource.setrlimit({resource.RLIMIT_FSIZE}, (99, 99)); sys.exit(main())"
     )
     done = subprocess.run(
-        [sys.executable, "-B", "-c", no_room, *command, "lustre=dull"], capture_output=True, text=True
+        [sys.executable, "-B", "-c", disk_full, *command, "lustre=dull"], capture_output=True, text=True
     )
     assert done.returncode == 2 and "it is unchanged" in done.stderr and "Traceback" not in done.stderr
     assert (

@@ -3,10 +3,13 @@
 import ast
 import inspect
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -15,18 +18,33 @@ import pytest
 import bayes_gbs as gbs
 
 ROOT = Path(__file__).resolve().parents[1]
+JOBS = ["_keys", "_programs", "_bisection", "_selection", "_kernel", "algorithms"]
 LAYERS = [
-    ["_numerics", "models"],
-    ["_geometry", "bounds"],
-    ["_problems", "families", "examples"],
-    ["_search", "policies", "algorithms", "oracles"],
-    ["_jobs", "kernel"],
+    ["_support", "_math", "models"],
+    ["_core", "bounds"],
+    ["_finite", "_policies", "_search", "families", "policies", "oracles", "examples"],
+    JOBS,
+    ["_formats", "_git", "_simulation", "kernel"],
+    ["_cases"],
     ["diagnostics", "plots", "_load"],
     ["_cli", "__main__"],
 ]
 SOURCES = {Path("bayes_gbs", path.relative_to(ROOT)) for path in ROOT.glob("models/*.py")} | {
     path.relative_to(ROOT) for path in (ROOT / "bayes_gbs").rglob("*.py")
 }
+
+
+@cache
+def parsed(source):
+    return list(ast.walk(ast.parse(source.read_text(encoding="utf-8"))))
+
+
+def nodes(kind):
+    """Every such node of the source, with its file and the folder or top-level module that holds it."""
+    for path in sorted(SOURCES - {Path("bayes_gbs/__init__.py")}):
+        folder = path.with_suffix("").parts[1]
+        source = ROOT / (Path(*path.parts[1:]) if folder == "models" else path)
+        yield from ((path, folder, node) for node in parsed(source) if isinstance(node, kind))
 
 
 def signature(function):
@@ -64,27 +82,40 @@ def test_public_names_and_signatures_are_pinned():
     assert list(public_api()) == (ROOT / "tests" / "public_api.txt").read_text(encoding="utf-8").splitlines()
 
 
-def test_type_checkers_see_the_names_that_load_lazily():
-    tree = ast.parse((ROOT / "bayes_gbs" / "__init__.py").read_text())
-    (checked,) = (node for node in tree.body if isinstance(node, ast.If))
-    assert {alias.name for node in checked.body for alias in node.names} == set(gbs.__all__)
-
-
 def test_imports_run_one_way():
     layer = {name: number for number, names in enumerate(LAYERS) for name in names}
-    for path in SOURCES - {Path("bayes_gbs/__init__.py")}:
-        own = path.with_suffix("").parts[1:]
-        source = ROOT / (Path(*path.parts[1:]) if own[0] == "models" else path)
-        for node in ast.walk(ast.parse(source.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("bayes_gbs"):
-                for alias in (alias for alias in node.names if alias.name != "__version__"):
-                    other = [*node.module.split(".")[1:], alias.name]
-                    assert layer[other[0]] <= layer[own[0]], f"{path} imports {node.module}"
-                    assert not own[0] == other[0] == "_jobs" or own[1] == other[1], (
-                        f"{path} imports another job"
-                    )
+    for path, own, node in nodes(ast.ImportFrom):
+        for alias in node.names if node.module.startswith("bayes_gbs") else ():
+            if (other := [*node.module.split(".")[1:], alias.name][0]) != "__version__":
+                assert layer[other] <= layer[own], f"{path} imports {node.module}"
+                assert own == other or not {own, other} <= set(JOBS), f"{path} imports another job"
 
 
+def test_no_folder_touches_the_private_attributes_of_another():
+    own = {(folder, node.name) for _, folder, node in nodes(ast.FunctionDef)}
+    own |= {(folder, ast.unparse(node.target)) for _, folder, node in nodes(ast.AnnAssign)}
+    uses = [
+        use
+        for use in nodes(ast.Attribute)
+        if re.fullmatch(r"_(?!replace|asdict|fields)[a-z]\w*", use[2].attr)
+    ]
+    own |= {
+        (folder, node.attr)
+        for _, folder, node in uses
+        if isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self"
+    }
+    assert len(uses) > 100
+    assert [
+        f"{path}: {ast.unparse(node)}" for path, folder, node in uses if (folder, node.attr) not in own
+    ] == []
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(node.name.lstrip("_") for *_, node in nodes(ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+@pytest.mark.slow
 def test_importing_changes_no_global_setting():
     code = """
 import warnings, jax, matplotlib, numpy, logging, numpyro, arviz_base, arviz_stats, sklearn.svm, xarray, scipy.stats
@@ -106,6 +137,7 @@ def test_numpyro_is_whole_although_arviz_loads_it_lazily(first):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_installed_outside_the_checkout(tmp_path, origin):
     def run(*command, **options):
@@ -146,6 +178,7 @@ def test_installed_outside_the_checkout(tmp_path, origin):
         (source,) = tmp_path.glob("*.whl")
         with zipfile.ZipFile(source) as wheel:
             assert {Path(name) for name in wheel.namelist() if name.endswith(".py")} == SOURCES
+            assert {"bayes_gbs/py.typed", "bayes_gbs/__init__.pyi"} <= set(wheel.namelist())
     run(*pip, "install", *offline, "--target", site, source)
     assert {path.name for path in site.iterdir() if not path.name.endswith("dist-info")} == {
         "bayes_gbs",

@@ -1,1 +1,1 @@
-"""Layer 6: argument parsing and printing."""
+"""Layer 7: argument parsing and printing."""

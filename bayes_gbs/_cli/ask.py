@@ -8,10 +8,12 @@ from typing import Any
 from bayes_gbs._cli.dialogue import Dialogue, add_dialogue_arguments, opened
 from bayes_gbs._cli.output import aligned, candidates, note, print_result
 from bayes_gbs._cli.tables import add_table_arguments, read_problem
-from bayes_gbs._problems import notation
-from bayes_gbs._problems.cells import Described
-from bayes_gbs._search import rules
-from bayes_gbs._search.search import Search
+from bayes_gbs._finite.problem import space_of
+from bayes_gbs._finite.state import joint_of
+from bayes_gbs._keys.likelihood import Described
+from bayes_gbs._policies import rules
+from bayes_gbs._search import Search, explanation
+from bayes_gbs._support import notation
 
 _SHOWN, _MOST_OPTIONS = 5, 30
 
@@ -36,8 +38,7 @@ def run(args: argparse.Namespace) -> int:
         _explanation(fresh, args.explain)
     if args.suggest is not None and args.suggest < 1:
         raise ValueError(f"--suggest must be at least 1, not {args.suggest}")
-    with opened(args, fresh, problem) as search:
-        search._policy = search._policy if args.policy is None else fresh._policy
+    with opened(args, fresh, ["policy"], problem) as search:
         _Questions(search, args).run()
     _report(search, args)
     return 0
@@ -68,7 +69,7 @@ class _Questions(Dialogue):
             n.isdecimal() and len(n) < 9 and 1 <= int(n) <= len(options) for n in numbers
         )
         answer = [options[int(n) - 1] for n in numbers] if is_choice and _numbered(options) else text
-        likelihood, index = self.search.problem._likelihood, self.search._index(query)
+        likelihood, index = space_of(self.search.problem).likelihood, self.search.initial.index(query)
         assert isinstance(likelihood, Described)
         try:  # Cases allow a state that none of them showed, but typed in it is far more likely a slip.
             return Described.parse(likelihood, index, answer)
@@ -76,7 +77,7 @@ class _Questions(Dialogue):
             raise ValueError(f"{query}: {error}") from None
 
     def _why(self, name: str) -> None:
-        name = name or str(self.search._leaders(1)[0][0][0])
+        name = name or str(joint_of(self.search.belief).leaders(1)[0][0][0])
         note(f"Answers, for {name}:", *aligned(_explanation(self.search, name)))
 
 
@@ -87,20 +88,24 @@ def _numbered(options: list[str]) -> bool:
 
 
 def _prompt(search: Search, query: Any) -> tuple[str, list[str]]:
-    wording, options = search.problem._likelihood.prompt(search._index(query))
+    wording, options = space_of(search.problem).likelihood.prompt(search.initial.index(query))
     return wording or (query if query.endswith("?") else f"{query}?"), list(options)
+
+
+def _leaders(search: Search) -> list[tuple[tuple[Any, ...], float]]:
+    return joint_of(search.belief).leaders(_SHOWN) if search.result.best else []
 
 
 def _standing(search: Search) -> list[str]:
     outside = search.result.none_of_these
-    return candidates([*search._leaders(_SHOWN), *[(["none of these"], outside)] * (outside > 0)])
+    return candidates([*_leaders(search), *[(["none of these"], outside)] * (outside > 0)])
 
 
 def _explanation(search: Search, name: str) -> list[tuple[Any, Any, str]]:
     hypothesis = int(name) if isinstance(search.problem.hypotheses, range) and name.isdecimal() else name
     return [
         (query, "?" if answer is None else answer, verdict)
-        for query, answer, verdict, _ in search._explanation(hypothesis)
+        for query, answer, verdict, _ in explanation(search, hypothesis)
     ]
 
 
@@ -113,14 +118,14 @@ def _report(search: Search, args: argparse.Namespace) -> None:
         "options": options,
         "answers": search.history,
     }
-    fields["candidates"] = [{"names": names, "probability": p} for names, p in search._leaders(_SHOWN)]
+    fields["candidates"] = [{"names": names, "probability": p} for names, p in _leaders(search)]
     lines = [] if search.result.reason == "no_fit" else _standing(search)
     if args.explain is not None:
-        explanation = _explanation(search, args.explain)
+        verdicts = _explanation(search, args.explain)
         fields["explanation"] = [
-            dict(zip(("query", "answer", "verdict"), row, strict=True)) for row in explanation
+            dict(zip(("query", "answer", "verdict"), row, strict=True)) for row in verdicts
         ]
-        lines += [f"Answers, for {args.explain}:", *aligned(explanation)]
+        lines += [f"Answers, for {args.explain}:", *aligned(verdicts)]
     if args.suggest is not None:
         fields["suggested"] = search.suggest(args.suggest)
         lines += ["Ask together:", *(f"  {name}" for name in fields["suggested"])]

@@ -12,16 +12,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bayes_gbs._bisection.bisection import Bisection
 from bayes_gbs._cli.dialogue import Dialogue, add_dialogue_arguments
 from bayes_gbs._cli.output import note, print_json, say
-from bayes_gbs._jobs.bisection import resuming
-from bayes_gbs._jobs.bisection.bisection import Bisection
-from bayes_gbs._jobs.bisection.driver import Driver
-from bayes_gbs._jobs.bisection.git import Range, Repository
-from bayes_gbs._jobs.bisection.trial import ANSWERS, Outcome, Recipe
-from bayes_gbs._jobs.bisection.worktrees import Worktree, worktrees
-from bayes_gbs._numerics.checks import whole, within
-from bayes_gbs._numerics.text import counted, percent, quoted
+from bayes_gbs._core.result import status_of
+from bayes_gbs._git import resuming
+from bayes_gbs._git.driver import Driver
+from bayes_gbs._git.repository import Range, Repository
+from bayes_gbs._git.trial import ANSWERS, Outcome, Recipe
+from bayes_gbs._git.worktrees import Worktree, worktrees
+from bayes_gbs._support.checks import whole, within
+from bayes_gbs._support.text import counted, percent, quoted
 
 _MOST_JOBS, _MOST_GROUPS, _MOST_MEMBERS = 256, 10, 20
 _WORDS = dict.fromkeys(("fail", "failed", "f", "bad"), True) | dict.fromkeys(
@@ -187,7 +188,7 @@ class _ByHand(Dialogue):
 
     def query(self, text: str) -> str:
         commit = self.repository.commit(text)
-        if commit not in self.bisection._commits.numbers:
+        if commit not in self.bisection.initial.commits.numbers:
             raise ValueError(f"{quoted(text)} is outside this search; name a commit from the good to the bad")
         return commit
 
@@ -218,10 +219,10 @@ def _report(
     seconds: dict[str, float | None] | None,
 ) -> None:
     result, rates = bisection.result, bisection.rates()
-    leaders = [] if result.reason == "no_fit" else bisection._leaders(_MOST_GROUPS)
+    leaders = [] if result.reason == "no_fit" else bisection.belief.leaders(_MOST_GROUPS)
     subjects = repository.subjects([commit for group, _ in leaders for commit in group[:_MOST_MEMBERS]])
     tally = Counter(failed for _, failed in bisection.history)
-    untestable = [bisection._name(commit) for commit in bisection._state.untestable]
+    untestable = [bisection.belief.queries[commit] for commit in sorted(bisection.belief.closed)]
     if args.json:
         fields = {
             "rates": {side: rate._asdict() for side, rate in rates.items()},
@@ -243,7 +244,7 @@ def _report(
             mean, low, high = rates[side]
             say(f"Failure rate{label}: {mean:.1%} (90% interval {low:.1%} to {high:.1%})")
     skipped = f", and {counted(len(untestable), 'untestable commit')}" * bool(untestable)
-    status = "no_fit: nothing changed" if result.reason == "no_fit" else result._status()
+    status = "no_fit: nothing changed" if result.reason == "no_fit" else status_of(result)
     say(f"{counted(result.n_queries, 'run')}, {tally[True]:,} failed{skipped}; {status}")
     if result.reason == "no_fit" and args.command and not tally[False]:
         note("Every run failed, on the good commit too; check that the command works in a fresh checkout.")
@@ -257,7 +258,7 @@ def _conclusion(
     result = bisection.result
     unchanged = percent(result.none_of_these)
     if result.reason == "no_fit":
-        least = bisection._rate_prior.least_difference
+        least = bisection.belief.rate_prior.least_difference
         return [
             f"No commit is to blame ({unchanged}): the failure rate did not rise "
             f"by {100 * least:g} points, or from 0 to {100 * least / 2:g}%."

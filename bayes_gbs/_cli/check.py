@@ -8,11 +8,11 @@ from typing import Any
 
 from bayes_gbs._cli.output import aligned, print_json, say, together
 from bayes_gbs._cli.tables import add_table_arguments, are_cases, read_problem, reader_options, table_path
-from bayes_gbs._numerics.checks import within
-from bayes_gbs._numerics.text import counted, percent
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._problems.survey import survey
-from bayes_gbs._search.certificate import Certificate, certify
+from bayes_gbs._finite.certificate import Certificate, certify
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._keys.survey import survey
+from bayes_gbs._support.checks import within
+from bayes_gbs._support.text import counted, percent
 from bayes_gbs.algorithms import decision_tree
 
 _MOST_SHOWN = 15
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     within("--true-noise", args.true_noise or 0, 0, 0.5, "[)")
     problem = read_problem(args)
     report = {"n_hypotheses": len(problem.hypotheses), "n_queries": len(problem.queries), **survey(problem)}
-    has_signs = problem._likelihood.plus() is not None
+    has_signs = space_of(problem).likelihood.plus() is not None
     certificate = certify(problem, true_noise=args.true_noise, delta=args.delta) if has_signs else None
     report |= {"notes": problem.notes, "certificate": certificate and vars(certificate)}
     report["held_out"] = _held_out(args) if are_cases(args) and args.folds else None
@@ -114,7 +114,7 @@ def _contents(report: dict[str, Any], most: int | None) -> Iterator[str]:
         "Rows that cannot be told apart; add a column that separates them:", sets("indistinguishable", " = ")
     )
     yield from section(
-        "Rows that no answer is sure to separate; fill in or narrow their cells:", sets("confusable", " ~ ")
+        "Rows that no answer is sure to separate; fill in or narrow their entries:", sets("confusable", " ~ ")
     )
     yield from section("Useless columns, the same in every row:", [[name] for name in report["useless"]])
     yield from section("Equal columns; each only double-checks the others:", sets("equal_columns", " = "))

@@ -5,16 +5,18 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bayes_gbs._cli.output import note
-from bayes_gbs._load import load
-from bayes_gbs._numerics.text import counted, quoted
-from bayes_gbs._search import storage
-from bayes_gbs._search.loop import Loop
+from bayes_gbs._core import storage
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._load.loops import resume
+from bayes_gbs._support.disk import claim
+from bayes_gbs._support.text import counted, quoted
 
 _SKIP = ("skip", "?")
 
@@ -38,18 +40,25 @@ def add_dialogue_arguments(parser: argparse.ArgumentParser, confidence: float | 
 
 
 @contextmanager
-def opened(args: argparse.Namespace, fresh: Any, problem: Any = None) -> Iterator[Any]:
-    """The search in ``args.state`` if there is one, else ``fresh``. No other process can save there meanwhile."""
-    with nullcontext() if args.state is None else storage.claim(args.state):
+def opened(
+    args: argparse.Namespace, fresh: Any, changeable: Sequence[str], problem: Any = None
+) -> Iterator[Any]:
+    """The search in ``args.state`` if there is one, else ``fresh``. No other process can save there meanwhile.
+
+    Its limits, and the settings in ``changeable``, are those of ``fresh`` where an option gave them.
+    """
+    with nullcontext() if args.state is None else claim(args.state):
         if args.state is None or not args.state.exists():
             yield fresh
             return
-        loop = load(args.state, problem=problem)
-        if type(loop) is not type(fresh):
+        saved = storage.read(args.state)
+        if saved.kind != fresh.kind:
             raise ValueError(f"{args.state} holds another kind of search; name another file")
-        loop._set_limits(
-            confidence=loop._confidence if args.confidence is None else args.confidence,
-            budget=loop._budget if args.budget is None else args.budget,
+        settings = {"confidence": fresh.confidence, "budget": fresh.budget} | fresh.settings()
+        given = [name for name in ("confidence", "budget", *changeable) if getattr(args, name) is not None]
+        loop = resume(
+            replace(saved, settings=saved.settings | {name: settings[name] for name in given}),
+            problem=problem,
         )
         note(f"Resuming {args.state} after {counted(loop.result.n_queries, 'answer')}.")
         yield loop
@@ -72,7 +81,7 @@ class Dialogue:
 
     def query(self, text: str) -> Any:
         """The query that a person means by ``text``, or a ValueError."""
-        return self.loop._name(self.loop._index(text))
+        return self.loop.initial.queries[self.loop.initial.index(text)]
 
     def answer(self, query: Any, text: str) -> Any:
         """The answer that a person means by ``text``."""
@@ -147,7 +156,7 @@ class Dialogue:
         if unknown is not None:
             with suppress(ValueError):
                 if query is not None:
-                    self.loop._parse(self.loop._index(query), self.answer(query, text))
+                    self.loop.initial.parse(self.loop.initial.index(query), self.answer(query, text))
                     return query, text
             raise unknown
         return query, text

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from bayes_gbs._numerics.text import percent, printable
+from bayes_gbs._support.text import percent, printable
 
 
 def say(*lines: Any) -> None:

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from bayes_gbs._cli.dialogue import Dialogue, add_dialogue_arguments, opened
+from bayes_gbs._cli.files import add_text_arguments
 from bayes_gbs._cli.output import aligned, note, print_result, together
-from bayes_gbs._jobs.selection.read import Predictions, read_predictions
-from bayes_gbs._jobs.selection.replay import Replay, replay
-from bayes_gbs._jobs.selection.selection import ModelSelection
-from bayes_gbs._numerics.checks import whole
-from bayes_gbs._numerics.text import counted, listing, percent, quoted
+from bayes_gbs._formats.predictions import PredictionFile, read_predictions
+from bayes_gbs._selection.replay import Regrets, replay
+from bayes_gbs._selection.selection import ModelSelection
+from bayes_gbs._support.checks import whole
+from bayes_gbs._support.text import counted, listing, percent, quoted
 
 _REPLAY_BUDGET, _MOST_CLASSES, _MOST_TEXT = 100, 30, 4_000
 
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--margin", type=float, metavar="M", help="a loss of accuracy that does not matter (default: 0.01)")
     add("--top", type=int, default=10, metavar="N", help="list this many models, 0 for all (default: 10)")
+    add_text_arguments(add)
     add_dialogue_arguments(parser, confidence=None)
 
 
@@ -43,7 +45,14 @@ def run(args: argparse.Namespace) -> int:
     whole("--top", args.top)
     if args.replay is not None and (args.answer or args.undo):
         raise ValueError("--replay takes every label from its column; leave out --answer and --undo")
-    table = read_predictions(args.predictions, label=args.replay, text=args.text, ignore=args.ignore)
+    table = read_predictions(
+        args.predictions,
+        label=args.replay,
+        text=args.text,
+        ignore=args.ignore,
+        encoding=args.encoding,
+        separator=args.separator,
+    )
     votes = table.votes
     unlimited = args.replay is not None and args.budget is None and args.confidence is None
     fresh = ModelSelection(
@@ -53,13 +62,12 @@ def run(args: argparse.Namespace) -> int:
         margin=0.01 if args.margin is None else args.margin,
         seed=args.seed,
     )
-    with opened(args, fresh) as selection:
-        if not selection._votes.same_as(votes):
+    with opened(args, fresh, ["margin"]) as selection:
+        if not selection.initial.predictions.same_as(votes):
             raise ValueError(
                 f"{args.state} was saved for other predictions than those now in {args.predictions}; "
                 "restore them and the same --text and --ignore, or name another state file"
             )
-        selection._margin = selection._margin if args.margin is None else fresh._margin
         note(
             *table.sheet.notes,
             f"{counted(len(votes.codes), 'example')}, {counted(len(votes.names), 'model')} "
@@ -77,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
 class _Labels(Dialogue):
     help = "new CLASS for one that no model predicts, skip, undo, quit, or EXAMPLE=CLASS to label any example"
 
-    def __init__(self, selection: ModelSelection, table: Predictions, args: argparse.Namespace) -> None:
+    def __init__(self, selection: ModelSelection, table: PredictionFile, args: argparse.Namespace) -> None:
         super().__init__(selection, args)
         self.selection, self.table = selection, table
 
@@ -96,7 +104,7 @@ class _Labels(Dialogue):
         return [*lines, "  " + together(self._classes(), _MOST_CLASSES, " / ")]
 
     def query(self, text: str) -> int:
-        return self.selection._index(int(text) if text.isdecimal() and len(text) < 10 else text)
+        return self.selection.initial.index(int(text) if text.isdecimal() and len(text) < 10 else text)
 
     def answer(self, query: int, text: str) -> Any:
         """A slip of the finger must not count against every model, so a new class has to be announced."""
@@ -118,7 +126,7 @@ class _Labels(Dialogue):
         return sorted(names, key=lambda name: name.zfill(12) if name.isdecimal() else name)
 
 
-def _texts(table: Predictions, example: int) -> dict[str, str]:
+def _texts(table: PredictionFile, example: int) -> dict[str, str]:
     sheet = table.sheet
     return {
         sheet.header[column]: sheet.strings[sheet.codes[example, column]] for column in table.text_columns
@@ -126,16 +134,16 @@ def _texts(table: Predictions, example: int) -> dict[str, str]:
 
 
 def _close(selection: ModelSelection) -> str:
-    points = selection._margin * 100
+    points = selection.initial.margin * 100
     return f"within {points:g} point{'s' * (points != 1)} of the best" if points else "as good as the best"
 
 
 def _report(
-    selection: ModelSelection, table: Predictions, outcome: Replay | None, args: argparse.Namespace
+    selection: ModelSelection, table: PredictionFile, outcome: Regrets | None, args: argparse.Namespace
 ) -> None:
     query, rows = selection.ask(), selection.report().to_dict("records")
     fields: dict[str, Any] = {
-        "margin": selection._margin,
+        "margin": selection.initial.margin,
         "query": query,
         "text": None if query is None else _texts(table, query),
         "classes": selection.classes,

@@ -4,31 +4,33 @@ from __future__ import annotations
 
 import argparse
 import io
+import logging
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from bayes_gbs._cli.output import aligned, note, print_json, say
-from bayes_gbs._cli.tables import add_table_arguments, rates, read_problem
-from bayes_gbs._numerics.checks import within
-from bayes_gbs._numerics.disk import check_writable, replace_file
-from bayes_gbs._numerics.text import percent
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._search import rules
+from bayes_gbs._cli.tables import add_table_arguments, rates, read_problem, reader_options
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._policies import rules
+from bayes_gbs._support.checks import within
+from bayes_gbs._support.disk import check_writable, replace_file
+from bayes_gbs._support.text import percent
 
 _PICTURES = (".png", ".svg", ".pdf")
+_THRESHOLDS, _N_THRESHOLDS = "thresholds", 64
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_table_arguments(parser)
+    add_table_arguments(parser, also=f", or {_THRESHOLDS!r} for the paper's {_N_THRESHOLDS} thresholds")
     add = parser.add_argument_group("the simulation").add_argument
     add("--true-noise", type=rates, metavar="P", help="the noise in the simulated answers (default: --noise)")
     add("--trials", type=int, default=2000, metavar="N", help="the number of searches (default: 2000)")
     add("--steps", type=int, metavar="N", help="the queries in each (default: 30, or all that can be asked)")
-    add("--policy", choices=rules.NAMES, help="how to choose questions (default: information)")
+    add("--policy", choices=rules.NAMES, help="how to choose questions (default: as in Search)")
     add("--truth", metavar="NAME", help="the true row (default: drawn from the prior)")
     add(
         "--confidence",
@@ -51,12 +53,12 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"{path} is the table itself; name another file")
     if args.plot is not None and args.plot.suffix.lower() not in _PICTURES:
         raise ValueError(f"--plot must end in {', '.join(_PICTURES)}, not be {args.plot}")
-    problem = read_problem(args)
+    problem = _problem(args)
 
     from bayes_gbs import diagnostics
-    from bayes_gbs._jobs.simulation.simulate import simulate
+    from bayes_gbs._simulation.simulate import simulate
 
-    most = 30 if problem._likelihood.repeatable else min(30, len(problem.queries))
+    most = 30 if space_of(problem).likelihood.repeatable else min(30, len(problem.queries))
     numbered = isinstance(problem.hypotheses, range) and (args.truth or "").isdecimal()
     with _executor(args.scheduler) as executor:
         trials = simulate(
@@ -69,8 +71,8 @@ def run(args: argparse.Namespace) -> int:
             seed=args.seed,
             executor=executor,
         )
-    certificate = _certificate(problem, args.policy)
-    summary = _summary(trials, certificate, args.confidence, problem._pools is None)
+    certificate = _certificate(problem, trials["constant_data"]["rule"].item())
+    summary = _summary(trials, certificate, args.confidence, space_of(problem).pools is None)
     if args.json:
         print_json(summary)
     else:
@@ -84,6 +86,18 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _problem(args: argparse.Namespace) -> Problem:
+    if args.table != _THRESHOLDS or Path(args.table).is_file():
+        return read_problem(args)
+    from bayes_gbs.families import thresholds
+
+    if unfit := [name for name in reader_options(args) if name != "noise"]:
+        raise ValueError(
+            f"--{unfit[0].replace('_', '-')} is for reading a table; the thresholds take only --noise"
+        )
+    return thresholds(_N_THRESHOLDS, noise=0.05 if args.noise is None else args.noise)
+
+
 @contextmanager
 def _executor(address: str | None) -> Iterator[Any]:
     if address is None:
@@ -91,29 +105,43 @@ def _executor(address: str | None) -> Iterator[Any]:
         return
     try:
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
     except ImportError:
         raise ValueError("--scheduler needs Dask; install this package with its extra [dask]") from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except OSError:
-        raise ValueError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from None
-    with client:
-        if not client.nthreads():
-            note(f"Waiting for a worker; start one with `dask worker {address}`.")
+    with ExitStack() as stack:
+        logging.disable()  # Dask logs tracebacks. What goes wrong is said in one line instead.
+        stack.callback(logging.disable, logging.NOTSET)
         try:
+            client = Client(address, timeout=10, set_as_default=False)
+        except OSError:
+            raise ValueError(
+                f"no Dask scheduler answers at {address}; start one with `dask scheduler`"
+            ) from None
+        try:
+            if not client.nthreads():
+                note(f"Waiting for a worker; start one with `dask worker {address}`.")
             yield client.get_executor()
         except KilledWorker:
             raise ValueError(
                 "a chunk of trials keeps killing its Dask worker; give the workers more memory"
             ) from None
+        except (ClosedClientError, OSError):
+            raise ValueError(
+                f"the Dask scheduler at {address} stopped before the trials were done; start it, and try again"
+            ) from None
+        finally:
+            with suppress(Exception):  # Closing fails in many ways once the scheduler has gone.
+                client.close()
 
 
-def _certificate(problem: Problem, policy: str | None) -> Any:
+def _certificate(problem: Problem, policy: str) -> Any:
     """Only where Theorem 4 could apply, since the linear program takes time."""
-    from bayes_gbs._search.certificate import certify
+    from bayes_gbs._finite.certificate import certify
 
-    possible = policy == "modified_sgbs" and problem._likelihood.repeatable and not problem.none_of_these
-    return certify(problem) if possible and problem._likelihood.plus() is not None else None
+    possible = (
+        policy == "modified_sgbs" and space_of(problem).likelihood.repeatable and not problem.none_of_these
+    )
+    return certify(problem) if possible and space_of(problem).likelihood.plus() is not None else None
 
 
 def _summary(trials: Any, certificate: Any, confidence: float, lemma_applies: bool) -> dict[str, Any]:
@@ -126,7 +154,15 @@ def _summary(trials: Any, certificate: Any, confidence: float, lemma_applies: bo
         "policy": trials["constant_data"]["rule"].item(),
         **{
             name: decay[name].values
-            for name in ("error", "error_mcse", "log_C", "fitted_rate", "fitted_rate_se", "theorem4_rate")
+            for name in (
+                "error",
+                "error_mcse",
+                "log_C",
+                "fitted_rate",
+                "fitted_rate_se",
+                "steady",
+                "theorem4_rate",
+            )
         },
         "confidence": confidence,
         **{name: float(stops[name]) for name in ("confident", "queries", "probability", "right")},
@@ -140,7 +176,9 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     shown = sorted({*range(0, steps, math.ceil(steps / 12) or 1), steps})
     rows = [(step, f"{summary['error'][step]:.2%}", f"± {summary['error_mcse'][step]:.2%}") for step in shown]
     yield from aligned([("questions", "wrong", ""), *rows])
-    if math.isfinite(rate := summary["fitted_rate"]):
+    if math.isfinite(rate := summary["fitted_rate"]) and not summary["steady"]:
+        yield f"The error falls ever more slowly, to {summary['error'][steps]:.2%}; no one rate describes it."
+    elif math.isfinite(rate):
         promise = (
             f"; Theorem 4 promises {summary['theorem4_rate']:.1%}"
             if math.isfinite(summary["theorem4_rate"])

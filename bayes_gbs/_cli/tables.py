@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from bayes_gbs import examples
+from bayes_gbs._cli.files import add_text_arguments
 from bayes_gbs._cli.output import note
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._problems.table import LAYOUTS, read_table
-from bayes_gbs._search import storage
+from bayes_gbs._core import storage
+from bayes_gbs._finite.problem import Problem
+from bayes_gbs._formats.table import LAYOUTS, read_table
 
-_SHARED = ("none_of_these", "ignore", "blank", "questions", "decimal")
+_SHARED = ("none_of_these", "ignore", "blank", "questions", "decimal", "encoding", "separator")
 _TABLE_ONLY = ("noise", "name", "group", "repeat", "prior", "layout")
 
 
@@ -25,9 +26,9 @@ def rates(text: str) -> Any:
     return parts[0] if len(parts) == 1 else parts
 
 
-def add_table_arguments(parser: argparse.ArgumentParser) -> None:
+def add_table_arguments(parser: argparse.ArgumentParser, also: str = "") -> None:
     parser.add_argument(
-        "table", metavar="TABLE", help="a CSV, TSV or xlsx file, or 'example' for a table of minerals"
+        "table", metavar="TABLE", help=f"a CSV, TSV or xlsx file, or 'example' for a table of minerals{also}"
     )
     add = parser.add_argument_group("reading the table").add_argument
     add("--noise", type=rates, metavar="P", help="the chance of a wrong answer, or FP,FN (default: 0.05)")
@@ -48,6 +49,7 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
         help="a row (wide, the default), a column or many pairs for each hypothesis",
     )
     add("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, where it is in doubt")
+    add_text_arguments(add)
     add("--cases", action="store_true", help="each row is one labelled case; learn the table from them")
     add("--label", metavar="COLUMN", help="the column of labels (default: the first); implies --cases")
 
@@ -78,7 +80,7 @@ def read_problem(args: argparse.Namespace) -> Problem:
     """Read what the options name, and print the reader's notes."""
     options = reader_options(args)
     if are_cases(args):
-        from bayes_gbs._jobs.cases.read import read_cases
+        from bayes_gbs._cases.read import read_cases
 
         problem = read_cases(table_path(args), settings=_saved_settings(args), **options)
     else:

@@ -8,7 +8,8 @@ from typing import Any
 
 from bayes_gbs._cli.output import note, print_json, say
 from bayes_gbs._cli.tables import add_table_arguments, read_problem
-from bayes_gbs._numerics.text import printable
+from bayes_gbs._finite.problem import space_of
+from bayes_gbs._support.text import printable
 from bayes_gbs.algorithms import decision_tree
 
 
@@ -23,12 +24,10 @@ def run(args: argparse.Namespace) -> int:
     import networkx as nx
 
     problem = read_problem(args)
-    tree = decision_tree(problem)
+    tree, space = decision_tree(problem), space_of(problem)
     for _, about in tree.nodes(data=True):
         if "query" in about:
-            about["wording"] = (
-                problem._likelihood.prompt(problem._query_index(about["query"]))[0] or about["query"]
-            )
+            about["wording"] = space.likelihood.prompt(space.query_index(about["query"]))[0] or about["query"]
     order = list(nx.dfs_preorder_nodes(tree, 0))
     if args.json:
         nodes = [

@@ -1,7 +1,6 @@
 """The algorithms of Nowak's paper besides soft-decision search, which is `bayes_gbs.Search`.
 
-Each has the ``ask``, ``tell``, ``run``, ``result``, ``undo`` and ``save`` of a search. They come with guarantees
-rather than posteriors, so ``result.probability`` is None.
+Each is a `bayes_gbs.Loop`. They come with guarantees rather than probabilities, so ``result.probability`` is None.
 """
 
 from bayes_gbs.algorithms._agnostic import Agnostic

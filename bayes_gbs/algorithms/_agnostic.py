@@ -2,38 +2,133 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from bayes_gbs._numerics import checks
-from bayes_gbs._numerics.encoding import pack, unpack
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._problems.signs import parse_sign
-from bayes_gbs._search import rules
-from bayes_gbs._search.loop import Told, Verdict, pick_best
-from bayes_gbs._search.on_problem import checked_problem
-from bayes_gbs._search.search import Search
-from bayes_gbs.algorithms._hard import SignLoop
+from bayes_gbs._core.belief import Summary, Told
+from bayes_gbs._core.result import Reason
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.signs import parse_sign
+from bayes_gbs._finite.state import initial_state
+from bayes_gbs._math.information import pick_best
+from bayes_gbs._policies import rules
+from bayes_gbs._search import Search
+from bayes_gbs._support import checks
+from bayes_gbs._support.packing import pack, unpack
+from bayes_gbs.algorithms._signs import BareSigns, SignLoop, WithPosterior
+
+_consulting = threading.RLock()
 
 
-@dataclass(frozen=True)
-class _State:
-    """``winners`` holds the row that each finished part chose; the rest belongs to the part under way."""
+class _ActiveMethod:
+    """The first part's search, which may be any mutable object, as a function of its answers."""
 
-    winners: tuple[int, ...]
-    answers: tuple[Told, ...]
+    def __init__(self, first: Any, problem: Problem, seed: int) -> None:
+        if isinstance(first, rules.Policy) and space_of(problem).layout.groups is not None:
+            raise ValueError("the agnostic procedure picks a hypothesis; read the table without a group")
+        self.first, self._problem, self._seed = first, problem, seed
+        self._search: Any = None
+        self._told: tuple[Told, ...] = ()
+
+    def after(self, answers: tuple[Told, ...]) -> tuple[Any, tuple[Any, ...]]:
+        """Its next query and its leader. It starts afresh only if it has been told something else."""
+        with _consulting:
+            if self._search is None or self._told != answers[: len(self._told)]:
+                self._search, self._told = self._fresh(), ()
+            for query, answer in answers[len(self._told) :]:
+                self._search.tell(self._problem.queries[query], answer)
+            self._told = answers
+            return self._search.ask(), self._search.result.best
+
+    def _fresh(self) -> Any:
+        if isinstance(self.first, rules.Policy):
+            return Search(self._problem, policy=self.first, confidence=None, seed=self._seed)
+        return self.first(self._problem, self._seed)
+
+
+@dataclass(frozen=True, eq=False)
+class ThreeParts(WithPosterior):
+    """``winners`` holds the row that each finished part chose; ``answers`` and ``mistakes`` are of the next."""
+
+    method: _ActiveMethod
+    third: int
+    weights: np.ndarray
+    seed: int
     mistakes: np.ndarray
+    winners: tuple[int, ...] = ()
+    answers: tuple[Told, ...] = ()
+    n_answers: int = 0
     closed: frozenset[int] = frozenset()
 
+    def update(self, query: int, answer: Any) -> ThreeParts:
+        return self.after(query, answer)
+
+    def after(self, query: int, answer: Any) -> ThreeParts:
+        later = replace(self, answers=(*self.answers, (query, answer)))
+        if answer is None:
+            return replace(later, closed=self.closed | {query}).advanced()
+        mistakes = self.mistakes + (self.bare.column(query) != (parse_sign(answer) > 0))
+        state = self.state.update(query, answer)
+        return replace(later, state=state, mistakes=mistakes, n_answers=self.n_answers + 1).advanced()
+
+    def advanced(self) -> ThreeParts:
+        """Move on through every part that is over."""
+        if self.exhausted:
+            return self
+        count = sum(answer is not None for _, answer in self.answers)
+        if count < self.third and (self.law().any() if self.winners else self.proposal() is not None):
+            return self
+        winners = (*self.winners, self._leader())
+        return replace(self, winners=winners, answers=(), mistakes=np.zeros_like(self.mistakes)).advanced()
+
     @property
-    def count(self) -> int:
-        return sum(answer is not None for _, answer in self.answers)
+    def exhausted(self) -> bool:
+        return len(self.winners) == 3
+
+    def proposal(self) -> Any:
+        """The active method's next query."""
+        return self.method.after(self.answers)[0]
+
+    def law(self) -> np.ndarray:
+        """The weights of the queries in the second part, or in the run-off."""
+        weights = self.weights * self.open
+        if len(self.winners) == 2:
+            weights *= self.bare.n_plus(np.bincount(self.winners, minlength=len(self.mistakes))) == 1
+        return weights
+
+    def summary(self, rng: np.random.Generator) -> Summary:
+        row = self.winners[-1] if len(self.winners) in (1, 3) else self._leader()
+        return Summary(self.bare.tied_with(row), None)
+
+    def with_prior(self, prior: Any) -> ThreeParts:
+        state = self.state.with_prior(prior)
+        return replace(self, state=state, method=_ActiveMethod(self.method.first, state.problem, self.seed))
+
+    def _leader(self) -> int:
+        """The choice of the part under way, so far."""
+        if len(self.winners) == 2:
+            return min(self.winners, key=lambda row: self.mistakes[row])
+        if not self.winners and (best := self.method.after(self.answers)[1]):
+            return space_of(self.state.problem).hypothesis_index(best[0])
+        return pick_best(-self.mistakes, np.random.default_rng([self.seed, len(self.winners), 1]))
 
 
-class Agnostic(SignLoop[_State]):
+def _by_part(belief: ThreeParts, rng: np.random.Generator) -> int:
+    if not belief.winners:
+        return belief.index(belief.proposal())
+    weights = belief.law()
+    return int(rng.choice(len(weights), p=weights / weights.sum()))
+
+
+def _when_spent(belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
+    return "budget" if belief.n_answers >= 3 * belief.third else None
+
+
+class Agnostic(SignLoop[ThreeParts]):
     """Spend a third of the budget each on an active search, on random queries, and on a run-off.
 
     The first part gives h₁. The second gives h₂, which makes the fewest mistakes on queries drawn from
@@ -47,11 +142,11 @@ class Agnostic(SignLoop[_State]):
     distribution
         P_X, the weights of the queries, which define the risk. Uniform by default.
     first
-        The active method: a built-in policy, for a `Search` under the problem's noise, or a callable
+        The active method: a built-in policy, for a `bayes_gbs.Search` under the problem's noise, or a callable
         ``first(problem, seed)`` that returns anything with ``ask``, ``tell`` and ``result``.
     """
 
-    _kind = "agnostic"
+    kind = "agnostic"
 
     def __init__(
         self,
@@ -62,100 +157,30 @@ class Agnostic(SignLoop[_State]):
         first: str | rules.Policy | Callable[[Problem, int], Any] = "modified_sgbs",
         seed: int | None = None,
     ) -> None:
-        self._third = checks.whole("budget", budget, least=3) // 3
-        self._weights = checks.distribution("distribution", distribution, checked_problem(problem).queries)
-        self._first: Any = (
-            rules.resolve(first, problem) if isinstance(first, str) or not callable(first) else first
+        third, seed = checks.whole("budget", budget, least=3) // 3, checks.seed_from(seed)
+        state = initial_state(problem)
+        weights = checks.distribution("distribution", distribution, problem.queries)
+        bare = BareSigns(problem, "Agnostic")
+        method = _ActiveMethod(first if callable(first) else rules.resolve(first, state), problem, seed)
+        belief = ThreeParts(state, bare, method, third, weights, seed, np.zeros(len(problem.hypotheses), int))
+        super().__init__(
+            belief.advanced(), policy=_by_part, stop=_when_spent, confidence=None, budget=3 * third, seed=seed
         )
-        self._method: Any = None
-        self._method_knows: tuple[Told, ...] = ()
-        super().__init__(problem, budget=3 * self._third, seed=seed)
 
     @property
     def finalists(self) -> tuple[tuple[Any, ...], ...]:
         """h₁ and then h₂, as far as they are known, each with the hypotheses that equal it."""
-        return tuple(self._tied_with(row) for row in self._state.winners[:2])
+        return tuple(self.belief.bare.tied_with(row) for row in self.belief.winners[:2])
 
-    def _start(self) -> _State:
-        return self._advanced(_State((), (), np.zeros(len(self.problem.hypotheses), int)))
+    def settings(self) -> dict[str, Any]:
+        """The problem, the distribution of the queries and the active method."""
+        own = {"distribution": pack(self.initial.weights), "first": rules.to_json(self.initial.method.first)}
+        return super().settings() | own
 
-    def _update(self, state: _State, query: int, answer: Any) -> _State:
-        if len(state.winners) == 3:
-            return state
-        state = replace(state, answers=(*state.answers, (query, answer)))
-        if answer is None:
-            return self._advanced(replace(state, closed=state.closed | {query}))
-        wrong = self._signs.column(query) != (parse_sign(answer) > 0)
-        return self._advanced(replace(state, mistakes=state.mistakes + wrong))
 
-    def _advanced(self, state: _State) -> _State:
-        """Move on through every part that is over."""
-        while len(state.winners) < 3 and (state.count >= self._third or not self._has_query(state)):
-            state = _State(
-                (*state.winners, self._leader(state)), (), np.zeros_like(state.mistakes), state.closed
-            )
-        return state
-
-    def _has_query(self, state: _State) -> bool:
-        return bool(self._law(state).any()) if state.winners else self._active(state).ask() is not None
-
-    def _law(self, state: _State) -> np.ndarray:
-        weights = self._weights.copy()
-        weights[list(state.closed)] = 0
-        if len(state.winners) == 2:
-            masses: Any = self._bare._masses
-            pair = np.bincount(state.winners, minlength=len(state.mistakes)).astype(float)
-            weights *= (masses.plus_mass(pair) == 1)[self._signs.cell]
-        return weights
-
-    def _leader(self, state: _State) -> int:
-        """The choice of the part under way, so far."""
-        if len(state.winners) == 2:
-            return min(state.winners, key=lambda row: state.mistakes[row])
-        if not state.winners and (best := self._active(state).result.best):
-            return self.problem._hypothesis_index(best[0])
-        return pick_best(-state.mistakes, np.random.default_rng([self._seed, len(state.winners), 1]))
-
-    def _active(self, state: _State) -> Any:
-        """The first part's search, told exactly the answers of ``state``."""
-        if self._method is None or self._method_knows != state.answers[: len(self._method_knows)]:
-            self._method, self._method_knows = self._fresh_method(), ()
-        for query, answer in state.answers[len(self._method_knows) :]:
-            self._method.tell(self._name(query), answer)
-        self._method_knows = state.answers
-        return self._method
-
-    def _fresh_method(self) -> Any:
-        if not isinstance(self._first, rules.Policy):
-            return self._first(self.problem, self._seed)
-        if self.problem._layout.groups is not None:
-            raise ValueError("the agnostic procedure picks a hypothesis; read the table without a group")
-        return Search(self.problem, policy=self._first, confidence=None, seed=self._seed)
-
-    def _choose(self, state: _State, rng: np.random.Generator) -> int | None:
-        if not state.winners:
-            return self._index(self._active(state).ask())
-        if len(state.winners) == 3:
-            return None
-        weights = self._law(state)
-        return int(rng.choice(len(weights), p=weights / weights.sum()))
-
-    def _summarise(self, state: _State) -> Verdict:
-        part = len(state.winners)
-        row = state.winners[-1] if part in (1, 3) else self._leader(state)
-        return Verdict(
-            self._tied_with(row), None, stop="budget" if self._n_queries >= 3 * self._third else None
-        )
-
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {
-            "distribution": pack(self._weights),
-            "first": rules.to_json(self._first),
-        }
-
-    @classmethod
-    def _rebuild(cls, settings: dict[str, Any], problem: Any, policy: Any) -> Self:
-        first, weights = rules.from_json(settings["first"], policy), unpack(settings["distribution"])
-        return cls(
-            problem, budget=settings["budget"], distribution=weights, first=first, seed=settings["seed"]
-        )
+def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Agnostic:
+    """A fresh procedure from its saved settings."""
+    first, weights = rules.from_json(settings["first"], policy), unpack(settings["distribution"])
+    return Agnostic(
+        problem, budget=settings["budget"], distribution=weights, first=first, seed=settings["seed"]
+    )

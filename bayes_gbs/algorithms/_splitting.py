@@ -3,87 +3,110 @@
 from __future__ import annotations
 
 import math
-from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from bayes_gbs import bounds
-from bayes_gbs._numerics.checks import whole, within
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._problems.signs import Thresholds, parse_sign
-from bayes_gbs._search.loop import Verdict
-from bayes_gbs._search.on_problem import checked_problem
-from bayes_gbs.algorithms._hard import SignLoop
+from bayes_gbs._core.belief import Summary
+from bayes_gbs._core.result import Reason
+from bayes_gbs._core.stopping import when_sure
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.signs import Thresholds, parse_sign
+from bayes_gbs._finite.state import initial_state
+from bayes_gbs._support.checks import whole, within
+from bayes_gbs.algorithms._signs import BareSigns, SignLoop, WithPosterior
 from bayes_gbs.algorithms._tree import decision_tree
 
 
-@dataclass(frozen=True)
-class _State:
+@dataclass(frozen=True, eq=False)
+class VersionSpace(WithPosterior):
     """``viable`` marks one row of each class that fits the decisions; ``votes`` holds undecided (yes, no)."""
 
+    #: Whether so many yes and no to one query are enough to believe their majority.
+    decides: Callable[[VersionSpace, int, int], bool]
+    max_repeats: float
     viable: np.ndarray
-    votes: dict[int, tuple[int, int]]
+    votes: dict[int, tuple[int, int]] = field(default_factory=dict)
     closed: frozenset[int] = frozenset()
     n_decisions: int = 0
     n_outvoted: int = 0
     undecided: bool = False
 
-
-class _Splitting(SignLoop[_State]):
-    """Ask the query that splits the viable hypotheses most evenly, the first on a tie, until it is decided."""
-
-    @abstractmethod
-    def _decided(self, state: _State, yes: int, no: int) -> bool:
-        """Whether these answers to one query are enough to believe their majority."""
-
-    def _gives_up(self, n_answers: int) -> bool:
-        return False
-
-    def _start(self) -> _State:
-        target = self._bare._layout.target
-        viable = np.full(len(self.problem.hypotheses), target is None)
-        if target is not None:
-            viable[np.unique(target, return_index=True)[1]] = True
-        return _State(viable, {})
-
-    def _update(self, state: _State, query: int, answer: Any) -> _State:
-        votes = dict(state.votes)
+    def update(self, query: int, answer: Any) -> VersionSpace:
+        votes = dict(self.votes)
         yes, no = votes.pop(query, (0, 0))
-        if answer is None:
-            return replace(state, votes=votes, closed=state.closed | {query})
         yes, no = (yes + 1, no) if parse_sign(answer) > 0 else (yes, no + 1)
-        if not self._decided(state, yes, no):
-            return replace(state, votes=votes | {query: (yes, no)}, undecided=self._gives_up(yes + no))
-        viable = state.viable & (self._signs.column(query) == (yes > no))
-        return _State(viable, votes, state.closed, state.n_decisions + 1, state.n_outvoted + min(yes, no))
-
-    def _choose(self, state: _State, rng: np.random.Generator) -> int | None:
-        masses: Any = self._bare._masses
-        plus = masses.plus_mass(state.viable.astype(float))
-        minority = np.minimum(plus, state.viable.sum() - plus)[self._signs.cell]
-        minority[list(state.closed)] = 0
-        return int(minority.argmax()) if minority.any() else None
-
-    def _summarise(self, state: _State) -> Verdict:
-        rows = np.flatnonzero(state.viable)
-        if not rows.size:
-            return Verdict((), None, 1.0, "no_fit")
-        best = self._tied_with(rows[self.problem.prior[rows].argmax()])
-        return Verdict(
-            best, None, stop="confident" if len(rows) == 1 else "undecided" if state.undecided else None
+        later = replace(self, state=self.state.update(query, answer), votes=votes, undecided=False)
+        if not self.decides(self, yes, no):
+            return replace(later, votes=votes | {query: (yes, no)}, undecided=yes + no >= self.max_repeats)
+        return replace(
+            later,
+            viable=self.viable & (self.bare.column(query) == (yes > no)),
+            n_decisions=self.n_decisions + 1,
+            n_outvoted=self.n_outvoted + min(yes, no),
         )
 
-    def _options(self) -> dict[str, Any]:
-        return {}
+    def after(self, query: int, answer: Any) -> VersionSpace:
+        """A query that can no longer be answered loses its votes."""
+        if answer is not None:
+            return self.update(query, answer)
+        votes = {other: counts for other, counts in self.votes.items() if other != query}
+        return replace(self, votes=votes, closed=self.closed | {query})
 
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"options": self._options()}
+    @cached_property
+    def minority(self) -> np.ndarray:
+        """For each open query, the size of the smaller part into which it splits the viable rows."""
+        plus = self.bare.n_plus(self.viable)
+        return np.minimum(plus, self.viable.sum() - plus) * self.open
 
-    @classmethod
-    def _rebuild(cls, settings: dict[str, Any], problem: Any, policy: Any) -> Self:
-        return cls(problem, budget=settings["budget"], **settings["options"])
+    @property
+    def exhausted(self) -> bool:
+        return self.undecided or not self.minority.any()
+
+    def summary(self, rng: np.random.Generator) -> Summary:
+        rows = np.flatnonzero(self.viable)
+        if not rows.size:
+            return Summary((), None, 1.0)
+        return Summary(self.bare.tied_with(rows[self.state.problem.prior[rows].argmax()]), None)
+
+
+def _most_even(belief: VersionSpace, rng: np.random.Generator) -> int:
+    return int(belief.minority.argmax())
+
+
+def _when_one_is_left(belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
+    if not summary.best:
+        return "no_fit"
+    if belief.viable.sum() == 1:
+        return "confident"
+    return "undecided" if belief.undecided else when_sure(belief, summary, None)
+
+
+class _Splitting(SignLoop[VersionSpace]):
+    """Ask the query that splits the viable hypotheses most evenly, the first on a tie, until it is decided."""
+
+    def __init__(
+        self, problem: Problem, budget: int | None, decides: Callable[..., bool], **options: Any
+    ) -> None:
+        self._options = options
+        bare = BareSigns(problem, type(self).__name__)
+        target = bare.space.layout.target
+        viable = np.full(len(problem.hypotheses), target is None)
+        if target is not None:
+            viable[np.unique(target, return_index=True)[1]] = True
+        most = options.get("max_repeats", math.inf)
+        belief = VersionSpace(initial_state(problem), bare, partial(decides, options), most, viable)
+        super().__init__(
+            belief, policy=_most_even, stop=_when_one_is_left, confidence=None, budget=budget, seed=0
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """The problem, and the algorithm's own arguments."""
+        return super().settings() | {"options": dict(self._options)}
 
 
 class GBS(_Splitting):
@@ -97,12 +120,13 @@ class GBS(_Splitting):
     ((5,), 3)
     """
 
-    _kind = "gbs"
+    kind = "gbs"
 
     def __init__(self, problem: Problem, *, budget: int | None = None) -> None:
-        super().__init__(problem, budget=budget, seed=0)
+        super().__init__(problem, budget, self._decides)
 
-    def _decided(self, state: _State, yes: int, no: int) -> bool:
+    @staticmethod
+    def _decides(options: dict[str, Any], belief: VersionSpace, yes: int, no: int) -> bool:
         return True
 
 
@@ -116,10 +140,10 @@ class NGBS(_Splitting):
     delta
         The chance of failure to allow.
     true_noise
-        The most that an answer errs; by default the problem's ``noise``.
+        The most that an answer errs; by default the problem's ``noise``, or the largest of its rates.
     """
 
-    _kind = "ngbs"
+    kind = "ngbs"
 
     def __init__(
         self,
@@ -131,7 +155,8 @@ class NGBS(_Splitting):
         budget: int | None = None,
     ) -> None:
         if repeats is None:
-            alpha = checked_problem(problem)._noise.flip if true_noise is None else true_noise
+            flips = space_of(problem).noise.flips
+            alpha = float(flips.max()) if true_noise is None and flips is not None else true_noise
             if alpha is None:
                 raise ValueError(
                     "the noise is not one known number; give repeats or true_noise, or use AdaptiveRepetition"
@@ -140,13 +165,11 @@ class NGBS(_Splitting):
         self.repeats = whole("repeats", repeats, least=1)
         if self.repeats % 2 == 0:
             raise ValueError(f"repeats must be odd, so that there is a majority, not {repeats}")
-        super().__init__(problem, budget=budget, seed=0)
+        super().__init__(problem, budget, self._decides, repeats=self.repeats)
 
-    def _decided(self, state: _State, yes: int, no: int) -> bool:
-        return yes + no >= self.repeats
-
-    def _options(self) -> dict[str, Any]:
-        return {"repeats": self.repeats}
+    @staticmethod
+    def _decides(options: dict[str, Any], belief: VersionSpace, yes: int, no: int) -> bool:
+        return yes + no >= options["repeats"]
 
 
 class AdaptiveRepetition(_Splitting):
@@ -156,24 +179,18 @@ class AdaptiveRepetition(_Splitting):
     any noise below 1/2. A query still open after ``max_repeats`` answers ends the search ``"undecided"``.
     """
 
-    _kind = "adaptive_repetition"
+    kind = "adaptive_repetition"
 
     def __init__(
         self, problem: Problem, *, delta: float = 0.05, max_repeats: int = 1000, budget: int | None = None
     ) -> None:
-        self._delta = within("delta", delta, 0, 1, "()")
-        self._max_repeats = whole("max_repeats", max_repeats, least=1)
-        super().__init__(problem, budget=budget, seed=0)
+        delta, max_repeats = within("delta", delta, 0, 1, "()"), whole("max_repeats", max_repeats, least=1)
+        super().__init__(problem, budget, self._decides, delta=delta, max_repeats=max_repeats)
 
-    def _decided(self, state: _State, yes: int, no: int) -> bool:
-        j = state.n_decisions + 1
-        return bounds.adaptive_decided(yes, no, self._delta / (j * (j + 1)))
-
-    def _gives_up(self, n_answers: int) -> bool:
-        return n_answers >= self._max_repeats
-
-    def _options(self) -> dict[str, Any]:
-        return {"delta": self._delta, "max_repeats": self._max_repeats}
+    @staticmethod
+    def _decides(options: dict[str, Any], belief: VersionSpace, yes: int, no: int) -> bool:
+        j = belief.n_decisions + 1
+        return bounds.adaptive_decided(yes, no, options["delta"] / (j * (j + 1)))
 
 
 class LieTolerant(_Splitting):
@@ -183,23 +200,18 @@ class LieTolerant(_Splitting):
     `bounds.lies_queries` queries.
     """
 
-    _kind = "lies"
+    kind = "lies"
 
     def __init__(self, problem: Problem, *, lies: int, budget: int | None = None) -> None:
-        self._lies = whole("lies", lies)
-        super().__init__(problem, budget=budget, seed=0)
+        super().__init__(problem, budget, self._decides, lies=whole("lies", lies))
 
-    def _decided(self, state: _State, yes: int, no: int) -> bool:
-        return yes != no and max(yes, no) > self._lies - state.n_outvoted
-
-    def _options(self) -> dict[str, Any]:
-        return {"lies": self._lies}
+    @staticmethod
+    def _decides(options: dict[str, Any], belief: VersionSpace, yes: int, no: int) -> bool:
+        return yes != no and max(yes, no) > options["lies"] - belief.n_outvoted
 
 
 def _depth(problem: Problem) -> int:
     """n₀, the most decisions that GBS makes."""
-    if isinstance(problem._likelihood, Thresholds):
+    if isinstance(space_of(problem).likelihood, Thresholds):
         return math.ceil(math.log2(len(problem.hypotheses)))
-    return decision_tree(problem if problem._is_signs else Problem(problem._plus("NGBS"))).graph[
-        "worst_depth"
-    ]
+    return decision_tree(BareSigns(problem, "NGBS").problem).graph["worst_depth"]

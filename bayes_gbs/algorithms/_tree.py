@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_gbs._problems.cells import Described
-from bayes_gbs._problems.measurements import NumericColumn
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._search.on_problem import checked_problem
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.space import Space
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -30,7 +28,7 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
     The graph has a ``worst_depth`` and a ``mean_depth`` under the prior.
 
     Each node asks the query whose worst answer leaves the fewest pairs to tell apart, the first on a tie; for
-    signs that is the most even split. In a table, a row follows every answer that its cell allows, and a
+    signs that is the most even split. In a table, a row follows every answer that its entry allows, and a
     measurement is cut in two.
 
     Examples
@@ -41,14 +39,15 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
     """
     import networkx as nx
 
-    mass = checked_problem(problem)._row_mass(problem.prior)
-    target = np.arange(len(mass)) if problem._targets is None else problem._targets.of_row[: len(mass)]
-    if len(mass) * len(problem._likelihood.first) * 2 > MAX_ENTRIES:
+    space = space_of(problem)
+    mass = space.row_mass(space.prior)
+    target = space.target_of_row[: len(mass)]
+    if len(mass) * len(space.likelihood.first) * 2 > MAX_ENTRIES:
         raise _too_large()
     rows = np.argsort(target, kind="stable")
-    if problem._pools is None:  # Rows of one target are equal, and count once.
+    if space.pools is None:  # Rows of one target are equal, and count once.
         mass, rows = np.bincount(target, mass)[target], np.unique(target, return_index=True)[1]
-    tests = _collected(problem, len(mass))
+    tests = _collected(space, len(mass))
     starts = np.cumsum([0] + [len(labels) for _, labels, _ in tests[:-1]])
     allows = np.hstack([fits for _, _, fits in tests])
 
@@ -59,7 +58,7 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
         best = _most_even(allows[rows], target[rows], starts)
         if best is None:
             left = np.unique(target[rows]).tolist()
-            tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in problem._named(own))
+            tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in space.named(own))
             depths.append((depth, float(mass.sum())))
             continue
         query, labels, fits = tests[best]
@@ -104,10 +103,10 @@ def _branches(labels: Sequence[Any], fits: np.ndarray) -> list[tuple[Any, np.nda
     ]
 
 
-def _collected(problem: Problem, n_rows: int) -> list[_Test]:
-    tests, entries, askable = [], 0, problem._likelihood.askable
-    for query in problem._likelihood.first.tolist():
-        for labels, fits in _tests(problem, query) if askable is None or askable[query] else ():
+def _collected(space: Space, n_rows: int) -> list[_Test]:
+    tests, entries, askable = [], 0, space.likelihood.askable
+    for query in space.likelihood.first.tolist():
+        for labels, fits in space.likelihood.partitions(query) if askable is None or askable[query] else ():
             tests.append((query, labels, fits[:n_rows]))
             if (entries := entries + fits.size) > MAX_ENTRIES:
                 raise _too_large()
@@ -118,19 +117,3 @@ def _collected(problem: Problem, n_rows: int) -> list[_Test]:
 
 def _too_large() -> ValueError:
     return ValueError(f"a tree takes {MAX_ENTRIES:,} rows × answers at most; use a Search")
-
-
-def _tests(problem: Problem, query: int) -> Iterator[tuple[Sequence[Any], np.ndarray]]:
-    likelihood = problem._likelihood
-    answers, fits = likelihood.answers(query), likelihood.table(query)[1]
-    column = likelihood.columns[query] if isinstance(likelihood, Described) else None
-    if not isinstance(column, NumericColumn):
-        yield answers, fits
-        return
-    tops = [high for answer in answers if not math.isnan(high := column.read(answer)[0][1])]
-    below = np.logical_or.accumulate(fits[:, : len(tops)], axis=1)
-    above = np.logical_or.accumulate(fits[:, len(tops) - 1 :: -1], axis=1)[:, ::-1]
-    for cut in range(1, len(tops)):
-        sides = [below[:, cut - 1], above[:, cut], *fits[:, len(tops) :].T]
-        top = f"{tops[cut - 1]:.12g}"
-        yield [f"{top} or less", f"over {top}", *answers[len(tops) :]], np.stack(sides, axis=1)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from bayes_gbs._numerics.checks import whole, within
-from bayes_gbs._numerics.information import log
-from bayes_gbs._problems.recipes import checksum, same
-from bayes_gbs._problems.signs import check_size, parse_sign
-from bayes_gbs._search.loop import Loop, Told, Verdict, pick_best
+from bayes_gbs._core.belief import Belief, Oracle, Summary, Told
+from bayes_gbs._core.criticism import RULED_OUT
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._finite.signs import check_size, parse_sign
+from bayes_gbs._math.gaussian import with_flips
+from bayes_gbs._math.information import binary_entropy, log, pick_best
+from bayes_gbs._support.checks import seed_from, whole, within
+from bayes_gbs._support.packing import checksum, differences
 
 _MOVES = 12
 
@@ -49,16 +53,147 @@ class ContinuousClass:
             raise ValueError("points must hold at least one candidate query")
 
 
-@dataclass(frozen=True)
-class _State:
-    """Equally weighted draws from the posterior; none if no draw fitted an answer."""
+@dataclass(frozen=True, eq=False)
+class Particles(Belief):
+    """Equally weighted draws of θ from the posterior; none if no draw fitted an answer. A truth is a θ."""
 
+    problem: ContinuousClass
+    log_prior: Callable[[np.ndarray], Any]
+    seed: int
     draws: np.ndarray
     answers: tuple[Told, ...] = ()
     closed: frozenset[int] = frozenset()
 
+    hypotheses = ()
+    posterior = np.zeros(0)
 
-class VolumeSplitting(Loop[_State]):
+    @property
+    def queries(self) -> Sequence[int]:
+        return range(len(self.problem.points))
+
+    def index(self, query: Any) -> int:
+        return whole("query", query, most=len(self.problem.points) - 1)
+
+    def parse(self, query: int, answer: Any) -> int:
+        return parse_sign(answer)
+
+    def update(self, query: int, answer: int) -> Particles:
+        """Reweigh, resample systematically, and move."""
+        if not len(self.draws):
+            return self
+        answers = (*self.answers, (query, answer))
+        rng = np.random.default_rng([self.seed, len(answers), 1])
+        weights = np.cumsum(np.exp(self._log_likelihood(self.draws, answers[-1:])))
+        if weights[-1] == 0:
+            return replace(self, draws=self.draws[:0], answers=answers)
+        evenly = (np.arange(len(self.draws)) + rng.random()) / len(self.draws)
+        draws = self.draws[np.searchsorted(weights, evenly * weights[-1], side="right")]
+        return replace(self, draws=self._moved(draws, answers, rng), answers=answers)
+
+    @cached_property
+    def n_plus(self) -> np.ndarray:
+        """How many draws answer +1 to each query."""
+        return (
+            self._plus(self.draws, slice(None)).sum(axis=0)
+            if len(self.draws)
+            else np.zeros(len(self.queries))
+        )
+
+    @property
+    def minority(self) -> np.ndarray:
+        return np.minimum(self.n_plus, len(self.draws) - self.n_plus) * self.open
+
+    def predictive(self, query: int) -> dict[int, float]:
+        yes = float(with_flips(self._share_plus[query], self.problem.noise))
+        return {1: yes, -1: 1 - yes} if len(self.draws) else {1: 0.0, -1: 0.0}
+
+    @property
+    def information(self) -> np.ndarray:
+        noise = np.float64(self.problem.noise)
+        return np.maximum(binary_entropy(with_flips(self._share_plus, noise)) - binary_entropy(noise), 0)
+
+    @property
+    def exhausted(self) -> bool:
+        return not self.minority.any()
+
+    @property
+    def entropy(self) -> float:
+        """That of a point's sign, on average over the points."""
+        return float(binary_entropy(self._share_plus).mean())
+
+    def summary(self, rng: np.random.Generator) -> Summary:
+        if not len(self.draws):
+            return Summary((), None, 1.0)
+        mean = self.draws.mean(axis=0)
+        return Summary((tuple(mean.ravel().tolist()) if mean.ndim else float(mean),), None)
+
+    def draw(self, rng: np.random.Generator) -> Any:
+        """A draw that is moved on, so that the truth is not one of the search's own."""
+        if not len(self.draws):
+            raise ValueError(RULED_OUT)
+        return rng.choice(self._moved(self.draws.copy(), self.answers, rng))
+
+    def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
+        plus = self._true_signs(truth)
+        return lambda query: 1 if plus[self.index(query)] != (rng.random() < self.problem.noise) else -1
+
+    def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
+        """Over the points: the odds that a draw's sign is wrong, the share on which the vote is, and its claim."""
+        plus = self._share_plus if len(self.draws) else np.full(len(self.queries), 0.5)
+        true = np.where(self._true_signs(truth), plus, 1 - plus)
+        error = np.mean((true < 0.5) + (true == 0.5) / 2)
+        return (
+            float(log(1 - true.mean()) - log(true.mean())),
+            float(error),
+            float(np.maximum(plus, 1 - plus).mean()),
+        )
+
+    @property
+    def _share_plus(self) -> np.ndarray:
+        return self.n_plus / max(len(self.draws), 1)
+
+    def _true_signs(self, truth: Any) -> np.ndarray:
+        if np.shape(truth) != self.draws.shape[1:] or np.asarray(truth).dtype.kind not in "iuf":
+            raise ValueError(
+                f"the truth of a continuous class is a value of θ, of shape {self.draws.shape[1:]}"
+            )
+        return self._plus(np.asarray(truth, float)[None], slice(None))[0]
+
+    def _plus(self, draws: np.ndarray, queries: Any) -> np.ndarray:
+        points = self.problem.points[queries]
+        plus = np.asarray(self.problem.classify(draws, points)) > 0
+        if plus.shape != (len(draws), len(points)):
+            raise ValueError(
+                f"classify must give draws by points, {(len(draws), len(points))}, not {plus.shape}"
+            )
+        return plus
+
+    def _log_likelihood(self, draws: np.ndarray, answers: tuple[Told, ...]) -> np.ndarray:
+        if not answers:
+            return np.zeros(len(draws))
+        queries, signs = np.array(answers).T
+        right = self._plus(draws, queries) == (signs > 0)
+        return log(np.where(right, 1 - self.problem.noise, self.problem.noise)).sum(axis=1)
+
+    def _moved(self, draws: np.ndarray, answers: tuple[Told, ...], rng: np.random.Generator) -> np.ndarray:
+        def log_density(values: np.ndarray) -> np.ndarray:
+            return np.asarray(self.log_prior(values)) + self._log_likelihood(values, answers)
+
+        density, spread = log_density(draws), draws.copy()
+        for _ in range(_MOVES):
+            step = rng.permutation(spread) - rng.permutation(spread)
+            proposed = draws + step * rng.uniform(0.1, 1.5) / np.sqrt(draws[0].size)
+            proposed_density = log_density(proposed)
+            accept = -rng.exponential(size=len(draws)) < proposed_density - density  # -Exp(1) is log Uniform.
+            draws[accept], density[accept] = proposed[accept], proposed_density[accept]
+        return draws
+
+
+def _most_even(belief: Particles, rng: np.random.Generator) -> int:
+    return pick_best(belief.minority, rng)
+
+
+class VolumeSplitting(Loop[Particles]):
     """Ask where the posterior draws are most evenly split; after each answer, resample and move them.
 
     The moves are Metropolis steps along differences of draws, which shrink with the posterior, so the draws
@@ -70,7 +205,7 @@ class VolumeSplitting(Loop[_State]):
         With S draws, W on M candidates is accurate to about √(2 ln(2M/δ)/S).
     """
 
-    _kind = "volume_splitting"
+    kind = "volume_splitting"
 
     def __init__(
         self,
@@ -86,101 +221,38 @@ class VolumeSplitting(Loop[_State]):
             raise ValueError(
                 "problem must be a ContinuousClass; JSON cannot hold one, so load needs problem= too"
             )
-        self.problem, self._n_draws = problem, whole("n_draws", n_draws, least=10, most=10**6)
-        check_size(self._n_draws, len(problem.points))
+        self.problem, seed = problem, seed_from(seed)
+        n_draws = whole("n_draws", n_draws, least=10, most=10**6)
+        check_size(n_draws, len(problem.points))
 
         def log_prior(draws: Any) -> Any:
             density = jax.numpy.where(problem.prior.support(draws), problem.prior.log_prob(draws), -np.inf)
             return density.reshape(len(draws), -1).sum(axis=1)
 
-        self._log_prior = jax.enable_x64(True)(jax.jit(log_prior))
-        super().__init__(confidence=None, budget=budget, seed=seed)
+        with jax.enable_x64(True):
+            key = jax.random.key(np.random.default_rng(seed).integers(2**31))
+            draws = np.asarray(problem.prior.sample(key, (n_draws,)), float)
+        belief = Particles(problem, jax.enable_x64(True)(jax.jit(log_prior)), seed, draws)
+        super().__init__(belief, policy=_most_even, confidence=None, budget=budget, seed=seed)
 
     @property
     def draws(self) -> np.ndarray:
         """Draws of θ from the posterior."""
-        return self._state.draws.copy()
+        return self.belief.draws.copy()
 
-    def _plus(self, draws: np.ndarray, queries: Any) -> np.ndarray:
-        points = self.problem.points[queries]
-        plus = np.asarray(self.problem.classify(draws, points)) > 0
-        if plus.shape != (len(draws), len(points)):
-            raise ValueError(
-                f"classify must give draws by points, {(len(draws), len(points))}, not {plus.shape}"
-            )
-        return plus
-
-    def _log_likelihood(self, draws: np.ndarray, answers: tuple[Told, ...]) -> np.ndarray:
-        queries, signs = np.array(answers).T
-        right = self._plus(draws, queries) == (signs > 0)
-        return log(np.where(right, 1 - self.problem.noise, self.problem.noise)).sum(axis=1)
-
-    def _start(self) -> _State:
-        import jax
-
-        with jax.enable_x64(True):
-            key = jax.random.key(np.random.default_rng(self._seed).integers(2**31))
-            return _State(np.asarray(self.problem.prior.sample(key, (self._n_draws,)), float))
-
-    def _update(self, state: _State, query: int, answer: Any) -> _State:
-        if answer is None or not len(state.draws):
-            return replace(state, closed=state.closed | {query})
-        answers = (*state.answers, (query, answer))
-        rng = np.random.default_rng([self._seed, len(answers), 1])
-        weights = np.cumsum(np.exp(self._log_likelihood(state.draws, answers[-1:])))
-        if weights[-1] == 0:
-            return _State(state.draws[:0], answers, state.closed)
-        evenly = (np.arange(self._n_draws) + rng.random()) / self._n_draws
-        draws = state.draws[np.searchsorted(weights, evenly * weights[-1], side="right")]
-        return _State(self._moved(draws, answers, rng), answers, state.closed)
-
-    def _moved(self, draws: np.ndarray, answers: tuple[Told, ...], rng: np.random.Generator) -> np.ndarray:
-        def log_density(values: np.ndarray) -> np.ndarray:
-            return np.asarray(self._log_prior(values)) + self._log_likelihood(values, answers)
-
-        density, spread = log_density(draws), draws.copy()
-        for _ in range(_MOVES):
-            step = rng.permutation(spread) - rng.permutation(spread)
-            proposed = draws + step * rng.uniform(0.1, 1.5) / np.sqrt(draws[0].size)
-            proposed_density = log_density(proposed)
-            accept = -rng.exponential(size=len(draws)) < proposed_density - density
-            draws[accept], density[accept] = proposed[accept], proposed_density[accept]
-        return draws
-
-    def _choose(self, state: _State, rng: np.random.Generator) -> int | None:
-        plus = self._plus(state.draws, slice(None)).sum(axis=0)
-        minority = np.minimum(plus, len(state.draws) - plus)
-        minority[list(state.closed)] = 0
-        return pick_best(minority, rng) if minority.any() else None
-
-    def _summarise(self, state: _State) -> Verdict:
-        if not len(state.draws):
-            return Verdict((), None, 1.0, "no_fit")
-        mean = state.draws.mean(axis=0)
-        return Verdict((tuple(mean.ravel().tolist()) if mean.ndim else float(mean),), None)
-
-    def _repeatable(self) -> bool:
-        return True
-
-    def _index(self, query: Any) -> int:
-        return whole("query", query, most=len(self.problem.points) - 1)
-
-    def _name(self, query: int) -> int:
-        return query
-
-    def _parse(self, query: int, answer: Any) -> int:
-        return parse_sign(answer)
-
-    def _settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
+        """What notices another problem."""
+        problem = self.problem
         return {
-            "n_draws": self._n_draws,
-            "points": checksum(self.problem.points),
-            "noise": self.problem.noise,
+            "n_draws": len(self.initial.draws),
+            "points": checksum(problem.points),
+            "noise": problem.noise,
         }
 
-    @classmethod
-    def _rebuild(cls, settings: dict[str, Any], problem: Any, policy: Any) -> Self:
-        search = cls(problem, n_draws=settings["n_draws"], budget=settings["budget"], seed=settings["seed"])
-        if changed := [name for name, value in search._settings().items() if not same(value, settings[name])]:
-            raise ValueError(f"the problem differs from the saved one in its {changed[0]}; pass the same one")
-        return search
+
+def restore(settings: dict[str, Any], problem: Any) -> VolumeSplitting:
+    """A fresh search from its saved settings."""
+    search = VolumeSplitting(problem, **{name: settings[name] for name in ("n_draws", "budget", "seed")})
+    if changed := differences(search.settings(), settings):
+        raise ValueError(f"the problem differs from the saved one in its {changed[0]}; pass the same one")
+    return search

@@ -1,5 +1,6 @@
 """Summaries of simulations and of real searches, as ArviZ, xarray and pandas data."""
 
+from bayes_gbs.diagnostics._arviz import to_arviz
 from bayes_gbs.diagnostics._calibration import calibration, held_out
 from bayes_gbs.diagnostics._compare import compare, comparison
 from bayes_gbs.diagnostics._netcdf import read, save
@@ -21,5 +22,6 @@ __all__ = [
     "save",
     "stops",
     "supermartingale",
+    "to_arviz",
     "trajectory",
 ]

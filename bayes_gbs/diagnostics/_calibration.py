@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,12 @@ import pandas as pd
 import xarray as xr
 from scipy.stats import binomtest
 
-from bayes_gbs._jobs.cases import validation
-from bayes_gbs._jobs.cases.read import OVERCLAIM, tabulate
-from bayes_gbs._numerics.checks import whole, within
-from bayes_gbs._numerics.progress import progress
-from bayes_gbs._problems.sheet import read_sheet
-from bayes_gbs._problems.table import File
-from bayes_gbs.diagnostics._simulation import checked_run
+from bayes_gbs._cases import validation
+from bayes_gbs._cases.read import OVERCLAIM, tabulate
+from bayes_gbs._formats.table import File
+from bayes_gbs._support.checks import whole, within
+from bayes_gbs._support.progress import progress
+from bayes_gbs.diagnostics._simulation import DIMENSIONS, checked_run
 
 _EDGES = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99, 1)
 
@@ -34,20 +34,52 @@ def calibration(claims: Any, *, edges: Sequence[float] = _EDGES, seed: int = 0) 
     -------
     DataFrame
         For each bin with a claim: the ``count``, ``claimed``, ``right``, and the ``lower`` and ``upper`` ends of
-        a 90% Wilson interval for ``right``.
+        a 90% Wilson interval for ``right``. The alternatives of a comparison are kept apart, in the index.
     """
     if isinstance(claims, xr.DataTree):
-        error = checked_run(claims)["posterior"]["error"]
-        steps = np.random.default_rng(seed).integers(error.sizes["step"], size=error.sizes["draw"])
-        at = {"step": xr.DataArray(steps, dims="draw")}
-        claims = {"probability": claims["sample_stats"]["probability"].isel(at), "right": error.isel(at) == 0}
-    probability, right = np.ravel(claims["probability"]).astype(float), np.ravel(claims["right"]).astype(bool)
-    if probability.shape != right.shape or not ((probability >= 0) & (probability <= 1)).all():
+        claims = _one_step_each(checked_run(claims), seed)
+    elif isinstance(claims, pd.DataFrame) and set(DIMENSIONS) & set(claims.index.names):
+        alternatives = claims.groupby(
+            level=[own for own in DIMENSIONS if own in claims.index.names], sort=False
+        )
+        return alternatives.apply(lambda own: _binned(own, edges).rename_axis("bin"))
+    dimensions = [own for own in DIMENSIONS if isinstance(claims, xr.Dataset) and own in claims.dims]
+    if not dimensions:
+        return _binned(claims, edges)
+    places = list(product(*(range(claims.sizes[dimension]) for dimension in dimensions)))
+    tables = [_binned(claims.isel(dict(zip(dimensions, at, strict=True))), edges) for at in places]
+    table = pd.concat(tables, keys=places, names=[*dimensions, "bin"])
+    names = [pd.Index(claims[dimension].values, tupleize_cols=False) for dimension in dimensions]
+    return table.set_axis(table.index.set_levels(names, level=dimensions))
+
+
+def _one_step_each(run: xr.DataTree, seed: int) -> xr.Dataset:
+    error, probability = run["posterior"]["error"], run["sample_stats"]["probability"]
+    steps = np.random.default_rng(seed).integers(error.sizes["step"], size=error.sizes["draw"])
+    claims = xr.Dataset({"probability": probability, "right": 1 - error})
+    return claims.isel(step=xr.DataArray(steps, dims="draw"))
+
+
+def _binned(claims: Any, edges: Sequence[float]) -> pd.DataFrame:
+    try:
+        probability, right = (np.ravel(claims[name]).astype(float) for name in ("probability", "right"))
+    except (TypeError, LookupError):
+        raise ValueError(
+            "claims must be a run, or have a probability and a right for each search. One search has no truth to "
+            "hold its claims to; pass simulate(search, ...)"
+        ) from None
+    if probability.size and np.isnan(probability).all():
+        raise ValueError(
+            "these searches claim no probability, as the paper's algorithms give guarantees instead"
+        )
+    if probability.shape != right.shape or not all(
+        ((own >= 0) & (own <= 1)).all() for own in (probability, right)
+    ):
         raise ValueError("claims must have a probability in [0, 1] and a truth value for each search")
     place = np.digitize(probability, edges[1:-1])
     rows = []
     for own in (place == bin for bin in np.unique(place)):
-        interval = binomtest(int(right[own].sum()), int(own.sum())).proportion_ci(0.9, "wilson")
+        interval = binomtest(round(right[own].sum()), int(own.sum())).proportion_ci(0.9, "wilson")
         rows.append((own.sum(), probability[own].mean(), right[own].mean(), *interval))
     return pd.DataFrame(rows, columns=["count", "claimed", "right", "lower", "upper"])
 
@@ -65,6 +97,8 @@ def held_out(
     questions: File | None = None,
     decimal: str | None = None,
     overclaim: float = OVERCLAIM,
+    encoding: str | None = None,
+    separator: str | None = None,
 ) -> pd.DataFrame:
     """Search for every case in a file, answering from its row, after learning from the other folds alone.
 
@@ -73,16 +107,14 @@ def held_out(
     ``right``, and ``n_queries``.
     """
     folds, confidence = whole("folds", folds, least=2), within("confidence", confidence, 0, 1, "(]")
-    cases, _ = tabulate(
-        read_sheet(path), label=label, ignore=ignore, blank=blank, questions=questions, decimal=decimal
-    )
+    _, cases, _ = tabulate(path, label, ignore, blank, questions, decimal, encoding, separator)
     names, parts = np.array([*cases.labels, None], object), []
-    for learn, held in progress(list(validation.folds(cases, folds, whole("seed", seed))), "folds"):
+    for learn, held in progress(validation.folds(cases, folds, whole("seed", seed)), "folds"):
         settings = validation.choose(cases.only(learn), within("overclaim", overclaim, 0, 1))[0]
-        problem = cases.only(learn).problem(settings, none_of_these)
+        space = cases.only(learn).space(settings, none_of_these)
         for rows in np.array_split(held, len(held) // 500 + 1):
             best, probability, n_queries = validation.replay(
-                problem, cases.only(rows), confidence, settings.temper
+                space, cases.only(rows), confidence, settings.temper
             )
             columns = {"label": names[cases.label[rows]], "best": names[best], "probability": probability}
             parts.append(

@@ -12,19 +12,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_gbs._jobs.simulation.simulate import Study, check_records, run_studies, truth_weights
-from bayes_gbs._numerics.checks import distribution, seed_from, whole
-from bayes_gbs._numerics.noise import Noise
-from bayes_gbs._numerics.text import quoted
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._search.on_problem import checked_problem
-from bayes_gbs.diagnostics._simulation import checked_run, mean_and_error, stops
-
-DIMENSIONS = ("p0", "policy", "beta")
+from bayes_gbs._core.belief import Belief
+from bayes_gbs._core.loop import Loop, answers_of
+from bayes_gbs._finite.problem import Problem
+from bayes_gbs._finite.state import State, initial_state
+from bayes_gbs._simulation.simulate import check_records, present_belief, run_studies, searcher_of
+from bayes_gbs._simulation.worlds import MakeOracle, worlds_of
+from bayes_gbs._support.text import quoted
+from bayes_gbs.diagnostics._search import under_prior
+from bayes_gbs.diagnostics._simulation import DIMENSIONS, compared_dimensions, mean_and_error, stops
 
 
 def compare_priors(
-    problem: Problem,
+    problem: Problem | Loop[Any],
     priors: Mapping[Any, Any],
     *,
     steps: int,
@@ -34,18 +34,20 @@ def compare_priors(
     policy: Any = None,
     true_noise: Any = None,
     executor: Executor | None = None,
+    oracle: MakeOracle | None = None,
 ) -> xr.DataTree:
     """Simulate the search under each of the named ``priors``; None among them is the uniform prior.
 
     The result is that of `simulate` with one more dimension, ``p0``. Truths are drawn once, by default from the
-    problem's own prior, and every prior meets the same noise. `diagnostics.comparison` makes a table of it.
+    problem's own prior or the loop's belief, and every prior meets the same noise. `diagnostics.comparison`
+    makes a table of it.
     """
-    shared = {"steps": steps, "trials": trials, "truth": truth, "seed": seed, "true_noise": true_noise}
-    return _grid(problem, {"p0": _named("priors", priors)}, policy, executor, shared)
+    size = {"steps": steps, "trials": trials, "seed": seed, "executor": executor}
+    return _grid(problem, {"p0": _named("priors", priors)}, policy, (truth, true_noise, oracle), **size)
 
 
 def compare(
-    problem: Problem,
+    problem: Problem | Loop[Any],
     *,
     steps: int,
     trials: int,
@@ -56,6 +58,7 @@ def compare(
     truth: Any = None,
     seed: int | None = None,
     executor: Executor | None = None,
+    oracle: MakeOracle | None = None,
 ) -> xr.DataTree:
     """Simulate every combination of ``priors``, ``policies`` and assumed ``noises``, as `compare_priors` does.
 
@@ -66,11 +69,11 @@ def compare(
     axes = {dimension: _named(name, values) for dimension, name, values in given if values is not None}
     if not axes:
         raise ValueError("there is nothing to compare; give priors, policies or noises")
-    shared = {"steps": steps, "trials": trials, "truth": truth, "seed": seed, "true_noise": true_noise}
-    return _grid(problem, axes, None, executor, shared)
+    size = {"steps": steps, "trials": trials, "seed": seed, "executor": executor}
+    return _grid(problem, axes, None, (truth, true_noise, oracle), **size)
 
 
-def comparison(run: xr.DataTree, confidence: float = 0.95) -> pd.DataFrame:
+def comparison(run: xr.DataTree, confidence: float | None = 0.95) -> pd.DataFrame:
     """A row for each alternative of a comparison, with its paired differences from the first.
 
     ``queries`` is the mean number until ``confidence``, counting all the steps of a trial that never gets there;
@@ -84,7 +87,7 @@ def comparison(run: xr.DataTree, confidence: float = 0.95) -> pd.DataFrame:
     table = xr.Dataset({"confident": mean_and_error(stopped["confident"] * 1.0)[0]})
     for name, values in {
         "queries": stopped["queries"],
-        "error": ~stopped["right"],
+        "error": 1 - stopped["right"],
         "final_error": final,
     }.items():
         values = values.astype(float)
@@ -92,10 +95,6 @@ def comparison(run: xr.DataTree, confidence: float = 0.95) -> pd.DataFrame:
         table[name], table[f"{name}_se"] = mean_and_error(values)
         table[f"{name}_difference"], table[f"{name}_difference_se"] = mean_and_error(difference)
     return table.to_dataframe(dim_order=dimensions)
-
-
-def compared_dimensions(run: xr.DataTree) -> list[str]:
-    return [dimension for dimension in DIMENSIONS if dimension in checked_run(run)["posterior"].dims]
 
 
 def _named(name: str, values: Any) -> dict[Any, Any]:
@@ -109,41 +108,41 @@ def _named(name: str, values: Any) -> dict[Any, Any]:
     return dict(values)
 
 
+def _varied(subject: Problem | Loop[Any], chosen: dict[str, tuple[Any, Any]]) -> Belief:
+    """The belief that the same answers give under another noise or prior."""
+    if not chosen.keys() & {"beta", "p0"}:
+        return present_belief(subject)
+    belief = subject.initial if isinstance(subject, Loop) else initial_state(subject)
+    if "beta" in chosen:
+        if not isinstance(belief, State):
+            raise ValueError("noises needs a Problem or a Search, whose noise can be replaced")
+        belief = initial_state(belief.problem.replace(noise=chosen["beta"][1]))
+    belief = under_prior(belief, *chosen["p0"]) if "p0" in chosen else belief
+    return belief.replay(answers_of(subject)) if isinstance(subject, Loop) else belief
+
+
 def _grid(
-    problem: Problem,
+    subject: Problem | Loop[Any],
     axes: dict[str, dict[Any, Any]],
     policy: Any,
-    executor: Executor | None,
-    shared: dict[str, Any],
+    answering: tuple[Any, Any, Any],
+    **size: Any,
 ) -> xr.DataTree:
-    shape = [len(values) for values in axes.values()]
-    check_records(
-        math.prod(shape) * whole("trials", shared["trials"], least=1) * (whole("steps", shared["steps"]) + 1)
-    )
-    shared |= {
-        "seed": seed_from(shared["seed"]),
-        "truth": truth_weights(checked_problem(problem), shared["truth"]),
-    }
-    if problem._likelihood.has_noise:
-        shared["true_noise"] = (
-            problem._noise if shared["true_noise"] is None else Noise.of(shared["true_noise"], "true_noise")
+    """``answering`` is the truth, the true noise and the oracle."""
+    check_records(math.prod(map(len, axes.values())), size["steps"], size["trials"])
+    worlds, searchers = worlds_of(present_belief(subject), *answering), []
+    for items in product(*(axis.items() for axis in axes.values())):
+        chosen = dict(zip(axes, items, strict=True))
+        searchers.append(
+            searcher_of(subject, _varied(subject, chosen), chosen.get("policy", (None, policy))[1])
         )
-    for name, prior in axes.get("p0", {}).items():
-        axes["p0"][name] = distribution(f"the prior {quoted(name)}", prior, problem.hypotheses)
-    studies = []
-    for values in product(*(axis.values() for axis in axes.values())):
-        chosen = dict(zip(axes, values, strict=True))
-        varied = problem.replace(prior=chosen.get("p0"), noise=chosen.get("beta"))
-        studies.append(Study(varied, policy=chosen.get("policy", policy), algorithm=None, **shared))
-    runs = run_studies(studies, executor)
+    runs = run_studies(searchers, worlds, **size)
 
     def stacked(group: str) -> xr.Dataset:
         parts = [run[group].to_dataset() for run in runs]
         for dimension, names in reversed(axes.items()):
-            index, size = pd.Index(list(names), name=dimension, tupleize_cols=False).to_numpy(), len(names)
-            parts = [
-                xr.concat(parts[i : i + size], dimension, data_vars="all") for i in range(0, len(parts), size)
-            ]
+            index, n = pd.Index(list(names), name=dimension, tupleize_cols=False).to_numpy(), len(names)
+            parts = [xr.concat(parts[i : i + n], dimension, data_vars="all") for i in range(0, len(parts), n)]
             parts = [part.assign_coords({dimension: index}) for part in parts]
         return parts[0].transpose(..., *axes)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from bayes_gbs._numerics.disk import replace_file
+from bayes_gbs._support.disk import replace_file
 
 
 def save(data: xr.DataTree | xr.Dataset | pd.DataFrame, path: str | PathLike[str]) -> None:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bayes_gbs._numerics.checks import seed_from, whole
-from bayes_gbs._numerics.datatree import datatree
-from bayes_gbs._numerics.information import drawn, log_sum
-from bayes_gbs._search.search import Search
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._finite.state import State, joint_of
+from bayes_gbs._math.information import drawn, log_sum
+from bayes_gbs._support.checks import seed_from, whole
+from bayes_gbs._support.datatree import datatree
 from bayes_gbs.diagnostics._search import answered
 
 MAX_ENTRIES = 10**8
 
 
 def sample_noise(
-    search: Search,
+    search: Loop[Any],
     *,
     per_query: bool = False,
     draws: int = 1000,
@@ -42,23 +44,29 @@ def sample_noise(
 
     from bayes_gbs.models import noise_rates
 
-    answers, problem = answered(search), search.problem
+    answers = answered(search)
+    if not isinstance(search.belief, State):
+        raise ValueError(
+            f"sample_noise needs the rates of a Problem, which a {type(search).__name__} does not search"
+        )
+    problem, joint = search.belief.problem, joint_of(search.belief)
+    space = joint.space
     draws, warmup, chains = (
         whole("draws", draws, least=1),
         whole("warmup", warmup),
         whole("chains", chains, least=1),
     )
-    if problem._noise.known:
+    if space.noise.known:
         raise ValueError(
             "this problem's noise is known; give it a NumPyro distribution, as in noise=dist.Beta(2, 18)"
         )
-    if not answers or not search.state._joint.any():
+    if not answers or not joint.mass.any():
         raise ValueError("the search needs at least one answer, and answers that some hypothesis allows")
-    if (size := problem._likelihood.n_rows * max(3 * len(answers), draws * chains)) > MAX_ENTRIES:
+    if (size := space.likelihood.n_rows * max(3 * len(answers), draws * chains)) > MAX_ENTRIES:
         raise ValueError(
             f"this needs {size:,} numbers and the limit is {MAX_ENTRIES:,}; use search.marginal instead"
         )
-    terms = np.array([problem._likelihood.terms(*told) for told in answers])
+    terms = np.array([space.likelihood.terms(*told) for told in answers])
     asked, queries = np.unique([query for query, _ in answers], return_inverse=True)
     rng, on_terminal = np.random.default_rng(seed_from(seed)), sys.stderr is not None and sys.stderr.isatty()
     with jax.enable_x64(True):
@@ -74,7 +82,7 @@ def sample_noise(
         mcmc.run(
             jax.random.key(rng.integers(2**31)),
             terms,
-            log_sum(problem._log_prior, axis=0),
+            log_sum(space.log_prior, axis=0),
             noise=problem.noise,
             queries=queries if per_query else None,
             extra_fields=("diverging", "energy"),

@@ -2,144 +2,152 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_gbs._numerics.checks import distribution, seed_from, whole
-from bayes_gbs._numerics.datatree import datatree
-from bayes_gbs._numerics.information import log_sum, surprise
-from bayes_gbs._numerics.text import quoted
-from bayes_gbs._search.loop import Told
-from bayes_gbs._search.search import Search
-from bayes_gbs._search.state import State
+from bayes_gbs._core import criticism
+from bayes_gbs._core.belief import Belief, Summary, Told
+from bayes_gbs._core.loop import Loop, answers_of, checked_loop, conclusion
+from bayes_gbs._math.information import log
+from bayes_gbs._support.checks import seed_from, whole
+from bayes_gbs._support.datatree import datatree
+from bayes_gbs._support.progress import progress
+from bayes_gbs._support.text import quoted
 
 MAX_TRAJECTORY = 10**8
+MAX_REPLICAS = 10**9
 
 
 def answered(search: Any) -> list[Told]:
-    """The answers of a search that are evidence."""
-    if not isinstance(search, Search):
-        raise ValueError(f"search must be a Search, not a {type(search).__name__}")
-    return [(query, answer) for query, answer in search._answers if answer is not None]
+    """The answers of a loop that are evidence."""
+    return [told for told in answers_of(checked_loop("search", search)) if told[1] is not None]
 
 
-def trajectory(search: Search) -> xr.Dataset:
-    """The ``posterior`` after each answer, from the prior at step 0.
+def trajectory(search: Loop[Any]) -> xr.Dataset:
+    """The belief of any loop after each answer, from the prior at step 0.
 
-    With it come the mass of ``none_of_these``, the ``entropy`` in bits, and the ``log_odds`` against the leader
-    of that step. Hypotheses are labelled by their names, as text unless they are numbers.
+    Returns
+    -------
+    Dataset
+        The ``entropy`` in bits; the ``posterior``, with hypotheses labelled by their names, as text unless they
+        are numbers; the mass of ``none_of_these``; and the ``log_odds`` against the leader of that step. A job
+        without a list of hypotheses has only the entropy, which is that of a label on average.
     """
-    answers, problem = answered(search), search.problem
-    if (len(answers) + 1) * len(problem.hypotheses) > MAX_TRAJECTORY:
+    n_steps, names = len(answered(search)) + 1, search.initial.hypotheses
+    if n_steps * len(names) > MAX_TRAJECTORY:
         raise ValueError(
             f"a trajectory holds {MAX_TRAJECTORY:,} steps × hypotheses at most; use search.posterior"
         )
-    posterior, log_odds, outside = [], [], []
-    for state in _states(search):
-        verdict, belief = search._summarise(state), state._scores.belief
-        posterior.append(state.posterior)
-        outside.append(verdict.none_of_these)
-        log_odds.append(float(belief.log_odds_against(search._log_targets(state).max())))
-    entropy = (surprise(np.array(posterior)).sum(axis=1) + surprise(np.array(outside))) / math.log(2)
-    numbered = all(isinstance(name, int | float) for name in problem.hypotheses)
-    by_step = {"none_of_these": outside, "entropy": entropy, "log_odds": log_odds}
-    return xr.Dataset(
-        {"posterior": (("step", "hypothesis"), np.array(posterior))}
-        | {k: ("step", v) for k, v in by_step.items()},
-        {
-            "step": range(len(posterior)),
-            "hypothesis": [name if numbered else str(name) for name in problem.hypotheses],
-        },
-    )
+
+    def row(belief: Belief) -> tuple[Any, ...]:
+        if not len(names):
+            return belief.entropy, None, None, None
+        summary = belief.summary(np.random.default_rng(0))
+        return belief.entropy, belief.posterior, summary.none_of_these, _log_odds(belief, summary)
+
+    rows = [row(belief := copy.copy(search.initial))]
+    for query, answer in progress(answers_of(search), "replaying answers"):
+        belief = belief.after(query, answer)
+        rows += [] if answer is None else [row(belief)]
+    entropy, posterior, outside, log_odds = map(np.array, zip(*rows, strict=True))
+    path = xr.Dataset({"entropy": ("step", entropy / math.log(2))}, {"step": range(n_steps)})
+    if not len(names):
+        return path
+    numbered = all(isinstance(name, int | float | np.number) for name in names)
+    return path.assign(
+        posterior=(("step", "hypothesis"), posterior),
+        none_of_these=("step", outside),
+        log_odds=("step", log_odds),
+    ).assign_coords(hypothesis=[name if numbered else str(name) for name in names])
 
 
-def leave_one_out(search: Search) -> pd.DataFrame:
-    """Score each answer by the others, exactly.
+def leave_one_out(search: Loop[Any]) -> pd.DataFrame:
+    """Score each answer of any loop by the others.
 
     ``elpd`` is the log probability of the answer given all the others, and ``probability_wrong`` the posterior
     probability that it conflicts with the truth. ``table["probability_wrong"].idxmax()`` is the one to check.
-    If the answers rule out everything, the culprits are those that the others make impossible.
+    In a bisection, a wrong answer is a pass on a bad commit or a failure on a good one. If the answers rule out
+    everything, the culprits are those that the others make impossible.
+
+    Where the model has no wrong answers, as for the labels of a model selection or a belief of your own,
+    ``probability_wrong`` is NaN, and the lowest ``elpd`` marks the most surprising answer.
     """
-    answers, problem = answered(search), search.problem
-    likelihood = problem._likelihood
-
-    def parts(told: Told) -> tuple[np.ndarray, np.ndarray]:
-        """A log likelihood as its finite part and its zeros, which can both be subtracted again."""
-        log_likelihood = likelihood.log_likelihood(*told, problem._noise)
-        return np.nan_to_num(log_likelihood, neginf=0), np.isneginf(log_likelihood)
-
-    finite, zeros = problem._log_prior.copy(), np.zeros(problem._log_prior.shape, int)
-    for own_finite, own_zeros in map(parts, answers):
-        finite, zeros = finite + own_finite, zeros + own_zeros
-    evidence = log_sum(np.where(zeros > 0, -np.inf, finite))
-    rows = []
-    for query, answer in answers:
-        own_finite, own_zeros = parts((query, answer))
-        others = log_sum(np.where(zeros > own_zeros, -np.inf, finite - own_finite))
-        if evidence == -np.inf:
-            elpd, wrong = (-np.inf, 1.0) if others > -np.inf else (np.nan, 0.0)
-        else:
-            elpd = float(evidence - others)
-            wrong = float(search.state._joint.sum(axis=0) @ ~likelihood.fits(query, answer))
-        rows.append((problem.queries[query], answer, elpd, wrong))
-    return pd.DataFrame(rows, columns=["query", "answer", "elpd", "probability_wrong"])
+    answers = answered(search)
+    elpd, wrong = criticism.leave_one_out(copy.copy(search.initial), answers)
+    rows = [(search.initial.queries[query], answer) for query, answer in answers]
+    return pd.DataFrame(rows, columns=["query", "answer"]).assign(elpd=elpd, probability_wrong=wrong)
 
 
-def predictive_check(search: Search, *, draws: int = 2000, seed: int | None = None) -> xr.DataTree:
-    """Are there more conflicts between the answers and the truth than the assumed noise would make?
+def predictive_check(search: Loop[Any], *, draws: int = 2000, seed: int | None = None) -> xr.DataTree:
+    """Do the answers of a loop conflict more than its model would make them?
 
-    For each posterior draw of the truth and the noise, ``posterior`` holds the ``conflicts`` among the real
-    answers, and ``posterior_predictive`` those among fresh answers to the same queries. ``attrs["p_value"]`` is the
-    share of draws in which the fresh ones have as many; a small value says that the noise is set too low.
+    For a `Problem`, an answer conflicts if the truth does not allow it, and each posterior draw of the truth and
+    the noise gives fresh answers to the same queries. For any other job, it conflicts if it was not the likeliest
+    given the answers before it, and fresh ones are drawn from that forecast.
+
+    Returns
+    -------
+    DataTree
+        ``posterior`` holds the ``conflicts`` among the real answers, and ``posterior_predictive`` those among the
+        fresh ones. ``attrs["p_value"]`` is the share of draws in which the fresh ones have as many; a small value
+        says that the noise is set too low. The ``answers`` themselves are in ``observed_data`` and
+        ``posterior_predictive``; one that is no number is given by its place among the query's answers, or as -1.
     """
-    answers, problem = answered(search), search.problem
-    rng, likelihood, joint = np.random.default_rng(seed_from(seed)), problem._likelihood, search.state._joint
-    if not joint.any():
-        raise ValueError("the answers rule out every hypothesis, so there is no posterior; see leave_one_out")
-    draws = whole("draws", draws, least=1, most=10**6)
-    node, row = np.unravel_index(rng.choice(joint.size, draws, p=joint.ravel() / joint.sum()), joint.shape)
-    real, fresh = np.zeros((2, 1, draws), int)
-    for query, answer in answers:
-        terms, fits = likelihood.table(query)
-        real += ~likelihood.fits(query, answer)[row]
-        fresh += rng.random(draws) < np.einsum(
-            "dk,kda,da->d", problem._noise.basis[node], terms[:, row], ~fits[row]
-        )
-    groups = {"posterior": {"conflicts": real}, "posterior_predictive": {"conflicts": fresh}}
-    return datatree(groups, attrs={"p_value": float(np.mean(fresh >= real))})
+    answers, rng = answered(search), np.random.default_rng(seed_from(seed))
+    draws = whole("draws", draws, least=1, most=min(10**6, MAX_REPLICAS // max(len(answers), 1)))
+    found = criticism.replicate(copy.copy(search.initial), answers, draws, rng)
+    groups = {
+        "posterior": {"conflicts": found.real_conflicts[None]},
+        "posterior_predictive": {"conflicts": found.fresh_conflicts[None], "answers": found.fresh[None]},
+        "observed_data": {"answers": found.observed},
+    }
+    attrs = {
+        "p_value": float(np.mean(found.fresh_conflicts >= found.real_conflicts)),
+        "against": found.against,
+    }
+    return datatree(groups, dims={"answers": ["answer"]}, attrs=attrs)
 
 
-def prior_sensitivity(search: Search, priors: Mapping[Any, Any]) -> pd.DataFrame:
+def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any]) -> pd.DataFrame:
     """The conclusion from the same answers under each of the named ``priors``; None is the uniform prior.
 
     Each row has the ``best`` and its ``probability``, the probability of the search's own best (``original``),
-    and the ``log_evidence``, whose differences are log Bayes factors between the priors.
+    and the ``log_evidence``, whose differences are log Bayes factors between the priors. A prior weighs the
+    hypotheses; for a model selection, it weighs each model as the one to trust.
     """
-    answers, problem = answered(search), search.problem
+    answers = answers_of(checked_loop("search", search))
     if not isinstance(priors, Mapping) or not priors:
         raise ValueError(f"priors must map at least one name to a prior, not {quoted(priors)}")
-    rows = {}
+    rows, best = {}, search.result.best
     for name, prior in priors.items():
-        weights = distribution(f"the prior {quoted(name)}", prior, problem.hypotheses)
-        other = Search(problem.replace(prior=weights), confidence=search._confidence, seed=search._seed)
-        other._rewrite(answers)
-        original = dict(other._leaders(len(problem.hypotheses))).get(search.result.best, 0.0)
-        rows[name] = (
-            other.result.best,
-            other.result.probability,
-            original,
-            float(log_sum(other.state._log_weights)),
-        )
+        belief, log_evidence = under_prior(search.initial, name, prior), 0.0
+        for query, answer in answers:
+            log_evidence += 0 if answer is None else belief.log_predictive(query, answer)
+            belief = belief.after(query, answer)
+        result = conclusion(search, belief)
+        original = criticism.probability_of(belief, best) if best else 0.0
+        rows[name] = result.best, result.probability, original, log_evidence
     columns = ["best", "probability", "original", "log_evidence"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="p0"), columns)
 
 
-def _states(search: Search) -> Iterator[State]:
-    yield (state := search._start())
-    for query, answer in answered(search):
-        yield (state := state._after(query, answer))
+def under_prior(initial: Belief, name: Any, prior: Any) -> Belief:
+    """`Belief.with_prior`, with errors that say which prior."""
+    try:
+        return initial.with_prior(prior)
+    except ValueError as error:
+        rest = str(error).removeprefix("prior ")
+        raise ValueError(f"the prior {quoted(name)}{':' if rest == str(error) else ''} {rest}") from None
+
+
+def _log_odds(belief: Belief, summary: Summary) -> float:
+    if summary.log_odds is not None:
+        return summary.log_odds
+    p = criticism.probability_of(belief, summary.best) if summary.probability is None else summary.probability
+    return float(log(np.float64(max(1 - p, 0))) - log(np.float64(p)))

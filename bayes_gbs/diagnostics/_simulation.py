@@ -9,16 +9,21 @@ import numpy as np
 import xarray as xr
 
 from bayes_gbs import bounds
-from bayes_gbs._numerics.arviz import arviz_stats
-from bayes_gbs._numerics.checks import within
-from bayes_gbs._numerics.information import log_sum
-from bayes_gbs._search.certificate import Certificate
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE
+from bayes_gbs._finite.certificate import Certificate
+from bayes_gbs._math.information import log_sum
+from bayes_gbs._support.arviz import arviz_stats
+from bayes_gbs._support.checks import within
 
 TRIALS = ["chain", "draw"]
+#: Those that a comparison adds.
+DIMENSIONS = ("p0", "policy", "beta")
 #: Stands in for an infinite log C, which an HDI cannot order by width.
 _HUGE = 1e30
 #: The decay is fitted where the error is below a half and still counts this many trials.
 _FEWEST_ERRORS = 10
+#: It is steady if it keeps this share of its pace.
+_STEADY = 0.6
 
 
 def checked_run(run: Any) -> xr.DataTree:
@@ -31,6 +36,10 @@ def checked_run(run: Any) -> xr.DataTree:
             f"run must be what simulate or compare_priors returns, not this {type(run).__name__}"
         )
     return run
+
+
+def compared_dimensions(run: xr.DataTree) -> list[str]:
+    return [dimension for dimension in DIMENSIONS if dimension in checked_run(run)["posterior"].dims]
 
 
 def mean_and_error(values: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
@@ -54,8 +63,8 @@ def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: flo
     Dataset
         ``log_C`` (the median), ``log_C_lower`` and ``log_C_upper``; ``error`` and ``error_mcse``; ``mean_C``, an
         estimate of E[C] that rare trials dominate; Fano's ``floor`` and Theorem 4's ``bound`` on the error;
-        ``fitted_rate``, with which the error shrinks like (1 - rate)ⁿ, its ``fitted_rate_se``, and
-        ``theorem4_rate``, which is λ. What does not apply is NaN.
+        ``fitted_rate``, with which the error shrinks like (1 - rate)ⁿ, its ``fitted_rate_se``, whether it is ``steady``
+        or levels off, and ``theorem4_rate``, which is λ. What does not apply is NaN.
     """
     posterior, facts = checked_run(run)["posterior"].to_dataset(), run["constant_data"]
     log_C, step = posterior["log_C"], posterior["step"]
@@ -73,41 +82,48 @@ def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: flo
             log_C.sizes["chain"] * log_C.sizes["draw"]
         )
     fano = facts["entropy_bits"], facts["n_targets"], facts["bits_per_answer"] * step
-    summary["floor"] = xr.apply_ufunc(bounds.error_floor, *fano, vectorize=True)
+    summary["floor"] = xr.apply_ufunc(_floor, *fano, vectorize=True)
     rate = xr.apply_ufunc(
         lambda *settings: _theorem4_rate(certificate, *settings),
         *(facts[name] for name in ("rule", "repeatable", "true_noise", "noise")),
         vectorize=True,
     )
     summary["theorem4_rate"], summary["bound"] = rate, facts["initial_odds"] * np.exp(np.log1p(-rate) * step)
-    summary["fitted_rate"], summary["fitted_rate_se"] = xr.apply_ufunc(
+    summary["fitted_rate"], summary["fitted_rate_se"], summary["steady"] = xr.apply_ufunc(
         _fitted_rate,
         posterior["error"],
         input_core_dims=[[*TRIALS, "step"]],
-        output_core_dims=[[], []],
+        output_core_dims=[[], [], []],
         vectorize=True,
     )
     return summary
 
 
-def stops(run: xr.DataTree, confidence: float = 0.95) -> xr.Dataset:
-    """Where each trial would have stopped at this confidence.
+def stops(run: xr.DataTree, confidence: float | None = 0.95) -> xr.Dataset:
+    """Where each trial would have stopped at this confidence; with None, as the simulated loop itself would.
 
     ``confident`` says whether it ever got there, ``queries`` counts those asked until then or until the end,
-    ``probability`` is what it claimed, and ``right`` whether it was.
+    ``probability`` is what it claimed, and ``right`` whether it was, or in what share of a pool's labels. A job's
+    own stopping rule decides at the loop's confidence, or if it claims no probability. Only None heeds the budget.
     """
-    stats = checked_run(run)["sample_stats"]
-    reached = stats["probability"] >= np.float32(within("confidence", confidence, 0, 1, "(]")) - 1e-6 * (
-        confidence < 1
-    )
-    confident = reached.any("step")
-    at = reached.argmax("step").where(confident, stats.sizes["step"] - 1)  # type: ignore[union-attr]
+    stats, facts = checked_run(run)["sample_stats"].to_dataset(), run["constant_data"].to_dataset()
+    own, last = float(np.max(facts.get("confidence", USUAL_CONFIDENCE))), stats.sizes["step"] - 1
+    if confidence is None:
+        last = int(np.min(np.minimum(facts.get("budget", last), last)))
+    level = own if confidence is None else within("confidence", confidence, 0, 1, "(]")
+    reached = stats["probability"] >= np.float32(level) - 1e-6 * (level < 1)
+    if "stopped" in stats and (confidence in (None, own) or stats["probability"].isnull().all()):
+        reached = stats["stopped"] > 0
+    reached = reached & xr.DataArray(np.arange(stats.sizes["step"]) <= last, dims="step")
+    confident, error = reached.any("step"), run["posterior"]["error"]
+    right = error == 0 if error.dtype.kind == "i" else 1 - error
+    at = reached.argmax("step").where(confident, last)  # type: ignore[union-attr]
     return xr.Dataset(
         {
             "confident": confident,
             "queries": ((stats["query"] >= 0) & (stats["step"] <= at)).sum("step"),
             "probability": stats["probability"].isel(step=at, drop=True).astype(float),
-            "right": run["posterior"]["error"].isel(step=at, drop=True) == 0,
+            "right": right.isel(step=at, drop=True),
         }
     ).drop_vars("step", errors="ignore")
 
@@ -121,10 +137,19 @@ def supermartingale(run: xr.DataTree) -> xr.Dataset:
     """
     ratio = checked_run(run)["sample_stats"]["ratio"].astype(float)
     count = ratio.count(TRIALS)
+    if "oracle" in run["constant_data"]:
+        raise ValueError(
+            "the one-step ratio needs the true chance of every answer, which only a run of a Problem without an "
+            "oracle has; see decay for log C"
+        )
     largest = ratio.fillna(0).max(TRIALS)
     holds = (largest <= 1 + 1e-5).all("step")
     mean = ratio.sum(TRIALS) / count.where(count > 0)
     return xr.Dataset({"mean_ratio": mean, "max_ratio": largest.where(count > 0), "holds": holds})
+
+
+def _floor(entropy: float, n_targets: int, bits: float) -> float:
+    return math.nan if math.isnan(entropy) else bounds.error_floor(entropy, n_targets, bits)
 
 
 def _theorem4_rate(
@@ -136,15 +161,23 @@ def _theorem4_rate(
     return bounds.decay_rate(certificate.coherence, alpha, beta) if applies else math.nan
 
 
-def _fitted_rate(error: np.ndarray) -> tuple[float, float]:
-    """A weighted line through the log error; its standard error by the delta method, as steps share trials."""
+def _fitted_rate(error: np.ndarray) -> tuple[float, float, bool]:
+    """The rate, its standard error, and whether the later half of its steps keeps up with the earlier."""
     error = error.reshape(-1, error.shape[-1])
     mean = error.mean(axis=0)
     steps = np.flatnonzero((mean < 0.5) & (mean * len(error) >= _FEWEST_ERRORS))
     if len(steps) < 3:
-        return math.nan, math.nan
-    weights = mean[steps] / (1 - mean[steps])
+        return math.nan, math.nan, False
+    middle = len(steps) // 2
+    (early, _), (late, late_se) = (_slope(error, half) for half in (steps[: middle + 1], steps[middle:]))
+    slope, slope_se = _slope(error, steps)
+    return -math.expm1(slope), math.exp(slope) * slope_se, bool(late - 2 * late_se <= _STEADY * early < 0)
+
+
+def _slope(error: np.ndarray, steps: np.ndarray) -> tuple[float, float]:
+    """That of a weighted line through the log error; its standard error by the delta method, as steps share trials."""
+    mean = error[:, steps].mean(axis=0)
+    weights = mean / (1 - mean)
     centred = steps - np.average(steps, weights=weights)
     line = weights * centred / (weights @ centred**2)
-    shrink = math.exp(line @ np.log(mean[steps]))
-    return 1 - shrink, shrink * float(np.std(error[:, steps] @ (line / mean[steps]))) / math.sqrt(len(error))
+    return float(line @ np.log(mean)), float(np.std(error[:, steps] @ (line / mean))) / math.sqrt(len(error))

@@ -9,4 +9,5 @@ from pathlib import Path
 
 __all__ = ["MINERALS"]
 
+#: The path of the key to 40 minerals.
 MINERALS = Path(__file__).with_name("minerals.csv")

@@ -8,24 +8,27 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from bayes_gbs._problems.graph import neighbor_graph
-from bayes_gbs._problems.problem import Problem
-from bayes_gbs._search.search import Search
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._finite.graph import neighbor_graph
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.state import State
+from bayes_gbs._search import Search
+from bayes_gbs._simulation.worlds import finite_state
 from bayes_gbs.plots._style import DIVERGING, GREY, axes, legend, literal
 
 MAX_NODES = 5000
 _PIXELS, _NUMBERED = 500, 10
 
 
-def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
+def neighbors(subject: Problem | Loop[Any], *, ax: Axes | None = None) -> Axes:
     """The neighbor graph, with each cell coloured by W under a search's posterior, or a problem's prior.
 
     The edges along which W changes sign, among which modified SGBS draws, are black.
     """
     import networkx as nx
 
-    search = _searching(subject)
-    problem, graph = search.problem, neighbor_graph(search.problem)
+    state = _searching(subject)[1]
+    graph = neighbor_graph(state.problem)
     if len(graph) > MAX_NODES:
         raise ValueError(f"the graph has {len(graph):,} cells, and a plot shows {MAX_NODES:,} at most")
     layout = (
@@ -33,8 +36,8 @@ def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
         if len(graph) <= 400 and nx.is_connected(graph)
         else nx.spring_layout(graph, seed=0)
     )
-    votes = search.state.vote
-    vote = {node: votes[problem._query_index(node)] for node in graph}
+    votes = state.vote
+    vote = {node: votes[state.index(node)] for node in graph}
     ax = axes(ax, "layout (no unit)", "layout (no unit)", counts=False)
     crossing = [vote[one] * vote[other] < 0 for one, other in graph.edges]
     segments = [(layout[one], layout[other]) for one, other in graph.edges]
@@ -60,31 +63,29 @@ def neighbors(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def arrangement(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
+def arrangement(subject: Problem | Loop[Any], *, ax: Axes | None = None) -> Axes:
     """The cells of planar halfspaces or boxes, coloured by W, with a search's queries, the first ten numbered."""
-    search = _searching(subject)
-    problem = search.problem
-    if problem._classify is None or problem.points is None or problem.points.shape[1] != 2:
+    search, state = _searching(subject)
+    problem, space = state.problem, space_of(state.problem)
+    if space.classify is None or problem.points is None or problem.points.shape[1] != 2:
         raise ValueError(
             "arrangement draws halfspaces or boxes in the plane; for a loaded search, pass load the problem"
         )
-    told = [(problem._query_index(query), answer) for query, answer in search.history if answer is not None]
+    told = [(state.index(query), answer) for query, answer in search.history if answer is not None]
     shown = np.vstack(
         [np.quantile(problem.points, [0.1, 0.9], axis=0), problem.points[[query for query, _ in told]]]
     )
     margin = np.ptp(shown, axis=0).max() / 5 or 1
     low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
-    low, high = np.clip([low, high], *problem._domain)
+    low, high = np.clip([low, high], *space.domain)
     x, y = np.linspace(low, high, _PIXELS).T
     signs = np.array(
         [
-            np.packbits(plus := problem._classify(np.column_stack([x, np.full(_PIXELS, row)])), axis=0)
+            np.packbits(plus := space.classify(np.column_stack([x, np.full(_PIXELS, row)])), axis=0)
             for row in y
         ]
     )
-    vote = np.array(
-        [2 * search.state.posterior @ np.unpackbits(row, axis=0, count=len(plus)) - 1 for row in signs]
-    )
+    vote = np.array([2 * state.posterior @ np.unpackbits(row, axis=0, count=len(plus)) - 1 for row in signs])
     border = np.zeros(vote.shape, bool)
     border[1:] |= (signs[1:] != signs[:-1]).any(axis=1)
     border[:, 1:] |= (signs[..., 1:] != signs[..., :-1]).any(axis=1)
@@ -111,5 +112,10 @@ def arrangement(subject: Problem | Search, *, ax: Axes | None = None) -> Axes:
     return legend(ax)
 
 
-def _searching(subject: Problem | Search) -> Search:
-    return subject if isinstance(subject, Search) else Search(subject, seed=0)
+def _searching(subject: Problem | Loop[Any]) -> tuple[Loop[Any], State]:
+    search = subject if isinstance(subject, Loop) else Search(subject, seed=0)
+    if (state := finite_state(search.belief)) is None:
+        raise ValueError(
+            f"this plot shows the cells of a Problem, which a {type(subject).__name__} does not have"
+        )
+    return search, state

@@ -9,58 +9,65 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayes_gbs import diagnostics
-from bayes_gbs._numerics.checks import whole
-from bayes_gbs._search.search import Search
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._support.checks import whole
 from bayes_gbs.plots._style import BLUE, GREY, VERMILION, axes, legend, literal, styles
 
 _MOST_BARS = 20
 
 
-def posterior(search: Search, *, ax: Axes | None = None, top: int = 5) -> Axes:
+def posterior(search: Loop[Any], *, ax: Axes | None = None, top: int = 5) -> Axes:
     """The probability after each answer of the ``top`` hypotheses that ever rose highest."""
-    ax, path = axes(ax, "answers", "posterior probability"), diagnostics.trajectory(search)
+    path = _path(search, "posterior")
+    ax = axes(ax, "answers", "posterior probability")
     shown = np.argsort(-path["posterior"].max("step").values, kind="stable")[: whole("top", top, least=1)]
     for hypothesis, style in zip(shown, styles(ax), strict=False):
         ax.plot(
             path["step"],
             path["posterior"][:, hypothesis],
-            label=literal(search.problem.hypotheses[hypothesis]),
+            label=literal(search.initial.hypotheses[hypothesis]),
             **style,
         )
-    if search.problem.none_of_these:
+    if path["none_of_these"][0] > 0:
         ax.plot(path["step"], path["none_of_these"], ":", color=GREY, label="none of these")
     ax.set_ylim(0, 1.02)
     return legend(ax)
 
 
-def entropy(search: Search, *, ax: Axes | None = None) -> Axes:
+def entropy(search: Loop[Any], *, ax: Axes | None = None) -> Axes:
     """The entropy of the posterior after each answer."""
-    return _by_step(search, "entropy", axes(ax, "answers", "entropy (bits)"))
+    path = _path(search, "entropy")
+    return _by_step(
+        path["entropy"], axes(ax, "answers", f"entropy (bits{'' if 'posterior' in path else ' a label'})")
+    )
 
 
-def odds(search: Search, *, ax: Axes | None = None) -> Axes:
+def odds(search: Loop[Any], *, ax: Axes | None = None) -> Axes:
     """The log odds against the leader after each answer: what can be seen of log C without the truth."""
-    return _by_step(search, "log_odds", axes(ax, "answers", "log odds against the leader"))
+    return _by_step(_path(search, "log_odds")["log_odds"], axes(ax, "answers", "log odds against the leader"))
 
 
-def leave_one_out(search: Search, *, ax: Axes | None = None) -> Axes:
-    """The probability that each answer was wrong, in order; by name if there are at most twenty."""
-    table, label = diagnostics.leave_one_out(search), "probability that the answer was wrong"
+def leave_one_out(search: Loop[Any], *, ax: Axes | None = None) -> Axes:
+    """The probability that each answer was wrong, or else its surprise, in order; by name if at most twenty."""
+    table = diagnostics.leave_one_out(search)
+    values, label, most = table["probability_wrong"], "probability that the answer was wrong", 1.02
+    if len(table) and values.isna().all():
+        values, label = -table["elpd"] / np.log(2), "surprise, given the other answers (bits)"
+        most = 1.05 * max(values[np.isfinite(values)].tolist() + [1])
+        values = values.clip(upper=most)
     if len(table) <= _MOST_BARS:
         names = [f"{query}: {answer}" for query, answer in zip(table["query"], table["answer"], strict=True)]
-        return _bars(axes(ax, label, "answer", counts=False), names, table["probability_wrong"])
+        return _bars(axes(ax, label, "answer", counts=False), names, values, most)
     ax = axes(ax, "answer", label)
-    ax.bar(table.index + 1, table["probability_wrong"], color=BLUE)
-    ax.set_ylim(0, 1.02)
+    ax.bar(table.index + 1, values, color=BLUE)
+    ax.set_ylim(0, most)
     return ax
 
 
-def predictive_check(search: Search, *, ax: Axes | None = None, seed: int | None = 0) -> Axes:
-    """The number of conflicts with the truth among the real answers, beside that among simulated ones."""
-    ax, check = (
-        axes(ax, "answers that conflict with the truth", "probability"),
-        diagnostics.predictive_check(search, seed=seed),
-    )
+def predictive_check(search: Loop[Any], *, ax: Axes | None = None, seed: int | None = 0) -> Axes:
+    """The number of conflicts among the real answers, beside that among simulated ones."""
+    check = diagnostics.predictive_check(search, seed=seed)
+    ax = axes(ax, f"answers that conflict with {check.attrs['against']}", "probability")
     sides = (
         ("posterior", "real answers", -0.2, VERMILION),
         ("posterior_predictive", "simulated answers", 0.2, BLUE),
@@ -72,7 +79,7 @@ def predictive_check(search: Search, *, ax: Axes | None = None, seed: int | None
     return legend(ax)
 
 
-def prior_sensitivity(search: Search, priors: Mapping[Any, Any], *, ax: Axes | None = None) -> Axes:
+def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any], *, ax: Axes | None = None) -> Axes:
     """The probability of the search's conclusion under each prior."""
     table = diagnostics.prior_sensitivity(search, priors)
     conclusion = literal(" or ".join(map(str, search.result.best)))
@@ -81,15 +88,23 @@ def prior_sensitivity(search: Search, priors: Mapping[Any, Any], *, ax: Axes | N
     )
 
 
-def _by_step(search: Search, name: str, ax: Axes) -> Axes:
+def _path(search: Loop[Any], wanted: str) -> Any:
     path = diagnostics.trajectory(search)
-    ax.plot(path["step"], path[name], marker=".", **next(styles(ax)))
+    if wanted not in path:
+        raise ValueError(
+            f"this {type(search).__name__} has no list of hypotheses, and so no leader to follow; see plots.entropy"
+        )
+    return path
+
+
+def _by_step(values: Any, ax: Axes) -> Axes:
+    ax.plot(values["step"], values, marker=".", **next(styles(ax)))
     ax.axhline(0, color=GREY, lw=0.8)
     return ax
 
 
-def _bars(ax: Axes, names: list[Any], probabilities: Any) -> Axes:
-    ax.barh(range(len(names)), probabilities, color=BLUE)
+def _bars(ax: Axes, names: list[Any], values: Any, most: float = 1) -> Axes:
+    ax.barh(range(len(names)), values, color=BLUE)
     ax.set_yticks(range(len(names)), [literal(name) for name in names])
-    ax.set(xlim=(0, 1), ylim=(max(len(names), 1) - 0.5, -0.5))
+    ax.set(xlim=(0, most), ylim=(max(len(names), 1) - 0.5, -0.5))
     return ax

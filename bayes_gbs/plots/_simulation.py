@@ -11,10 +11,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bayes_gbs import diagnostics
-from bayes_gbs._numerics.text import listing, quoted
-from bayes_gbs._search.certificate import Certificate
-from bayes_gbs.diagnostics._compare import compared_dimensions
+from bayes_gbs._finite.certificate import Certificate
+from bayes_gbs._support.text import listing, quoted
+from bayes_gbs.diagnostics._simulation import compared_dimensions
 from bayes_gbs.plots._style import BLUE, GREY, axes, legend, literal, styles
+
+_HEADROOM = 2
 
 
 def error_decay(
@@ -27,8 +29,8 @@ def error_decay(
 ) -> Axes:
     """The error by step, within two Monte Carlo errors, on a log scale.
 
-    With ``theory``, Fano's floor is drawn too, and for a single run the mean of C and, given the problem's
-    ``certificate``, Theorem 4's bound. Calls on the same axes add curves.
+    With ``theory``, Fano's floor is drawn too. So is Theorem 4's bound, with the mean of C that it bounds, for a
+    single run to which the problem's ``certificate`` shows that it applies. Calls on the same axes add curves.
     """
     ax, summary = axes(ax, "queries", "probability of error"), diagnostics.decay(run, certificate)
     least = 0.5 / run["posterior"].sizes["draw"]
@@ -43,14 +45,15 @@ def error_decay(
             alpha=0.2,
             lw=0,
         )
-    if theory and summary["error"].ndim == 1:
-        if summary["bound"].notnull().any():
-            ax.plot(summary["step"], summary["bound"], "--", color="black", label="Theorem 4's bound")
+    top = 1.0 if ax.get_yscale() != "log" else ax.get_ylim()[1] / _HEADROOM
+    if theory and summary["error"].ndim == 1 and summary["bound"].notnull().any():
+        ax.plot(summary["step"], summary["bound"], "--", color="black", label="Theorem 4's bound")
         ax.plot(summary["step"], summary["mean_C"], "-.", color=GREY, label="mean of $C_n$ over trials")
-    if theory:
+        top = max(top, float(summary["bound"][0]))
+    if theory and summary["floor"].notnull().all():
         floor = summary["floor"].min(compared_dimensions(run))
         ax.plot(summary["step"], floor.clip(least / 100), ":", color=GREY, label="information floor")
-    ax.set(yscale="log", ylim=(least, 2))
+    ax.set(yscale="log", ylim=(least, top * _HEADROOM))
     return legend(ax)
 
 
@@ -69,9 +72,10 @@ def log_C(run: xr.DataTree, *, ax: Axes | None = None, prob: float = 0.9, label:
     return legend(ax)
 
 
-def stops(run: xr.DataTree, confidence: float = 0.95, *, ax: Axes | None = None) -> Axes:
-    """The share of trials that have reached ``confidence``, by the number of queries."""
-    ax, step = axes(ax, "queries", f"share of trials {100 * confidence:g}% sure"), run["posterior"]["step"]
+def stops(run: xr.DataTree, confidence: float | None = 0.95, *, ax: Axes | None = None) -> Axes:
+    """The share of trials that have reached ``confidence``, or with None their loop's own stop, by query."""
+    sure = "sure enough" if confidence is None else f"{100 * confidence:g}% sure"
+    ax, step = axes(ax, "queries", f"share of trials {sure}"), run["posterior"]["step"]
     for name, part, style in _alternatives(run, diagnostics.stops(run, confidence), ax, None):
         share = (part["confident"] & (part["queries"] <= step)).mean(["chain", "draw"])
         ax.plot(step, share, drawstyle="steps-post", label=name, **style)
@@ -95,16 +99,15 @@ def supermartingale(run: xr.DataTree, *, ax: Axes | None = None) -> Axes:
 
 def calibration(claims: Any, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The share right against the claimed probability, with 90% intervals; see `diagnostics.calibration`."""
-    ax, table = (
-        axes(ax, "claimed probability", "share that was right", counts=False),
-        diagnostics.calibration(claims),
-    )
-    style = next(styles(ax))
+    table = diagnostics.calibration(claims)
+    ax = axes(ax, "claimed probability", "share that was right", counts=False)
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.8)
-    ax.plot(
-        table["claimed"], table["right"], marker="o", markersize=4, label=label and literal(label), **style
-    )
-    ax.vlines(table["claimed"], table["lower"], table["upper"], color=style["color"])
+    dimensions = table.index.names[:-1]
+    parts = table.reset_index().groupby(list(dimensions), sort=False) if dimensions else [((), table)]
+    for (values, part), style in zip(parts, styles(ax), strict=False):
+        name = _name(dict(zip(dimensions, values, strict=True)), label)
+        ax.plot(part["claimed"], part["right"], marker="o", markersize=4, label=name, **style)
+        ax.vlines(part["claimed"], part["lower"], part["upper"], color=style["color"])
     return legend(ax)
 
 
@@ -154,7 +157,9 @@ def _alternatives(
     dimensions, style = compared_dimensions(run), styles(ax)
     for values in product(*(summary[dimension].values.tolist() for dimension in dimensions)):
         at = dict(zip(dimensions, values, strict=True))
-        name = ", ".join(
-            f"β = {value}" if dimension == "beta" else str(value) for dimension, value in at.items()
-        )
-        yield literal(name or alone or ""), summary.sel(at), next(style)
+        yield _name(at, alone), summary.sel(at), next(style)
+
+
+def _name(at: dict[str, Any], alone: str | None) -> str:
+    name = ", ".join(f"β = {value}" if dimension == "beta" else str(value) for dimension, value in at.items())
+    return literal(name or alone or "")

@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayes_gbs._numerics.text import printable
+from bayes_gbs._support.text import printable
 
 #: Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (

@@ -1,0 +1,32 @@
+from . import algorithms as algorithms
+from . import bounds as bounds
+from . import diagnostics as diagnostics
+from . import examples as examples
+from . import families as families
+from . import kernel as kernel
+from . import models as models
+from . import oracles as oracles
+from . import plots as plots
+from . import policies as policies
+from ._bisection.bisection import Bisection as Bisection
+from ._cases.read import read_cases as read_cases
+from ._core.belief import Belief as Belief
+from ._core.belief import Summary as Summary
+from ._core.loop import Loop as Loop
+from ._core.result import Result as Result
+from ._finite.certificate import Certificate as Certificate
+from ._finite.certificate import certify as certify
+from ._finite.graph import neighbor_graph as neighbor_graph
+from ._finite.problem import Problem as Problem
+from ._formats.table import read_table as read_table
+from ._kernel.active import ActiveLearner as ActiveLearner
+from ._kernel.bayesian import BayesianKernelHalfspace as BayesianKernelHalfspace
+from ._kernel.classifier import KernelHalfspaceClassifier as KernelHalfspaceClassifier
+from ._load.loops import load as load
+from ._programs.user_model import from_numpyro as from_numpyro
+from ._search import Search as Search
+from ._selection.selection import ModelSelection as ModelSelection
+from ._simulation.simulate import simulate as simulate
+from .diagnostics._compare import compare_priors as compare_priors
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Layer 3: bisection of a flaky failure."""

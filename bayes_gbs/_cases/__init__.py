@@ -1,0 +1,1 @@
+"""Layer 5: problems learned from labelled cases."""

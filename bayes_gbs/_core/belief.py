@@ -1,0 +1,299 @@
+"""The posterior that every job shares."""
+
+from __future__ import annotations
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from bayes_gbs._math.information import drawn, log, pick_best, surprise
+from bayes_gbs._support.checks import distribution
+from bayes_gbs._support.names import Finder
+from bayes_gbs._support.progress import progress
+from bayes_gbs._support.text import listing, quoted
+
+#: A query's index, and its answer as `Belief.parse` spells it, or None.
+Told = tuple[int, Any]
+#: From a query's name to its answer.
+Oracle = Callable[[Any], Any]
+
+#: Information in nats, or a missing probability, below which there is only rounding error.
+NEGLIGIBLE = 1e-12
+_ROUNDING = 1e-6
+#: Probabilities that are off by this much are a mistake, and no approximation.
+_SLIP = 0.05
+
+
+class Summary(NamedTuple):
+    """What a belief concludes."""
+
+    #: The leader, with any hypotheses that no query separates from it. Empty if nothing fits.
+    best: tuple[Any, ...]
+    #: The probability that ``best`` is right; None where the method gives none.
+    probability: float | None
+    #: The probability that the truth is none of the hypotheses.
+    none_of_these: float = 0.0
+    #: The log odds against ``best``, where they are known better than ``probability`` can hold them.
+    log_odds: float | None = None
+
+
+class Belief(ABC):
+    """An immutable posterior over what a search is after. It is all that policies and diagnostics see.
+
+    A new job subclasses this with the three attributes below, `update` and `predictive`. Every other member has
+    a default that is exact given those, to be overridden where something quicker is known. Methods take a query
+    by its index in ``queries``.
+
+    Attributes
+    ----------
+    queries
+        The names of what can be asked.
+    hypotheses
+        The names of what may be true. Empty if they cannot be listed, as for a continuous unknown; the belief
+        then gives its own `information`, `entropy`, `summary`, `draw`, `oracle` and `score`.
+    posterior
+        An array with the probability of each hypothesis. What it lacks of 1 is that of "none of these".
+    """
+
+    if TYPE_CHECKING:  # Left undefined at run time, so that a dataclass can make fields of them.
+
+        @property
+        def queries(self) -> Sequence[Any]: ...
+        @property
+        def hypotheses(self) -> Sequence[Any]: ...
+        @property
+        def posterior(self) -> np.ndarray: ...
+
+    #: Whether a second answer to a query is new evidence. If not, it replaces the first.
+    repeatable: bool = True
+    #: What each query costs, as an array; None if all cost the same.
+    cost: np.ndarray | None = None
+    #: The indices of the queries that may no longer be asked. `after` keeps it.
+    closed: frozenset[int] = frozenset()
+
+    # Taking answers.
+
+    @abstractmethod
+    def update(self, query: int, answer: Any) -> Self:
+        """Bayes' rule: a new belief, given one more answer. This one is left as it was."""
+
+    def after(self, query: int, answer: Any) -> Self:
+        """`update`, also closing a query that is asked only once or was answered None, for "cannot tell"."""
+        later = self if answer is None else self.update(query, answer)
+        return later.closing(self.closed | {query} if answer is None or not self.repeatable else self.closed)
+
+    def closing(self, queries: Collection[int]) -> Self:
+        """The same posterior, in which ``queries`` may not be asked."""
+        if self.closed.issuperset(queries):
+            return self
+        other = copy.copy(self)
+        object.__setattr__(other, "closed", self.closed.union(queries))
+        return other
+
+    def replay(self, answers: Sequence[Told]) -> Self:
+        """The belief `after` each of some (query, answer) pairs."""
+        belief = self
+        for query, answer in progress(answers, "replaying answers") if answers else ():
+            belief = belief.after(query, answer)
+        return belief
+
+    def index(self, query: Any) -> int:
+        """The index of a query's name, or a ValueError."""
+        return self._query_finder.find("query", query)
+
+    def parse(self, query: int, answer: Any) -> Any:
+        """An answer in its one spelling, which JSON can hold and this method accepts; or a ValueError."""
+        answers = {own: own for own in self.predictive(query)}
+        value = answer.tolist() if hasattr(answer, "tolist") else answer
+        value = tuple(value) if isinstance(value, list) else value
+        if isinstance(value, Hashable) and value in answers:
+            return answers[value]
+        raise ValueError(
+            f"query {quoted(self.queries[query])}: {quoted(answer)} is not one of its answers: "
+            f"{listing(list(answers))}"
+        )
+
+    # Looking ahead.
+
+    @abstractmethod
+    def predictive(self, query: int) -> Mapping[Any, float]:
+        """The probability of each answer that the query may get."""
+
+    def log_predictive(self, query: int, answer: Any) -> float:
+        """The log probability of one answer."""
+        return float(log(np.float64(self.predictive(query).get(answer, 0))))
+
+    @property
+    def open(self) -> np.ndarray:
+        """Which queries may be asked now."""
+        open = np.ones(len(self.queries), bool)
+        open[list(self.closed)] = False
+        return open
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        """What each query's answer is expected to tell, in nats. By default, how far it lowers `entropy`."""
+        left = [
+            sum(p * later.entropy for p, later in _futures(self, query)) for query in range(len(self.queries))
+        ]
+        return np.maximum(self.entropy - np.array(left), 0) * np.any(self.posterior)
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether no open query could tell more."""
+        return not (self.information[self.open] > NEGLIGIBLE).any()
+
+    # Concluding.
+
+    @property
+    def entropy(self) -> float:
+        """That of the posterior, in nats."""
+        return float(surprise(masses(self)).sum())
+
+    def summary(self, rng: np.random.Generator) -> Summary:
+        """The leader and its probability. ``rng`` breaks a tie for the lead."""
+        mass = masses(self)
+        if not mass[:-1].any():
+            return Summary((), 0.0, 1.0)
+        leader = pick_best(mass[:-1], rng)
+        odds = _log_odds_against(mass, [leader])
+        return Summary((self.hypotheses[leader],), float(mass[leader]), float(mass[-1]), odds)
+
+    def with_prior(self, prior: Any) -> Belief:
+        """This belief, which has had no answer, under other weights of the hypotheses. None is uniform."""
+        if not len(self.hypotheses):
+            raise ValueError("this job has no list of hypotheses that a prior could weigh")
+        old = masses(self)
+        new = np.append(distribution("prior", prior, self.hypotheses) * (1 - old[-1]), old[-1])
+        if new[old == 0].any():
+            raise ValueError("the prior gives weight to a hypothesis that the belief rules out; give it 0")
+        return Reweighted(self, new / np.where(old > 0, old, 1)).closing(self.closed)
+
+    # Drawing a world.
+
+    def draw(self, rng: np.random.Generator) -> Any:
+        """A truth from the posterior: a hypothesis, or None for "none of these"."""
+        place = int(drawn(masses(self), np.float64(rng.random())))
+        return self.hypotheses[place] if place < len(self.hypotheses) else None
+
+    def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
+        """A function that answers queries, by name, as the model does when ``truth`` is true."""
+        place, belief = place_of(self, truth), self
+        if not masses(self)[place]:
+            raise ValueError(
+                f"the belief rules out {quoted(truth)}, so it cannot tell what that would answer"
+            )
+
+        def answer(name: Any) -> Any:
+            # Bayes' rule backwards: P(answer | truth) ∝ P(answer) P(truth | answer). The belief is carried on,
+            # so that whatever else is unknown stays the same from one answer to the next.
+            nonlocal belief
+            query = self.index(name)
+            futures = [(a, p, belief.update(query, a)) for a, p in belief.predictive(query).items() if p > 0]
+            chances = np.array([p * masses(later)[place] for _, p, later in futures])
+            given, _, belief = futures[drawn(chances, np.float64(rng.random()))]
+            return given
+
+        return answer
+
+    def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
+        """Against a truth: the log odds against it, 1 if the conclusion is wrong, and what the conclusion claims."""
+        best, probability, outside, _ = self.summary(rng)
+        claimed = math.nan if probability is None else probability
+        together = best if truth in best else (truth,)
+        odds = _log_odds_against(masses(self), [place_of(self, name) for name in together])
+        if outside > claimed:
+            return odds, float(truth is not None), outside
+        return odds, float(truth not in best), claimed
+
+    def __getstate__(self) -> Any:
+        """A copy shares the belief's arrays, but nothing that it has cached: `update` may be about to change it."""
+        state: Any = super().__getstate__()
+        attributes, *slots = state if isinstance(state, tuple) else (state,)
+        kept = {
+            name: value
+            for name, value in (attributes or {}).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+        return (kept, *slots) if slots else kept
+
+    @cached_property
+    def _query_finder(self) -> Finder:
+        return Finder(self.queries)
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighted(Belief):
+    """A belief under another prior, by importance weights: ``ratio`` is the new prior over the old."""
+
+    base: Belief
+    ratio: np.ndarray
+
+    def __post_init__(self) -> None:
+        for name in ("queries", "hypotheses", "repeatable", "cost"):
+            object.__setattr__(self, name, getattr(self.base, name))
+
+    @property
+    def posterior(self) -> np.ndarray:
+        mass = masses(self.base) * self.ratio
+        return mass[:-1] / (mass.sum() or 1)
+
+    def update(self, query: int, answer: Any) -> Reweighted:
+        return Reweighted(self.base.update(query, answer), self.ratio)
+
+    def predictive(self, query: int) -> dict[Any, float]:
+        total = masses(self.base) @ self.ratio or 1
+        return {
+            answer: p and float(p * masses(self.base.update(query, answer)) @ self.ratio / total)
+            for answer, p in self.base.predictive(query).items()
+        }
+
+
+def masses(belief: Belief) -> np.ndarray:
+    """The probability of each hypothesis, and last that of "none of these"."""
+    posterior = (given := np.asarray(belief.posterior)).astype(float, copy=False)
+    total = posterior.sum()
+    if posterior.shape != (len(belief.hypotheses),) or not total < 1 + _ROUNDING or (posterior < 0).any():
+        raise ValueError(
+            f"the posterior of a {type(belief).__name__} must be {len(belief.hypotheses):,} probabilities that sum "
+            f"to at most 1, all 0 if the answers rule out everything; it is {quoted(posterior.tolist())}"
+        )
+    # What a sum lacks by rounding is no "none of these".
+    least = _ROUNDING if given.dtype == np.float32 else NEGLIGIBLE
+    return np.append(posterior, 1 - total if 1 - total > least else 0.0)
+
+
+def _futures(belief: Belief, query: int) -> list[tuple[float, Belief]]:
+    """The chance of each answer, and the belief after it. This is where the slips in a new belief show."""
+    kind, predictive = type(belief).__name__, belief.predictive(query)
+    if not isinstance(predictive, Mapping) or (
+        np.any(belief.posterior) and not abs(sum(predictive.values()) - 1) < _SLIP
+    ):
+        raise ValueError(
+            f"{kind}.predictive must map each answer to its probability, and these must sum to 1; "
+            f"it gave {quoted(predictive)}"
+        )
+    futures = [(p, belief.update(query, answer)) for answer, p in predictive.items() if p > 0]
+    if not all(isinstance(later, Belief) for _, later in futures):
+        raise ValueError(f"{kind}.update must return the new belief")
+    # On average an answer leaves the mass of the hypotheses where it was.
+    if abs(sum(p * np.sum(later.posterior) for p, later in futures) - np.sum(belief.posterior)) > _SLIP:
+        raise ValueError(f"the posterior that {kind}.update returns is not normalised; divide it by its sum")
+    return futures
+
+
+def place_of(belief: Belief, truth: Any) -> int:
+    """A truth's place in `masses`."""
+    return len(belief.hypotheses) if truth is None else Finder(belief.hypotheses).find("hypothesis", truth)
+
+
+def _log_odds_against(mass: np.ndarray, places: list[int]) -> float:
+    """From the others' own sum, which keeps its digits when 1 - p would round to 0."""
+    own = mass[places].sum()
+    return float(log(np.delete(mass, places).sum()) - log(own)) if own else math.inf

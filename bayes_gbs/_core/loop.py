@@ -1,0 +1,312 @@
+"""The one ask/tell loop. It owns the history, the budget, undo, saving and the result."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from bayes_gbs._core import storage
+from bayes_gbs._core.belief import Belief, Oracle, Told
+from bayes_gbs._core.choice import GENERAL, Choose, checked_policy, choose, further, most_informative
+from bayes_gbs._core.result import Result
+from bayes_gbs._core.stopping import StoppingRule, reason_for, when_sure
+from bayes_gbs._support.checks import seed_from, whole, within
+from bayes_gbs._support.text import listing, quoted
+
+AnyBelief = TypeVar("AnyBelief", bound=Belief)
+
+MAX_BATCH = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class _Position:
+    """Where a loop stands. It is replaced whole, so a copy of the loop, or another thread, never sees it change.
+
+    ``log`` holds every `Loop.tell`, and ``answers`` those that stand.
+    """
+
+    belief: Any
+    log: tuple[Told, ...]
+    answers: tuple[Told, ...]
+    n_queries: int
+    #: The result and the next query, once they have been asked for.
+    known: dict[str, Any] = field(default_factory=dict)
+
+
+class Loop(Generic[AnyBelief]):
+    """Ask what a policy chooses, update a belief, and stop by a rule. Every job is this loop.
+
+    The belief is a function of the answers that stand, and each choice a function of the belief, the seed and
+    the length of the history. So undoing, changing an answer and loading are all one thing: a replay. Threads may
+    share a loop, and a copy goes its own way.
+
+    Parameters
+    ----------
+    belief
+        The `Belief` before any answer.
+    policy
+        ``policy(belief, rng)`` returns the index of an open query. "information", the default, asks what tells
+        most for its cost, and "random" anything.
+    stop
+        ``stop(belief, summary, confidence)`` returns a `Result`'s reason, or None to go on. The default stops
+        once the leader or "none of these" reaches ``confidence``. A spent budget, or a belief that is
+        exhausted, stops the loop under any rule.
+    confidence
+        The probability at which to stop. None never stops for being sure.
+    budget
+        Stop after this many answers.
+    seed
+        The same seed and answers give the same queries.
+
+    Examples
+    --------
+    >>> from bayes_gbs import Search, families
+    >>> belief = Search(families.thresholds(8)).belief
+    >>> Loop(belief, seed=0).run(lambda query: query > 5).best
+    (5,)
+    """
+
+    #: Names the job in a saved file.
+    kind: ClassVar[str] = "loop"
+    _now: _Position
+
+    def __init__(
+        self,
+        belief: AnyBelief,
+        *,
+        policy: str | Choose | None = None,
+        stop: StoppingRule | None = None,
+        confidence: float | None = 0.95,
+        budget: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        _check_belief(belief)
+        if stop is not None and not callable(stop):
+            raise ValueError(f"stop must be a callable (belief, summary, confidence), not {quoted(stop)}")
+        self._initial = belief
+        self._policy = most_informative if policy is None else checked_policy(policy)
+        self._stop = stop or when_sure
+        self._confidence = None if confidence is None else within("confidence", confidence, 0, 1, "(]")
+        self._budget = None if budget is None else whole("budget", budget)
+        self._seed = seed_from(seed)
+        self._lock = threading.RLock()
+        #: What each file held when this loop last read or wrote it.
+        self._digests: dict[Path, str] = {}
+        self._rewrite(())
+
+    @property
+    def belief(self) -> AnyBelief:
+        """The posterior now."""
+        return self._now.belief
+
+    @property
+    def initial(self) -> AnyBelief:
+        """The belief before any answer."""
+        return self._initial
+
+    @property
+    def policy(self) -> Choose:
+        """What chooses the queries."""
+        return self._policy
+
+    @property
+    def stop(self) -> StoppingRule:
+        """The stopping rule."""
+        return self._stop
+
+    @property
+    def confidence(self) -> float | None:
+        """The probability at which to stop."""
+        return self._confidence
+
+    @property
+    def budget(self) -> int | None:
+        """The most answers to ask for."""
+        return self._budget
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given, or else drawn."""
+        return self._seed
+
+    @property
+    def history(self) -> tuple[tuple[Any, Any], ...]:
+        """The (query, answer) pairs that stand, in the order first told."""
+        names = self._initial.queries
+        return tuple((names[query], answer) for query, answer in self._now.answers)
+
+    @property
+    def result(self) -> Result:
+        """The leader, its probability, the number of answers and the reason for stopping."""
+        with self._lock:
+            now = self._now
+            if "result" not in now.known:
+                now.known["result"] = conclusion(self, now.belief)
+            return now.known["result"]
+
+    def ask(self) -> Any:
+        """The next query, the same until something is told; None once the search has stopped."""
+        with self._lock:
+            return self._initial.queries[self._next()] if self.result.reason == "running" else None
+
+    def ask_batch(self, size: int, *, pending: Iterable[Any] = ()) -> list[Any]:
+        """Up to ``size`` queries to ask together; fewer if the budget or the useful ones run out.
+
+        Parameters
+        ----------
+        size
+            At most 1,000.
+        pending
+            Queries that are out and not yet told. They count against the budget, and the batch allows for what
+            their answers will tell. With none, the batch begins with the query of `ask`.
+        """
+        size = whole("size", size, least=1, most=MAX_BATCH)
+        if isinstance(pending, str) or not isinstance(pending, Iterable):
+            raise ValueError(f"pending must be a list of queries, not {quoted(pending)}")
+        out = [self._initial.index(query) for query in pending]
+        with self._lock:
+            belief, result = self.belief, self.result
+            if not belief.repeatable:
+                out = [query for query in dict.fromkeys(out) if query not in belief.closed]
+            if self._budget is not None:
+                size = min(size, self._budget - result.n_queries - len(out))
+            if result.reason != "running" or size < 1:
+                return []
+            batch = [] if out else [self._next()]
+            if len(batch) < size:
+                batch += further(self._policy, belief, out + batch, size - len(batch), step_rng(self))
+            return [self._initial.queries[query] for query in batch]
+
+    def tell(self, query: Any, answer: Any) -> None:
+        """Record the answer to any query, suggested or not.
+
+        None means "cannot tell": it is no evidence, and the query is not asked again. Telling a once-only
+        query again replaces its answer. A bad query or answer raises ValueError and changes nothing.
+        """
+        index, parsed = told = self._checked(query, answer)
+        with self._lock:
+            now = self._now
+            if not now.belief.repeatable and any(index == earlier for earlier, _ in now.answers):
+                self._rewrite((*now.log, told))
+            else:
+                belief, count = now.belief.after(index, parsed), now.n_queries + (parsed is not None)
+                self._now = _Position(belief, now.log + (told,), now.answers + (told,), count)
+
+    def undo(self) -> None:
+        """Take back the last `tell`. If that replaced an answer, the earlier answer stands again."""
+        with self._lock:
+            if not self._now.log:
+                raise ValueError("there is no answer to undo")
+            self._rewrite(self._now.log[:-1])
+
+    def run(self, oracle: Oracle) -> Result:
+        """Ask ``oracle(query)`` until the search stops, and return the result."""
+        while (query := self.ask()) is not None:
+            self.tell(query, oracle(query))
+        return self.result
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the search as JSON, whole or not at all. `bayes_gbs.load` resumes it.
+
+        Unless ``overwrite`` is true, it refuses a file in which another search has saved answers that this one
+        lacks.
+        """
+        target = Path(path).resolve()
+        with self._lock:
+            limits = {"confidence": self._confidence, "budget": self._budget, "seed": self._seed}
+            content = self.kind, limits | self.settings(), self._now.log
+            digest = storage.write(target, *content, self._digests.get(target), overwrite=overwrite)
+            self._digests = self._digests | {target: digest}
+
+    def settings(self) -> dict[str, Any]:
+        """What `save` writes beside the history and the limits, as JSON values.
+
+        A plain loop holds only what lets `bayes_gbs.load` check that it is given the same parts again.
+        """
+        return {
+            "belief": storage.fingerprint(self._initial),
+            "reached": storage.standing(self.belief),
+            "policy": next((name for name, policy in GENERAL.items() if policy is self._policy), None),
+            "own_stop": self._stop is not when_sure,
+        }
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.result}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    def _checked(self, query: Any, answer: Any) -> Told:
+        index = self._initial.index(query)
+        return index, None if answer is None else self._initial.parse(index, answer)
+
+    def _rewrite(self, log: tuple[Told, ...]) -> None:
+        answers = log if self._initial.repeatable else tuple(dict(log).items())
+        # From a copy, or the initial belief would hold its cached scores for the life of the loop.
+        belief = copy.copy(self._initial).replay(answers)
+        self._now = _Position(belief, log, answers, sum(answer is not None for _, answer in answers))
+
+    def _next(self) -> int:
+        now = self._now
+        if "query" not in now.known:
+            now.known["query"] = choose(self._policy, now.belief, step_rng(self))
+        return now.known["query"]
+
+
+def checked_loop(name: str, loop: Any) -> Loop[Any]:
+    if not isinstance(loop, Loop):
+        raise ValueError(f"{name} must be a Search or any other Loop, not a {type(loop).__name__}")
+    return loop
+
+
+def conclusion(loop: Loop[Any], belief: Belief) -> Result:
+    """The result of ``belief`` under the loop's rule, limits and number of answers."""
+    n_queries = loop._now.n_queries
+    summary = belief.summary(np.random.default_rng([loop.seed, n_queries, 1]))
+    spent = loop.budget is not None and n_queries >= loop.budget
+    reason = reason_for(loop.stop, belief, summary, loop.confidence) or ("budget" if spent else "running")
+    best, probability = ((), 0.0) if reason == "no_fit" else summary[:2]
+    return Result(best, probability, n_queries, reason, summary.none_of_these)
+
+
+def step_rng(loop: Loop[Any], *stream: int) -> np.random.Generator:
+    """The random numbers of the present step."""
+    return np.random.default_rng([loop.seed, len(loop._now.log), *stream])
+
+
+def answers_of(loop: Loop[Any]) -> tuple[Told, ...]:
+    """`Loop.history`, with queries by their indices."""
+    return loop._now.answers
+
+
+def retell(loop: Loop[Any], history: Sequence[tuple[Any, Any]], saved: storage.Saved | None = None) -> None:
+    """Give a fresh loop a whole history, in one replay. It may then save over the file that this came from."""
+    loop._rewrite(tuple(loop._checked(query, answer) for query, answer in history))
+    if saved is not None:
+        loop._digests = {saved.path: saved.digest}
+
+
+def _check_belief(belief: Any) -> None:
+    if not isinstance(belief, Belief):
+        raise ValueError(f"belief must be an instance of a subclass of Belief, not {quoted(belief)}")
+    kind, needed = type(belief), ("queries", "hypotheses", "posterior")
+    if missing := [name for name in needed if not hasattr(kind, name) and name not in vars(belief)]:
+        raise ValueError(f"the belief {kind.__name__} lacks {listing(missing)}; give it these attributes")
+    if methods := [name for name in (*needed, "information") if callable(getattr(kind, name, None))]:
+        raise ValueError(f"{kind.__name__}.{methods[0]} is a method; make it an attribute or a property")
+    if belief.cost is not None and not (
+        np.shape(belief.cost) == (len(belief.queries),) and np.min(belief.cost) > 0
+    ):
+        raise ValueError(
+            f"{kind.__name__}.cost must be a positive number for each query, not {quoted(belief.cost)}"
+        )

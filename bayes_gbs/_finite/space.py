@@ -1,0 +1,256 @@
+"""A finite class of hypotheses, as the package sees it. `Problem` is its public face."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._core.belief import Oracle
+from bayes_gbs._finite.likelihood import Likelihood
+from bayes_gbs._finite.masses import Masses
+from bayes_gbs._finite.noise import Noise
+from bayes_gbs._finite.signs import Signs
+from bayes_gbs._math.cells import distinct
+from bayes_gbs._math.information import log, log_sum, log_sum_by_segment, normalised
+from bayes_gbs._math.weights import Targets
+from bayes_gbs._support.checks import distribution, within
+from bayes_gbs._support.names import Finder
+
+#: The most log weights in one posterior: noise nodes times rows.
+MAX_WEIGHTS = 3 * 10**7
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How rows make hypotheses, and hypotheses make the targets that a search must tell apart.
+
+    Attributes
+    ----------
+    target
+        The target of each hypothesis, numbered from 0; None if each is its own.
+    groups
+        The name of each target, if the targets are groups rather than hypotheses that no query separates.
+    hypothesis, share
+        The hypothesis of each row and the row's probability given it; None if each hypothesis is one row.
+    latents
+        Named values, one for each row, whose posterior a user may want.
+    none_of_these
+        The prior mass of one more row, the last, which is a hypothesis and a target of its own.
+    """
+
+    target: np.ndarray | None = None
+    groups: tuple[Any, ...] | None = None
+    hypothesis: np.ndarray | None = None
+    share: np.ndarray | None = None
+    latents: dict[str, np.ndarray] = field(default_factory=dict)
+    none_of_these: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "none_of_these", within("none_of_these", self.none_of_these, 0, 1, "[)"))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Named hypotheses and queries, a likelihood, a noise and a prior.
+
+    Attributes
+    ----------
+    source
+        The call that read it from a file, if one did: see `recipes`.
+    classify, domain
+        For boxes and halfspaces: hypotheses by any given points, True for +1; and the interval in which each
+        coordinate of a point lies.
+    """
+
+    hypotheses: Sequence[Any]
+    queries: Sequence[Any]
+    likelihood: Likelihood
+    layout: Layout
+    noise: Noise
+    prior: np.ndarray
+    source: dict[str, Any] | None = None
+    classify: Callable[[np.ndarray], np.ndarray] | None = None
+    domain: tuple[float, float] = (-np.inf, np.inf)
+
+    @classmethod
+    def of(
+        cls,
+        hypotheses: Sequence[Any],
+        queries: Sequence[Any],
+        likelihood: Likelihood,
+        layout: Layout,
+        *,
+        noise: Any = 0.0,
+        prior: Any = None,
+    ) -> Space:
+        """From a noise and a prior as a user writes them."""
+        noise = Noise.of(noise, queries)
+        return cls(hypotheses, queries, likelihood.split_by(noise), layout, noise, _prior(prior, hypotheses))
+
+    def __post_init__(self) -> None:
+        if (size := len(self.noise.basis) * self.likelihood.n_rows) > MAX_WEIGHTS:
+            raise ValueError(
+                f"the posterior would hold {size:,} weights, past the limit of {MAX_WEIGHTS:,}; "
+                "use fewer hypotheses or a known noise"
+            )
+
+    def with_noise(self, noise: Any) -> Space:
+        noise = self.checked_noise("noise", noise)
+        return self._changed(noise=noise, likelihood=self.likelihood.split_by(noise))
+
+    def with_prior(self, prior: Any) -> Space:
+        source = self.source and self.source | {"own_prior": True}
+        other = self._changed(prior=_prior(prior, self.hypotheses), source=source)
+        if "masses" in vars(self):
+            vars(other)["masses"] = self.masses
+        return other
+
+    def checked_noise(self, name: str, noise: Any) -> Noise:
+        """The noise that an argument gives for these queries; their own for None."""
+        if noise is None:
+            return self.noise
+        if not self.likelihood.has_noise:
+            raise ValueError(f"{name} does not apply: this problem's likelihood holds its own noise")
+        return Noise.of(noise, self.queries, name)
+
+    @property
+    def is_signs(self) -> bool:
+        return isinstance(self.likelihood, Signs)
+
+    def plus(self, purpose: str) -> np.ndarray:
+        """Hypotheses by queries, True for +1; or an error that says what needed them."""
+        plus = self.likelihood.plus()
+        if plus is None:
+            raise ValueError(
+                f"{purpose} needs every hypothesis to answer every query with a plain yes or no; "
+                "leave out the columns with other states, numbers or unknown cells"
+            )
+        return plus
+
+    # Names.
+
+    def query_index(self, query: Any) -> int:
+        return self._query_finder.find("query", query)
+
+    def hypothesis_index(self, hypothesis: Any) -> int:
+        return self._hypothesis_finder.find("hypothesis", hypothesis)
+
+    def named(self, target: int) -> tuple[Any, ...]:
+        """What to call a target: its group, or every hypothesis in it."""
+        if self.layout.groups is not None:
+            return (self.layout.groups[target],)
+        members = (
+            [target] if self.layout.target is None else np.flatnonzero(self.layout.target == target).tolist()
+        )
+        return tuple(self.hypotheses[member] for member in members)
+
+    @cached_property
+    def _query_finder(self) -> Finder:
+        return Finder(self.queries)
+
+    @cached_property
+    def _hypothesis_finder(self) -> Finder:
+        return Finder(self.hypotheses)
+
+    # Rows, hypotheses and targets.
+
+    def row_mass(self, of_hypotheses: np.ndarray) -> np.ndarray:
+        """Spread masses of hypotheses over their rows, leaving out "none of these"."""
+        layout = self.layout
+        return of_hypotheses if layout.hypothesis is None else of_hypotheses[layout.hypothesis] * layout.share
+
+    def row_shares(self, hypothesis: Any) -> np.ndarray:
+        """The prior probability of each row, given the hypothesis of this name."""
+        return self.row_mass(np.eye(1, len(self.hypotheses), self.hypothesis_index(hypothesis))[0])
+
+    def log_posterior(self, log_weights: np.ndarray) -> np.ndarray:
+        """Normalised, over the hypotheses; all -inf if nothing is possible."""
+        log_rows = log_sum(log_weights, axis=0) if len(log_weights) > 1 else log_weights[0]
+        log_rows = normalised(log_rows)
+        log_rows = log_rows[:-1] if self.layout.none_of_these else log_rows
+        owner = self.layout.hypothesis
+        return log_rows if owner is None else log_sum_by_segment(log_rows, owner, len(self.hypotheses))
+
+    @cached_property
+    def log_prior(self) -> np.ndarray:
+        """Noise nodes by rows."""
+        rows, outside = self.row_mass(self.prior), self.layout.none_of_these
+        return self.noise.log_weight[:, None] + log(
+            np.append(rows * (1 - outside), outside) if outside else rows
+        )
+
+    @cached_property
+    def targets(self) -> Targets | None:
+        """None if each row is its own target."""
+        target, owner = self.layout.target, self.layout.hypothesis
+        if owner is not None:
+            target = owner if target is None else target[owner]
+        if target is None:
+            return None
+        of_row = np.append(target, target.max() + 1) if self.layout.none_of_these else target
+        return Targets(of_row, np.arange(of_row.max() + 1))
+
+    @property
+    def target_of_row(self) -> np.ndarray:
+        return np.arange(self.likelihood.n_rows) if self.targets is None else self.targets.of_row
+
+    @property
+    def pools(self) -> Targets | None:
+        """The targets, if the rows within one can differ."""
+        return self.targets if self.layout.groups is not None or self.layout.hypothesis is not None else None
+
+    @cached_property
+    def masses(self) -> Masses:
+        return self.likelihood.masses(self.noise, self.pools)
+
+    def oracle(self, row: int, noise: Noise, node: int, rng: np.random.Generator) -> Oracle:
+        """Answers to queries by name, where ``row`` and that node of ``noise`` are the truth."""
+
+        def answer(query: Any) -> Any:
+            index = self.query_index(query)
+            return self.likelihood.answer_at(
+                index, self.likelihood.chances(index, row, noise, node), rng.random()
+            )
+
+        return answer
+
+    # What is computed once.
+
+    def derived(self, name: str, build: Callable[[Space], Any]) -> Any:
+        """What ``build`` makes of this space, kept for the next time."""
+        if name not in self._derived:
+            self._derived[name] = build(self)
+        return self._derived[name]
+
+    @cached_property
+    def _derived(self) -> dict[str, Any]:
+        return {}
+
+    def _changed(self, **changes: Any) -> Space:
+        other = replace(self, **changes)
+        other._derived.update(self._geometry())
+        return other
+
+    def _geometry(self) -> dict[str, Any]:
+        """The neighbor graph is slow to find, and owes nothing to the noise or the prior."""
+        return {name: value for name, value in self._derived.items() if name == "neighbors"}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy on a worker computes afresh all that is large or lies on a device."""
+        return {own.name: getattr(self, own.name) for own in fields(self)} | {"_derived": self._geometry()}
+
+
+def ties(rows: np.ndarray) -> np.ndarray | None:
+    """`Layout.target` that joins equal rows."""
+    first, target = distinct(rows)
+    return None if len(first) == len(rows) else target
+
+
+def _prior(weights: Any, hypotheses: Sequence[Any]) -> np.ndarray:
+    prior = distribution("prior", weights, hypotheses)
+    prior.flags.writeable = False
+    return prior

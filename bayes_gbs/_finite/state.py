@@ -1,0 +1,173 @@
+"""The belief about a finite class."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._core import criticism
+from bayes_gbs._core.belief import NEGLIGIBLE, Belief, Oracle, Summary, Told
+from bayes_gbs._finite import conflicts
+from bayes_gbs._finite.joint import Joint
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._math.information import TIE, drawn
+from bayes_gbs._math.weights import weigh
+from bayes_gbs._support.text import quoted
+
+
+@dataclass(frozen=True, eq=False)
+class State(Belief):
+    """The `Belief` of a `bayes_gbs.Search`: the exact posterior over a `Problem`, and its noise if that is unknown."""
+
+    #: What is searched.
+    problem: Problem
+    _log_weights: np.ndarray
+    _closed: frozenset[int]
+
+    def __post_init__(self) -> None:
+        likelihood = space_of(self.problem).likelihood
+        vars(self).update(repeatable=likelihood.repeatable, cost=likelihood.cost, closed=self._closed)
+
+    @property
+    def queries(self) -> Sequence[Any]:
+        """Those of the problem."""
+        return self.problem.queries
+
+    @property
+    def hypotheses(self) -> Sequence[Any]:
+        """Those of the problem."""
+        return self.problem.hypotheses
+
+    @property
+    def log_posterior(self) -> np.ndarray:
+        """The log probability of each hypothesis."""
+        return self._joint.space.log_posterior(self._log_weights)
+
+    @property
+    def posterior(self) -> np.ndarray:
+        """The probability of each hypothesis. What it lacks of 1 is the mass of "none of these"."""
+        return np.exp(self.log_posterior)
+
+    @property
+    def vote(self) -> np.ndarray:
+        """The paper's W for each query, the posterior mean of its sign."""
+        space, posterior = self._joint.space, self.posterior
+        masses: Any = space.masses
+        if space.is_signs:
+            return 2 * masses.plus_mass(posterior)[space.likelihood.cell] - posterior.sum()
+        return 2 * (posterior @ space.plus("vote")) - posterior.sum()
+
+    @property
+    def information(self) -> np.ndarray:
+        """What each query's answer is expected to tell about the hypothesis or its group, in nats."""
+        space = self._joint.space
+        weights = weigh(self._log_weights, space.targets, cap=1e100)
+        information = np.maximum(space.masses.information(weights)[0], 0)[space.likelihood.cell]
+        if not (information[self._joint.open] > NEGLIGIBLE).any() and self._joint.last_resort is not None:
+            information[self._joint.last_resort] = NEGLIGIBLE  # So that a policy which goes by this finds it.
+        return information
+
+    @property
+    def exhausted(self) -> bool:
+        return not self._joint.scores.live and self._joint.last_resort is None
+
+    def update(self, query: int, answer: Any) -> State:
+        space = self._joint.space
+        log_weights = self._log_weights + space.likelihood.log_likelihood(query, answer, space.noise)
+        return State(self.problem, log_weights, self._closed).closing(space.likelihood.closes(query, answer))
+
+    def closing(self, queries: Collection[int]) -> State:
+        known = self._closed.issuperset(queries)
+        return self if known else State(self.problem, self._log_weights, self._closed.union(queries))
+
+    def index(self, query: Any) -> int:
+        return space_of(self.problem).query_index(query)
+
+    def parse(self, query: int, answer: Any) -> Any:
+        try:
+            return space_of(self.problem).likelihood.parse(query, answer)
+        except ValueError as error:
+            raise ValueError(f"query {quoted(self.queries[query])}: {error}") from None
+
+    def predictive(self, query: int) -> dict[Any, float]:
+        """The probability of each answer. Those to a measurement are intervals."""
+        space = self._joint.space
+        terms = space.noise.at(query).T @ self._joint.mass
+        chances = np.einsum("kr,kra->a", terms, space.likelihood.table(query)[0])
+        return dict(zip(space.likelihood.answers(query), np.maximum(chances, 0).tolist(), strict=True))
+
+    def log_predictive(self, query: int, answer: Any) -> float:
+        return self._joint.log_predictive(query, answer)
+
+    def summary(self, rng: np.random.Generator) -> Summary:
+        weights, log_mass = self._joint.scores.weights, self._joint.log_targets
+        outside = self.problem.none_of_these > 0
+        top = log_mass.max() if outside else weights.log_scale + weights.lead
+        if top == -np.inf:
+            return Summary((), 0.0, 1.0, np.inf)
+        tied = np.flatnonzero(log_mass >= top - TIE)
+        leader = int(tied[0] if len(tied) == 1 else rng.choice(tied))
+        odds = float(weights.log_odds_against(log_mass[leader]))
+        none_of_these = _probability(weights.log_odds_against(weights.log_mass[-1])) if outside else 0.0
+        return Summary(self._joint.space.named(leader), _probability(odds), none_of_these, odds)
+
+    def with_prior(self, prior: Any) -> State:
+        space = self._joint.space
+        if not np.array_equal(self._log_weights, space.log_prior):
+            raise ValueError("with_prior needs the belief before any answer; take a search's initial one")
+        weights = np.ones(len(self.hypotheses)) if prior is None else prior
+        return initial_state(self.problem.replace(prior=weights)).closing(self._closed)
+
+    def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
+        joint = self._joint
+        row = int(drawn(joint.one_of(truth), np.float64(rng.random())))
+        node = int(drawn(joint.node_law(np.array([row]))[0], np.float64(rng.random())))
+        return joint.space.oracle(row, joint.space.noise, node, rng)
+
+    def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
+        target = self._joint.space.target_of_row[self._joint.one_of(truth).argmax()]
+        log_odds, error, claimed = self._joint.scores.weights.standing(target, np.float64(rng.random()))
+        return float(log_odds), float(error), float(claimed)
+
+    @cached_property
+    def _joint(self) -> Joint:
+        return Joint(space_of(self.problem), self._log_weights, self._closed)
+
+
+def initial_state(problem: Problem) -> State:
+    """Before any answer."""
+    space = space_of(problem)
+    askable = space.likelihood.askable
+    return State(
+        problem, space.log_prior, frozenset([] if askable is None else np.flatnonzero(~askable).tolist())
+    )
+
+
+def joint_of(state: State) -> Joint:
+    """What lies behind a state."""
+    return state._joint
+
+
+def _probability(log_odds_against: Any) -> float:
+    return float(np.exp(-np.logaddexp(0, log_odds_against)))
+
+
+@criticism.leave_one_out.register(State)
+def _leave_one_out(initial: State, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+    return conflicts.leave_one_out(initial._joint, answers)
+
+
+@criticism.replicate.register(State)
+def _replicate(
+    initial: State, answers: Sequence[Told], draws: int, rng: np.random.Generator
+) -> criticism.Replicas:
+    return conflicts.replicate(initial.replay(answers)._joint, answers, draws, rng)
+
+
+@criticism.probability_of.register(State)
+def _probability_of(state: State, best: tuple[Any, ...]) -> float:
+    return dict(state._joint.leaders(len(state.hypotheses))).get(best, 0.0)

@@ -1,0 +1,1 @@
+"""Layer 4: reading tables and predictions from files."""

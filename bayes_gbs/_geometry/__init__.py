@@ -1,1 +1,0 @@
-"""Layer 1: cells, neighbors and coherence of bare sign matrices."""

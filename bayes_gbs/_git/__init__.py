@@ -1,0 +1,1 @@
+"""Layer 4: repositories, worktrees and the processes that test them."""

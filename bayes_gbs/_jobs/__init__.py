@@ -1,1 +1,0 @@
-"""Layer 4: the jobs built on the loop. None imports another."""

@@ -1,1 +1,0 @@
-"""Bisection of a flaky failure."""

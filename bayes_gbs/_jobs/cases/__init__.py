@@ -1,1 +1,0 @@
-"""Problems learned from labelled cases."""

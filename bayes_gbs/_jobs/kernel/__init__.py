@@ -1,1 +1,0 @@
-"""Kernel halfspaces, and active learning with them."""

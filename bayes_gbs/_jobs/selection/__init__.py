@@ -1,1 +1,0 @@
-"""Choosing the best of many trained models with few labels."""

@@ -1,1 +1,0 @@
-"""Many searches at once."""

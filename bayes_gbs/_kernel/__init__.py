@@ -1,0 +1,1 @@
+"""Layer 3: kernel halfspaces, and active learning with them."""

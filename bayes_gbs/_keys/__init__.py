@@ -1,0 +1,1 @@
+"""Layer 3: identification keys, as plain data and as a likelihood."""

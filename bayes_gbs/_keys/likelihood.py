@@ -1,0 +1,275 @@
+"""The likelihood of a table: each entry answers from its own distribution, and "none of these" like the column."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._finite.likelihood import Likelihood
+from bayes_gbs._finite.masses import Masses, Split, row_weights
+from bayes_gbs._finite.noise import Noise
+from bayes_gbs._finite.space import ties
+from bayes_gbs._keys.columns import Column, StateColumn
+from bayes_gbs._keys.key import Question
+from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._math.information import surprise
+from bayes_gbs._math.priors import STRANGENESS
+from bayes_gbs._math.weights import Targets, Weights
+from bayes_gbs._support import notation
+from bayes_gbs._support.progress import progress
+
+#: A policy weighs at most this many answers to a query; a measurement's are intervals. Updates are exact.
+MOST_OUTCOMES = 2048
+#: Larger tables are scored column by column, and their outcomes merged to keep to the second number.
+_WRITTEN_OUT_UP_TO, _MOST_BLOCK_ENTRIES = 2 * 10**6, 2 * 10**7
+
+
+class Described(Likelihood):
+    """Queries that are columns of a file: how they are worded, answered, priced and made inapplicable."""
+
+    def __init__(self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool) -> None:
+        self.columns, self.questions, self.repeatable = columns, questions, repeat
+        # A column that is the same in every row could only refute them all, and is never worth its cost.
+        pairs = zip(columns, questions, strict=True)
+        self.cost = np.array([np.inf if column.idle else question.cost for column, question in pairs])
+        self.askable = np.array([question.ask for question in questions])
+        self.dependents: dict[int, list[tuple[int, list[Any]]]] = {}
+        for query, question in enumerate(questions):
+            for other, answer, place in question.conditions:
+                self.dependents.setdefault(other, []).append(
+                    (query, read_condition(columns[other], answer, place))
+                )
+        self.contents = [hashlib.sha256(column.content()).digest() for column in columns]
+        cells: dict[Any, int] = {}
+        self.cell = np.array(
+            [cells.setdefault(self._identity(query), len(cells)) for query in range(len(columns))]
+        )
+        self.first = np.unique(self.cell, return_index=True)[1]
+
+    def _identity(self, query: int) -> Any:
+        question = self.questions[query]
+        if question.conditions or query in self.dependents:
+            return query
+        return self.contents[query], question.cost, question.rates, question.ask
+
+    def parse(self, query: int, answer: Any) -> Any:
+        answer = answer.item() if isinstance(answer, np.generic) else answer
+        if (isinstance(answer, str) and notation.is_unknown(answer)) or (
+            isinstance(answer, float) and np.isnan(answer)
+        ):
+            return None
+        return self.columns[query].spell(self.columns[query].read(answer))
+
+    def closes(self, query: int, answer: Any) -> Sequence[int]:
+        column = self.columns[query]
+        return [
+            other
+            for other, whole in self.dependents.get(query, ())
+            if column.covers(whole, column.read(answer))
+        ]
+
+    def place(self, query: int, answer: Any) -> int | None:
+        column = self.columns[query]
+        touched = column.touched([column.read(own) for own in self.answers(query)], column.read(answer))
+        return int(touched.argmax()) if touched.any() else None
+
+    def partitions(self, query: int) -> Iterator[tuple[Sequence[Any], np.ndarray]]:
+        """A measurement is cut in two, at each end of an interval."""
+        column = self.columns[query]
+        if not isinstance(column, NumericColumn):
+            yield from super().partitions(query)
+            return
+        answers, fits = self.answers(query), self.table(query)[1]
+        tops = [high for answer in answers if not math.isnan(high := column.read(answer)[0][1])]
+        below = np.logical_or.accumulate(fits[:, : len(tops)], axis=1)
+        above = np.logical_or.accumulate(fits[:, len(tops) - 1 :: -1], axis=1)[:, ::-1]
+        for cut in range(1, len(tops)):
+            sides = [below[:, cut - 1], above[:, cut], *fits[:, len(tops) :].T]
+            top = f"{tops[cut - 1]:.12g}"
+            yield [f"{top} or less", f"over {top}", *answers[len(tops) :]], np.stack(sides, axis=1)
+
+    def prompt(self, query: int) -> tuple[str | None, Sequence[str]]:
+        return self.questions[query].wording, self.columns[query].options()
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for content, column, question in zip(self.contents, self.columns, self.questions, strict=True):
+            states = (
+                [notation.key(state) for state in column.states] if isinstance(column, StateColumn) else []
+            )
+            conditions = [condition[:2] for condition in question.conditions]
+            digest.update(
+                content + ascii((states, question.cost, question.rates, question.ask, conditions)).encode()
+            )
+        return digest.hexdigest() + ("r" if self.repeatable else "")
+
+
+def read_condition(column: Column, answer: str, place: str) -> list[Any]:
+    """The pieces of the answer in an ``inapplicable_if`` condition."""
+    try:
+        return column.read(answer)
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+class KeyLikelihood(Described):
+    """One row for each hypothesis, and with ``outsider`` one more that mostly answers like a random row."""
+
+    def __init__(
+        self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool, outsider: bool
+    ) -> None:
+        super().__init__(columns, questions, repeat=repeat)
+        self.outsider = outsider
+        self.n_rows = len(columns[0].codes) + outsider
+        distinct_entries = sum(len(columns[query].known) for query in self.first)
+        generous = min(max(_WRITTEN_OUT_UP_TO // distinct_entries, 64), MOST_OUTCOMES)
+        self._most = max(min(generous, _MOST_BLOCK_ENTRIES // distinct_entries), 3)
+        #: The queries whose answers a policy sees only in classes.
+        self.coarse = [query for query, column in enumerate(columns) if column.n_outcomes() > self._most]
+
+    def equal_rows(self) -> np.ndarray | None:
+        """`Layout.target` that joins the rows which no column tells apart."""
+        columns = [self.columns[query] for query in self.first]
+        return ties(np.array([column.codes * (not column.idle) for column in columns]).T)
+
+    def overlooked(self, weights: np.ndarray, row: int) -> dict[int, float]:
+        rows = weights[: self.n_rows - self.outsider]
+        if row >= len(rows):
+            return {}
+        return {q: float(rows @ (self.columns[q].codes != self.columns[q].codes[row])) for q in self.coarse}
+
+    def answers(self, query: int) -> Sequence[Any]:
+        column = self.columns[query]
+        return [column.spell(pieces) for pieces in column.outcomes(self._most)]
+
+    def terms(self, query: int, answer: Any) -> np.ndarray:
+        answers = [self.columns[query].read(answer)]
+        return self._by_row(query, self.entry_terms(query, answers)[0], answers)[..., 0]
+
+    def fits(self, query: int, answer: Any) -> np.ndarray:
+        return self._fits(query, self.entry_terms(query, [self.columns[query].read(answer)])[1])[:, 0]
+
+    def known(self, query: int) -> np.ndarray:
+        column = self.columns[query]
+        return np.append(column.known[column.codes], [False] * self.outsider).astype(bool)
+
+    def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
+        answers = self.columns[query].outcomes(self._most)
+        terms, fits = self.entry_terms(query, answers)
+        return self._by_row(query, terms, answers), self._fits(query, fits)
+
+    def entry_terms(self, query: int, answers: list[list[Any]]) -> tuple[np.ndarray, np.ndarray]:
+        """Terms by distinct entries by answers of (1 - rate) fit + rate × miss, and where ``fit`` is positive."""
+        column = self.columns[query]
+        fit, miss = column.masses(answers)
+        negative = column.negative()[:, None]
+        terms = np.stack([fit, (miss - fit) * negative, (miss - fit) * (1 - negative)])
+        for term, rate in enumerate(self.questions[query].rates, 1):
+            if rate is not None:
+                terms[0] += rate * terms[term]
+                terms[term] = 0
+        return terms, fit > 0
+
+    def _by_row(self, query: int, terms: np.ndarray, answers: list[list[Any]]) -> np.ndarray:
+        rows = terms[:, self.columns[query].codes]
+        if not self.outsider:
+            return rows
+        return np.concatenate([rows, self._outsider(query, terms, answers)[:, None]], axis=1)
+
+    def _outsider(self, query: int, terms: np.ndarray, answers: list[list[Any]]) -> np.ndarray:
+        """Terms by answers of "none of these"."""
+        column = self.columns[query]
+        typical = np.bincount(column.codes, minlength=terms.shape[1]) / len(column.codes) @ terms
+        return (1 - STRANGENESS) * typical + np.outer([STRANGENESS, 0, 0], column.strange(answers))
+
+    def _fits(self, query: int, fits: np.ndarray) -> np.ndarray:
+        return np.vstack(
+            [fits[self.columns[query].codes], np.ones((int(self.outsider), fits.shape[1]), bool)]
+        )
+
+    def plus(self) -> np.ndarray | None:
+        signs = []
+        for column in self.columns:
+            plain = (
+                isinstance(column, StateColumn)
+                and column.kind == "yes/no"
+                and set(column.entries) <= {(0,), (1,)}
+            )
+            if not plain:
+                return None
+            signs.append((column.negative() == 0)[column.codes])
+        return np.array(signs).T
+
+    def masses(self, noise: Noise, pools: Targets | None) -> Masses:
+        rows = self.n_rows if pools is None else len(pools.labels) * np.bincount(pools.of_row).max()
+        if (
+            not noise.known
+            or rows * sum(len(self.answers(query)) for query in self.first) <= _WRITTEN_OUT_UP_TO
+        ):
+            return self.outcomes(noise, pools)
+        return ByColumn(
+            [self._block(query, noise) for query in progress(self.first, "preparing columns")], pools
+        )
+
+    def _block(self, query: int, noise: Noise) -> _ColumnMasses:
+        answers = self.columns[query].outcomes(self._most)
+        terms, fits = self.entry_terms(query, answers)
+        probability, codes = np.tensordot(noise.at(query)[0], terms, 1), self.columns[query].codes
+        if self.outsider:
+            typical = noise.at(query)[0] @ self._outsider(query, terms, answers)
+            codes = np.append(codes, len(fits)).astype(np.min_scalar_type(len(fits)))
+            probability, fits = np.vstack([probability, typical]), np.vstack([fits, np.ones_like(fits[0])])
+        return _ColumnMasses(codes, probability, fits, surprise(probability).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class _ColumnMasses:
+    """One column: each row's distinct entry, and for each of those the answers' chances, fit and entropy."""
+
+    codes: np.ndarray
+    probability: np.ndarray
+    fits: np.ndarray
+    entropy: np.ndarray
+
+    def entry_mass(self, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(self.codes, weights, len(self.entropy))
+
+    def joint(self, weights: np.ndarray, pools: Targets) -> np.ndarray:
+        """The mass of each target and answer."""
+        n_targets, n_entries = len(pools.labels), len(self.entropy)
+        if n_targets * n_entries <= len(weights) * self.probability.shape[1]:
+            mass = np.bincount(pools.of_row * n_entries + self.codes, weights, n_targets * n_entries)
+            return mass.reshape(n_targets, n_entries) @ self.probability
+        chances = self.probability[self.codes].T
+        return np.stack(
+            [np.bincount(pools.of_row, weights * chance, n_targets) for chance in chances], axis=1
+        )
+
+
+@dataclass(frozen=True)
+class ByColumn:
+    """The masses of a large table, from its integer codes. It gives what `Outcomes` would, in NumPy only."""
+
+    blocks: list[_ColumnMasses]
+    pools: Targets | None
+
+    def split(self, weights: Weights) -> Split:
+        camps = [block.entry_mass(row_weights(weights)) @ block.fits for block in self.blocks]
+        largest = np.array([camp.max() for camp in camps])
+        return Split(weights.total - largest, np.array([camp[0] > camp[-1] for camp in camps]))
+
+    def information(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+        rows = row_weights(weights) / max(weights.total, 1)
+        answer, given_row = np.empty((2, len(self.blocks)))
+        for cell, block in enumerate(self.blocks):
+            mass = block.entry_mass(rows)
+            answer[cell], given_row[cell] = surprise(mass @ block.probability).sum(), mass @ block.entropy
+        if self.pools is None:
+            return answer - given_row, answer - given_row
+        joint = np.array([surprise(block.joint(rows, self.pools)).sum() for block in self.blocks])
+        return answer + surprise(np.bincount(self.pools.of_row, rows)).sum() - joint, answer - given_row

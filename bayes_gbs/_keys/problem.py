@@ -1,0 +1,48 @@
+"""From a key to the problem of identifying its taxa."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._finite.problem import Problem, problem_of
+from bayes_gbs._finite.space import Layout, Space
+from bayes_gbs._keys.columns import Column, StateColumn
+from bayes_gbs._keys.key import Character, Key
+from bayes_gbs._keys.likelihood import KeyLikelihood
+from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._support.progress import progress
+from bayes_gbs._support.text import listing
+
+
+def column_of(character: Character) -> Column:
+    """A character's entries as distributions over its answers."""
+    if character.states is None:
+        return NumericColumn(character.entries, character.codes, character.decimal, character.question.unit)
+    return StateColumn(character.states, character.entries, character.codes)
+
+
+def key_problem(
+    key: Key, *, noise: Any, none_of_these: float, repeat: bool, source: dict[str, Any] | None = None
+) -> Problem:
+    """``source`` is the call that read the key, which a saved search records."""
+    names, questions = tuple(own.name for own in key.characters), [own.question for own in key.characters]
+    columns = [column_of(character) for character in progress(key.characters, "preparing columns")]
+    likelihood = KeyLikelihood(columns, questions, repeat=repeat, outsider=none_of_these > 0)
+    if key.groups is None:
+        layout = Layout(likelihood.equal_rows(), none_of_these=none_of_these)
+    else:
+        groups, target = key.groups
+        latents = {"group": np.array(groups, object)[target]}
+        layout = Layout(target, groups, latents=latents, none_of_these=none_of_these)
+    space = replace(
+        Space.of(key.taxa, names, likelihood, layout, noise=noise, prior=key.weights), source=source
+    )
+    space.masses  # noqa: B018  (Built now, so that the first question is as quick as the rest.)
+    coarse = (
+        f"{listing([names[query] for query in likelihood.coarse], 3)}: these have too many values to plan "
+        "with exactly. A search uses them in full, but tree, check and simulate make them look weaker."
+    )
+    return problem_of(space, notes=[*key.notes, *[coarse] * bool(likelihood.coarse)])

@@ -1,0 +1,111 @@
+"""From a saved file to its loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bayes_gbs._core import storage
+from bayes_gbs._core.belief import Belief
+from bayes_gbs._core.loop import Loop, retell
+from bayes_gbs._support.packing import differences
+
+#: What each kind of file may be given besides.
+KINDS = {
+    "loop": ("belief", "policy", "stop"),
+    **dict.fromkeys(("search", "agnostic", "volume_splitting"), ("problem", "policy")),
+    **dict.fromkeys(("gbs", "ngbs", "adaptive_repetition", "lies"), ("problem", "policy")),
+    **dict.fromkeys(("bisection", "active_learning", "model_selection"), ()),
+}
+
+
+def load(
+    path: str | PathLike[str],
+    *,
+    problem: Any = None,
+    policy: Callable[..., Any] | None = None,
+    belief: Belief | None = None,
+    stop: Callable[..., Any] | None = None,
+) -> Any:
+    """Resume what ``save`` wrote. It asks the same next query as the original would.
+
+    Parameters
+    ----------
+    path
+        The saved JSON file.
+    problem
+        The problem, where the file cannot hold it (one built from a NumPyro model) or its table has moved.
+        It must be the one that was searched.
+    policy, stop
+        The callable that chose the queries, and that of a plain `Loop` that stopped it, if there was one.
+    belief
+        For a plain `Loop`, the belief with which it began.
+    """
+    return resume(storage.read(Path(path)), problem=problem, policy=policy, belief=belief, stop=stop)
+
+
+def resume(saved: storage.Saved, **given: Any) -> Loop[Any]:
+    """`load`, for a file that has been read."""
+    if saved.kind not in KINDS:
+        raise ValueError(f"{saved.path} holds a search of the unknown kind {saved.kind!r}; upgrade bayes-gbs")
+    given = {name: value for name, value in given.items() if value is not None}
+    with storage.blaming(saved.path):
+        if needless := [name for name in given if name not in KINDS[saved.kind]]:
+            raise ValueError(
+                f"a search of the kind {saved.kind!r} takes no {' or '.join(needless)}; leave it out"
+            )
+        loop = _fresh(saved, **given)
+        retell(loop, saved.told(loop.initial.queries), saved)
+        if saved.kind == "loop" and abs(storage.standing(loop.belief) - saved.settings["reached"]) > 1e-4:
+            raise ValueError(
+                "the belief draws another posterior from these answers; pass the one with which it began"
+            )
+    return loop
+
+
+def _fresh(saved: storage.Saved, problem: Any = None, policy: Any = None, **parts: Any) -> Loop[Any]:
+    """Each job is imported only for a file of its kind, since some bring heavy libraries."""
+    settings = saved.settings
+    if "problem" in settings:
+        from bayes_gbs._load.problems import reopen
+
+        problem = reopen(settings["problem"], problem, saved.path.parent)
+    match saved.kind:
+        case "loop":
+            return _plain_loop(settings, policy, **parts)
+        case "search":
+            from bayes_gbs import _search
+
+            return _search.restore(settings, problem, policy)
+        case "bisection":
+            from bayes_gbs._bisection import bisection
+
+            return bisection.restore(settings)
+        case "active_learning":
+            from bayes_gbs._kernel import active
+
+            return active.restore(settings)
+        case "model_selection":
+            from bayes_gbs._selection import selection
+
+            return selection.restore(settings)
+    from bayes_gbs.algorithms import _saved
+
+    return _saved.restore(saved.kind, settings, problem, policy)
+
+
+def _plain_loop(settings: dict[str, Any], policy: Any, belief: Any = None, stop: Any = None) -> Loop[Any]:
+    wanted = {"belief": belief is None, "policy": not (policy or settings["policy"])}
+    wanted["stop"] = settings["own_stop"] and stop is None
+    if missing := [f"{name}=" for name, lacking in wanted.items() if lacking]:
+        raise ValueError(f"JSON cannot hold all its parts; pass {' and '.join(missing)} as when it began")
+    limits = {name: settings[name] for name in ("confidence", "budget", "seed")}
+    loop = Loop(belief, policy=policy or settings["policy"], stop=stop, **limits)
+    if changed := differences(storage.fingerprint(belief), settings["belief"]):
+        raise ValueError(
+            f"the belief is not the one with which it began (it differs in: {', '.join(changed)}); "
+            "pass that one, before any answer"
+        )
+    return loop

@@ -1,1 +1,0 @@
-"""Layer 0: arithmetic, argument checks and encodings that know nothing of searches."""

@@ -1,0 +1,1 @@
+"""Layer 2: choosing the queries of a finite class."""

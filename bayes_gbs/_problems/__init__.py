@@ -1,1 +1,0 @@
-"""Layer 2: problems, their likelihoods, and the reader of files."""

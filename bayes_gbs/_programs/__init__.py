@@ -1,0 +1,1 @@
+"""Layer 3: problems from the user's own NumPyro program."""

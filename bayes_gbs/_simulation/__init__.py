@@ -1,0 +1,1 @@
+"""Layer 4: many searches of any belief."""

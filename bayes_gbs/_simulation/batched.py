@@ -1,0 +1,254 @@
+"""Trials of a finite class as one jitted JAX program, for the built-in policies."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bayes_gbs._finite.joint import Joint
+from bayes_gbs._finite.masses import Outcomes, Votes
+from bayes_gbs._finite.scores import Scoring
+from bayes_gbs._finite.signs import Signs, flip_terms
+from bayes_gbs._finite.space import Space
+from bayes_gbs._math.information import Array, drawn, expected_gain
+from bayes_gbs._policies.lockstep import Arrays, Response, Searches, edges_for, step
+from bayes_gbs._policies.rules import Policy
+from bayes_gbs._simulation.trials import Record, Trials, expected_ratio
+from bayes_gbs._simulation.worlds import FiniteWorlds
+
+#: A chunk's largest array holds about this many numbers, and a chunk at most this many trials.
+_CHUNK_ENTRIES, _MOST_TRIALS = 2**22, 1024
+_BLOCK = 32
+#: The process in which JAX was started for a simulation. A fork of it inherits locks without their threads.
+_started_in: set[int] = set()
+
+
+class _OnDevice(NamedTuple):
+    """A problem as arrays.
+
+    Attributes
+    ----------
+    by_cell
+        For a sign matrix, cells by rows: who answers +1.
+    closes
+        Outcomes by cells: which answers make which cells inapplicable; None if none does.
+    """
+
+    arrays: Arrays
+    by_cell: Array | None
+    closes: Array | None
+
+
+class _Truth(NamedTuple):
+    """Each trial's row and noise terms.
+
+    With them come each cell's own flip rate, if signs have one, or the probabilities of a written-out likelihood.
+    """
+
+    row: Array
+    basis: Array
+    rates: Array | None = None
+    probability: Array | None = None
+
+
+class _Asked(NamedTuple):
+    """What `expected_ratio` needs of a step; and for signs, the chance of a wrong answer and whether it was."""
+
+    basis: Array
+    terms: Array
+    chances: Array
+    flip: tuple[Array, Array] | None = None
+
+
+def can_run(start: Joint, worlds: FiniteWorlds) -> bool:
+    """A batch knows only the first query of a cell, so no other may be asked that is truly noisier or cleaner."""
+    rates, likelihood = worlds.noise.per_query, start.space.likelihood
+    only_firsts = likelihood.repeatable and not start.closed
+    alike = rates is None or only_firsts or np.array_equal(rates, rates[likelihood.first[likelihood.cell]])
+    return worlds.oracle is None and alike
+
+
+def chunk_size(space: Space) -> int:
+    """The most trials to run at once."""
+    masses = space.derived("device", _on_device).arrays.masses
+    width = max(space.log_prior.size, len(space.likelihood.first))
+    if isinstance(masses, Outcomes):
+        terms, rows, outcomes = masses.probability.shape
+        pooled = 1 if masses.members is None else len(masses.members)
+        width = max(width, pooled * outcomes, masses.slots.size, terms * rows * masses.slots.shape[1])
+    return int(np.clip(_CHUNK_ENTRIES // width, 1, _MOST_TRIALS))
+
+
+def run(trials: Trials, start: Joint, policy: Policy, worlds: FiniteWorlds) -> Record:
+    """Signs with one known flip rate run in float32, and everything else in float64."""
+    space, scoring = start.space, Scoring.of(start.space)
+    _refuse_a_fork()
+    problem, (rows, nodes) = space.derived("device", _on_device), worlds.draw(trials)
+    dtype, masses, noise = np.float32 if scoring.plain else np.float64, problem.arrays.masses, worlds.noise
+    if isinstance(masses, Outcomes):
+        true = masses if noise is space.noise else space.likelihood.outcomes(noise, None)
+        truth = _Truth(rows, np.asarray(true.basis)[nodes], probability=true.probability)
+    else:
+        rates = None if noise.per_query is None else noise.per_query[space.likelihood.first].astype(dtype)
+        truth = _Truth(rows, noise.basis[nodes].astype(dtype), rates)
+    uniforms = np.minimum(trials.for_steps().transpose(1, 2, 0).astype(dtype), np.nextafter(dtype(1), 0))
+    log_weights, n_open = Searches.at(start)
+    first, edges = Searches(log_weights.astype(dtype), n_open), edges_for(policy, space)
+    with jax.enable_x64(not scoring.plain), jax.default_matmul_precision("highest"):
+        fields = _trials(problem, first, truth, edges, uniforms, policy, scoring, space.likelihood.temper)
+        log_C, error, probability, cell, ratio = jax.tree.map(lambda field: np.asarray(field).T, fields)
+    ratio = _sign_ratio(log_C, ratio[0], ratio[1], space.noise.flip or 0.0) if scoring.plain else ratio
+    query, ratio = np.where(cell < 0, -1, start.first_open()[cell]), np.where(cell < 0, np.nan, ratio)
+    query, ratio = np.insert(query, 0, -1, axis=1), np.insert(ratio, 0, np.nan, axis=1)
+    return Record(log_C, error, probability, query, ratio, worlds.place(rows))
+
+
+def _refuse_a_fork() -> None:
+    if _started_in - {os.getpid()}:
+        raise ValueError(
+            "JAX does not survive a fork; give the process pool mp_context=multiprocessing.get_context('spawn')"
+        )
+    _started_in.add(os.getpid())
+
+
+def _on_device(space: Space) -> _OnDevice:
+    likelihood, plain = space.likelihood, Scoring.of(space).plain
+    by_cell = closes = None
+    masses: Votes | Outcomes
+    if isinstance(likelihood, Signs):
+        masses, by_cell = (
+            likelihood.votes(space.noise, np.float32 if plain else np.float64),
+            likelihood.by_cell(),
+        )
+    else:
+        masses = likelihood.outcomes(space.noise, space.pools)
+        closes = likelihood.closing(likelihood.first.tolist())[:, likelihood.first]
+        closes = np.pad(closes, ((0, 1), (0, 0))) if closes.any() else None
+    _refuse_a_fork()
+    with jax.enable_x64(not plain):
+        return jax.device_put(_OnDevice(Arrays(space.targets, masses, likelihood.cell_cost), by_cell, closes))
+
+
+@partial(jax.jit, static_argnames=("policy", "scoring", "temper"))
+def _trials(
+    problem: _OnDevice,
+    first: Searches,
+    truth: _Truth,
+    edges: Any,
+    uniforms: Array,
+    policy: Policy,
+    scoring: Scoring,
+    temper: float,
+) -> tuple[Any, ...]:
+    """``uniforms`` is steps + 1 by 3 by trials. Three fields come out by steps + 1, and the last two by steps."""
+    arrays, n_rows = problem.arrays, first.log_weights.shape[1]
+    of_row = jnp.arange(n_rows) if arrays.targets is None else arrays.targets.of_row
+    target = of_row[truth.row]
+
+    def advance(searches: Searches, uniforms: Array) -> tuple[Searches, Any]:
+        scores = arrays.scores(searches, scoring)
+        if isinstance(arrays.masses, Votes):
+            respond = partial(_sign_answer, problem, truth, n_rows, uniforms[1])
+        else:
+            respond = partial(_outcome_answer, problem, truth, temper, uniforms[1])
+        later, cell, response = step(
+            searches, scores, policy, edges, partial(_draw, uniform=uniforms[0]), respond
+        )
+        *asked, flip = response.details
+        # With one known flip rate, `_sign_ratio` finds the ratio afterwards.
+        ratio = (
+            flip if scoring.plain else expected_ratio(searches.log_weights, of_row == target[:, None], *asked)
+        )
+        return later, (scores.weights.standing(target, uniforms[2]), cell, ratio)
+
+    start = jax.tree.map(lambda part: jnp.broadcast_to(part, (len(target), *part.shape)), first)
+    end, (standings, cell, ratio) = jax.lax.scan(advance, start, uniforms[:-1])
+    last = arrays.scores(end, scoring).weights.standing(target, uniforms[-1, 2])
+    return (
+        *(jnp.concatenate([part, final[None]]) for part, final in zip(standings, last, strict=True)),
+        cell,
+        ratio,
+    )
+
+
+def _draw(weights: Array, uniform: Array) -> Array:
+    """A cell for each trial, in proportion to whole ``weights``.
+
+    It inverts their distribution function in two stages, first the block and then the place within it, since a
+    running sum over every cell would be the slowest part of a step.
+    """
+    n_trials, n_cells = weights.shape
+    blocks, remainder = jnp.split(weights, [n_cells - n_cells % _BLOCK], axis=1)
+    parts = blocks.reshape(n_trials, n_cells // _BLOCK, _BLOCK), remainder[:, None]
+    counts = jnp.concatenate([part.sum(axis=-1, dtype=jnp.float32) for part in parts], axis=1)
+    ends = jnp.cumsum(counts, axis=-1)
+    rank = jnp.minimum(jnp.floor(uniform * ends[:, -1]), ends[:, -1] - 1)[:, None]
+    passed = ends <= rank
+    start = passed.sum(axis=-1, keepdims=True) * _BLOCK
+    block = jnp.take_along_axis(weights, start + jnp.arange(_BLOCK), axis=1, mode="clip")
+    within = jnp.cumsum(block, axis=-1, dtype=jnp.float32) <= rank - (counts * passed).sum(
+        axis=-1, keepdims=True
+    )
+    return (start[:, 0] + within.sum(axis=-1)).astype(jnp.int32)
+
+
+def _sign_answer(problem: _OnDevice, truth: _Truth, n_rows: int, uniform: Array, cell: Array) -> Response:
+    votes: Any = problem.arrays.masses
+    plus = jnp.arange(n_rows) < cell[:, None] if problem.by_cell is None else problem.by_cell[cell]
+    true_plus = truth.row < cell if problem.by_cell is None else problem.by_cell[cell, truth.row]
+    rate = (
+        jnp.where(true_plus, truth.basis[:, 2], truth.basis[:, 1])
+        if truth.rates is None
+        else truth.rates[cell]
+    )
+    wrong = uniform < rate
+    said_no = (true_plus == wrong).astype(int)
+
+    # Axes: the answer (+1, then -1), the term, and what a hypothesis says (-1, then +1).
+    flips = jnp.asarray(np.stack([flip_terms(1), flip_terms(-1)]), votes.basis.dtype)
+    if votes.rates is None:
+        basis, by_sign = votes.basis, jnp.log(votes.basis @ flips)
+        by_sign = (by_sign - by_sign.max(axis=(1, 2), keepdims=True))[said_no]
+    else:
+        basis = votes.basis + votes.rates[cell, None, None] * jnp.array([0, 1, 1])
+        by_sign = jnp.log(basis @ flips[said_no])
+    terms = jnp.where(plus[:, None, :, None], flips[..., 1].T[:, None], flips[..., 0].T[:, None])
+    yes = jnp.where(true_plus, 1 - rate, rate)
+    asked = _Asked(basis, terms, jnp.stack([yes, 1 - yes], axis=-1), (rate, wrong))
+    return Response(jnp.where(plus[:, None], by_sign[..., 1:], by_sign[..., :1]), None, asked)
+
+
+def _outcome_answer(
+    problem: _OnDevice, truth: _Truth, temper: float, uniform: Array, cell: Array
+) -> Response:
+    masses: Any = problem.arrays.masses
+    assert truth.probability is not None
+    slots = masses.slots[cell]
+    chances = jnp.einsum("tk,kta->ta", truth.basis, truth.probability[:, truth.row[:, None], slots])
+    outcome = slots[jnp.arange(len(cell)), drawn(chances, uniform)]
+    by_outcome = masses.probability.transpose(2, 0, 1) ** temper
+    return Response(
+        jnp.log(masses.basis @ by_outcome[outcome]),
+        None if problem.closes is None else problem.closes[outcome],
+        _Asked(masses.basis, by_outcome[slots].transpose(0, 2, 3, 1), chances),
+    )
+
+
+def _sign_ratio(log_C: np.ndarray, rate: np.ndarray, wrong: np.ndarray, beta: float) -> np.ndarray:
+    """The one-step identity 1 - ε d, at no cost to the loop.
+
+    d is the share of the rivals' mass that the query set against the truth. The answer multiplied that share by
+    β/(1-β) if it was right and by the inverse if not, so the change of C gives d away.
+    """
+    epsilon = expected_gain(rate.astype(float), np.array(rate.dtype.type(beta), float))  # Rounded alike.
+    with np.errstate(
+        invalid="ignore", divide="ignore", over="ignore"
+    ):  # NaN where C is already 0 or infinite.
+        factor = np.where(wrong, np.float64(1 - beta) / beta, beta / (1 - beta))
+        share = np.clip(np.expm1(np.diff(log_C.astype(float))) / (factor - 1), 0, 1)
+        return 1 - np.where(share == 0, 0, epsilon * share)

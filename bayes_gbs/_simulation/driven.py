@@ -1,0 +1,147 @@
+"""Trials run one by one through `Loop`: for any belief, policy, algorithm or oracle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._core.belief import Belief
+from bayes_gbs._core.choice import Choose
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, reason_for, when_sure
+from bayes_gbs._finite.problem import Problem
+from bayes_gbs._finite.state import State, joint_of
+from bayes_gbs._simulation.trials import Record, Trials, expected_ratio
+from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, finite_state, made_oracle
+
+MOST_TRIALS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Searcher:
+    """What is simulated: a belief and its policy, or an ``algorithm`` on the belief's problem."""
+
+    belief: Belief
+    policy: Choose | None
+    stop: StoppingRule = when_sure
+    confidence: float | None = USUAL_CONFIDENCE
+    #: How many answers its budget still allows.
+    budget: int | None = None
+    algorithm: Callable[[Problem, int], Any] | None = None
+
+    def start(self, seed: int) -> Any:
+        """One trial's loop, which never stops for being sure."""
+        if self.algorithm is not None and isinstance(self.belief, State):
+            return self.algorithm(self.belief.problem, seed)
+        return Loop(self.belief, policy=self.policy, confidence=None, seed=seed)
+
+    def is_sure(self, belief: Belief) -> bool:
+        """Whether its own rule would stop with a conclusion."""
+        summary = belief.summary(np.random.default_rng(0))
+        return reason_for(self.stop, belief, summary, self.confidence) in ("confident", "no_fit")
+
+
+class _Referee:
+    """Answers one trial's queries, and scores its loop against the truth."""
+
+    def __init__(self, worlds: DrawnWorlds, trials: Trials, trial: int) -> None:
+        self._rng = trials.rng(trial, 2)
+        self._truth, self._oracle = worlds.draw(trials, trial)
+        self.truth = worlds.place(self._truth)
+
+    def answer(self, loop: Any, name: Any, uniform: float) -> float:
+        """Tell the loop an answer, and give `Record.ratio`."""
+        loop.tell(name, self._oracle(name))
+        return np.nan
+
+    def score(self, loop: Any, uniform: np.float64) -> tuple[float, ...]:
+        """``log_C``, ``error`` and ``probability``."""
+        return loop.belief.score(self._truth, self._rng)
+
+
+class _FiniteReferee:
+    """As `_Referee`. C is that of the problem's own posterior, and the error that of the loop's own choice."""
+
+    def __init__(self, state: State, worlds: FiniteWorlds, row: int, node: int, oracle: Any) -> None:
+        self._state, self._noise, self._row, self._node, self._oracle = state, worlds.noise, row, node, oracle
+        self._space = joint_of(state).space
+        self._target, self.truth = self._space.target_of_row[row], int(worlds.place(np.array(row)))
+
+    def answer(self, loop: Any, name: Any, uniform: float) -> float:
+        query, likelihood, ratio = self._state.index(name), self._space.likelihood, np.nan
+        if self._oracle is not None:
+            answer = self._oracle(name)
+        else:
+            terms = likelihood.table(query)[0]
+            chances = self._noise.at(query)[self._node] @ terms[:, self._row]
+            is_truth, basis = self._space.target_of_row == self._target, self._space.noise.at(query)
+            log_weights = joint_of(self._state).log_weights
+            ratio = expected_ratio(log_weights, is_truth, basis, terms**likelihood.temper, chances)
+            # For signs a small number means a wrong answer, as in a batch, so that comparisons share their noise.
+            flipped = self._space.is_signs and terms[0, self._row, 0]
+            answer = likelihood.answer_at(query, chances, 1 - uniform if flipped else uniform)
+        loop.tell(name, answer)
+        if self._is_own(loop):
+            self._state = loop.belief
+        else:
+            self._state = self._state.after(
+                query, None if answer is None else self._state.parse(query, answer)
+            )
+        return ratio
+
+    def score(self, loop: Any, uniform: np.float64) -> tuple[float, ...]:
+        log_C, error, probability = joint_of(self._state).scores.weights.standing(self._target, uniform)
+        if not self._is_own(loop):
+            best, outside = loop.result.best, self.truth == len(self._space.hypotheses)
+            error = bool(best) if outside else set(self._space.named(self._target)).isdisjoint(best)
+            probability = np.nan if loop.result.probability is None else loop.result.probability
+        return log_C, error, probability
+
+    def _is_own(self, loop: Any) -> bool:
+        belief = getattr(loop, "belief", None)
+        return isinstance(belief, State) and belief.problem is self._state.problem
+
+
+def run(trials: Trials, searcher: Searcher, worlds: FiniteWorlds | DrawnWorlds) -> Record:
+    truths, tables = [], []
+    # Under the usual rule, a problem's stops follow from the probabilities.
+    own_rule = isinstance(worlds, DrawnWorlds) or searcher.stop is not when_sure
+    for referee, uniforms in zip(_referees(trials, searcher, worlds), trials.for_steps(), strict=True):
+        truths.append(referee.truth)
+        tables.append(_trial(searcher, referee, uniforms, own_rule))
+    log_C, error, probability, stopped, query, ratio = np.array(tables).transpose(2, 0, 1)
+    return Record(log_C, error, probability, query, ratio, np.array(truths), stopped if own_rule else None)
+
+
+def _referees(
+    trials: Trials, searcher: Searcher, worlds: FiniteWorlds | DrawnWorlds
+) -> Iterator[_Referee | _FiniteReferee]:
+    if isinstance(worlds, DrawnWorlds):
+        yield from (_Referee(worlds, trials, trial) for trial in range(trials.stop - trials.start))
+        return
+    state, (rows, nodes) = finite_state(searcher.belief), worlds.draw(trials)
+    assert state is not None
+    for trial, (row, node, place) in enumerate(zip(rows, nodes, worlds.place(rows), strict=True)):
+        truth = state.hypotheses[place] if place < len(state.hypotheses) else None
+        oracle = None if worlds.oracle is None else made_oracle(worlds.oracle, truth, trials, trial)
+        yield _FiniteReferee(state, worlds, row, node, oracle)
+
+
+def _trial(
+    searcher: Searcher, referee: _Referee | _FiniteReferee, uniforms: np.ndarray, own_rule: bool
+) -> np.ndarray:
+    """Steps by what the referee scores, whether the searcher would have stopped, the query and the ratio."""
+    loop = searcher.start(int(uniforms[0, 0] * 2**53))
+    table, stopped, query, ratio = np.empty((len(uniforms), 6)), False, -1, np.nan
+    for step, (_, for_answer, for_tie) in enumerate(uniforms):
+        stopped = stopped or (own_rule and searcher.is_sure(loop.belief))
+        table[step] = *(scores := (*referee.score(loop, for_tie), stopped)), query, ratio
+        name = loop.ask() if step + 1 < len(uniforms) else None
+        if name is None:
+            table[step + 1 :] = *scores, -1, np.nan
+            break
+        query, ratio = searcher.belief.index(name), referee.answer(loop, name, for_answer)
+    return table

@@ -1,0 +1,208 @@
+"""Run many searches with simulated answers, and return them as ArviZ data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray import DataTree
+
+from bayes_gbs._core.belief import Belief
+from bayes_gbs._core.choice import GENERAL
+from bayes_gbs._core.criticism import RULED_OUT
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE, when_sure
+from bayes_gbs._finite.problem import Problem
+from bayes_gbs._finite.state import State, initial_state, joint_of
+from bayes_gbs._policies import rules
+from bayes_gbs._policies.lockstep import edges_for
+from bayes_gbs._simulation import driven
+from bayes_gbs._simulation.driven import Searcher
+from bayes_gbs._simulation.execution import run_tasks
+from bayes_gbs._simulation.trials import Record, Trials
+from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, MakeOracle, worlds_of
+from bayes_gbs._support.checks import seed_from, whole
+
+#: The most trials × steps; the result takes about 20 bytes for each.
+MAX_RECORDS = 10**8
+_DIMS = "chain", "draw", "step"
+
+
+def simulate(
+    problem: Problem | Loop[Any],
+    *,
+    steps: int,
+    trials: int,
+    policy: Any = None,
+    true_noise: Any = None,
+    truth: Any = None,
+    seed: int | None = None,
+    executor: Executor | None = None,
+    algorithm: Callable[[Problem, int], Any] | None = None,
+    oracle: MakeOracle | None = None,
+) -> DataTree:
+    """Run ``trials`` searches of ``steps`` queries each. None stops for being sure.
+
+    The built-in policies of a `Problem` run as batches in JAX. Anything else is driven through ``ask`` and ``tell``.
+    Trial i has the same truth and the same random numbers whatever the policy, the prior and the executor.
+
+    Parameters
+    ----------
+    problem
+        A `Problem`, or any `Loop`, whose trials then start from its present belief. ``diagnostics.stops(run, None)``
+        then tells how many more queries it will need.
+    policy
+        As for `bayes_gbs.Search`; by default a loop's own.
+    true_noise
+        For a problem, the noise in the simulated answers: the paper's α, in any form that ``noise`` takes. By
+        default the problem's own, for which the posterior is calibrated. An unknown rate is drawn for each trial.
+    truth
+        A hypothesis, "none of these", or weights from which each trial draws one. By default it is drawn from the
+        prior, or from a loop's belief. For a job that asks for labels, it is all the labels.
+    oracle
+        ``oracle(truth, rng)`` returns the function that answers one trial's queries, in place of the model. It is
+        given None for "none of these".
+    executor
+        Runs the chunks of trials: any ``concurrent.futures`` executor, such as Dask's ``client.get_executor()``.
+    algorithm
+        Instead of a policy: ``algorithm(problem, seed)`` returns a search, such as one of `bayes_gbs.algorithms`.
+
+    Returns
+    -------
+    DataTree
+        Over (chain, draw, step), with a draw for each trial and steps from 0. ``posterior`` holds ``log_C``, the
+        log odds against the truth and all tied with it, and ``error``, 1 where something else leads.
+        ``sample_stats`` holds the leader's ``probability``, the index of the ``query`` that led to the step (-1
+        if none was left), the exact expected ``ratio`` of C over that step, and the index of each ``truth``.
+        ``constant_data`` holds the settings that the bounds need.
+
+    Examples
+    --------
+    >>> from bayes_gbs import families
+    >>> run = simulate(families.thresholds(64), steps=6, trials=100, seed=0)
+    >>> int(run["posterior"]["error"].sel(step=6).sum())
+    0
+    """
+    belief = present_belief(problem)
+    if algorithm is not None and (policy is not None or not callable(algorithm) or isinstance(problem, Loop)):
+        raise ValueError(
+            "algorithm must be a callable (problem, seed), given with a Problem instead of a policy"
+        )
+    searcher = (
+        searcher_of(problem, belief, policy)
+        if algorithm is None
+        else Searcher(belief, None, algorithm=algorithm)
+    )
+    worlds = worlds_of(belief, truth, true_noise, oracle)
+    return run_studies([searcher], worlds, steps=steps, trials=trials, seed=seed, executor=executor)[0]
+
+
+def present_belief(subject: Any) -> Belief:
+    """That of a loop, or a problem's prior."""
+    if not isinstance(subject, Loop | Problem):
+        raise ValueError(
+            f"problem must be a Problem or a Loop, not a {type(subject).__name__}; use Problem(signs) or Loop(belief)"
+        )
+    return subject.belief if isinstance(subject, Loop) else initial_state(subject)
+
+
+def searcher_of(subject: Problem | Loop[Any], belief: Belief, policy: Any) -> Searcher:
+    """The search of ``subject``, from ``belief`` and with ``policy`` if one is given."""
+    if not isinstance(subject, Loop):
+        return Searcher(belief, rules.resolve(policy, belief))
+    policy = subject.policy if policy is None else rules.resolve(policy, belief)
+    left = None if subject.budget is None else max(subject.budget - subject.result.n_queries, 0)
+    return Searcher(belief, policy, subject.stop, subject.confidence, left)
+
+
+def run_studies(
+    searchers: list[Searcher],
+    worlds: FiniteWorlds | DrawnWorlds,
+    *,
+    steps: int,
+    trials: int,
+    seed: Any,
+    executor: Executor | None,
+) -> list[DataTree]:
+    """A run of each searcher, all in the same worlds."""
+    steps, trials, seed = whole("steps", steps), whole("trials", trials, least=1), seed_from(seed)
+    check_records(len(searchers), steps, trials)
+    studies = []
+    for searcher in searchers:
+        work, most = _engine(searcher, worlds)
+        most = max(min(most, 2**22 // (steps + 1)), 1)
+        # Equal chunks compile once, so the last may run past the end. One by one, that would be wasted.
+        size = math.ceil(trials / math.ceil(trials / most))
+        end = trials if work.func is driven.run else trials + size
+        studies.append([(work, Trials(steps, seed, i, min(i + size, end))) for i in range(0, trials, size)])
+    records = iter(run_tasks([task for study in studies for task in study], executor))
+    return [
+        _tree([next(records) for _ in study], trials, seed, searcher, worlds)
+        for study, searcher in zip(studies, searchers, strict=True)
+    ]
+
+
+def check_records(n_runs: int, steps: Any, trials: Any) -> None:
+    if (count := n_runs * whole("trials", trials, least=1) * (whole("steps", steps) + 1)) > MAX_RECORDS:
+        raise ValueError(
+            f"trials × steps is {count:,}, past the limit of {MAX_RECORDS:,}; run fewer of either"
+        )
+
+
+def _engine(searcher: Searcher, worlds: FiniteWorlds | DrawnWorlds) -> tuple[partial[Record], int]:
+    """What runs a chunk of trials, and the most that a chunk may hold."""
+    belief, policy = searcher.belief, searcher.policy
+    if isinstance(belief, State) and isinstance(policy, rules.Policy) and isinstance(worlds, FiniteWorlds):
+        from bayes_gbs._simulation import batched
+
+        if not np.isfinite((start := joint_of(belief)).log_weights.max()):
+            raise ValueError(RULED_OUT)
+        if searcher.stop is when_sure and batched.can_run(start, worlds):
+            edges_for(policy, start.space)  # Found once, here, rather than by every worker.
+            return partial(batched.run, start=start, policy=policy, worlds=worlds), batched.chunk_size(
+                start.space
+            )
+    most = driven.MOST_TRIALS if isinstance(worlds, FiniteWorlds) else driven.MOST_TRIALS // 8
+    return partial(driven.run, searcher=searcher, worlds=worlds), most
+
+
+def _tree(
+    records: list[Record], trials: int, seed: int, searcher: Searcher, worlds: FiniteWorlds | DrawnWorlds
+) -> DataTree:
+    def joined(name: str, dtype: Any) -> tuple[tuple[str, ...], np.ndarray]:
+        parts = [getattr(record, name) for record in records]
+        values = np.concatenate(parts, dtype=dtype, casting="unsafe")[None, :trials]
+        return _DIMS[: values.ndim], values
+
+    # Without a list of hypotheses an error is a share, as of the labels of a pool.
+    error = joined("error", np.int8 if len(searcher.belief.hypotheses) else np.float32)
+    types = {"probability": np.float32, "query": np.int32, "ratio": np.float32, "truth": int}
+    stats = {name: joined(name, dtype) for name, dtype in types.items()}
+    constants = {"rule": _rule(searcher.policy)} | worlds.constants(searcher.belief)
+    constants["repeatable"] = int(searcher.belief.repeatable)
+    if records[0].stopped is not None:
+        stats["stopped"] = joined("stopped", np.int8)
+    if searcher.confidence != USUAL_CONFIDENCE:
+        constants["confidence"] = searcher.confidence or math.nan
+    if searcher.budget is not None:
+        constants["budget"] = searcher.budget
+    coords = xr.Coordinates({dim: np.arange(size) for dim, size in zip(_DIMS, error[1].shape, strict=True)})
+    return DataTree.from_dict(
+        {
+            "/": xr.Dataset(attrs={"seed": str(seed)}),
+            "posterior": xr.Dataset({"log_C": joined("log_C", float), "error": error}, coords),
+            "sample_stats": xr.Dataset(stats, coords),
+            "constant_data": xr.Dataset(constants),
+        }
+    )
+
+
+def _rule(policy: Any) -> str:
+    if (named := rules.to_json(policy)) is not None:
+        return named["name"] + "_strict" * named.get("strict", False)
+    return next((name for name, general in GENERAL.items() if general is policy), "custom")

@@ -1,0 +1,112 @@
+"""Writing a file whole or not at all, and one process at a time."""
+
+from __future__ import annotations
+
+import errno
+import glob
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+#: What a file system without locks answers, as some network and virtual ones are.
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
+#: A claim belongs to the whole process, whose threads take turns to write.
+_claimed: set[Path] = set()
+_turn = threading.RLock()
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a place where no file can go, before any work is spent on it."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot save to {path}: its folder does not exist")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"cannot save to {path}: it is not a regular file; name a file")
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[None]:
+    """Keep other processes from saving to ``path``, or refuse at once. The claim ends if this process dies."""
+    path = path.resolve()
+    check_writable(path)
+    with ExitStack() as held:
+        if path not in _claimed:
+            held.enter_context(_locked(path))
+            _claimed.add(path)
+            held.callback(_claimed.discard, path)
+        yield
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Keep other threads too from saving meanwhile."""
+    with _turn, claim(path):
+        yield
+
+
+def replace_file(path: Path, data: bytes | memoryview) -> None:
+    """Write a draft beside ``path``, flush it to the disk, and rename it. A failure leaves ``path`` as it was."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    with writing(path):
+        try:
+            _remove_drafts(path)
+            with open(draft, "xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(OSError):  # The file is new, or its file system has no modes.
+                draft.chmod(path.stat().st_mode)
+            os.replace(draft, path)
+        except OSError as error:
+            raise _unsaved(path, error) from error
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+        _sync(path.parent)
+
+
+def _remove_drafts(path: Path) -> None:
+    """Those of saves that were killed. The caller holds the claim, so none is being written."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
+        if draft.name[len(path.name) + 2 : -4].isdecimal():
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _sync(folder: Path) -> None:
+    """A rename survives a power cut only once its folder is flushed. Not every system can flush one."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The lock is on a hidden file, since ``path`` itself is replaced."""
+    from filelock import FileLock, Timeout
+
+    hidden = path.with_name(f".{path.name}.lock")
+    lock = FileLock(hidden, timeout=0, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"{path} is in use by another process; wait for it, or name another file") from None
+    except OSError as error:
+        # Without locks a save still goes ahead: it checks that the file is as it last saw it.
+        if error.errno not in _NO_LOCKS:
+            raise _unsaved(path, error) from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Safe while it is held: filelock disowns a lock on a removed file.
+            hidden.unlink()
+        lock.release()
+
+
+def _unsaved(path: Path, error: OSError) -> OSError:
+    return OSError(error.errno, f"cannot save to {path} ({error.strerror}); it is unchanged")

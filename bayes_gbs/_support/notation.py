@@ -1,0 +1,152 @@
+"""How people write cells and answers: yes and no, unknown, several states, numbers and ranges."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+YES, NO, INAPPLICABLE = "yes", "no", "n/a"
+
+_YES = {"yes", "y", "true", "t", "1", "+1", "1.0", "1,0", "1.00", "+", "x", "present", "✓", "✔", "✅", "☑"}
+_NO = {
+    "no",
+    "n",
+    "false",
+    "f",
+    "0",
+    "-1",
+    "0.0",
+    "0,0",
+    "0.00",
+    "-1.0",
+    "-",
+    "–",
+    "absent",
+    "✗",
+    "✘",
+    "❌",
+    "☐",
+}
+_UNKNOWN = {"?", "??", "unknown", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_INAPPLICABLE = {INAPPLICABLE, "n.a.", "inapplicable", "not applicable"}
+#: Missing values as programs write them. In a column of words they could be real states, and stay so.
+MISSING = frozenset({"na", "nan", "null"})
+
+_NUMBER = r"[+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d{1,3})?"
+_SPAN = re.compile(rf"({_NUMBER})(?:\s*(?:\.{{2,3}}|[-–—…]|to)\s*({_NUMBER}))?")
+_COMMA_NUMBER = re.compile(r"(?<![\d.,])\d[\d.]*(?:,\d+)+(?:\.\d+)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_POINT_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?!\d)")
+_SPACE_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[ '’]\d{3})+(?!\d)")
+_TIGHT_LIST = re.compile(r"\[[+-]?[\d.]+(?:,[+-]?[\d.]+)+\]")
+_LONGEST_NUMERIC_CELL = 400
+#: Larger numbers are text. An answer may lie further out than any cell.
+LARGEST_CELL, LARGEST_ANSWER = 1e50, 1e100
+
+Span = tuple[float, float]
+
+
+def key(text: str) -> str:
+    """What two spellings share if they differ only in case, spacing or Unicode form."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("\ufe0f", "")
+    return " ".join(text.casefold().split())
+
+
+def yes_or_no(text: str) -> bool | None:
+    """True for a spelling of yes, False for one of no, None for anything else."""
+    word = key(text)
+    return True if word in _YES else False if word in _NO else None
+
+
+def is_unknown(text: str) -> bool:
+    return key(text) in _UNKNOWN
+
+
+def is_inapplicable(text: str) -> bool:
+    return key(text) in _INAPPLICABLE
+
+
+def alternatives(text: str) -> list[str]:
+    """The states of ``a|b`` or ``[a, b]``; any other text is one state."""
+    parts = re.split("[,;|]", text[1:-1]) if _bracketed(text) else text.split("|")
+    return [part.strip() for part in parts if part.strip()]
+
+
+def is_yes_no_column(words: Iterable[str]) -> bool:
+    """Whether these keys all mean yes or no, and are not letter codes or numbers that happen to look so."""
+    words = set(words)
+    if not words <= _YES | _NO:
+        return False
+    if all(len(word) == 1 and word.isalpha() for word in words):
+        return len(words & _YES) <= 1 and len(words & _NO) <= 1
+    signs = {word.partition(".")[0] for word in words}
+    return not {"0", "-1"} <= signs <= {"0", "-1", "1", "+1"} and not {"+", "-", "0"} <= words
+
+
+def spans(text: str, decimal: str, largest: float = LARGEST_CELL) -> list[Span] | None:
+    """The numbers and ranges in a cell, each as (low, high), "n/a" as a pair of NaN; None for other text.
+
+    ``[10, 20]`` is a range, and ``[1, 3, 5]`` and ``10|20`` are alternatives.
+    """
+    if len(text) > _LONGEST_NUMERIC_CELL:
+        return None
+    text = text if text.isascii() else key(text)
+    if " " in text or "'" in text or "’" in text:
+        text = _SPACE_GROUPED.sub(lambda number: re.sub("[ '’]", "", number[0]), text)
+    if decimal == ",":
+        text = _POINT_GROUPED.sub(lambda number: number[0].replace(".", ""), text)
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    elif "," in text and not _TIGHT_LIST.fullmatch(text):
+        text = _COMMA_NUMBER.sub(lambda n: n[0].replace(",", "") if _GROUPED.fullmatch(n[0]) else n[0], text)
+    found = []
+    for part in alternatives(text) if "|" in text or text[:1] == "[" else (text,):
+        if match := _SPAN.fullmatch(part):
+            low, high = float(match[1]), float(match[2] or match[1])
+            if not -largest < low <= high < largest:
+                return None
+            found.append((low, high))
+        elif is_inapplicable(part):
+            found.append((math.nan, math.nan))
+        else:
+            return None
+    if len(found) == 2 and _bracketed(text) and "|" not in text and all(low == high for low, high in found):
+        return [(min(found)[0], max(found)[0])]
+    return found or None
+
+
+def decimal_mark(texts: Sequence[str], usual: str | None) -> str | None:
+    """The decimal mark of a column: "." or ",", or None if its commas could as well group thousands.
+
+    ``usual`` settles that doubt, where the file's separator or the user says which is usual.
+    """
+    with_comma = [text for text in texts if "," in text and not _TIGHT_LIST.fullmatch(text)]
+    numbers = [
+        number for text in with_comma for number in _COMMA_NUMBER.findall(text[:_LONGEST_NUMERIC_CELL])
+    ]
+    if any(not _GROUPED.fullmatch(number) for number in numbers):
+        return ","
+    if not numbers or any("." in number or number.count(",") > 1 for number in numbers):
+        return "."
+    return usual or ("." if any(re.search(r"\d\.\d", text) for text in texts) else None)
+
+
+def points_may_group(texts: Sequence[str]) -> bool:
+    """Whether a column has points within numbers, and each could as well group thousands, as in 1.200."""
+    pointed = [text for text in texts if re.search(r"\d\.\d", text)]
+    return bool(pointed) and not any(re.search(r"\d\.\d", _POINT_GROUPED.sub("", text)) for text in pointed)
+
+
+def number(text: str, usual: str | None = None) -> float | None:
+    """One plain number, with either decimal mark, or a percentage; None for anything else."""
+    bare = text.removesuffix("%").strip()
+    found = spans(bare, decimal_mark([bare], usual) or ".")
+    if not found or len(found) > 1 or found[0][0] != found[0][1]:
+        return None
+    return found[0][0] / (100 if text.endswith("%") else 1)
+
+
+def _bracketed(text: str) -> bool:
+    return text[:1] == "[" and text[-1:] == "]" and "]" not in text[:-1]

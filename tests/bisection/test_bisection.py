@@ -1,0 +1,296 @@
+"""`Bisection` on graphs: its arithmetic against brute force and its model, and its conclusions."""
+
+import doctest
+import json
+from collections import defaultdict
+
+import jax
+import jax.numpy as jnp
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpyro import handlers
+from numpyro.infer.util import log_density
+from scipy.special import softmax
+from scipy.stats import entropy
+
+import bayes_gbs as gbs
+from bayes_gbs._bisection import ancestry, bisection, history
+from bayes_gbs._math.priors import RATES
+from bayes_gbs.models._flaky_bisection import flaky_bisection
+
+DIAMOND = nx.DiGraph([("good", "a"), ("good", "b"), ("a", "m"), ("b", "m"), ("m", "bad")])
+
+
+def line(n_suspects):
+    return nx.path_graph(n_suspects + 1, create_using=nx.DiGraph)
+
+
+def tangle(seed, size):
+    """Any graph with one sink: several sources, octopus merges, and nodes and edges in no order."""
+    rng = np.random.default_rng(seed)
+    edges = [
+        (int(p), c) for c in range(1, size) for p in rng.integers(c, size=rng.choice([0, 1, 1, 1, 2, 3]))
+    ]
+    edges += [(tip, size) for tip in set(range(size)) - {parent for parent, _ in edges}]
+    return nx.DiGraph([edges[i] for i in rng.permutation(len(edges))])
+
+
+def suspects(graph):
+    return [commit for commit in graph if graph.in_degree(commit)]
+
+
+def flaky(graph, culprit, after, before=0.0, untestable=(), seed=0):
+    rng, bad = np.random.default_rng(seed), nx.descendants(graph, culprit) | {culprit}
+    return lambda commit: (
+        None if commit in untestable else rng.random() < (after if commit in bad else before)
+    )
+
+
+@given(st.integers(0, 2**32), st.integers(1, 90))
+def test_sums_over_ancestors_match_networkx(seed, size):
+    graph = tangle(seed, size)
+    commits = history.History.from_graph(graph)
+    values = np.random.default_rng(seed).normal(size=len(graph))
+    sums = commits.ancestry.sums(values)
+    for name, number in commits.numbers.items():
+        expected = sorted(
+            commits.numbers[c] for c in nx.ancestors(graph, name) | {name} if graph.in_degree(c)
+        )
+        assert np.flatnonzero(commits.ancestry.mask(number)).tolist() == expected
+        assert sums[number] == pytest.approx(values[expected].sum(), abs=1e-12)
+    assert history.History.from_saved(commits.saved).names == commits.names
+
+
+@given(st.integers(0, 2**32), st.integers(1, 25), st.sampled_from([0.3, 0.6, 0.9]))
+def test_suspects_are_grouped_exactly_when_no_testable_commit_separates_them(seed, size, share):
+    graph, rng = tangle(seed, size), np.random.default_rng(seed)
+    untestable = {commit for commit in graph if rng.random() < share}
+    search, expected = gbs.Bisection(graph), defaultdict(set)
+    for commit in untestable:
+        search.tell(commit, None)
+    for commit in suspects(graph):
+        expected[frozenset((nx.descendants(graph, commit) | {commit}) - untestable)].add(commit)
+    assert {frozenset(group) for group, _ in search.belief.leaders(100)} == set(
+        map(frozenset, expected.values())
+    )
+    hidden = {search.belief.queries[commit] for commit in np.flatnonzero(search.belief.groups.hidden)}
+    assert hidden == expected[frozenset()] | expected[frozenset(set(graph) - untestable)]
+
+
+@pytest.mark.parametrize(
+    ("runs", "least"),
+    [
+        ([("bad", True), ("a", False), ("b", True), ("b", False), ("good", False), ("m", True)], 0.1),
+        ([("bad", True), ("good", True), ("a", True), ("a", False), ("m", False), ("m", True)], 0.3),
+    ],
+)
+def test_posterior_rates_and_information_are_those_of_the_numpyro_model(runs, least):
+    commits, names, prior = list(DIAMOND), suspects(DIAMOND), [1, 2, 3, 0.5]
+    descends = np.array([[nx.has_path(DIAMOND, culprit, commit) for commit in commits] for culprit in names])
+    arguments = descends, [commits.index(commit) for commit, _ in runs], [failed for _, failed in runs]
+    options, sites = {"prior": prior, "least_difference": least}, ("hypothesis", "before", "after")
+    shape = len(names) + 1, len(RATES), len(RATES)
+    with jax.enable_x64(True):
+
+        def density(values):
+            return log_density(flaky_bisection, arguments, options, dict(zip(sites, values, strict=True)))[0]
+
+        everything = jnp.array(np.indices(shape).reshape(3, -1).T)
+        joint = softmax(np.asarray(jax.jit(jax.vmap(density))(everything))).reshape(shape)
+
+    search = gbs.Bisection(DIAMOND, **options)
+    for run in runs:
+        search.tell(*run)
+    np.testing.assert_allclose(search.posterior[names], joint.sum(axis=(1, 2))[:-1], rtol=1e-9)
+    assert search.result.none_of_these == pytest.approx(joint[-1].sum(), rel=1e-9)
+    for side, mass in ("before", joint.sum(axis=(0, 2))), ("after", joint.sum(axis=(0, 1))):
+        mean, low, high = search.rates(0.8)[side]
+        assert mean == pytest.approx(mass @ RATES)
+        assert max(mass[low > RATES].sum(), mass[high < RATES].sum()) <= 0.1
+
+    information = {}
+    for commit, column in zip(commits, descends.T, strict=True):
+        chance = np.where(np.append(column, False)[:, None, None], RATES, RATES[:, None])
+        fails = (joint * chance).sum()
+        information[commit] = entropy([fails, 1 - fails]) - (joint * entropy([chance, 1 - chance])).sum()
+        assert search.belief.information[search.belief.index(commit)] == pytest.approx(information[commit])
+    assert information[search.ask()] == pytest.approx(max(information.values()))
+
+
+def test_the_model_can_be_sampled():
+    model = handlers.condition(flaky_bisection, {"hypothesis": 1, "before": 0, "after": 160})
+    trace = handlers.trace(handlers.seed(model, 0)).get_trace(np.tri(3).T, [0, 1, 2])
+    assert trace["answers"]["value"].tolist() == [-1, 1, 1]
+
+
+def test_the_docstring_example():
+    assert doctest.testmod(bisection) == (0, 3)
+
+
+@pytest.mark.parametrize("switch_cost", [0, 10])
+def test_stops_are_right_and_intervals_hold_on_graphs_with_merges(switch_cost):
+    right = covered = 0
+    for seed in range(40):
+        graph = tangle(seed, 25)
+        culprit = suspects(graph)[0]
+        search = gbs.Bisection(graph, switch_cost=switch_cost, seed=seed)
+        right += search.run(flaky(graph, culprit, 0.7, 0.1, seed=seed)).best == (culprit,)
+        before, after = search.rates().values()
+        covered += (before.low <= 0.1 <= before.high) + (after.low <= 0.7 <= after.high)
+    assert right >= 35
+    assert covered >= 64
+
+
+def test_dear_moves_are_made_less_often_and_cost_less_in_all():
+    def cost(switch_cost, seed):
+        search = gbs.Bisection(line(64), switch_cost=switch_cost, seed=seed)
+        search.run(flaky(line(64), 1 + 7 * seed, 0.5, seed=seed))
+        tested = [commit for commit, _ in search.history]
+        return len(tested) + 10 * np.count_nonzero(np.diff(tested))
+
+    assert sum(cost(10, seed) for seed in range(8)) < 0.7 * sum(cost(0, seed) for seed in range(8))
+
+
+@pytest.mark.parametrize("switch_cost", [0, 10, 1e6])
+@pytest.mark.parametrize("size", [1, 2, 128])
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_test_that_always_or_never_fails_blames_nobody(fails, size, switch_cost):
+    result = gbs.Bisection(line(size), switch_cost=switch_cost, budget=150 if fails else 300).run(
+        lambda _: fails
+    )
+    assert (result.reason, result.best, result.probability) == ("no_fit", (), 0)
+    assert result.none_of_these >= 0.95
+
+
+@pytest.mark.parametrize("culprit", [1, 3000])
+def test_a_culprit_at_either_end_of_a_long_history_is_not_taken_for_no_change(culprit):
+    assert gbs.Bisection(line(3000), seed=0).run(lambda commit: commit >= culprit).best == (culprit,)
+
+
+def test_a_rare_failure_at_the_last_commit_is_waited_for():
+    search = gbs.Bisection(line(1000), seed=0)
+    assert search.run(lambda _: False).reason == "no_fit"
+    assert 0.95 ** search.history.count((1000, False)) <= 0.05
+
+
+def test_a_test_that_was_always_flaky_blames_nobody():
+    searches = [gbs.Bisection(line(30), seed=seed) for seed in range(6)]
+    results = [search.run(flaky(line(30), 1, 0.4, 0.4, seed=i)) for i, search in enumerate(searches)]
+    assert sum(result.reason == "no_fit" for result in results) >= 5
+
+
+def test_an_untestable_commit_is_no_evidence_and_stays_a_suspect():
+    search = gbs.Bisection(line(20), seed=0)
+    before = search.posterior
+    search.tell(10, None)
+    assert search.posterior.equals(before)
+    assert search.result.n_queries == 0
+    result = search.run(flaky(line(20), 10, 0.8, untestable={9, 10, 11}))
+    assert (result.reason, result.best) == ("confident", (9, 10, 11, 12))
+    assert sorted(commit for commit, answer in search.history if answer is None) == [9, 10, 11]
+
+
+def test_a_long_broken_stretch_is_not_walked_through():
+    search = gbs.Bisection(line(1000), seed=0)
+    assert search.run(flaky(line(1000), 900, 1, untestable=range(200, 800))).best == (900,)
+    assert sum(answer is None for _, answer in search.history) < 30
+
+
+@pytest.mark.parametrize(
+    ("culprit", "untestable"), [(5, range(41)), (5, range(1, 41)), (40, {40}), (39, {38, 39, 40}), (1, {0})]
+)
+def test_untestable_commits_that_hide_the_change_are_not_taken_for_no_change(culprit, untestable):
+    result = gbs.Bisection(line(40), budget=500, seed=0).run(
+        flaky(line(40), culprit, 1, untestable=untestable)
+    )
+    assert result.reason == "exhausted"
+    assert culprit in result.best
+
+
+def test_always_failing_is_no_fit_though_the_bad_commit_is_untestable():
+    result = gbs.Bisection(line(40), budget=150, seed=0).run(lambda commit: None if commit == 40 else True)
+    assert result.reason == "no_fit"
+
+
+@pytest.mark.parametrize(
+    "prior", [[1, 3, 0, 0], [9, 1, 3, 0, 0], {"bad": 0, "m": 0, "b": 3, "a": 1, "good": 9}], ids=str
+)
+def test_priors(prior):
+    posterior = gbs.Bisection(DIAMOND, prior=prior).posterior
+    assert posterior.to_dict() == pytest.approx({"a": 0.2, "b": 0.6, "m": 0, "bad": 0})
+
+
+def test_budget_undo_and_saving(tmp_path):
+    graph = nx.relabel_nodes(tangle(3, 30), lambda c: ("c", c) if c % 2 else str(c))
+    prior = np.arange(1, len(suspects(graph)) + 1)
+    search = gbs.Bisection(graph, budget=8, switch_cost=2, prior=prior, least_difference=0.2, seed=1)
+    search.tell(search.ask(), None)
+    assert search.run(flaky(graph, suspects(graph)[3], 0.5)).reason == "budget"
+    last = search.history[-1][0]
+    search.undo()
+    search.save(tmp_path / "saved.json")
+    loaded = gbs.load(tmp_path / "saved.json")
+    assert (loaded.result, loaded.history) == (search.result, search.history)
+    assert loaded.ask() == search.ask() == last
+    assert loaded.posterior.to_dict() == search.posterior.to_dict()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda s: s.update(switch_cost=-1),
+        lambda s: s.update(prior=s["graph"]["edges"]),
+        lambda s: s.pop("graph"),
+        lambda s: s["graph"]["commits"].pop(),
+        lambda s: s["graph"].update(commits=["same"] * 5),
+    ],
+)
+def test_damaged_settings_are_refused(tmp_path, damage):
+    gbs.Bisection(DIAMOND).save(path := tmp_path / "saved.json")
+    content = json.loads(path.read_text())
+    damage(content["settings"])
+    path.write_text(json.dumps(content))
+    with pytest.raises(ValueError, match="cannot resume"):
+        gbs.load(path)
+
+
+@pytest.mark.parametrize(
+    ("graph", "options", "message"),
+    [
+        (nx.DiGraph([(0, 1), (1, 2), (2, 1), (2, 3)]), {}, "cycle"),
+        (nx.DiGraph([(0, 1), (2, 3), (3, 2)]), {}, "cycle"),
+        (nx.DiGraph([(0, 1), (1, 1)]), {}, "cycle"),
+        (nx.DiGraph([(0, 1), (0, 2)]), {}, "without children"),
+        (nx.DiGraph(), {}, "at least two"),
+        (nx.path_graph(3), {}, "DiGraph"),
+        (DIAMOND, {"prior": [1, -1, 1, 1]}, "not negative"),
+        (DIAMOND, {"prior": [1, 0, 0, 0, 0]}, "0 everywhere"),
+        (DIAMOND, {"prior": {"a": 1}}, "no weight"),
+        (DIAMOND, {"prior": np.array(1.0)}, "length 4"),
+        (DIAMOND, {"switch_cost": float("nan")}, "switch_cost"),
+        (DIAMOND, {"least_difference": 0}, "least_difference"),
+    ],
+)
+def test_bad_arguments(graph, options, message):
+    with pytest.raises(ValueError, match=message):
+        gbs.Bisection(graph, **options)
+
+
+def test_histories_past_the_limits_are_refused(monkeypatch):
+    monkeypatch.setattr(ancestry, "MAX_RANGES", 5)
+    with pytest.raises(ValueError, match="too tangled"):
+        gbs.Bisection(tangle(0, 50))
+    monkeypatch.setattr(history, "MAX_COMMITS", 10)
+    with pytest.raises(ValueError, match="over 10 commits"):
+        gbs.Bisection(line(10))
+
+
+@pytest.mark.parametrize(("query", "answer"), [("z", True), ([], True), ("a", "fail"), ("a", -1), ("a", 0.5)])
+def test_a_bad_answer_changes_nothing(query, answer):
+    search = gbs.Bisection(DIAMOND)
+    with pytest.raises(ValueError, match="no commit|an answer is"):
+        search.tell(query, answer)
+    assert search.history == ()

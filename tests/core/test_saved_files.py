@@ -1,0 +1,81 @@
+"""The files in `saved/` were written when their kinds were new, and every later release must open them whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bayes_gbs as gbs
+from bayes_gbs._load.loops import KINDS
+from tests.algorithms.test_algorithms import above
+from tests.jobs import COINS
+from tests.programs.test_user_model import coin
+
+SAVED = Path(__file__).parents[1] / "saved"
+CONTENTS = json.loads(SAVED.with_name("saved_contents.json").read_text())
+SUPPLIED = {
+    "loop": lambda: {"belief": COINS},
+    "search_model": lambda: {"problem": gbs.from_numpyro(coin, [1, 2], grid={"bias": [0.2, 0.5, 0.7]})},
+    "volume_splitting": lambda: {
+        "problem": gbs.algorithms.ContinuousClass(dist.Uniform(0, 1), above, np.linspace(0, 1, 11))
+    },
+}
+
+
+def test_every_kind_has_a_file():
+    assert {json.loads((SAVED / f"{name}.json").read_text())["kind"] for name in CONTENTS} == set(KINDS)
+
+
+@pytest.mark.parametrize("name", CONTENTS)
+def test_it_opens_whole_and_goes_on(name, tmp_path):
+    parts = SUPPLIED.get(name, dict)()
+    loop, expected = gbs.load(SAVED / f"{name}.json", **parts), CONTENTS[name]
+    assert (type(loop).__name__, loop.result.n_queries) == (expected["type"], expected["n_queries"])
+    assert json.loads(json.dumps(loop.history)) == expected["history"]
+    if "posterior" in expected:
+        np.testing.assert_allclose(loop.belief.posterior, expected["posterior"], atol=1e-9)
+    loop.undo()
+    loop.save(tmp_path / "again.json")
+    again = gbs.load(tmp_path / "again.json", **parts)
+    assert (again.ask(), again.result) == (loop.ask(), loop.result)
+
+
+def test_a_saved_simulation_opens():
+    run = gbs.diagnostics.read(SAVED / "comparison.nc")
+    assert gbs.diagnostics.comparison(run).loc["flat", ["queries", "error"]].tolist() == [2, 0]
+
+
+JUNK = [None, True, -1, 0, 3, 0.5, 10**30, 1e308, "", "x", "x" * 999, [], [[]], [1, 2], {}, {"path": "x"}]
+
+
+def damaged(content, places, junk):
+    """``content`` with the value that ``places`` leads to replaced."""
+    if not places or not content or not isinstance(content, dict | list):
+        return junk
+    key = list(content)[places[0] % len(content)] if isinstance(content, dict) else places[0] % len(content)
+    content[key] = damaged(content[key], places[1:], junk)
+    return content
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(sorted(set(CONTENTS) - set(SUPPLIED))),
+    st.sampled_from(["history", "settings"]),
+    st.lists(st.integers(0, 20), max_size=5),
+    st.sampled_from(JUNK),
+)
+def test_a_damaged_file_is_refused_or_works(tmp_path_factory, name, part, places, junk):
+    folder = shutil.copytree(SAVED, tmp_path_factory.getbasetemp() / "damaged", dirs_exist_ok=True)
+    content = json.loads((path := folder / f"{name}.json").read_text())
+    path.write_text(json.dumps(content | {part: damaged(content[part], places, junk)}))
+    try:
+        loop = gbs.load(path)
+    except ValueError as error:
+        assert path.name in str(error)
+    else:
+        assert (loop.ask() is None) == (loop.result.reason != "running")
