@@ -18,8 +18,9 @@
 import warnings
 
 warnings.filterwarnings("ignore", message="IProgress not found")
+warnings.filterwarnings("ignore", module="arviz")  # Before version 1, it warns of its own future.
 
-import arviz_stats as azs
+import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 import numpyro.distributions as dist
@@ -66,7 +67,11 @@ for plot, ax in zip((plots.posterior, plots.entropy, plots.odds), axes, strict=T
 run = diagnostics.sample_noise(search, seed=0)
 exact = search.marginal("noise")
 print(f"exact posterior mean {exact.index @ exact:.3f}")
-azs.summary(run, var_names=["noise"], round_to=3)
+az.summary(diagnostics.to_arviz(run), var_names=["noise"], round_to=3)
+
+# %%
+az.plot_trace(diagnostics.to_arviz(run), var_names=["noise"])
+plt.show()
 
 # %%
 figure, (left, right) = plt.subplots(1, 2, figsize=(12, 3.4), layout="constrained")

@@ -16,6 +16,12 @@
 # a tenth of its mass spread evenly.
 
 # %%
+import warnings
+
+warnings.filterwarnings("ignore", message="IProgress not found")
+warnings.filterwarnings("ignore", module="arviz")  # Before version 1, it warns of its own future.
+
+import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy import stats
@@ -56,6 +62,14 @@ plots.log_C(run, ax=axes[0, 1])
 plots.comparison(run, ax=axes[1, 0])
 plots.comparison(run, "error", ax=axes[1, 1])
 plt.show()
+
+# %% [markdown]
+# Each trial is a draw, so ArviZ's own plots apply. Here is the spread of the queries needed to reach 95%.
+
+# %%
+az.plot_forest(diagnostics.to_arviz(diagnostics.stops(run)), var_names=["queries"], combined=True)
+plt.show()
+
 # %% [markdown]
 # ## One finished search
 #

@@ -15,6 +15,10 @@
 # β = 0.25, the value that makes Theorem 4 strongest.
 
 # %%
+import warnings
+
+warnings.filterwarnings("ignore", message="IProgress not found")
+
 import matplotlib.pyplot as plt
 import numpy as np
 

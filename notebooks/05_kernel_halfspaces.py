@@ -7,7 +7,10 @@
 # %%
 import warnings
 
-import arviz_stats as azs
+warnings.filterwarnings("ignore", message="IProgress not found")
+warnings.filterwarnings("ignore", module="arviz")  # Before version 1, it warns of its own future.
+
+import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import make_moons
@@ -15,7 +18,6 @@ from sklearn.metrics import log_loss
 
 import bayes_gbs as gbs
 
-warnings.filterwarnings("ignore", message="IProgress not found")
 plt.style.use("tableau-colorblind10")
 BLUE, ORANGE = "#0072B2", "#D55E00"
 
@@ -78,23 +80,27 @@ sampled = gbs.BayesianKernelHalfspace("nuts", random_state=0).fit(X, y)
 with warnings.catch_warnings(action="ignore", category=UserWarning):  # the Pareto k is printed instead
     print({name: round(value, 3) for name, value in sampled.diagnose().items()})
 print(f"EP's own elpd_loo: {bayes.diagnose()['elpd_loo']:.1f}")
-azs.summary(sampled.posterior_, var_names=["steepness", "noise"], ci_prob=0.9, round_to=3)
+chains = gbs.diagnostics.to_arviz(sampled.posterior_)
+az.summary(chains, var_names=["steepness", "noise"], round_to=3)
+
+# %%
+az.plot_trace(chains, var_names=["steepness", "noise"])
+plt.gcf().set_layout_engine("constrained")
+plt.show()
 
 # %%
 by_nuts, by_ep = sampled.predict_proba(X_test)[:, 1], bayes.predict_proba(X_test)[:, 1]
 posterior = sampled.posterior_["posterior"]
 
-figure, axes = plt.subplots(1, 3, figsize=(13, 3.5), layout="constrained")
-axes[0].plot(posterior["steepness"].T, linewidth=0.5)
-axes[0].set(title="Four chains", xlabel="draw", ylabel="steepness L", yscale="log")
-axes[1].hist(posterior["noise"].values.ravel(), bins=40, density=True)
-axes[1].axvline(0.1, color="black", linestyle="--", label="the true rate")
-axes[1].set(title="The flip rate", xlabel="flip rate", ylabel="posterior density")
-axes[1].legend()
-axes[2].scatter(by_nuts, by_ep, s=6)
-axes[2].axline((0, 0), slope=1, color="black", linewidth=0.8)
+figure, axes = plt.subplots(1, 2, figsize=(10, 3.5), layout="constrained")
+axes[0].hist(posterior["noise"].values.ravel(), bins=40, density=True)
+axes[0].axvline(0.1, color="black", linestyle="--", label="the true rate")
+axes[0].set(title="The flip rate", xlabel="flip rate", ylabel="posterior density")
+axes[0].legend()
+axes[1].scatter(by_nuts, by_ep, s=6)
+axes[1].axline((0, 0), slope=1, color="black", linewidth=0.8)
 distance = np.abs(by_nuts - by_ep).mean()
-axes[2].set(title=f"Mean distance {distance:.3f}", xlabel="P(label 1) by NUTS", ylabel="P(label 1) by EP")
+axes[1].set(title=f"Mean distance {distance:.3f}", xlabel="P(label 1) by NUTS", ylabel="P(label 1) by EP")
 plt.show()
 
 # %% [markdown]
