@@ -1,13 +1,17 @@
 """Strategies and brute-force references that several test files use."""
 
 import itertools
+import json
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from numpyro.infer.util import log_density
 from scipy.special import softmax
+
+import bayes_gbs as gbs
 
 ZOO = """name,colour,flies,weight,kind
 crow,black,yes,0.4..0.6,bird
@@ -45,3 +49,13 @@ def enumerated(model, sizes, *arguments, **options):
             lambda v: log_density(model, arguments, options, dict(zip(sizes, v, strict=True)))[0]
         )
         return softmax(np.asarray(joint(values))).reshape(*sizes.values())
+
+
+def assert_refused_once_damaged(loop, damage, path):
+    """Save a loop, let ``damage`` change its saved settings, and expect `load` to refuse the file."""
+    loop.save(path)
+    content = json.loads(path.read_text())
+    damage(content["settings"])
+    path.write_text(json.dumps(content))
+    with pytest.raises(ValueError, match="cannot resume"):
+        gbs.load(path)

@@ -32,9 +32,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, 130 if interrupted."""
-    if (
-        arguments is None
-    ):  # The process is ours. Collecting garbage at its end would add a tenth to a question.
+    if arguments is None:
+        # The process is ours. Collecting garbage at its end would add a tenth to a question.
         atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     for stream in (sys.stdin, sys.stdout, sys.stderr):

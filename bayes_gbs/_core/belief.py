@@ -132,9 +132,7 @@ class Belief(ABC):
     @property
     def open(self) -> np.ndarray:
         """Which queries may be asked now."""
-        open = np.ones(len(self.queries), bool)
-        open[list(self.closed)] = False
-        return open
+        return open_among(len(self.queries), self.closed)
 
     @cached_property
     def information(self) -> np.ndarray:
@@ -286,6 +284,13 @@ def _futures(belief: Belief, query: int) -> list[tuple[float, Belief]]:
     if abs(sum(p * np.sum(later.posterior) for p, later in futures) - np.sum(belief.posterior)) > _SLIP:
         raise ValueError(f"the posterior that {kind}.update returns is not normalised; divide it by its sum")
     return futures
+
+
+def open_among(n_queries: int, closed: Collection[int]) -> np.ndarray:
+    """True for each query that is not closed."""
+    open = np.ones(n_queries, bool)
+    open[list(closed)] = False
+    return open
 
 
 def place_of(belief: Belief, truth: Any) -> int:

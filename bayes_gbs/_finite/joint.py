@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core.belief import open_among
 from bayes_gbs._finite.scores import Scores, Scoring
 from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import log_sum, log_sum_by_segment, normalised
@@ -32,9 +33,7 @@ class Joint:
 
     @cached_property
     def open(self) -> np.ndarray:
-        open = np.ones(len(self.space.queries), bool)
-        open[list(self.closed)] = False
-        return open
+        return open_among(len(self.space.queries), self.closed)
 
     @cached_property
     def scores(self) -> Scores:

@@ -20,7 +20,7 @@ from bayes_gbs._kernel.evidence import fit_kernels
 from bayes_gbs._kernel.kernels import Kernel
 from bayes_gbs._kernel.mixture import Mixture
 from bayes_gbs._kernel.threads import one_thread
-from bayes_gbs._math.information import binary_entropy, log
+from bayes_gbs._math.information import binary_entropy, log, vote_score
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.text import quoted
 
@@ -137,8 +137,7 @@ class HalfspaceBelief(Belief):
         """Each as its mean over the pool, so the error is the share of labels that are mispredicted."""
         labels, one = self._checked_labels(truth), self.forecast.clean.clip(1e-15, 1 - 1e-15)
         true = np.where(labels, one, 1 - one)
-        error = np.mean((true < 0.5) + (true == 0.5) / 2)
-        return float(np.mean(log(1 - true) - log(true))), float(error), float(np.maximum(one, 1 - one).mean())
+        return float(np.mean(log(1 - true) - log(true))), *vote_score(true)
 
     def _checked_labels(self, truth: Any) -> np.ndarray:
         if np.shape(truth) != (len(self.points),) or not np.isin(truth, (0, 1)).all():

@@ -94,3 +94,9 @@ def pick_best(scores: np.ndarray, rng: np.random.Generator) -> int:
     """One of `tied_best`, drawn uniformly."""
     tied = tied_best(scores)
     return int(tied[rng.integers(len(tied))])
+
+
+def vote_score(chance_of_truth: np.ndarray) -> tuple[float, float]:
+    """For yes-or-no guesses that follow the likelier side: the share that are wrong, and their mean claim."""
+    error = np.mean((chance_of_truth < 0.5) + (chance_of_truth == 0.5) / 2)
+    return float(error), float(np.maximum(chance_of_truth, 1 - chance_of_truth).mean())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from functools import partial
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +27,8 @@ _CHUNK_ENTRIES, _MOST_TRIALS = 2**22, 1024
 _BLOCK = 32
 #: The process in which JAX was started for a simulation. A fork of it inherits locks without their threads.
 _started_in: set[int] = set()
+#: Each problem goes to the device once, and stays there as long as it lives.
+_uploaded: WeakKeyDictionary[Space, _OnDevice] = WeakKeyDictionary()
 
 
 class _OnDevice(NamedTuple):
@@ -75,7 +78,7 @@ def can_run(start: Joint, worlds: FiniteWorlds) -> bool:
 
 def chunk_size(space: Space) -> int:
     """The most trials to run at once."""
-    masses = space.derived("device", _on_device).arrays.masses
+    masses = _on_device(space).arrays.masses
     width = max(space.log_prior.size, len(space.likelihood.first))
     if isinstance(masses, Outcomes):
         terms, rows, outcomes = masses.probability.shape
@@ -88,7 +91,7 @@ def run(trials: Trials, start: Joint, policy: Policy, worlds: FiniteWorlds) -> R
     """Signs with one known flip rate run in float32, and everything else in float64."""
     space, scoring = start.space, Scoring.of(start.space)
     _refuse_a_fork()
-    problem, (rows, nodes) = space.derived("device", _on_device), worlds.draw(trials)
+    problem, (rows, nodes) = _on_device(space), worlds.draw(trials)
     dtype, masses, noise = np.float32 if scoring.plain else np.float64, problem.arrays.masses, worlds.noise
     if isinstance(masses, Outcomes):
         true = masses if noise is space.noise else space.likelihood.outcomes(noise, None)
@@ -117,6 +120,12 @@ def _refuse_a_fork() -> None:
 
 
 def _on_device(space: Space) -> _OnDevice:
+    if space not in _uploaded:
+        _uploaded[space] = _upload(space)
+    return _uploaded[space]
+
+
+def _upload(space: Space) -> _OnDevice:
     likelihood, plain = space.likelihood, Scoring.of(space).plain
     by_cell = closes = None
     masses: Votes | Outcomes

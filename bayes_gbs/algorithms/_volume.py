@@ -14,7 +14,7 @@ from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._finite.signs import check_size, parse_sign
 from bayes_gbs._math.gaussian import with_flips
-from bayes_gbs._math.information import binary_entropy, log, pick_best
+from bayes_gbs._math.information import binary_entropy, log, pick_best, vote_score
 from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.packing import checksum, differences
 
@@ -141,12 +141,7 @@ class Particles(Belief):
         """Over the points: the odds that a draw's sign is wrong, the share on which the vote is, and its claim."""
         plus = self._share_plus if len(self.draws) else np.full(len(self.queries), 0.5)
         true = np.where(self._true_signs(truth), plus, 1 - plus)
-        error = np.mean((true < 0.5) + (true == 0.5) / 2)
-        return (
-            float(log(1 - true.mean()) - log(true.mean())),
-            float(error),
-            float(np.maximum(plus, 1 - plus).mean()),
-        )
+        return float(log(1 - true.mean()) - log(true.mean())), *vote_score(true)
 
     @property
     def _share_plus(self) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from bayes_gbs._support.progress import progress
 from bayes_gbs.diagnostics._simulation import DIMENSIONS, checked_run
 
 _EDGES = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99, 1)
+_NEEDED = ["probability", "right"]
 
 
 def calibration(claims: Any, *, edges: Sequence[float] = _EDGES, seed: int = 0) -> pd.DataFrame:
@@ -38,19 +38,13 @@ def calibration(claims: Any, *, edges: Sequence[float] = _EDGES, seed: int = 0) 
     """
     if isinstance(claims, xr.DataTree):
         claims = _one_step_each(checked_run(claims), seed)
-    elif isinstance(claims, pd.DataFrame) and set(DIMENSIONS) & set(claims.index.names):
-        alternatives = claims.groupby(
-            level=[own for own in DIMENSIONS if own in claims.index.names], sort=False
-        )
-        return alternatives.apply(lambda own: _binned(own, edges).rename_axis("bin"))
-    dimensions = [own for own in DIMENSIONS if isinstance(claims, xr.Dataset) and own in claims.dims]
-    if not dimensions:
+    if isinstance(claims, xr.Dataset) and set(DIMENSIONS) & set(claims.dims) and {*_NEEDED} <= set(claims):
+        ordered = claims["right"].transpose(*DIMENSIONS, ..., missing_dims="ignore")
+        claims = claims[_NEEDED].to_dataframe(ordered.dims)
+    levels = [own for own in DIMENSIONS if isinstance(claims, pd.DataFrame) and own in claims.index.names]
+    if not levels:
         return _binned(claims, edges)
-    places = list(product(*(range(claims.sizes[dimension]) for dimension in dimensions)))
-    tables = [_binned(claims.isel(dict(zip(dimensions, at, strict=True))), edges) for at in places]
-    table = pd.concat(tables, keys=places, names=[*dimensions, "bin"])
-    names = [pd.Index(claims[dimension].values, tupleize_cols=False) for dimension in dimensions]
-    return table.set_axis(table.index.set_levels(names, level=dimensions))
+    return claims.groupby(level=levels, sort=False).apply(lambda own: _binned(own, edges).rename_axis("bin"))
 
 
 def _one_step_each(run: xr.DataTree, seed: int) -> xr.Dataset:
@@ -62,7 +56,7 @@ def _one_step_each(run: xr.DataTree, seed: int) -> xr.Dataset:
 
 def _binned(claims: Any, edges: Sequence[float]) -> pd.DataFrame:
     try:
-        probability, right = (np.ravel(claims[name]).astype(float) for name in ("probability", "right"))
+        probability, right = (np.ravel(claims[name]).astype(float) for name in _NEEDED)
     except (TypeError, LookupError):
         raise ValueError(
             "claims must be a run, or have a probability and a right for each search. One search has no truth to "
@@ -110,8 +104,9 @@ def held_out(
     _, cases, _ = tabulate(path, label, ignore, blank, questions, decimal, encoding, separator)
     names, parts = np.array([*cases.labels, None], object), []
     for learn, held in progress(validation.folds(cases, folds, whole("seed", seed)), "folds"):
-        settings = validation.choose(cases.only(learn), within("overclaim", overclaim, 0, 1))[0]
-        space = cases.only(learn).space(settings, none_of_these)
+        known = cases.only(learn)
+        settings = validation.choose(known, within("overclaim", overclaim, 0, 1))[0]
+        space = known.space(settings, none_of_these)
         for rows in np.array_split(held, len(held) // 500 + 1):
             best, probability, n_queries = validation.replay(
                 space, cases.only(rows), confidence, settings.temper

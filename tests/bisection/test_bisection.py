@@ -1,7 +1,6 @@
 """`Bisection` on graphs: its arithmetic against brute force and its model, and its conclusions."""
 
 import doctest
-import json
 from collections import defaultdict
 
 import jax
@@ -20,6 +19,7 @@ import bayes_gbs as gbs
 from bayes_gbs._bisection import ancestry, bisection, history
 from bayes_gbs._math.priors import RATES
 from bayes_gbs.models._flaky_bisection import flaky_bisection
+from tests.helpers import assert_refused_once_damaged
 
 DIAMOND = nx.DiGraph([("good", "a"), ("good", "b"), ("a", "m"), ("b", "m"), ("m", "bad")])
 
@@ -249,12 +249,7 @@ def test_budget_undo_and_saving(tmp_path):
     ],
 )
 def test_damaged_settings_are_refused(tmp_path, damage):
-    gbs.Bisection(DIAMOND).save(path := tmp_path / "saved.json")
-    content = json.loads(path.read_text())
-    damage(content["settings"])
-    path.write_text(json.dumps(content))
-    with pytest.raises(ValueError, match="cannot resume"):
-        gbs.load(path)
+    assert_refused_once_damaged(gbs.Bisection(DIAMOND), damage, tmp_path / "state.json")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """ModelSelection as its users meet it."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 import bayes_gbs as gbs
 from bayes_gbs._selection import outcomes, votes
+from tests.helpers import assert_refused_once_damaged
 
 
 def noisy(labels, rates, classes, rng):
@@ -146,13 +145,7 @@ def test_saving_undoing_and_correcting_are_replays(tmp_path):
     ],
 )
 def test_a_damaged_file_is_refused(tmp_path, damage):
-    path = tmp_path / "state.json"
-    gbs.ModelSelection(table()[0]).save(path)
-    content = json.loads(path.read_text())
-    damage(content["settings"])
-    path.write_text(json.dumps(content))
-    with pytest.raises(ValueError, match="cannot resume"):
-        gbs.load(path)
+    assert_refused_once_damaged(gbs.ModelSelection(table()[0]), damage, tmp_path / "state.json")
 
 
 @pytest.mark.parametrize(
