@@ -2,6 +2,11 @@
 
 Each is a plain function that can be conditioned, traced and sampled. The searches use faster arithmetic, and
 a test holds each of them to its program.
+
+Each also runs under NumPyro's enumeration (``config_enumerate``, ``infer_discrete``), and under NUTS with its
+discrete sites summed out, on its own or inside a model that samples its arguments. Both need funsor. A
+deterministic site is left out of a run that sums out what it depends on, since it has no one value there.
+NumPyro numbers the values of a site that it enumerates, so answers that it draws that way have 0 for −1.
 """
 
 from bayes_gbs.models._flaky_bisection import flaky_bisection

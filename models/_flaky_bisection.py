@@ -7,9 +7,12 @@ from typing import Any
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
+from jax import Array
+from numpyro.distributions.util import validate_sample
+from numpyro.ops.indexing import Vindex
 
 from bayes_gbs._math.priors import CONSTANT_RATE, RATE_AFTER, RATES, UNCHANGED, rate_before
-from bayes_gbs.models._noisy_response import Sign, plate, sample_hypothesis
+from bayes_gbs.models._noisy_response import Sign, observe_nothing, sample_hypothesis
 
 
 def flaky_bisection(
@@ -19,7 +22,9 @@ def flaky_bisection(
 
     The sites are ``hypothesis``, whose last value, the number of suspects, is "nothing changed"; ``before`` and
     ``after``, which are places i on the grid of rates sin²(πi/320), i = 0..160; and ``answers``, +1 for a
-    failure and −1 for a pass. The deterministic site ``rates`` holds the two rates themselves.
+    failure and −1 for a pass. The deterministic site ``rates`` holds the two rates themselves. ``before``
+    and ``after`` are marked for enumeration, so ``DiscreteHMCGibbs`` sums them out: while they are held, it
+    cannot move to or from "nothing changed".
 
     Nothing changed with probability 0.2, and then the one rate is 0 or 1, each with probability 0.2, or uniform.
     Otherwise the rate before is 0 with probability 0.3 and else close to Beta(1/2, 3/2). The rate after is 1 with
@@ -37,7 +42,7 @@ def flaky_bisection(
     prior
         A weight for each suspect; None for uniform.
     least_difference
-        The smallest rise in the rate that counts as a change.
+        The smallest rise in the rate that counts as a change. It shapes the grid, so it cannot be sampled.
     """
     descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
     weights = jnp.ones(len(descends)) if prior is None else jnp.asarray(prior, float)
@@ -45,13 +50,35 @@ def flaky_bisection(
     changed = hypothesis < len(descends)
 
     places, (old, lowest) = jnp.arange(len(RATES)), rate_before(least_difference)
-    before = numpyro.sample("before", dist.Categorical(jnp.where(changed, old, CONSTANT_RATE)))
-    new = RATE_AFTER * ((places >= jnp.asarray(lowest)[before]) | (places == places[-1]))
-    after = numpyro.sample("after", dist.Categorical(jnp.where(changed, new / new.sum(), places == before)))
-    rates = numpyro.deterministic("rates", jnp.asarray(RATES)[jnp.stack([before, after])])
+    before = _sample_place("before", jnp.where(changed[..., None], old, CONSTANT_RATE))
+    new = RATE_AFTER * ((places >= jnp.asarray(lowest)[before][..., None]) | (places == places[-1]))
+    new /= new.sum(axis=-1, keepdims=True)
+    after = _sample_place("after", jnp.where(changed[..., None], new, places == before[..., None]))
+    if after.ndim:
+        # Enumeration scales a sum by its best fit, even at a pair of rates that has no weight, which can make the
+        # rest underflow. So the nearest pair that has weight stands in.
+        after = jnp.maximum(after, jnp.minimum(jnp.asarray(lowest)[before], places[-1]))
+    rates: Any = jnp.asarray(RATES)[before], jnp.asarray(RATES)[after]
+    if before.ndim == after.ndim == 0:  # If enumerated, NUTS would report the whole grid as each draw.
+        rates = numpyro.deterministic("rates", jnp.stack(rates))
 
+    if not len(queries):
+        observe_nothing("answers", answers)
+        return
     is_bad = changed & descends[jnp.where(changed, hypothesis, 0), queries]
     chance = jnp.where(is_bad, rates[1], rates[0])
-    with plate("query", len(queries)):
+    with numpyro.plate("query", len(queries)):
         observed = None if answers is None else 2 * (jnp.asarray(answers) > 0) - 1
         numpyro.sample("answers", Sign(chance, 1 - chance), obs=observed)
+
+
+def _sample_place(name: str, chances: Array) -> Array:
+    return jnp.asarray(numpyro.sample(name, _Place(chances), infer={"enumerate": "parallel"}))
+
+
+class _Place(dist.CategoricalProbs):
+    """A categorical that does not copy its table for each enumerated value, which takes 17 MB a suspect."""
+
+    @validate_sample
+    def log_prob(self, value: Any) -> Array:
+        return Vindex(self.logits)[..., value]

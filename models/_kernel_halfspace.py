@@ -12,6 +12,7 @@ import numpyro.distributions as dist
 
 from bayes_gbs._math.gaussian import with_flips
 from bayes_gbs._math.priors import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
+from bayes_gbs.models._noisy_response import observe_nothing
 
 _TRANSFERS = {
     "erf": lambda a: jax.scipy.special.ndtr(math.sqrt(2 * math.pi) * a),
@@ -49,13 +50,20 @@ def kernel_halfspace(
         2ρ is Beta(1, ``noise_shape``).
     """
     median, spread = steepness_prior
+    # A median that the caller samples is traced, which only JAX can take the logarithm of.
+    log_median = jnp.log(median) if isinstance(median, jax.Array) else math.log(median)
     weights = numpyro.sample("weights", dist.Normal().expand([features.shape[1]]).to_event(1))
-    steepness = numpyro.sample("steepness", dist.LogNormal(math.log(median), spread))
+    steepness = numpyro.sample("steepness", dist.LogNormal(log_median, spread))
     halved = dist.transforms.AffineTransform(0.0, 0.5, domain=dist.constraints.unit_interval)
     noise = numpyro.sample("noise", dist.TransformedDistribution(dist.Beta(1.0, noise_shape), halved))
     probability = with_flips(transferred(features @ weights, steepness, residual, transfer), noise)
+    if not features.shape[0]:
+        observe_nothing("labels", labels)
+        return
     with numpyro.plate("point", features.shape[0]):
-        numpyro.sample("labels", dist.Bernoulli(probability), obs=labels)
+        numpyro.sample(
+            "labels", dist.Bernoulli(probability), obs=None if labels is None else jnp.asarray(labels)
+        )
 
 
 def transferred(latent: Any, steepness: Any, residual: Any, transfer: str) -> Any:

@@ -28,8 +28,9 @@ def latent_labels(
     is instead ``n_classes``, which stands for every class that no model ever predicts.
 
     The sites are ``weights``, ``novelty``, ``answers`` (observed), ``unknown_labels``, and the deterministic
-    ``labels``, ``accuracy`` and ``best`` (the first, on a tie). For NUTS, hide ``unknown_labels`` with
-    ``numpyro.handlers.block``, and draw it afterwards with ``numpyro.infer.Predictive``.
+    ``labels``, ``accuracy`` and ``best`` (the first, on a tie). NUTS sums ``unknown_labels`` out; draw it and
+    the deterministic sites afterwards with ``numpyro.infer.Predictive``. It is masked where the label is known,
+    so summing it out adds the constant log(``n_classes`` + 1) to the log density for each known label.
 
     Parameters
     ----------
@@ -63,6 +64,10 @@ def latent_labels(
     with numpyro.plate("examples", len(predictions)):
         numpyro.sample("answers", label.mask(known), obs=jnp.maximum(labels, 0))
         unknown = numpyro.sample("unknown_labels", label.mask(~known))
+    if (
+        jnp.ndim(unknown) > 1
+    ):  # Enumerated, with one value for all examples at once: no accuracy follows from it.
+        return
     labels = numpyro.deterministic("labels", jnp.where(known, labels, unknown))
     accuracy = numpyro.deterministic("accuracy", (predictions == labels[:, None]).mean(axis=0))
     numpyro.deterministic("best", accuracy.argmax())

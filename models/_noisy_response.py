@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -54,12 +53,15 @@ def noisy_response(signs: Any, queries: Any, answers: Any = None, *, prior: Any,
         rate[queries] if jnp.ndim(rate) else rate for rate in sample_rates(noise)
     )
     hypothesis = sample_hypothesis(jnp.ones(len(plus)) if prior is None else prior)
+    if not len(queries):
+        observe_nothing("answers", answers)
+        return
     says_plus = plus[hypothesis, queries]
     answer = Sign(
         jnp.where(says_plus, 1 - false_negative, false_positive),
         jnp.where(says_plus, false_negative, 1 - false_positive),
     )
-    with plate("query", len(queries)):
+    with numpyro.plate("query", len(queries)):
         numpyro.sample("answers", answer, obs=None if answers is None else 2 * (jnp.asarray(answers) > 0) - 1)
 
 
@@ -80,9 +82,20 @@ def sample_rates(noise: Any) -> tuple[Any, Any]:
     return rate, rate
 
 
-def plate(name: str, size: int) -> Any:
-    """A plate that may be empty, as before the first answer."""
-    return numpyro.plate(name, size) if size else nullcontext()
+def observe_nothing(name: str, given: Any) -> None:
+    """The site of the answers before the first one.
+
+    A plate cannot be empty, and enumeration takes any batch axis outside a plate for its own, so the empty axis
+    is an event. It is always observed, or NUTS would look for values to sum over.
+    """
+    if given is not None and len(given):
+        raise ValueError(f"{name} must be empty when nothing was asked")
+    numpyro.sample(name, dist.Bernoulli(jnp.zeros(0)).to_event(1), obs=jnp.zeros(0, int))
+
+
+def log_chance(chance: Array) -> Array:
+    """The logarithm, with a gradient of 0 at 0, where an infinite one would make that of the whole sum NaN."""
+    return jnp.where(chance == 0, -jnp.inf, jnp.log(jnp.where(chance == 0, 1, chance)))
 
 
 def _rate(name: str, given: Any) -> Any:
@@ -106,7 +119,7 @@ class Sign(dist.Distribution):
         return 2 * jnp.asarray(dist.Bernoulli(self.plus).sample(key, sample_shape)) - 1
 
     def log_prob(self, value: Any, intermediates: Any = None) -> Array:
-        return jnp.log(jnp.where(value > 0, self.plus, self.minus))
+        return log_chance(jnp.where(value > 0, self.plus, self.minus))
 
     def enumerate_support(self, expand: bool = True) -> Array:
         values = jnp.array([-1, 1]).reshape((2,) + (1,) * len(self.batch_shape))

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 from numpyro import handlers
 
 from bayes_gbs._math.priors import STRANGENESS
-from bayes_gbs.models._noisy_response import plate, sample_hypothesis, sample_rates
+from bayes_gbs.models._noisy_response import log_chance, observe_nothing, sample_hypothesis, sample_rates
 
 
 def table_response(
@@ -55,9 +56,13 @@ def table_response(
     entries = jnp.concatenate(
         [entries, ((1 - STRANGENESS) * entries.mean(axis=0) + STRANGENESS * strange)[None]]
     )
-    prior = jnp.asarray(prior, float)
+    prior = jnp.ones(len(entries) - 1) if prior is None else jnp.asarray(prior, float)
     hypothesis = sample_hypothesis(jnp.append(prior / prior.sum() * (1 - none_of_these), none_of_these))
-    _answer(entries[hypothesis, jnp.asarray(queries, int)], answers)
+    queries = jnp.asarray(queries, int)
+    if not len(queries):
+        observe_nothing("answers", answers)
+        return
+    _answer(entries[hypothesis, queries], answers)
 
 
 def case_response(
@@ -73,7 +78,8 @@ def case_response(
 ) -> None:
     """A new case resembles one past case of its label, which is what makes its answers correlated.
 
-    The sites are ``hypothesis`` (the label), ``exemplar`` (the past case) and ``answers``.
+    The sites are ``hypothesis`` (the label), ``exemplar`` (the past case) and ``answers``. ``exemplar`` is
+    marked for enumeration, so ``DiscreteHMCGibbs`` sums it out: while it is held, the label cannot change.
 
     Parameters
     ----------
@@ -92,15 +98,35 @@ def case_response(
         The power of the likelihood; below 1 it discounts the correlation that is left.
     """
     queries = jnp.asarray(queries, int)
+    prior = jnp.ones(len(typical)) if prior is None else jnp.asarray(prior, float)
     hypothesis = sample_hypothesis(prior)
-    alike = jnp.asarray(label) == hypothesis
-    exemplar = numpyro.sample("exemplar", dist.Categorical(probs=alike / alike.sum()))
+    alike = jnp.asarray(label) == hypothesis[..., None]
+    # Enumeration also visits a label with no weight and no cases, where 0/0 would spoil the sum.
+    alike |= (~alike.any(axis=-1) & (prior[hypothesis] == 0))[..., None]
+    exemplar = numpyro.sample(
+        "exemplar",
+        dist.Categorical(probs=alike / alike.sum(axis=-1, keepdims=True)),
+        infer={"enumerate": "parallel"},
+    )
+    if not len(queries):
+        observe_nothing("answers", answers)
+        return
+    if jnp.ndim(exemplar):
+        # Enumeration scales a label's sum by its best fit, even with a case of another label, which has no weight
+        # and can make the rest underflow. So one of the label's own cases stands in.
+        exemplar = jnp.where(jnp.asarray(label)[exemplar] == hypothesis, exemplar, alike.argmax(axis=-1))
     copied, drawn = jnp.asarray(own)[exemplar, queries], jnp.asarray(typical)[hypothesis, queries]
     with handlers.scale(scale=temper):
         _answer(resemblance * copied + (1 - resemblance) * drawn, answers)
 
 
 def _answer(chances: Any, answers: Any) -> None:
-    with plate("query", len(chances)):
-        answer = dist.Categorical(logits=jnp.log(chances), validate_args=False)  # With probs, 0 is clamped.
-        numpyro.sample("answers", answer, obs=None if answers is None else jnp.asarray(answers, int))
+    if answers is not None:
+        answers = jnp.asarray(answers, int)
+        # The log of a sum whose terms are all impossible hands a NaN gradient to each of their answers.
+        possible = (chances[..., jnp.arange(chances.shape[-2]), answers] > 0).all(axis=-1)
+        chances = jnp.where(possible[..., None, None], chances, jax.lax.stop_gradient(chances))
+    with numpyro.plate("query", chances.shape[-2]):  # Enumerated sites add axes on the left.
+        # With probs, 0 is clamped.
+        answer = dist.Categorical(logits=log_chance(chances), validate_args=False)
+        numpyro.sample("answers", answer, obs=answers)
