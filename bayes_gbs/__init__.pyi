@@ -28,5 +28,6 @@ from ._search import Search as Search
 from ._selection.selection import ModelSelection as ModelSelection
 from ._simulation.simulate import simulate as simulate
 from .diagnostics._compare import compare_priors as compare_priors
+from .diagnostics._learning import learn_prior as learn_prior
 
 __version__: str

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from bayes_gbs._core.choice import Choose
+import numpy as np
+
+from bayes_gbs._core.belief import name_of
+from bayes_gbs._core.choice import GENERAL, Choose
 from bayes_gbs._core.loop import Loop, answers_of, step_rng
+from bayes_gbs._core.parametric import Parametric, WhenPrecise, parametric
+from bayes_gbs._core.sample import USUAL_PROB
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.recipes import recipe
-from bayes_gbs._finite.state import State, initial_state, joint_of
+from bayes_gbs._finite.state import State, initial_belief, joint_of
 from bayes_gbs._policies import rules
 from bayes_gbs._policies.batch import most_informative_after
-from bayes_gbs._support.checks import whole
+from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.text import listing, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
+    from xarray import DataTree
 
 
-class Search(Loop[State]):
+class Search(Loop[Any]):
     """Ask where the weighted hypotheses disagree most, update, and stop when sure.
 
     Parameters
@@ -28,13 +36,16 @@ class Search(Loop[State]):
     policy
         "modified_sgbs" (the default for signs with symmetric noise), "information" (the default otherwise),
         "sgbs", "random", an object from `bayes_gbs.policies`, or a callable ``policy(state, rng)`` that returns
-        an index into ``problem.queries``.
+        an index into ``problem.queries``, or for a space of designs the design.
     confidence
-        Stop once the leader has this posterior probability. None never stops for being sure.
+        Stop once the leader has this posterior probability. None never stops for being sure. Under particles it
+        applies only to a discrete target.
     budget
         Stop after this many answers.
     seed
         Breaks ties. The same seed and answers give the same queries.
+    precision
+        For a NumPyro model: an SD for some sites or elements. The search also stops once all are that small.
 
     Examples
     --------
@@ -53,11 +64,18 @@ class Search(Loop[State]):
         confidence: float | None = 0.95,
         budget: int | None = None,
         seed: int | None = None,
+        precision: Mapping[str, float] | None = None,
     ) -> None:
-        state = initial_state(problem)
-        super().__init__(
-            state, policy=rules.resolve(policy, state), confidence=confidence, budget=budget, seed=seed
-        )
+        belief = initial_belief(problem)
+        stop = None if precision is None else WhenPrecise.of(precision, belief)
+        limits: dict[str, Any] = {"confidence": confidence, "budget": budget, "seed": seed}
+        super().__init__(belief, policy=rules.resolve(policy, belief), stop=stop, **limits)
+        if isinstance(belief, Parametric):
+            self.kind = "experiment"
+            if not belief.is_continuous and (self.confidence or 0) > belief.most_confidence:
+                raise ValueError(
+                    f"these particles cannot show a confidence of {confidence}; lower it, or use more"
+                )
 
     @property
     def problem(self) -> Problem:
@@ -65,7 +83,7 @@ class Search(Loop[State]):
         return self.initial.problem
 
     @property
-    def state(self) -> State:
+    def state(self) -> Any:
         """What a policy sees now, the `belief`."""
         return self.belief
 
@@ -74,17 +92,58 @@ class Search(Loop[State]):
         """The probability of each hypothesis. What it lacks of 1 is the mass of "none of these"."""
         import pandas as pd
 
+        if not len(self.problem.hypotheses):
+            if self.belief.is_continuous:
+                raise ValueError(
+                    "particles list no hypotheses of a continuous target; see summary, marginal and draws"
+                )
+            return self.marginal(*self.belief.targets)
         return pd.Series(self.belief.posterior, pd.Index(self.problem.hypotheses), name="probability")
 
-    def marginal(self, name: str) -> pd.Series:
-        """The posterior of something besides the hypothesis, by value.
+    def summary(self, prob: float = USUAL_PROB) -> pd.DataFrame:
+        """For a NumPyro model: each site's ``mean``, ``sd`` and equal-tailed interval, from ``low`` to ``high``.
 
-        ``name`` is "noise" (or "false_positive" or "false_negative", for a pair), "group" for a table with
-        groups, or a site of the user's model. A rate's values are the nodes of a quadrature rule, so
-        ``marginal.index @ marginal`` is its mean.
+        An element of an array has its own row, such as "w[0]". On a grid, the interval spreads each point's mass over
+        its stretch. Any of the result's ``notes`` are also given as warnings.
         """
         import pandas as pd
 
+        prob = within("prob", prob, 0, 1, "()")
+        return (
+            pd.DataFrame(self._trusted("summary").sample.estimates(prob))
+            .set_index("name")
+            .rename_axis("site")
+        )
+
+    def draws(self, n: int = 1000, *, seed: int | None = None) -> DataTree:
+        """For a NumPyro model: ``n`` equally weighted posterior draws as ArviZ data, in one chain.
+
+        The answers are its ``observed_data`` and the designs its ``constant_data``, along the dimension ``answer``,
+        and each answer has its ``log_likelihood``. ``seed`` is by default the search's own.
+        """
+        n, rng = (
+            whole("n", n, least=1, most=10**6),
+            np.random.default_rng(self.seed if seed is None else seed_from(seed)),
+        )
+        return self._trusted("draws").draws(
+            [told for told in answers_of(self) if told[1] is not None], n, rng
+        )
+
+    def marginal(self, name: str, *others: str, bins: int = 30) -> pd.Series:
+        """The posterior of something besides the hypothesis, by value.
+
+        ``name`` is "noise" (or "false_positive" or "false_negative", for a pair), "group" for a table with
+        groups, or a site or element of the user's model, which is joint with any ``others``. A rate's values are the
+        nodes of a quadrature rule, and particles are gathered in ``bins``, each at its mean. So
+        ``marginal.index @ marginal`` is the mean.
+        """
+        import pandas as pd
+
+        if others or isinstance(self.belief, Parametric):
+            names = [*(name if isinstance(name, list | tuple) else [name]), *others]
+            return parametric("a joint marginal", self.belief).sample.marginal(
+                names, whole("bins", bins, least=1)
+            )
         space, joint = space_of(self.problem), joint_of(self.belief).mass
         rates = ["noise"] if len(space.noise.rates) == 1 else ["false_positive", "false_negative"]
         rates = rates if space.likelihood.has_noise and space.noise.per_query is None else []
@@ -96,12 +155,7 @@ class Search(Loop[State]):
         else:
             allowed = listing([*space.layout.latents, *rates]) or "nothing"
             raise ValueError(f"there is no marginal of {quoted(name)}; this problem has {allowed}")
-        labels = (
-            [tuple(value) for value in values.reshape(len(values), -1).tolist()]
-            if values.ndim > 1
-            else values
-        )
-        return pd.Series(mass, name="probability").groupby(pd.Series(labels, name=name)).sum()
+        return pd.Series(mass, name="probability").groupby(pd.Series(values, name=name)).sum()
 
     def suggest(self, count: int) -> list[Any]:
         """Up to ``count`` queries to ask together, beginning with that of `ask`.
@@ -113,6 +167,8 @@ class Search(Loop[State]):
         batch = self.ask_batch(1)
         if not batch:
             return []
+        if not isinstance(self.belief, State):
+            return list(dict.fromkeys(self.ask_batch(count)))
         count = count if self.budget is None else min(count, self.budget - self.result.n_queries)
         first = [self.belief.index(batch[0])]
         rest = most_informative_after(self.belief, first, count - 1, step_rng(self), repeats=False)
@@ -131,16 +187,30 @@ class Search(Loop[State]):
         )
 
     def settings(self) -> dict[str, Any]:
-        """The problem and the policy."""
-        return {"problem": recipe(self.problem), "policy": rules.to_json(self.policy)}
+        """The problem, the policy and any precision."""
+        general = next(({"name": name} for name, own in GENERAL.items() if own is self.policy), None)
+        policy = {"policy": general or rules.to_json(self.policy)}
+        if not isinstance(self.initial, Parametric):
+            return {"problem": recipe(self.problem)} | policy
+        return {
+            "model": self.initial.fingerprint(),
+            "precision": getattr(self.stop, "precision", None),
+        } | policy
+
+    def _trusted(self, purpose: str) -> Parametric:
+        belief = parametric(purpose, self.belief)
+        for note in belief.notes:
+            warnings.warn(note, RuntimeWarning, stacklevel=3)
+        return belief
 
 
 def explanation(search: Search, hypothesis: Any) -> list[tuple[Any, Any, str, float]]:
     """The rows of `Search.explain`, which need no pandas."""
+    space_of(search.problem)
     joint = joint_of(search.belief)
     member = joint.member(hypothesis)
     return [
-        (search.problem.queries[query], answer, *joint.explanation(member, query, answer))
+        (name_of(search.belief, query), answer, *joint.explanation(member, query, answer))
         for query, answer in answers_of(search)
     ]
 
@@ -148,4 +218,6 @@ def explanation(search: Search, hypothesis: Any) -> list[tuple[Any, Any, str, fl
 def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Search:
     """A fresh search from its saved settings."""
     limits = {name: settings[name] for name in ("confidence", "budget", "seed")}
-    return Search(problem, policy=rules.from_json(settings["policy"], policy), **limits)
+    by_name = policy is None and settings["policy"] in [{"name": name} for name in GENERAL]
+    policy = settings["policy"]["name"] if by_name else rules.from_json(settings["policy"], policy)
+    return Search(problem, policy=policy, precision=settings.get("precision"), **limits)

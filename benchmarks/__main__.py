@@ -8,7 +8,17 @@ import sys
 import time
 from importlib import import_module
 
-MODULES = ("tables", "cases", "paper", "posterior", "kernel", "bisection", "selection", "speed")
+MODULES = (
+    "tables",
+    "cases",
+    "paper",
+    "posterior",
+    "experiments",
+    "kernel",
+    "bisection",
+    "selection",
+    "speed",
+)
 
 
 def main(wanted):

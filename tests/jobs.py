@@ -43,6 +43,13 @@ def modelled():
     return gbs.from_numpyro(coin, [1, 2, 3], grid={"bias": [0.2, 0.5, 0.7]})
 
 
+@cache
+def carried():
+    from tests.programs.test_user_model import graded
+
+    return gbs.from_numpyro(graded, np.linspace(-2, 2, 9), target="passes", particles=2000)
+
+
 PROBLEMS = {
     "signs": lambda: SIGNS,
     "unknown noise": lambda: SIGNS.replace(noise=dist.Beta(2, 8)),
@@ -63,6 +70,7 @@ JOBS = {
         name: lambda build=build: gbs.Search(build(), confidence=0.999, seed=0)
         for name, build in PROBLEMS.items()
     },
+    "particles": lambda: gbs.Search(carried(), confidence=0.998, seed=0),
     "bisection": lambda: gbs.Bisection(nx.path_graph(12, create_using=nx.DiGraph), switch_cost=1, seed=0),
     "selection": lambda: gbs.ModelSelection(PREDICTIONS, seed=0),
     "learner": lambda: gbs.ActiveLearner(POOL, seed=0),
@@ -76,7 +84,7 @@ JOBS = {
     "reweighted": lambda: gbs.Loop(COINS.with_prior(np.arange(1, 19)), confidence=0.999, seed=0),
 }
 #: Those whose unknown is no finite list, and those that claim no probability.
-UNLISTED = ("learner", "volume")
+UNLISTED = ("learner", "volume", "particles")
 UNCLAIMING = ("gbs", "ngbs", "adaptive", "lies", "agnostic")
 
 
@@ -94,4 +102,4 @@ def supplied(name, loop):
     """What `load` needs besides the file."""
     if loop.kind == "loop":
         return {"belief": loop.initial}
-    return {"problem": loop.problem} if name in ("numpyro", "volume") else {}
+    return {"problem": loop.problem} if name in ("numpyro", "volume", "particles") else {}

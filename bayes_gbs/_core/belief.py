@@ -19,7 +19,7 @@ from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
 
 #: A query's index, and its answer as `Belief.parse` spells it, or None.
-Told = tuple[int, Any]
+Told = tuple[Any, Any]
 #: From a query's name to its answer.
 Oracle = Callable[[Any], Any]
 
@@ -41,6 +41,13 @@ class Summary(NamedTuple):
     none_of_these: float = 0.0
     #: The log odds against ``best``, where they are known better than ``probability`` can hold them.
     log_odds: float | None = None
+
+
+@dataclass(frozen=True)
+class Unlisted:
+    """What stands for the index of a query that is not in `Belief.queries`, as a model's design may not be."""
+
+    name: Any
 
 
 class Belief(ABC):
@@ -291,6 +298,11 @@ def open_among(n_queries: int, closed: Collection[int]) -> np.ndarray:
     open = np.ones(n_queries, bool)
     open[list(closed)] = False
     return open
+
+
+def name_of(belief: Belief, query: Any) -> Any:
+    """The inverse of `Belief.index`."""
+    return query.name if isinstance(query, Unlisted) else belief.queries[query]
 
 
 def place_of(belief: Belief, truth: Any) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._core.belief import Belief
+from bayes_gbs._core.belief import Belief, Unlisted, name_of
 from bayes_gbs._math.information import drawn, pick_best
 from bayes_gbs._support.text import listing, quoted
 
@@ -19,18 +19,20 @@ Choose = Callable[[Any, np.random.Generator], Any]
 _FUTURES = 8
 
 
-def most_informative(belief: Belief, rng: np.random.Generator) -> int:
-    """The open query that tells most for its cost."""
+@singledispatch
+def most_informative(belief: Belief, rng: np.random.Generator) -> Any:
+    """The open query that tells most for its cost. A belief with too many to score registers its own search."""
     worth = belief.information if belief.cost is None else belief.information / belief.cost
     return pick_best(np.where(belief.open, worth, -1), rng)
 
 
-def at_random(belief: Belief, rng: np.random.Generator) -> int:
+@singledispatch
+def at_random(belief: Belief, rng: np.random.Generator) -> Any:
     """Any open query."""
     return int(rng.choice(np.flatnonzero(belief.open)))
 
 
-GENERAL = {"information": most_informative, "random": at_random}
+GENERAL: dict[str, Choose] = {"information": most_informative, "random": at_random}
 
 
 def checked_policy(policy: Any, named: dict[str, Any] = GENERAL) -> Choose:
@@ -44,9 +46,11 @@ def checked_policy(policy: Any, named: dict[str, Any] = GENERAL) -> Choose:
     return policy
 
 
-def choose(policy: Choose, belief: Belief, rng: np.random.Generator) -> int:
-    """What the policy returns, if it is the index of an open query."""
+def choose(policy: Choose, belief: Belief, rng: np.random.Generator) -> Any:
+    """What the policy returns, if it is the index of an open query. Where none is listed, it returns the query."""
     choice, n_queries = policy(belief, rng), len(belief.queries)
+    if not n_queries:
+        return choice if isinstance(choice, Unlisted) else belief.index(choice)
     choice = choice.item() if getattr(choice, "shape", None) == () else choice
     if not isinstance(choice, int) or isinstance(choice, bool) or not 0 <= choice < n_queries:
         raise ValueError(
@@ -54,7 +58,7 @@ def choose(policy: Choose, belief: Belief, rng: np.random.Generator) -> int:
         )
     if choice in belief.closed:
         raise ValueError(
-            f"the policy chose {quoted(belief.queries[choice])}, which may not be asked now; "
+            f"the policy chose {quoted(name_of(belief, choice))}, which may not be asked now; "
             "choose where belief.open is true"
         )
     return choice

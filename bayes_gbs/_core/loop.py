@@ -8,13 +8,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from bayes_gbs._core import storage
-from bayes_gbs._core.belief import Belief, Oracle, Told
+from bayes_gbs._core.belief import Belief, Oracle, Told, name_of
 from bayes_gbs._core.choice import GENERAL, Choose, checked_policy, choose, further, most_informative
+from bayes_gbs._core.parametric import Parametric, described
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.stopping import StoppingRule, reason_for, when_sure
 from bayes_gbs._support.checks import seed_from, whole, within
@@ -74,7 +75,7 @@ class Loop(Generic[AnyBelief]):
     """
 
     #: Names the job in a saved file.
-    kind: ClassVar[str] = "loop"
+    kind: str = "loop"
     _now: _Position
 
     def __init__(
@@ -139,8 +140,7 @@ class Loop(Generic[AnyBelief]):
     @property
     def history(self) -> tuple[tuple[Any, Any], ...]:
         """The (query, answer) pairs that stand, in the order first told."""
-        names = self._initial.queries
-        return tuple((names[query], answer) for query, answer in self._now.answers)
+        return tuple((name_of(self._initial, query), answer) for query, answer in self._now.answers)
 
     @property
     def result(self) -> Result:
@@ -148,13 +148,16 @@ class Loop(Generic[AnyBelief]):
         with self._lock:
             now = self._now
             if "result" not in now.known:
-                now.known["result"] = conclusion(self, now.belief)
+                result = conclusion(self, now.belief)
+                now.known["result"] = (
+                    described(result, now.belief) if isinstance(now.belief, Parametric) else result
+                )
             return now.known["result"]
 
     def ask(self) -> Any:
         """The next query, the same until something is told; None once the search has stopped."""
         with self._lock:
-            return self._initial.queries[self._next()] if self.result.reason == "running" else None
+            return name_of(self._initial, self._next()) if self._is_running() else None
 
     def ask_batch(self, size: int, *, pending: Iterable[Any] = ()) -> list[Any]:
         """Up to ``size`` queries to ask together; fewer if the budget or the useful ones run out.
@@ -182,7 +185,7 @@ class Loop(Generic[AnyBelief]):
             batch = [] if out else [self._next()]
             if len(batch) < size:
                 batch += further(self._policy, belief, out + batch, size - len(batch), step_rng(self))
-            return [self._initial.queries[query] for query in batch]
+            return [name_of(self._initial, query) for query in batch]
 
     def tell(self, query: Any, answer: Any) -> None:
         """Record the answer to any query, suggested or not.
@@ -208,6 +211,11 @@ class Loop(Generic[AnyBelief]):
 
     def run(self, oracle: Oracle) -> Result:
         """Ask ``oracle(query)`` until the search stops, and return the result."""
+        if self._budget is None and self._stop is when_sure and _is_endless(self.belief):
+            raise ValueError(
+                "this search would never stop, since confidence does not apply to a continuous target; "
+                "give it precision={site: sd} or a budget"
+            )
         while (query := self.ask()) is not None:
             self.tell(query, oracle(query))
         return self.result
@@ -221,7 +229,9 @@ class Loop(Generic[AnyBelief]):
         target = Path(path).resolve()
         with self._lock:
             limits = {"confidence": self._confidence, "budget": self._budget, "seed": self._seed}
-            content = self.kind, limits | self.settings(), self._now.log
+            belief, log = self._initial, self._now.log
+            history = [belief.written(*told) for told in log] if isinstance(belief, Parametric) else log
+            content = self.kind, limits | self.settings(), history
             digest = storage.write(target, *content, self._digests.get(target), overwrite=overwrite)
             self._digests = self._digests | {target: digest}
 
@@ -256,7 +266,14 @@ class Loop(Generic[AnyBelief]):
         belief = copy.copy(self._initial).replay(answers)
         self._now = _Position(belief, log, answers, sum(answer is not None for _, answer in answers))
 
-    def _next(self) -> int:
+    def _is_running(self) -> bool:
+        """A model's estimates wait until the result is asked for, since they can cost more than a step."""
+        now = self._now
+        return (
+            conclusion(self, now.belief) if isinstance(now.belief, Parametric) else self.result
+        ).reason == "running"
+
+    def _next(self) -> Any:
         now = self._now
         if "query" not in now.known:
             now.known["query"] = choose(self._policy, now.belief, step_rng(self))
@@ -294,6 +311,13 @@ def retell(loop: Loop[Any], history: Sequence[tuple[Any, Any]], saved: storage.S
     loop._rewrite(tuple(loop._checked(query, answer) for query, answer in history))
     if saved is not None:
         loop._digests = {saved.path: saved.digest}
+
+
+def _is_endless(belief: Belief) -> bool:
+    unlimited = belief.repeatable or not len(belief.queries)
+    return (
+        isinstance(belief, Parametric) and not len(belief.hypotheses) and belief.is_continuous and unlimited
+    )
 
 
 def _check_belief(belief: Any) -> None:

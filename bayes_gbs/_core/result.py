@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from bayes_gbs._core.sample import USUAL_PROB, Estimate
 from bayes_gbs._support.text import counted, html_table, percent, printable
 
 Reason = Literal["no_fit", "confident", "undecided", "exhausted", "budget", "running"]
@@ -37,6 +39,10 @@ class Result:
         ``"running"``. Adaptive repetition can also end ``"undecided"``.
     none_of_these
         The posterior probability that the truth is none of the hypotheses.
+    targets, estimates, notes
+        For a NumPyro model: the sites aimed at; unless all are discrete, each element's ``name``, ``mean``, ``sd``
+        and 90% interval from ``low`` to ``high``; and any reasons to distrust them. Under particles, ``best`` of a
+        continuous target is its posterior mean.
     """
 
     best: tuple[Any, ...]
@@ -44,21 +50,41 @@ class Result:
     n_queries: int
     reason: Reason
     none_of_these: float = 0.0
+    targets: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    estimates: tuple[Estimate, ...] = field(default=(), compare=False, repr=False)
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def _conclusion(self) -> str:
         if self.reason == "no_fit":
             return f"none of these ({percent(self.none_of_these)})"
-        names = " or ".join(printable(name) for name in self.best[:_MOST_NAMES])
-        if len(self.best) > _MOST_NAMES:
-            names += f" or {len(self.best) - _MOST_NAMES:,} more"
+        if self.estimates:
+            return f"{_some(self.estimates, ', ', ' and ')} ({USUAL_PROB:.0%} intervals)"
+        names = _some([self._named(name) for name in self.best], " or ", " or ")
         return names if self.probability is None else f"{names} ({percent(self.probability)})"
 
+    def _named(self, hypothesis: Any) -> Any:
+        values = hypothesis if len(self.targets) > 1 else [hypothesis]
+        return (
+            ", ".join(f"{site} = {value}" for site, value in zip(self.targets, values, strict=False))
+            or hypothesis
+        )
+
     def __str__(self) -> str:
-        return f"{self._conclusion()} after {counted(self.n_queries, 'answer')}; {status_of(self)}".lstrip()
+        line = f"{self._conclusion()} after {counted(self.n_queries, 'answer')}; {status_of(self)}".lstrip()
+        return "\n".join([line, *(f"Note: {note}" for note in self.notes)])
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{own.name}={getattr(self, own.name)!r}" for own in fields(self) if own.repr)
+        return f"<Result: {self}>" if self.estimates else f"Result({shown})"
 
     def _repr_html_(self) -> str:
         rows = [("best", self._conclusion()), ("answers", self.n_queries), ("reason", status_of(self))]
-        return html_table("Result", rows)
+        return html_table("Result", [*rows, *(("note", note) for note in self.notes)])
+
+
+def _some(things: Sequence[Any], between: str, before_more: str) -> str:
+    more = f"{before_more}{len(things) - _MOST_NAMES:,} more" if len(things) > _MOST_NAMES else ""
+    return between.join(printable(thing) for thing in things[:_MOST_NAMES]) + more
 
 
 def status_of(result: Result) -> str:

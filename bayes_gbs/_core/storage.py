@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._core.belief import Belief
+from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.disk import replace_file, writing
 from bayes_gbs._support.packing import checksum, names_digest, to_plain
@@ -25,14 +26,14 @@ VERSION = 1
 MAX_FILE_BYTES = 2**30
 
 #: Settings that change no answer's meaning.
-_INCIDENTAL = ("confidence", "budget", "seed", "policy", "reached")
+_INCIDENTAL = ("confidence", "budget", "seed", "policy", "reached", "precision")
 #: A fingerprint tries this many queries.
 _PROBES = 16
 
 
 @dataclass(frozen=True)
 class Saved:
-    """A file as it was read. ``history`` holds [query index, answer] in the order told."""
+    """A file as it was read. ``history`` holds [query index, answer] in the order told, or `Parametric.written`."""
 
     path: Path
     digest: str
@@ -42,7 +43,14 @@ class Saved:
 
     def told(self, queries: Sequence[Any]) -> list[tuple[Any, Any]]:
         """The history, with the names of the queries."""
-        return [(queries[whole("a saved query", query)], answer) for query, answer in self.history]
+
+        def named(entry: Any) -> tuple[Any, Any]:
+            if isinstance(entry, dict) and "design" in entry:
+                return entry["design"], entry["answer"]
+            query, answer = (entry["index"], entry["answer"]) if isinstance(entry, dict) else entry
+            return queries[whole("a saved query", query)], answer
+
+        return [named(entry) for entry in self.history]
 
 
 def read(path: Path) -> Saved:
@@ -88,7 +96,12 @@ def write(
     ``last_seen`` is the digest of the file when the caller last read or wrote it, if it ever did.
     """
     content = {"format": FORMAT, "version": VERSION, "kind": kind, "history": history, "settings": settings}
-    data = (json.dumps(content, allow_nan=False, default=to_plain) + "\n").encode()
+    text = json.dumps(content, allow_nan=False, default=to_plain) + "\n"
+    if history and isinstance(history[0], dict):  # A line for each design, for people to read.
+        text = text.replace('{"design": ', '\n{"design": ').replace(
+            '], "settings": ', '\n],\n"settings": ', 1
+        )
+    data = text.encode()
     with writing(path):
         there = path.read_bytes() if path.exists() and path.stat().st_size <= MAX_FILE_BYTES else b""
         if not overwrite and _digest(there) != last_seen and _would_lose(there, data):
@@ -123,6 +136,8 @@ def _would_lose(old: bytes, new: bytes) -> bool:
 
 def fingerprint(belief: Belief) -> dict[str, Any]:
     """What notices that a belief, which JSON cannot hold, is not the one that was saved."""
+    if isinstance(belief, Parametric):
+        return belief.fingerprint()
     probes = np.unique(np.linspace(0, len(belief.queries) - 1, _PROBES).astype(int)).tolist()
     chances = [chance for query in probes for chance in belief.predictive(query).values()]
     moved = [

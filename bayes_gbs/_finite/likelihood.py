@@ -38,7 +38,7 @@ class Likelihood(ABC):
     repeatable = True
     #: Whether the problem's noise enters at all.
     has_noise = True
-    #: The power to which each answer's likelihood is raised.
+    #: The power to which each answer's likelihood is raised; NaN if that differs between queries.
     temper = 1.0
     #: For each query: what it costs, and whether a policy may ask it. None: all alike.
     cost: np.ndarray | None = None

@@ -27,7 +27,9 @@ class Problem:
         be a NumPyro distribution, which is cut to that interval, or a pair (false positives, false negatives)
         of numbers or distributions, or a mapping from each query to its own rate.
     prior
-        Weights of the hypotheses, in order or keyed by name. Uniform by default.
+        Weights of the hypotheses, in order or keyed by name; uniform by default. It may be a NumPyro distribution,
+        of their names if those are numbers and otherwise of their places. Or it maps the sites of
+        `models.noisy_response`, "hypothesis" and "noise", to their priors.
 
     Examples
     --------
@@ -108,12 +110,23 @@ def space_of(problem: Any) -> Space:
         raise ValueError(
             f"problem must be a Problem, not a {type(problem).__name__}; use Problem(signs) or read_table"
         )
+    if not hasattr(problem, "_space"):
+        raise ValueError(
+            "this needs the likelihood as a table, so one finite answer, a list of designs, and a grid or draws for "
+            "every continuous site"
+        )
     return problem._space
 
 
-def problem_of(space: Space, *, points: np.ndarray | None = None, notes: Sequence[str] = ()) -> Problem:
+def problem_of(
+    space: Space,
+    *,
+    points: np.ndarray | None = None,
+    notes: Sequence[str] = (),
+    kind: type[Problem] = Problem,
+) -> Any:
     """The public face of a space."""
-    problem = Problem.__new__(Problem)
+    problem = kind.__new__(kind)
     problem._space, problem.points, problem.notes = space, points, tuple(notes)
     return problem
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -88,6 +88,7 @@ class Space:
         prior: Any = None,
     ) -> Space:
         """From a noise and a prior as a user writes them."""
+        noise, prior = _by_site(noise, prior, hypotheses)
         noise = Noise.of(noise, queries)
         return cls(hypotheses, queries, likelihood.split_by(noise), layout, noise, _prior(prior, hypotheses))
 
@@ -103,6 +104,9 @@ class Space:
         return self._changed(noise=noise, likelihood=self.likelihood.split_by(noise))
 
     def with_prior(self, prior: Any) -> Space:
+        noise, prior = _by_site(None, prior, self.hypotheses)
+        if noise is not None:
+            return self.with_noise(noise) if prior is None else self.with_noise(noise).with_prior(prior)
         source = self.source and self.source | {"own_prior": True}
         other = self._changed(prior=_prior(prior, self.hypotheses), source=source)
         if "masses" in vars(self):
@@ -248,6 +252,27 @@ def ties(rows: np.ndarray) -> np.ndarray | None:
     """`Layout.target` that joins equal rows."""
     first, target = distinct(rows)
     return None if len(first) == len(rows) else target
+
+
+def _by_site(noise: Any, prior: Any, hypotheses: Sequence[Any]) -> tuple[Any, Any]:
+    """The noise and the prior of the hypothesis, where ``prior`` may name the sites of the program."""
+    if not names_sites(prior, ("hypothesis", "noise", "false_positive", "false_negative"), hypotheses):
+        return noise, prior
+    if pair := [prior[site] for site in ("false_positive", "false_negative") if site in prior]:
+        if len(pair) < 2 or "noise" in prior:
+            raise ValueError('prior must name "noise", or else both "false_positive" and "false_negative"')
+        noise = tuple(pair)
+    return prior.get("noise", noise), prior.get("hypothesis")
+
+
+def names_sites(prior: Any, sites: Collection[str], hypotheses: Sequence[Any]) -> bool:
+    """Whether a prior is keyed by sites, and not by hypotheses."""
+    return (
+        isinstance(prior, Mapping)
+        and bool(prior)
+        and all(key in sites for key in prior)
+        and not (len(prior) == len(hypotheses) and all(name in prior for name in hypotheses))
+    )
 
 
 def _prior(weights: Any, hypotheses: Sequence[Any]) -> np.ndarray:

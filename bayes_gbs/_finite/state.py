@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, singledispatch
+from typing import Any, Self
 
 import numpy as np
 
 from bayes_gbs._core import criticism
-from bayes_gbs._core.belief import NEGLIGIBLE, Belief, Oracle, Summary, Told
+from bayes_gbs._core.belief import NEGLIGIBLE, Belief, Oracle, Summary, Told, name_of
 from bayes_gbs._finite import conflicts
 from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.problem import Problem, space_of
@@ -75,14 +75,16 @@ class State(Belief):
     def exhausted(self) -> bool:
         return not self._joint.scores.live and self._joint.last_resort is None
 
-    def update(self, query: int, answer: Any) -> State:
+    def update(self, query: int, answer: Any) -> Self:
         space = self._joint.space
         log_weights = self._log_weights + space.likelihood.log_likelihood(query, answer, space.noise)
-        return State(self.problem, log_weights, self._closed).closing(space.likelihood.closes(query, answer))
+        return type(self)(self.problem, log_weights, self._closed).closing(
+            space.likelihood.closes(query, answer)
+        )
 
-    def closing(self, queries: Collection[int]) -> State:
+    def closing(self, queries: Collection[int]) -> Self:
         known = self._closed.issuperset(queries)
-        return self if known else State(self.problem, self._log_weights, self._closed.union(queries))
+        return self if known else type(self)(self.problem, self._log_weights, self._closed.union(queries))
 
     def index(self, query: Any) -> int:
         return space_of(self.problem).query_index(query)
@@ -91,7 +93,7 @@ class State(Belief):
         try:
             return space_of(self.problem).likelihood.parse(query, answer)
         except ValueError as error:
-            raise ValueError(f"query {quoted(self.queries[query])}: {error}") from None
+            raise ValueError(f"query {quoted(name_of(self, query))}: {error}") from None
 
     def predictive(self, query: int) -> dict[Any, float]:
         """The probability of each answer. Those to a measurement are intervals."""
@@ -138,6 +140,7 @@ class State(Belief):
         return Joint(space_of(self.problem), self._log_weights, self._closed)
 
 
+@singledispatch
 def initial_state(problem: Problem) -> State:
     """Before any answer."""
     space = space_of(problem)
@@ -145,6 +148,12 @@ def initial_state(problem: Problem) -> State:
     return State(
         problem, space.log_prior, frozenset([] if askable is None else np.flatnonzero(~askable).tolist())
     )
+
+
+@singledispatch
+def initial_belief(problem: Problem) -> Belief:
+    """`initial_state`, or for a problem that is no finite class the belief that it registers."""
+    return initial_state(problem)
 
 
 def joint_of(state: State) -> Joint:

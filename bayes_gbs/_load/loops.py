@@ -10,12 +10,15 @@ from typing import Any
 from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.loop import Loop, retell
+from bayes_gbs._core.parametric import parametric
+from bayes_gbs._finite.state import initial_belief
 from bayes_gbs._support.packing import differences
 
 #: What each kind of file may be given besides.
 KINDS = {
     "loop": ("belief", "policy", "stop"),
-    **dict.fromkeys(("search", "agnostic", "volume_splitting"), ("problem", "policy")),
+    **dict.fromkeys(("search", "experiment"), ("problem", "policy", "reanalyse")),
+    **dict.fromkeys(("agnostic", "volume_splitting"), ("problem", "policy")),
     **dict.fromkeys(("gbs", "ngbs", "adaptive_repetition", "lies"), ("problem", "policy")),
     **dict.fromkeys(("bisection", "active_learning", "model_selection"), ()),
 }
@@ -28,6 +31,7 @@ def load(
     policy: Callable[..., Any] | None = None,
     belief: Belief | None = None,
     stop: Callable[..., Any] | None = None,
+    reanalyse: bool = False,
 ) -> Any:
     """Resume what ``save`` wrote. It asks the same next query as the original would.
 
@@ -42,8 +46,11 @@ def load(
         The callable that chose the queries, and that of a plain `Loop` that stopped it, if there was one.
     belief
         For a plain `Loop`, the belief with which it began.
+    reanalyse
+        Tell the saved designs and answers to a ``problem`` from another model, grid, prior or list of designs.
     """
-    return resume(storage.read(Path(path)), problem=problem, policy=policy, belief=belief, stop=stop)
+    given = {"problem": problem, "policy": policy, "belief": belief, "stop": stop}
+    return resume(storage.read(Path(path)), **given, reanalyse=reanalyse or None)
 
 
 def resume(saved: storage.Saved, **given: Any) -> Loop[Any]:
@@ -56,6 +63,8 @@ def resume(saved: storage.Saved, **given: Any) -> Loop[Any]:
             raise ValueError(
                 f"a search of the kind {saved.kind!r} takes no {' or '.join(needless)}; leave it out"
             )
+        if given.pop("reanalyse", False):
+            return _reanalysed(saved, **given)
         loop = _fresh(saved, **given)
         retell(loop, saved.told(loop.initial.queries), saved)
         if saved.kind == "loop" and abs(storage.standing(loop.belief) - saved.settings["reached"]) > 1e-4:
@@ -79,6 +88,14 @@ def _fresh(saved: storage.Saved, problem: Any = None, policy: Any = None, **part
             from bayes_gbs import _search
 
             return _search.restore(settings, problem, policy)
+        case "experiment":
+            search = _experiment(settings, problem, policy)
+            if changed := differences(search.initial.fingerprint(), settings["model"]):
+                raise ValueError(
+                    f"the problem has changed since the search was saved (it differs in: {', '.join(changed)}); "
+                    "build it as before, or pass reanalyse=True to tell it the same answers"
+                )
+            return search
         case "bisection":
             from bayes_gbs._bisection import bisection
 
@@ -94,6 +111,42 @@ def _fresh(saved: storage.Saved, problem: Any = None, policy: Any = None, **part
     from bayes_gbs.algorithms import _saved
 
     return _saved.restore(saved.kind, settings, problem, policy)
+
+
+def _experiment(settings: dict[str, Any], problem: Any, policy: Any) -> Loop[Any]:
+    from bayes_gbs import _search
+
+    if problem is None:
+        raise ValueError("JSON cannot hold its model; build the problem again and pass it as problem=")
+    search = _search.restore(settings, problem, policy)
+    parametric("it", search.initial)
+    return search
+
+
+def _reanalysed(saved: storage.Saved, problem: Any = None, policy: Any = None) -> Loop[Any]:
+    """It is another search, and so does not save over the file unasked."""
+    sites = parametric("reanalyse", initial_belief(problem)).sample if problem is not None else None
+    precision = saved.settings.get("precision") or {}
+    kept = {
+        name: sd
+        for name, sd in precision.items()
+        if sites and (name in sites.values or name in sites.columns)
+    }
+    search = _experiment(saved.settings | {"precision": kept or None}, problem, policy)
+    queries = search.initial.queries
+    if not all(isinstance(entry, dict) and "design" in entry for entry in saved.history):
+        same = search.initial.lists_as_saved(saved.settings)
+        if not same:
+            raise ValueError(
+                "it names its designs by their places in the list; give the problem that same list"
+            )
+    history = saved.told(queries)
+    retell(search, history)
+    if len(search.history) < len(history) and saved.settings.get("model", {}).get("repeat", True):
+        raise ValueError(
+            "it repeats designs, whose earlier answers would be lost; build the problem with repeat=True"
+        )
+    return search
 
 
 def _plain_loop(settings: dict[str, Any], policy: Any, belief: Any = None, stop: Any = None) -> Loop[Any]:

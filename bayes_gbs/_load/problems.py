@@ -24,7 +24,9 @@ def reopen(saved: dict[str, Any], given: Any, folder: Path) -> Problem:
     """The problem of a search saved in ``folder``: ``given``, or else rebuilt. Either way it must be the same."""
     problem = _rebuild(saved, folder) if given is None else given
     space = space_of(problem)
-    if changed := differences(fingerprint(space), saved["fingerprint"]):
+    now = fingerprint(space)
+    now = problem.as_released(now, saved["fingerprint"]) if hasattr(problem, "as_released") else now
+    if changed := differences(now, saved["fingerprint"]):
         what = f"the table {space.source['path']}" if space.source else "the problem"
         raise ValueError(
             f"{what} has changed since the search was saved (it differs in: {', '.join(changed)}); "

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayes_gbs._core.belief import NEGLIGIBLE
+from bayes_gbs._core.belief import NEGLIGIBLE, Unlisted
+from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._finite.state import State, joint_of
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import pick_best
@@ -32,7 +33,8 @@ def most_informative_after(
     fresh, patterns, futures = useful.copy(), set(), [state] * _FUTURES
 
     def send(query: int) -> None:
-        fresh[likelihood.cell == likelihood.cell[query]] = False
+        if not isinstance(query, Unlisted):
+            fresh[likelihood.cell == likelihood.cell[query]] = False
         patterns.add(_pattern(state, query))
         for i, (node, row) in enumerate(truths):
             chances = likelihood.chances(query, row, space.noise, node)
@@ -65,4 +67,6 @@ def most_informative_after(
 def _pattern(state: State, query: int) -> bytes:
     """Which rows answer alike: the same for equal columns, for opposite ones and for renamed states."""
     terms = joint_of(state).space.likelihood.table(query)[0]
+    if isinstance(state, Parametric):  # No two rows of a model answer alike, so only equal chances count.
+        return terms[0].round(12).tobytes()
     return distinct(np.hstack(list(terms.round(12) + 0.0)))[1].tobytes()

@@ -159,6 +159,7 @@ def _further(
 def resolve(policy: Any, belief: Belief) -> Choose:
     """The callable that a ``policy`` argument stands for."""
     if not isinstance(belief, State):
+        policy = Information._name if policy is None else policy
         return _general(policy) if isinstance(policy, str) and policy in _NAMED else checked_policy(policy)
     if policy is None:
         space = joint_of(belief).space

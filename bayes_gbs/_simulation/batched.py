@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from functools import partial
 from typing import Any, NamedTuple
@@ -73,7 +74,7 @@ def can_run(start: Joint, worlds: FiniteWorlds) -> bool:
     rates, likelihood = worlds.noise.per_query, start.space.likelihood
     only_firsts = likelihood.repeatable and not start.closed
     alike = rates is None or only_firsts or np.array_equal(rates, rates[likelihood.first[likelihood.cell]])
-    return worlds.oracle is None and alike
+    return worlds.oracle is None and alike and not math.isnan(likelihood.temper)
 
 
 def chunk_size(space: Space) -> int:

@@ -48,7 +48,7 @@ class _Referee:
     """Answers one trial's queries, and scores its loop against the truth."""
 
     def __init__(self, worlds: DrawnWorlds, trials: Trials, trial: int) -> None:
-        self._rng = trials.rng(trial, 2)
+        self._worlds, self._rng = worlds, trials.rng(trial, 2)
         self._truth, self._oracle = worlds.draw(trials, trial)
         self.truth = worlds.place(self._truth)
 
@@ -58,8 +58,8 @@ class _Referee:
         return np.nan
 
     def score(self, loop: Any, uniform: np.float64) -> tuple[float, ...]:
-        """``log_C``, ``error`` and ``probability``."""
-        return loop.belief.score(self._truth, self._rng)
+        """``log_C``, ``error`` and ``probability``, and then any ``estimates``."""
+        return self._worlds.score(loop.belief, self._truth, self._rng)
 
 
 class _FiniteReferee:
@@ -112,8 +112,12 @@ def run(trials: Trials, searcher: Searcher, worlds: FiniteWorlds | DrawnWorlds) 
     for referee, uniforms in zip(_referees(trials, searcher, worlds), trials.for_steps(), strict=True):
         truths.append(referee.truth)
         tables.append(_trial(searcher, referee, uniforms, own_rule))
-    log_C, error, probability, stopped, query, ratio = np.array(tables).transpose(2, 0, 1)
-    return Record(log_C, error, probability, query, ratio, np.array(truths), stopped if own_rule else None)
+    table = np.array(tables)
+    query, ratio, stopped, log_C, error, probability = table[..., :6].transpose(2, 0, 1)
+    estimates = table[..., 6:] if table.shape[2] > 6 else None
+    return Record(
+        log_C, error, probability, query, ratio, np.array(truths), stopped if own_rule else None, estimates
+    )
 
 
 def _referees(
@@ -133,15 +137,15 @@ def _referees(
 def _trial(
     searcher: Searcher, referee: _Referee | _FiniteReferee, uniforms: np.ndarray, own_rule: bool
 ) -> np.ndarray:
-    """Steps by what the referee scores, whether the searcher would have stopped, the query and the ratio."""
+    """Steps by the query, the ratio, whether the searcher would have stopped, and what the referee scores."""
     loop = searcher.start(int(uniforms[0, 0] * 2**53))
-    table, stopped, query, ratio = np.empty((len(uniforms), 6)), False, -1, np.nan
+    table, stopped, query, ratio = [], False, -1, np.nan
     for step, (_, for_answer, for_tie) in enumerate(uniforms):
         stopped = stopped or (own_rule and searcher.is_sure(loop.belief))
-        table[step] = *(scores := (*referee.score(loop, for_tie), stopped)), query, ratio
+        table.append((query, ratio, *(scores := (stopped, *referee.score(loop, for_tie)))))
         name = loop.ask() if step + 1 < len(uniforms) else None
         if name is None:
-            table[step + 1 :] = *scores, -1, np.nan
             break
-        query, ratio = searcher.belief.index(name), referee.answer(loop, name, for_answer)
-    return table
+        query = searcher.belief.index(name) if len(searcher.belief.queries) else 0  # A space lists none.
+        ratio = referee.answer(loop, name, for_answer)
+    return np.array(table + [(-1, np.nan, *scores)] * (len(uniforms) - len(table)), float)

@@ -15,10 +15,11 @@ from xarray import DataTree
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import GENERAL
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.loop import Loop, answers_of
+from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._core.stopping import USUAL_CONFIDENCE, when_sure
 from bayes_gbs._finite.problem import Problem
-from bayes_gbs._finite.state import State, initial_state, joint_of
+from bayes_gbs._finite.state import State, initial_belief, joint_of
 from bayes_gbs._policies import rules
 from bayes_gbs._policies.lockstep import edges_for
 from bayes_gbs._simulation import driven
@@ -30,6 +31,8 @@ from bayes_gbs._support.checks import seed_from, whole
 
 #: The most trials × steps; the result takes about 20 bytes for each.
 MAX_RECORDS = 10**8
+#: The most trials in which a table's estimates are tried, beside those of the run itself.
+_ESTIMATED = 1000
 _DIMS = "chain", "draw", "step"
 
 
@@ -63,7 +66,8 @@ def simulate(
         default the problem's own, for which the posterior is calibrated. An unknown rate is drawn for each trial.
     truth
         A hypothesis, "none of these", or weights from which each trial draws one. By default it is drawn from the
-        prior, or from a loop's belief. For a job that asks for labels, it is all the labels.
+        prior, or from a loop's belief. For a job that asks for labels, it is all the labels. For a NumPyro model,
+        it may map some sites to values or distributions.
     oracle
         ``oracle(truth, rng)`` returns the function that answers one trial's queries, in place of the model. It is
         given None for "none of these".
@@ -79,7 +83,8 @@ def simulate(
         log odds against the truth and all tied with it, and ``error``, 1 where something else leads.
         ``sample_stats`` holds the leader's ``probability``, the index of the ``query`` that led to the step (-1
         if none was left), the exact expected ``ratio`` of C over that step, and the index of each ``truth``.
-        ``constant_data`` holds the settings that the bounds need.
+        ``constant_data`` holds the settings that the bounds need. A NumPyro model's run also has the
+        ``estimates`` that `diagnostics.recovery` sums up.
 
     Examples
     --------
@@ -98,7 +103,7 @@ def simulate(
         if algorithm is None
         else Searcher(belief, None, algorithm=algorithm)
     )
-    worlds = worlds_of(belief, truth, true_noise, oracle)
+    worlds = all_worlds(problem, truth, true_noise, oracle, estimated=algorithm is None)
     return run_studies([searcher], worlds, steps=steps, trials=trials, seed=seed, executor=executor)[0]
 
 
@@ -108,7 +113,19 @@ def present_belief(subject: Any) -> Belief:
         raise ValueError(
             f"problem must be a Problem or a Loop, not a {type(subject).__name__}; use Problem(signs) or Loop(belief)"
         )
-    return subject.belief if isinstance(subject, Loop) else initial_state(subject)
+    return subject.belief if isinstance(subject, Loop) else initial_belief(subject)
+
+
+def all_worlds(
+    subject: Any, truth: Any, true_noise: Any, oracle: Any, *, estimated: bool = True
+) -> tuple[Any, Any]:
+    """The worlds of a run, and any others in which to try a model's estimates."""
+    if not (isinstance(belief := present_belief(subject), Parametric) and estimated):
+        return worlds_of(belief, truth, true_noise, oracle), None
+    from bayes_gbs._simulation.sites import model_worlds
+
+    told = [own for own in answers_of(subject) if own[1] is not None] if isinstance(subject, Loop) else []
+    return model_worlds(belief, told, truth, true_noise, oracle)  # type: ignore[arg-type]
 
 
 def searcher_of(subject: Problem | Loop[Any], belief: Belief, policy: Any) -> Searcher:
@@ -122,7 +139,7 @@ def searcher_of(subject: Problem | Loop[Any], belief: Belief, policy: Any) -> Se
 
 def run_studies(
     searchers: list[Searcher],
-    worlds: FiniteWorlds | DrawnWorlds,
+    both_worlds: tuple[Any, Any],
     *,
     steps: int,
     trials: int,
@@ -131,20 +148,44 @@ def run_studies(
 ) -> list[DataTree]:
     """A run of each searcher, all in the same worlds."""
     steps, trials, seed = whole("steps", steps), whole("trials", trials, least=1), seed_from(seed)
+    worlds, others = both_worlds
     check_records(len(searchers), steps, trials)
-    studies = []
-    for searcher in searchers:
-        work, most = _engine(searcher, worlds)
+    estimating: Any = others or (worlds if hasattr(worlds, "law") else None)
+    if estimating:
+        count = min(trials, _ESTIMATED) if others else trials
+        check_records(len(searchers) * 2 * len(estimating.source.sample.columns), steps, count)
+
+    def tasks(work: partial[Any], most: int, count: int) -> list[Any]:
         most = max(min(most, 2**22 // (steps + 1)), 1)
         # Equal chunks compile once, so the last may run past the end. One by one, that would be wasted.
-        size = math.ceil(trials / math.ceil(trials / most))
-        end = trials if work.func is driven.run else trials + size
-        studies.append([(work, Trials(steps, seed, i, min(i + size, end))) for i in range(0, trials, size)])
-    records = iter(run_tasks([task for study in studies for task in study], executor))
-    return [
-        _tree([next(records) for _ in study], trials, seed, searcher, worlds)
-        for study, searcher in zip(studies, searchers, strict=True)
+        size = math.ceil(count / math.ceil(count / most))
+        end = count if work.func is driven.run else count + size
+        return [(work, Trials(steps, seed, i, min(i + size, end))) for i in range(0, count, size)]
+
+    studies = [tasks(*_engine(searcher, worlds), trials) for searcher in searchers]
+    studies += [tasks(*_estimator(searcher, others), count) for searcher in searchers] if others else []
+    done = iter(run_tasks([task for study in studies for task in study], executor))
+    records = [[next(done) for _ in study] for study in studies]
+    trees = [
+        _tree(own, trials, seed, searcher, worlds) for own, searcher in zip(records, searchers, strict=False)
     ]
+    for tree, own in zip(trees, records[-len(trees) :], strict=True) if estimating else ():
+        tree["estimates"] = estimating.dataset(np.concatenate([record.estimates for record in own])[:count])
+    return trees
+
+
+def _estimator(searcher: Searcher, worlds: Any) -> tuple[partial[Record], int]:
+    """As `_engine`, for the estimates of a table."""
+    from bayes_gbs._simulation import batched, sites
+
+    belief: Any = searcher.belief
+    space = joint_of(belief).space
+    if isinstance(searcher.policy, rules.Information | rules.Random) and not math.isnan(
+        space.likelihood.temper
+    ):
+        work = partial(sites.in_lockstep, belief=belief, policy=searcher.policy, worlds=worlds)
+        return work, batched.chunk_size(space)
+    return _engine(searcher, worlds)
 
 
 def check_records(n_runs: int, steps: Any, trials: Any) -> None:
@@ -179,8 +220,9 @@ def _tree(
         values = np.concatenate(parts, dtype=dtype, casting="unsafe")[None, :trials]
         return _DIMS[: values.ndim], values
 
-    # Without a list of hypotheses an error is a share, as of the labels of a pool.
-    error = joined("error", np.int8 if len(searcher.belief.hypotheses) else np.float32)
+    # Without a list of hypotheses an error is a share, as of the labels of a pool or of a model's intervals.
+    is_share = not len(searcher.belief.hypotheses) or records[0].estimates is not None
+    error = joined("error", np.float32 if is_share else np.int8)
     types = {"probability": np.float32, "query": np.int32, "ratio": np.float32, "truth": int}
     stats = {name: joined(name, dtype) for name, dtype in types.items()}
     constants = {"rule": _rule(searcher.policy)} | worlds.constants(searcher.belief)

@@ -27,6 +27,8 @@ class Record(NamedTuple):
         Its index, for each trial.
     stopped
         Whether the loop's own rule would have stopped by then; None where that rule is not followed.
+    estimates
+        For a model, with one more axis: how each of its sites stands against the truth.
     """
 
     log_C: Array
@@ -36,6 +38,7 @@ class Record(NamedTuple):
     ratio: Array
     truth: Array
     stopped: Array | None = None
+    estimates: Array | None = None
 
 
 @dataclass(frozen=True)

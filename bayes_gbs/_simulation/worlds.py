@@ -87,6 +87,10 @@ class DrawnWorlds:
         except ValueError:
             return -1
 
+    def score(self, belief: Any, truth: Any, rng: np.random.Generator) -> tuple[float, ...]:
+        """`Belief.score`, and then any `Record.estimates`."""
+        return belief.score(truth, rng)
+
     def constants(self, belief: Belief) -> dict[str, Any]:
         return _UNKNOWN | {"oracle": "the belief's" if self.oracle is None else "the user's"}
 

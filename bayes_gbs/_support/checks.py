@@ -46,9 +46,16 @@ def seed_from(seed: Any) -> int:
 
 
 def distribution(name: str, weights: Any, labels: Sequence[Any]) -> np.ndarray:
-    """Normalise non-negative weights, given in the order of ``labels`` or keyed by them. None is uniform."""
+    """Normalise non-negative weights, given in the order of ``labels`` or keyed by them. None is uniform.
+
+    A NumPyro distribution gives each label its mass.
+    """
     if weights is None:
         return np.full(len(labels), 1 / len(labels))
+    if hasattr(weights, "log_prob"):
+        from bayes_gbs._support.densities import masses_at
+
+        weights = masses_at(name, weights, labels)
     if isinstance(weights, Mapping) or _is_labelled_series(weights, labels):
         weights = _in_order(name, dict(weights.items()), labels)
     try:

@@ -5,6 +5,7 @@ from bayes_gbs.diagnostics._calibration import calibration, held_out
 from bayes_gbs.diagnostics._compare import compare, comparison
 from bayes_gbs.diagnostics._netcdf import read, save
 from bayes_gbs.diagnostics._noise import sample_noise
+from bayes_gbs.diagnostics._recovery import recovery
 from bayes_gbs.diagnostics._search import leave_one_out, predictive_check, prior_sensitivity, trajectory
 from bayes_gbs.diagnostics._simulation import decay, stops, supermartingale
 
@@ -18,6 +19,7 @@ __all__ = [
     "predictive_check",
     "prior_sensitivity",
     "read",
+    "recovery",
     "sample_noise",
     "save",
     "stops",

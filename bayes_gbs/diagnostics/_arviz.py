@@ -34,4 +34,5 @@ def to_arviz(data: xr.DataTree | xr.Dataset) -> Any:
         groups |= {"posterior_predictive": fresh[observed], "predictions": fresh.drop_vars(observed)}
     if not old:
         return xr.DataTree.from_dict({"/": data.to_dataset(), **groups})
+    groups.pop("estimates", None)  # InferenceData warns of a group that it does not know.
     return arviz.InferenceData(attrs=dict(data.attrs), **groups)

@@ -15,9 +15,9 @@ import xarray as xr
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.loop import Loop, answers_of
 from bayes_gbs._finite.problem import Problem
-from bayes_gbs._finite.state import State, initial_state
-from bayes_gbs._simulation.simulate import check_records, present_belief, run_studies, searcher_of
-from bayes_gbs._simulation.worlds import MakeOracle, worlds_of
+from bayes_gbs._finite.state import State, initial_belief, initial_state
+from bayes_gbs._simulation.simulate import all_worlds, check_records, present_belief, run_studies, searcher_of
+from bayes_gbs._simulation.worlds import MakeOracle
 from bayes_gbs._support.text import quoted
 from bayes_gbs.diagnostics._search import under_prior
 from bayes_gbs.diagnostics._simulation import DIMENSIONS, compared_dimensions, mean_and_error, stops
@@ -37,6 +37,9 @@ def compare_priors(
     oracle: MakeOracle | None = None,
 ) -> xr.DataTree:
     """Simulate the search under each of the named ``priors``; None among them is the uniform prior.
+
+    Each is anything that ``prior=`` takes, such as a NumPyro distribution or a mapping of sites to those. Under
+    particles, None is the model's own.
 
     The result is that of `simulate` with one more dimension, ``p0``. Truths are drawn once, by default from the
     problem's own prior or the loop's belief, and every prior meets the same noise. `diagnostics.comparison`
@@ -112,7 +115,7 @@ def _varied(subject: Problem | Loop[Any], chosen: dict[str, tuple[Any, Any]]) ->
     """The belief that the same answers give under another noise or prior."""
     if not chosen.keys() & {"beta", "p0"}:
         return present_belief(subject)
-    belief = subject.initial if isinstance(subject, Loop) else initial_state(subject)
+    belief = subject.initial if isinstance(subject, Loop) else initial_belief(subject)
     if "beta" in chosen:
         if not isinstance(belief, State):
             raise ValueError("noises needs a Problem or a Search, whose noise can be replaced")
@@ -130,7 +133,7 @@ def _grid(
 ) -> xr.DataTree:
     """``answering`` is the truth, the true noise and the oracle."""
     check_records(math.prod(map(len, axes.values())), size["steps"], size["trials"])
-    worlds, searchers = worlds_of(present_belief(subject), *answering), []
+    worlds, searchers = all_worlds(subject, *answering), []
     for items in product(*(axis.items() for axis in axes.values())):
         chosen = dict(zip(axes, items, strict=True))
         searchers.append(

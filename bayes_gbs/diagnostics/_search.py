@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ import pandas as pd
 import xarray as xr
 
 from bayes_gbs._core import criticism
-from bayes_gbs._core.belief import Belief, Summary, Told
+from bayes_gbs._core.belief import Belief, Summary, Told, name_of
 from bayes_gbs._core.loop import Loop, answers_of, checked_loop, conclusion
+from bayes_gbs._core.parametric import Parametric, described
+from bayes_gbs._core.sample import Estimate
 from bayes_gbs._math.information import log
 from bayes_gbs._support.checks import seed_from, whole
 from bayes_gbs._support.datatree import datatree
@@ -37,7 +39,8 @@ def trajectory(search: Loop[Any]) -> xr.Dataset:
     Dataset
         The ``entropy`` in bits; the ``posterior``, with hypotheses labelled by their names, as text unless they
         are numbers; the mass of ``none_of_these``; and the ``log_odds`` against the leader of that step. A job
-        without a list of hypotheses has only the entropy, which is that of a label on average.
+        without a list of hypotheses has only the entropy, which is that of a label on average. A NumPyro
+        model adds each ``site``'s ``mean``, ``sd`` and 90% interval, from ``low`` to ``high``.
     """
     n_steps, names = len(answered(search)) + 1, search.initial.hypotheses
     if n_steps * len(names) > MAX_TRAJECTORY:
@@ -46,17 +49,19 @@ def trajectory(search: Loop[Any]) -> xr.Dataset:
         )
 
     def row(belief: Belief) -> tuple[Any, ...]:
+        estimates = [own[1:] for own in belief.sample.estimates()] if isinstance(belief, Parametric) else None
         if not len(names):
-            return belief.entropy, None, None, None
+            return belief.entropy, estimates, None, None, None
         summary = belief.summary(np.random.default_rng(0))
-        return belief.entropy, belief.posterior, summary.none_of_these, _log_odds(belief, summary)
+        return belief.entropy, estimates, belief.posterior, summary.none_of_these, _log_odds(belief, summary)
 
-    rows = [row(belief := copy.copy(search.initial))]
-    for query, answer in progress(answers_of(search), "replaying answers"):
-        belief = belief.after(query, answer)
-        rows += [] if answer is None else [row(belief)]
-    entropy, posterior, outside, log_odds = map(np.array, zip(*rows, strict=True))
+    entropy, estimates, posterior, outside, log_odds = map(
+        np.array, zip(*map(row, _beliefs(search)), strict=True)
+    )
     path = xr.Dataset({"entropy": ("step", entropy / math.log(2))}, {"step": range(n_steps)})
+    if isinstance(search.belief, Parametric):
+        parts = {name: (("step", "site"), estimates[..., i]) for i, name in enumerate(Estimate._fields[1:])}
+        path = path.assign(parts).assign_coords(site=list(search.belief.sample.columns))
     if not len(names):
         return path
     numbered = all(isinstance(name, int | float | np.number) for name in names)
@@ -65,6 +70,23 @@ def trajectory(search: Loop[Any]) -> xr.Dataset:
         none_of_these=("step", outside),
         log_odds=("step", log_odds),
     ).assign_coords(hypothesis=[name if numbered else str(name) for name in names])
+
+
+def estimates_by_step(search: Loop[Any], names: Sequence[str] | None, probs: Sequence[float]) -> np.ndarray:
+    """Steps by ``probs`` by elements by the mean, the SD and the ends of the interval."""
+    samples = (belief.sample for belief in _beliefs(search))
+    return np.array(
+        [[[own[1:] for own in sample.estimates(prob, names)] for prob in probs] for sample in samples]
+    )
+
+
+def _beliefs(search: Loop[Any]) -> Iterator[Any]:
+    """The first, and that after each answer."""
+    yield (belief := copy.copy(search.initial))
+    for query, answer in progress(answers_of(search), "replaying answers"):
+        belief = belief.after(query, answer)
+        if answer is not None:
+            yield belief
 
 
 def leave_one_out(search: Loop[Any]) -> pd.DataFrame:
@@ -80,7 +102,7 @@ def leave_one_out(search: Loop[Any]) -> pd.DataFrame:
     """
     answers = answered(search)
     elpd, wrong = criticism.leave_one_out(copy.copy(search.initial), answers)
-    rows = [(search.initial.queries[query], answer) for query, answer in answers]
+    rows = [(name_of(search.initial, query), answer) for query, answer in answers]
     return pd.DataFrame(rows, columns=["query", "answer"]).assign(elpd=elpd, probability_wrong=wrong)
 
 
@@ -119,7 +141,8 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any]) -> pd.DataFr
 
     Each row has the ``best`` and its ``probability``, the probability of the search's own best (``original``),
     and the ``log_evidence``, whose differences are log Bayes factors between the priors. A prior weighs the
-    hypotheses; for a model selection, it weighs each model as the one to trust.
+    hypotheses; for a model selection, it weighs each model as the one to trust. A continuous target adds the
+    mean and the SD of each of its elements.
     """
     answers = answers_of(checked_loop("search", search))
     if not isinstance(priors, Mapping) or not priors:
@@ -132,9 +155,15 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any]) -> pd.DataFr
             belief = belief.after(query, answer)
         result = conclusion(search, belief)
         original = criticism.probability_of(belief, best) if best else 0.0
-        rows[name] = result.best, result.probability, original, log_evidence
-    columns = ["best", "probability", "original", "log_evidence"]
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="p0"), columns)
+        rows[name] = {
+            "best": result.best,
+            "probability": result.probability,
+            "original": original,
+            "log_evidence": log_evidence,
+        }
+        for own in described(result, belief).estimates if isinstance(belief, Parametric) else ():
+            rows[name] |= {f"{own.name} mean": own.mean, f"{own.name} sd": own.sd}
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="p0"))
 
 
 def under_prior(initial: Belief, name: Any, prior: Any) -> Belief:

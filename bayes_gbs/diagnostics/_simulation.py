@@ -68,6 +68,8 @@ def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: flo
     """
     posterior, facts = checked_run(run)["posterior"].to_dataset(), run["constant_data"]
     log_C, step = posterior["log_C"], posterior["step"]
+    if log_C.isnull().all():
+        raise ValueError("a continuous target has no odds against the truth; see diagnostics.recovery")
     finite = log_C.clip(-_HUGE, _HUGE).to_dataset()
     band = arviz_stats.hdi(finite, prob=within("prob", prob, 0, 1, "()"), dim=TRIALS)["log_C"]
     summary = xr.Dataset(attrs={"prob": prob})

@@ -1,5 +1,6 @@
 """Plots. Each takes matplotlib axes as ``ax``, or makes its own, and returns them. None needs a display."""
 
+from bayes_gbs.plots._estimates import curve, joint, marginals, recovery
 from bayes_gbs.plots._geometry import arrangement, neighbors
 from bayes_gbs.plots._search import (
     entropy,
@@ -15,15 +16,19 @@ __all__ = [
     "arrangement",
     "calibration",
     "comparison",
+    "curve",
     "entropy",
     "error_decay",
+    "joint",
     "leave_one_out",
     "log_C",
+    "marginals",
     "neighbors",
     "odds",
     "posterior",
     "predictive_check",
     "prior_sensitivity",
+    "recovery",
     "stops",
     "supermartingale",
 ]

@@ -38,7 +38,8 @@ def entropy(search: Loop[Any], *, ax: Axes | None = None) -> Axes:
     """The entropy of the posterior after each answer."""
     path = _path(search, "entropy")
     return _by_step(
-        path["entropy"], axes(ax, "answers", f"entropy (bits{'' if 'posterior' in path else ' a label'})")
+        path["entropy"],
+        axes(ax, "answers", f"entropy (bits{'' if 'posterior' in path or 'site' in path else ' a label'})"),
     )
 
 
@@ -82,6 +83,8 @@ def predictive_check(search: Loop[Any], *, ax: Axes | None = None, seed: int | N
 def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any], *, ax: Axes | None = None) -> Axes:
     """The probability of the search's conclusion under each prior."""
     table = diagnostics.prior_sensitivity(search, priors)
+    if table["original"].isna().all():
+        raise ValueError("a continuous target has no leader whose probability could be drawn; see the table")
     conclusion = literal(" or ".join(map(str, search.result.best)))
     return _bars(
         axes(ax, f"probability of {conclusion}", "prior", counts=False), list(table.index), table["original"]
@@ -91,8 +94,9 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any], *, ax: Axes 
 def _path(search: Loop[Any], wanted: str) -> Any:
     path = diagnostics.trajectory(search)
     if wanted not in path:
+        other = "marginals" if "site" in path else "entropy"
         raise ValueError(
-            f"this {type(search).__name__} has no list of hypotheses, and so no leader to follow; see plots.entropy"
+            f"this {type(search).__name__} has no list of hypotheses, and so no leader to follow; see plots.{other}"
         )
     return path
 

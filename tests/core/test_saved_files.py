@@ -14,12 +14,14 @@ import bayes_gbs as gbs
 from bayes_gbs._load.loops import KINDS
 from tests.algorithms.test_algorithms import above
 from tests.jobs import COINS
+from tests.programs.test_particles import lined
 from tests.programs.test_user_model import coin
 
 SAVED = Path(__file__).parents[1] / "saved"
 CONTENTS = json.loads(SAVED.with_name("saved_contents.json").read_text())
 SUPPLIED = {
     "loop": lambda: {"belief": COINS},
+    "experiment": lambda: {"problem": lined()},
     "search_model": lambda: {"problem": gbs.from_numpyro(coin, [1, 2], grid={"bias": [0.2, 0.5, 0.7]})},
     "volume_splitting": lambda: {
         "problem": gbs.algorithms.ContinuousClass(dist.Uniform(0, 1), above, np.linspace(0, 1, 11))

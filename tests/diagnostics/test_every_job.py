@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 from matplotlib import pyplot
 
@@ -48,7 +49,9 @@ def test_leave_one_out_is_refitting(name):
         chance = np.exp(others.belief.log_predictive(others.belief.index(query), answer))
         if name == "learner":
             chance = others.predict_proba(POOL[[query]])[0, answer]
-        assert np.exp(table["elpd"][place]) == pytest.approx(chance, abs=0.1 if name == "learner" else 1e-9)
+        assert np.exp(table["elpd"][place]) == pytest.approx(
+            chance, abs=0.1 if name in ("learner", "particles") else 1e-9
+        )
     assert table["probability_wrong"].dropna().between(0, 1).all()
     drawn(plots.leave_one_out, loop)
 
@@ -65,6 +68,14 @@ def test_a_predictive_check_carries_the_answers(name):
 @every_job
 def test_prior_sensitivity_favours_the_prior_that_foresaw_the_answers(name):
     loop = begun(name, 5)
+    if name == "particles":
+        ability = loop.summary().loc["ability"]
+        table = diagnostics.prior_sensitivity(
+            loop, {"own": None, "wise": {"ability": dist.Normal(ability["mean"], 0.3)}}
+        )
+        assert table["log_evidence"]["wise"] > table["log_evidence"]["own"]
+        assert table["original"]["own"] == pytest.approx(loop.result.probability)
+        return
     if name in UNLISTED:
         with pytest.raises(ValueError, match="no list of hypotheses"):
             plots.prior_sensitivity(loop, {"flat": None})

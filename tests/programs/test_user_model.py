@@ -32,6 +32,12 @@ def coin(flips):
     numpyro.sample("heads", dist.Binomial(3, bias**flips))
 
 
+def graded(difficulty):
+    ability = numpyro.sample("ability", dist.Normal())
+    numpyro.deterministic("passes", ability > 0.3)
+    numpyro.sample("right", dist.Bernoulli(logits=ability - difficulty))
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_posterior_and_choices_match_questplus():
     stimuli = GRID["threshold"]
@@ -149,16 +155,23 @@ def shifting(x):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        (coin, {}, "'bias' is not one value from a finite set; give it a grid"),
         (coin, {"grid": {"bais": [0.5]}}, "'bais' is no latent site"),
         (coin, {"grid": {"bias": [2.0, 3.0]}}, "positive somewhere"),
         (coin, {"grid": {"bias": [0.5, 0.5]}}, "distinct"),
         (coin, {"draws": 9, "observed": "tails"}, "observed must be"),
-        (coin, {"draws": 9, "observed": "bias"}, "the answer must be"),
+        (coin, {"draws": 9, "observed": "bias"}, "'heads' depends on the design"),
         (psychometric, {"grid": dict.fromkeys(GRID, np.arange(1000))}, "past the limit"),
         (nested, {"draws": {"centre": np.arange(5.0)}}, "joint draws"),
         (branching, {}, "jnp.where"),
         (shifting, {}, "depends on the design"),
+        (coin, {"draws": 9, "particles": 100}, "keep particles"),
+        (coin, {"draws": {"bias": np.ones((3, 2))}}, r"of shape \(\)"),
+        (coin, {"prior": {"bais": dist.Beta(1, 1)}}, "'bais' is no latent site"),
+        (coin, {"target": "heads"}, "'heads' is no latent site"),
+        (coin, {"cost": [1]}, "a number for each listed design"),
+        (coin, {"cost": [1, 0]}, "each cost"),
+        (coin, {"repeat": "no"}, "True or False"),
+        (coin, {"particles": 10**7}, "from 4 to 1,000,000"),
     ],
 )
 def test_bad_models(model, options, message):

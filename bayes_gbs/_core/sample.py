@@ -1,0 +1,182 @@
+"""A posterior of named sites as weighted draws, and the estimates that follow from it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayes_gbs._support.text import listing, printable, quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: The mass of an interval, unless another is asked for.
+USUAL_PROB = 0.9
+
+
+class Estimate(NamedTuple):
+    """The posterior mean and SD of one number, and its equal-tailed interval."""
+
+    name: str
+    mean: float
+    sd: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        """To the second digit of the interval's width."""
+        width = self.high - self.low or self.sd or abs(self.mean) / 100 or 1
+        places = 1 - math.floor(math.log10(width)) if math.isfinite(width) else 0
+        mean, low, high = (
+            f"{round(number, places) + 0.0:.{max(places, 0)}f}" for number in (self.mean, self.low, self.high)
+        )
+        return f"{printable(self.name)} = {mean} [{low}, {high}]"
+
+
+class Element(NamedTuple):
+    """One element of a site. On a grid, a value stands for the stretch from ``lower`` to ``upper``."""
+
+    name: str
+    site: str
+    values: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+    def standing(self, weights: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """The truth, the mean, the SD, and the mass below the truth and up to it, along a new last axis."""
+        point, width = truth[..., None], self.upper - self.lower
+        within = np.clip((point - self.lower) / np.where(width > 0, width, np.inf), 0, 1)
+        below, up_to = (
+            np.vecdot(weights, np.where(width > 0, within, passed))
+            for passed in (self.values < point, self.values <= point)
+        )
+        return np.stack([truth, *moments(self.values, weights), below, up_to], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Weighted values of every site.
+
+    Attributes
+    ----------
+    values
+        By site, with a row for each draw.
+    weights
+        They sum to 1, or are all 0 if nothing fits the answers.
+    discrete
+        The sites that take separate values.
+    stretches
+        For a continuous site on a grid: the ends of the stretch that each row's value stands for.
+    fixed
+        Whether the values are a grid or draws that stay as they are, and so can be listed.
+    """
+
+    values: Mapping[str, np.ndarray]
+    weights: np.ndarray
+    discrete: frozenset[str]
+    stretches: Mapping[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    fixed: bool = False
+
+    @cached_property
+    def columns(self) -> dict[str, Element]:
+        """Every element of every site, named as ArviZ names them."""
+        columns = {}
+        for site, values in self.values.items():
+            for place in np.ndindex(values.shape[1:]):
+                name, own = site + (str(list(place)) if place else ""), values[:, *place]
+                ends = self.stretches.get(site) or (own.astype(float),) * 2
+                columns[name] = Element(name, site, own, *ends)
+        return columns
+
+    def select(self, names: Sequence[Any] | None = None) -> list[Element]:
+        """The columns of some sites or elements; by default of all."""
+        found = [] if names is not None else list(self.columns.values())
+        for name in names or ():
+            own = [
+                column
+                for column in self.columns.values()
+                if name == column.site or str(name).replace(" ", "") == column.name.replace(" ", "")
+            ]
+            if not own:
+                raise ValueError(
+                    f"{quoted(name)} is no site of the model, which has {listing([*self.values])}"
+                )
+            found += own
+        return found
+
+    def estimates(self, prob: float = USUAL_PROB, names: Sequence[str] | None = None) -> list[Estimate]:
+        """One for each of the selected columns; NaN if nothing fits."""
+        return [self._estimate(column, prob) for column in self.select(names)]
+
+    def spread(self, column: Element) -> float:
+        """The SD, but no less than a grid can resolve: that of a point anywhere within its stretch."""
+        resolution = self.weights @ (column.upper - column.lower) ** 2 / 12
+        return max(float(moments(column.values, self.weights)[1]), math.sqrt(resolution))
+
+    def marginal(self, names: Sequence[str], bins: int) -> pd.Series:
+        """The joint probabilities of some sites or elements."""
+        import pandas as pd
+
+        keys = []
+        for name in names:
+            columns = self.select([name])
+            if len(columns) > 1 and not (self.fixed or name in self.discrete):
+                raise ValueError(
+                    f"the site {quoted(name)} has {len(columns):,} continuous elements; "
+                    f"name some of them, such as {quoted(columns[0].name)}"
+                )
+            labels = [self._labels(column, bins) for column in columns]
+            is_vector = name in self.values and self.values[name].ndim > 1
+            tuples = list(zip(*(own.tolist() for own in labels), strict=True)) if is_vector else labels[0]
+            keys.append(pd.Series(tuples, name=name))
+        return pd.Series(self.weights, name="probability").groupby(keys if len(keys) > 1 else keys[0]).sum()
+
+    def _labels(self, column: Element, bins: int) -> np.ndarray:
+        """Values as they are, or else the mean of each one's bin, so that the marginal has the exact mean."""
+        if self.fixed or column.site in self.discrete or not self.weights.any():
+            return column.values
+        ends = self._estimate(column, 0.998)
+        place = np.searchsorted(np.linspace(ends.low, ends.high, bins + 1)[1:-1], column.values)
+        weights = np.maximum(self.weights, 1e-100)
+        mass, total = (np.bincount(place, own) for own in (weights, weights * column.values))
+        return total[place] / mass[place]
+
+    def _estimate(self, column: Element, prob: float) -> Estimate:
+        if not self.weights.any():
+            return Estimate(column.name, *[math.nan] * 4)
+        _, first, level = np.unique(column.values, return_index=True, return_inverse=True)
+        mass, tails = np.bincount(level, self.weights), np.array([1 - prob, 1 + prob]) / 2
+        ends = np.cumsum(mass)
+        at = np.searchsorted(ends, tails * ends[-1])
+        lower, upper = column.lower[first[at]], column.upper[first[at]]
+        low, high = upper - (upper - lower) * (ends[at] - tails) / mass[at]
+        return Estimate(column.name, *map(float, (*moments(column.values, self.weights), low, high)))
+
+
+def moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the SD, for each row of ``weights``."""
+    mean = weights @ values
+    return mean, np.sqrt(np.vecdot(weights, (values - mean[..., None]) ** 2))
+
+
+def holds(below: Any, up_to: Any, prob: float) -> Any:
+    """Whether the equal-tailed interval holds a truth, from the mass below that and up to it."""
+    return (up_to >= (1 - prob) / 2) & (below < (1 + prob) / 2)
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's effective sample size of weights that sum to 1."""
+    return float(1 / (weights @ weights)) if weights.any() else 0.0
+
+
+def resampled(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Rows in proportion to their weights, by systematic sampling, in random order."""
+    ends = np.cumsum(weights)
+    return rng.permutation(
+        np.searchsorted(ends, (np.arange(count) + rng.random()) / count * ends[-1], "right")
+    )

@@ -1,0 +1,286 @@
+"""A belief of weighted values, for any answers and designs. The values are fixed rows, or particles that move."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._core import choice
+from bayes_gbs._core.belief import Oracle, Summary, Told, Unlisted, name_of
+from bayes_gbs._core.sample import Sample, effective_size, moments, resampled
+from bayes_gbs._math.information import log, log_sum, normalised, pick_best, surprise
+from bayes_gbs._programs import smc, truths
+from bayes_gbs._programs.answers import name_of_answer, parsed, stacked
+from bayes_gbs._programs.belief import ModelBelief
+from bayes_gbs._programs.doubts import FEWEST_DRAWS
+from bayes_gbs._programs.information import Aim, Effort, Judge
+from bayes_gbs._programs.optimising import climbed, finalists
+from bayes_gbs._programs.rows import hypotheses_of
+from bayes_gbs._programs.runs import Values, first_row, keys, log_chances, log_likelihoods, rows_of, simulate
+from bayes_gbs._programs.spelling import Vector, spelled
+from bayes_gbs._support.text import quoted
+
+#: Of a longer list, a choice looks at only this many designs, drawn afresh each time.
+_MOST_CANDIDATES = 4096
+#: The most answers that `Cloud.predictive` lists, and how many it draws where there are more.
+_MOST_LISTED, _DRAWN = 1024, 256
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud(ModelBelief):
+    """``told`` holds the answers so far. Here the values are the problem's rows."""
+
+    problem: Any
+    told: tuple[Told, ...]
+    log_weights: np.ndarray
+
+    array = Vector
+
+    def __post_init__(self) -> None:
+        vars(self).update(repeatable=self.program.designs.repeat, cost=self.program.designs.cost)
+
+    @property
+    def queries(self) -> Sequence[Any]:
+        return self.problem.queries
+
+    @property
+    def hypotheses(self) -> Sequence[Any]:
+        return self.problem.hypotheses
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.exp(normalised(self.log_weights))
+
+    @property
+    def posterior(self) -> np.ndarray:
+        return np.bincount(self.setup.hypotheses[1], self.weights)
+
+    def parse(self, query: Any, answer: Any) -> Any:
+        try:
+            return parsed(self.program, query, answer)
+        except ValueError as error:
+            raise ValueError(f"query {quoted(name_of(self, query))}: {error}") from None
+
+    def log_likelihoods(self, query: Any, answer: Any) -> np.ndarray:
+        """Under each of the values."""
+        program = self.program
+        return program.over(log_likelihoods, [program.split(query)], stacked(program, [answer]), self.values)[
+            0
+        ]
+
+    def update(self, query: Any, answer: Any) -> Cloud:
+        return Cloud(
+            self.problem,
+            (*self.told, (query, answer)),
+            self.log_weights + self.log_likelihoods(query, answer),
+        )
+
+    def log_predictive(self, query: Any, answer: Any) -> float:
+        return float(log_sum(normalised(self.log_weights) + self.log_likelihoods(query, answer)))
+
+    def predictive(self, query: Any) -> dict[Any, float]:
+        """The probability of each answer. Where they are too many to list, some are drawn, and share it equally."""
+        program, splits = self.program, [self.program.split(query)]
+        if (
+            options := program.options(self.values, splits, min(_MOST_LISTED, 2**24 // len(self.weights)))
+        ) is not None:
+            chances = self.weights @ np.exp(
+                program.over(log_chances, splits, None, (options, self.values))[0]
+            )
+        else:
+            rng = self._rng(1)
+            values = rows_of(self.values, resampled(self.weights, _DRAWN, rng))
+            options, chances = (
+                first_row(program.over(simulate, splits, keys(rng, 1, _DRAWN), values)),
+                np.ones(_DRAWN),
+            )
+        found: dict[Any, float] = {}
+        for place, chance in enumerate((chances / (chances.sum() or 1)).tolist()):
+            answer = name_of_answer(program, rows_of(options, place))
+            found[answer] = found.get(answer, 0) + chance
+        return found
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        """An estimate for each listed design. It is empty for a space."""
+        return self.information_at(self.queries)
+
+    def information_at(self, designs: Sequence[Any]) -> np.ndarray:
+        """What the answers to any designs are expected to tell about the target, in nats."""
+        if not len(designs) or not self.weights.any():
+            return np.zeros(len(designs))
+        splits = [self.program.split(self.program.designs.find(design, Vector)) for design in designs]
+        return np.maximum(self.judge(self._rng(2), well=True).scores(self.program, splits), 0)
+
+    def judge(self, rng: np.random.Generator, *, well: bool) -> Judge:
+        options = self.problem.options
+        if options is None:
+            effort = Effort((256 if well else 128) * (1 if self._aim is None else 2), 48 if well else 12)
+        else:
+            effort = Effort(
+                min(2048 if well else 512, (2**16 if well else 2**13) // len(next(iter(options.values())))), 0
+            )
+        return Judge.of(self.values, self.weights, self._aim, options, effort, rng)
+
+    @property
+    def exhausted(self) -> bool:
+        alive = self.weights > 0
+        settled = all((own[alive] == own[alive.argmax()]).all() for own in self.values.values())
+        return settled or (bool(len(self.queries)) and not self.open.any())
+
+    def with_prior(self, prior: Any) -> Cloud:
+        if self.told:
+            raise ValueError("with_prior needs the belief before any answer; take a search's initial one")
+        uniform = np.ones(len(self.hypotheses)) if len(self.hypotheses) else None
+        return self.problem.replace(prior=uniform if prior is None else prior).start.closing(self.closed)
+
+    def draw(self, rng: np.random.Generator) -> Values:
+        """The value of every site, by name."""
+        return self._truths.draw(rng)
+
+    def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
+        return truths.oracle(self, truth, rng)
+
+    def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
+        return truths.score(self, truth, rng)
+
+    @cached_property
+    def _truths(self) -> truths.Truths:
+        return truths.Truths.behind(self, self.told)
+
+    @cached_property
+    def _aim(self) -> Aim | None:
+        """None if the target is everything."""
+        if self.program.latents.keys() <= set(self.targets):
+            return None
+        return Aim.of(self.sample, self.targets, self.problem.scales)
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.setup.seed, len(self.told), stream])
+
+
+@dataclass(frozen=True, eq=False)
+class Moving(Cloud):
+    """The values are those of a `smc.Swarm`. There is no list of hypotheses."""
+
+    swarm: smc.Swarm
+
+    @property
+    def values(self) -> Values:
+        return self.swarm.values
+
+    @property
+    def posterior(self) -> np.ndarray:
+        return np.zeros(0)
+
+    @property
+    def most_confidence(self) -> float:  # type: ignore[override]
+        return _succession(len(self.weights) * smc.LEAST_SHARE)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample(self.program.with_derived(self.values), self.weights, self.program.discrete)
+
+    @cached_property
+    def collapse(self) -> str | None:
+        real, count = self.swarm.position.real, len(self.weights)
+        if not self.weights.any():
+            return (
+                f"None of the {count:,} particles fits the answers: the model rules them out, or needs more."
+            )
+        # Copies of one particle count once.
+        copies = np.unique(real.sum(axis=1), return_inverse=True)[1] if real.shape[1] else np.arange(count)
+        if (size := effective_size(np.bincount(copies, self.weights))) < FEWEST_DRAWS:
+            return (
+                f"The {count:,} particles have collapsed to an effective {size:.0f}, "
+                "so the estimates are too sure; use more."
+            )
+        if count / self.swarm.crowding < FEWEST_DRAWS / 4:
+            return (
+                "The particles have collapsed: they could not follow the posterior, so the estimates may be too sure. "
+                "Check the answers and the prior, and try more particles, or NUTS."
+            )
+        return None
+
+    def update(self, query: Any, answer: Any) -> Moving:
+        swarm = self.swarm
+        if self.weights.any():
+            swarm = smc.updated(self.setup.coordinates, swarm, self.told, (query, answer), self._rng(0))
+        return Moving(self.problem, (*self.told, (query, answer)), swarm.log_weights, swarm)
+
+    @property
+    def exhausted(self) -> bool:
+        return (
+            super().exhausted if not self.is_continuous else bool(len(self.queries)) and not self.open.any()
+        )
+
+    @property
+    def entropy(self) -> float:
+        """That of a discrete target, or else the sum over its elements of a Gaussian's with the same SD."""
+        if not self.is_continuous:
+            return float(surprise(self._standings[1]).sum())
+        spreads = np.array([moments(own.values, self.weights)[1] for own in self.sample.select(self.targets)])
+        return float(np.log(math.sqrt(2 * math.pi * math.e) * spreads[spreads > 0]).sum())
+
+    def summary(self, rng: np.random.Generator) -> Summary:
+        if not self.weights.any():
+            return Summary((), 0.0, 1.0)
+        if self.is_continuous:
+            means = [
+                spelled(np.tensordot(self.weights, self.sample.values[name], 1)) for name in self.targets
+            ]
+            return Summary((tuple(means) if len(means) > 1 else means[0],), None)
+        names, mass = self._standings
+        leader = pick_best(mass, rng)
+        # That no particle disagrees does not make it certain.
+        probability = min(float(mass[leader]), _succession(effective_size(self.weights)))
+        return Summary(
+            (names[leader],),
+            probability,
+            0.0,
+            float(log(np.float64(1 - probability)) - math.log(probability)),
+        )
+
+    @cached_property
+    def _standings(self) -> tuple[tuple[Any, ...], np.ndarray]:
+        names, owner = hypotheses_of([self.sample.values[name] for name in self.targets])
+        return names, np.bincount(owner, self.weights)
+
+
+def _succession(count: float) -> float:
+    """Laplace's rule: the chance of one more like ``count`` that all agree."""
+    return (count + 1) / (count + 2)
+
+
+@choice.most_informative.register(Cloud)
+def _most_informative(belief: Cloud, rng: np.random.Generator) -> Any:
+    program, designs = belief.program, belief.program.designs
+    judges = [belief.judge(rng, well=well) for well in (False, True)]
+
+    def worth(candidates: Sequence[Any], well: bool = False) -> np.ndarray:
+        listed = designs.space is None
+        splits = [program.split(own) if listed else program.batcher.split(own) for own in candidates]
+        costs = 1 if designs.cost is None else designs.cost[candidates]
+        return np.nan_to_num(judges[well].scores(program, splits), nan=-1) / (
+            costs if listed else designs.costs(candidates)
+        )
+
+    if designs.space is None:
+        open = rng.permutation(np.flatnonzero(belief.open))[:_MOST_CANDIDATES]
+        # Uncompiled, a rough score takes as long as a good one.
+        best = finalists(open.tolist(), worth) if program.batcher.compiles else open.tolist()
+        return best[pick_best(worth(best, well=True), rng)]
+    best = climbed(designs, [designs.at(query) for query, _ in belief.told[-32:]], worth, rng)
+    return Unlisted(spelled(best[pick_best(worth(best, well=True), rng)], Vector))
+
+
+@choice.at_random.register(Cloud)
+def _at_random(belief: Cloud, rng: np.random.Generator) -> Any:
+    if (designs := belief.program.designs).space is None:
+        return choice.at_random.dispatch(object)(belief, rng)
+    return Unlisted(spelled(designs.pool[rng.integers(len(designs.pool))], Vector))

@@ -1,0 +1,118 @@
+"""Small changes to a user's model, as NumPyro's effect handlers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from numpyro.distributions import biject_to, constraints
+from numpyro.primitives import Messenger
+
+from bayes_gbs._support.text import quoted
+
+Model = Callable[[Any], Any]
+Site = dict[str, Any]
+
+
+class Amended:
+    """A model with other ``priors`` on some sites, and with all the data of the subsampled plates in ``whole``."""
+
+    def __init__(self, model: Model, priors: Mapping[str, Any], whole: Collection[str] = ()) -> None:
+        self.model, self.priors, self.whole = model, dict(priors), frozenset(whole)
+
+    def __call__(self, design: Any) -> Any:
+        with _Editing(self._edit):
+            return self.model(design)
+
+    def _edit(self, site: Site) -> None:
+        if site["type"] == "plate" and site["name"] in self.whole:
+            size = site["args"][0]
+            site.update(args=(size, size), value=jnp.arange(size))
+        elif site["type"] == "sample" and site["name"] in self.priors:
+            site["fn"] = _shaped(site["name"], self.priors[site["name"]], site["fn"])
+        elif site["type"] == "sample" and site["name"].endswith("_unobserved"):
+            # Under obs_mask, the places that were observed are unused and flat. Any density will do for them.
+            site["fn"] = unmasked(site["fn"])
+
+
+class _Editing(Messenger):
+    def __init__(self, edit: Callable[[Site], None]) -> None:
+        super().__init__()
+        self._edit = edit
+
+    def process_message(self, msg: Any) -> None:
+        self._edit(msg)
+
+
+def _shaped(name: str, law: Any, old: Any) -> Any:
+    extra = len(old.shape()) - law.event_dim
+    try:
+        if extra < 0 or old.shape()[extra:] != law.event_shape:
+            raise ValueError
+        law = law.expand(old.shape()[:extra])
+    except ValueError:
+        raise ValueError(
+            f"the prior of {quoted(name)} has shape {law.shape()}, but the site has {old.shape()}; match them"
+        ) from None
+    return law.to_event(max(old.event_dim - law.event_dim, 0))
+
+
+def unmasked(law: Any) -> Any:
+    """A distribution without the masks that handlers and plates have put around it."""
+    if isinstance(law, dist.MaskedDistribution):
+        return unmasked(law.base_dist)
+    if isinstance(law, dist.ExpandedDistribution | dist.Independent):
+        base = unmasked(law.base_dist)
+        if base is not law.base_dist:
+            wider = isinstance(law, dist.ExpandedDistribution)
+            return base.expand(law.batch_shape) if wider else base.to_event(law.reinterpreted_batch_ndims)
+    return law
+
+
+def element_law(law: Any) -> Any:
+    """The distribution of one element, where a site's elements are independent."""
+    wrappers = dist.MaskedDistribution | dist.ExpandedDistribution | dist.Independent
+    return element_law(law.base_dist) if isinstance(law, wrappers) else law
+
+
+def element_support(law: Any) -> Any:
+    support = law.support
+    while isinstance(support, constraints.independent):
+        support = support.base_constraint
+    return support
+
+
+def bounds(law: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """The least and the greatest value of each element."""
+    support = element_support(law)
+    ends = (0, 1) if support is constraints.boolean else (-jnp.inf, jnp.inf)
+    if support.event_dim == 0:
+        ends = getattr(support, "lower_bound", ends[0]), getattr(support, "upper_bound", ends[1])
+    return jnp.broadcast_to(ends[0], shape).astype(float), jnp.broadcast_to(ends[1], shape).astype(float)
+
+
+def shape_of(site: Site) -> tuple[int, ...]:
+    return (*site["kwargs"].get("sample_shape", ()), *site["fn"].shape())
+
+
+def is_flat(law: Any) -> bool:
+    """Whether a continuous prior is masked or cannot be sampled, like ``ImproperUniform``."""
+    try:
+        jax.eval_shape(law.sample, jax.random.key(0))
+    except NotImplementedError:
+        return True
+    return unmasked(law) is not law and not law.support.is_discrete
+
+
+def anywhere(flat: Collection[str] | None, site: Site) -> Any:
+    """For ``handlers.substitute``: some value in the support of a flat prior. None finds out which are flat."""
+    if site["type"] != "sample" or site["is_observed"]:
+        return None
+    if not (is_flat(site["fn"]) if flat is None else site["name"] in flat):
+        return None
+    transform = biject_to(site["fn"].support)
+    return transform(jax.random.normal(numpyro.prng_key(), transform.inverse_shape(shape_of(site))))

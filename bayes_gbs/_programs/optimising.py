@@ -1,0 +1,129 @@
+"""Finding the best of very many designs: score them roughly, climb if they form a space, and score the best well."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from bayes_gbs._programs.designs import Designs
+from bayes_gbs._programs.handlers import element_support
+from bayes_gbs._programs.information import BLOCK
+
+#: From a list of designs to what each is worth.
+Worth = Callable[[Sequence[Any]], np.ndarray]
+
+_FIRST, _PARENTS, _CHILDREN = 3 * BLOCK, 8, BLOCK
+
+
+def finalists(candidates: Sequence[Any], rough: Worth) -> list[Any]:
+    """One block of the best."""
+    if len(candidates) <= BLOCK:
+        return list(candidates)
+    return [candidates[place] for place in np.argsort(-rough(candidates), kind="stable")[:BLOCK]]
+
+
+def climbed(designs: Designs, recent: Sequence[Any], rough: Worth, rng: np.random.Generator) -> list[Any]:
+    """The finalists of a space. The ``recent`` designs start too, since the next best is often near them."""
+    breed = designs.derived(_Breeder)
+    recent = [design for design in recent if breed.allows(design)]
+    found = [*recent, *(designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent)))]
+    worth = rough(found)
+    for reach in np.geomspace(0.3, 0.02, min(3 + breed.dimensions // 2, 20)):
+        parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
+        children = breed(parents * (_CHILDREN // _PARENTS), reach, rng)
+        found, worth = found + children, np.append(worth, rough(children))
+    return [found[place] for place in np.argsort(-worth, kind="stable")[:BLOCK]]
+
+
+def in_space(designs: Designs, design: Any) -> bool:
+    """Whether the designs are a space, whose search could have found this one."""
+    return designs.space is not None and designs.derived(_Breeder).allows(design)
+
+
+class _Breeder:
+    """Makes designs near others, within the space."""
+
+    def __init__(self, designs: Designs) -> None:
+        laws = designs.space if isinstance(designs.space, dict) else {None: designs.space}
+        self._parts = {
+            name: _Part(law, np.array([design if name is None else design[name] for design in designs.pool]))
+            for name, law in laws.items()
+        }
+        self.dimensions = sum(part.pool[0].size for part in self._parts.values())
+
+    def allows(self, design: Any) -> bool:
+        return all(
+            part.allows(design if name is None else design[name]) for name, part in self._parts.items()
+        )
+
+    def __call__(self, parents: Sequence[Any], reach: float, rng: np.random.Generator) -> list[Any]:
+        if None in self._parts:
+            return list(self._parts[None].near(np.array(parents), reach, rng))
+        changed = rng.random((len(self._parts), len(parents))) < 0.6
+        columns = []
+        for (name, part), own in zip(self._parts.items(), changed, strict=True):
+            values = np.array([parent[name] for parent in parents])
+            values[own] = part.near(values, reach, rng)[own]
+            columns.append(values)
+        return [dict(zip(self._parts, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+class _Part:
+    """One distribution. Where its support has no end, the search goes as far as its draws do."""
+
+    def __init__(self, law: Any, pool: np.ndarray) -> None:
+        self._law, self.pool, support = law, pool, element_support(law)
+        self._is_box = support.event_dim == 0
+        ends = (np.asarray(getattr(support, end, np.inf)) for end in ("lower_bound", "upper_bound"))
+        drawn = pool.min(axis=0), pool.max(axis=0)
+        self._ends = [
+            np.where(np.isfinite(end) & self._inside(np.nan_to_num(end) + 0 * own), end, own)
+            for end, own in zip(ends, drawn, strict=True)
+        ]
+        self._scale = pool.std(axis=0)
+
+    def allows(self, value: Any) -> bool:
+        same = np.shape(value) == self.pool.shape[1:] and np.asarray(value).dtype == self.pool.dtype
+        return same and bool(
+            np.all((value >= self._ends[0]) & (value <= self._ends[1]) & self._inside(value))
+        )
+
+    def near(self, parents: np.ndarray, reach: float, rng: np.random.Generator) -> np.ndarray:
+        n, others = len(parents), self.pool[rng.integers(len(self.pool), size=len(parents))]
+        sizes = (reach * 10 ** rng.uniform(-1, 0.5, n)).reshape(-1, *[1] * (parents.ndim - 1))
+        if self._law.support.is_discrete:
+            children = self._stepped(parents, sizes, rng)
+        elif self._is_box:
+            children = np.clip(
+                parents + sizes * self._scale * rng.standard_normal(parents.shape), *self._ends
+            )
+        else:  # Between two points of a simplex, say, lies another.
+            children = parents + np.minimum(sizes, 1) * (others - parents)
+        inside = self._inside(children).reshape(n, -1).all(axis=1)
+        others[inside] = children[inside]
+        return others
+
+    def _stepped(self, parents: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Change one element, or two, or exchange two."""
+        flat, rows = parents.reshape(len(parents), -1).astype(float), np.arange(len(parents))
+        low, high, scale = (
+            np.broadcast_to(own, parents.shape[1:]).ravel() for own in (*self._ends, self._scale)
+        )
+        (one, other), kind = rng.integers(flat.shape[1], size=(2, len(rows))), rng.integers(3, size=len(rows))
+        for own, column in ((kind < 2, one), (kind == 1, other)):
+            at = rows[own], column[own]
+            step = np.ceil(sizes.ravel()[own] * scale[at[1]]) * rng.choice([-1, 1], own.sum())
+            outside = (flat[at] + step < low[at[1]]) | (flat[at] + step > high[at[1]])
+            flat[at] += np.where(outside, -step, step)
+        swap = rows[kind == 2]
+        unlike = (flat[swap] != flat[swap, one[swap], None]) * rng.random(flat[swap].shape)
+        first, second = (swap, one[swap]), (swap, unlike.argmax(axis=1))
+        flat[first], flat[second] = flat[second], flat[first]
+        return flat.reshape(parents.shape).astype(parents.dtype)
+
+    def _inside(self, values: Any) -> np.ndarray:
+        with jax.enable_x64(True):
+            return np.asarray(element_support(self._law)(values))

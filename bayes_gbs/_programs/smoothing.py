@@ -1,0 +1,38 @@
+"""A density through draws, so that particles can take those for their prior and still move."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import numpyro.distributions as dist
+
+_MOST_COMPONENTS = 8
+
+
+def smoothed(points: np.ndarray) -> Any:
+    """A Gaussian mixture with as many components as BIC allows, each widened to its predictive Student's t.
+
+    So a few draws give heavy tails, and many give their own shape.
+    """
+    from sklearn.mixture import GaussianMixture
+
+    (n, d), centre, scale = points.shape, points.mean(axis=0), points.std(axis=0)
+    if len(np.unique(points, axis=0)) < d + 2 or not scale.all():
+        raise ValueError(
+            f"particles need at least {d + 2} distinct draws to smooth, in which every element varies; "
+            "give more, or give a prior="
+        )
+    standard = (points - centre) / scale
+    counts = range(1, int(np.clip(n // (20 * (d + 1)), 1, _MOST_COMPONENTS)) + 1)
+    fits = (
+        GaussianMixture(count, reg_covar=1e-5, max_iter=1000, random_state=0).fit(standard)
+        for count in counts
+    )
+    best = min(fits, key=lambda fit: fit.bic(standard))
+    sizes = np.maximum(n * best.weights_, d + 2)
+    shapes = best.covariances_ * np.outer(scale, scale) * ((sizes + 1) / (sizes - d))[:, None, None]
+    components = dist.MultivariateStudentT(
+        sizes - d, centre + scale * best.means_, np.linalg.cholesky(shapes)
+    )
+    return dist.MixtureSameFamily(dist.Categorical(best.weights_), components)

@@ -1,0 +1,166 @@
+"""Designs and answers as values that can be compared, hashed and saved, and that the model still accepts."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+
+class Fields(tuple):
+    """A mapping. It is also the tuple of its (key, value) pairs, which released programs take it for."""
+
+    def __getitem__(self, key: Any) -> Any:
+        own = dict(self.items())
+        return (
+            own[key] if isinstance(key, str) or (isinstance(key, int) and key in own) else self.items()[key]
+        )
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self.keys():
+            raise AttributeError(key)
+        return self[key]
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self.keys() or key in self.items()
+
+    def __eq__(self, other: Any) -> bool:
+        return self.items() == (tuple(map(spelled, other.items())) if isinstance(other, Mapping) else other)
+
+    def __ne__(self, other: Any) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+    def __repr__(self) -> str:
+        return repr(dict(self.items()))
+
+    def items(self) -> tuple[tuple[Any, Any], ...]:
+        return tuple(iter(self))
+
+    def keys(self) -> list[Any]:
+        return [key for key, _ in self]
+
+    def values(self) -> list[Any]:
+        return [value for _, value in self]
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return dict(self.items()).get(key, default)
+
+
+class Vector(np.ndarray):
+    """A read-only array that hashes like the tuple of its elements, and is equal as a whole to one like it."""
+
+    def __eq__(self, other: Any) -> Any:
+        whole = isinstance(other, tuple | Vector)
+        return plain(self) == plain(other) if whole else np.asarray(self) == other
+
+    def __ne__(self, other: Any) -> Any:
+        equal = self == other
+        return not equal if isinstance(equal, bool) else ~equal
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(plain(self))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+
+class ArrayTuple(tuple):
+    """An array as a tabulated problem names it: a tuple, as released programs expect, that computes as an array."""
+
+    def __jax_array__(self) -> Any:
+        return jax.numpy.asarray(np.array(self))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(np.array(self), name)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, int | np.integer):
+            return super().__getitem__(place)
+        return spelled(np.array(self)[place], ArrayTuple)
+
+    def __neg__(self) -> Any:
+        return -np.array(self)
+
+
+def _as_array(name: str, reflected: bool) -> Callable[[Any, Any], Any]:
+    def apply(own: Any, other: Any) -> Any:
+        # Beside a plain tuple, + still joins. Beside any tuple, < still sorts.
+        if type(other) is tuple if name == "add" else name in _ORDER and isinstance(other, tuple):
+            own = plain(own)
+        else:
+            own = np.array(own)
+        return getattr(operator, name)(*((other, own) if reflected else (own, other)))
+
+    return apply
+
+
+_ORDER = ("lt", "le", "gt", "ge")
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and_", "or_", *_ORDER):
+    for _side in ("",) if _name in _ORDER else ("", "r"):
+        setattr(ArrayTuple, f"__{_side}{_name.rstrip('_')}__", _as_array(_name, bool(_side)))
+# Compiled functions see them as an array and a dict.
+_register: Any = jax.tree_util.register_pytree_node
+_register(ArrayTuple, lambda own: ((np.array(own),), None), lambda _, leaves: leaves[0])
+_register(
+    Fields,
+    lambda own: (own.values(), tuple(own.keys())),
+    lambda keys, leaves: dict(zip(keys, leaves, strict=True)),
+)
+
+
+def is_mapping(value: Any) -> bool:
+    """A row of a DataFrame is one, unless it is only numbered."""
+    labelled = hasattr(value, "iloc") and value.ndim == 1 and value.index.inferred_type != "integer"
+    return isinstance(value, Mapping | Fields) or labelled
+
+
+def spelled(value: Any, array: type = tuple) -> Any:
+    """A value in Python's own numbers, with `Fields` for mappings and ``array`` for arrays."""
+    if isinstance(value, Mapping | Fields):
+        return Fields((key, spelled(item, array)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        parts = [spelled(item, array) for item in value]
+        return type(value)(*parts) if hasattr(type(value), "_fields") else tuple(parts)
+    if not hasattr(value, "tolist"):
+        return value
+    if np.ndim(value) == 0 or array is tuple:
+        return spelled(value.tolist())
+    if array is ArrayTuple:
+        return ArrayTuple(spelled(part, array) for part in np.asarray(value))
+    frozen = np.array(value).view(Vector)
+    frozen.flags.writeable = False
+    return frozen
+
+
+def plain(name: Any) -> Any:
+    """In nothing but tuples. Every NaN is the same one, so that it equals itself."""
+    name = name.tolist() if isinstance(name, np.ndarray) else name
+    if isinstance(name, list | tuple):
+        return tuple(map(plain, name))
+    return math.nan if isinstance(name, float) and name != name else name
+
+
+def as_json(name: Any) -> Any:
+    """A spelled value as JSON holds it, or a TypeError."""
+    name = name.tolist() if isinstance(name, np.ndarray) else name
+    if isinstance(name, Fields) and all(isinstance(key, str) for key, _ in name):
+        return {key: as_json(item) for key, item in name}
+    if isinstance(name, list | tuple) and not isinstance(name, Fields):
+        return [as_json(item) for item in name]
+    if name is None or isinstance(name, str | int) or (isinstance(name, float) and math.isfinite(name)):
+        return name
+    raise TypeError(f"JSON cannot hold a {type(name).__name__}")

@@ -1,0 +1,119 @@
+"""Trials of a user's model, whose truths are values of its sites and whose estimates are recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_gbs._core.belief import Oracle, Told
+from bayes_gbs._finite.scores import Scoring
+from bayes_gbs._finite.state import joint_of
+from bayes_gbs._math.information import drawn, log
+from bayes_gbs._policies.lockstep import Arrays, Response, Searches, step
+from bayes_gbs._policies.rules import Policy
+from bayes_gbs._programs import truths
+from bayes_gbs._programs.belief import ModelBelief
+from bayes_gbs._programs.runs import rows_of
+from bayes_gbs._programs.tabulated import TableBelief
+from bayes_gbs._programs.truths import Truths
+from bayes_gbs._simulation.trials import Record, Trials
+from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, made_oracle, worlds_of
+from bayes_gbs._support.text import listing, quoted
+
+#: What is recorded of each element at each step, as `Element.standing` gives it.
+_FIELDS = "truth", "mean", "sd", "below", "up_to"
+
+
+@dataclass(frozen=True, eq=False)
+class SiteWorlds(DrawnWorlds):
+    """Truths come from ``law``."""
+
+    source: ModelBelief
+    law: Truths
+
+    def draw(self, trials: Trials, trial: int) -> tuple[Any, Oracle]:
+        truth = self.law.draw(trials.rng(trial, 0))
+        return truth, made_oracle(self.oracle or partial(truths.oracle, self.source), truth, trials, trial)
+
+    def place(self, truth: Any) -> int:
+        return -1
+
+    def score(self, belief: Any, truth: Any, rng: np.random.Generator) -> tuple[float, ...]:
+        return *truths.score(belief, truth, rng), *truths.standing(belief.sample, truth).ravel()
+
+    def dataset(self, estimates: np.ndarray) -> xr.Dataset:
+        """From trials by steps by all that `score` adds."""
+        names = list(self.source.sample.columns)
+        table = estimates.reshape(1, *estimates.shape[:2], len(names), len(_FIELDS))
+        dims = "chain", "draw", "step", "site"
+        coords = {dim: np.arange(size) for dim, size in zip(dims[:3], table.shape, strict=False)} | {
+            "site": names
+        }
+        data = xr.Dataset({name: (dims, table[..., i]) for i, name in enumerate(_FIELDS)}, coords)
+        return data.assign(truth=data["truth"].isel(step=0, drop=True))
+
+
+def model_worlds(
+    belief: ModelBelief, told: Sequence[Told], truth: Any, true_noise: Any, oracle: Any
+) -> tuple[FiniteWorlds | SiteWorlds, SiteWorlds | None]:
+    """The worlds of a run, and any others in which its estimates are tried.
+
+    The odds against a truth need it to be a row of the table, but estimates that are tried only on their own grid
+    look better than they are. So a table gets both.
+    """
+    latents = belief.program.latents
+    by_site = isinstance(truth, Mapping) and bool(truth) and all(name in latents for name in truth)
+    if isinstance(belief, TableBelief) and not by_site:
+        worlds: Any = worlds_of(belief, truth, true_noise, oracle)
+        if oracle is not None:
+            return worlds, None
+        law = (
+            Truths.behind(belief, told) if truth is None else Truths(dict(belief.sample.values), worlds.rows)
+        )
+        return worlds, SiteWorlds(belief, (), np.ones(0), None, law)
+    if true_noise is not None or (oracle is not None and not callable(oracle)):
+        raise ValueError(
+            "for other answers than the model gives, pass as oracle a callable (truth, rng), and no true_noise"
+        )
+    if truth is not None and not by_site:
+        if isinstance(truth, Mapping) or len(belief.targets) > 1 or belief.targets[0] not in latents:
+            raise ValueError(
+                f"truth must map some of the sites {listing(list(latents))} to values or distributions, "
+                f"not be {quoted(truth)}"
+            )
+        truth = {belief.targets[0]: truth}
+    return SiteWorlds(belief, (), np.ones(0), oracle, Truths.behind(belief, told, truth)), None
+
+
+def in_lockstep(trials: Trials, belief: TableBelief, policy: Policy, worlds: SiteWorlds) -> Record:
+    """Only the estimates, for a table and a built-in policy."""
+    joint, count = joint_of(belief), trials.stop - trials.start
+    space, scoring, everyone = joint.space, Scoring.of(joint.space), np.arange(count)
+    likelihood: Any = space.likelihood
+    truth = rows_of(worlds.law.values, drawn(worlds.law.weights, trials.for_truths()[:, 0]))
+    chances = belief.true_chances({name: truth[name] for name in belief.program.latents})
+    arrays = Arrays(space.targets, space.masses, likelihood.cell_cost)
+    searches = Searches(*(np.repeat(np.asarray(part)[None], count, axis=0) for part in Searches.at(joint)))
+
+    def respond(uniform: np.ndarray, cell: np.ndarray) -> Response:
+        answer = drawn(chances[cell, everyone], uniform)
+        return Response(
+            likelihood.temper * log(likelihood.probability[likelihood.first[cell], :, answer])[:, None]
+        )
+
+    table = []
+    for for_query, for_answer, _ in trials.for_steps().transpose(1, 2, 0):
+        log_weights = searches.log_weights[:, 0]
+        weights = np.exp(log_weights - np.nan_to_num(log_weights.max(axis=1, keepdims=True)))
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
+        table.append(truths.standing(belief.sample, truth, weights).reshape(count, -1))
+        pick = partial(drawn, uniform=for_query)
+        searches = step(
+            searches, arrays.scores(searches, scoring), policy, None, pick, partial(respond, for_answer)
+        )[0]
+    return Record._make([None] * 7 + [np.stack(table, axis=1)])
