@@ -24,6 +24,7 @@ warnings.filterwarnings("ignore", module="arviz")  # Before version 1, it warns 
 import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
+import numpyro.distributions as dist
 from scipy import stats
 
 import bayes_gbs as gbs
@@ -84,6 +85,35 @@ plots.prior_sensitivity(search, priors)
 diagnostics.prior_sensitivity(search, priors).round(3)
 
 # %% [markdown]
+# ## Priors as distributions, and a prior from past searches
+#
+# A prior may be a NumPyro distribution, for the hypothesis or for any named site, such as the noise. And where the
+# world is not known, `learn_prior` estimates it: here from twenty past searches under the uniform prior.
+
+# %%
+past = [gbs.Search(problem, seed=seed) for seed in range(20)]
+truths = np.random.default_rng(0).choice(place, len(past), p=world / world.sum())
+for seed, (earlier, truth) in enumerate(zip(past, truths, strict=True)):
+    earlier.run(gbs.oracles.noisy(problem, truth, seed=seed))
+
+others = {
+    "uniform": None,
+    "learned": gbs.learn_prior(past),
+    "Normal(90, 6)": dist.Normal(90, 6),
+    "the same, noise unknown": {"hypothesis": dist.Normal(90, 6), "noise": dist.Beta(2, 8)},
+}
+second = gbs.compare_priors(problem, others, truth=world, steps=60, trials=500, seed=0)
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(11, 3.4), layout="constrained")
+left.plot(place, world, color="#666666", linestyle="--", label="the world")
+left.plot(others["learned"], color="#0072B2", label="learned")
+left.plot(truths, np.zeros(len(truths)), "|", color="#D55E00", markersize=12, label="past truths")
+left.set(xlabel="threshold", ylabel="prior probability")
+left.legend(frameon=False)
+plots.comparison(second, ax=right)
+diagnostics.comparison(second)[["queries", "queries_difference", "queries_difference_se", "error"]].round(3)
+
+# %% [markdown]
 # ## What the figures show
 #
 # - The informed prior saves between four and five of about sixteen queries, with no more errors.
@@ -92,3 +122,4 @@ diagnostics.prior_sensitivity(search, priors).round(3)
 # - Spreading a tenth of that prior evenly removes most of the cost and nearly all the false claims.
 # - For one finished search, the conclusion holds under every prior though its probability moves, and the evidence
 #   singles out the wrong prior by about twenty nats.
+# - Twenty past searches give a prior that saves nearly as many queries as knowing the world does.

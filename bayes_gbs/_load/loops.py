@@ -11,7 +11,6 @@ from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.loop import Loop, retell
 from bayes_gbs._core.parametric import parametric
-from bayes_gbs._finite.state import initial_belief
 from bayes_gbs._support.packing import differences
 
 #: What each kind of file may be given besides.
@@ -125,22 +124,15 @@ def _experiment(settings: dict[str, Any], problem: Any, policy: Any) -> Loop[Any
 
 def _reanalysed(saved: storage.Saved, problem: Any = None, policy: Any = None) -> Loop[Any]:
     """It is another search, and so does not save over the file unasked."""
-    sites = parametric("reanalyse", initial_belief(problem)).sample if problem is not None else None
-    precision = saved.settings.get("precision") or {}
-    kept = {
-        name: sd
-        for name, sd in precision.items()
-        if sites and (name in sites.values or name in sites.columns)
-    }
-    search = _experiment(saved.settings | {"precision": kept or None}, problem, policy)
-    queries = search.initial.queries
-    if not all(isinstance(entry, dict) and "design" in entry for entry in saved.history):
-        same = search.initial.lists_as_saved(saved.settings)
-        if not same:
-            raise ValueError(
-                "it names its designs by their places in the list; give the problem that same list"
-            )
-    history = saved.told(queries)
+    plain = saved.settings | {"precision": None}
+    belief = _experiment(plain, problem, policy).initial
+    known = {*belief.sample.values, *belief.sample.columns}
+    precision = {name: sd for name, sd in (saved.settings.get("precision") or {}).items() if name in known}
+    search = _experiment(plain | {"precision": precision or None}, problem, policy)
+    by_design = all(isinstance(entry, dict) and "design" in entry for entry in saved.history)
+    if not (by_design or belief.lists_as_saved(saved.settings)):
+        raise ValueError("it names its designs by their places in the list; give the problem that same list")
+    history = saved.told(belief.queries)
     retell(search, history)
     if len(search.history) < len(history) and saved.settings.get("model", {}).get("repeat", True):
         raise ValueError(

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
 from typing import Any
 
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.space import names_sites
-from bayes_gbs._programs.setup import Setup
+from bayes_gbs._programs.setup import Setup, has_laws
 from bayes_gbs._support.checks import distribution
 from bayes_gbs._support.text import listing, quoted
 
 
-class Experiment(Problem):
+class Experiment(Problem, ABC):
     """Its subclasses are built from a `Setup`."""
 
     setup: Setup
 
     @classmethod
+    @abstractmethod
     def of(cls, setup: Setup) -> Any:
-        raise NotImplementedError
+        """The problem of a setup."""
 
     def replace(self, *, noise: Any = None, prior: Any = None) -> Any:
         if noise is not None:
@@ -30,8 +31,7 @@ class Experiment(Problem):
             prior = {setup.targets[0]: prior}
         if prior is None:
             return self
-        by_site = isinstance(prior, Mapping) and any(hasattr(law, "log_prob") for law in prior.values())
-        if by_site or names_sites(prior, latents, self.hypotheses):
+        if has_laws(prior) or names_sites(prior, latents, self.hypotheses):
             return self.of(setup.with_priors(dict(prior)))
         if setup.rows is None or (
             hasattr(prior, "log_prob") and len(setup.targets) > 1 and not prior.event_shape

@@ -49,12 +49,12 @@ class Rows:
     log_drawn: np.ndarray
 
     @classmethod
-    def of(cls, program: Program, sources: Sources, most: int = MAX_ROWS) -> Rows:
+    def of(cls, program: Program, sources: Sources) -> Rows:
         axes = {name: sources.grid.get(name) for name in program.latents if name not in sources.drawn}
         options = {name: program.outline.options[name] for name in sources.left(program)}
         while True:  # A support may follow an earlier site further than one run showed.
             axes |= {name: _enumerated(program, name, own) for name, own in options.items()}
-            names, places = _combinations(program, sources, axes, most)
+            names, places = _combinations(program, sources, axes)
             supports, known = program.inspect(names).supports, options
             options = {
                 name: widened(own, np.nanmin(supports[name][:, 0]), np.nanmax(supports[name][:, 1]))
@@ -104,6 +104,14 @@ class Rows:
         return any((self.names[name] != own).any() for name, own in self.values.items())
 
 
+def check_count(count: int, most: int) -> None:
+    if count > most:
+        raise TooManyRows(
+            f"{count:,} combinations is past the limit of {most:,}; "
+            "use a coarser grid, or leave it out so that particles carry the sites"
+        )
+
+
 def hypotheses_of(aimed: list[np.ndarray]) -> tuple[tuple[Any, ...], np.ndarray]:
     """The distinct values of the targets, and each row's place among them."""
     first, owner = distinct(np.hstack([values.reshape(len(values), -1).astype(float) for values in aimed]))
@@ -121,18 +129,13 @@ def _enumerated(program: Program, name: str, options: np.ndarray) -> np.ndarray:
     like = program.latents[name]
     if like.ndim == 0:
         return options
-    if len(options) ** like.size > MAX_ROWS:
-        raise TooManyRows(f"the site {name!r} has too many values to enumerate")
+    check_count(len(options) ** like.size, MAX_ROWS)
     return np.array(list(itertools.product(options, repeat=like.size))).reshape(-1, *like.shape)
 
 
-def _combinations(program: Program, sources: Sources, axes: Values, most: int) -> tuple[Values, Values]:
+def _combinations(program: Program, sources: Sources, axes: Values) -> tuple[Values, Values]:
     sizes = [*map(len, axes.values()), sources.n_draws]
-    if math.prod(sizes) > most:
-        raise TooManyRows(
-            f"{math.prod(sizes):,} combinations is past the limit of {most:,}; "
-            "use a coarser grid, or leave it out so that particles carry the sites"
-        )
+    check_count(math.prod(sizes), MAX_ROWS)
     *places, draw = np.indices(sizes).reshape(len(sizes), -1)
     rows = rows_of(sources.drawn, draw) | {
         name: axes[name][place] for name, place in zip(axes, places, strict=True)

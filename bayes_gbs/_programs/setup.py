@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -117,6 +118,11 @@ class Setup:
             "particles": None if self.rows else self.particles,
             "seed": None if self.rows else self.seed,
         }
+
+
+def has_laws(prior: Any) -> bool:
+    """Whether a prior maps sites to distributions."""
+    return isinstance(prior, Mapping) and any(hasattr(law, "log_prob") for law in prior.values())
 
 
 def checked_priors(priors: Any) -> dict[str, Any]:

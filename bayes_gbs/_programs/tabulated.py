@@ -35,8 +35,8 @@ class Tabulated(Experiment):
     @classmethod
     def of(cls, setup: Setup) -> Tabulated:
         """`TooLarge` if the answers are not one number from a finite set, or the table would pass its limit."""
-        program, (hypotheses, owner), (prior, share) = setup.program, setup.hypotheses, setup.prior
         likelihood = Modelled(setup)
+        program, (hypotheses, owner), (prior, share) = setup.program, setup.hypotheses, setup.prior
         probability = likelihood.probability
         if len(hypotheses) == len(owner):
             layout = Layout(ties(probability.transpose(1, 0, 2).reshape(len(owner), -1)))

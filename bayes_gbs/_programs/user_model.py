@@ -9,12 +9,12 @@ from typing import Any
 
 from bayes_gbs._finite.likelihood import TooLarge
 from bayes_gbs._finite.problem import Problem
-from bayes_gbs._programs import checking  # noqa: F401
+from bayes_gbs._programs import checking  # noqa: F401  It registers the checks of a cloud.
 from bayes_gbs._programs.designs import Designs
 from bayes_gbs._programs.handlers import Model
 from bayes_gbs._programs.program import Program
-from bayes_gbs._programs.rows import Rows, TooManyRows
-from bayes_gbs._programs.setup import Setup, checked_priors
+from bayes_gbs._programs.rows import Rows, TooManyRows, check_count
+from bayes_gbs._programs.setup import Setup, checked_priors, has_laws
 from bayes_gbs._programs.sources import Sources
 from bayes_gbs._programs.tabulated import Tabulated
 from bayes_gbs._programs.untabulated import Untabulated
@@ -88,7 +88,7 @@ def from_numpyro(
     if not callable(model):
         raise ValueError(f"model must be a function of one design, not {quoted(model)}")
     count = PARTICLES if particles is None else whole("particles", particles, least=4, most=10**6)
-    by_site = isinstance(prior, Mapping) and any(hasattr(law, "log_prob") for law in prior.values())
+    by_site = has_laws(prior)
     program = Program(
         model,
         Designs(designs, repeat=repeat, cost=cost),
@@ -111,13 +111,13 @@ def from_numpyro(
 
 def _built(setup: Setup) -> Problem:
     """The most exact form that fits."""
-    has_own_rows = bool(setup.sources.grid or setup.sources.drawn)
     try:
-        listed = replace(setup, rows=Rows.of(setup.program, setup.sources))
+        rows = Rows.of(setup.program, setup.sources)
         with suppress(TooLarge):
-            return Tabulated.of(listed)
-        return Untabulated.of(replace(setup, rows=Rows.of(setup.program, setup.sources, MAX_UNTABULATED)))
+            return Tabulated.of(replace(setup, rows=rows))
+        check_count(len(rows), MAX_UNTABULATED)
     except TooManyRows:
-        if has_own_rows:
+        if setup.sources.grid or setup.sources.drawn:
             raise
         return Untabulated.of(setup)
+    return Untabulated.of(replace(setup, rows=rows))

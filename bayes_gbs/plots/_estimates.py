@@ -92,7 +92,7 @@ def curve(
     return legend(ax)
 
 
-def joint(search: Loop[Any], x: str, y: str, *, ax: Axes | None = None, bins: int = 30) -> Axes:
+def joint(search: Loop[Any], x: str, y: str, *, ax: Axes | None = None, bins: int = 20) -> Axes:
     """The joint marginal of two sites or elements."""
     belief = parametric("plots.joint", checked_loop("search", search).belief)
     if len(belief.sample.select([x, y])) != 2 or x == y:
