@@ -30,7 +30,8 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         """To the second digit of the interval's width."""
-        width = self.high - self.low or self.sd or abs(self.mean) / 100 or 1
+        widths = self.high - self.low, self.sd, abs(self.mean) / 100
+        width = next((own for own in widths if own > 1e-12 * abs(self.mean)), 1)  # Less is rounding error.
         places = 1 - math.floor(math.log10(width)) if math.isfinite(width) else 0
         mean, low, high = (
             f"{round(number, places) + 0.0:.{max(places, 0)}f}" for number in (self.mean, self.low, self.high)
@@ -115,8 +116,16 @@ class Sample:
 
     def spread(self, column: Element) -> float:
         """The SD, but no less than a grid can resolve: that of a point anywhere within its stretch."""
+        if column.site not in self.stretches and column.site not in self.discrete and self.coarse:
+            return math.inf  # It may follow from a site whose grid has run out.
         resolution = self.weights @ (column.upper - column.lower) ** 2 / 12
         return max(float(moments(column.values, self.weights)[1]), math.sqrt(resolution))
+
+    @cached_property
+    def coarse(self) -> list[str]:
+        """The sites whose posterior is narrower than their grid can show."""
+        columns = self.select(list(self.stretches))
+        return [own.site for own in columns if self.spread(own) > moments(own.values, self.weights)[1]]
 
     def marginal(self, names: Sequence[str], bins: int) -> pd.Series:
         """The joint probabilities of some sites or elements."""

@@ -131,10 +131,14 @@ def _reanalysed(saved: storage.Saved, problem: Any = None, policy: Any = None) -
     search = _experiment(plain | {"precision": precision or None}, problem, policy)
     by_design = all(isinstance(entry, dict) and "design" in entry for entry in saved.history)
     if not (by_design or belief.lists_as_saved(saved.settings)):
-        raise ValueError("it names its designs by their places in the list; give the problem that same list")
+        raise ValueError(
+            "it names its designs by their places in the list; give the problem that same list, of numbers or text"
+        )
     history = saved.told(belief.queries)
+    if not saved.settings.get("model", {}).get("repeat", True):  # A second answer corrected the first.
+        history = list({belief.index(query): (query, answer) for query, answer in history}.values())
     retell(search, history)
-    if len(search.history) < len(history) and saved.settings.get("model", {}).get("repeat", True):
+    if len(search.history) < len(history):
         raise ValueError(
             "it repeats designs, whose earlier answers would be lost; build the problem with repeat=True"
         )

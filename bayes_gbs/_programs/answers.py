@@ -68,12 +68,10 @@ def check_design(program: Program, design: Any) -> None:
     """A ValueError unless the model accepts a design. JAX would read an index past the end as the last one."""
 
     def parameters(form: Form, leaves: Any) -> Any:
-        laws = program.laws(form.rebuild(leaves))
-        if any(
-            laws[name].shape() != program.laws(program.probes[0])[name].shape() for name in program.answers
-        ):
+        laws, usual = program.laws(design := form.rebuild(leaves)), program.laws(program.probes[0])
+        if any(laws[name].shape() != usual[name].shape() for name in program.answers):
             raise ValueError("its answer has another shape there")
-        return jax.tree.leaves([laws[name] for name in program.answers])
+        return program.parameters(design)
 
     def indexing(form: Form, leaves: Any) -> Any:
         return checkify.checkify(partial(parameters, form), checkify.index_checks)(leaves)[0]

@@ -59,14 +59,16 @@ class Bundle(NamedTuple):
 
 
 class Batcher:
-    """It finds out, on some ``probes``, how much of a design JAX may trace."""
+    """It finds out how much of a design JAX may trace. ``run`` gives arrays that show what the model makes of one."""
 
     def __init__(self, run: Callable[[Any], Any], probes: Sequence[Any], designs: Sequence[Any]) -> None:
         self._unused: set[Any] = set()
-        self._traced = True
+        self._traced, probes = True, [*probes, *_unlike(designs)]
         self._traced = self._runs(run, probes)
-        fields = probes[0].items() if is_mapping(probes[0]) and self._traced else ()
-        for name in [name for name, value in fields if not all(map(is_numeric, jax.tree.leaves(value)))]:
+        fields = [
+            field for design in probes if is_mapping(design) and self._traced for field in design.items()
+        ]
+        for name in dict.fromkeys(name for name, value in fields if not _is_all_numeric(value)):
             self._unused.add(name)
             if not self._runs(run, probes):
                 self._unused.remove(name)
@@ -80,13 +82,14 @@ class Batcher:
             return Traceable(Form(plain(spelled(design)), partial(_whole, design)), ())
         if isinstance(design, np.ndarray | np.generic) and is_numeric(design):
             return Traceable(Form((design.shape, design.dtype), _only), (np.asarray(design),))
-        if self._unused:
-            design = {name: value for name, value in design.items() if name not in self._unused}
+        unused = tuple(name for name in self._unused if name in design)
+        if unused:
+            design = {name: value for name, value in design.items() if name not in unused}
         leaves, tree = jax.tree.flatten(design)
         arrays = tuple(np.asarray(leaf) for leaf in leaves if is_numeric(leaf))
         text = tuple(None if is_numeric(leaf) else leaf for leaf in leaves)
-        key = tree, text, tuple((array.shape, array.dtype) for array in arrays)
-        return Traceable(Form(key, partial(_rebuilt, tree, text, tuple(self._unused))), arrays)
+        key = tree, text, unused, tuple((array.shape, array.dtype) for array in arrays)
+        return Traceable(Form(key, partial(_rebuilt, tree, text, unused)), arrays)
 
     def blocks(self, splits: Sequence[Traceable], own: Any, size: int) -> list[Bundle]:
         """``own`` is any arrays with a row for each design."""
@@ -108,17 +111,43 @@ class Batcher:
         return jax.jit(function, static_argnums=0) if self.compiles else function
 
     def _runs(self, run: Callable[[Any], Any], probes: Sequence[Any]) -> bool:
+        """Whether the model can be traced on the designs as they are split, and makes the same of them."""
         try:
             for form, leaves in dict(map(self.split, probes)).items():
                 jax.eval_shape(lambda leaves, form=form: run(form.rebuild(leaves)), leaves)
-        except (
-            TypeError,
-            ValueError,
-            LookupError,
-            AttributeError,
-        ):  # It branches on them, or indexes NumPy with them.
-            return False
+            # No stand-in can object to ``is None`` or ``isinstance``.
+            for design, (form, leaves) in zip(probes, map(self.split, probes), strict=True):
+                both = zip(run(design), run(form.rebuild(jax.device_put(leaves))), strict=True)
+                if not all(np.allclose(one, other, rtol=1e-4, equal_nan=True) for one, other in both):
+                    return False
+        except (TypeError, ValueError, LookupError, AttributeError):
+            return False  # It branches on them, or indexes NumPy with them.
         return True
+
+
+def _unlike(designs: Sequence[Any]) -> list[Any]:
+    """One design with each type of value in each field, and with each text of a field that has few."""
+    kinds: dict[Any, Any] = {}
+    texts: dict[Any, dict[str, Any]] = defaultdict(dict)
+    for design in designs:
+        fields = (
+            design.items()
+            if is_mapping(design)
+            else enumerate(design if isinstance(design, list | tuple) else [design])
+        )
+        for name, value in fields:
+            kinds.setdefault((name, type(value)), design)
+            if isinstance(value, str):
+                texts[name].setdefault(value, design)
+    found = [
+        *kinds.values(),
+        *(design for own in texts.values() if len(own) <= MOST_FORMS for design in own.values()),
+    ]
+    return list({id(design): design for design in found}.values())
+
+
+def _is_all_numeric(value: Any) -> bool:
+    return all(map(is_numeric, jax.tree.leaves(value)))
 
 
 def mapped(function: Function, form: Form, leaves: Sequence[Any], own: Any, shared: Any) -> Any:

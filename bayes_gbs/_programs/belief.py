@@ -93,7 +93,8 @@ class ModelBelief(Parametric):
         return place
 
     def closing(self, queries: Collection[Any]) -> Self:
-        return super().closing([query for query in queries if not isinstance(query, Unlisted)])
+        listed = [query for query in queries if not isinstance(query, Unlisted)]
+        return super().closing(queries if self.program.designs.space is not None else listed)
 
     def written(self, query: Any, answer: Any) -> dict[str, Any]:
         try:
@@ -106,12 +107,12 @@ class ModelBelief(Parametric):
             return {"index": query, "answer": as_json(answer)}
 
     def fingerprint(self) -> dict[str, Any]:
-        return self.setup.fingerprint()
+        return self.setup.fingerprint
 
     def lists_as_saved(self, settings: dict[str, Any]) -> bool:
         """Whether a file that names designs by their places meant this list."""
         if "model" in settings:
-            return settings["model"]["designs"] == self.fingerprint()["designs"]
+            return False  # Nothing tells such designs apart.
         return names_digest(list(map(plain, self.queries))) == settings["problem"]["fingerprint"]["queries"]
 
     def draws(self, answers: Sequence[Told], count: int, rng: np.random.Generator) -> DataTree:
@@ -132,9 +133,10 @@ class ModelBelief(Parametric):
         }
         groups["constant_data"] = _tabled([program.designs.at(query) for query, _ in answers])
         tree = datatree(groups)
+        along = "answers" if "answer" in observed else "answer"
         for group in ("observed_data", "log_likelihood", "constant_data"):
             own = tree[group].to_dataset()
-            parts = {name: own[name].rename({f"{name}_dim_0": "answer"}) for name in own.data_vars}
+            parts = {name: own[name].rename({f"{name}_dim_0": along}) for name in own.data_vars}
             tree[group] = type(own)(parts, attrs=own.attrs)
         return tree
 
@@ -146,11 +148,10 @@ def _by_site(program: Program, design: Any, answer: Values, values: Values) -> V
 
 def _tabled(designs: list[Any]) -> dict[str, np.ndarray]:
     """An array for each field, which is text unless all its values are numbers of one shape."""
-    fields = (
-        {f"design_{name}": [own[name] for own in designs] for name in designs[0]}
-        if isinstance(designs[0], dict)
-        else {"design": designs}
-    )
+    names = dict.fromkeys(name for own in designs if isinstance(own, dict) for name in own)
+    fields = {f"design_{name}": [own.get(name, np.nan) for own in designs] for name in names} or {
+        "design": designs
+    }
 
     def array(values: list[Any]) -> np.ndarray:
         try:

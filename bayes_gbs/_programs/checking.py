@@ -15,7 +15,6 @@ from bayes_gbs._core.sample import effective_size, resampled
 from bayes_gbs._math.information import log_sum, normalised
 from bayes_gbs._programs.answers import stacked
 from bayes_gbs._programs.cloud import Cloud, Moving
-from bayes_gbs._programs.doubts import FEWEST_DRAWS
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values, keys, rows_of, simulate
 from bayes_gbs._programs.spelling import plain
@@ -27,13 +26,15 @@ def _leave_one_out(initial: Cloud, answers: Sequence[Told]) -> tuple[np.ndarray,
     """By dividing each answer out of the weights, or afresh where it mattered too much for that."""
     final, scores = initial.replay(answers), {}
     log_weights, possible = normalised(final.log_weights), final.weights > 0
+    # Moved particles do not reach the tails that an answer of much weight has cut off. Fixed rows are exact.
+    least = effective_size(final.weights) / 2 if isinstance(final, Moving) else 0
     for place, told in enumerate(progress(answers, "leaving out answers")):
         if told in scores:
             continue
         without = log_weights[possible] - final.log_likelihoods(*told)[possible]
         # An answer that rules values out leaves no trace of them to divide by.
         trusted = possible.any() and (initial.log_likelihoods(*told)[initial.weights > 0] > -np.inf).all()
-        if trusted and effective_size(np.exp(normalised(without))) > FEWEST_DRAWS:
+        if trusted and effective_size(np.exp(normalised(without))) > least:
             scores[told] = -float(log_sum(without))
         else:
             scores[told] = initial.replay([*answers[:place], *answers[place + 1 :]]).log_predictive(*told)

@@ -19,7 +19,7 @@ from bayes_gbs._programs.answers import name_of_answer, parsed, stacked
 from bayes_gbs._programs.belief import ModelBelief
 from bayes_gbs._programs.doubts import FEWEST_DRAWS
 from bayes_gbs._programs.information import Aim, Effort, Judge
-from bayes_gbs._programs.optimising import climbed, finalists
+from bayes_gbs._programs.optimising import climbed, distances, finalists, in_space
 from bayes_gbs._programs.rows import hypotheses_of
 from bayes_gbs._programs.runs import Values, first_row, keys, log_chances, log_likelihoods, rows_of, simulate
 from bayes_gbs._programs.spelling import Vector, spelled
@@ -27,6 +27,8 @@ from bayes_gbs._support.text import quoted
 
 #: Of a longer list, a choice looks at only this many designs, drawn afresh each time.
 _MOST_CANDIDATES = 4096
+#: In a space, an answer of None closes the designs this many of its SDs around, and this many end the search.
+_NEAR, _MOST_DECLINED = 0.1, 200
 #: The most answers that `Cloud.predictive` lists, and how many it draws where there are more.
 _MOST_LISTED, _DRAWN = 1024, 256
 
@@ -131,7 +133,15 @@ class Cloud(ModelBelief):
     def exhausted(self) -> bool:
         alive = self.weights > 0
         settled = all((own[alive] == own[alive.argmax()]).all() for own in self.values.values())
-        return settled or (bool(len(self.queries)) and not self.open.any())
+        return settled or self._is_closed
+
+    @property
+    def open(self) -> np.ndarray:
+        return super().open if len(self.queries) else np.zeros(0, bool)
+
+    @property
+    def _is_closed(self) -> bool:
+        return not self.open.any() if len(self.queries) else len(self.closed) >= _MOST_DECLINED
 
     def with_prior(self, prior: Any) -> Cloud:
         if self.told:
@@ -215,9 +225,7 @@ class Moving(Cloud):
 
     @property
     def exhausted(self) -> bool:
-        return (
-            super().exhausted if not self.is_continuous else bool(len(self.queries)) and not self.open.any()
-        )
+        return super().exhausted if not self.is_continuous else self._is_closed
 
     @property
     def entropy(self) -> float:
@@ -260,15 +268,22 @@ def _succession(count: float) -> float:
 @choice.most_informative.register(Cloud)
 def _most_informative(belief: Cloud, rng: np.random.Generator) -> Any:
     program, designs = belief.program, belief.program.designs
+    closed = [designs.at(query) for query in belief.closed] if designs.space is not None else []
+    declined = [design for design in closed if in_space(designs, design)]
     judges = [belief.judge(rng, well=well) for well in (False, True)]
 
     def worth(candidates: Sequence[Any], well: bool = False) -> np.ndarray:
-        listed = designs.space is None
-        splits = [program.split(own) if listed else program.batcher.split(own) for own in candidates]
-        costs = 1 if designs.cost is None else designs.cost[candidates]
-        return np.nan_to_num(judges[well].scores(program, splits), nan=-1) / (
-            costs if listed else designs.costs(candidates)
-        )
+        if designs.space is None:
+            splits, costs = (
+                [program.split(own) for own in candidates],
+                1 if designs.cost is None else designs.cost[candidates],
+            )
+        else:
+            splits, costs = [program.batcher.split(own) for own in candidates], designs.costs(candidates)
+        scores = np.nan_to_num(judges[well].scores(program, splits), nan=-1) / costs
+        for design in declined:
+            scores[distances(designs, candidates, design) < _NEAR] = -1
+        return scores
 
     if designs.space is None:
         open = rng.permutation(np.flatnonzero(belief.open))[:_MOST_CANDIDATES]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ import jax
 import numpy as np
 
 from bayes_gbs._core.belief import Unlisted
-from bayes_gbs._programs.spelling import is_mapping, plain, spelled
+from bayes_gbs._programs.spelling import as_json, is_mapping, plain, spelled
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.notation import key
 from bayes_gbs._support.text import listing, quoted
@@ -78,6 +79,8 @@ class Designs:
         """The place of a design in the list, or else its name, with arrays spelled as ``array``."""
         if (place := self._place(query)) is not None:
             return place
+        if (place := self._as_saved.get(_text(query))) is not None:
+            return place
         try:
             design = _conformed(query, self.pool[0])
         except (TypeError, ValueError, OverflowError) as error:
@@ -96,6 +99,11 @@ class Designs:
     def at(self, query: int | Unlisted) -> Any:
         """A design as the model takes it."""
         return _conformed(query.name, self.pool[0]) if isinstance(query, Unlisted) else self.given[query]
+
+    @cached_property
+    def _as_saved(self) -> dict[str | None, int]:
+        """The places of the designs by their JSON, which does not give back a NaN or a date as it was."""
+        return {text: place for place, design in enumerate(self.given) if (text := _text(design))}
 
     def _place(self, design: Any) -> int | None:
         try:
@@ -128,6 +136,13 @@ class _Field(str):
 class _Listed(dict):
     def __call__(self, design: Any) -> Any:
         return self[plain(spelled(design))]
+
+
+def _text(design: Any) -> str | None:
+    try:
+        return json.dumps(as_json(spelled(design)), sort_keys=True)
+    except TypeError:
+        return None
 
 
 def _listed(designs: Any) -> list[Any]:
@@ -175,7 +190,7 @@ def _conformed(value: Any, like: Any) -> Any:
             raise TypeError("it is no text")
         hash(value)
         return value
-    array, dtype = np.array(value), np.asarray(like).dtype
+    array, dtype = np.array(np.nan if value is None else value), np.asarray(like).dtype
     if array.dtype.kind not in "biuf" or array.ndim != np.ndim(like):
         raise ValueError(f"it must hold {'an array of numbers' if np.ndim(like) else 'a number'}")
     if not np.isfinite(array).all() and np.isfinite(like).all():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayes_gbs._core.sample import Sample, effective_size, moments
+from bayes_gbs._core.sample import Sample, effective_size
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.sources import Sources
 from bayes_gbs._support.densities import spacing
@@ -59,8 +59,7 @@ def of_grid(program: Program, sources: Sources, prior: np.ndarray | None, sample
                     f"The posterior of {quoted(name)} piles up on the {side} edge of its grid, {grid[end]:g}; "
                     "the truth may lie beyond it, so widen the grid."
                 )
-        column = sample.columns[name]
-        if name in sample.stretches and sample.spread(column) > moments(column.values, sample.weights)[1]:
+        if name in sample.coarse:
             yield f"The grid of {quoted(name)} is coarser than its posterior; refine it, or use particles."
 
 

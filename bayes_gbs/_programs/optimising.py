@@ -31,11 +31,21 @@ def climbed(designs: Designs, recent: Sequence[Any], rough: Worth, rng: np.rando
     recent = [design for design in recent if breed.allows(design)]
     found = [*recent, *(designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent)))]
     worth = rough(found)
-    for reach in np.geomspace(0.3, 0.02, min(3 + breed.dimensions // 2, 20)):
+    # Once the search has closed in, its steps are as small as those between its last designs.
+    finest = (
+        min(np.median(distances(designs, recent[-9:-1], recent[-1])) or 1, 0.02) if len(recent) > 2 else 0.02
+    )
+    for reach in np.geomspace(15 * finest, finest, min(3 + breed.dimensions // 2, 20)):
         parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
         children = breed(parents * (_CHILDREN // _PARENTS), reach, rng)
         found, worth = found + children, np.append(worth, rough(children))
     return [found[place] for place in np.argsort(-worth, kind="stable")[:BLOCK]]
+
+
+def distances(designs: Designs, some: Sequence[Any], other: Any) -> np.ndarray:
+    """Of some designs of a space from another: the root mean square, in the space's own SDs."""
+    breed = designs.derived(_Breeder)
+    return np.sqrt(np.mean((breed.standardised(some) - breed.standardised([other])) ** 2, axis=1))
 
 
 def in_space(designs: Designs, design: Any) -> bool:
@@ -58,6 +68,14 @@ class _Breeder:
         return all(
             part.allows(design if name is None else design[name]) for name, part in self._parts.items()
         )
+
+    def standardised(self, some: Sequence[Any]) -> np.ndarray:
+        parts = (
+            np.array([own if name is None else own[name] for own in some])
+            / np.where(part.scale > 0, part.scale, 1)
+            for name, part in self._parts.items()
+        )
+        return np.hstack([part.reshape(len(some), -1) for part in parts])
 
     def __call__(self, parents: Sequence[Any], reach: float, rng: np.random.Generator) -> list[Any]:
         if None in self._parts:
@@ -83,7 +101,7 @@ class _Part:
             np.where(np.isfinite(end) & self._inside(np.nan_to_num(end) + 0 * own), end, own)
             for end, own in zip(ends, drawn, strict=True)
         ]
-        self._scale = pool.std(axis=0)
+        self.scale = pool.std(axis=0)
 
     def allows(self, value: Any) -> bool:
         same = np.shape(value) == self.pool.shape[1:] and np.asarray(value).dtype == self.pool.dtype
@@ -97,9 +115,7 @@ class _Part:
         if self._law.support.is_discrete:
             children = self._stepped(parents, sizes, rng)
         elif self._is_box:
-            children = np.clip(
-                parents + sizes * self._scale * rng.standard_normal(parents.shape), *self._ends
-            )
+            children = np.clip(parents + sizes * self.scale * rng.standard_normal(parents.shape), *self._ends)
         else:  # Between two points of a simplex, say, lies another.
             children = parents + np.minimum(sizes, 1) * (others - parents)
         inside = self._inside(children).reshape(n, -1).all(axis=1)
@@ -110,7 +126,7 @@ class _Part:
         """Change one element, or two, or exchange two."""
         flat, rows = parents.reshape(len(parents), -1).astype(float), np.arange(len(parents))
         low, high, scale = (
-            np.broadcast_to(own, parents.shape[1:]).ravel() for own in (*self._ends, self._scale)
+            np.broadcast_to(own, parents.shape[1:]).ravel() for own in (*self._ends, self.scale)
         )
         (one, other), kind = rng.integers(flat.shape[1], size=(2, len(rows))), rng.integers(3, size=len(rows))
         for own, column in ((kind < 2, one), (kind == 1, other)):

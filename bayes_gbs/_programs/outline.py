@@ -50,10 +50,17 @@ def outlined(
     if not latents:
         raise ValueError("the model has no latent site; draw what is unknown with numpyro.sample")
     check_latent(list(priors), latents)
+    if inside := [name for name in priors if sites[name].get("_control_flow_done")]:
+        raise ValueError(
+            f"{quoted(inside[0])} is drawn inside scan or cond; change its prior in the model itself"
+        )
     laws = {name: sites[name]["fn"] for name in (*latents, *answers)}
     return _on_whole_plates(amended, sites, list(laws), probes[0]), Outline(
         {name: np.asarray(sites[name]["value"]) for name in latents},
-        {name: np.asarray(sites[name]["value"]) for name in answers},
+        {
+            name: np.asarray(sites[name]["value"], None if laws[name].support.is_discrete else float)
+            for name in answers
+        },
         tuple(name for name in sites if name not in laws),
         frozenset(name for name, law in laws.items() if law.support.is_discrete),
         frozenset(name for name in latents if is_flat(laws[name])),

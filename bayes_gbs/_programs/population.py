@@ -13,6 +13,7 @@ from numpyro.distributions import biject_to
 from bayes_gbs._core.sample import resampled
 from bayes_gbs._math.information import log_sum
 from bayes_gbs._programs.runs import rows_of
+from bayes_gbs._programs.smoothing import widening
 
 _DRAWS, _ROUNDS, _FEWEST = 500, 50, 3
 
@@ -54,7 +55,9 @@ def population(beliefs: Sequence[Any]) -> dict[str, Any]:
     for name in names:
         shape = np.shape(free[name])[1:]
         own = slice(start, start := start + int(np.prod(shape)))
-        law = dist.StudentT(n - 1.0, mean[own].reshape(shape), scale[own].reshape(shape)).to_event(len(shape))
+        law = dist.Normal(mean[own].reshape(shape), widening(n - 1) * scale[own].reshape(shape)).to_event(
+            len(shape)
+        )
         priors[name] = (
             law
             if np.isinf(program.ends[name]).all() and laws[name].support.event_dim == 0

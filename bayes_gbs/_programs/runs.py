@@ -47,7 +47,7 @@ class Runs:
             raise ValueError(
                 "the model uses a latent value as a Python number or a NumPy index; use jnp.where and JAX arrays"
             ) from error
-        self.batcher = Batcher(self.any_answer, self.probes, designs.given)
+        self.batcher = Batcher(self.parameters, self.probes, designs.given)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": {}}
@@ -95,9 +95,10 @@ class Runs:
         trace = handlers.trace(handlers.seed(handlers.substitute(self.model, given), 0)).get_trace(design)
         return {name: trace[name]["fn"] for name in given}
 
-    def any_answer(self, design: Any) -> Values:
-        """For trying whether the model runs at a design."""
-        return self.simulated(design, np.zeros(2, np.uint32), jax.tree.map(jnp.asarray, self.latents))
+    def parameters(self, design: Any) -> list[Any]:
+        """Those of the answer's distribution, in that run."""
+        laws = self.laws(design)
+        return jax.tree.leaves([laws[name] for name in self.answers])
 
     def inspected(self, design: Any, answer: Values, values: Values) -> Inspection:
         densities, trace = self.run(design, answer, values)

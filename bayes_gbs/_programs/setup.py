@@ -14,7 +14,7 @@ from bayes_gbs._programs.coordinates import Coordinates
 from bayes_gbs._programs.outline import check_latent
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.rows import Rows, hypotheses_of
-from bayes_gbs._programs.runs import Values
+from bayes_gbs._programs.runs import Values, log_likelihoods, rows_of
 from bayes_gbs._programs.sources import Sources
 from bayes_gbs._programs.spelling import as_json, spelled
 from bayes_gbs._support.packing import checksum, digest
@@ -91,8 +91,11 @@ class Setup:
                 raise ValueError(
                     f"the prior of {quoted(name)} takes values that the problem does not list; give it to from_numpyro"
                 )
-        return replace(self, program=program, weights=None)
+        return replace(
+            self, program=program, weights=None if priors.keys() & set(self.targets) else self.weights
+        )
 
+    @cached_property
     def fingerprint(self) -> dict[str, Any]:
         """What decides the posterior and the next design."""
         program, designs, sources = self.program, self.program.designs, self.sources
@@ -104,15 +107,22 @@ class Setup:
         def densities(names: Any) -> float:
             return total(*(own.log_densities[name] for own in program.inspections for name in names))
 
+        splits = program.batcher.splits or [program.batcher.split(design) for design in designs.probes(256)]
+        answers = {
+            name: np.broadcast_to(own, (len(splits), *own.shape)) for name, own in program.answers.items()
+        }
+        everywhere = program.over(log_likelihoods, splits, answers, rows_of(program.few, slice(4)), 256)
+        derived = program.with_derived(program.survey)
         return {
             "sites": digest([[name, own.shape] for name, own in (program.latents | program.answers).items()]),
             "targets": list(self.targets),
+            "derived": total(*(derived[name] for name in self.targets if name in program.derived)),
             "designs": digest([_written(design) for design in designs.given or designs.probes(4)]),
             "repeat": designs.repeat,
             "cost": total(designs.costs(designs.probes(64))),
             "prior": densities([*program.latents, *program.outline.evidence])
             + total(*[self.weights] * (self.weights is not None)),
-            "likelihood": densities(program.answers),
+            "likelihood": densities(program.answers) + total(everywhere),
             "grid": total(*sources.grid.values()),
             "draws": total(*sources.drawn.values()),
             "particles": None if self.rows else self.particles,

@@ -123,19 +123,13 @@ class _Summed:
             return []
         program, (queries, answers) = self._program, zip(*self.counts, strict=True)
         own = stacked(program, answers), np.array(list(self.counts.values()), float)
-        return [
-            (
-                block.form,
-                *jax.device_put(
-                    (
-                        block.leaves,
-                        block.own[0],
-                        block.own[1] * (np.arange(len(block.own[1])) < len(block.places)),
-                    )
-                ),
-            )
-            for block in program.batcher.blocks([program.split(query) for query in queries], own, self._size)
-        ]
+        blocks = []
+        for form, leaves, (values, counts), places in program.batcher.blocks(
+            list(map(program.split, queries)), own, self._size
+        ):
+            counts[len(places) :] = 0
+            blocks.append((form, *jax.device_put((leaves, values, counts))))
+        return blocks
 
 
 def _add(
@@ -165,12 +159,8 @@ def _tempered(
         memory = mover.mix(int(np.clip(sweeps, 4, _MOST_SWEEPS)))
         walkers, steps = mover.walkers, tuple(mover.steps)
         # Resampling multiplies the copies, and the moves part them as far as they make the particles forget.
-        crowding = min(
-            1
-            + np.mean(memory**2)
-            * (crowding / effective_size(np.exp(normalised(weighed))) * len(weighed) - 1),
-            len(weighed),
-        )
+        copies = crowding * len(weighed) / effective_size(np.exp(normalised(weighed)))
+        crowding = min(1 + np.mean(memory**2) * (copies - 1), len(weighed))
     else:
         weighed = log_weights + (1 - power) * np.asarray(walkers.new)
     position, values, settled, new = jax.device_get(walkers)
@@ -191,11 +181,8 @@ class _Mover:
     ) -> None:
         self.walkers, self.steps = walkers, list(steps)
         self._coordinates, self._evaluate, self._power, self._rng = coordinates, evaluate, power, rng
-        self._propose, self._changes, self._count = (
-            Proposer(coordinates, walkers.position, rng),
-            changes(coordinates),
-            0,
-        )
+        self._propose, self._changes = Proposer(coordinates, walkers.position, rng), changes(coordinates)
+        self._count = 0
         if self._changes:
             self._standard = Proposer(coordinates, self._changes[0](walkers.position)[0], rng)
 

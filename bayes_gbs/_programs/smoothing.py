@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 import numpyro.distributions as dist
+from scipy.special import ndtri, stdtrit
 
 _MOST_COMPONENTS = 8
 
 
 def smoothed(points: np.ndarray) -> Any:
-    """A Gaussian mixture with as many components as BIC allows, each widened to its predictive Student's t.
-
-    So a few draws give heavy tails, and many give their own shape.
-    """
+    """A Gaussian mixture with as many components as BIC allows, each widened as its draws are few."""
     from sklearn.mixture import GaussianMixture
 
     (n, d), centre, scale = points.shape, points.mean(axis=0), points.std(axis=0)
@@ -32,7 +30,11 @@ def smoothed(points: np.ndarray) -> Any:
     best = min(fits, key=lambda fit: fit.bic(standard))
     sizes = np.maximum(n * best.weights_, d + 2)
     shapes = best.covariances_ * np.outer(scale, scale) * ((sizes + 1) / (sizes - d))[:, None, None]
-    components = dist.MultivariateStudentT(
-        sizes - d, centre + scale * best.means_, np.linalg.cholesky(shapes)
-    )
+    roots = np.linalg.cholesky(shapes) * widening(sizes - d)[:, None, None]
+    components = dist.MultivariateNormal(centre + scale * best.means_, scale_tril=roots)
     return dist.MixtureSameFamily(dist.Categorical(best.weights_), components)
+
+
+def widening(degrees: Any) -> Any:
+    """What gives a Gaussian the 95% interval of the predictive Student's t, whose exponential would have no mean."""
+    return stdtrit(degrees, 0.975) / ndtri(0.975)

@@ -102,6 +102,7 @@ def _from_prior(program: Program, draws: Any, seed: int | None) -> Values:
 def _given(program: Program, draws: Any) -> Values:
     """From a mapping, a DataFrame or ArviZ data."""
     posterior = draws["posterior"] if hasattr(draws, "groups") and "posterior" in draws else draws
+    posterior = dict(posterior.items()) | _assembled(program, posterior)
     drawn = {}
     for name in (name for name in program.latents if name in posterior):
         values, shape = np.asarray(posterior[name]), program.latents[name].shape
@@ -119,3 +120,15 @@ def _given(program: Program, draws: Any) -> Values:
             f"draws must give equally many values of latent sites, which are {listing([*program.latents])}"
         )
     return drawn
+
+
+def _assembled(program: Program, posterior: Any) -> Values:
+    """The arrays whose elements have a column each, such as "w[0]"."""
+    columns, arrays = {str(name).replace(" ", ""): own for name, own in posterior.items()}, {}
+    for site, like in program.latents.items():
+        names = [f"{site}{list(place)}".replace(" ", "") for place in np.ndindex(like.shape)]
+        if like.ndim and any(name in columns for name in names):
+            if missing := [name for name in names if name not in columns]:
+                raise ValueError(f"draws lacks {listing(missing)}; give every element of {quoted(site)}")
+            arrays[site] = np.column_stack([columns[name] for name in names]).reshape(-1, *like.shape)
+    return arrays

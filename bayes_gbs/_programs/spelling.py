@@ -155,7 +155,7 @@ def plain(name: Any) -> Any:
 
 
 def as_json(name: Any) -> Any:
-    """A spelled value as JSON holds it, or a TypeError."""
+    """A spelled value as JSON holds it, or a TypeError. NaN becomes null, and a date or an infinity text."""
     name = name.tolist() if isinstance(name, np.ndarray) else name
     if isinstance(name, Fields) and all(isinstance(key, str) for key, _ in name):
         return {key: as_json(item) for key, item in name}
@@ -163,4 +163,6 @@ def as_json(name: Any) -> Any:
         return [as_json(item) for item in name]
     if name is None or isinstance(name, str | int) or (isinstance(name, float) and math.isfinite(name)):
         return name
+    if isinstance(name, float) or hasattr(name, "isoformat"):
+        return None if name != name else str(name)
     raise TypeError(f"JSON cannot hold a {type(name).__name__}")

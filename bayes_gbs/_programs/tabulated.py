@@ -67,8 +67,12 @@ class Tabulated(Experiment):
         program, rows = self.setup.program, self.setup.rows
         assert rows is not None
         misread = program.outline.evidence or program.scaled or program.shifting or rows.is_rounded
+        # It ran the model in the precision of the draws.
+        narrow = any(own.dtype.kind == "f" and own.itemsize < 8 for own in rows.names.values())
         same_names = names_digest([plain(query) for query in self.queries]) == saved["queries"]
-        skipped = ["queries"] * same_names + ["hypotheses", "prior", "cells"] * bool(misread)
+        skipped = (
+            ["queries"] * same_names + ["cells"] * narrow + ["hypotheses", "prior", "cells"] * bool(misread)
+        )
         return {part: own for part, own in fingerprint.items() if part not in skipped}
 
 

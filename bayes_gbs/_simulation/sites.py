@@ -116,4 +116,4 @@ def in_lockstep(trials: Trials, belief: TableBelief, policy: Policy, worlds: Sit
         searches = step(
             searches, arrays.scores(searches, scoring), policy, None, pick, partial(respond, for_answer)
         )[0]
-    return Record._make([None] * 7 + [np.stack(table, axis=1)])
+    return Record(None, None, None, None, None, None, estimates=np.stack(table, axis=1))

@@ -30,7 +30,7 @@ def learn_prior(searches: Iterable[Loop[Any]]) -> Any:
         For a list of hypotheses, their weights: the mean posterior, iterated as in EM, with an even share mixed in.
         Hypotheses that are numbers also lend weight to their neighbors. Both kinds of smoothing are as strong as
         best predicts searches that are held out. For particles, a NumPyro distribution for each continuous site: a
-        Student's t in its unconstrained space, as wide as the searches differ and as they are few.
+        Gaussian in its unconstrained space, as wide as the searches differ and as they are few.
     """
     if isinstance(searches, Loop) or not isinstance(searches, Iterable):
         raise ValueError(f"searches must be a list of past searches, not {quoted(searches)}")

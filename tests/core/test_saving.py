@@ -75,7 +75,7 @@ def test_what_json_cannot_hold_is_supplied(path):
         gbs.load(path)
     with pytest.raises(ValueError, match="policy="):
         gbs.load(path, problem=problem)
-    with pytest.raises(ValueError, match="differs in: queries, cells"):
+    with pytest.raises(ValueError, match="differs in: designs, likelihood"):
         gbs.load(path, problem=gbs.from_numpyro(coin, [1, 3], grid={"bias": [0.2, 0.7]}), policy=policy)
     assert gbs.load(path, problem=problem, policy=policy).ask() == 2
 

@@ -181,3 +181,64 @@ def test_a_search_that_the_release_saved_opens_although_its_factor_now_counts(tm
     assert gbs.load(path, problem=search.problem).history == search.history
     with pytest.raises(ValueError, match="by their places"):
         gbs.load(SAVED / "search_factor.json", problem=banked(), reanalyse=True)
+
+
+@pytest.mark.parametrize(
+    ("designs", "shift"),
+    [
+        ([{"cue": "tone"}, {"cue": None}], lambda design: 3.0 * (design["cue"] is None)),
+        (["blank", 1.0, 3.0], lambda design: design if isinstance(design, float) else 0.0),
+        (
+            [{"kind": "catch" if x == 1 else "plain", "x": x} for x in range(20)],
+            lambda design: 3.0 if design["kind"] == "catch" and design["x"] > 0 else 0.0,
+        ),
+    ],
+    ids=["none", "isinstance", "branch"],
+)
+@pytest.mark.slow
+def test_the_model_sees_the_design_that_was_told(designs, shift):
+    def model(design):
+        numpyro.sample(
+            "y", dist.Bernoulli(logits=numpyro.sample("a", dist.DiscreteUniform(-1, 1)) + shift(design))
+        )
+
+    told_one = next(design for design in designs if shift(design) == 3)
+    search, exact = told(gbs.from_numpyro(model, designs), [(told_one, 0)]), stats.logistic.sf([2, 3, 4])
+    np.testing.assert_allclose(search.posterior, exact / exact.sum())
+
+
+@pytest.mark.slow
+def test_reanalysis_keeps_items_with_gaps_and_dates_and_drops_corrected_answers(tmp_path):
+    bank = BANK.assign(note=[np.nan, "hard"] * 20, added=pd.Timestamp("2020-02-02"))
+    problem = gbs.from_numpyro(item_response, bank, grid={"ability": ABILITIES}, repeat=False)
+    search = told(problem, [(bank.iloc[38], 0), (bank.iloc[37], 1), (bank.iloc[38], 1)])
+    search.save(path := tmp_path / "test.json")
+    assert gbs.load(path, problem=problem).result == search.result
+    again = gbs.load(
+        path, problem=gbs.from_numpyro(item_response, bank[::-1], grid={"ability": ABILITIES}), reanalyse=True
+    )
+    assert [(item["name"], answer) for item, answer in again.history] == [("q38", 1), ("q37", 1)]
+    np.testing.assert_allclose(again.posterior, search.posterior)
+
+
+@pytest.mark.slow
+def test_a_change_to_one_item_or_to_the_mark_is_noticed(tmp_path):
+    def problem(mark=0.0, second=0.1):
+        def model(item):
+            numpyro.deterministic("passes", (ability := numpyro.sample("ability", dist.Normal())) > mark)
+            numpyro.sample("answer", dist.Bernoulli(logits=ability - jnp.where(item == 1, second, item / 10)))
+
+        return gbs.from_numpyro(model, range(30), target="passes", grid={"ability": ABILITIES})
+
+    (search := told(problem(), [(1, 1)])).save(path := tmp_path / "test.json")
+    assert search.draws(5)["log_likelihood"]["answer"].shape == (1, 5, 1)
+    for change, part in [({"mark": 0.1}, "derived"), ({"second": 2.0}, "likelihood")]:
+        with pytest.raises(ValueError, match=f"differs in: {part}"):
+            gbs.load(path, problem=problem(**change))
+
+
+def test_a_design_that_cannot_be_answered_is_not_asked_again():
+    search = gbs.Search(lined(), budget=2, seed=0)
+    search.run(lambda x: None if abs(x) > 1.5 else x)
+    declined = [x for x, answer in search.history if answer is None]
+    assert search.result.reason == "budget" and len(set(declined)) == len(declined) > 1

@@ -106,7 +106,7 @@ def test_vectors_as_latents_and_designs():
         numpyro.sample("y", dist.Bernoulli(logits=w @ x))
 
     search = told(
-        gbs.from_numpyro(model, np.eye(2), draws={"w": np.array([[2.0, 0], [-2, 0]])}), [((1, 0), 1)]
+        gbs.from_numpyro(model, np.eye(2), draws={"w[0]": [2.0, -2], "w[1]": [0.0, 0]}), [((1, 0), 1)]
     )
     assert search.result.best == ((2, 0),) and search.result.probability == pytest.approx(
         1 / (1 + np.exp(-2))
