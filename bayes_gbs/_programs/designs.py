@@ -77,6 +77,7 @@ class Designs:
 
     def find(self, query: Any, array: type) -> int | Unlisted:
         """The place of a design in the list, or else its name, with arrays spelled as ``array``."""
+        query = dict(query.items()) if is_mapping(query) else query
         if (place := self._place(query)) is not None:
             return place
         if (place := self._as_saved.get(_text(query))) is not None:
@@ -185,7 +186,8 @@ def _conformed(value: Any, like: Any) -> Any:
             _conformed(part, like[min(i, len(like) - 1)] if like else part) for i, part in enumerate(value)
         ]
         return type(like)(*parts) if hasattr(type(like), "_fields") else type(like)(parts)
-    if not is_numeric(like):
+    is_gap = isinstance(like, float) and like != like
+    if not is_numeric(like) or (is_gap and isinstance(value, str)):
         if isinstance(like, str) and not isinstance(value, str):
             raise TypeError("it is no text")
         hash(value)
