@@ -72,9 +72,14 @@ def model_worlds(
         worlds: Any = worlds_of(belief, truth, true_noise, oracle)
         if oracle is not None:
             return worlds, None
-        law = (
-            Truths.behind(belief, told) if truth is None else Truths(dict(belief.sample.values), worlds.rows)
-        )
+        try:
+            law = (
+                Truths.behind(belief, told)
+                if truth is None
+                else Truths(dict(belief.sample.values), worlds.rows)
+            )
+        except ValueError:  # Particles cannot draw from this model. The run itself does not need them.
+            return worlds, None
         return worlds, SiteWorlds(belief, (), np.ones(0), None, law)
     if true_noise is not None or (oracle is not None and not callable(oracle)):
         raise ValueError(

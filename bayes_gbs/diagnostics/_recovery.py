@@ -22,8 +22,8 @@ def recovery(run: xr.DataTree, *, prob: float = USUAL_PROB) -> xr.Dataset:
     """
     if "estimates" not in checked_run(run).children:
         raise ValueError(
-            "this run has no estimates; simulate a problem from from_numpyro, and with an oracle on a grid, "
-            "give truth as a mapping of sites"
+            "this run has no estimates; simulate a problem from from_numpyro whose prior particles can draw from, "
+            "and with an oracle on a grid, give truth as a mapping of sites"
         )
     found, summary = (
         run["estimates"].to_dataset(),

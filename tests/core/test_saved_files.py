@@ -66,7 +66,7 @@ def damaged(content, places, junk):
 
 @settings(max_examples=300)
 @given(
-    st.sampled_from(sorted(set(CONTENTS) - set(SUPPLIED))),
+    st.sampled_from(sorted(set(CONTENTS) - set(SUPPLIED) | {"experiment"})),
     st.sampled_from(["history", "settings"]),
     st.lists(st.integers(0, 20), max_size=5),
     st.sampled_from(JUNK),
@@ -76,7 +76,7 @@ def test_a_damaged_file_is_refused_or_works(tmp_path_factory, name, part, places
     content = json.loads((path := folder / f"{name}.json").read_text())
     path.write_text(json.dumps(content | {part: damaged(content[part], places, junk)}))
     try:
-        loop = gbs.load(path)
+        loop = gbs.load(path, **SUPPLIED.get(name, dict)())
     except ValueError as error:
         assert path.name in str(error)
     else:

@@ -118,16 +118,14 @@ def piloted(x):
     numpyro.sample("pilot", dist.Binomial(10, bias), obs=8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
         {"draws": {"bias": stats.beta(9, 3).ppf(np.arange(0.5, 2000) / 2000)}},
-        pytest.param({"draws": 20_000, "seed": 0}, marks=pytest.mark.slow),
-        pytest.param(
-            {"draws": {"bias": stats.beta(9, 3).rvs(4000, random_state=0)}, "particles": 4000},
-            marks=pytest.mark.slow,
-        ),
-        pytest.param({}, marks=pytest.mark.slow),
+        {"draws": 20_000, "seed": 0},
+        {"draws": {"bias": stats.beta(9, 3).rvs(4000, random_state=0)}, "particles": 4000},
+        {},
     ],
 )
 def test_the_models_own_data_count_once(options):

@@ -145,6 +145,7 @@ def test_bad_designs(designs, options, message):
         gbs.from_numpyro(item_response, designs, **options)
 
 
+@pytest.mark.slow
 def test_an_experiment_resumes_and_is_reanalysed_on_a_grid(tmp_path):
     search = gbs.Search(lined(), precision={"slope": 0.01}, budget=4, seed=0)
     search.run(lambda x: 1 - x)
