@@ -172,6 +172,7 @@ def tilted(design):
     numpyro.sample("heads", dist.Binomial(design["flips"], bias))
 
 
+@pytest.mark.slow
 def test_a_search_that_the_release_saved_opens_although_its_factor_now_counts(tmp_path):
     path, grid = shutil.copy(SAVED / "search_factor.json", tmp_path), {"bias": np.array([0.2, 0.5, 0.8])}
     search = gbs.load(path, problem=gbs.from_numpyro(tilted, [{"flips": 1}, {"flips": 3}], grid=grid))
