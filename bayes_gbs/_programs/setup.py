@@ -146,15 +146,9 @@ def _written(design: Any) -> Any:
     """To the digits on which any two machines agree."""
 
     def rounded(value: Any) -> Any:
-        if isinstance(value, dict | list):
+        if isinstance(value, dict | list | tuple):
             return [rounded(part) for part in (value.items() if isinstance(value, dict) else value)]
-        return (
-            (value[0], rounded(value[1]))
-            if isinstance(value, tuple)
-            else f"{value:.9g}"
-            if isinstance(value, float)
-            else value
-        )
+        return f"{value:.9g}" if isinstance(value, float) else value
 
     try:
         return rounded(as_json(spelled(design)))

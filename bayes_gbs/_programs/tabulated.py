@@ -84,13 +84,10 @@ class Modelled(Likelihood):
     def __init__(self, setup: Setup) -> None:
         assert setup.rows is not None
         program = self._program = setup.program
-        self._rows, self._possible, self.n_rows = (
-            setup.rows.values,
-            setup.rows.log_prior(program) > -np.inf,
-            len(setup.rows),
-        )
         if not program.designs.given or sum(own.size for own in program.answers.values()) > 1:
             raise TooLarge
+        self._rows, self.n_rows = setup.rows.values, len(setup.rows)
+        self._possible = setup.rows.log_prior(program) > -np.inf
         self._values, self.probability, self._powers = self._tabulate(
             program.batcher.splits, program.designs.given
         )

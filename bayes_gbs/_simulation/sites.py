@@ -111,12 +111,12 @@ def in_lockstep(trials: Trials, belief: TableBelief, policy: Policy, worlds: Sit
             likelihood.temper * log(likelihood.probability[likelihood.first[cell], :, answer])[:, None]
         )
 
-    table = []
+    table, sample = [], belief.sample
     for for_query, for_answer, _ in trials.for_steps().transpose(1, 2, 0):
         log_weights = searches.log_weights[:, 0]
         weights = np.exp(log_weights - np.nan_to_num(log_weights.max(axis=1, keepdims=True)))
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
-        table.append(truths.standing(belief.sample, truth, weights).reshape(count, -1))
+        table.append(truths.standing(sample, truth, weights).reshape(count, -1))
         pick = partial(drawn, uniform=for_query)
         searches = step(
             searches, arrays.scores(searches, scoring), policy, None, pick, partial(respond, for_answer)
