@@ -9,6 +9,7 @@ from . import oracles as oracles
 from . import plots as plots
 from . import policies as policies
 from ._bisection.bisection import Bisection as Bisection
+from ._cases.appending import add_case as add_case
 from ._cases.read import read_cases as read_cases
 from ._core.belief import Belief as Belief
 from ._core.belief import Summary as Summary
@@ -18,6 +19,7 @@ from ._finite.certificate import Certificate as Certificate
 from ._finite.certificate import certify as certify
 from ._finite.graph import neighbor_graph as neighbor_graph
 from ._finite.problem import Problem as Problem
+from ._formats.specimens import identify as identify
 from ._formats.table import read_table as read_table
 from ._kernel.active import ActiveLearner as ActiveLearner
 from ._kernel.bayesian import BayesianKernelHalfspace as BayesianKernelHalfspace

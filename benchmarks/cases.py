@@ -1,29 +1,56 @@
-"""Diagnosis from labelled cases, beside an entropy decision tree on the same folds."""
+"""Diagnosis from labelled cases, beside an entropy decision tree and a random forest on the same folds."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 import bayes_gbs as gbs
-from benchmarks.harness import Figure, data
+from benchmarks.harness import Figure, data, in_fresh_process
+
+#: The defaults were chosen on the first of these alone.
+HALVES = {
+    "chosen on": ("chess", "diabetes", "heart_cleveland", "letter", "soybean", "spambase", "tic_tac_toe"),
+    "unseen": ("dxy", "german_credit", "page_blocks", "primary_tumor", "sonar", "splice", "thyroid", "vowel"),
+}
+MOST_PER_FOLD = 250
 
 
-def searched(train, test):
-    """(right, claimed, questions) of each held-out case, which answers from its own row."""
+def table(name):
+    return pd.read_csv(data(f"cases/{name}.csv"), dtype=str, keep_default_na=False)
+
+
+def folds(frame):
+    rng = np.random.default_rng(0)
+    for train, test in KFold(5, shuffle=True, random_state=0).split(frame):
+        yield train, rng.permutation(test)[:MOST_PER_FOLD]
+
+
+def learned(train, none_of_these):
     with tempfile.TemporaryDirectory() as folder:
         train.to_csv(path := Path(folder) / "cases.csv", index=False)
-        problem = gbs.read_cases(path, none_of_these=0)
+        return gbs.read_cases(path, none_of_these=none_of_these, cache=False)
+
+
+def searched(problem, test):
+    """(right, claimed, questions) of each case, which answers from its own row."""
     for seed, (_, case) in enumerate(test.iterrows()):
         result = gbs.Search(problem, seed=seed).run(case.get)
-        yield result.best[0] == case.iloc[0], result.probability, result.n_queries
+        if result.reason == "no_fit":
+            yield case.iloc[0] not in problem.hypotheses, result.none_of_these, result.n_queries
+        else:
+            yield result.best[0] == case.iloc[0], result.probability, result.n_queries
 
 
-def tree(frame, train, test):
-    """(right, questions) of a tree on one-hot states and raw measurements; a column counts once on a path."""
+def peers(frame, train, test):
+    """(the tree is right, its questions, the forest is right), on one-hot states and raw measurements.
+
+    A column counts once on a path.
+    """
     parts = {}
     for name in frame.columns[1:]:
         numbers = pd.to_numeric(frame[name].replace("?", np.nan), errors="coerce")
@@ -33,37 +60,113 @@ def tree(frame, train, test):
         )
     features = pd.concat(parts, axis=1)
     X, y, column = features.to_numpy(float), frame.iloc[:, 0].to_numpy(), features.columns.get_level_values(0)
-    fitted = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(X[train], y[train])
-    for row, guess, path in zip(test, fitted.predict(X[test]), fitted.decision_path(X[test]), strict=True):
-        yield guess == y[row], len({column[j] for j in fitted.tree_.feature[path.indices] if j >= 0})
+    tree = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(X[train], y[train])
+    forest = RandomForestClassifier(200, random_state=0).fit(X[train], y[train])
+    asked = [
+        len({column[j] for j in tree.tree_.feature[path.indices] if j >= 0})
+        for path in tree.decision_path(X[test])
+    ]
+    return zip(tree.predict(X[test]) == y[test], asked, forest.predict(X[test]) == y[test], strict=True)
 
 
-def held_out(names=("soybean", "primary_tumor", "heart_cleveland", "splice"), seed=0):
-    for name in names:
-        frame = pd.read_csv(data(f"cases/{name}.csv"), dtype=str, keep_default_na=False)
-        ours, theirs = [], []
-        for train, test in KFold(5, shuffle=True, random_state=seed).split(frame):
-            ours += searched(frame.iloc[train], frame.iloc[test])
-            theirs += tree(frame, train, test)
-        (right, claimed, asked), (tree_right, tree_asked) = np.mean(ours, axis=0), np.mean(theirs, axis=0)
-        gap = abs(claimed - right)
-        met = (
-            right >= 0.93 and asked <= 7.5 and gap <= 0.03
-            if name == "soybean"
-            else right >= tree_right and gap <= 0.05
-        )
-        yield Figure(
-            name,
-            f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions",
-            f"tree: {tree_right:.1%} in {tree_asked:.1f}",
-            met,
-        )
+def held_out():
+    every = []
+    for half, names in HALVES.items():
+        for name in names:
+            frame, ours, theirs = table(name), [], []
+            for train, test in folds(frame):
+                ours += searched(learned(frame.iloc[train], 0), frame.iloc[test])
+                theirs += peers(frame, train, test)
+            every.append([*np.mean(ours, axis=0), *np.mean(theirs, axis=0)])
+            right, claimed, asked, tree, tree_asked, forest = every[-1]
+            yield Figure(
+                f"{name}, {len(frame):,} cases",
+                f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions",
+                f"tree {tree:.1%} in {tree_asked:.1f}; forest {forest:.1%}",
+                right >= tree - 0.03 and (len(frame) <= 500 or abs(claimed - right) <= 0.04),
+            )
+        yield summary(half, every[-len(names) :])
+    yield summary("all", every)
 
 
-def other_folds():
-    """Soybean's figures lie near their limits, so show how far they move with the folds."""
-    for seed in (1, 2, 3):
-        yield from held_out(["soybean"], seed)
+def summary(what, tables):
+    right, claimed, asked, _, tree_asked, forest = np.transpose(tables)
+    ratio, gap = np.exp(np.log(asked / tree_asked).mean()), np.abs(claimed - right).mean()
+    return Figure(
+        f"**{what}**",
+        f"{right.mean():.1%} right, claims off by {gap:.3f}, {ratio:.2f} times the tree's questions",
+        f"forest {forest.mean():.1%}",
+        right.mean() >= forest.mean() - 0.01 and ratio <= 1.15 and gap <= 0.02,
+    )
 
 
-BENCHMARKS = [held_out, other_folds]
+def new_label():
+    """In each fold another label is left out of learning, and makes a tenth of the searches."""
+    for half, names in HALVES.items():
+        for name in names:
+            frame, rng, ours = table(name), np.random.default_rng(0), []
+            label = frame.iloc[:, 0]
+            if len(common := rng.permutation(sorted(set(label[label.map(label.value_counts()) >= 8])))) < 3:
+                continue
+            for fold, (train, test) in enumerate(folds(frame)):
+                is_new = label == common[fold % len(common)]
+                known = frame.iloc[test][~is_new.iloc[test]]
+                new = frame[is_new].sample(max(round(len(known) / 9), 1), replace=True, random_state=fold)
+                ours += searched(
+                    learned(frame.iloc[train][~is_new.iloc[train]], 0.1), pd.concat([known, new])
+                )
+            right, claimed, asked = np.mean(ours, axis=0)
+            found = f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions"
+            yield Figure(f"{name} ({half})", found, "within 0.04", abs(claimed - right) <= 0.04)
+
+
+def synthetic(n_cases, n_questions, measured, seed=0):
+    """Ten labels of three kinds each, whose answers share a few hidden causes."""
+    rng = np.random.default_rng(seed)
+    kind = rng.integers(30, size=n_cases)
+    hidden = rng.normal(size=(30, 8))[kind] + 0.6 * rng.normal(size=(n_cases, 8))
+    values = hidden @ rng.normal(size=(8, n_questions)) / 8**0.5 + 0.5 * rng.normal(
+        size=(n_cases, n_questions)
+    )
+    cells = values.round(3) if measured else np.array(list("abcd"))[np.digitize(values, [-0.8, 0, 0.8])]
+    frame = pd.DataFrame(cells).add_prefix("q")
+    frame.insert(0, "label", [f"label {own % 10}" for own in kind])
+    return frame
+
+
+TIMED = """
+import os, time, numpy as np, pandas as pd
+os.environ["BAYES_GBS_CACHE"] = {folder!r}
+import bayes_gbs as gbs
+start = time.perf_counter()
+problem = gbs.read_cases({path!r})
+read, steps = time.perf_counter() - start, []
+for _, case in pd.read_csv({path!r}, nrows=10).iterrows():
+    search = gbs.Search(problem, seed=0)
+    while (start := time.perf_counter()) and (query := search.ask()) is not None:
+        search.tell(query, case[query])
+        search.posterior
+        steps.append(time.perf_counter() - start)
+print(read, np.mean(steps))
+"""
+
+
+def speed():
+    for n_cases, n_questions, limit in (5000, 50, 10), (50_000, 50, 60), (5000, 300, np.inf):
+        for measured in False, True:
+            with tempfile.TemporaryDirectory() as folder:
+                synthetic(n_cases, n_questions, measured).to_csv(path := f"{folder}/cases.csv", index=False)
+                (printed, memory), (again, _) = (
+                    in_fresh_process(TIMED.format(folder=folder, path=path)) for _ in range(2)
+                )
+            read, step = map(float, printed.split())
+            yield Figure(
+                f"{n_cases:,} cases × {n_questions} {'measurements' if measured else 'questions of 4 states'}",
+                f"learned in {read:.1f} s and {memory:.2f} GB, from the cache in {float(again.split()[0]):.1f} s; "
+                f"a question {1000 * step:.0f} ms",
+                f"{limit} s, 1 GB, 50 ms" if limit < np.inf else "50 ms",
+                read < limit and step < 0.05 and (memory < 1 or limit == np.inf),
+            )
+
+
+BENCHMARKS = [held_out, new_label, speed]

@@ -9,6 +9,7 @@ deterministic site is left out of a run that sums out what it depends on, since 
 NumPyro numbers the values of a site that it enumerates, so answers that it draws that way have 0 for −1.
 """
 
+from bayes_gbs.models._case_forest import case_forest
 from bayes_gbs.models._flaky_bisection import flaky_bisection
 from bayes_gbs.models._kernel_halfspace import kernel_halfspace
 from bayes_gbs.models._latent_labels import latent_labels
@@ -17,6 +18,7 @@ from bayes_gbs.models._noisy_response import noisy_response
 from bayes_gbs.models._table_response import case_response, table_response
 
 __all__ = [
+    "case_forest",
     "case_response",
     "flaky_bisection",
     "kernel_halfspace",

@@ -62,7 +62,7 @@ def table_response(
     if not len(queries):
         observe_nothing("answers", answers)
         return
-    _answer(entries[hypothesis, queries], answers)
+    sample_answers(entries[hypothesis, queries], answers)
 
 
 def case_response(
@@ -117,10 +117,10 @@ def case_response(
         exemplar = jnp.where(jnp.asarray(label)[exemplar] == hypothesis, exemplar, alike.argmax(axis=-1))
     copied, drawn = jnp.asarray(own)[exemplar, queries], jnp.asarray(typical)[hypothesis, queries]
     with handlers.scale(scale=temper):
-        _answer(resemblance * copied + (1 - resemblance) * drawn, answers)
+        sample_answers(resemblance * copied + (1 - resemblance) * drawn, answers)
 
 
-def _answer(chances: Any, answers: Any) -> None:
+def sample_answers(chances: Any, answers: Any) -> None:
     if answers is not None:
         answers = jnp.asarray(answers, int)
         # The log of a sum whose terms are all impossible hands a NaN gradient to each of their answers.

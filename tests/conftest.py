@@ -9,6 +9,14 @@ settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    """Tests, and the processes that they start, never touch the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BAYES_GBS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real tables and reference values, which is not part of the repository."""

@@ -61,6 +61,7 @@ PROBLEMS = {
     "cases": lambda: gbs.read_cases(
         gbs.examples.MINERALS, label="lustre", ignore="mineral", settings=(1, 0.1, 0.3, 1)
     ),
+    "forest": lambda: gbs.read_cases(gbs.examples.MINERALS, label="lustre", ignore="mineral"),
     "numpyro": modelled,
 }
 PROBLEMS = {name: cache(build) for name, build in PROBLEMS.items()}

@@ -1,42 +1,36 @@
-"""Cross-validation on cases: choosing the settings, and reporting how searches of held-out cases go."""
+"""Cross-validation: searching forests for cases, and for labels, that they have not seen."""
 
 from __future__ import annotations
 
 import warnings
-from functools import partial
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
-from bayes_gbs._cases.model import Cases, Settings
-from bayes_gbs._finite.problem import problem_of
-from bayes_gbs._finite.scores import Scoring
-from bayes_gbs._finite.space import Space
-from bayes_gbs._finite.state import initial_state, joint_of
-from bayes_gbs._math.information import log, log_sum, log_sum_by_segment
-from bayes_gbs._policies.lockstep import Arrays, Response, Searches, step
-from bayes_gbs._policies.rules import Information
+from bayes_gbs._cases.cases import Cases
+from bayes_gbs._cases.fitting import NEW_SHARE, PRICE, Report, fitted, sharpened, with_novelty
+from bayes_gbs._cases.forest import DOUBT_SHARE, Blending, Forest
+from bayes_gbs._cases.growing import N_TREES, grow
+from bayes_gbs._cases.likelihood import Learned
+from bayes_gbs._cases.replay import Replayer, Rule, Steps
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE
+from bayes_gbs._math.blending import INDEPENDENT
 from bayes_gbs._support.progress import progress
 
-_SMOOTHINGS = (0.1, 0.5, 2.0, 8.0)
-_BLURS = (0.03, 0.08, 0.16)
-_RESEMBLANCES = (0.0, 0.3, 0.6)
-_TEMPERS = (1.0, 0.8, 0.6, 0.4, 0.2)
-_FOLDS, _MOST_HELD_OUT, _MOST_TRAINING = 10, 800, 20_000
-_CONFIDENCE = 0.95
-
-
-class Endings(NamedTuple):
-    """For each case: the leader (the number of labels for "none of these"), its probability, the questions."""
-
-    best: np.ndarray
-    probability: np.ndarray
-    n_queries: np.ndarray
+#: Folds are held out until there have been enough searches, or after the fewest, until the work is spent.
+_FOLDS, _ENOUGH, _FEWEST = 5, 1000, 300
+#: In multiplications, for 5,000 cases or fewer.
+_WORK = 10**11
+#: The first searches show which floors are worth following the others down to.
+_PILOT = 100
+#: Below the first of these a floor changes no search at the usual confidence.
+_FLOORS = DOUBT_SHARE * (1 - USUAL_CONFIDENCE) * np.array([1, 1.5, 2, 3, 4, 6, 8, 12])
+#: A forest that lacks some labels has this many cases at most. Those labels make a third of its searches.
+_SMALL, _NEW_SEARCHES = 1200, (15, 40)
 
 
 def folds(cases: Cases, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows to learn from and the rows to hold out, with each label spread evenly over the folds.
+    """The places to learn from and those to hold out, with each label spread evenly over the folds.
 
     There are no more folds than the commonest label has cases.
     """
@@ -49,91 +43,88 @@ def folds(cases: Cases, count: int, seed: int) -> list[tuple[np.ndarray, np.ndar
         return list(splitter.split(cases.label, cases.label))
 
 
-def choose(cases: Cases, overclaim: float) -> tuple[Settings, float, float]:
-    """The settings, and the accuracy and mean claimed probability of held-out searches under them.
+def learn(cases: Cases, none_of_these: float, overclaim: float) -> tuple[Forest, Blending, Report]:
+    """A forest of all the cases, and the blend that held-out ones call for."""
+    asking = Learned.unweighed(cases)
+    searches, subsets, blend = _held_out(cases, asking, _FLOORS)
+    # Where answers tell only together, as in exclusive or, every floor stops too soon.
+    with_all = Report.of(subsets.only(subsets.firsts(np.zeros(len(subsets.case), bool))), blend)
+    found = Report.of(searches, blend)
+    dearer = np.log(len(cases.answers.queries) / max(found.questions, 1))
+    if with_all.right - found.right > PRICE * max(dearer, 3):
+        searches, _, blend = _held_out(cases, asking, np.append(0, _FLOORS))
+    blend = sharpened(searches, blend, overclaim)
+    report = Report.of(searches, blend)
+    if none_of_these and np.count_nonzero(np.bincount(cases.label)) > 2:
+        blend = with_novelty(*_labels_held_out(cases, asking, blend, report.questions), blend)
+    return grow(cases), blend, report
 
-    Smoothing, blur and resemblance minimise the held-out log loss. Tempering makes searches longer, so the
-    temper is the largest at which they claim at most ``overclaim`` more than their accuracy, one standard
-    error included.
+
+def _held_out(cases: Cases, asking: Learned, floors: np.ndarray) -> tuple[Steps, Steps, Blending]:
+    """Searches that go on as far as any blend might, random subsets of the same answers, and the blend that fits.
+
+    Questions are chosen by the trees' own average, so the path of a search owes nothing to the blend.
     """
-    rng = np.random.default_rng(0)
-    splits = [
-        (
-            cases.only(rng.permutation(learn)[:_MOST_TRAINING]),
-            cases.only(rng.permutation(held)[: _MOST_HELD_OUT // _FOLDS]),
-        )
-        for learn, held in folds(cases, _FOLDS, seed=0)
-    ]
-    blurs = _BLURS if any(column.kind == "numeric" for column in cases.columns) else _BLURS[:1]
-    grid = [Settings(*values) for values in product(_SMOOTHINGS, blurs, _RESEMBLANCES)]
-    losses = [
-        np.sum([_log_losses(*split, settings) for split in splits], axis=0)
-        for settings in progress(grid, "cross-validating")
-    ]
-    settings = grid[int(np.min(losses, axis=1).argmin())]
-    spaces = [learn.space(settings) for learn, _ in splits]
-    truth = np.concatenate([held.label for _, held in splits])
+    rng, rule = np.random.default_rng(0), Rule(Blending(), 1)
 
-    def trial(temper: float) -> tuple[bool, float, float]:
-        runs = [
-            replay(space, held, _CONFIDENCE, temper) for space, (_, held) in zip(spaces, splits, strict=True)
-        ]
-        best, claimed, _ = map(np.concatenate, zip(*runs, strict=True))
-        excess = claimed - (best == truth)
-        margin = min(excess.std() / np.sqrt(len(excess)), overclaim)
-        return excess.mean() + margin <= overclaim, float(np.mean(best == truth)), float(claimed.mean())
+    def stops(steps: Steps) -> np.ndarray:
+        return (steps.information < floors[0]) | (rule.posterior(steps).max(axis=1) > 0.995)
 
-    low, high = 0.04, 1.0
-    honest, *figures = trial(high)
-    if honest:
-        return settings, figures[0], figures[1]
-    found = None
-    for _ in progress(range(5), "calibrating"):
-        middle = round((low + high) / 2, 2)
-        honest, *figures = trial(middle)
-        low, high, found = (middle, high, figures) if honest else (low, middle, found)
-    accuracy, claimed = found or trial(low)[1:]
-    return settings._replace(temper=low), accuracy, claimed
+    def chunks() -> Iterator[tuple[Replayer, Cases]]:
+        for known, held in folds(cases, max(_FOLDS, len(cases) // (2 * _ENOUGH)), 0):
+            replayer = Replayer(grow(cases.only(known)), asking)
+            for part in np.split(rng.permutation(held), [_PILOT * (count < _PILOT)]):
+                yield from ((replayer, chunk) for chunk in replayer.chunks(cases.only(part)))
+
+    searches, subsets, count, work = [], [], 0, 0
+    for replayer, chunk in progress(chunks(), "cross-validating"):
+        searches.append(replayer.searches(chunk, rule, stops))
+        subsets.append(replayer.subsets(chunk, rng))
+        work += len(searches[-1].case) * _step_work(replayer.forest)
+        work += len(chunk) * len(cases.answers.queries) * 200 * len(replayer.forest.counts)
+        count += len(chunk)
+        if count - len(chunk) < _PILOT <= count and work > _WORK * _PILOT / _ENOUGH:
+            floors = floors[floors >= fitted(Steps.joined(searches), Steps.joined(subsets), floors).floor / 2]
+        if count >= _ENOUGH or (count >= _FEWEST and work > _allowance(cases)):
+            break
+    both = Steps.joined(searches), Steps.joined(subsets)
+    return *both, fitted(*both, floors)
 
 
-def replay(space: Space, held: Cases, confidence: float, temper: float) -> Endings:
-    """Search for every held-out case at once, each answering from its own row. Ties go to the first query."""
-    likelihood, n, query_of = space.likelihood, len(held.label), held.query_of
-    chances = np.hstack([likelihood.table(query)[0][0] for query in range(len(held.queries))])
-    leaves_open = ~likelihood.closing(range(len(held.queries)))[:, likelihood.first]
+def _labels_held_out(cases: Cases, asking: Learned, blend: Blending, questions: float) -> tuple[Steps, Steps]:
+    """Searches of known labels and of new ones, in small forests that each lack some labels.
 
-    def respond(cell: np.ndarray) -> Response:
-        given = (held.observed[going] > 0) & (query_of == likelihood.first[cell][:, None])
-        answered = given.any(axis=1, keepdims=True)
-        log_likelihood = np.where(answered, temper * log(given @ chances.T), 0)
-        return Response(log_likelihood[:, None], answered & ~(given @ leaves_open), answered[:, 0])
-
-    arrays, scoring = Arrays(space.targets, space.masses, likelihood.cell_cost), Scoring.of(space)
-    start = Searches.at(joint_of(initial_state(problem_of(space))))
-    searches, going = (
-        Searches(*(np.repeat(part[None], n, axis=0) for part in map(np.asarray, start))),
-        np.arange(n),
-    )
-    endings = Endings(np.zeros(n, int), np.zeros(n), np.zeros(n, int))
-    while going.size:
-        scores = arrays.scores(searches, scoring)
-        endings.best[going], endings.probability[going] = (
-            scores.weights.log_mass.argmax(axis=1),
-            scores.weights.leading,
-        )
-        searches, cell, response = step(
-            searches, scores, Information(), None, partial(np.argmax, axis=1), respond
-        )
-        goes_on = (cell >= 0) & (scores.weights.leading < confidence)
-        endings.n_queries[going] += goes_on & response.details
-        searches, going = Searches(*(part[goes_on] for part in map(np.asarray, searches))), going[goes_on]
-    return endings
+    The forests are grown anew, since one that has seen a label keeps leaves for it, which give it away.
+    """
+    rng, counts = np.random.default_rng(0), np.bincount(cases.label)
+    labels, parts = rng.permutation(np.flatnonzero(counts)), []
+    # Slower to rule a new label out than the fitted blend will be, so that its searches end within these.
+    rule = Rule(blend._replace(novelty=INDEPENDENT / 2), 0.98, NEW_SHARE)
+    for number, (learned, held) in enumerate(progress(folds(cases, _FOLDS, 1), "leaving labels out")):
+        is_new = np.isin(cases.label, labels[number % len(labels) :: _FOLDS])
+        learned, held = (rng.permutation(part[~is_new[part]]) for part in (learned, held))
+        if not (learned.size and held.size):
+            continue
+        replayer = Replayer(grow(cases.only(learned[:_SMALL]), N_TREES // 2), asking)
+        affordable = _allowance(cases) / (6 * _FOLDS * max(questions, 1) * _step_work(replayer.forest))
+        n_new, new = int(np.clip(affordable, *_NEW_SEARCHES)), np.flatnonzero(is_new)
+        # Each label equally often, since how common a new one is says nothing of what it is like.
+        new = new[np.argsort(rng.exponential(size=len(new)) * counts[cases.label[new]])[:n_new]]
+        for chunk in replayer.chunks(cases.only(np.append(held[: 2 * n_new], new))):
+            steps = replayer.searches(chunk, rule)
+            label = np.where(np.isin(steps.label, cases.label[new]), -1, steps.label)
+            parts.append(steps._replace(case=steps.case * _FOLDS + number, label=label))
+        if number >= 2 and affordable < n_new == _NEW_SEARCHES[0]:
+            break
+    steps = Steps.joined(parts)
+    return steps.only(steps.label >= 0), steps.only(steps.label < 0)
 
 
-def _log_losses(learn: Cases, held: Cases, settings: Settings) -> np.ndarray:
-    """The loss of the held-out labels given all their answers, at each of a few tempers."""
-    probability, label, share = learn.rows(settings)
-    log_likelihood = held.observed @ log(probability[:-1]).T
-    log_joint = log(learn.prior()[label] * share) + np.multiply.outer(_TEMPERS, log_likelihood)
-    log_mass = log_sum_by_segment(log_joint, label, len(learn.labels))
-    return (log_sum(log_mass, axis=-1) - log_mass[:, np.arange(len(held.label)), held.label]).sum(axis=1)
+def _allowance(cases: Cases) -> float:
+    return _WORK * float(np.clip(len(cases) / 5000, 1, 5))
+
+
+def _step_work(forest: Forest) -> int:
+    """A row's weight takes as long as some hundreds of multiplications, and so does a logarithm."""
+    n_outcomes, n_rows = forest.chances.shape
+    return (n_outcomes + 600) * n_rows + 600 * n_outcomes * len(forest.sizes)

@@ -7,7 +7,7 @@ from typing import Any
 
 from bayes_gbs._cli.dialogue import Dialogue, add_dialogue_arguments, opened
 from bayes_gbs._cli.output import aligned, candidates, note, print_result
-from bayes_gbs._cli.tables import add_table_arguments, read_problem
+from bayes_gbs._cli.tables import add_table_arguments, are_cases, read_problem
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._finite.state import joint_of
 from bayes_gbs._keys.likelihood import Described
@@ -28,9 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--explain", metavar="NAME", help="list each answer as a match or a conflict for this row"
     )
     parser.add_argument("--suggest", type=int, metavar="N", help="also list N questions to ask together")
+    add = parser.add_argument_group("adding the case to the file of cases").add_argument
+    add("--append", action="store_true", help="at the end, confirm or correct the result and add the case")
+    add("--append-as", metavar="LABEL", help="add the case with this label, whatever the result")
 
 
 def run(args: argparse.Namespace) -> int:
+    if (appends := args.append or args.append_as is not None) and not are_cases(args):
+        raise ValueError("--append applies only to cases; add --cases or --label")
     problem = read_problem(args)
     confidence = 0.95 if args.confidence is None else args.confidence
     fresh = Search(problem, policy=args.policy, confidence=confidence, budget=args.budget, seed=args.seed)
@@ -40,7 +45,15 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"--suggest must be at least 1, not {args.suggest}")
     with opened(args, fresh, ["policy"], problem) as search:
         _Questions(search, args).run()
-    _report(search, args)
+    fields, lines = _report(search, args)
+    if not args.json:
+        print_result(search.result, False, fields, lines)
+    if appends:
+        from bayes_gbs._cli.confirm import append
+
+        fields["appended"] = append(search, args)
+    if args.json:
+        print_result(search.result, True, fields)
     return 0
 
 
@@ -109,7 +122,7 @@ def _explanation(search: Search, name: str) -> list[tuple[Any, Any, str]]:
     ]
 
 
-def _report(search: Search, args: argparse.Namespace) -> None:
+def _report(search: Search, args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     query = search.ask()
     wording, options = (None, None) if query is None else _prompt(search, query)
     fields: dict[str, Any] = {
@@ -129,4 +142,4 @@ def _report(search: Search, args: argparse.Namespace) -> None:
     if args.suggest is not None:
         fields["suggested"] = search.suggest(args.suggest)
         lines += ["Ask together:", *(f"  {name}" for name in fields["suggested"])]
-    print_result(search.result, args.json, fields, lines)
+    return fields, lines

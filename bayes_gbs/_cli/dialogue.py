@@ -64,6 +64,14 @@ def opened(
         yield loop
 
 
+def typed(*, prompt: bool) -> str | None:
+    """The next line of standard input, or None at its end."""
+    if prompt:
+        print("> ", end="", file=sys.stderr, flush=True)
+    line = sys.stdin.readline() if sys.stdin else ""
+    return line.strip().lstrip("\ufeff") if line else None
+
+
 class Dialogue:
     """Takes answers from the options and then from standard input. A job overrides how they are shown and read."""
 
@@ -110,9 +118,8 @@ class Dialogue:
         while (query := self.loop.ask()) is not None:
             if not self.args.json:
                 note("", *self.show(query))
-                print("> ", end="", file=sys.stderr, flush=True)
-            line = sys.stdin.readline() if sys.stdin else ""
-            if not line or line.strip().lower() in ("quit", "exit"):
+            line = typed(prompt=not self.args.json)
+            if line is None or line.lower() in ("quit", "exit"):
                 if not self.args.json:
                     note(
                         ""
@@ -121,7 +128,7 @@ class Dialogue:
                     )
                 return
             try:
-                self._obey(line.strip().lstrip("\ufeff"))
+                self._obey(line)
             except ValueError as error:
                 if self.args.json:
                     raise

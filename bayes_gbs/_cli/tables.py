@@ -16,6 +16,7 @@ from bayes_gbs._formats.table import LAYOUTS, read_table
 
 _SHARED = ("none_of_these", "ignore", "blank", "questions", "decimal", "encoding", "separator")
 _TABLE_ONLY = ("noise", "name", "group", "repeat", "prior", "layout")
+_CASES_ONLY = ("keep", "spellings")
 
 
 def rates(text: str) -> Any:
@@ -50,8 +51,21 @@ def add_table_arguments(parser: argparse.ArgumentParser, also: str = "") -> None
     )
     add("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, where it is in doubt")
     add_text_arguments(add)
+    add = parser.add_argument_group("learning from cases").add_argument
     add("--cases", action="store_true", help="each row is one labelled case; learn the table from them")
     add("--label", metavar="COLUMN", help="the column of labels (default: the first); implies --cases")
+    add(
+        "--keep",
+        action="append",
+        metavar="COLUMN",
+        help="use a column that looks like identifiers, dates or free text; may be repeated",
+    )
+    add(
+        "--spellings",
+        choices=("auto", "merge", "apart"),
+        help="labels that differ only in case (default: apart if their cases differ)",
+    )
+    add("--no-cache", action="store_true", help="learn anew, and keep nothing on disk")
 
 
 def are_cases(args: argparse.Namespace) -> bool:
@@ -60,8 +74,14 @@ def are_cases(args: argparse.Namespace) -> bool:
 
 def reader_options(args: argparse.Namespace) -> dict[str, Any]:
     """The options that were given, as the reader's arguments."""
-    given = {name: value for name in (*_SHARED, *_TABLE_ONLY) if (value := getattr(args, name)) is not None}
+    given = {
+        name: value
+        for name in (*_SHARED, *_TABLE_ONLY, *_CASES_ONLY)
+        if (value := getattr(args, name)) is not None
+    }
     if not are_cases(args):
+        if unfit := [name for name in _CASES_ONLY if name in given]:
+            raise ValueError(f"--{unfit[0]} applies only to cases; add --cases or --label")
         return given
     if unfit := [name for name in _TABLE_ONLY if name in given]:
         raise ValueError(
@@ -80,21 +100,23 @@ def read_problem(args: argparse.Namespace) -> Problem:
     """Read what the options name, and print the reader's notes."""
     options = reader_options(args)
     if are_cases(args):
-        from bayes_gbs._cases.read import read_cases
+        from bayes_gbs._cases.read import Reading, problem_from
 
-        problem = read_cases(table_path(args), settings=_saved_settings(args), **options)
+        reading, saved = Reading(table_path(args), cache=not args.no_cache, **options), _saved_source(args)
+        problem = problem_from(reading if saved is None else reading.as_saved(saved))
     else:
         problem = read_table(table_path(args), **options)
     note(*problem.notes)
     return problem
 
 
-def _saved_settings(args: argparse.Namespace) -> Any:
-    """What cross-validation chose when the search in ``--state`` began, so that it is not run again."""
+def _saved_source(args: argparse.Namespace) -> Any:
+    """How the cases were read when the search in ``--state`` began."""
     state = getattr(args, "state", None)
     if state is None or not state.exists():
         return None
     saved = storage.read(state)
     with suppress(LookupError, TypeError):
-        return saved.settings["problem"]["source"]["options"]["settings"]
+        source = saved.settings["problem"]["source"]
+        return source if source["reader"] == "read_cases" and "settings" in source["options"] else None
     return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from bayes_gbs._core.belief import open_among
 from bayes_gbs._finite.scores import Scores, Scoring
 from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import log_sum, log_sum_by_segment, normalised
+from bayes_gbs._math.weights import weigh
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +23,22 @@ class Joint:
     log_weights: np.ndarray
     closed: frozenset[int]
 
+    @classmethod
+    def start(cls, space: Space) -> np.ndarray:
+        """The tally before any answer. Each answer adds its `evidence`."""
+        return space.log_prior
+
+    @classmethod
+    def evidence(cls, space: Space, query: int, answer: Any) -> np.ndarray:
+        return space.likelihood.log_likelihood(query, answer, space.noise)
+
+    @classmethod
+    def of(cls, space: Space, tally: np.ndarray, closed: frozenset[int]) -> Joint:
+        return cls(space, tally, closed)
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy, as on a worker, computes its scores afresh."""
-        return {"space": self.space, "log_weights": self.log_weights, "closed": self.closed}
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
     def mass(self) -> np.ndarray:
@@ -35,13 +49,19 @@ class Joint:
     def open(self) -> np.ndarray:
         return open_among(len(self.space.queries), self.closed)
 
+    @property
+    def open_cells(self) -> np.ndarray | None:
+        return np.bincount(self.space.likelihood.cell, self.open) > 0 if self.closed else None
+
     @cached_property
     def scores(self) -> Scores:
-        space, likelihood = self.space, self.space.likelihood
-        open = np.bincount(likelihood.cell, self.open) > 0 if self.closed else None
-        return Scores(
-            self.log_weights, space.targets, space.masses, Scoring.of(space), open, likelihood.cell_cost
-        )
+        space, cost = self.space, self.space.likelihood.cell_cost
+        return Scores(self.log_weights, space.targets, space.masses, Scoring.of(space), self.open_cells, cost)
+
+    @property
+    def information(self) -> np.ndarray:
+        """What each cell's answer tells of the target, with no cap on the leader's odds."""
+        return self.space.masses.information(weigh(self.log_weights, self.space.targets, cap=1e100))[0]
 
     @property
     def log_targets(self) -> np.ndarray:

@@ -38,7 +38,7 @@ class Likelihood(ABC):
     repeatable = True
     #: Whether the problem's noise enters at all.
     has_noise = True
-    #: The power to which each answer's likelihood is raised; NaN if that differs between queries.
+    #: The power to which each answer's likelihood is raised; NaN if there is no one such power.
     temper = 1.0
     #: For each query: what it costs, and whether a policy may ask it. None: all alike.
     cost: np.ndarray | None = None
@@ -97,6 +97,10 @@ class Likelihood(ABC):
     def partitions(self, query: int) -> Iterator[tuple[Sequence[Any], np.ndarray]]:
         """The ways to put a query in a printed key: the labels of the branches, and the rows that take each."""
         yield self.answers(query), self.table(query)[1]
+
+    def tree(self, prior: np.ndarray) -> Any:
+        """A printed key of its own, where the rows overlap too much to make one; otherwise None."""
+        return None
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
         """The chance of each of `answers`, where ``row`` and that node of ``noise`` are the truth."""

@@ -38,7 +38,8 @@ def fingerprint(space: Space) -> dict[str, Any]:
         "groups": layout.groups
         and layout.target is not None
         and digest([layout.groups, layout.target.tolist()]),
-        "prior": checksum(space.row_mass(space.prior)),
+        # A forest's rows may differ with the version of the library that grows them.
+        "prior": checksum(space.prior if space.joint_type else space.row_mass(space.prior)),
         "noise": checksum(moments if noise.per_query is None else noise.per_query),
         "none_of_these": layout.none_of_these,
     }

@@ -64,6 +64,8 @@ class Space:
     classify, domain
         For boxes and halfspaces: hypotheses by any given points, True for +1; and the interval in which each
         coordinate of a point lies.
+    joint_type
+        A subclass of `Joint`, if the posterior is not Bayes' rule over all the rows at once.
     """
 
     hypotheses: Sequence[Any]
@@ -75,6 +77,7 @@ class Space:
     source: dict[str, Any] | None = None
     classify: Callable[[np.ndarray], np.ndarray] | None = None
     domain: tuple[float, float] = (-np.inf, np.inf)
+    joint_type: Any = None
 
     @classmethod
     def of(

@@ -14,8 +14,8 @@ from bayes_gbs._core.belief import NEGLIGIBLE, Belief, Oracle, Summary, Told, na
 from bayes_gbs._finite import conflicts
 from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import TIE, drawn
-from bayes_gbs._math.weights import weigh
 from bayes_gbs._support.text import quoted
 
 
@@ -25,7 +25,7 @@ class State(Belief):
 
     #: What is searched.
     problem: Problem
-    _log_weights: np.ndarray
+    _tally: np.ndarray
     _closed: frozenset[int]
 
     def __post_init__(self) -> None:
@@ -45,7 +45,7 @@ class State(Belief):
     @property
     def log_posterior(self) -> np.ndarray:
         """The log probability of each hypothesis."""
-        return self._joint.space.log_posterior(self._log_weights)
+        return self._joint.space.log_posterior(self._joint.log_weights)
 
     @property
     def posterior(self) -> np.ndarray:
@@ -64,9 +64,7 @@ class State(Belief):
     @property
     def information(self) -> np.ndarray:
         """What each query's answer is expected to tell about the hypothesis or its group, in nats."""
-        space = self._joint.space
-        weights = weigh(self._log_weights, space.targets, cap=1e100)
-        information = np.maximum(space.masses.information(weights)[0], 0)[space.likelihood.cell]
+        information = np.maximum(self._joint.information, 0)[self._joint.space.likelihood.cell]
         if not (information[self._joint.open] > NEGLIGIBLE).any() and self._joint.last_resort is not None:
             information[self._joint.last_resort] = NEGLIGIBLE  # So that a policy which goes by this finds it.
         return information
@@ -76,15 +74,13 @@ class State(Belief):
         return not self._joint.scores.live and self._joint.last_resort is None
 
     def update(self, query: int, answer: Any) -> Self:
-        space = self._joint.space
-        log_weights = self._log_weights + space.likelihood.log_likelihood(query, answer, space.noise)
-        return type(self)(self.problem, log_weights, self._closed).closing(
-            space.likelihood.closes(query, answer)
-        )
+        space = space_of(self.problem)
+        tally = self._tally + _joint_type(space).evidence(space, query, answer)
+        return type(self)(self.problem, tally, self._closed).closing(space.likelihood.closes(query, answer))
 
     def closing(self, queries: Collection[int]) -> Self:
         known = self._closed.issuperset(queries)
-        return self if known else type(self)(self.problem, self._log_weights, self._closed.union(queries))
+        return self if known else type(self)(self.problem, self._tally, self._closed.union(queries))
 
     def index(self, query: Any) -> int:
         return space_of(self.problem).query_index(query)
@@ -119,7 +115,7 @@ class State(Belief):
 
     def with_prior(self, prior: Any) -> State:
         space = self._joint.space
-        if not np.array_equal(self._log_weights, space.log_prior):
+        if not np.array_equal(self._tally, _joint_type(space).start(space)):
             raise ValueError("with_prior needs the belief before any answer; take a search's initial one")
         weights = np.ones(len(self.hypotheses)) if prior is None else prior
         return initial_state(self.problem.replace(prior=weights)).closing(self._closed)
@@ -137,7 +133,8 @@ class State(Belief):
 
     @cached_property
     def _joint(self) -> Joint:
-        return Joint(space_of(self.problem), self._log_weights, self._closed)
+        space = space_of(self.problem)
+        return _joint_type(space).of(space, self._tally, self._closed)
 
 
 @singledispatch
@@ -146,7 +143,9 @@ def initial_state(problem: Problem) -> State:
     space = space_of(problem)
     askable = space.likelihood.askable
     return State(
-        problem, space.log_prior, frozenset([] if askable is None else np.flatnonzero(~askable).tolist())
+        problem,
+        _joint_type(space).start(space),
+        frozenset([] if askable is None else np.flatnonzero(~askable).tolist()),
     )
 
 
@@ -161,13 +160,22 @@ def joint_of(state: State) -> Joint:
     return state._joint
 
 
+def _joint_type(space: Space) -> type[Joint]:
+    return space.joint_type or Joint
+
+
 def _probability(log_odds_against: Any) -> float:
     return float(np.exp(-np.logaddexp(0, log_odds_against)))
 
 
 @criticism.leave_one_out.register(State)
 def _leave_one_out(initial: State, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-    return conflicts.leave_one_out(initial._joint, answers)
+    if type(initial._joint) is Joint:
+        return conflicts.leave_one_out(initial._joint, answers)
+    # No likelihood can be divided out of this posterior, so each score takes a replay.
+    rows, likelihood = initial.replay(answers)._joint.mass.sum(axis=0), initial._joint.space.likelihood
+    wrong = np.array([rows @ ~likelihood.fits(*told) for told in answers])
+    return criticism.leave_one_out.dispatch(object)(initial, answers)[0], wrong
 
 
 @criticism.replicate.register(State)

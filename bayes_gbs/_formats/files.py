@@ -7,12 +7,13 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from bayes_gbs._support import notation
 from bayes_gbs._support.text import quoted
 
 MAX_FILE_BYTES = 500 * 10**6
@@ -36,11 +37,12 @@ _FOREIGN = {
 
 @dataclass
 class Records:
-    """``rows`` yields each record's row number and fields. A workbook has no ``separator``."""
+    """``rows`` yields each record's row number and fields. A workbook has no ``separator`` or ``encoding``."""
 
     rows: Iterator[tuple[int, list[str]]]
     separator: str | None
     notes: list[str] = field(default_factory=list)
+    encoding: str | None = None
 
 
 def open_records(path: Path, encoding: str | None = None, separator: str | None = None) -> Records:
@@ -68,7 +70,22 @@ def open_records(path: Path, encoding: str | None = None, separator: str | None 
         raise too_many_cells(path)
     rows = islice(_text_rows(path, _lines(path, data, encoding), separator), declares, None)
     notes = ["The file is not UTF-8, and was read as Windows-1252; the option encoding changes that."]
-    return Records(rows, separator, notes * (guessed == "cp1252"))
+    return Records(rows, separator, notes * (guessed == "cp1252"), encoding)
+
+
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would calculate this cell of a CSV file. A signed number, or a lone sign, is safe."""
+    signed = text[:1] in ("+", "-") and (len(text) == 1 or notation.number(text, ".") is not None)
+    return text.lstrip().startswith(("=", "+", "-", "@")) and not signed
+
+
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    """Text that looks like a formula gets an apostrophe before it, by which spreadsheets know text."""
+    out = io.StringIO()
+    csv.writer(out).writerows(
+        [f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell for cell in row] for row in rows
+    )
+    return out.getvalue()
 
 
 def too_many_cells(path: Path) -> ValueError:

@@ -118,13 +118,7 @@ class Interpreter:
         if doubtful:
             self.notes.append("Points in numbers are read as decimal marks; the option decimal changes that.")
         if mark is None:
-            example = next(
-                place for place, text in enumerate(texts) if notation.decimal_mark([text], None) is None
-            )
-            raise ValueError(
-                f"{self.sheet.where(first[example], index)}: the comma in {quoted(texts[example])} could mark "
-                "decimals or thousands; say which mark is the decimal one with the option decimal"
-            )
+            raise comma_in_doubt(self.sheet, index, texts, first)
         return None, cells, mark
 
     def _states(self, index: int, texts: list[str], states: Sequence[str]) -> _Reading:
@@ -144,6 +138,15 @@ class Interpreter:
             column = quoted(self.sheet.header[index])
             self.notes.append(f"{quoted(doubtful[0])} is a state of {column}; write ? if it means unknown.")
         return tuple(label for _, label in labels.values()) or (YES, NO), cells, "."
+
+
+def comma_in_doubt(sheet: Sheet, column: int, texts: list[str], first: np.ndarray) -> ValueError:
+    """For a column whose distinct ``texts``, which come first in the rows ``first``, have no decimal mark."""
+    example = next(place for place, text in enumerate(texts) if notation.decimal_mark([text], None) is None)
+    return ValueError(
+        f"{sheet.where(first[example], column)}: the comma in {quoted(texts[example])} could mark "
+        "decimals or thousands; say which mark is the decimal one with the option decimal"
+    )
 
 
 def _meaning(text: str) -> str:

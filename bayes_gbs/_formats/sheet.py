@@ -86,6 +86,9 @@ class Sheet:
             )
         return self.texts(column)
 
+    def only(self, rows: slice | np.ndarray) -> Sheet:
+        return replace(self, codes=np.asfortranarray(self.codes[rows]), rows=self.rows[rows])
+
     def noting(self, *notes: str) -> Sheet:
         return replace(self, notes=(*self.notes, *notes))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -174,6 +174,12 @@ def source_of(
     """A reader's call, as a saved search records it."""
     given = {name: value for name, value in (("encoding", encoding), ("separator", separator)) if value}
     return {"reader": reader, "path": str(sheet.path.resolve()), "options": options | given}
+
+
+def options_of(source: dict[str, Any], locate: Callable[[str], File] = str) -> dict[str, Any]:
+    """The arguments that `source_of` recorded. ``locate`` finds a file that one of them names."""
+    options = source["options"].items()
+    return {name: locate(value["path"]) if isinstance(value, dict) else value for name, value in options}
 
 
 def categories(sheet: Sheet, column: int, what: str) -> tuple[tuple[str, ...], np.ndarray]:

@@ -8,6 +8,7 @@ that falls off exponentially on both sides, or anything on a Cauchy distribution
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -81,6 +82,11 @@ class NumericColumn(Column):
             else f"{_plain(low)}..{_plain(high)}"
             for low, high in pieces
         )
+
+    def written(self, pieces: list[Span]) -> str:
+        """As a cell of the column's own file."""
+        text = _plain(spelled) if isinstance(spelled := self.spell(pieces), float) else spelled
+        return re.sub(r"(?<=\d)\.(?=\d)", self.decimal, text)
 
     def outcomes(self, most: int) -> list[list[Span]]:
         edges = self._cuts

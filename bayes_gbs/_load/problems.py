@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,15 @@ from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem, problem_of, sign_space, space_of
 from bayes_gbs._finite.recipes import fingerprint
 from bayes_gbs._finite.signs import as_plus
-from bayes_gbs._formats.table import read_table
+from bayes_gbs._formats.table import options_of, read_table
 from bayes_gbs._support.packing import differences, from_plain, unpack
-
-#: Options of a reader that may name a file.
-_FILE_OPTIONS = ("questions", "prior")
 
 
 def reopen(saved: dict[str, Any], given: Any, folder: Path) -> Problem:
     """The problem of a search saved in ``folder``: ``given``, or else rebuilt. Either way it must be the same."""
     problem = _rebuild(saved, folder) if given is None else given
+    if given is not None and saved["type"] == "file":
+        problem = _cases_as_saved(given, saved["source"])
     space = space_of(problem)
     now = fingerprint(space)
     now = problem.as_released(now, saved["fingerprint"]) if hasattr(problem, "as_released") else now
@@ -56,21 +56,31 @@ def _rebuild(saved: dict[str, Any], folder: Path) -> Problem:
 
 
 def _reread(source: dict[str, Any], noise: Noise, prior: Any, folder: Path) -> Problem:
-    path, options = _locate(source["path"], folder), dict(source["options"])
-    for name in _FILE_OPTIONS:
-        if isinstance(options.get(name), dict):
-            options[name] = _locate(options[name]["path"], folder)
+    path, options = _locate(source["path"], folder), options_of(source, partial(_locate, folder=folder))
     if source["reader"] == "read_table":
         problem = read_table(path, noise=noise, **options)
     elif source["reader"] == "read_cases":
-        from bayes_gbs._cases.read import read_cases
+        from bayes_gbs._cases.read import Reading, problem_from
 
-        problem = read_cases(path, **options)
+        problem = problem_from(Reading(path, **options).as_saved(source))
     else:
         raise ValueError("it names an unknown reader; upgrade bayes-gbs")
     if source.get("own_prior"):
         return problem.replace(prior=np.ones(len(problem.hypotheses)) if prior is None else prior)
     return problem
+
+
+def _cases_as_saved(problem: Problem, saved: dict[str, Any]) -> Problem:
+    """The same call of `read_cases` gives another problem once cases are appended, or if it chose another model."""
+    source = space_of(problem).source
+    if source is None or not source["reader"] == saved["reader"] == "read_cases":
+        return problem
+    from bayes_gbs._cases.read import Reading, problem_from
+
+    given = Reading.of(source)
+    if (then := given.as_saved(saved)) == given:
+        return problem
+    return problem_from(then).replace(prior=problem.prior if source.get("own_prior") else None)
 
 
 def _locate(recorded: str, folder: Path) -> Path:

@@ -7,6 +7,13 @@ import numpy as np
 #: How often "none of these" gives an answer that owes nothing to the rows.
 STRANGENESS = 0.1
 
+# Cases.
+
+#: Each label is counted this much more often than it was seen: Jeffreys' prior.
+IMAGINED_CASES = 0.5
+#: The least to which a forest's opinion lowers a label, as a share of its prior and before the fitted power.
+LEAST_SUPPORT = 0.003
+
 # Flaky bisection.
 
 #: Failure rates, even in arcsin √rate: the scale on which a run resolves them equally well.

@@ -74,6 +74,10 @@ class _FiniteReferee:
         query, likelihood, ratio = self._state.index(name), self._space.likelihood, np.nan
         if self._oracle is not None:
             answer = self._oracle(name)
+        elif self._space.joint_type is not None:  # The ratio is known only under Bayes' rule.
+            answer = likelihood.answer_at(
+                query, likelihood.chances(query, self._row, self._noise, self._node), uniform
+            )
         else:
             terms = likelihood.table(query)[0]
             chances = self._noise.at(query)[self._node] @ terms[:, self._row]

@@ -29,7 +29,7 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
 
     Each node asks the query whose worst answer leaves the fewest pairs to tell apart, the first on a tie; for
     signs that is the most even split. In a table, a row follows every answer that its entry allows, and a
-    measurement is cut in two.
+    measurement is cut in two. For a forest of cases it is one decision tree, grown on the cases by entropy.
 
     Examples
     --------
@@ -40,6 +40,8 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
     import networkx as nx
 
     space = space_of(problem)
+    if (own := space.likelihood.tree(space.prior)) is not None:
+        return own
     mass = space.row_mass(space.prior)
     target = space.target_of_row[: len(mass)]
     if len(mass) * len(space.likelihood.first) * 2 > MAX_ENTRIES:
@@ -58,7 +60,7 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
         best = _most_even(allows[rows], target[rows], starts)
         if best is None:
             left = np.unique(target[rows]).tolist()
-            tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in space.named(own))
+            tree.nodes[node]["hypotheses"] = tuple(name for target in left for name in space.named(target))
             depths.append((depth, float(mass.sum())))
             continue
         query, labels, fits = tests[best]

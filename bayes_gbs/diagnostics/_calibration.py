@@ -11,7 +11,9 @@ import xarray as xr
 from scipy.stats import binomtest
 
 from bayes_gbs._cases import validation
-from bayes_gbs._cases.read import OVERCLAIM, tabulate
+from bayes_gbs._cases.likelihood import Learned
+from bayes_gbs._cases.reading import Reading
+from bayes_gbs._cases.replay import Replayer, Rule
 from bayes_gbs._formats.table import File
 from bayes_gbs._support.checks import whole, within
 from bayes_gbs._support.progress import progress
@@ -90,31 +92,29 @@ def held_out(
     blank: str | None = None,
     questions: File | None = None,
     decimal: str | None = None,
-    overclaim: float = OVERCLAIM,
+    overclaim: float = 0.0,
     encoding: str | None = None,
     separator: str | None = None,
+    keep: Iterable[str] = (),
+    spellings: str = "auto",
 ) -> pd.DataFrame:
     """Search for every case in a file, answering from its row, after learning from the other folds alone.
 
-    The settings too are chosen anew in each fold. The other arguments are those of `read_cases`. The result has
+    The calibration too is fitted anew in each fold. The other arguments are those of `read_cases`. The result has
     each case's ``label``, the ``best`` one found (None for "none of these"), its ``probability``, whether that was
     ``right``, and ``n_queries``.
     """
+    options = {name: value for name, value in locals().items() if name not in ("folds", "confidence", "seed")}
     folds, confidence = whole("folds", folds, least=2), within("confidence", confidence, 0, 1, "(]")
-    _, cases, _ = tabulate(path, label, ignore, blank, questions, decimal, encoding, separator)
-    names, parts = np.array([*cases.labels, None], object), []
-    for learn, held in progress(validation.folds(cases, folds, whole("seed", seed)), "folds"):
-        known = cases.only(learn)
-        settings = validation.choose(known, within("overclaim", overclaim, 0, 1))[0]
-        space = known.space(settings, none_of_these)
-        for rows in np.array_split(held, len(held) // 500 + 1):
-            best, probability, n_queries = validation.replay(
-                space, cases.only(rows), confidence, settings.temper
-            )
-            columns = {"label": names[cases.label[rows]], "best": names[best], "probability": probability}
-            parts.append(
-                pd.DataFrame(
-                    columns | {"right": best == cases.label[rows], "n_queries": n_queries}, index=rows
-                )
-            )
+    cases = (reading := Reading(**options)).table().cases
+    names, asking, parts = np.array([*cases.labels, None], object), Learned.unweighed(cases), []
+    for known, held in progress(validation.folds(cases, folds, whole("seed", seed)), "folds"):
+        forest, blend, _ = validation.learn(cases.only(known), reading.none_of_these, reading.overclaim)
+        replayer, rule = Replayer(forest, asking), Rule(blend, confidence, reading.none_of_these)
+        for chunk in replayer.chunks(cases.only(held)):
+            ends = rule.endings(replayer.searches(chunk, rule))
+            best = (posterior := rule.posterior(ends)).argmax(axis=1)
+            columns = {"label": names[ends.label], "best": names[best], "probability": posterior.max(axis=1)}
+            columns |= {"right": best == ends.label, "n_queries": ends.n_queries}
+            parts.append(pd.DataFrame(columns, index=ends.case))
     return pd.concat(parts).sort_index().rename_axis("case")

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import bayes_gbs as gbs
-from tests.cases.test_cases import echoing
+from tests.cases.tables import echoing
 from tests.helpers import ZOO
 
 YES_NO = "n,a,b,same,twin\np,1,1,1,1\nq,1,0,1,1\nr,0,0,1,0\ns,0,0,1,0\n"

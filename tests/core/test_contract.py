@@ -14,7 +14,7 @@ from tests.jobs import JOBS, UNLISTED, begun, supplied
 
 pytestmark = pytest.mark.parametrize("name", JOBS)
 #: These estimate their posterior from random draws, or by an approximation.
-INEXACT = ("selection", "learner", "volume", "particles")
+INEXACT = ("selection", "learner", "volume", "particles", "forest")
 
 
 def seen(belief):

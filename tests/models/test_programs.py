@@ -68,6 +68,15 @@ def case(history=TOLD, typical=TYPICAL, prior=None):
     models.case_response(OWN, typical, LABEL, *history, prior=prior, resemblance=share(), temper=0.8)
 
 
+def forest(history=TOLD):
+    """Two trees, of which one is padded for each label."""
+    leaves = np.stack([TYPICAL, *(0.8 * OWN + 0.2 * MISS[0]).reshape(2, 2, 2, 3)], axis=1)
+    counts = np.array([[[0.5, 2, 1], [0.5, 3, 0]], [[0.5, 0, 4], [0.5, 1, 3]]])
+    chances = leaves[:, None] * (counts > 0)[..., None, None]
+    fitted = {"powers": [[1, 0], [1.2, 0.1], [1.5, 0.3]], "novelty": [0.6, 1.0, 0.2]}
+    models.case_forest(chances, counts, TYPICAL.mean(axis=0), *history, none_of_these=share(), **fitted)
+
+
 def flaky(history=TOLD):
     models.flaky_bisection(DESCENDS, *history, prior=jnp.array([share(), 0.5]))
 
@@ -97,11 +106,12 @@ SHARE, NOISE = {"share": 0.3}, {"noise": 0.2}
 KERNEL = {**SHARE, **NOISE, "weights": np.array([0.3, -0.5]), "steepness": 1.5}
 VOTES = {"weights": np.array([0.8, -0.3, 0.1, 0.4]), "novelty": 0.1}
 PER_QUERY = {"false_negative": 0.2, "spread": 0.5}
-CASES = {"hypothesis": 2, "exemplar": 4}
+CASES, LEAVES = {"hypothesis": 2, "exemplar": 4}, {"hypothesis": 3, "leaf": 6}
 
 USES = {
     "noisy_response": Use(noisy, NOISE, {"hypothesis": 3}),
     "table_response": Use(table, NOISE, {"hypothesis": 4}),
+    "case_forest": Use(forest, SHARE, LEAVES),
     "case_response": Use(case, SHARE, CASES),
     "flaky_bisection": Use(flaky, SHARE, {"hypothesis": 3, **PLACES}),
     "kernel_halfspace": Use(kernel, KERNEL, {}),
@@ -120,6 +130,7 @@ EDGES = {
     "signs to draw": Use(partial(noisy, UNANSWERED), NOISE, {"hypothesis": 3, "answers": [2]}),
     "entries to draw": Use(partial(table, UNANSWERED), NOISE, {"hypothesis": 4, "answers": [3]}),
     "a case to draw": Use(partial(case, UNANSWERED), SHARE, {**CASES, "answers": [3]}),
+    "a leaf to draw from": Use(partial(forest, UNANSWERED), SHARE, {**LEAVES, "answers": [3]}),
     "runs to draw": Use(partial(flaky, UNANSWERED), SHARE, {"hypothesis": 3, **PLACES, "answers": [2]}),
     "points to label": Use(partial(kernel, labels=None), KERNEL, {"labels": [2, 2, 2]}),
     "no labels": Use(partial(labelled, None), VOTES, {"unknown_labels": [3, 3, 3]}),
@@ -130,6 +141,7 @@ EDGES = {
 BEFORE_ANY_ANSWER = {
     "noisy_response": partial(noisy, EMPTY),
     "table_response": partial(table, EMPTY),
+    "case_forest": partial(forest, EMPTY),
     "case_response": partial(case, ([], None)),
     "flaky_bisection": partial(flaky, ([], None)),
     "kernel_halfspace": partial(kernel, np.zeros((0, 2)), None),
@@ -270,7 +282,7 @@ def quadrature(use):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["table_response", "case_response", "noise_rates"])
+@pytest.mark.parametrize("name", ["table_response", "case_forest", "case_response", "noise_rates"])
 def test_nuts_agrees_with_quadrature(name):
     site, grid, exact = quadrature(USES[name])
     mass, draws = exact.reshape(len(grid), -1).sum(axis=1), sampled(NUTS(USES[name].model))[site]

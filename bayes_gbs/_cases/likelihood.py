@@ -1,0 +1,93 @@
+"""A likelihood that was learned from cases, and is written out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._cases.cases import Cases
+from bayes_gbs._finite.likelihood import fixed_terms, plausible
+from bayes_gbs._finite.noise import Noise
+from bayes_gbs._keys.likelihood import Described
+from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._math.priors import STRANGENESS
+from bayes_gbs._support.packing import digest
+
+
+class Learned(Described):
+    """``probability`` is rows by outcomes, with a last row for "none of these". ``settings`` names the model.
+
+    An answer unlike all the cases, a new state or a measurement far outside theirs, favours no label. It is
+    as rare as a case that has not yet been seen, but not for "none of these".
+    """
+
+    has_noise = False
+
+    def __init__(self, cases: Cases, probability: np.ndarray, settings: Any, *, outsider: bool) -> None:
+        answers = cases.answers
+        super().__init__(answers.columns, answers.questions, repeat=False)
+        self.cases, self._settings = cases, settings
+        self._probability = probability if outsider else probability[:-1]
+        self.n_rows = len(self._probability)
+        self._novel = np.full(self.n_rows, 1 / (len(cases) + 2))
+        self._novel[-1] += outsider * STRANGENESS
+
+    @staticmethod
+    def unweighed(cases: Cases) -> Learned:
+        """Before anything is learned: the queries' costs and conditions, and a fingerprint of the cases."""
+        return Learned(cases, np.empty((1, 0)), None, outsider=True)
+
+    def parse(self, query: int, answer: Any) -> Any:
+        try:
+            return super().parse(query, answer)
+        except ValueError:
+            if self.columns[query].kind != "numeric" and np.isscalar(answer) and str(answer).strip():
+                return str(answer).strip()
+            raise
+
+    def answers(self, query: int) -> Sequence[Any]:
+        return [self.columns[query].spell(pieces) for pieces in self.cases.answers.outcomes[query]]
+
+    def terms(self, query: int, answer: Any) -> np.ndarray:
+        named = self.named(query, answer)
+        return fixed_terms(
+            self.block(query)[:, named].sum(axis=1, dtype=float) if named.any() else self._novel
+        )
+
+    def fits(self, query: int, answer: Any) -> np.ndarray:
+        return plausible(self.block(query)) @ self.named(query, answer)
+
+    def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
+        return fixed_terms(self.block(query)), plausible(self.block(query))
+
+    def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
+        return self.block(query)[row].astype(float)
+
+    def place(self, query: int, answer: Any) -> int | None:
+        named = self.named(query, answer)
+        return int(named.argmax()) if named.any() else None
+
+    def closes(self, query: int, answer: Any) -> Sequence[int]:
+        novel = query in self.dependents and not self.named(query, answer).any()
+        return () if novel else super().closes(query, answer)
+
+    def named(self, query: int, answer: Any) -> np.ndarray:
+        """The outcomes that an answer may be; none if it is unlike all the cases."""
+        column, outcomes = self.columns[query], self.cases.answers.outcomes[query]
+        try:
+            pieces = column.read(answer)
+        except ValueError:
+            return np.zeros(len(outcomes), bool)
+        return column.touched(outcomes, pieces) & (
+            not isinstance(column, NumericColumn) or column.is_near(pieces)
+        )
+
+    def fingerprint(self) -> str:
+        return digest([super().fingerprint(), self.cases.label.tolist(), self._settings])
+
+    def block(self, query: int) -> np.ndarray:
+        """Rows by the query's outcomes."""
+        start, size = self.cases.answers.starts[query], self.cases.answers.sizes[query]
+        return self._probability[:, start : start + size]

@@ -1,0 +1,187 @@
+"""From a file of cases, as people keep one, to `Cases`."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_gbs._cases.cases import Answers, Cases
+from bayes_gbs._cases.exemplars import Settings
+from bayes_gbs._cases.labels import SPELLINGS, labelled
+from bayes_gbs._cases.screening import bookkeeping
+from bayes_gbs._formats.questions import Description, read_questions
+from bayes_gbs._formats.sheet import Sheet, read_sheet
+from bayes_gbs._formats.table import File, column_names, file_option, options_of, read_characters, source_of
+from bayes_gbs._keys.likelihood import MOST_OUTCOMES
+from bayes_gbs._keys.problem import column_of
+from bayes_gbs._support import notation
+from bayes_gbs._support.checks import within
+from bayes_gbs._support.text import counted, listing, quoted
+
+#: The most cases × queries, and the most labels × outcomes.
+MAX_ANSWERS, MAX_LABEL_ENTRIES = 25 * 10**6, 10**6
+#: A forest's measurements share this many bins, of which each has between these two.
+_ALL_BINS, _BINS = 800, (8, 24)
+_EXEMPLAR_BINS = 32
+NO_LABEL = ("", "?", "??")
+
+
+class Table(NamedTuple):
+    """A file as it was read: all its rows, the column of labels, the labelled rows and their cases, and notes."""
+
+    sheet: Sheet
+    label_column: int
+    labelled: np.ndarray
+    cases: Cases
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The arguments of `read_cases`, and two that only a saved search gives.
+
+    Attributes
+    ----------
+    rows
+        Read only this many, since cases may have been appended.
+    literal
+        Take every column for a query, any text for a label and all its spellings for one. That is how searches
+        were saved that record no option ``keep``.
+    """
+
+    path: File
+    label: str | None = None
+    none_of_these: float = 0.05
+    ignore: Iterable[str] = ()
+    blank: str | None = None
+    questions: File | None = None
+    decimal: str | None = None
+    overclaim: float = 0.0
+    settings: Any = None
+    encoding: str | None = None
+    separator: str | None = None
+    keep: Iterable[str] = ()
+    spellings: str = "auto"
+    cache: bool = True
+    rows: int | None = None
+    literal: bool = False
+
+    def __post_init__(self) -> None:
+        if self.spellings not in SPELLINGS:
+            raise ValueError(f"spellings must be one of {listing(SPELLINGS)}, not {quoted(self.spellings)}")
+        vars(self).update(
+            none_of_these=within("none_of_these", self.none_of_these, 0, 1, "[)"),
+            overclaim=within("overclaim", self.overclaim, 0, 1),
+            ignore=column_names(self.ignore),
+            keep=column_names(self.keep),
+            settings=None if self.settings is None else Settings.of(self.settings),
+        )
+
+    @classmethod
+    def of(cls, source: dict[str, Any]) -> Reading:
+        """The inverse of `source`."""
+        return cls(source["path"], **options_of(source)).as_saved(source)
+
+    def as_saved(self, source: dict[str, Any]) -> Reading:
+        """As far as it leaves them open, with the model and the rows of a saved search."""
+        settings = self.settings or source["options"].get("settings")
+        return replace(
+            self, settings=settings, rows=source.get("rows"), literal="keep" not in source["options"]
+        )
+
+    def source(self, sheet: Sheet) -> dict[str, Any]:
+        """This call, as a saved search records it."""
+        names = ["label", "none_of_these", "ignore", "blank", "decimal"]
+        names += [] if self.literal else ["keep", "spellings", "overclaim"]
+        options = {name: getattr(self, name) for name in names}
+        options |= {
+            "questions": file_option(self.questions),
+            "settings": self.settings and list(self.settings),
+        }
+        source = source_of("read_cases", sheet, options, self.encoding, self.separator)
+        return source | {"rows": len(sheet.rows)}
+
+    def table(self) -> Table:
+        whole = self._read(self.path)
+        sheet, notes = whole.only(slice(self.rows)), list(whole.notes)
+        if added := len(whole.rows) - len(sheet.rows):
+            notes.append(f"This search does not use the {counted(added, 'row')} added since it began.")
+        label_column = 0 if self.label is None else sheet.find(self.label, "label")
+        rows = self._labelled(sheet, label_column, notes)
+        known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)
+        answers = self._answers(known, label_column, notes)
+        spellings = "merge" if self.literal else self.spellings
+        labels, label, spelled = labelled(known.texts(label_column), answers, spellings)
+        if len(labels) == len(rows):
+            raise _no_repeats(sheet, label_column)
+        if len(labels) * (width := int(answers.sizes.sum())) > MAX_LABEL_ENTRIES:
+            raise ValueError(
+                f"{sheet.path} has {len(labels):,} labels and {width:,} possible answers in all; the limit is "
+                f"{MAX_LABEL_ENTRIES:,} labels × answers; merge rare labels or ignore some columns"
+            )
+        cases = Cases(answers, labels, label, np.arange(len(rows)))
+        return Table(sheet, label_column, rows, cases, notes + spelled)
+
+    def _answers(self, sheet: Sheet, label_column: int, notes: list[str]) -> Answers:
+        described = None if self.questions is None else self._read(self.questions)
+        set_aside = [label_column, *(sheet.find(column, "ignore") for column in self.ignore)]
+        set_aside += [] if self.literal else self._screened(sheet, set_aside, described, notes)
+        characters, more = read_characters(sheet, set_aside, described, self.blank, self.decimal)
+        notes += more
+        columns = [column_of(character) for character in characters]
+        n_measured = sum(column.kind == "numeric" for column in columns)
+        most = _EXEMPLAR_BINS if self.settings else np.clip(_ALL_BINS // max(n_measured, 1), *_BINS)
+        n_bins = int(np.clip(math.sqrt(len(sheet.rows)), 4, most))
+        outcomes = [own.outcomes(n_bins if own.kind == "numeric" else MOST_OUTCOMES) for own in columns]
+        names, questions = tuple(own.name for own in characters), [own.question for own in characters]
+        return Answers(names, columns, questions, outcomes)
+
+    def _read(self, path: File) -> Sheet:
+        return read_sheet(path, encoding=self.encoding, separator=self.separator)
+
+    def _labelled(self, sheet: Sheet, column: int, notes: list[str]) -> np.ndarray:
+        if sheet.codes.size - len(sheet.rows) > MAX_ANSWERS:
+            raise ValueError(
+                f"{sheet.path} has over {MAX_ANSWERS:,} cases × questions, the limit; use a sample"
+            )
+        texts = sheet.texts(column)
+        known = np.array([text not in (NO_LABEL[:1] if self.literal else NO_LABEL) for text in texts])
+        if len({notation.key(text) for text in set(texts) - set(NO_LABEL)}) == known.sum():
+            raise _no_repeats(sheet, column)
+        if rows := sheet.rows[~known].tolist():
+            notes.append(f"Left out {counted(len(rows), 'row')} with no label yet: {listing(rows)}.")
+        return np.flatnonzero(known)
+
+    def _screened(
+        self, sheet: Sheet, set_aside: list[int], described: Sheet | None, notes: list[str]
+    ) -> list[int]:
+        """The columns of bookkeeping, but for those that are kept or that the file of questions says to ask."""
+        kept = {*set_aside, *(sheet.find(column, "keep") for column in self.keep)}
+        about = read_questions(described, sheet.header, ())[0]
+        kept |= {column for column, own in enumerate(about) if own != Description() and own.question.ask}
+        found: dict[str, list[int]] = defaultdict(list)
+        for column in range(len(sheet.header)):
+            if column not in kept and (kind := bookkeeping(sheet, column)):
+                found[kind].append(column)
+        columns = [column for own in found.values() for column in own]
+        said = "; ".join(f"{listing([sheet.header[j] for j in own])} ({kind})" for kind, own in found.items())
+        if columns and len({*columns, *set_aside}) == len(sheet.header):
+            raise ValueError(
+                f"{sheet.path} has no column left to ask about but {said}; the option keep uses one anyway"
+            )
+        notes += [f"Neither asked nor learned from: {said}. The option keep uses a column anyway."] * bool(
+            columns
+        )
+        return columns
+
+
+def _no_repeats(sheet: Sheet, column: int) -> ValueError:
+    return ValueError(
+        f"{sheet.path}: no label in {quoted(sheet.header[column])} occurs twice; name the column of labels, "
+        "or read the file as a table"
+    )

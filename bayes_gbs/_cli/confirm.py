@@ -1,0 +1,43 @@
+"""``bayes-gbs ask --append``: confirm or correct a result, and add it to the cases."""
+
+from __future__ import annotations
+
+import argparse
+
+from bayes_gbs._cases.appending import appended, known_label
+from bayes_gbs._cli.dialogue import typed
+from bayes_gbs._cli.output import note
+from bayes_gbs._search import Search
+from bayes_gbs._support.text import listing, quoted
+
+
+def append(search: Search, args: argparse.Namespace) -> dict[str, str] | None:
+    """The row that was added, if any. With ``--json`` nobody is asked, and the option itself confirms."""
+    label = args.append_as
+    if label is None and search.result.reason == "running":
+        note("The case was not added, since the search is not finished; --append-as LABEL adds it as it is.")
+        return None
+    if label is None and not args.json and (label := _asked(search)) is None:
+        note("The case was not added.")
+        return None
+    row = appended(search, label, once=args.state is not None)
+    name = search.result.best[0] if label is None else known_label(search, label.strip()) or label
+    note(f"Added the case to {args.table}, as {quoted(name)}.")
+    return row
+
+
+def _asked(search: Search) -> str | None:
+    leader, doubted = next(iter(search.result.best), None), None
+    confirm = "" if leader is None else f"Press Enter if it was {quoted(leader)}. "
+    note("", f"What was it really? {confirm}Type its label, or skip to leave it out of the cases.")
+    while (line := typed(prompt=True)) is not None and line.lower() not in ("skip", "?", "quit", "exit"):
+        text = line.removeprefix("\\")
+        if label := known_label(search, text) if text else leader:
+            return label
+        if text and text == doubted:
+            return text
+        if leader is not None and doubted is None and text.lower() in ("y", "yes"):
+            return leader
+        note(f"The labels are {listing(search.problem.hypotheses, 20)}. Type a new one twice to add it.")
+        doubted, leader = text, None  # After a slip, Enter must not add the label that was being corrected.
+    return None

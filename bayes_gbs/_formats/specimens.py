@@ -1,0 +1,134 @@
+"""Identify every row of a sheet of specimens."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from bayes_gbs._core.loop import retell
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._formats.interpret import comma_in_doubt
+from bayes_gbs._formats.sheet import Sheet, read_sheet, told_apart
+from bayes_gbs._formats.table import File
+from bayes_gbs._keys.likelihood import Described
+from bayes_gbs._search import Search
+from bayes_gbs._support import notation
+from bayes_gbs._support.progress import progress
+from bayes_gbs._support.text import listing, quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_SPECIMENS = 100_000
+_FOUND = ("best", "probability", "none_of_these", "reason", "next_question")
+
+
+def identify(
+    problem: Problem,
+    path: File,
+    *,
+    confidence: float = 0.95,
+    seed: int = 0,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+) -> pd.DataFrame:
+    """Give each row of a sheet to a `Search` of a key or of cases, all its answers at once.
+
+    The sheet's headings name questions, in any order. A blank or ``?`` is a question that is still open. Its other
+    columns are copied to the result, which has a row for each specimen, and the reader's notes in ``attrs["notes"]``.
+
+    The result has the leader as ``best``, with its ``probability``: tied names are joined by "or", and under the
+    ``reason`` "no_fit" it is "none of these". ``next_question`` is the best one to answer, unless the search has
+    stopped. ``decimal``, ``encoding`` and ``separator`` are as for `read_table`.
+
+    Examples
+    --------
+    >>> import bayes_gbs as gbs
+    >>> found = gbs.identify(gbs.read_table(gbs.examples.MINERALS), gbs.examples.MINERALS)
+    >>> bool((found["best"] == found["mineral"]).all())
+    True
+    """
+    import pandas as pd
+
+    likelihood = space_of(problem).likelihood
+    if not isinstance(likelihood, Described):
+        raise ValueError("identify needs a problem from read_table or read_cases")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
+    sheet = read_sheet(path, encoding=encoding, separator=separator)
+    if len(sheet.rows) > MAX_SPECIMENS:
+        raise ValueError(f"{sheet.path} has over {MAX_SPECIMENS:,} specimens, the limit; split it")
+    query_of, notes = _matched(sheet, list(problem.queries)), list(sheet.notes)
+    copied = [column for column in range(len(sheet.header)) if column not in query_of]
+    notes += [f"Copied, since they are no questions: {listing([sheet.header[j] for j in copied])}."] * bool(
+        copied
+    )
+    notes += ["Blank cells of specimens are questions that are still open."] * (
+        not sheet.codes[:, list(query_of)].all()
+    )
+    columns = [
+        _answers(sheet, column, likelihood, query, decimal, notes) for column, query in query_of.items()
+    ]
+    names = [problem.queries[query] for query in query_of.values()]
+
+    @cache
+    def found(answers: tuple[Any, ...]) -> tuple[Any, ...]:
+        search = Search(problem, confidence=confidence, seed=seed)
+        retell(search, [told for told in zip(names, answers, strict=True) if told[1] is not None])
+        result = search.result
+        leader = " or ".join(map(str, result.best)), result.probability
+        leader = leader if result.best else ("none of these", result.none_of_these)
+        return *leader, result.none_of_these, result.reason, search.ask()
+
+    rows = [found(answers) for answers in progress(list(zip(*columns, strict=True)), "identifying")]
+    frame = pd.DataFrame(rows, columns=list(_FOUND))
+    headings = told_apart([*_FOUND, *(sheet.header[column] for column in copied)])[len(_FOUND) :]
+    for place, (heading, column) in enumerate(zip(headings, copied, strict=True)):
+        frame.insert(place, heading, sheet.texts(column))
+    frame.attrs["notes"] = tuple(notes)
+    return frame
+
+
+def _matched(sheet: Sheet, queries: list[str]) -> dict[int, int]:
+    """The query of each column that has one. An exact heading comes before one in another letter case."""
+    exact = {heading: column for column, heading in enumerate(sheet.header)}
+    alike = {notation.key(heading): column for heading, column in exact.items() if heading not in queries}
+    columns = [exact.get(query, alike.get(notation.key(query))) for query in queries]
+    if all(column is None for column in columns):
+        raise ValueError(
+            f"{sheet.path}: none of its headings, {listing(sheet.header)}, is a question; name them as the table does: "
+            f"{listing(queries)}"
+        )
+    return {column: query for query, column in enumerate(columns) if column is not None}
+
+
+def _answers(
+    sheet: Sheet, column: int, likelihood: Described, query: int, decimal: str | None, notes: list[str]
+) -> list[Any]:
+    """Each row's answer, or None. Numbers follow this sheet's decimal mark, which need not be the table's."""
+    (texts, first, codes), own = sheet.distinct(column), likelihood.columns[query]
+    mark = decimal or notation.decimal_mark(texts, sheet.decimal)
+    if mark is None and own.kind == "numeric":
+        raise comma_in_doubt(sheet, column, texts, first)
+    answers, unseen = [], []
+    for text, row in zip(texts, first, strict=True):
+        spans = own.kind == "numeric" and notation.spans(text, mark or ".", notation.LARGEST_ANSWER)
+        try:
+            answers.append(Described.parse(likelihood, query, own.spell(spans) if spans else text or "?"))
+        except ValueError:
+            try:
+                answers.append(
+                    None if notation.key(text) in notation.MISSING else likelihood.parse(query, text)
+                )
+            except ValueError as error:
+                raise ValueError(
+                    f"{sheet.where(row, column)}: {error}; correct it, or leave it blank"
+                ) from None
+            unseen += [(row, text)] * (answers[-1] is not None)
+    if unseen:
+        notes.append(
+            f"{sheet.where(unseen[0][0], column)}: no case has {listing([text for _, text in unseen])}. "
+            'Such an answer favours no label, and counts for "none of these".'
+        )
+    return [answers[code] for code in codes.tolist()]
