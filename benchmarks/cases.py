@@ -46,6 +46,16 @@ def searched(problem, test):
             yield result.best[0] == case.iloc[0], result.probability, result.n_queries
 
 
+def volunteered(problem, test):
+    """By how much the leader's claim exceeds its being right, given a random number of random answers."""
+    rng = np.random.default_rng(0)
+    for _, case in test.iterrows():
+        search = gbs.Search(problem, seed=0)
+        for query in rng.permutation(problem.queries)[: rng.integers(len(problem.queries)) + 1]:
+            search.tell(query, case[query])
+        yield search.result.probability - (search.result.best[0] == case.iloc[0])
+
+
 def peers(frame, train, test):
     """(the tree is right, its questions, the forest is right), on one-hot states and raw measurements.
 
@@ -73,15 +83,17 @@ def held_out():
     every = []
     for half, names in HALVES.items():
         for name in names:
-            frame, ours, theirs = table(name), [], []
+            frame, ours, theirs, gaps = table(name), [], [], []
             for train, test in folds(frame):
-                ours += searched(learned(frame.iloc[train], 0), frame.iloc[test])
+                ours += searched(problem := learned(frame.iloc[train], 0), frame.iloc[test])
+                gaps += volunteered(problem, frame.iloc[test])
                 theirs += peers(frame, train, test)
             every.append([*np.mean(ours, axis=0), *np.mean(theirs, axis=0)])
             right, claimed, asked, tree, tree_asked, forest = every[-1]
             yield Figure(
                 f"{name}, {len(frame):,} cases",
-                f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions",
+                f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions; "
+                f"claims from random answers {np.mean(gaps):+.3f}",
                 f"tree {tree:.1%} in {tree_asked:.1f}; forest {forest:.1%}",
                 right >= tree - 0.03 and (len(frame) <= 500 or abs(claimed - right) <= 0.04),
             )

@@ -16,6 +16,8 @@ from bayes_gbs._math.blending import INDEPENDENT, PLAIN, knots, outsider_log_odd
 PRICE = 0.03
 #: The precision of the normal prior that draws the fitted numbers towards the usual ones.
 _PRECISION = 2.0
+#: The factors by which the fitted powers may be scaled, as logarithms, and the SD of their normal prior.
+_LOG_SCALES, _SCALE_SPREAD = np.linspace(-1, 0.7, 35), 0.3
 #: The regression for "none of these" is fitted as if this share of searches were of new labels.
 NEW_SHARE = 0.1
 
@@ -50,20 +52,17 @@ def fitted(searches: Steps, subsets: Steps, floors: np.ndarray) -> Blending:
 
 
 def sharpened(searches: Steps, blend: Blending, overclaim: float) -> Blending:
-    """Scale the powers until the searches' mean claim is their accuracy, or exceeds it as far as is allowed."""
+    """Scale the powers so that the searches' mean claim is their accuracy, or exceeds it as far as is allowed.
 
-    def scaled(scale: float) -> Blending:
-        return blend._replace(powers=blend.powers * np.array([[1], [scale], [scale]]))
-
-    low, high = 0.25, 2.0
-    for _ in range(8):
-        n, right, claimed, _ = Report.of(searches, scaled(scale := np.sqrt(low * high)))
-        right = (n * right + 0.5) / (
-            n + 1
-        )  # Jeffreys' prior, or a few right answers would license certainty.
-        margin = min(np.sqrt(right * (1 - right) / n), overclaim)
-        low, high = (scale, high) if claimed - right + margin <= overclaim else (low, scale)
-    return scaled(low)
+    The gap need not grow with the scale: weak powers leave the commonest label in the lead, which costs accuracy.
+    So every scale is tried, and the most probable is taken, given the gap's sampling error.
+    """
+    blends = [blend._replace(powers=blend.powers * np.exp([[0], [own], [own]])) for own in _LOG_SCALES]
+    n, right, claimed, _ = np.transpose([Report.of(searches, own) for own in blends])
+    right = (n * right + 0.5) / (n + 1)  # Jeffreys' prior, or a few right answers would license certainty.
+    error = np.sqrt(right * (1 - right) / n)
+    best = int(np.argmin(((claimed - right) / error) ** 2 + (_LOG_SCALES / _SCALE_SPREAD) ** 2))
+    return blends[max([best, *np.flatnonzero(claimed - right + error <= overclaim) * bool(overclaim)])]
 
 
 def with_novelty(known: Steps, new: Steps, blend: Blending) -> Blending:
