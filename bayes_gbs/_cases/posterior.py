@@ -18,7 +18,7 @@ from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.scores import Scores, Scoring
 from bayes_gbs._finite.space import Layout, Space
 from bayes_gbs._math.blending import outsider_log_odds
-from bayes_gbs._math.information import log, log_sum_by_segment
+from bayes_gbs._math.information import log, log_sum, log_sum_by_segment
 from bayes_gbs._math.weights import Targets, Weights
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ class ForestJoint(Joint):
     the calibration to searches that it does not change.
     """
 
+    tally: np.ndarray
     average: np.ndarray
 
     @classmethod
@@ -114,7 +115,7 @@ class ForestJoint(Joint):
         if own.none_of_these:
             odds = outsider_log_odds(own.none_of_these, opinions.strangeness, blend.novelty) + tally[-1]
             log_rows, average = np.append(log_rows, odds), np.append(average, np.exp(np.minimum(odds, 30)))
-        return cls(space, log_rows[None], closed, average)
+        return cls(space, log_rows[None], closed, tally, average)
 
     @cached_property
     def scores(self) -> Scores:
@@ -123,6 +124,17 @@ class ForestJoint(Joint):
     @property
     def information(self) -> np.ndarray:
         return self.scores.information
+
+    def odds_ratios(self, query: int, target: int) -> np.ndarray:
+        own = _likelihood(self.space)
+        outcomes = own.forest.starts[query] + np.arange(own.cases.answers.sizes[query])
+        added = np.log(own.forest.chances[outcomes])
+        opinions = own.forest.pooled(self.tally[:-1] + np.vstack([np.zeros_like(added[0]), added])).opinions
+        odds = outsider_log_odds(own.none_of_these, opinions.strangeness, own.blend.novelty) + self.tally[-1]
+        log_mass = np.column_stack([opinions.log_labels(log(self.space.prior), own.blend.powers), odds])
+        log_odds = log_sum(np.delete(log_mass, target, axis=1), axis=1) - log_mass[:, target]
+        with np.errstate(invalid="ignore"):  # NaN where the odds are already 0 or infinite.
+            return np.exp(log_odds[1:] - log_odds[0])
 
     def explanation(self, hypothesis: Any, query: int, answer: Any) -> tuple[str, float]:
         """By the label's answers as a whole, since among so many rows some fit anything."""

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from bayes_gbs._cases import cache
 from bayes_gbs._cases.cases import Cases
 from bayes_gbs._cases.exemplars import exemplar_space
@@ -16,7 +18,7 @@ from bayes_gbs._cases.screening import giveaways
 from bayes_gbs._cases.validation import learn
 from bayes_gbs._finite.problem import Problem, problem_of
 from bayes_gbs._formats.table import File
-from bayes_gbs._support.text import counted, listing, percent
+from bayes_gbs._support.text import counted, listing, percent, quoted
 
 #: With fewer held-out searches, or a wider margin, the notes call the probabilities rough.
 _FEW, _WIDE = 200, 0.05
@@ -103,8 +105,11 @@ def _lesson(cases: Cases, reading: Reading) -> cache.Lesson:
 
 
 def _warnings(cases: Cases) -> list[str]:
-    found = giveaways(cases)
-    return [
-        f"{listing(found)}: this alone gives the label away. If it is known only after the diagnosis, "
+    notes = [
+        f"The column {quoted(query)} alone gives the label away. If it is known only after the diagnosis, "
         "leave it out with the option ignore."
-    ] * bool(found)
+        for query in giveaways(cases)
+    ]
+    if single := [cases.labels[own] for own in np.flatnonzero(np.bincount(cases.label) == 1)]:
+        notes.append(f"Labels with one case only, in case any is misspelled: {listing(single)}.")
+    return notes

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -24,58 +26,60 @@ _ID_HEADING = re.compile(
     r"^(?:|#|no\.?|nr\.?|row|index|unnamed: \d+)$|\b(?:id|uuid|serial|ticket|identifier)(?: ?\d| no\.?| number)?$"
 )
 _TIME_HEADING = re.compile(r"\b(?:date|timestamp|datetime)\b")
-_TEXT_HEADING = re.compile(r"\b(?:notes?|comments?|remarks?|description)$")
+_REMARK_HEADING = re.compile(r"notes|comments?|remarks?")
+_TEXT_HEADING = re.compile(rf"\b(?:{_REMARK_HEADING.pattern}|note|description)$")
+_WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0)?")
 
 
 def bookkeeping(sheet: Sheet, column: int) -> str | None:
     """What a column holds if it is "row numbers", "identifiers", "timestamps" or "free text"; otherwise None."""
-    codes = sheet.codes[:: len(sheet.codes) // _SAMPLE + 1, column]
-    cells = [sheet.strings[code] for code in codes[codes > 0].tolist()]
+    filled = sheet.codes[sheet.codes[:, column] > 0, column]
+    cells = [sheet.strings[code] for code in filled[:: len(filled) // _SAMPLE + 1].tolist()]
     cells = [text for text in cells if not (notation.is_unknown(text) or notation.is_inapplicable(text))]
-    distinct = list(dict.fromkeys(cells))
-    if len(distinct) < 3:
-        return None
     heading = notation.key(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", sheet.header[column]))
-    named_id, enough = bool(_ID_HEADING.search(heading)), len(cells) >= _FEWEST
+    distinct, enough = list(dict.fromkeys(cells)), len(cells) >= _FEWEST
+    is_remark = bool(_REMARK_HEADING.fullmatch(heading))
+    if len(distinct) < 3:
+        return "free text" if is_remark and 0 < len(cells) < len(sheet.rows) / 2 else None
+    # A few states under such a heading, as in "model id", may well tell something.
+    named_id = bool(_ID_HEADING.search(heading))
+    named_id &= len(distinct) > max(len(cells) / 10, min(20, len(cells) - 1))
     first = distinct[:50]
-    if sum(len(text) < 60 and bool(_TIMESTAMP.fullmatch(notation.key(text))) for text in first) > 0.8 * len(
-        first
-    ):
+    if _mostly(len(text) < 60 and _TIMESTAMP.fullmatch(notation.key(text)) for text in first):
         return "timestamps" if len(distinct) >= min(_FEWEST, len(cells)) else None
-    numbers = sum(
-        notation.spans(text, notation.decimal_mark([text], ".") or ".") is not None for text in first
-    )
-    if numbers > 0.8 * len(first):
+    if _mostly(notation.spans(text, notation.decimal_mark([text], ".") or ".") for text in first):
         if _TIME_HEADING.search(heading) and all(re.match(r"\d{5}", text) for text in first):
             return "timestamps"
-        if not all(text.isascii() and text.isdecimal() and len(text) < 19 for text in distinct):
+        if not all(wholes := [_WHOLE.fullmatch(text) for text in cells]):
             return None
-        return _counting(np.array(list(map(int, cells))), named_id, enough, len(codes) == len(sheet.codes))
+        numbers = np.array([int(whole[1]) for whole in wholes if whole])
+        counting = _counting(numbers, filled) if enough or named_id else None
+        return counting or ("identifiers" if named_id else None)
+    # A state that no other case has teaches nothing. Their share is the chance that the next case brings a new one.
     parts = Counter(part for text in cells for part in notation.alternatives(notation.key(text)))
     alone = sum(count == 1 for count in parts.values()) / max(parts.total(), 1)
     is_prose = bool(_TEXT_HEADING.search(heading)) or np.mean([text.count(" ") for text in first]) >= 2
-    # A state that no other case has teaches nothing. That share is also the chance that the next case brings a new one.
-    if is_prose and (alone == 1 or (alone > 0.3 and enough)):
+    if (is_remark and alone) or (is_prose and (alone == 1 or (alone > 0.3 and enough))):
         return "free text"
-    if (alone > 0.6 and enough) or (
-        named_id and len(distinct) > max(len(cells) / 10, min(20, len(cells) - 1))
-    ):
-        return "identifiers"
-    return None
+    return "identifiers" if named_id or (alone > 0.6 and enough) else None
 
 
-def _counting(numbers: np.ndarray, named_id: bool, enough: bool, whole: bool) -> str | None:
-    """Whole numbers are no measurement if they never repeat, and run on or are too long to have been measured."""
-    n_distinct, steps = len(np.unique(numbers)), np.diff(numbers)
-    if n_distinct >= 0.95 * len(numbers) and (enough or named_id):
-        is_run = whole and np.ptp(numbers) < 1.5 * len(numbers)
-        if is_run or ((steps > 0).all() or (steps < 0).all()) and (len(numbers) > 30 or np.ptp(steps) == 0):
-            return "row numbers"
-        if numbers.min() >= max(10**7, numbers.max() / 10):
-            return "identifiers"
-    return (
-        "identifiers" if named_id and n_distinct > max(len(numbers) / 10, min(20, len(numbers) - 1)) else None
-    )
+def _mostly(truths: Iterable[Any]) -> bool:
+    return bool(np.mean([bool(own) for own in truths]) > 0.8)
+
+
+def _counting(numbers: np.ndarray, codes: np.ndarray) -> str | None:
+    """Whole numbers are no measurement if they never repeat, and run on or are too long to have been measured.
+
+    ``numbers`` is a sample of the column whose cells are ``codes``.
+    """
+    if len(np.unique(codes)) < 0.95 * len(codes):
+        return None
+    steps = np.diff(numbers)
+    in_order = ((steps > 0).all() or (steps < 0).all()) and (len(numbers) > 30 or np.ptp(steps) == 0)
+    if in_order or np.ptp(numbers) < 1.5 * len(codes):
+        return "row numbers"
+    return "identifiers" if numbers.min() >= max(10**7, numbers.max() / 10) else None
 
 
 def giveaways(cases: Cases) -> list[str]:

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     }
     frame = identify(read_problem(args), args.specimens, **options)
     note(*frame.attrs["notes"])
-    rows = [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
+    rows = [list(frame.columns), *frame.to_numpy().tolist()]
     if args.output is not None:
         replace_file(args.output, csv_text(rows).encode())
         note(f"Wrote {counted(len(frame), 'specimen')} to {args.output}.")

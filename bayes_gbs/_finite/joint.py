@@ -63,6 +63,10 @@ class Joint:
         """What each cell's answer tells of the target, with no cap on the leader's odds."""
         return self.space.masses.information(weigh(self.log_weights, self.space.targets, cap=1e100))[0]
 
+    def odds_ratios(self, query: int, target: int) -> np.ndarray | None:
+        """The factor by which each answer would raise the odds against a target, unless Bayes' rule gives it."""
+        return None
+
     @property
     def log_targets(self) -> np.ndarray:
         """The unnormalised log mass of each target but "none of these"."""

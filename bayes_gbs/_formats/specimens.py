@@ -82,7 +82,7 @@ def identify(
         return *leader, result.none_of_these, result.reason, search.ask()
 
     rows = [found(answers) for answers in progress(list(zip(*columns, strict=True)), "identifying")]
-    frame = pd.DataFrame(rows, columns=list(_FOUND))
+    frame = pd.DataFrame(rows, columns=list(_FOUND), dtype=object).astype(dict.fromkeys(_FOUND[1:3], float))
     headings = told_apart([*_FOUND, *(sheet.header[column] for column in copied)])[len(_FOUND) :]
     for place, (heading, column) in enumerate(zip(headings, copied, strict=True)):
         frame.insert(place, heading, sheet.texts(column))

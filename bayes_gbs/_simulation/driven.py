@@ -74,10 +74,9 @@ class _FiniteReferee:
         query, likelihood, ratio = self._state.index(name), self._space.likelihood, np.nan
         if self._oracle is not None:
             answer = self._oracle(name)
-        elif self._space.joint_type is not None:  # The ratio is known only under Bayes' rule.
-            answer = likelihood.answer_at(
-                query, likelihood.chances(query, self._row, self._noise, self._node), uniform
-            )
+        elif (ratios := joint_of(self._state).odds_ratios(query, self._target)) is not None:
+            chances = likelihood.chances(query, self._row, self._noise, self._node)
+            ratio, answer = chances @ ratios, likelihood.answer_at(query, chances, uniform)
         else:
             terms = likelihood.table(query)[0]
             chances = self._noise.at(query)[self._node] @ terms[:, self._row]

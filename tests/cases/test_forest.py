@@ -102,6 +102,20 @@ def test_costs_conditions_and_explain(path, write, problem):
     assert verdicts.explain("fan")["verdict"].tolist() == ["conflict", "unknown"]
 
 
+def test_a_simulations_ratio_is_the_expected_change_of_the_odds(problem):
+    search, own = told(problem, [("hums", "no")]), space_of(problem).likelihood
+
+    def odds(state):
+        return 1 / state.posterior[1] - 1
+
+    exact = [odds(search.belief.update(0, answer)) / odds(search.belief) for answer in own.answers(0)]
+    np.testing.assert_allclose(joint_of(search.belief).odds_ratios(0, 1), exact, rtol=1e-5)
+    run = gbs.simulate(problem, steps=1, trials=300, seed=0)
+    changes = np.exp(run["posterior"]["log_C"].diff("step").values.ravel())
+    ratio = float(gbs.diagnostics.supermartingale(run)["mean_ratio"][-1])
+    assert ratio == pytest.approx(changes.mean(), abs=4 * changes.std() / 300**0.5)
+
+
 def test_answers_that_tell_only_together(write):
     frame = pd.DataFrame(list(itertools.product([0, 1], repeat=4)) * 12, columns=list("abcd"))
     frame.insert(0, "label", frame["a"] ^ frame["b"])

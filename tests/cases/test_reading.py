@@ -23,7 +23,8 @@ def table(write, frame, **options):
     ("heading", "values", "kind"),
     [
         ("Id", np.arange(N), "row numbers"),
-        ("x", RNG.permutation(N) + 1, "row numbers"),
+        ("x", RNG.permutation(N) + 1.0, "row numbers"),
+        ("Remarks", ["see me"] * 3 + [""] * 57, "free text"),
         ("x", np.cumsum(RNG.integers(1, 99, N)), "row numbers"),
         ("patientID", RNG.integers(10**4, size=N), "identifiers"),
         ("x", RNG.integers(10**9, 10**10, N), "identifiers"),
@@ -72,7 +73,14 @@ def test_a_column_that_gives_the_label_away_is_pointed_out(write):
         remedy=lambda own: own["fault"].map({"fan": "dust", "disk": "swap", "power": "plug"})
     )
     notes = gbs.read_cases(write(frame.to_csv(index=False)), settings=(1, 0.1, 0, 1)).notes
-    assert len(notes) == 1 and notes[0].startswith("'remedy': this alone gives the label away")
+    assert len(notes) == 1 and notes[0].startswith("The column 'remedy' alone gives the label away")
+
+
+def test_shuffled_row_numbers_in_a_long_file_and_a_label_with_one_case(write):
+    frame = faults(5000).assign(x=RNG.permutation(5000), grams=RNG.integers(5000, size=5000))
+    frame.loc[7, "fault"] = "fan."
+    problem = gbs.read_cases(write(frame.to_csv(index=False)), settings=(1, 0.1, 0, 1))
+    assert problem.queries == (*ASKED, "grams") and "misspelled: 'fan.'" in problem.notes[-1]
 
 
 def test_spellings_are_kept_apart_only_where_their_cases_differ(write):
@@ -91,7 +99,7 @@ def test_spellings_are_kept_apart_only_where_their_cases_differ(write):
 def test_real_files(shared):
     tickets = gbs.read_cases(shared / "faults/cases/tickets.csv", label="root cause")
     assert tickets.queries == ("powers on", "beeps", "fan", "resolution")
-    assert any(note.startswith("'resolution': this alone") for note in tickets.notes)
+    assert any(note.startswith("The column 'resolution' alone") for note in tickets.notes)
     assert gbs.diagnostics.held_out(shared / "faults/cases/cases-notes.csv", folds=2)["right"].all()
     for path in (shared / "data/cases").glob("*.csv"):
         frame, cases = pd.read_csv(path, dtype=str, keep_default_na=False), Reading(path).table().cases
