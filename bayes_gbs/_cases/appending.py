@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._cases.reading import NO_LABEL, Reading, Table
+from bayes_gbs._cases.reading import MISSING_LABEL, NO_LABEL, Reading, Table
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._formats.files import is_formula, open_records
 from bayes_gbs._keys.columns import StateColumn
@@ -26,7 +26,8 @@ def add_case(search: Search, label: Any = None) -> dict[str, str]:
     """Append a search's answers to the file that `read_cases` learned from, and return the new row by column.
 
     A question that was not answered gets ``?``. The row is written in the file's own encoding, separator and
-    spellings, whole or not at all. The next `read_cases` learns from it, and saved searches still open.
+    spellings, whole or not at all. The next `read_cases` learns from it. A saved search goes on with the cases that
+    it began with; one that the first release saved must be opened and saved again before any is added.
 
     Parameters
     ----------
@@ -37,7 +38,7 @@ def add_case(search: Search, label: Any = None) -> dict[str, str]:
 
 
 def appended(search: Search, label: Any, *, once: bool) -> dict[str, str]:
-    """With ``once``, it refuses a row that was already added since the search began."""
+    """With ``once``, it refuses a case that seems to have been added since the search began."""
     source = space_of(search.problem).source if isinstance(search, Search) else None
     if source is None or source["reader"] != "read_cases":
         raise ValueError("a case can be added only from a Search of a problem from read_cases")
@@ -48,10 +49,8 @@ def appended(search: Search, label: Any, *, once: bool) -> dict[str, str]:
     with writing(path):
         sheet = (table := reading.table()).sheet
         row = _row(table, answers, label)
-        if once and any(
-            [sheet.strings[code] for code in own] == row for own in sheet.codes[source["rows"] :]
-        ):
-            raise ValueError(f"this case was already added to {path}; begin another search for the next one")
+        if once:
+            _check_new(table, row, source["rows"])
         data = _with_row(reading, table, row)
         with tempfile.TemporaryDirectory() as folder:
             (draft := Path(folder) / path.name).write_bytes(data)
@@ -73,9 +72,25 @@ def _label(search: Search, label: Any) -> str:
             why = "is not finished" if search.result.best else "found no label that fits"
             raise ValueError(f"the search {why}, so there is nothing to confirm; give the true label")
         return str(search.result.best[0])
-    if not np.isscalar(label) or label != label or (text := str(label).strip()) in NO_LABEL:
+    text = str(label).strip() if np.isscalar(label) and label == label else ""
+    known = known_label(search, text)
+    if isinstance(label, float):  # As pandas has whole numbers in a column with gaps.
+        known = known or known_label(search, text.removesuffix(".0"))
+    if known is None and text in (*NO_LABEL, *MISSING_LABEL):
         raise ValueError(f"label must name the case's true label, not {quoted(label)}")
-    return known_label(search, text) or text
+    return known or text
+
+
+def _check_new(table: Table, row: list[str], start: int) -> None:
+    """The search may have been added with another label, or before its last answers."""
+    sheet = table.sheet
+    asked = [sheet.header.index(query) for query in table.cases.answers.queries]
+    for number, codes in zip(sheet.rows[start:], sheet.codes[start:], strict=True):
+        if all(sheet.strings[codes[column]] in ("?", row[column]) for column in asked):
+            raise ValueError(
+                f"this case was already added to {sheet.path}, as row {number}; correct it there. "
+                "If that is another case, give this one's answers without --state"
+            )
 
 
 def _row(table: Table, answers: dict[str, Any], label: str) -> list[str]:

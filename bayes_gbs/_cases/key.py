@@ -13,8 +13,11 @@ from bayes_gbs._cases.cases import Cases
 from bayes_gbs._cases.growing import Features, many_labels
 from bayes_gbs._cases.likelihood import Learned
 
-#: A split must gain this many bits, summed over its cases, to be more than chance.
+#: Splits must gain this many bits each, summed over their cases, to be more than chance. They are pruned
+#: afterwards, since an answer may gain nothing until the next one.
 _LEAST_GAIN = 2.0
+#: Pruning takes time in the square of this, and no one prints a longer key.
+_MOST_LEAVES = 10_000
 
 
 def key_of(asking: Learned, prior: np.ndarray) -> nx.DiGraph:
@@ -24,7 +27,7 @@ def key_of(asking: Learned, prior: np.ndarray) -> nx.DiGraph:
     if not asking.askable.any():
         raise ValueError("no query may be asked; allow at least one in the file of questions")
     tree = DecisionTreeClassifier(
-        criterion="entropy", min_impurity_decrease=_LEAST_GAIN / len(cases), random_state=0
+        criterion="entropy", ccp_alpha=_LEAST_GAIN / len(cases), max_leaf_nodes=_MOST_LEAVES, random_state=0
     )
     outcomes = _one_outcome_each(cases) * asking.askable
     values = np.column_stack(

@@ -58,7 +58,8 @@ def read_cases(
     settings
         (smoothing, blur, resemblance, temper), to use `models.case_response` instead, with no cross-validation.
     keep
-        Columns to use although they look like row numbers, identifiers, timestamps or free text.
+        Columns to use although they look like row numbers, identifiers, timestamps or free text. Naming the column
+        of labels makes ``NA`` and ``n/a`` labels.
     spellings
         Labels that differ only in case or spacing: "merge" them, keep them "apart", or with "auto" keep them
         apart where their cases clearly differ.
@@ -83,6 +84,7 @@ def _lesson(cases: Cases, reading: Reading) -> cache.Lesson:
     subject = (
         Learned.unweighed(cases).fingerprint(),
         cases.answers.queries,
+        cases.labels,
         reading.none_of_these,
         reading.overclaim,
     )

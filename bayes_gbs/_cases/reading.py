@@ -29,6 +29,8 @@ MAX_ANSWERS, MAX_LABEL_ENTRIES = 25 * 10**6, 10**6
 _ALL_BINS, _BINS = 800, (8, 24)
 _EXEMPLAR_BINS = 32
 NO_LABEL = ("", "?", "??")
+#: How programs write a missing label. The letter case tells "NA" from sodium.
+MISSING_LABEL = ("NA", "NaN", "nan", "NULL", "n/a", "N/A", "#N/A")
 
 
 class Table(NamedTuple):
@@ -89,9 +91,13 @@ class Reading:
 
     def as_saved(self, source: dict[str, Any]) -> Reading:
         """As far as it leaves them open, with the model and the rows of a saved search."""
-        settings = self.settings or source["options"].get("settings")
+        then = source["options"]
         return replace(
-            self, settings=settings, rows=source.get("rows"), literal="keep" not in source["options"]
+            self,
+            settings=self.settings or then.get("settings"),
+            overclaim=self.overclaim or then.get("overclaim", 0),
+            rows=source.get("rows"),
+            literal="keep" not in then,
         )
 
     def source(self, sheet: Sheet) -> dict[str, Any]:
@@ -124,6 +130,11 @@ class Reading:
                 f"{sheet.path} has {len(labels):,} labels and {width:,} possible answers in all; the limit is "
                 f"{MAX_LABEL_ENTRIES:,} labels × answers; merge rare labels or ignore some columns"
             )
+        if self.label is None and (kind := bookkeeping(sheet, label_column)) in ("timestamps", "identifiers"):
+            notes.append(
+                f"The labels are taken from the first column, {quoted(sheet.header[0])}, which looks like {kind}; "
+                "the option label names another."
+            )
         cases = Cases(answers, labels, label, np.arange(len(rows)))
         return Table(sheet, label_column, rows, cases, notes + spelled)
 
@@ -149,12 +160,22 @@ class Reading:
             raise ValueError(
                 f"{sheet.path} has over {MAX_ANSWERS:,} cases × questions, the limit; use a sample"
             )
-        texts = sheet.texts(column)
-        known = np.array([text not in (NO_LABEL[:1] if self.literal else NO_LABEL) for text in texts])
-        if len({notation.key(text) for text in set(texts) - set(NO_LABEL)}) == known.sum():
+        texts, heading = sheet.texts(column), quoted(sheet.header[column])
+        kept = self.literal or any(sheet.lookup(name) == column for name in self.keep)
+        missing = [] if kept else sorted(set(texts).intersection(MISSING_LABEL))
+        no_label = {""} if self.literal else {*NO_LABEL, *missing}
+        known = np.array([text not in no_label for text in texts])
+        if not known.any():
+            raise ValueError(
+                f"{sheet.path}: no row has a label in {heading}; fill it in, or name the column of labels"
+            )
+        if len({notation.key(text) for text in set(texts) - no_label}) == known.sum():
             raise _no_repeats(sheet, column)
         if rows := sheet.rows[~known].tolist():
-            notes.append(f"Left out {counted(len(rows), 'row')} with no label yet: {listing(rows)}.")
+            notes.append(
+                f"Left out {counted(len(rows), 'row')} with no label yet: {listing(rows)}."
+                + f" If {listing(missing)} is a label, give {heading} to the option keep." * bool(missing)
+            )
         return np.flatnonzero(known)
 
     def _screened(

@@ -36,8 +36,7 @@ def folds(cases: Cases, count: int, seed: int) -> list[tuple[np.ndarray, np.ndar
     """
     from sklearn.model_selection import StratifiedKFold
 
-    if (most := int(np.bincount(cases.label).max())) < 2:
-        raise ValueError("there are too few cases to hold any out: no label is left with two; add cases")
+    most = int(np.bincount(cases.label).max())
     splitter = StratifiedKFold(min(count, most), shuffle=True, random_state=seed % 2**32)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # A rare label misses some folds.
         return list(splitter.split(cases.label, cases.label))
@@ -45,6 +44,8 @@ def folds(cases: Cases, count: int, seed: int) -> list[tuple[np.ndarray, np.ndar
 
 def learn(cases: Cases, none_of_these: float, overclaim: float) -> tuple[Forest, Blending, Report]:
     """A forest of all the cases, and the blend that held-out ones call for."""
+    if np.bincount(cases.label).max() < 2:  # As in a fold of a tiny file.
+        return grow(cases), Blending(), Report(0, np.nan, np.nan, np.nan)
     asking = Learned.unweighed(cases)
     searches, subsets, blend = _held_out(cases, asking, _FLOORS)
     # Where answers tell only together, as in exclusive or, every floor stops too soon.

@@ -10,6 +10,9 @@ from bayes_gbs._cli.output import note
 from bayes_gbs._search import Search
 from bayes_gbs._support.text import listing, quoted
 
+#: Typed twice, these are more likely impatience than a new label. After a backslash they are one.
+_REPLIES = ("y", "yes", "n", "no", "undo", "back", "help", "why")
+
 
 def append(search: Search, args: argparse.Namespace) -> dict[str, str] | None:
     """The row that was added, if any. With ``--json`` nobody is asked, and the option itself confirms."""
@@ -22,7 +25,8 @@ def append(search: Search, args: argparse.Namespace) -> dict[str, str] | None:
         return None
     row = appended(search, label, once=args.state is not None)
     name = search.result.best[0] if label is None else known_label(search, label.strip()) or label
-    note(f"Added the case to {args.table}, as {quoted(name)}.")
+    new = "" if name in search.problem.hypotheses else "the new label "
+    note(f"Added the case to {args.table}, as {new}{quoted(name)}.")
     return row
 
 
@@ -34,10 +38,11 @@ def _asked(search: Search) -> str | None:
         text = line.removeprefix("\\")
         if label := known_label(search, text) if text else leader:
             return label
-        if text and text == doubted:
+        if text and text == doubted and line.lower() not in _REPLIES:
             return text
         if leader is not None and doubted is None and text.lower() in ("y", "yes"):
             return leader
-        note(f"The labels are {listing(search.problem.hypotheses, 20)}. Type a new one twice to add it.")
+        labels = listing(search.problem.hypotheses, 20)
+        note(f"The labels are {labels}. Type one of them, a new one twice, or skip.")
         doubted, leader = text, None  # After a slip, Enter must not add the label that was being corrected.
     return None

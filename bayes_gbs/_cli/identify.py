@@ -9,7 +9,7 @@ from pathlib import Path
 from bayes_gbs._cli.output import note, print_json
 from bayes_gbs._cli.tables import add_table_arguments, read_problem, table_path
 from bayes_gbs._formats.files import csv_text
-from bayes_gbs._formats.specimens import identify
+from bayes_gbs._formats.specimens import BLANKS, identify
 from bayes_gbs._support.disk import check_writable, replace_file
 from bayes_gbs._support.text import counted, printable
 
@@ -26,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="ask nothing more from here (default: 0.95)",
     )
+    add(
+        "--specimen-blank",
+        choices=BLANKS,
+        default="unknown",
+        help="what a specimen's empty cell means (default: unknown)",
+    )
     add("--seed", type=int, default=0, help="breaks ties (default: 0)")
 
 
@@ -41,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     options = {
         name: getattr(args, name) for name in ("confidence", "seed", "decimal", "encoding", "separator")
     }
-    frame = identify(read_problem(args), args.specimens, **options)
+    frame = identify(read_problem(args), args.specimens, blank=args.specimen_blank, **options)
     note(*frame.attrs["notes"])
     rows = [list(frame.columns), *frame.to_numpy().tolist()]
     if args.output is not None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayes_gbs._cli.output import note, print_json, say
-from bayes_gbs._cli.tables import add_table_arguments, read_problem
+from bayes_gbs._cli.tables import add_table_arguments, are_cases, read_problem
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._support.text import printable
 from bayes_gbs.algorithms import decision_tree
@@ -39,7 +39,9 @@ def run(args: argparse.Namespace) -> int:
         say(*(_dot if args.format == "dot" else _key)(tree, order))
         note(
             f"At most {tree.graph['worst_depth']} questions, {tree.graph['mean_depth']:.2f} on "
-            "average, if no answer is wrong."
+            "average, if no answer is wrong.",
+            *["An ending names only the likeliest label; `bayes-gbs ask` says how likely it is."]
+            * are_cases(args),
         )
     return 0
 

@@ -19,7 +19,9 @@ from bayes_gbs._support.text import listing, quoted
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_SPECIMENS = 100_000
+MAX_SPECIMENS, BLANKS = 100_000, ("unknown", "no")
+#: A question that is still open. None skips one.
+_OPEN = object()
 _FOUND = ("best", "probability", "none_of_these", "reason", "next_question")
 
 
@@ -29,14 +31,17 @@ def identify(
     *,
     confidence: float = 0.95,
     seed: int = 0,
+    blank: str = "unknown",
     decimal: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
 ) -> pd.DataFrame:
     """Give each row of a sheet to a `Search` of a key or of cases, all its answers at once.
 
-    The sheet's headings name questions, in any order. A blank or ``?`` is a question that is still open. Its other
-    columns are copied to the result, which has a row for each specimen, and the reader's notes in ``attrs["notes"]``.
+    The sheet's headings name questions, in any order. A ``?`` is a question that is still open, and so is a blank
+    unless ``blank`` is "no", as for a sheet of ticks. An ``n/a`` that the table does not expect skips its question.
+    The other columns are copied to the result, or else each specimen's ``row`` in the sheet. The reader's notes are in
+    ``attrs["notes"]``.
 
     The result has the leader as ``best``, with its ``probability``: tied names are joined by "or", and under the
     ``reason`` "no_fit" it is "none of these". ``next_question`` is the best one to answer, unless the search has
@@ -56,6 +61,8 @@ def identify(
         raise ValueError("identify needs a problem from read_table or read_cases")
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
+    if blank not in BLANKS:
+        raise ValueError(f"blank must be 'unknown' or 'no', not {quoted(blank)}")
     sheet = read_sheet(path, encoding=encoding, separator=separator)
     if len(sheet.rows) > MAX_SPECIMENS:
         raise ValueError(f"{sheet.path} has over {MAX_SPECIMENS:,} specimens, the limit; split it")
@@ -64,18 +71,21 @@ def identify(
     notes += [f"Copied, since they are no questions: {listing([sheet.header[j] for j in copied])}."] * bool(
         copied
     )
-    notes += ["Blank cells of specimens are questions that are still open."] * (
-        not sheet.codes[:, list(query_of)].all()
-    )
+    if blank == "unknown" and not sheet.codes[:, list(query_of)].all():
+        notes.append(
+            "Blank cells of specimens are questions that are still open; --specimen-blank no, or in Python blank, "
+            'reads them as "no".'
+        )
     columns = [
-        _answers(sheet, column, likelihood, query, decimal, notes) for column, query in query_of.items()
+        _answers(sheet, column, likelihood, query, blank, decimal, notes)
+        for column, query in query_of.items()
     ]
     names = [problem.queries[query] for query in query_of.values()]
 
     @cache
     def found(answers: tuple[Any, ...]) -> tuple[Any, ...]:
         search = Search(problem, confidence=confidence, seed=seed)
-        retell(search, [told for told in zip(names, answers, strict=True) if told[1] is not None])
+        retell(search, [told for told in zip(names, answers, strict=True) if told[1] is not _OPEN])
         result = search.result
         leader = " or ".join(map(str, result.best)), result.probability
         leader = leader if result.best else ("none of these", result.none_of_these)
@@ -86,6 +96,8 @@ def identify(
     headings = told_apart([*_FOUND, *(sheet.header[column] for column in copied)])[len(_FOUND) :]
     for place, (heading, column) in enumerate(zip(headings, copied, strict=True)):
         frame.insert(place, heading, sheet.texts(column))
+    if not copied:
+        frame.insert(0, "row", sheet.rows)
     frame.attrs["notes"] = tuple(notes)
     return frame
 
@@ -104,9 +116,15 @@ def _matched(sheet: Sheet, queries: list[str]) -> dict[int, int]:
 
 
 def _answers(
-    sheet: Sheet, column: int, likelihood: Described, query: int, decimal: str | None, notes: list[str]
+    sheet: Sheet,
+    column: int,
+    likelihood: Described,
+    query: int,
+    blank: str,
+    decimal: str | None,
+    notes: list[str],
 ) -> list[Any]:
-    """Each row's answer, or None. Numbers follow this sheet's decimal mark, which need not be the table's."""
+    """Each row's answer. Numbers follow this sheet's decimal mark, which need not be the table's."""
     (texts, first, codes), own = sheet.distinct(column), likelihood.columns[query]
     mark = decimal or notation.decimal_mark(texts, sheet.decimal)
     if mark is None and own.kind == "numeric":
@@ -114,21 +132,30 @@ def _answers(
     answers, unseen = [], []
     for text, row in zip(texts, first, strict=True):
         spans = own.kind == "numeric" and notation.spans(text, mark or ".", notation.LARGEST_ANSWER)
-        try:
-            answers.append(Described.parse(likelihood, query, own.spell(spans) if spans else text or "?"))
-        except ValueError:
+        answer = _expected(likelihood, query, own.spell(spans) if spans else text or blank)
+        if notation.is_inapplicable(text) and (answer is None or likelihood.place(query, answer) is None):
+            answer = None
+        elif answer is None and notation.key(text) in {"", *notation.MISSING}:
+            answer = _OPEN
+        elif answer is None:
             try:
-                answers.append(
-                    None if notation.key(text) in notation.MISSING else likelihood.parse(query, text)
-                )
+                answer = likelihood.parse(query, text)
             except ValueError as error:
-                raise ValueError(
-                    f"{sheet.where(row, column)}: {error}; correct it, or leave it blank"
-                ) from None
-            unseen += [(row, text)] * (answers[-1] is not None)
+                raise ValueError(f"{sheet.where(row, column)}: {error}; correct it, or write ?") from None
+            unseen.append((row, text))
+        answers.append(answer)
     if unseen:
         notes.append(
             f"{sheet.where(unseen[0][0], column)}: no case has {listing([text for _, text in unseen])}. "
             'Such an answer favours no label, and counts for "none of these".'
         )
     return [answers[code] for code in codes.tolist()]
+
+
+def _expected(likelihood: Described, query: int, text: str) -> Any:
+    """The answer, or None if the table has no such state."""
+    try:
+        answer = Described.parse(likelihood, query, text)
+    except ValueError:
+        return None
+    return _OPEN if answer is None else answer

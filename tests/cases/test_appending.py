@@ -54,6 +54,7 @@ def test_a_confirmed_case_is_learned_from_and_saved_searches_still_open(write, t
         (CASES, [], "fan", "no answers"),
         (CASES, [("light", "red")], None, "not finished"),
         (CASES, [("light", "red")], " ? ", "must name"),
+        (CASES, [("light", "red")], "n/a", "must name"),
         (CASES, [("light", "red")], "=SUM(A1)", "formula"),
         (CASES, [("light", "@red")], "fan", "formula"),
         (
@@ -97,6 +98,8 @@ def test_a_workbook_and_a_key_are_refused(tmp_path):
         ("DISK\n", "disk"),
         ("dsk\n\ndisk\n", "disk"),
         ("psu\npsu\n", "psu"),
+        ("no\nno\ndisk\n", "disk"),
+        ("\\no\n\\no\n", "no"),
         ("skip\n", None),
         ("", None),
     ],
@@ -114,9 +117,23 @@ def test_a_script_adds_a_saved_search_once(cli, write, tmp_path):
     command = "ask", (path := write(CASES)), "--cases", "--json", "--state", tmp_path / "state.json"
     assert json.loads(cli(*command, "--answer", "light=red", "--append")[1])["appended"] is None
     assert json.loads(cli(*command, "--append-as", "disk")[1])["appended"]["fault"] == "disk"
-    status, _, err = cli(*command, "--append-as", "disk")
-    assert status == 2 and "already added" in err and path.read_text() == CASES + "disk,red,?\n"
+    for again in ["disk"], ["fan"], ["disk", "--answer", "sound=hum"]:
+        status, _, err = cli(*command, "--append-as", *again)
+        assert status == 2 and "already added" in err and path.read_text() == CASES + "disk,red,?\n"
+    assert "as the new label 'dsk'" in cli(*command[:4], "--answer", "light=red", "--append-as", "dsk")[2]
     assert "only to cases" in cli("ask", "example", "--append")[2]
+
+
+def test_the_command_resumes_a_search_with_its_overclaim(cli, write, tmp_path):
+    search = told(gbs.read_cases(path := write(CASES), overclaim=0.1), [("light", "red")])
+    search.save(state := tmp_path / "state.json")
+    printed = json.loads(cli("ask", path, "--cases", "--json", "--state", state)[1])
+    assert printed["probability"] == search.result.probability
+
+
+def test_a_whole_number_is_the_label_that_the_file_has(write):
+    problem = gbs.read_cases(write(CASES.replace("disk", "1")), **QUICK)
+    assert gbs.add_case(told(problem, [("light", "red")]), 1.0)["fault"] == "1"
 
 
 def test_a_released_search_keeps_its_id_column_and_merged_labels(cli, tmp_path):

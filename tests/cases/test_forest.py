@@ -119,10 +119,10 @@ def test_a_simulations_ratio_is_the_expected_change_of_the_odds(problem):
 def test_answers_that_tell_only_together(write):
     frame = pd.DataFrame(list(itertools.product([0, 1], repeat=4)) * 12, columns=list("abcd"))
     frame.insert(0, "label", frame["a"] ^ frame["b"])
-    right, claimed, _ = searched(
-        gbs.read_cases(write(frame.to_csv(index=False)), none_of_these=0), frame[:16]
-    )
+    problem = gbs.read_cases(write(frame.to_csv(index=False)), none_of_these=0)
+    right, claimed, _ = searched(problem, frame[:16])
     assert right == 1 and claimed > 0.95
+    assert {"a", "b"} <= {query for _, query in gbs.algorithms.decision_tree(problem).nodes(data="query")}
 
 
 def test_correlated_questions_do_not_make_it_too_sure(write):
@@ -166,6 +166,14 @@ def test_the_smallest_files(write, text):
     result = gbs.Search(problem).run(lambda query: 1)
     assert 0 < result.probability < 1 and "rough" in problem.notes[-1]
     assert gbs.algorithms.decision_tree(problem).graph["worst_depth"] <= 2
+
+
+def test_a_tiny_file_can_be_held_out(write):
+    assert len(gbs.diagnostics.held_out(write("n,a\nx,1\nx,1\ny,0\ny,0\nz,1\n"))) == 5
+
+
+def test_one_truth_has_no_entropy(problem):
+    assert gbs.simulate(problem, steps=1, trials=2, truth="fan").attrs["entropy_bits"] == 0
 
 
 def test_a_printed_key_sends_every_answer_one_way(problem):

@@ -29,6 +29,25 @@ def table(write, frame, **options):
         ("patientID", RNG.integers(10**4, size=N), "identifiers"),
         ("x", RNG.integers(10**9, 10**10, N), "identifiers"),
         ("x", [f"T-{own:x}" for own in RNG.integers(10**9, size=N)], "identifiers"),
+        ("ID", [*RNG.integers(10**4, size=N - 1), "12b"], "identifiers"),
+        ("ID", 2023 + np.arange(N) / 1000, "identifiers"),
+        *[
+            (heading, RNG.integers(10**5, size=20).repeat(3), "identifiers")
+            for heading in (
+                "Patient No",
+                "MRN",
+                "case number",
+                "patientid",
+                "ID_patient",
+                "Sample code number",
+            )
+        ],
+        *[("Date", DAYS.strftime(form), "timestamps") for form in ("%d-%b", "%d/%m", "%Y%m%d")],
+        ("created_at", [f"{2019 + own // 12}-{own % 12 + 1:02}" for own in range(N)], "timestamps"),
+        *[
+            ("duration", [form.format(own, own + 9) for own in range(N)], "to be written as plain numbers")
+            for form in ("1{}/{}", "${}.{}", "{}.{}%", "{}:{:02}")
+        ],
         ("x", DAYS.astype(str), "timestamps"),
         ("x", DAYS.strftime("%d/%m/%y"), "timestamps"),
         ("x", DAYS.strftime("%b %d, %Y %I:%M %p"), "timestamps"),
@@ -52,11 +71,18 @@ def test_bookkeeping_is_left_out_with_a_note_unless_it_is_kept(write, heading, v
         ("weight", np.sort(RNG.random(N)).round(6)),
         ("date", RNG.choice(["april", "may", "june"], N)),
         ("description", RNG.choice(["will not turn on", "makes a loud noise", "smells of hot dust"], N)),
+        ("NO", RNG.integers(90, size=N)),
+        ("index", RNG.random(N)),
+        ("Error ID", [f"E{own % 12}" for own in range(N)]),
+        ("atomic number", RNG.integers(1, 99, N)),
+        ("firmware", [f"2.{own % 3 + 1}.{own % 4 + 10}" for own in range(N)]),
+        ("age", [34, 41, 29, 38, 44, 31, 36, 42, 33, 39, 45, 30]),
+        ("price", np.cumsum(RNG.integers(1, 99, 40))),
         ("model id", RNG.choice(["A1", "B2", "C3", "D4"], N)),
     ],
 )
 def test_real_questions_are_not_taken_for_bookkeeping(write, heading, values):
-    found = table(write, faults(N).assign(**{heading: values}))
+    found = table(write, faults(len(values)).assign(**{heading: values}))
     assert found.cases.answers.queries == (*ASKED, heading) and not found.notes
 
 
@@ -68,12 +94,25 @@ def test_bookkeeping_and_unlabelled_rows_change_no_probability(write):
     np.testing.assert_array_equal(*(told(own, [("heat", 50)]).posterior for own in (clean, read)))
 
 
+def test_missing_labels_as_programs_write_them_and_dates_for_labels(write):
+    frame = faults(N)
+    frame.loc[:3, "fault"] = "NA", "n/a", "NA", "Na"
+    found = table(write, frame)
+    assert (
+        found.cases.labels == ("Na", "disk", "power", "fan") and "If 'NA', 'n/a' is a label" in found.notes[0]
+    )
+    assert "NA" in table(write, frame, keep="fault").cases.labels
+    frame.insert(0, "seen", DAYS[:20].repeat(3))
+    assert "'seen', which looks like timestamps" in table(write, frame).notes[-1]
+
+
 def test_a_column_that_gives_the_label_away_is_pointed_out(write):
     frame = faults().assign(
         remedy=lambda own: own["fault"].map({"fan": "dust", "disk": "swap", "power": "plug"})
     )
+    frame.loc[:4, ["fault", "remedy"]] = [[f"rare {own}", f"special {own}"] for own in range(5)]
     notes = gbs.read_cases(write(frame.to_csv(index=False)), settings=(1, 0.1, 0, 1)).notes
-    assert len(notes) == 1 and notes[0].startswith("The column 'remedy' alone gives the label away")
+    assert len(notes) == 2 and notes[0].startswith("The column 'remedy' alone gives the label away")
 
 
 def test_shuffled_row_numbers_in_a_long_file_and_a_label_with_one_case(write):
@@ -113,7 +152,7 @@ def test_real_files(shared):
     ("text", "options", "message"),
     [
         ("n,a\np,1\nq,0\n", {}, "occurs twice"),
-        ("n,a\n,1\n?,0\n", {}, "occurs twice"),
+        ("n,a\n,1\n?,0\n", {}, "no row has a label in 'n'"),
         ("n,id\n" + "".join(f"p,{own}\n" for own in range(9)), {}, "no column left .* keep"),
         (CASES, {"keep": "smell"}, "keep: .* has no column 'smell'"),
         (CASES, {"spellings": "maybe"}, "spellings must be one of"),
@@ -151,6 +190,8 @@ def test_the_same_cases_are_learned_once(write, lessons, tmp_path):
     gbs.read_cases(write(CASES.replace("fan,red,?", "disk,red,?")))
     gbs.read_cases(write(CASES.replace("fan,red,?", "fan,red,click")))
     assert len(lessons) == 6
+    for slip in "fna", "dsik":
+        assert f"misspelled: '{slip}'" in gbs.read_cases(write(f"{CASES}{slip},red,hum\n")).notes[0]
 
 
 def test_the_cache_keeps_to_its_size_and_need_not_be_writable(write, lessons, monkeypatch, tmp_path):

@@ -43,6 +43,16 @@ def test_cases_note_a_new_state_and_follow_the_sheets_own_decimal_mark(write):
     assert "row 2, column 'light': no case has 'blue'" in found.attrs["notes"][0]
 
 
+def test_ticks_and_questions_that_do_not_apply(write):
+    problem = gbs.read_cases(write(faults().to_csv(index=False)))
+    path = write("hums,heat,light\n,n/a,\n,,\nx,,N/A\n", "specimens.csv")
+    found = gbs.identify(problem, path, blank="no")
+    assert found["row"].tolist() == [2, 4] and found["next_question"].tolist() == ["light", "heat"]
+    expected = [told(problem, [("hums", own)]).result.probability for own in ("no", "yes")]
+    assert found["probability"].tolist() == pytest.approx(expected)
+    assert gbs.identify(problem, path)["probability"][0] == pytest.approx(0.95 / 3)
+
+
 def test_none_of_these_and_ties(write):
     problem = gbs.read_table(write("n,a,b\np,1,1\nq,1,1\nr,0,0\n"), noise=0)
     found = gbs.identify(problem, write("a,b\n1,1\n1,0\n", "specimens.csv"))
