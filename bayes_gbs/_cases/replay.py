@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +13,10 @@ from bayes_gbs._cases.cases import Cases
 from bayes_gbs._cases.forest import Blending, Forest, Opinions
 from bayes_gbs._cases.likelihood import Learned
 from bayes_gbs._math.blending import outsider_log_odds
+from bayes_gbs._support.threads import one_thread
 
-#: Searches are run in chunks, whose largest arrays hold about this many numbers.
-_CHUNK_ENTRIES = 4 * 10**6
+#: Searches are run in chunks, whose largest arrays hold about this many numbers. Small ones gain nothing from threads.
+_CHUNK_ENTRIES, _THREADED_FROM = 4 * 10**6, 2 * 10**5
 
 
 class Steps(NamedTuple):
@@ -72,6 +75,7 @@ class Replayer:
 
     def __init__(self, forest: Forest, asking: Learned) -> None:
         self.forest, self._answers = forest, asking.cases.answers
+        self._log_chances = np.log(forest.chances)
         assert asking.cost is not None and asking.askable is not None
         self._cost, self._askable = asking.cost, asking.askable & (asking.cost < np.inf)
         self._leaves_open = ~asking.closing(range(len(self._cost))) if asking.dependents else None
@@ -85,6 +89,20 @@ class Replayer:
 
     def searches(self, held: Cases, rule: Rule, stops: Callable[[Steps], np.ndarray] | None = None) -> Steps:
         """Ask by information until ``stops``, by default the rule's. Ties go to the first query."""
+        return self._in_halves(lambda part: self._searches(held.only(part), rule, stops), len(held))
+
+    def subsets(self, held: Cases, rng: np.random.Generator) -> Steps:
+        """Each case after 1, 2, 4, ... and all of its answers, in a random order."""
+        orders = rng.permuted(np.tile(np.arange(len(self._cost)), (len(held), 1)), axis=1)
+        return self._in_halves(lambda part: self._subsets(held.only(part), orders[part]), len(held))
+
+    def _in_halves(self, replay: Callable[[np.ndarray], Steps], count: int) -> Steps:
+        """Most of the time goes on exponentials and logarithms, which NumPy takes on one core."""
+        is_large = count > 1 and count * self.forest.chances.shape[1] > _THREADED_FROM
+        with one_thread(), ThreadPoolExecutor(2) as threads:
+            return Steps.joined(list(threads.map(replay, np.array_split(np.arange(count), 1 + is_large))))
+
+    def _searches(self, held: Cases, rule: Rule, stops: Callable[[Steps], np.ndarray] | None) -> Steps:
         forest, observed = self.forest, held.observed.toarray() > 0
         log_likelihood = np.zeros((len(held), forest.chances.shape[1]), np.float32)
         open, going = np.tile(self._askable, (len(held), 1)), np.arange(len(held))
@@ -105,26 +123,27 @@ class Replayer:
             log_likelihood += self._log_likelihood(given)
         return Steps.joined(records)
 
-    def subsets(self, held: Cases, rng: np.random.Generator) -> Steps:
-        """Each case after 1, 2, 4, ... and all of its answers, in a random order."""
-        observed, query_of, n = held.observed.toarray() > 0, self._answers.query_of, len(self._cost)
+    def _subsets(self, held: Cases, orders: np.ndarray) -> Steps:
+        observed, n, records = held.observed.toarray() > 0, len(self._cost), []
+        turn = np.argsort(orders, axis=1)[:, self._answers.query_of]
         log_likelihood = np.zeros((len(held), self.forest.chances.shape[1]), np.float32)
-        n_queries, records = np.zeros(len(held), int), []
-        for count, query in enumerate(rng.permuted(np.tile(np.arange(n), (len(held), 1)), axis=1).T, 1):
-            given = observed & (query_of == query[:, None])
-            log_likelihood += self._log_likelihood(given)
-            n_queries = n_queries + given.any(axis=1)
-            if count.bit_count() == 1 or count == n:
-                opinions = self.forest.pooled(log_likelihood).opinions
-                records.append(self._steps(held, n_queries, np.zeros(len(held)), opinions))
+        for start, end in pairwise([0, *2 ** np.arange((n - 1).bit_length()), n]):
+            log_likelihood += self._log_likelihood((given := observed & (turn < end)) & (turn >= start))
+            n_queries = np.count_nonzero(self._answers.by_query(given), axis=1)
+            opinions = self.forest.pooled(log_likelihood).opinions
+            records.append(self._steps(held, n_queries, np.zeros(len(held)), opinions))
         return Steps.joined(records)
 
     def _log_likelihood(self, given: np.ndarray) -> np.ndarray:
+        """Searches by rows. Only an answer that names several outcomes needs a logarithm of its own."""
         from scipy.sparse import csr_array
 
-        chance = csr_array(given, dtype=np.float32) @ self.forest.chances
-        chance[~given.any(axis=1)] = 1
-        return np.log(chance, out=chance)
+        several, query_of = self._answers.by_query(given) > 1, self._answers.query_of
+        total = csr_array(given & ~several[:, query_of], dtype=np.float32) @ self._log_chances
+        for query in np.flatnonzero(several.any(axis=0)):
+            named = given[several[:, query]] & (query_of == query)
+            total[several[:, query]] += np.log(csr_array(named, dtype=np.float32) @ self.forest.chances)
+        return total
 
     def _steps(
         self, held: Cases, n_queries: np.ndarray, information: np.ndarray, opinions: Opinions

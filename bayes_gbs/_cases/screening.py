@@ -50,7 +50,8 @@ def bookkeeping(sheet: Sheet, column: int) -> str | None:
     """What a column holds, such as "row numbers" or "free text", if nothing can be learned from it."""
     filled = sheet.codes[sheet.codes[:, column] > 0, column]
     cells = [sheet.strings[code] for code in filled[:: len(filled) // _SAMPLE + 1].tolist()]
-    cells = [text for text in cells if not (notation.is_unknown(text) or notation.is_inapplicable(text))]
+    gaps = {text for text in set(cells) if notation.is_unknown(text) or notation.is_inapplicable(text)}
+    cells = [text for text in cells if text not in gaps]
     heading = notation.key(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", sheet.header[column]))
     distinct, enough = list(dict.fromkeys(cells)), len(cells) >= _FEWEST
     is_remark = bool(_REMARK_HEADING.fullmatch(heading))

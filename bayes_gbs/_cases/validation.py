@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from bayes_gbs._cases.replay import Replayer, Rule, Steps
 from bayes_gbs._core.stopping import USUAL_CONFIDENCE
 from bayes_gbs._math.blending import INDEPENDENT
 from bayes_gbs._support.progress import progress
+from bayes_gbs._support.threads import one_thread
 
 #: Folds are held out until there have been enough searches, or after the fewest, until the work is spent.
 _FOLDS, _ENOUGH, _FEWEST = 5, 1000, 300
@@ -54,11 +56,18 @@ def learn(cases: Cases, none_of_these: float, overclaim: float) -> tuple[Forest,
     dearer = np.log(len(cases.answers.queries) / max(found.questions, 1))
     if with_all.right - found.right > PRICE * max(dearer, 3):
         searches, _, blend = _held_out(cases, asking, np.append(0, _FLOORS))
-    blend = sharpened(searches, blend, overclaim)
-    report = Report.of(searches, blend)
-    if none_of_these and np.count_nonzero(np.bincount(cases.label)) > 2:
-        blend = with_novelty(*_labels_held_out(cases, asking, blend, report.questions), blend)
-    return grow(cases), blend, report
+    # The rest keeps only one core busy. Threads share their filters of warnings, so these are set before they start.
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        one_thread(),
+        ThreadPoolExecutor(1) as thread,
+    ):
+        forest = thread.submit(grow, cases)
+        blend = sharpened(searches, blend, overclaim)
+        report = Report.of(searches, blend)
+        if none_of_these and np.count_nonzero(np.bincount(cases.label)) > 2:
+            blend = with_novelty(*_labels_held_out(cases, asking, blend, report.questions), blend)
+    return forest.result(), blend, report
 
 
 def _held_out(cases: Cases, asking: Learned, floors: np.ndarray) -> tuple[Steps, Steps, Blending]:

@@ -18,11 +18,11 @@ from bayes_gbs._kernel.graph import Blend, GraphEmbedding
 from bayes_gbs._kernel.inputs import Scaler, checked_points
 from bayes_gbs._kernel.kernels import RBF, Linear, Quadratic, WithOffset
 from bayes_gbs._kernel.mixture import checked_draws
-from bayes_gbs._kernel.threads import one_thread
 from bayes_gbs._math.information import pick_best
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.packing import pack, unpack
 from bayes_gbs._support.text import quoted
+from bayes_gbs._support.threads import one_thread
 
 if TYPE_CHECKING:
     from bayes_gbs._finite.problem import Problem

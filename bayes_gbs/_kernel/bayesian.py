@@ -16,10 +16,10 @@ from bayes_gbs._kernel.evidence import fit_kernels
 from bayes_gbs._kernel.inputs import Scaler
 from bayes_gbs._kernel.kernels import RBF, Kernel, Linear, WithOffset, checked_kernel
 from bayes_gbs._kernel.mixture import MOST_DRAWS, Draws, Mixture, Posterior, checked_draws
-from bayes_gbs._kernel.threads import one_thread
 from bayes_gbs._math.information import log_sum
 from bayes_gbs._support.checks import seed_from, whole
 from bayes_gbs._support.text import quoted
+from bayes_gbs._support.threads import one_thread
 
 if TYPE_CHECKING:
     from bayes_gbs._finite.problem import Problem

@@ -19,10 +19,10 @@ from bayes_gbs._kernel.choice import Forecast
 from bayes_gbs._kernel.evidence import fit_kernels
 from bayes_gbs._kernel.kernels import Kernel
 from bayes_gbs._kernel.mixture import Mixture
-from bayes_gbs._kernel.threads import one_thread
 from bayes_gbs._math.information import binary_entropy, log, vote_score
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.text import quoted
+from bayes_gbs._support.threads import one_thread
 
 #: EP revisits the labels whenever their number has grown by this factor.
 _GROWTH = 1.08

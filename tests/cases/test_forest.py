@@ -92,6 +92,18 @@ def test_the_batched_replay_is_the_search(path, write, described):
         np.testing.assert_allclose(search.posterior, posterior[:-1], atol=1e-4)
 
 
+def test_replayed_subsets_end_on_all_the_answers_even_those_of_several_outcomes(write):
+    frame = faults()
+    frame.loc[:9, "light"], frame.loc[5:14, "heat"] = "red|amber", "45..58"
+    problem = gbs.read_cases(write(frame.to_csv(index=False)))
+    own = space_of(problem).likelihood
+    steps = Replayer(own.forest, own).subsets(own.cases.only(np.arange(20)), np.random.default_rng(0))
+    assert (np.bincount(steps.case) == 3).all() and (steps.n_queries <= np.tile([1, 2, 3], 20)).all()
+    for row, posterior in enumerate(Rule(own.blend, 1, 0.05).posterior(steps)[2::3]):
+        search = told(problem, list(frame.iloc[row, 1:].items()))
+        np.testing.assert_allclose(search.posterior, posterior[:-1], atol=1e-4)
+
+
 def test_costs_conditions_and_explain(path, write, problem):
     search = gbs.Search(gbs.read_cases(path, questions=write(QUESTIONS)))
     assert search.ask() == "hums" != gbs.Search(problem).ask()
@@ -173,7 +185,7 @@ def test_a_tiny_file_can_be_held_out(write):
 
 
 def test_one_truth_has_no_entropy(problem):
-    assert gbs.simulate(problem, steps=1, trials=2, truth="fan").attrs["entropy_bits"] == 0
+    assert gbs.simulate(problem, steps=1, trials=2, truth="fan")["constant_data"]["entropy_bits"] == 0
 
 
 def test_a_printed_key_sends_every_answer_one_way(problem):

@@ -1,4 +1,4 @@
-"""Many small factorisations run far slower when BLAS shares each among threads."""
+"""BLAS's own threads slow down many small factorisations, and spin while other threads have work to do."""
 
 from __future__ import annotations
 
