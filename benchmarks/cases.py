@@ -132,15 +132,15 @@ def new_label():
             yield Figure(f"{name} ({half})", found, "within 0.04", abs(claimed - right) <= 0.04)
 
 
-def synthetic(n_cases, n_questions, measured, seed=0):
-    """Ten labels of three kinds each, whose answers share a few hidden causes."""
+def synthetic(n_cases, n_questions, digits, seed=0):
+    """Ten labels of three kinds each, whose answers share a few hidden causes. No digits makes them states."""
     rng = np.random.default_rng(seed)
     kind = rng.integers(30, size=n_cases)
     hidden = rng.normal(size=(30, 8))[kind] + 0.6 * rng.normal(size=(n_cases, 8))
     values = hidden @ rng.normal(size=(8, n_questions)) / 8**0.5 + 0.5 * rng.normal(
         size=(n_cases, n_questions)
     )
-    cells = values.round(3) if measured else np.array(list("abcd"))[np.digitize(values, [-0.8, 0, 0.8])]
+    cells = values.round(digits) if digits else np.array(list("abcd"))[np.digitize(values, [-0.8, 0, 0.8])]
     frame = pd.DataFrame(cells).add_prefix("q")
     frame.insert(0, "label", [f"label {own % 10}" for own in kind])
     return frame
@@ -165,15 +165,15 @@ print(read, np.mean(steps))
 
 def speed():
     for n_cases, n_questions, limit in (5000, 50, 10), (50_000, 50, 60), (5000, 300, np.inf):
-        for measured in False, True:
+        for digits in (0, 3, 15) if n_questions == 50 else (0, 3):
             with tempfile.TemporaryDirectory() as folder:
-                synthetic(n_cases, n_questions, measured).to_csv(path := f"{folder}/cases.csv", index=False)
+                synthetic(n_cases, n_questions, digits).to_csv(path := f"{folder}/cases.csv", index=False)
                 (printed, memory), (again, _) = (
                     in_fresh_process(TIMED.format(folder=folder, path=path)) for _ in range(2)
                 )
             read, step = map(float, printed.split())
             yield Figure(
-                f"{n_cases:,} cases × {n_questions} {'measurements' if measured else 'questions of 4 states'}",
+                f"{n_cases:,} cases × {n_questions} {f'measurements to {digits} places' if digits else 'questions of 4 states'}",
                 f"learned in {read:.1f} s and {memory:.2f} GB, from the cache in {float(again.split()[0]):.1f} s; "
                 f"a question {1000 * step:.0f} ms",
                 f"{limit} s, 1 GB, 50 ms" if limit < np.inf else "50 ms",

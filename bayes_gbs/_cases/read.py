@@ -72,12 +72,14 @@ def read_cases(
 
 def problem_from(reading: Reading) -> Problem:
     sheet, _, _, cases, notes = reading.table()
+    source = reading.source(sheet)
+    del sheet  # Its text can take as much memory as the forest.
     if reading.settings is None:
         forest, blend, learned = _lesson(cases, reading)
         space = forest_space(cases, forest, blend, reading.none_of_these, reading.overclaim)
     else:
         space, learned = exemplar_space(cases, reading.settings, reading.none_of_these), _warnings(cases)
-    return problem_of(replace(space, source=reading.source(sheet)), notes=[*notes, *learned])
+    return problem_of(replace(space, source=source), notes=[*notes, *learned])
 
 
 def _lesson(cases: Cases, reading: Reading) -> cache.Lesson:

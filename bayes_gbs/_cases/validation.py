@@ -29,6 +29,8 @@ _PILOT = 100
 _FLOORS = DOUBT_SHARE * (1 - USUAL_CONFIDENCE) * np.array([1, 1.5, 2, 3, 4, 6, 8, 12])
 #: A forest that lacks some labels has this many cases at most. Those labels make a third of its searches.
 _SMALL, _NEW_SEARCHES = 1200, (15, 40)
+#: Past this many cases, growing two forests at once would take too much memory.
+_ONE_AT_A_TIME = 20_000
 
 
 def folds(cases: Cases, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -56,18 +58,23 @@ def learn(cases: Cases, none_of_these: float, overclaim: float) -> tuple[Forest,
     dearer = np.log(len(cases.answers.queries) / max(found.questions, 1))
     if with_all.right - found.right > PRICE * max(dearer, 3):
         searches, _, blend = _held_out(cases, asking, np.append(0, _FLOORS))
-    # The rest keeps only one core busy. Threads share their filters of warnings, so these are set before they start.
+
+    def finished() -> tuple[Blending, Report]:
+        report = Report.of(searches, own := sharpened(searches, blend, overclaim))
+        if none_of_these and np.count_nonzero(np.bincount(cases.label)) > 2:
+            own = with_novelty(*_labels_held_out(cases, asking, own, report.questions), own)
+        return own, report
+
+    # That keeps only one core busy. Threads share their filters of warnings, so these are set before they start.
     with (
         warnings.catch_warnings(action="ignore", category=UserWarning),
         one_thread(),
         ThreadPoolExecutor(1) as thread,
     ):
-        forest = thread.submit(grow, cases)
-        blend = sharpened(searches, blend, overclaim)
-        report = Report.of(searches, blend)
-        if none_of_these and np.count_nonzero(np.bincount(cases.label)) > 2:
-            blend = with_novelty(*_labels_held_out(cases, asking, blend, report.questions), blend)
-    return forest.result(), blend, report
+        rest = thread.submit(finished)
+        if len(cases) > _ONE_AT_A_TIME:
+            rest.result()
+        return grow(cases), *rest.result()
 
 
 def _held_out(cases: Cases, asking: Learned, floors: np.ndarray) -> tuple[Steps, Steps, Blending]:

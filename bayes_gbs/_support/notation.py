@@ -104,7 +104,8 @@ def spans(text: str, decimal: str, largest: float = LARGEST_CELL) -> list[Span] 
     found = []
     for part in alternatives(text) if "|" in text or text[:1] == "[" else (text,):
         if match := _SPAN.fullmatch(part):
-            low, high = float(match[1]), float(match[2] or match[1])
+            low = float(match[1])
+            high = float(match[2]) if match[2] else low  # One object, since there may be millions.
             if not -largest < low <= high < largest:
                 return None
             found.append((low, high))
