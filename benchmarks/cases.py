@@ -172,8 +172,9 @@ def speed():
                     in_fresh_process(TIMED.format(folder=folder, path=path)) for _ in range(2)
                 )
             read, step = map(float, printed.split())
+            kind = f"measurements to {digits} places" if digits else "questions of 4 states"
             yield Figure(
-                f"{n_cases:,} cases × {n_questions} {f'measurements to {digits} places' if digits else 'questions of 4 states'}",
+                f"{n_cases:,} cases × {n_questions} {kind}",
                 f"learned in {read:.1f} s and {memory:.2f} GB, from the cache in {float(again.split()[0]):.1f} s; "
                 f"a question {1000 * step:.0f} ms",
                 f"{limit} s, 1 GB, 50 ms" if limit < np.inf else "50 ms",

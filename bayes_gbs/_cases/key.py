@@ -39,6 +39,14 @@ def key_of(asking: Learned, prior: np.ndarray) -> nx.DiGraph:
     for node in np.flatnonzero(nodes.children_left >= 0)[::-1]:
         verdicts[node] = verdicts[nodes.children_left[node]] | verdicts[nodes.children_right[node]]
 
+    def branches(node: int, query: int, outcomes: Any) -> list[tuple[int, np.ndarray]]:
+        """The next nodes and the outcomes that lead to each. Splits in a row on one query are one step."""
+        if len(verdicts[node]) == 1 or features.query[nodes.feature[node]] != query:
+            return [(node, outcomes)]
+        goes_left = features.of_outcomes[nodes.feature[node]] <= nodes.threshold[node]
+        left = branches(nodes.children_left[node], query, outcomes & goes_left)
+        return left + branches(nodes.children_right[node], query, outcomes & ~goes_left)
+
     graph, depths = nx.DiGraph(), []
     graph.add_node(0)
     pending: list[tuple[int, int, int, dict[int, np.ndarray]]] = [(0, 0, 0, {})]
@@ -50,9 +58,7 @@ def key_of(asking: Learned, prior: np.ndarray) -> nx.DiGraph:
             continue
         query = int(features.query[nodes.feature[node]])
         graph.nodes[place]["query"] = cases.answers.queries[query]
-        goes_left = features.of_outcomes[nodes.feature[node]] <= nodes.threshold[node]
-        for child, side in (nodes.children_left[node], goes_left), (nodes.children_right[node], ~goes_left):
-            side = side & left_over.get(query, True)
+        for child, side in branches(node, query, left_over.get(query, True)):
             pending.append((len(graph), child, depth + 1, left_over | {query: side}))
             graph.add_edge(place, len(graph), answer=_branch(asking, query, side))
     graph.graph.update(

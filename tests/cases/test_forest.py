@@ -191,6 +191,7 @@ def test_one_truth_has_no_entropy(problem):
 def test_a_printed_key_sends_every_answer_one_way(problem):
     tree, frame = gbs.algorithms.decision_tree(problem), faults(300, 1).replace("?", np.nan).dropna()
     assert nx.is_arborescence(tree)
+    assert all(tree.nodes[step]["query"] != tree.nodes[then].get("query") for step, then in tree.edges)
 
     def takes(text, answer):
         low, high = text.partition("over ")[2].partition(" ")[0], text.partition(" or less")[0].split()[-1]
