@@ -26,8 +26,11 @@ def key_of(asking: Learned, prior: np.ndarray) -> nx.DiGraph:
     assert asking.askable is not None
     if not asking.askable.any():
         raise ValueError("no query may be asked; allow at least one in the file of questions")
+    gain = max(
+        _LEAST_GAIN, math.log2(cases.answers.sizes.sum()) / 2
+    )  # The best of more splits gains more by chance.
     tree = DecisionTreeClassifier(
-        criterion="entropy", ccp_alpha=_LEAST_GAIN / len(cases), max_leaf_nodes=_MOST_LEAVES, random_state=0
+        criterion="entropy", ccp_alpha=gain / len(cases), max_leaf_nodes=_MOST_LEAVES, random_state=0
     )
     outcomes = _one_outcome_each(cases) * asking.askable
     values = np.column_stack(
