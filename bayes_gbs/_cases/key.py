@@ -26,9 +26,8 @@ def key_of(asking: Learned, prior: np.ndarray) -> nx.DiGraph:
     assert asking.askable is not None
     if not asking.askable.any():
         raise ValueError("no query may be asked; allow at least one in the file of questions")
-    gain = max(
-        _LEAST_GAIN, math.log2(cases.answers.sizes.sum()) / 2
-    )  # The best of more splits gains more by chance.
+    # The best of more splits gains more by chance.
+    gain = max(_LEAST_GAIN, math.log2(cases.answers.sizes.sum()) / 2)
     tree = DecisionTreeClassifier(
         criterion="entropy", ccp_alpha=gain / len(cases), max_leaf_nodes=_MOST_LEAVES, random_state=0
     )

@@ -58,8 +58,8 @@ def read_cases(
     settings
         (smoothing, blur, resemblance, temper), to use `models.case_response` instead, with no cross-validation.
     keep
-        Columns to use although they look like row numbers, identifiers, timestamps or free text. Naming the column
-        of labels makes ``NA`` and ``n/a`` labels.
+        Columns to use although they look like row numbers, identifiers, timestamps or free text. If the column
+        of labels is among them, ``NA`` and ``n/a`` are labels.
     spellings
         Labels that differ only in case or spacing: "merge" them, keep them "apart", or with "auto" keep them
         apart where their cases clearly differ.
