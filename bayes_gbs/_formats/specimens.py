@@ -36,7 +36,7 @@ def identify(
     encoding: str | None = None,
     separator: str | None = None,
 ) -> pd.DataFrame:
-    """Give each row of a sheet to a `Search` of a key or of cases, all its answers at once.
+    """Give each row of a sheet to a search of a key or of cases, all its answers at once.
 
     The sheet's headings name questions, in any order. A ``?`` is a question that is still open, and so is a blank
     unless ``blank`` is "no", as for a sheet of ticks. An ``n/a`` that the table does not expect skips its question.

@@ -229,5 +229,5 @@ def test_random_subsets_and_a_new_label_are_calibrated(write):
 def test_real_cases_held_out(shared, write, name, least, most):
     frame = pd.read_csv(shared / "data" / "cases" / f"{name}.csv", dtype=str, keep_default_na=False)
     problem = gbs.read_cases(write(frame.drop(frame.index[::4]).to_csv(index=False)), none_of_these=0)
-    right, claimed, asked = searched(problem, frame[::4][:300])
+    right, claimed, asked = searched(problem, frame[::4])
     assert right > least and abs(claimed - right) < 0.04 and asked < most
