@@ -30,7 +30,7 @@ _TIME_HEADING = re.compile(r"\b(?:date|timestamp|datetime|created|updated|modifi
 _DURATION_HEADING = re.compile(r"\b(?:duration|elapsed|length|pace)\b")
 #: Such a heading could also be a gas or a score, so its cells must all differ.
 _ROW_HEADING = re.compile(r"|#|no\.?|nr\.?|number|row|index|unnamed: \d+")
-#: What these identify may be a kind of thing, as in "error id", so most of their cells must differ.
+#: What these identify may be a kind of thing, as in "error id", so they need many different values.
 _ID_HEADING = re.compile(r"^id\b|\b(?:id|[gu]uid|serial|ticket|identifier)(?: ?\d| no\.?| number)?$")
 #: These identify whom or what a case is of, who may well come back.
 _SUBJECT = (

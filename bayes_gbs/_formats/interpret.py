@@ -25,8 +25,7 @@ class Interpreter:
     """Reads the query columns of one sheet, and keeps notes of what it had to decide."""
 
     def __init__(self, sheet: Sheet, columns: Sequence[int], blank: Any, decimal: str | None) -> None:
-        if decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
+        check_decimal(decimal)
         self.sheet, self.decimal = sheet, decimal
         self.notes: list[str] = []
         self._spans: dict[str, dict[str, tuple[Span, ...]]] = {".": {}, ",": {}}
@@ -138,6 +137,11 @@ class Interpreter:
             column = quoted(self.sheet.header[index])
             self.notes.append(f"{quoted(doubtful[0])} is a state of {column}; write ? if it means unknown.")
         return tuple(label for _, label in labels.values()) or (YES, NO), cells, "."
+
+
+def check_decimal(decimal: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
 
 
 def comma_in_doubt(sheet: Sheet, column: int, texts: list[str], first: np.ndarray) -> ValueError:

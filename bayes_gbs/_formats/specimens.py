@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayes_gbs._core.loop import retell
 from bayes_gbs._finite.problem import Problem, space_of
-from bayes_gbs._formats.interpret import comma_in_doubt
+from bayes_gbs._formats.interpret import check_decimal, comma_in_doubt
 from bayes_gbs._formats.sheet import Sheet, read_sheet, told_apart
 from bayes_gbs._formats.table import File
 from bayes_gbs._keys.likelihood import Described
@@ -59,8 +59,7 @@ def identify(
     likelihood = space_of(problem).likelihood
     if not isinstance(likelihood, Described):
         raise ValueError("identify needs a problem from read_table or read_cases")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
+    check_decimal(decimal)
     if blank not in BLANKS:
         raise ValueError(f"blank must be 'unknown' or 'no', not {quoted(blank)}")
     sheet = read_sheet(path, encoding=encoding, separator=separator)

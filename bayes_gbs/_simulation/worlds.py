@@ -149,7 +149,7 @@ class FiniteWorlds:
             "true_noise": math.nan if alpha is None else alpha,
             "initial_odds": odds,
             "n_targets": int(np.count_nonzero(truth)),
-            "entropy_bits": float(surprise(truth / truth.sum()).sum() / math.log(2)) + 0.0,
+            "entropy_bits": float(surprise(truth / truth.sum()).sum() / math.log(2)) + 0.0,  # Never -0.
             "bits_per_answer": bits,
         } | ({} if self.oracle is None else {"oracle": "the user's"})
 

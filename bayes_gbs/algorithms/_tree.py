@@ -40,8 +40,8 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
     import networkx as nx
 
     space = space_of(problem)
-    if (own := space.likelihood.tree(space.prior)) is not None:
-        return own
+    if (grown := space.likelihood.tree(space.prior)) is not None:
+        return grown
     mass = space.row_mass(space.prior)
     target = space.target_of_row[: len(mass)]
     if len(mass) * len(space.likelihood.first) * 2 > MAX_ENTRIES:
@@ -60,7 +60,7 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
         best = _most_even(allows[rows], target[rows], starts)
         if best is None:
             left = np.unique(target[rows]).tolist()
-            tree.nodes[node]["hypotheses"] = tuple(name for target in left for name in space.named(target))
+            tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in space.named(own))
             depths.append((depth, float(mass.sum())))
             continue
         query, labels, fits = tests[best]
