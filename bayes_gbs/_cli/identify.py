@@ -10,7 +10,7 @@ from bayes_gbs._cli.output import note, print_json
 from bayes_gbs._cli.tables import add_table_arguments, read_problem, table_path
 from bayes_gbs._formats.files import csv_text
 from bayes_gbs._formats.specimens import BLANKS, identify
-from bayes_gbs._support.disk import check_writable, replace_file
+from bayes_gbs._support.disk import check_writable, is_one_of, replace_file
 from bayes_gbs._support.text import counted, printable
 
 
@@ -39,8 +39,7 @@ def run(args: argparse.Namespace) -> int:
     args.specimens.stat()  # Before the time is spent on learning.
     if args.output is not None:
         check_writable(args.output)
-        inputs = [Path(own) for own in (table_path(args), args.specimens, args.questions, args.prior) if own]
-        if args.output.exists() and any(own.exists() and args.output.samefile(own) for own in inputs):
+        if is_one_of(args.output, [table_path(args), args.specimens, args.questions, args.prior]):
             raise ValueError(
                 f"--output would overwrite {args.output}, which is being read; name another file"
             )

@@ -17,7 +17,7 @@ from bayes_gbs._cli.tables import add_table_arguments, rates, read_problem, read
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._policies import rules
 from bayes_gbs._support.checks import within
-from bayes_gbs._support.disk import check_writable, replace_file
+from bayes_gbs._support.disk import check_writable, is_one_of, replace_file
 from bayes_gbs._support.text import percent
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     within("--confidence", args.confidence, 0, 1, "(]")
     for path in filter(None, (args.plot, args.save)):
         check_writable(path)
-        if path.exists() and Path(args.table).exists() and path.samefile(args.table):
+        if is_one_of(path, [args.table]):
             raise ValueError(f"{path} is the table itself; name another file")
     if args.plot is not None and args.plot.suffix.lower() not in _PICTURES:
         raise ValueError(f"--plot must end in {', '.join(_PICTURES)}, not be {args.plot}")

@@ -6,7 +6,7 @@ import errno
 import glob
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,11 @@ _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.
 #: A claim belongs to the whole process, whose threads take turns to write.
 _claimed: set[Path] = set()
 _turn = threading.RLock()
+
+
+def is_one_of(path: Path, others: Iterable[str | Path | None]) -> bool:
+    """Whether an existing file is among ``others``, under any name or link."""
+    return path.exists() and any(own and Path(own).exists() and path.samefile(own) for own in others)
 
 
 def check_writable(path: Path) -> None:
