@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayes_gbs._core.belief import name_of
 from bayes_gbs._core.choice import GENERAL, Choose
-from bayes_gbs._core.loop import Loop, answers_of, step_rng
+from bayes_gbs._core.loop import Loop, answers_of, n_told, rebase, step_rng
 from bayes_gbs._core.parametric import Parametric, WhenPrecise, parametric
 from bayes_gbs._core.sample import USUAL_PROB
+from bayes_gbs._finite.narrowing import Change, members, narrowed
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.recipes import recipe
 from bayes_gbs._finite.state import State, initial_belief, joint_of
 from bayes_gbs._policies import rules
 from bayes_gbs._policies.batch import most_informative_after
-from bayes_gbs._support.checks import seed_from, whole, within
+from bayes_gbs._support.checks import distribution, seed_from, whole, within
 from bayes_gbs._support.text import listing, quoted
 
 if TYPE_CHECKING:
@@ -55,6 +56,9 @@ class Search(Loop[Any]):
     """
 
     kind = "search"
+    #: What `narrow` and `rule_out` have changed, and the problem before that.
+    _changes: tuple[Change, ...] = ()
+    _whole: Problem | None = None
 
     def __init__(
         self,
@@ -186,12 +190,60 @@ class Search(Loop[Any]):
             explanation(self, hypothesis), columns=["query", "answer", "verdict", "probability"]
         )
 
+    def narrow(
+        self,
+        *,
+        hypotheses: Iterable[Any] | None = None,
+        queries: Iterable[Any] | None = None,
+        prior: Any = None,
+    ) -> None:
+        """Go on with only some hypotheses (or groups), only some queries, or another prior. All answers stand.
+
+        Each replaces the last of its kind, so naming every hypothesis brings them all back. The probability of
+        "none of these" before any answer stays. The change is saved, and `undo` takes it back.
+        """
+        space, change = space_of(self.problem), dict[str, Any]()
+        if hypotheses is not None:
+            change["hypotheses"] = members(space, hypotheses)
+        if queries is not None:
+            change["queries"] = sorted(
+                map(space.query_index, [queries] if isinstance(queries, str) else queries)
+            )
+        if prior is not None:
+            change["prior"] = distribution("prior", prior, space.hypotheses).tolist()
+        self._change(change)
+
+    def rule_out(self, *hypotheses: Any) -> None:
+        """Record that the truth is none of these hypotheses, or groups. The others and "none of these" gain alike."""
+        self._change({"out": members(space_of(self.problem), hypotheses)} if hypotheses else {})
+
+    def undo(self) -> None:
+        """Take back the last `tell`, `narrow` or `rule_out`."""
+        if self._changes and self._changes[-1]["at"] >= n_told(self):
+            self._apply(self._changes[:-1])
+        else:
+            super().undo()
+
+    def _change(self, change: Change) -> None:
+        if self.kind != "search":
+            raise ValueError(
+                "a NumPyro model is narrowed through its prior and its designs; build it again with those"
+            )
+        if change:
+            self._apply((*self._changes, change | {"at": n_told(self)}))
+
+    def _apply(self, changes: tuple[Change, ...]) -> None:
+        problem = self._whole or self.problem
+        rebase(self, narrowed(problem, changes))
+        self._whole, self._changes = problem, changes
+
     def settings(self) -> dict[str, Any]:
         """The problem, the policy and any precision."""
         general = next(({"name": name} for name, own in GENERAL.items() if own is self.policy), None)
         policy = {"policy": general or rules.to_json(self.policy)}
+        changes = {"changes": list(self._changes)} if self._changes else {}
         if not isinstance(self.initial, Parametric):
-            return {"problem": recipe(self.problem)} | policy
+            return {"problem": recipe(self._whole or self.problem)} | policy | changes
         return {
             "model": self.initial.fingerprint(),
             "precision": getattr(self.stop, "precision", None),
@@ -220,4 +272,13 @@ def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Search:
     limits = {name: settings[name] for name in ("confidence", "budget", "seed")}
     by_name = policy is None and settings["policy"] in [{"name": name} for name in GENERAL]
     policy = settings["policy"]["name"] if by_name else rules.from_json(settings["policy"], policy)
-    return Search(problem, policy=policy, precision=settings.get("precision"), **limits)
+    search = Search(problem, policy=policy, precision=settings.get("precision"), **limits)
+    if settings.get("changes"):
+        search._apply(tuple(settings["changes"]))
+    return search
+
+
+def whole_prior(search: Search) -> np.ndarray:
+    """The prior that stands, before any subset or ruling out."""
+    given = [change["prior"] for change in search._changes if "prior" in change]
+    return np.array(given[-1] if given else (search._whole or search.problem).prior)

@@ -13,6 +13,7 @@ from bayes_gbs.models._case_forest import case_forest
 from bayes_gbs.models._flaky_bisection import flaky_bisection
 from bayes_gbs.models._kernel_halfspace import kernel_halfspace
 from bayes_gbs.models._latent_labels import latent_labels
+from bayes_gbs.models._measurement_response import measurement_response
 from bayes_gbs.models._noise_rates import noise_rates
 from bayes_gbs.models._noisy_response import noisy_response
 from bayes_gbs.models._table_response import case_response, table_response
@@ -23,6 +24,7 @@ __all__ = [
     "flaky_bisection",
     "kernel_halfspace",
     "latent_labels",
+    "measurement_response",
     "noise_rates",
     "noisy_response",
     "table_response",

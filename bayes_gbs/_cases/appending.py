@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ import numpy as np
 from bayes_gbs._cases.reading import MISSING_LABEL, NO_LABEL, Reading, Table
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._formats.files import is_formula, open_records
-from bayes_gbs._keys.columns import StateColumn
 from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._keys.states import StateColumn
 from bayes_gbs._search import Search
 from bayes_gbs._support import notation
 from bayes_gbs._support.disk import replace_file, writing
@@ -105,6 +106,10 @@ def _row(table: Table, answers: dict[str, Any], label: str) -> list[str]:
     for query, column in zip(asked.queries, asked.columns, strict=True):
         if query in answers and isinstance(column, NumericColumn):
             cells[query] = column.written(column.read(answers[query]))
+            if column.unit and any(
+                column.unit in text for text in sheet.distinct(sheet.header.index(query))[0]
+            ):
+                cells[query] += f" {column.unit}" * cells[query][-1].isdecimal()
         elif query in answers and isinstance(column, StateColumn):
             texts[query] = _as_the_file_has_it(table, query, column, answers[query])
     for text in texts.values():
@@ -114,7 +119,9 @@ def _row(table: Table, answers: dict[str, Any], label: str) -> list[str]:
 
 
 def _as_the_file_has_it(table: Table, query: str, column: StateColumn, answer: str) -> str:
-    """Such as "1" or "x" for "yes"."""
+    """Such as "1" or "x" for "yes". A case has no place for "probably"."""
+    with suppress(ValueError):  # It may be a new state.
+        answer = column.respell(column.understand(answer)._replace(doubted=False))
     alike = [entry for entry, states in enumerate(column.entries) if column.spell(list(states)) == answer]
     rows = table.labelled[np.isin(column.codes, alike)]
     codes = table.sheet.codes[rows, table.sheet.header.index(query)]
@@ -124,7 +131,7 @@ def _as_the_file_has_it(table: Table, query: str, column: StateColumn, answer: s
 
 def _with_row(reading: Reading, table: Table, row: list[str]) -> bytes:
     path = table.sheet.path
-    records = open_records(path, reading.encoding, reading.separator)
+    records = open_records(path, reading.encoding, reading.separator, literal=reading.literal)
     if records.separator is None or records.encoding is None:
         raise ValueError(
             f"{path} is a workbook, which could lose its charts and formulas if it were rewritten; "

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from bayes_gbs._finite.likelihood import fixed_terms, plausible
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._keys.likelihood import Described
 from bayes_gbs._keys.measurements import NumericColumn
-from bayes_gbs._math.priors import STRANGENESS
+from bayes_gbs._math.priors import GUESSED, STRANGENESS
+from bayes_gbs._support import notation
 from bayes_gbs._support.packing import digest
 
 
@@ -53,8 +56,32 @@ class Learned(Described):
     def terms(self, query: int, answer: Any) -> np.ndarray:
         named = self.named(query, answer)
         return fixed_terms(
-            self.block(query)[:, named].sum(axis=1, dtype=float) if named.any() else self._novel
+            self.chance(query, answer, self.block(query)[:, named]) if named.any() else self._novel
         )
+
+    def chance(self, query: int, answer: Any, of_named: np.ndarray) -> np.ndarray:
+        """The chance of an answer, from those of its `named` outcomes along the last axis."""
+        chance = of_named.sum(axis=-1, dtype=float)
+        if not self.columns[query].understand(answer).doubted:
+            return chance
+        return (1 - GUESSED) * chance + GUESSED * of_named.shape[-1] / self.cases.answers.sizes[query]
+
+    def allowed(self, query: int) -> np.ndarray:
+        start, size = self.cases.answers.starts[query], self.cases.answers.sizes[query]
+        return plausible(self._counts[:, start : start + size])
+
+    def expected(self, query: int, hypothesis: int) -> str:
+        column, allowed = self.columns[query], self.allowed(query)[hypothesis]
+        if not column.stated()[self.cases.rows[self.cases.label == hypothesis]].any():
+            return "not recorded"
+        pieces = [piece for own in compress(self.cases.answers.outcomes[query], allowed) for piece in own]
+        if column.kind == "numeric" and (spans := [span for span in pieces if span != notation.NO_SPAN]):
+            pieces = [(spans[0][0], spans[-1][1]), *pieces[len(spans) :]]
+        return f"mostly {column.phrase(pieces)}"
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return self.cases.counts()
 
     def fits(self, query: int, answer: Any) -> np.ndarray:
         return plausible(self.block(query)) @ self.named(query, answer)

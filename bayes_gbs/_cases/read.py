@@ -40,6 +40,7 @@ def read_cases(
     keep: Iterable[str] = (),
     spellings: str = "auto",
     cache: bool = True,
+    sheet: str | None = None,
 ) -> Problem:
     """Learn each label's answers, and the prior, from a table with one row for each observed case.
 
@@ -50,7 +51,7 @@ def read_cases(
     ----------
     label
         The column of labels; the first by default.
-    none_of_these, ignore, blank, questions, decimal, encoding, separator
+    none_of_these, ignore, blank, questions, decimal, encoding, separator, sheet
         As for `read_table`.
     overclaim
         The most by which held-out searches may claim more than their accuracy, one standard error included.

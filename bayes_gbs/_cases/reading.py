@@ -14,9 +14,11 @@ from bayes_gbs._cases.cases import Answers, Cases
 from bayes_gbs._cases.exemplars import Settings
 from bayes_gbs._cases.labels import SPELLINGS, labelled
 from bayes_gbs._cases.screening import bookkeeping
+from bayes_gbs._formats.identifiers import has_index
 from bayes_gbs._formats.questions import Description, read_questions
 from bayes_gbs._formats.sheet import Sheet, read_sheet
-from bayes_gbs._formats.table import File, column_names, file_option, options_of, read_characters, source_of
+from bayes_gbs._formats.spreadsheet import read_characters
+from bayes_gbs._formats.table import File, column_names, file_option, options_of, source_of
 from bayes_gbs._keys.likelihood import MOST_OUTCOMES
 from bayes_gbs._keys.problem import column_of
 from bayes_gbs._support import notation
@@ -52,8 +54,8 @@ class Reading:
     rows
         Read only this many, since cases may have been appended.
     literal
-        Take every column for a query, any text for a label and all its spellings for one. That is how searches
-        were saved that record no option ``keep``.
+        As for `read_sheet`, and take any text for a label and all its spellings for one. That is how searches were
+        saved that record no option ``keep``.
     """
 
     path: File
@@ -70,6 +72,7 @@ class Reading:
     keep: Iterable[str] = ()
     spellings: str = "auto"
     cache: bool = True
+    sheet: str | None = None
     rows: int | None = None
     literal: bool = False
 
@@ -109,15 +112,15 @@ class Reading:
             "questions": file_option(self.questions),
             "settings": self.settings and list(self.settings),
         }
-        source = source_of("read_cases", sheet, options, self.encoding, self.separator)
+        source = source_of("read_cases", self, options)
         return source | {"rows": len(sheet.rows)}
 
     def table(self) -> Table:
-        whole = self._read(self.path)
+        whole = self._read(self.path, self.sheet)
         sheet, notes = whole.only(slice(self.rows)), list(whole.notes)
         if added := len(whole.rows) - len(sheet.rows):
             notes.append(f"This search does not use the {counted(added, 'row')} added since it began.")
-        label_column = 0 if self.label is None else sheet.find(self.label, "label")
+        label_column = int(has_index(sheet)) if self.label is None else sheet.find(self.label, "label")
         rows = self._labelled(sheet, label_column, notes)
         known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)
         answers = self._answers(known, label_column, notes)
@@ -132,8 +135,8 @@ class Reading:
             )
         if self.label is None and (kind := bookkeeping(sheet, label_column)) in ("timestamps", "identifiers"):
             notes.append(
-                f"The labels are taken from the first column, {quoted(sheet.header[0])}, which looks like {kind}; "
-                "the option label names another."
+                f"The labels are taken from the first column, {quoted(sheet.header[label_column])}, which looks "
+                f"like {kind}; the option label names another."
             )
         cases = Cases(answers, labels, label, np.arange(len(rows)))
         return Table(sheet, label_column, rows, cases, notes + spelled)
@@ -152,8 +155,10 @@ class Reading:
         names, questions = tuple(own.name for own in characters), [own.question for own in characters]
         return Answers(names, columns, questions, outcomes)
 
-    def _read(self, path: File) -> Sheet:
-        return read_sheet(path, encoding=self.encoding, separator=self.separator)
+    def _read(self, path: File, sheet: str | None = None) -> Sheet:
+        return read_sheet(
+            path, encoding=self.encoding, separator=self.separator, sheet=sheet, literal=self.literal
+        )
 
     def _labelled(self, sheet: Sheet, column: int, notes: list[str]) -> np.ndarray:
         if sheet.codes.size - len(sheet.rows) > MAX_ANSWERS:
@@ -187,7 +192,9 @@ class Reading:
         kept |= {column for column, own in enumerate(about) if own != Description() and own.question.ask}
         found: dict[str, list[int]] = defaultdict(list)
         for column in range(len(sheet.header)):
-            if column not in kept and (kind := bookkeeping(sheet, column)):
+            if column not in kept and (
+                kind := "row numbers" if column < has_index(sheet) else bookkeeping(sheet, column)
+            ):
                 found[kind].append(column)
         columns = [column for own in found.values() for column in own]
         said = "; ".join(f"{listing([sheet.header[j] for j in own])} ({kind})" for kind, own in found.items())

@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._cases.cases import Cases
+from bayes_gbs._formats.identifiers import heading_words
+from bayes_gbs._formats.measures import in_one_unit
 from bayes_gbs._formats.sheet import Sheet
 from bayes_gbs._support import notation
+from bayes_gbs._support.quantities import quantity
 
 #: A column is judged by this many of its cells, evenly spaced, and needs the fewest unless its heading tells.
 _SAMPLE, _FEWEST = 2000, 8
@@ -52,7 +55,7 @@ def bookkeeping(sheet: Sheet, column: int) -> str | None:
     cells = [sheet.strings[code] for code in filled[:: len(filled) // _SAMPLE + 1].tolist()]
     gaps = {text for text in set(cells) if notation.is_unknown(text) or notation.is_inapplicable(text)}
     cells = [text for text in cells if text not in gaps]
-    heading = notation.key(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", sheet.header[column]))
+    heading = heading_words(sheet.header[column])
     distinct, enough = list(dict.fromkeys(cells)), len(cells) >= _FEWEST
     is_remark = bool(_REMARK_HEADING.fullmatch(heading))
     if len(distinct) < 3:
@@ -66,6 +69,8 @@ def bookkeeping(sheet: Sheet, column: int) -> str | None:
         are_whole = len(numbers) > 0.95 * len(cells)
         counting = are_whole and (enough or named_id or named_row) and _counting(np.array(numbers), filled)
         return counting or ("identifiers" if named_id or (named_row and are_whole) else None)
+    if not (named_id or named_row) and _are_quantities(first):
+        return None
     # A state that no other case has teaches nothing. Their share is the chance that the next case brings a new one.
     parts = Counter(part for text in cells for part in notation.alternatives(notation.key(text)))
     alone = sum(count == 1 for count in parts.values()) / max(parts.total(), 1)
@@ -81,6 +86,16 @@ def bookkeeping(sheet: Sheet, column: int) -> str | None:
 
 def _mostly(truths: Iterable[Any]) -> bool:
     return bool(np.mean([bool(own) for own in truths]) > 0.8)
+
+
+def _are_quantities(texts: list[str]) -> bool:
+    """Such as "$52.37" and "68.6%", all of one kind."""
+    found = [quantity(text, notation.decimal_mark([text], ".") or ".") for text in texts]
+    try:
+        in_one_unit({place: own for place, own in enumerate(found) if own}, "", False)
+    except ValueError:
+        return False
+    return _mostly(found)
 
 
 def _is_named_id(heading: str, n_distinct: int, n_cells: int) -> bool:

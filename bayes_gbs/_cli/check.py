@@ -95,26 +95,38 @@ def _contents(report: dict[str, Any], most: int | None) -> Iterator[str]:
 
     def described(column: dict[str, Any]) -> tuple[str, ...]:
         values = (
-            f"{column['low']:g} to {column['high']:g}"
+            f"{column['low']:g} to {column['high']:g} {column['unit']}"
             if "low" in column
             else together(column["states"], most or 10**9, " | ")
         )
         unknown = f"{column['unknown']:.0%} unknown" if column["unknown"] else ""
-        return column["name"], column["kind"], unknown, "" if values == "yes | no" else values
+        return (
+            column["name"],
+            column["kind"],
+            unknown,
+            "" if values == "yes | no" or column["kind"] == "text" else values,
+        )
 
     def sets(name: str, word: str) -> list[list[str]]:
         return [[together(names, most or len(names), word)] for names in report[name] or ()]
 
-    yield (
-        f"{counted(report['n_hypotheses'], 'hypothesis', 'hypotheses')} and "
-        f"{counted(report['n_queries'], 'query', 'queries')}."
+    distinct = (
+        "" if report["n_distinct"] is None else f", in {counted(report['n_distinct'], 'distinct row')},"
     )
+    yield f"{counted(report['n_hypotheses'], 'candidate')}{distinct} and {counted(report['n_queries'], 'question')}."
     yield from section("Columns:", [described(column) for column in report["columns"]], most and 100)
     yield from section(
         "Rows that cannot be told apart; add a column that separates them:", sets("indistinguishable", " = ")
     )
     yield from section(
         "Rows that no answer is sure to separate; fill in or narrow their entries:", sets("confusable", " ~ ")
+    )
+    yield from section(
+        "Missing entries that would separate the most of these pairs:",
+        [
+            (own["hypothesis"], own["query"], f"about {own['pairs']:.1f}, at best {own['most']}")
+            for own in report["missing"] or ()
+        ],
     )
     yield from section("Useless columns, the same in every row:", [[name] for name in report["useless"]])
     yield from section("Equal columns; each only double-checks the others:", sets("equal_columns", " = "))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
+from itertools import chain
 
 from bayes_gbs._cases.appending import appended, known_label
-from bayes_gbs._cli.dialogue import typed
 from bayes_gbs._cli.output import note
+from bayes_gbs._cli.terminal import typed
 from bayes_gbs._search import Search
 from bayes_gbs._support.text import listing, quoted
 
@@ -14,13 +16,16 @@ from bayes_gbs._support.text import listing, quoted
 _REPLIES = ("y", "yes", "n", "no", "undo", "back", "help", "why")
 
 
-def append(search: Search, args: argparse.Namespace) -> dict[str, str] | None:
-    """The row that was added, if any. With ``--json`` nobody is asked, and the option itself confirms."""
+def append(search: Search, args: argparse.Namespace, first: str | None) -> dict[str, str] | None:
+    """The row that was added, if any. With ``--json`` nobody is asked, and the option itself confirms.
+
+    ``first`` is a line that was piped after the result.
+    """
     label = args.append_as
     if label is None and search.result.reason == "running":
         note("The case was not added, since the search is not finished; --append-as LABEL adds it as it is.")
         return None
-    if label is None and not args.json and (label := _asked(search)) is None:
+    if label is None and not args.json and (label := _asked(search, first)) is None:
         note("The case was not added.")
         return None
     row = appended(search, label, once=args.state is not None)
@@ -30,11 +35,13 @@ def append(search: Search, args: argparse.Namespace) -> dict[str, str] | None:
     return row
 
 
-def _asked(search: Search) -> str | None:
+def _asked(search: Search, first: str | None) -> str | None:
     leader, doubted = next(iter(search.result.best), None), None
     confirm = "" if leader is None else f"Press Enter if it was {quoted(leader)}. "
     note("", f"What was it really? {confirm}Type its label, or skip to leave it out of the cases.")
-    while (line := typed(prompt=True)) is not None and line.lower() not in ("skip", "?", "quit", "exit"):
+    for line in chain([first] * (first is not None), iter(partial(typed, prompt=True), None)):
+        if line is None or line.lower() in ("skip", "?", "quit", "exit"):
+            break
         text = line.removeprefix("\\")
         if label := known_label(search, text) if text else leader:
             return label

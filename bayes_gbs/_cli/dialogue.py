@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bayes_gbs._cli.output import note
+from bayes_gbs._cli.terminal import completing, impatient, is_terminal, typed
 from bayes_gbs._core import storage
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._load.loops import resume
@@ -19,6 +20,8 @@ from bayes_gbs._support.disk import claim
 from bayes_gbs._support.text import counted, quoted
 
 _SKIP = ("skip", "?")
+#: After the result, a pipe may bring this many answers to nothing. It could be endless, as from ``yes``.
+_MOST_UNUSED = 200
 
 
 def add_dialogue_arguments(parser: argparse.ArgumentParser, confidence: float | None) -> None:
@@ -33,8 +36,8 @@ def add_dialogue_arguments(parser: argparse.ArgumentParser, confidence: float | 
         "--answer",
         action="append",
         default=[],
-        metavar="[QUERY=]ANSWER",
-        help="answer the next query, or the one named; ? skips it; may be repeated",
+        metavar="[QUESTION=]ANSWER",
+        help="answer the next question, or the one named; ? skips it; may be repeated",
     )
     add("--undo", action="store_true", help="first take back the last saved answer")
 
@@ -64,12 +67,8 @@ def opened(
         yield loop
 
 
-def typed(*, prompt: bool) -> str | None:
-    """The next line of standard input, or None at its end."""
-    if prompt:
-        print("> ", end="", file=sys.stderr, flush=True)
-    line = sys.stdin.readline() if sys.stdin else ""
-    return line.strip().lstrip("\ufeff") if line else None
+class _Unasked(ValueError):
+    """An answer that names no query came after the search had stopped."""
 
 
 class Dialogue:
@@ -77,6 +76,10 @@ class Dialogue:
 
     #: What can be typed besides an answer.
     help = "skip, undo, quit, or QUERY=ANSWER to answer or change any query"
+    #: How to answer a query that was not asked.
+    named = "QUERY=ANSWER"
+    #: Whether there is still a prompt once the search has stopped. A pipe is read to its end either way.
+    stays = False
 
     def __init__(self, loop: Loop[Any], args: argparse.Namespace) -> None:
         self.loop, self.args = loop, args
@@ -84,7 +87,7 @@ class Dialogue:
         self.commands: dict[str, Callable[[str], None]] = {}
 
     def show(self, query: Any) -> list[str]:
-        """The lines that put a query."""
+        """The lines that put a query, or that follow the result if it is None."""
         return [str(query)]
 
     def query(self, text: str) -> Any:
@@ -95,45 +98,71 @@ class Dialogue:
         """The answer that a person means by ``text``."""
         return text
 
-    def run(self) -> None:
-        """Go on until the search stops, the input ends or the person quits.
+    def current(self) -> Any:
+        """The query that an answer without a name is for; None once the search has stopped."""
+        return self.loop.ask()
+
+    def heed(self, line: str) -> None:
+        """Take an ``--answer``, or a line that is none of the ``commands``."""
+        self._tell(line)
+
+    def completions(self, line: str) -> list[str]:
+        """The lines that Tab may make of the start of one."""
+        return []
+
+    def run(self, *, hands_over: bool = False) -> str | None:
+        """Go on until the input ends or the person quits, or on a terminal until the search stops, unless it `stays`.
 
         The options apply together or not at all. With ``--json`` nobody is prompted, and lines are read only
-        from a pipe or a file, and only if no option gave an answer.
+        from a pipe or a file, and only if no option gave an answer. With ``hands_over``, the first line after the
+        result that names no query is returned, for what is asked next.
         """
         if self.args.undo:
             self.loop.undo()
         for text in self.args.answer:
-            self._tell(text)
+            self.heed(text)
         self._save()
-        scripted = self.args.json and (
-            self.args.answer or self.args.undo or sys.stdin is None or sys.stdin.isatty()
-        )
-        if not scripted and self.loop.ask() is not None:
-            self._converse()
+        if self.args.json and (self.args.answer or self.args.undo or sys.stdin is None or is_terminal()):
+            return None
+        with completing(self.completions), impatient() as wait:
+            return self._converse(wait, hands_over and not self.args.json)
 
-    def _converse(self) -> None:
-        if not self.args.json:
+    def _converse(self, wait: Callable[[], None], hands_over: bool) -> str | None:
+        talks, unused = not self.args.json, 0
+        if talks and self.current() is not None:
             note(f"Type an answer, or {self.help}.")
-        while (query := self.loop.ask()) is not None:
-            if not self.args.json:
+        while unused < _MOST_UNUSED:
+            stopped = (query := self.current()) is None
+            prompts = talks and (self.stays or not stopped)
+            if stopped and not is_terminal():
+                wait()
+            elif stopped and not prompts:
+                return None
+            if prompts:
                 note("", *self.show(query))
-            line = typed(prompt=not self.args.json)
-            if line is None or line.lower() in ("quit", "exit"):
-                if not self.args.json:
+            line = typed(prompt=prompts)
+            if stopped and hands_over and line is not None and "=" not in line:
+                return line
+            if line is None or line.lower() in ("quit", "exit") or (stopped and not line and is_terminal()):
+                if prompts:
                     note(
                         ""
-                        if self.args.state is None
+                        if self.args.state is None or stopped
                         else f"Saved in {self.args.state}; the same command resumes."
                     )
-                return
+                return None
             try:
                 self._obey(line)
-            except ValueError as error:
+            except _Unasked as error:
+                note(error)
+                unused += not is_terminal()
+            except (ValueError, OSError) as error:
                 if self.args.json:
                     raise
                 note(error)
             self._save()
+        note("The rest of the input was not read.")
+        return None
 
     def _obey(self, line: str) -> None:
         word, _, rest = line.partition(" ")
@@ -142,24 +171,28 @@ class Dialogue:
         elif word.lower() in self.commands:
             self.commands[word.lower()](rest.strip())
         elif line:
-            self._tell(line)
+            self.heed(line)
 
     def _tell(self, text: str) -> None:
         query, text = self._split(text)
         if query is None:
-            raise ValueError(f"the search has stopped, so {quoted(text)} answers nothing; write QUERY=ANSWER")
+            raise _Unasked(f"the search has stopped, so {quoted(text)} answers nothing; write {self.named}")
         skipped = text.strip().lower() in _SKIP
         self.loop.tell(query, None if skipped else self.answer(query, text.strip().removeprefix("\\")))
 
     def _split(self, text: str) -> tuple[Any, str]:
         """Names and answers may hold an equals sign too, so try each one as the divider."""
         unknown = None
-        for sign in re.finditer("=", text):
+        signs = list(re.finditer("=", text))
+        whole = [sign for sign in signs[1:] if text[: sign.start()].strip() in self.loop.initial.queries]
+        for sign in (
+            signs if not whole or text[: signs[0].start()].strip() in self.loop.initial.queries else whole
+        ):
             try:
                 return self.query(text[: sign.start()].strip()), text[sign.end() :]
             except ValueError as error:
                 unknown = unknown or error
-        query = self.loop.ask()
+        query = self.current()
         if unknown is not None:
             with suppress(ValueError):
                 if query is not None:

@@ -8,4 +8,5 @@ from typing import Any
 
 def add_text_arguments(add: Callable[..., Any]) -> None:
     add("--encoding", metavar="NAME", help="that of the text files, such as cp1251 (default: found)")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first that holds a table)")
     add("--separator", metavar="CHAR", help="between their columns, such as '|' or tab (default: found)")

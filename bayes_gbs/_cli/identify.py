@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="unknown",
         help="what a specimen's empty cell means (default: unknown)",
     )
+    add("--specimen-sheet", metavar="NAME", help="of the workbook of specimens")
     add("--seed", type=int, default=0, help="breaks ties (default: 0)")
 
 
@@ -46,7 +47,9 @@ def run(args: argparse.Namespace) -> int:
     options = {
         name: getattr(args, name) for name in ("confidence", "seed", "decimal", "encoding", "separator")
     }
-    frame = identify(read_problem(args), args.specimens, blank=args.specimen_blank, **options)
+    frame = identify(
+        read_problem(args), args.specimens, blank=args.specimen_blank, sheet=args.specimen_sheet, **options
+    )
     note(*frame.attrs["notes"])
     rows = [list(frame.columns), *frame.to_numpy().tolist()]
     if args.output is not None:

@@ -16,7 +16,7 @@ from bayes_gbs import __version__
 from bayes_gbs._cli.output import note
 
 COMMANDS = {
-    "ask": "identify a row of a table by answering questions",
+    "ask": "identify something from a table or a key, by answering questions",
     "identify": "identify every row of a sheet of specimens, and write a CSV",
     "check": "show how a table was understood, and how well it can be searched",
     "simulate": "run many searches of a table and report how fast the error falls",

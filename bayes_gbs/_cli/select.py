@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import textwrap
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,14 +46,17 @@ def run(args: argparse.Namespace) -> int:
     whole("--top", args.top)
     if args.replay is not None and (args.answer or args.undo):
         raise ValueError("--replay takes every label from its column; leave out --answer and --undo")
-    table = read_predictions(
+    read = partial(
+        read_predictions,
         args.predictions,
         label=args.replay,
         text=args.text,
         ignore=args.ignore,
         encoding=args.encoding,
         separator=args.separator,
+        sheet_name=args.sheet,
     )
+    table = read()
     votes = table.votes
     unlimited = args.replay is not None and args.budget is None and args.confidence is None
     fresh = ModelSelection(
@@ -63,6 +67,8 @@ def run(args: argparse.Namespace) -> int:
         seed=args.seed,
     )
     with opened(args, fresh, ["margin"]) as selection:
+        if not selection.initial.predictions.same_as(votes):  # It may have been saved from a literal reading.
+            votes = (table := read(literal=True)).votes
         if not selection.initial.predictions.same_as(votes):
             raise ValueError(
                 f"{args.state} was saved for other predictions than those now in {args.predictions}; "

@@ -12,11 +12,21 @@ from bayes_gbs._cli.files import add_text_arguments
 from bayes_gbs._cli.output import note
 from bayes_gbs._core import storage
 from bayes_gbs._finite.problem import Problem
-from bayes_gbs._formats.table import LAYOUTS, read_table
+from bayes_gbs._formats.table import LAYOUTS, TableReading
 
-_SHARED = ("none_of_these", "ignore", "blank", "questions", "decimal", "encoding", "separator")
+_SHARED = (
+    "none_of_these",
+    "ignore",
+    "blank",
+    "questions",
+    "decimal",
+    "encoding",
+    "separator",
+    "sheet",
+    "keep",
+)
 _TABLE_ONLY = ("noise", "name", "group", "repeat", "prior", "layout")
-_CASES_ONLY = ("keep", "spellings")
+_CASES_ONLY = ("spellings",)
 
 
 def rates(text: str) -> Any:
@@ -29,7 +39,10 @@ def rates(text: str) -> Any:
 
 def add_table_arguments(parser: argparse.ArgumentParser, also: str = "") -> None:
     parser.add_argument(
-        "table", metavar="TABLE", help=f"a CSV, TSV or xlsx file, or 'example' for a table of minerals{also}"
+        "table",
+        metavar="TABLE",
+        help="a CSV, TSV or xlsx table; a key in DELTA, SDD, NEXUS or Identikit; "
+        f"or 'example' for a table of minerals{also}",
     )
     add = parser.add_argument_group("reading the table").add_argument
     add("--noise", type=rates, metavar="P", help="the chance of a wrong answer, or FP,FN (default: 0.05)")
@@ -40,6 +53,7 @@ def add_table_arguments(parser: argparse.ArgumentParser, also: str = "") -> None
     add("--no-names", dest="name", action="store_const", const=False, help="number the rows instead")
     add("--group", metavar="COLUMN", help="aim at the group in this column")
     add("--ignore", action="append", metavar="COLUMN", help="leave a column out; may be repeated")
+    add("--keep", action="append", metavar="COLUMN", help="use one that looks like identifiers or free text")
     add("--blank", choices=("no", "unknown", "inapplicable"), help="what an empty cell means")
     add("--repeat", action="store_const", const=True, help="a question may be asked again")
     add("--prior", metavar="COLUMN|FILE", help="weights of the rows")
@@ -47,19 +61,13 @@ def add_table_arguments(parser: argparse.ArgumentParser, also: str = "") -> None
     add(
         "--layout",
         choices=LAYOUTS,
-        help="a row (wide, the default), a column or many pairs for each hypothesis",
+        help="a row (wide, the default), a column or many pairs for each candidate",
     )
     add("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, where it is in doubt")
     add_text_arguments(add)
     add = parser.add_argument_group("learning from cases").add_argument
     add("--cases", action="store_true", help="each row is one labelled case; learn the table from them")
     add("--label", metavar="COLUMN", help="the column of labels (default: the first); implies --cases")
-    add(
-        "--keep",
-        action="append",
-        metavar="COLUMN",
-        help="use a column that looks like identifiers, dates or free text; may be repeated",
-    )
     add(
         "--spellings",
         choices=("auto", "merge", "apart"),
@@ -102,21 +110,32 @@ def read_problem(args: argparse.Namespace) -> Problem:
     if are_cases(args):
         from bayes_gbs._cases.read import Reading, problem_from
 
-        reading, saved = Reading(table_path(args), cache=not args.no_cache, **options), _saved_source(args)
-        problem = problem_from(reading if saved is None else reading.as_saved(saved))
+        reading, saved = (
+            Reading(table_path(args), cache=not args.no_cache, **options),
+            _saved(args, "read_cases"),
+        )
+        problem = problem_from(reading if saved is None else reading.as_saved(saved["source"]))
     else:
-        problem = read_table(table_path(args), **options)
+        table, saved = TableReading(table_path(args), **options), _saved(args, "read_table")
+        problem = table.problem() if saved is None else table.as_saved(saved)
     note(*problem.notes)
     return problem
 
 
-def _saved_source(args: argparse.Namespace) -> Any:
-    """How the cases were read when the search in ``--state`` began."""
+def _saved(args: argparse.Namespace, reader: str) -> Any:
+    """The recipe of the search in ``--state``, which says how the file was read when it began."""
     state = getattr(args, "state", None)
     if state is None or not state.exists():
         return None
     saved = storage.read(state)
     with suppress(LookupError, TypeError):
-        source = saved.settings["problem"]["source"]
-        return source if source["reader"] == "read_cases" and "settings" in source["options"] else None
+        recipe = saved.settings["problem"]
+        source, parts = (
+            recipe["source"],
+            {"hypotheses", "queries", "cells", "groups", "prior", "noise", "none_of_these"},
+        )
+        is_whole = parts <= set(recipe["fingerprint"]) and (
+            reader == "read_table" or "settings" in source["options"]
+        )
+        return recipe if source["reader"] == reader and is_whole else None
     return None

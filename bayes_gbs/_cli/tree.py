@@ -8,8 +8,10 @@ from typing import Any
 
 from bayes_gbs._cli.output import note, print_json, say
 from bayes_gbs._cli.tables import add_table_arguments, are_cases, read_problem
-from bayes_gbs._finite.problem import space_of
-from bayes_gbs._support.text import printable
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._keys.likelihood import Described
+from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._support.text import counted, printable
 from bayes_gbs.algorithms import decision_tree
 
 
@@ -36,14 +38,43 @@ def run(args: argparse.Namespace) -> int:
         ]
         print_json(tree.graph | {"nodes": nodes})
     else:
+        _phrase(tree, order, problem)
         say(*(_dot if args.format == "dot" else _key)(tree, order))
         note(
-            f"At most {tree.graph['worst_depth']} questions, {tree.graph['mean_depth']:.2f} on "
+            f"At most {counted(tree.graph['worst_depth'], 'question')}, {tree.graph['mean_depth']:.2f} on "
             "average, if no answer is wrong.",
             *["An ending names only the likeliest label; `bayes-gbs ask` says how likely it is."]
             * are_cases(args),
         )
     return 0
+
+
+def _phrase(tree: Any, order: list[int], problem: Problem) -> None:
+    """Give each edge its answer as a person would say it. A count is held to what the steps above have left."""
+    space, earlier = space_of(problem), {0: dict[int, Any]()}
+    assert isinstance(space.likelihood, Described)
+    for node in filter(tree.out_degree, order):
+        column = space.likelihood.columns[query := space.query_index(tree.nodes[node]["query"])]
+        edges = [
+            (
+                column.read(
+                    edge["answer"].replace("any number", ">=0|<0")
+                    if column.kind == "numeric"
+                    else edge["answer"]
+                ),
+                to,
+                edge,
+            )
+            for to, edge in tree[node].items()
+        ]
+        options = column.options()
+        for pieces, child, edge in edges:
+            if isinstance(column, NumericColumn):
+                pieces = column.within(pieces, earlier[node].get(query, []))
+                edge["place"] = child
+            else:
+                edge["place"] = min(options.index(column.spell([piece])) for piece in pieces)
+            edge["phrase"], earlier[child] = column.phrase(pieces), earlier[node] | {query: pieces}
 
 
 def _label(about: dict[str, Any]) -> str:
@@ -55,10 +86,11 @@ def _key(tree: Any, order: list[int]) -> Iterator[str]:
     if not number:
         yield _label(tree.nodes[0])
     for node, place in number.items():
-        yield f"{place}) {_label(tree.nodes[node])}"
-        for child, edge in tree[node].items():
+        back = "".join(f" (from {number[parent]})" for parent in tree.pred[node])
+        yield f"{place}) {_label(tree.nodes[node])}{back}"
+        for child, edge in sorted(tree[node].items(), key=lambda branch: branch[1]["place"]):
             then = f"go to {number[child]}" if child in number else _label(tree.nodes[child])
-            yield f"     {edge['answer'].replace('|', ' or ')} -> {then}"
+            yield f"     {edge['phrase']} -> {then}"
 
 
 def _dot(tree: Any, order: list[int]) -> Iterator[str]:
@@ -70,5 +102,5 @@ def _dot(tree: Any, order: list[int]) -> Iterator[str]:
     for node in order:
         yield f"  {node} [label={text(_label(tree.nodes[node]))}, shape={'ellipse' if tree[node] else 'box'}];"
         for child, edge in tree[node].items():
-            yield f"  {node} -> {child} [label={text(edge['answer'].replace('|', ' or '))}];"
+            yield f"  {node} -> {child} [label={text(edge['phrase'])}];"
     yield "}"

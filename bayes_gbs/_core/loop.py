@@ -306,6 +306,18 @@ def answers_of(loop: Loop[Any]) -> tuple[Told, ...]:
     return loop._now.answers
 
 
+def n_told(loop: Loop[Any]) -> int:
+    """How many times `Loop.tell` was called and not undone."""
+    return len(loop._now.log)
+
+
+def rebase(loop: Loop[Any], initial: Belief) -> None:
+    """Replay a loop's answers from another belief about the same queries."""
+    with loop._lock:
+        loop._initial = initial
+        loop._rewrite(loop._now.log)
+
+
 def retell(loop: Loop[Any], history: Sequence[tuple[Any, Any]], saved: storage.Saved | None = None) -> None:
     """Give a fresh loop a whole history, in one replay. It may then save over the file that this came from."""
     loop._rewrite(tuple(loop._checked(query, answer) for query, answer in history))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,10 @@ class Likelihood(ABC):
 
     def closes(self, query: int, answer: Any) -> Sequence[int]:
         """The queries that this answer makes inapplicable."""
+        return ()
+
+    def applying(self, told: Sequence[tuple[int, Any]]) -> Collection[int]:
+        """The queries that might have been inapplicable, and after these answers are not."""
         return ()
 
     def closing(self, queries: Sequence[int]) -> np.ndarray:

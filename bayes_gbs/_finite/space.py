@@ -147,12 +147,13 @@ class Space:
         return self._hypothesis_finder.find("hypothesis", hypothesis)
 
     def named(self, target: int) -> tuple[Any, ...]:
-        """What to call a target: its group, or every hypothesis in it."""
+        """What to call a target: its group, or every hypothesis in it that the prior allows."""
         if self.layout.groups is not None:
             return (self.layout.groups[target],)
         members = (
             [target] if self.layout.target is None else np.flatnonzero(self.layout.target == target).tolist()
         )
+        members = [member for member in members if self.prior[member] > 0] or members
         return tuple(self.hypotheses[member] for member in members)
 
     @cached_property

@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from bayes_gbs._formats import foreign
 from bayes_gbs._support import notation
 from bayes_gbs._support.text import quoted
 
@@ -21,56 +22,89 @@ MAX_CELLS = 5 * 10**7
 
 _ENCODINGS = ("ascii", "utf-8", "cp1252", "utf-16-le", "utf-16-be")
 #: In the order in which they win a draw. Commas come last, since cells hold them too.
-_SEPARATORS = ("\t", ";", ",")
+SEPARATORS = ("\t", ";", ",")
 #: The separator is found from this many lines at most, and from no more once they have this many characters.
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
 #: What the sniffer would try as other quotation marks and as escapes, or refuse. Here they are plain text.
 _NOT_SYNTAX = re.compile(r"['~\\\0]")
-_FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"%PDF-": "a PDF",
-    b"\x1f\x8b": "compressed",
-    b"\x89PNG": "a picture",
-    b"PAR1\x15": "a Parquet file",
-}
 
 
 @dataclass
 class Records:
-    """``rows`` yields each record's row number and fields. A workbook has no ``separator`` or ``encoding``."""
+    """``rows`` yields each record's row number and fields. A workbook has no ``separator`` or ``encoding``.
+
+    Attributes
+    ----------
+    like_r
+        Whether it has tabs or begins with a quotation mark.
+    spanning
+        The rows in which merged cells begin, once they have been yielded.
+    hint
+        The end of a message that no table was found.
+    """
 
     rows: Iterator[tuple[int, list[str]]]
     separator: str | None
     notes: list[str] = field(default_factory=list)
     encoding: str | None = None
+    like_r: bool = False
+    spanning: set[int] = field(default_factory=set)
+    hint: str = ""
 
 
-def open_records(path: Path, encoding: str | None = None, separator: str | None = None) -> Records:
+def open_records(
+    path: Path,
+    encoding: str | None = None,
+    separator: str | None = None,
+    sheet: str | None = None,
+    *,
+    literal: bool = False,
+) -> Records:
     """Tell the format from the bytes, not from the file's name."""
-    with open(path, "rb") as file:
-        size = path.stat().st_size
-        data = file.read() if path.is_file() and size <= MAX_FILE_BYTES else None
-        data = file.read(MAX_FILE_BYTES + 1) if data is None and size <= MAX_FILE_BYTES else data
-    if data is None or len(data) > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB; split it")
+    data = read_bytes(path)
+    if not literal:
+        foreign.refuse_binary(path, data)
     if data.startswith(b"PK\x03\x04"):
-        notes: list[str] = []
-        return Records(_workbook_rows(path, data, notes), None, notes)
-    for start, what in _FOREIGN.items():
-        if data.startswith(start):
-            raise ValueError(f"{path} is {what}; save it as CSV or xlsx")
+        from bayes_gbs._formats.workbook import workbook_records
+
+        return workbook_records(path, data, sheet, literal=literal)
+    if sheet is not None:
+        raise ValueError(f"sheet: {path} is no workbook, and has no sheets; leave the option out")
     guessed = None if encoding else _encoding(data)
     encoding = guessed or _checked_encoding(encoding)
-    first = next(_lines(path, data, encoding), "").strip().strip('"')
+    start = "".join(line[:2000] for line in islice(_lines(path, data, encoding), _SAMPLE_LINES))
+    if not literal:
+        foreign.refuse_text(path, start[:4000])
+    first = next(iter(start.splitlines()), "").strip().strip('"')
     declares = len(first) <= 5 and first.lower().startswith("sep=")
     if separator is None:
         separator = (first[4:] or "\t") if declares else _separator(_lines(path, data, encoding))
     separator = _checked_separator(separator)
     if len(data) > MAX_CELLS and data.count(separator.encode()) > MAX_CELLS:
         raise too_many_cells(path)
-    rows = islice(_text_rows(path, _lines(path, data, encoding), separator), declares, None)
+    rows = islice(_text_rows(path, _lines(path, data, encoding), separator, literal), declares, None)
     notes = ["The file is not UTF-8, and was read as Windows-1252; the option encoding changes that."]
-    return Records(rows, separator, notes * (guessed == "cp1252"), encoding)
+    return Records(
+        rows, separator, notes * (guessed == "cp1252"), encoding, separator == "\t" or start[:1] == '"'
+    )
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """A file, or what comes through a pipe, up to a size."""
+    with open(path, "rb") as file:
+        size = path.stat().st_size
+        data = file.read() if path.is_file() and size <= limit else None
+        data = file.read(limit + 1) if data is None and size <= limit else data
+    if data is None or len(data) > limit:
+        raise ValueError(f"{path} is larger than the limit of {limit // 10**6} MB; split it")
+    return data
+
+
+def read_text(path: Path, encoding: str | None, limit: int) -> str:
+    """A whole file of text, with a newline for every kind of line end."""
+    data = read_bytes(path, limit)
+    lines = _lines(path, data, _checked_encoding(encoding) if encoding else _encoding(data))
+    return "".join(lines).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_formula(text: str) -> bool:
@@ -134,8 +168,8 @@ def _separator(lines: Iterator[str]) -> str:
     sample = ""
     for line in islice(lines, _SAMPLE_LINES):
         sample += line[:200_000] * (len(sample) < _SAMPLE_CHARACTERS)
-    reach = {separator: sum(separator in line for line in sample.splitlines()) for separator in _SEPARATORS}
-    present = [separator for separator in _SEPARATORS if reach[separator]] or [","]
+    reach = {separator: sum(separator in line for line in sample.splitlines()) for separator in SEPARATORS}
+    present = [separator for separator in SEPARATORS if reach[separator]] or [","]
     if len(present) == 1:  # Importing the sniffer takes as long as all the rest of a question.
         return present[0]
     import clevercsv
@@ -156,54 +190,47 @@ def _checked_separator(separator: Any) -> str:
     return separator
 
 
-def _text_rows(path: Path, lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    ended = False
+def _text_rows(
+    path: Path, lines: Iterator[str], separator: str, literal: bool
+) -> Iterator[tuple[int, list[str]]]:
+    ended, taken, width = False, [], 0
 
     def watched() -> Iterator[str]:
         nonlocal ended
-        yield from lines
+        for line in lines:
+            taken.append(line)
+            yield line
         ended = True
 
     number = 0
     try:
         for number, row in enumerate(csv.reader(watched(), delimiter=separator, skipinitialspace=True), 1):
-            if ended:  # The reader looks past the last line only to finish a quoted field.
+            # The reader looks past the last line only to finish a quoted field.
+            if ended or (len(taken) > 1 and not literal and _swallowed(taken, separator, max(width, 2))):
                 raise ValueError(
                     f'{path}, row {number}: a quotation mark is never closed; close it or write ""'
                 )
+            taken.clear()
+            width = max(width, len(row))
             if not (len(row) == 1 and row[0].startswith("```")):
                 yield number, row
     except csv.Error as error:
         raise ValueError(f"{path}, row {number + 1}: {error}; look for an unclosed quotation mark") from None
 
 
-def _workbook_rows(path: Path, data: bytes, notes: list[str]) -> Iterator[tuple[int, list[str]]]:
-    import warnings
-    import zipfile
-
-    import openpyxl
-
+def _swallowed(lines: list[str], separator: str, width: int) -> bool:
+    """Whether a record of several lines has a quoted field that ran on over whole rows."""
+    if all(line.count(separator) == width - 1 and ", " not in line for line in lines if line.strip()):
+        return True
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
-            if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
-                raise ValueError(f"it unpacks to more than {MAX_FILE_BYTES // 10**6} MB")
-            warnings.simplefilter("ignore")  # openpyxl warns of styles and extensions that it drops.
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        for sheet in sheets:
-            sheet.reset_dimensions()
-            filled = False
-            for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-                filled = filled or any(value is not None for value in row)
-                yield number, [_cell_text(value) for value in row]
-            if filled:
-                notes.extend([f"Only the sheet {sheet.title!r} was read."] if len(sheets) > 1 else [])
-                return
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
-        raise ValueError(f"{path} cannot be read as a workbook ({error}); save it as xlsx or CSV") from None
-
-
-def _cell_text(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return "" if value is None else str(value).removesuffix(" 00:00:00")
+        list(
+            csv.reader(
+                [re.sub(r'" +(?=[,;\t\r\n]|$)', '"', line) for line in lines],
+                delimiter=separator,
+                skipinitialspace=True,
+                strict=True,
+            )
+        )
+    except csv.Error:
+        return True
+    return False

@@ -36,9 +36,11 @@ def read_predictions(
     ignore: Sequence[str] = (),
     encoding: str | None = None,
     separator: str | None = None,
+    sheet_name: str | None = None,
+    literal: bool = False,
 ) -> PredictionFile:
     """Read a row for each example and a column for each model. The sheet's notes say what was left out."""
-    sheet = read_sheet(path, encoding=encoding, separator=separator)
+    sheet = read_sheet(path, encoding=encoding, separator=separator, sheet=sheet_name, literal=literal)
     text_columns = [sheet.find(name, "--text") for name in text]
     label_column = None if label is None else sheet.find(label, "--replay")
     taken = {*text_columns, label_column, *(sheet.find(name, "--ignore") for name in ignore)}

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from bayes_gbs._formats.identifiers import has_index
 from bayes_gbs._formats.sheet import Sheet
-from bayes_gbs._keys.key import Question
+from bayes_gbs._keys.key import Help, Order, Question, cost_of
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import listing, quoted
@@ -25,17 +26,32 @@ _FIELDS = {
     "states": ("states",),
     "unit": ("unit",),
     "type": ("type",),
+    "reliability": ("reliability",),
+    "help": ("help",),
 }
 #: Types of character that are states even when written as numbers; the short ones are DELTA's.
-_STATE_TYPES = ("states", "categorical", "um", "om")
+_ORDERS: dict[str, Order] = {
+    **dict.fromkeys(("states", "categorical", "um"), "listed"),
+    **dict.fromkeys(("ordered", "ordinal", "om"), "ordered"),
+    "circular": "circular",
+}
+_LITERAL_TYPES = ("states", "categorical", "um", "om")
 
 
 class Description(NamedTuple):
-    """What the file says of one query: how to ask it, states to allow, and whether numbers are states too."""
+    """What the file says of one query: how to ask it, states to allow, and the ``type`` that it gives."""
 
     question: Question = Question()
     states: tuple[str, ...] = ()
-    as_states: bool = False
+    type: str = ""
+
+    @property
+    def order(self) -> Order | None:
+        """That of its states, if the type says that it has states."""
+        return _ORDERS.get(self.type)
+
+    def as_text(self) -> Description:
+        return Description(replace(self.question, ask=False, is_text=True), self.states, "states")
 
 
 def read_questions(
@@ -45,7 +61,7 @@ def read_questions(
     questions = [Description()] * len(queries)
     if sheet is None:
         return questions, []
-    name_column = sheet.lookup("query", "question", "column", "name") or 0
+    name_column = sheet.lookup("query", "question", "column", "name") or int(has_index(sheet))
     columns = {
         field: found for field, names in _FIELDS.items() if (found := sheet.lookup(*names)) is not None
     }
@@ -61,7 +77,11 @@ def read_questions(
         seen.add(query)
         if query < len(queries):
             questions[query] = _Row(sheet, row, columns).description(numbers, len(queries))
-    unused = [name for j, name in enumerate(sheet.header) if j != name_column and j not in columns.values()]
+    unused = [
+        name
+        for j, name in enumerate(sheet.header)
+        if j > has_index(sheet) - 1 and j != name_column and j not in columns.values()
+    ]
     return questions, [f"{sheet.path.name}: no use is made of {listing(unused)}."] * bool(unused)
 
 
@@ -82,9 +102,10 @@ class _Row:
         false_positive, false_negative = (
             self.number(f"false_{side}", 0, 0.5, "[)") for side in ("positive", "negative")
         )
+        reliability = None if self.sheet.literal else self.number("reliability", 0, 10, "[]")
         question = Question(
             wording=self.text("wording") or None,
-            cost=self.number("cost", 0, 1e100, "()") or 1.0,
+            cost=self.number("cost", 0, 1e100, "()") or cost_of(reliability),
             rates=(
                 noise if false_positive is None else false_positive,
                 noise if false_negative is None else false_negative,
@@ -92,9 +113,13 @@ class _Row:
             ask=self.truth("ask") is not False and not self.truth("do_not_ask"),
             conditions=tuple(condition for condition in self.conditions(numbers) if condition[0] < n_queries),
             unit=self.text("unit"),
+            help=Help(self.text("help")),
         )
         states = tuple(notation.alternatives(self.text("states")))
-        return Description(question, states, notation.key(self.text("type")) in _STATE_TYPES)
+        kind = notation.key(self.text("type"))
+        if self.sheet.literal:
+            kind = "states" * (kind in _LITERAL_TYPES)
+        return Description(question, states, kind)
 
     def text(self, field: str) -> str:
         return (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from array import array
 from collections import Counter, defaultdict
@@ -14,13 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._formats import headers
 from bayes_gbs._formats.files import MAX_CELLS, open_records, too_many_cells
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import counted, listing, quoted
 
 _INVISIBLE = " \t\r\n\x00\ufeff\u200b"
-_MOST_TITLE_ROWS = 30
+#: A spreadsheet's error values in any language, such as "#SPILL!", "#¡VALOR!" and "#NV".
+_ERROR_VALUE = re.compile(r"#(?:[¡¿]?[^\W\d_][\w/]{1,15}[!?]|N[./]?[VDBA]|Н/Д|GETTING_DATA)|Err:5\d\d")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Sheet:
     """A table of text. ``strings[codes[i, j]]`` is a cell without its outer spaces, and code 0 is a blank.
 
     ``rows`` and ``columns`` hold the file's own numbers, counted from 1, for messages. ``decimal`` is the
-    decimal mark that the file's separator suggests, if any.
+    decimal mark that the file's separator suggests, if any. ``hint`` is that of `Records`.
     """
 
     path: Path
@@ -40,6 +43,8 @@ class Sheet:
     decimal: str | None
     notes: tuple[str, ...]
     transposed: bool = False
+    literal: bool = False
+    hint: str = ""
 
     def texts(self, column: int) -> list[str]:
         """The cells of a column."""
@@ -99,20 +104,44 @@ def read_sheet(
     transposed: bool = False,
     encoding: str | None = None,
     separator: str | None = None,
+    sheet: str | None = None,
+    headed: bool = True,
+    literal: bool = False,
 ) -> Sheet:
-    """Read a CSV, TSV or xlsx file, passing over title rows, empty rows and empty unnamed columns."""
+    """Read a CSV, TSV or xlsx file, passing over title rows, empty rows and empty unnamed columns.
+
+    Parameters
+    ----------
+    headed
+        Whether to refuse a file that has no header, or two.
+    literal
+        Take each cell's stored text for a plain number or a state, and every column for a query. Searches that were
+        saved from that reading go on with it.
+    """
     if not isinstance(path, str | PathLike):
         raise ValueError(f"path must name a CSV, TSV or xlsx file, not be a {type(path).__name__}")
     path = Path(path)
-    records = open_records(path, encoding, separator)
-    grid, strings, rows, lengths = _encode(path, records.rows)
+    records = open_records(path, encoding, separator, sheet, literal=literal)
+    grid, strings, rows, lengths = _encode(path, records.rows, literal)
     if records.separator is None:
         lengths[:] = grid.shape[1]
-    top = _header_row(grid, strings, rows, lengths, transposed)
+    elif not literal and headers.is_short_header(grid, strings, lengths, records.like_r):
+        grid[0], lengths[0] = np.roll(grid[0], 1), lengths[0] + 1
+        records.notes.append("The header has no heading for the first column, as when R writes a table.")
+    top = headers.header_row(grid, strings, rows, lengths, transposed)
+    stack = headers.stacked(grid, strings, rows, top, set() if transposed else records.spanning)
+    top = stack.start
     notes = [
         *records.notes,
         *([f"Skipped {counted(top, 'title row')} above row {rows[top]}."] if top else []),
     ]
+    if len(stack) > 1:
+        top, joined = (
+            stack[-1],
+            [" ".join(strings[c] for c in dict.fromkeys(own) if c) for own in grid[stack].T.tolist()],
+        )
+        grid[top] = [(len(strings) + place) * bool(text) for place, text in enumerate(joined)]
+        strings += joined
     grid, rows, lengths = grid[top:], rows[top:], lengths[top:]
     if records.separator is not None:
         _check_widths(path, grid, rows, lengths)
@@ -121,7 +150,9 @@ def read_sheet(
     if transposed:
         grid, rows, columns = grid.T, columns, rows
     if len(grid) < 2:
-        raise ValueError(f"{path} has a header but no rows; add its rows below the header")
+        raise ValueError(f"{path} has a header but no rows; add its rows below the header{records.hint}")
+    if headed and not literal and not transposed:
+        headers.check_one_header(path, grid, strings, rows)
     header = [strings[code] for code in grid[0].tolist()]
     if "" in header[1:]:
         place = f"{'row' if transposed else 'column'} {columns[header.index('', 1)]}"
@@ -134,7 +165,19 @@ def read_sheet(
     ]
     decimal = {";": ",", None: "."}.get(records.separator)
     codes = np.asfortranarray(grid[1:])
-    return Sheet(path, names, codes, strings, rows[1:], columns, decimal, tuple(notes), transposed)
+    return Sheet(
+        path,
+        names,
+        codes,
+        strings,
+        rows[1:],
+        columns,
+        decimal,
+        tuple(notes),
+        transposed,
+        literal,
+        records.hint,
+    )
 
 
 def told_apart(names: Sequence[str]) -> tuple[str, ...]:
@@ -149,7 +192,7 @@ def told_apart(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def _encode(
-    path: Path, records: Iterable[tuple[int, list[str]]]
+    path: Path, records: Iterable[tuple[int, list[str]]], literal: bool
 ) -> tuple[np.ndarray, list[str], np.ndarray, np.ndarray]:
     """The rows that are not empty as a padded grid of codes, the strings, and each row's number and length."""
     code_of: dict[str, int] = defaultdict(count().__next__)
@@ -164,7 +207,9 @@ def _encode(
     if len(widths) * max(widths, default=0) > MAX_CELLS:
         raise too_many_cells(path)
     clean_code = {"": 0}
-    cleaned = np.array([clean_code.setdefault(_clean(raw), len(clean_code)) for raw in code_of], np.int32)
+    cleaned = np.array(
+        [clean_code.setdefault(_clean(raw, literal), len(clean_code)) for raw in code_of], np.int32
+    )
     lengths = np.array(widths, int)
     grid = np.zeros((len(lengths), max(widths, default=0)), np.int32)
     grid[np.arange(grid.shape[1]) < lengths[:, None]] = cleaned[np.frombuffer(flat, np.int32)]
@@ -174,55 +219,16 @@ def _encode(
     return grid if kept.all() else grid[kept], list(clean_code), np.array(numbers)[kept], lengths[kept]
 
 
-def _clean(text: str) -> str:
+def _clean(text: str, literal: bool) -> str:
     text = text.strip().strip(_INVISIBLE)
+    if (
+        text[:1] in "#E"
+        and not literal
+        and _ERROR_VALUE.fullmatch(text)
+        and text[1:4].upper() in (text[1:4], "RR:")
+    ):
+        return "#N/A"
     return text if text.isascii() else unicodedata.normalize("NFC", text)
-
-
-def _header_row(
-    grid: np.ndarray, strings: list[str], rows: np.ndarray, lengths: np.ndarray, transposed: bool
-) -> int:
-    """The first row that names most of the columns, if the rows above it can only be titles."""
-    usual = max(Counter(lengths.tolist()).items(), key=lambda item: item[::-1])[0]
-    used = grid[lengths == usual].any(axis=0)
-    width = used.sum()
-    filled = grid[: min(_MOST_TITLE_ROWS, max(len(grid) - 1, 1)), used] != 0
-    named = filled.sum(axis=1)
-    lacks_only_corner = (named == width - 1) & ~filled[:, 0]
-    top = int(np.argmax((named == width) | lacks_only_corner | (named > max(2, width / 2))))
-    set_apart = top == 0 or rows[top] > rows[top - 1] + 1 or np.count_nonzero(grid[:top], axis=1).max() == 1
-    top = top if set_apart or _could_head(grid, strings, top) else 0
-    while top + 2 < min(len(grid), _MOST_TITLE_ROWS) and _is_title(grid, strings, rows, top, transposed):
-        top += 1
-    return top
-
-
-def _could_head(grid: np.ndarray, strings: list[str], row: int) -> bool:
-    """Whether a row holds only words that occur nowhere below them."""
-    headings = [strings[code] for code in grid[row, 1:] if code]
-    return not any(map(_is_value, headings)) and not ((grid[row + 1 :] == grid[row]) & (grid[row] != 0)).any()
-
-
-def _is_title(grid: np.ndarray, strings: list[str], rows: np.ndarray, top: int, transposed: bool) -> bool:
-    """Whether a row as wide as a header is a title all the same, since the next is more like one."""
-    this, following = (notation.key(strings[code]) for code in grid[top : top + 2, 0])
-    named, next_named = np.count_nonzero(grid[top : top + 2, 1:], axis=1)
-    if next_named < named or not following or not _could_head(grid, strings, top + 1):
-        return False
-    if this.startswith("# ") or (following == "name" != this):
-        return True
-    if transposed:  # Its columns hold no one type, and its header may well be numbers.
-        return False
-    below = grid[top + 2 : top + 2 + _MOST_TITLE_ROWS, 1:].T[grid[top + 1, 1:] != 0]
-    typed = any(own.any() and all(_is_value(strings[code]) for code in own if code) for own in below)
-    set_apart = rows[top + 1] > rows[top] + 1 and rows[top + 2] == rows[top + 1] + 1
-    has_year = any(_is_value(strings[code]) for code in grid[top, 1:])
-    return typed + set_apart + (next_named > named) + has_year >= 2
-
-
-def _is_value(text: str) -> bool:
-    is_mark = notation.is_unknown(text) or notation.yes_or_no(text) is not None
-    return is_mark or notation.spans(text, notation.decimal_mark([text], ".") or ".") is not None
 
 
 def _check_widths(path: Path, grid: np.ndarray, rows: np.ndarray, lengths: np.ndarray) -> None:

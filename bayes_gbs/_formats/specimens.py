@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayes_gbs._core.loop import retell
 from bayes_gbs._finite.problem import Problem, space_of
-from bayes_gbs._formats.interpret import check_decimal, comma_in_doubt
+from bayes_gbs._formats.interpret import check_decimal, comma_in_doubt, crosses, has_ticks
 from bayes_gbs._formats.sheet import Sheet, read_sheet, told_apart
 from bayes_gbs._formats.table import File
 from bayes_gbs._keys.likelihood import Described
@@ -35,6 +35,7 @@ def identify(
     decimal: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
+    sheet: str | None = None,
 ) -> pd.DataFrame:
     """Give each row of a sheet to a search of a key or of cases, all its answers at once.
 
@@ -45,7 +46,7 @@ def identify(
 
     The result has the leader as ``best``, with its ``probability``: tied names are joined by "or", and under the
     ``reason`` "no_fit" it is "none of these". ``next_question`` is the best one to answer, unless the search has
-    stopped. ``decimal``, ``encoding`` and ``separator`` are as for `read_table`.
+    stopped. ``decimal``, ``encoding``, ``separator`` and ``sheet`` are as for `read_table`.
 
     Examples
     --------
@@ -62,21 +63,25 @@ def identify(
     check_decimal(decimal)
     if blank not in BLANKS:
         raise ValueError(f"blank must be 'unknown' or 'no', not {quoted(blank)}")
-    sheet = read_sheet(path, encoding=encoding, separator=separator)
-    if len(sheet.rows) > MAX_SPECIMENS:
-        raise ValueError(f"{sheet.path} has over {MAX_SPECIMENS:,} specimens, the limit; split it")
-    query_of, notes = _matched(sheet, list(problem.queries)), list(sheet.notes)
-    copied = [column for column in range(len(sheet.header)) if column not in query_of]
-    notes += [f"Copied, since they are no questions: {listing([sheet.header[j] for j in copied])}."] * bool(
-        copied
-    )
-    if blank == "unknown" and not sheet.codes[:, list(query_of)].all():
+    specimens = read_sheet(path, encoding=encoding, separator=separator, sheet=sheet)
+    if len(specimens.rows) > MAX_SPECIMENS:
+        raise ValueError(f"{specimens.path} has over {MAX_SPECIMENS:,} specimens, the limit; split it")
+    query_of, notes = _matched(specimens, list(problem.queries)), list(specimens.notes)
+    query_of = {
+        column: query for column, query in query_of.items() if not likelihood.questions[query].is_text
+    }
+    copied = [column for column in range(len(specimens.header)) if column not in query_of]
+    notes += [
+        f"Copied, since they are no questions: {listing([specimens.header[j] for j in copied])}."
+    ] * bool(copied)
+    if blank == "unknown" and not specimens.codes[:, list(query_of)].all():
         notes.append(
             "Blank cells of specimens are questions that are still open; --specimen-blank no, or in Python blank, "
             'reads them as "no".'
         )
+    ticked = has_ticks(specimens.strings)
     columns = [
-        _answers(sheet, column, likelihood, query, blank, decimal, notes)
+        _answers(specimens, column, likelihood, query, blank, decimal, ticked, notes)
         for column, query in query_of.items()
     ]
     names = [problem.queries[query] for query in query_of.values()]
@@ -92,11 +97,11 @@ def identify(
 
     rows = [found(answers) for answers in progress(list(zip(*columns, strict=True)), "identifying")]
     frame = pd.DataFrame(rows, columns=list(_FOUND), dtype=object).astype(dict.fromkeys(_FOUND[1:3], float))
-    headings = told_apart([*_FOUND, *(sheet.header[column] for column in copied)])[len(_FOUND) :]
+    headings = told_apart([*_FOUND, *(specimens.header[column] for column in copied)])[len(_FOUND) :]
     for place, (heading, column) in enumerate(zip(headings, copied, strict=True)):
-        frame.insert(place, heading, sheet.texts(column))
+        frame.insert(place, heading, specimens.texts(column))
     if not copied:
-        frame.insert(0, "row", sheet.rows)
+        frame.insert(0, "row", specimens.rows)
     frame.attrs["notes"] = tuple(notes)
     return frame
 
@@ -121,6 +126,7 @@ def _answers(
     query: int,
     blank: str,
     decimal: str | None,
+    ticked: bool,
     notes: list[str],
 ) -> list[Any]:
     """Each row's answer. Numbers follow this sheet's decimal mark, which need not be the table's."""
@@ -128,10 +134,15 @@ def _answers(
     mark = decimal or notation.decimal_mark(texts, sheet.decimal)
     if mark is None and own.kind == "numeric":
         raise comma_in_doubt(sheet, column, texts, first)
-    answers, unseen = [], []
+    answers, unseen, spelled = [], [], crosses(texts) if own.kind == "yes/no" and ticked else {}
     for text, row in zip(texts, first, strict=True):
         spans = own.kind == "numeric" and notation.spans(text, mark or ".", notation.LARGEST_ANSWER)
-        answer = _expected(likelihood, query, own.spell(spans) if spans else text or blank)
+        meant = (
+            notation.with_points(text, mark or ".")
+            if own.kind == "numeric"
+            else spelled.get(notation.key(text), text)
+        )
+        answer = _expected(likelihood, query, own.spell(spans) if spans else meant or blank)
         if notation.is_inapplicable(text) and (answer is None or likelihood.place(query, answer) is None):
             answer = None
         elif answer is None and notation.key(text) in {"", *notation.MISSING}:

@@ -1,31 +1,33 @@
-"""Read a table with one row for each hypothesis."""
+"""Read a table with one row for each hypothesis, or a key in its own format."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from bayes_gbs._finite.problem import Problem
-from bayes_gbs._formats.files import MAX_CELLS, too_many_cells
-from bayes_gbs._formats.interpret import Interpreter
-from bayes_gbs._formats.questions import read_questions
-from bayes_gbs._formats.sheet import Sheet, read_sheet, told_apart
-from bayes_gbs._keys.key import Character, Key
-from bayes_gbs._keys.likelihood import read_condition
-from bayes_gbs._keys.problem import column_of, key_problem
-from bayes_gbs._support import notation
-from bayes_gbs._support.checks import distribution, within
-from bayes_gbs._support.progress import progress
+from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.recipes import fingerprint
+from bayes_gbs._formats import taxonomic
+from bayes_gbs._formats.files import SEPARATORS
+from bayes_gbs._formats.sheet import Sheet, read_sheet
+from bayes_gbs._formats.spreadsheet import sheet_key
+from bayes_gbs._formats.weights import weights_from_file
+from bayes_gbs._keys.key import Key
+from bayes_gbs._keys.problem import key_problem
+from bayes_gbs._support.checks import within
+from bayes_gbs._support.packing import differences
 from bayes_gbs._support.text import listing, quoted
 
 LAYOUTS = ("wide", "transposed", "long")
 File = str | PathLike[str]
+_READ_LITERALLY = (
+    "This search goes on with the table as it was read when the search began. A new search reads it better."
+)
 
 
 def read_table(
@@ -44,8 +46,12 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
+    sheet: str | None = None,
+    keep: Iterable[str] = (),
 ) -> Problem:
-    """Read a CSV, TSV or xlsx table with a row for each hypothesis and a column for each query.
+    """Read a table with a row for each hypothesis and a column for each query, or a key in a taxonomist's format.
+
+    ``path`` is a CSV, TSV or xlsx file, an SDD or NEXUS file, or a folder in the format of DELTA or Identikit.
 
     An entry is yes or no, a state, several states (``a|b``), a number, a range (``10..20``), unknown (``?``) or
     inapplicable (``n/a``). What the reader had to decide is in the problem's ``notes``.
@@ -80,115 +86,132 @@ def read_table(
     encoding, separator
         Those of the text files, such as "shift_jis" and "|". By default they are found, among UTF-8, UTF-16,
         UTF-32 and Windows-1252, and among comma, semicolon and tab.
+    sheet
+        The name of a workbook's sheet. By default the first that holds a table.
+    keep
+        Columns to ask although they look like identifiers or free text.
     """
-    none_of_these, ignore = within("none_of_these", none_of_these, 0, 1, "[)"), column_names(ignore)
-    if layout not in LAYOUTS:
-        raise ValueError(f"layout must be one of {listing(LAYOUTS)}, not {quoted(layout)}")
-    read = partial(read_sheet, encoding=encoding, separator=separator)
-    sheet = read(path, transposed=layout == "transposed")
-    sheet = _widened(sheet, name) if layout == "long" else sheet
-    key = _key(
-        sheet,
-        name,
-        layout,
-        group,
-        ignore,
-        prior,
-        None if questions is None else read(questions),
-        blank,
-        decimal,
-    )
-    from_file = isinstance(prior, PathLike) or (isinstance(prior, str) and sheet.lookup(prior) is None)
-    if from_file:
-        key = replace(key, weights=_weights_from_file(read(prior), key.taxa))
-    options = {
-        "none_of_these": none_of_these,
-        "name": name,
-        "group": group,
-        "ignore": ignore,
-        "blank": blank,
-        "repeat": bool(repeat),
-        "layout": layout,
-        "decimal": decimal,
-        "questions": file_option(questions),
-        "prior": file_option(prior) if from_file else prior if isinstance(prior, str) else None,
-    }
-    source = source_of("read_table", sheet, options, encoding, separator)
-    problem = key_problem(key, noise=noise, none_of_these=none_of_these, repeat=bool(repeat), source=source)
-    return problem if prior is None or isinstance(prior, str | PathLike) else problem.replace(prior=prior)
+    return TableReading(**locals()).problem()
 
 
-def _key(
-    sheet: Sheet,
-    name: str | bool | None,
-    layout: str,
-    group: str | None,
-    ignore: list[str],
-    prior: Any,
-    questions: Sheet | None,
-    blank: str | None,
-    decimal: str | None,
-) -> Key:
-    first = name is None or name is True or layout == "long"
-    name_column = None if name is False else 0 if first else sheet.find(name, "name")
-    group_column = None if group is None else sheet.find(group, "group")
-    ignored = [sheet.find(column, "ignore") for column in ignore]
-    taxa, notes = _names(sheet, name_column)
-    if name is None and sheet.lookup("name") and layout != "long":
-        notes.append('The names are taken from the first column; the option name can choose "name" instead.')
-    prior_column = _prior_column(sheet, prior, [name_column, group_column, *ignored])
-    if prior is None and prior_column is not None:
-        notes.append('The column "prior" is read as the prior.')
-    set_aside = [name_column, group_column, prior_column, *ignored]
-    characters, more = read_characters(sheet, set_aside, questions, blank, decimal)
-    groups = None if group_column is None else categories(sheet, group_column, "group")
-    weights = None if prior_column is None else _weights(sheet, prior_column)
-    return Key(taxa, characters, weights, groups, (*sheet.notes, *notes, *more))
+@dataclass(frozen=True)
+class TableReading:
+    """The arguments of `read_table`. ``literal`` is that of `read_sheet`."""
 
+    path: File
+    noise: Any = 0.05
+    none_of_these: float = 0.05
+    name: str | bool | None = None
+    group: str | None = None
+    ignore: Iterable[str] = ()
+    blank: str | None = None
+    repeat: bool = False
+    prior: Any = None
+    questions: File | None = None
+    layout: str = "wide"
+    decimal: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    keep: Iterable[str] = ()
+    literal: bool = False
 
-def read_characters(
-    sheet: Sheet, set_aside: Sequence[int | None], questions: Sheet | None, blank: Any, decimal: str | None
-) -> tuple[tuple[Character, ...], list[str]]:
-    """The columns that are not set aside, and notes."""
-    kept = [j for j in range(len(sheet.header)) if j not in set_aside]
-    if not kept:
-        raise ValueError(
-            f"{sheet.path} has no column left to ask about: it has {listing(sheet.header)}; "
-            "separate its columns with commas, semicolons or tabs, or give the option separator"
+    def __post_init__(self) -> None:
+        if self.layout not in LAYOUTS:
+            raise ValueError(f"layout must be one of {listing(LAYOUTS)}, not {quoted(self.layout)}")
+        vars(self).update(
+            none_of_these=within("none_of_these", self.none_of_these, 0, 1, "[)"),
+            ignore=column_names(self.ignore),
+            keep=column_names(self.keep),
+            repeat=bool(self.repeat),
         )
-    others = [sheet.header[j] for j in set_aside if j is not None]
-    described, notes = read_questions(questions, [sheet.header[j] for j in kept], others)
-    interpreter, columns = Interpreter(sheet, kept, blank, decimal), list(zip(kept, described, strict=True))
-    characters = [interpreter.character(*column) for column in progress(columns, "reading columns")]
-    for place, (index, about) in enumerate(columns):
-        if voids := [
-            _implies(characters[other], *condition) for other, *condition in about.question.conditions
-        ]:
-            characters[place] = interpreter.character(index, about, np.any(voids, axis=0))
-    return tuple(characters), list(dict.fromkeys([*interpreter.notes, *notes]))
+
+    def problem(self) -> Problem:
+        key, headings = self._key()
+        prior = self.prior
+        from_file = isinstance(prior, PathLike) or (
+            isinstance(prior, str) and (not headings or headings.lookup(prior) is None)
+        )
+        if from_file:
+            key = replace(key, weights=weights_from_file(self._read(prior, headed=False), key.taxa))
+        names = ("none_of_these", "name", "group", "ignore", "blank", "repeat", "layout", "decimal")
+        options = {name: getattr(self, name) for name in names} | {
+            "questions": file_option(self.questions),
+            "prior": file_option(prior) if from_file else prior if isinstance(prior, str) else None,
+        }
+        source = source_of("read_table", self, options | ({"keep": self.keep} if self.keep else {}))
+        settings = {name: getattr(self, name) for name in ("noise", "none_of_these", "repeat", "literal")}
+        problem = key_problem(key, source=source, **settings)
+        return problem if prior is None or isinstance(prior, str | PathLike) else problem.replace(prior=prior)
+
+    def as_saved(self, saved: dict[str, Any], today: Problem | None = None) -> Problem:
+        """The problem that a `recipes.recipe` was made from, which may have read the same table literally.
+
+        If there is none, it is ``today``, which this call gives now, or its error.
+        """
+
+        def agrees(problem: Problem) -> bool:
+            from_the_file = {
+                "hypotheses",
+                "queries",
+                "cells",
+                "groups",
+                *["prior"] * (not saved["source"].get("own_prior")),
+            }
+            return from_the_file.isdisjoint(differences(fingerprint(space_of(problem)), saved["fingerprint"]))
+
+        refusal = None
+        try:
+            if agrees(today := today or self.problem()):
+                return today
+        except ValueError as error:
+            refusal = error
+        for separator in [self.separator] if self.separator else [None, *SEPARATORS]:
+            with suppress(ValueError):
+                if agrees(then := replace(self, literal=True, separator=separator).problem()):
+                    then.notes += (_READ_LITERALLY,)
+                    return then
+        if today is None:
+            raise refusal or ValueError(f"{self.path} cannot be read")
+        return today
+
+    def _key(self) -> tuple[Key, Sheet | None]:
+        read = partial(self._read, self.questions) if self.questions is not None else lambda: None
+        if not self.literal and (kind := taxonomic.format_of(self.path)):
+            usual: dict[str, Any] = {
+                "name": None,
+                "blank": None,
+                "layout": "wide",
+                "decimal": None,
+                "sheet": None,
+                "keep": [],
+            }
+            if unfit := [name for name, value in usual.items() if getattr(self, name) != value]:
+                raise ValueError(
+                    f"the option {unfit[0]} is for spreadsheets, and {self.path} is in {kind}; leave it out"
+                )
+            key = taxonomic.read_key(Path(self.path), kind, self.encoding, self.separator)
+            return taxonomic.adjusted(key, self.group, list(self.ignore), read()), None
+        sheet = self._read(self.path, transposed=self.layout == "transposed", sheet=self.sheet)
+        names = ("name", "layout", "group", "ignore", "keep", "prior", "blank", "decimal")
+        return sheet_key(sheet, read(), **{name: getattr(self, name) for name in names}), sheet
+
+    def _read(self, path: File, **options: Any) -> Sheet:
+        return read_sheet(
+            path, encoding=self.encoding, separator=self.separator, literal=self.literal, **options
+        )
 
 
-def source_of(
-    reader: str, sheet: Sheet, options: dict[str, Any], encoding: str | None, separator: str | None
-) -> dict[str, Any]:
+def source_of(reader: str, call: Any, options: dict[str, Any]) -> dict[str, Any]:
     """A reader's call, as a saved search records it."""
-    given = {name: value for name, value in (("encoding", encoding), ("separator", separator)) if value}
-    return {"reader": reader, "path": str(sheet.path.resolve()), "options": options | given}
+    given = {name: value for name in ("encoding", "separator", "sheet") if (value := getattr(call, name))}
+    return {"reader": reader, "path": str(Path(call.path).resolve()), "options": options | given}
 
 
 def options_of(source: dict[str, Any], locate: Callable[[str], File] = str) -> dict[str, Any]:
     """The arguments that `source_of` recorded. ``locate`` finds a file that one of them names."""
     options = source["options"].items()
     return {name: locate(value["path"]) if isinstance(value, dict) else value for name, value in options}
-
-
-def categories(sheet: Sheet, column: int, what: str) -> tuple[tuple[str, ...], np.ndarray]:
-    """The distinct values of a column without blanks, in any letter case, and each row's place among them."""
-    found: dict[str, tuple[int, str]] = {}
-    places = [
-        found.setdefault(notation.key(text), (len(found), text))[0] for text in sheet.filled(column, what)
-    ]
-    return tuple(text for _, text in found.values()), np.array(places)
 
 
 def column_names(names: Iterable[str] | None) -> list[str]:
@@ -199,91 +222,3 @@ def column_names(names: Iterable[str] | None) -> list[str]:
 def file_option(path: File | None) -> dict[str, str] | None:
     """A reader's option that names a file, as a saved search records it."""
     return None if path is None else {"path": str(Path(path).resolve())}
-
-
-def _implies(character: Character, answer: str, place: str) -> np.ndarray:
-    """The rows whose entry allows nothing but this answer."""
-    column = column_of(character)
-    whole = read_condition(column, answer, place)
-    inside = [column.covers(whole, column.pieces(entry)) for entry in range(len(column.known))]
-    return (column.known & inside)[column.codes]
-
-
-def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[Any], list[str]]:
-    if column is None:
-        return range(len(sheet.codes)), []
-    written = sheet.filled(column, "name")
-    rest = [sheet.strings[code] for code in np.delete(sheet.codes[-1], column)]
-    is_total = notation.key(written[-1]).rstrip(":") in ("total", "totals", "grand total")
-    if is_total and all(not text or notation.number(text) is not None for text in rest):
-        raise ValueError(
-            f"{sheet.where(len(written) - 1, column)}: this looks like a row of totals; delete or rename it"
-        )
-    names, bare = told_apart(written), np.count_nonzero(sheet.codes, axis=1) == 1
-    lone = [names[row] for row in np.flatnonzero(bare)]
-    notes = [f"No cell is filled in for {listing(lone)}; delete any that is a heading or a footnote."] * bool(
-        lone
-    )
-    renamed = [new for old, new in zip(written, names, strict=True) if old != new]
-    if len(renamed) > len(names) / 2:
-        hint = "choose the column of names with the option name, number the rows, or read the file as cases"
-        return names, [*notes, f"Most names in {quoted(sheet.header[column])} are repeated; {hint}."]
-    return names, notes + [f"Repeated names are told apart as {listing(renamed)}."] * bool(renamed)
-
-
-def _prior_column(sheet: Sheet, prior: Any, taken: list[int | None]) -> int | None:
-    if isinstance(prior, str) and (sheet.lookup(prior) is not None or not Path(prior).is_file()):
-        return sheet.find(prior, "prior")
-    column = sheet.lookup("prior")
-    if column is None or column in taken:
-        return None
-    return column if any(notation.number(text) is not None for text in sheet.texts(column)) else None
-
-
-def _weights(sheet: Sheet, column: int) -> np.ndarray:
-    texts = sheet.texts(column)
-    mark = notation.decimal_mark(texts, sheet.decimal)
-    weights = [notation.number(text, mark) for text in texts]
-    for row, weight in enumerate(weights):
-        if weight is None or weight < 0:
-            raise ValueError(
-                f"{sheet.where(row, column)}: a prior must be a number, 0 or more, not {quoted(texts[row])}"
-            )
-    return np.array(weights)
-
-
-def _weights_from_file(sheet: Sheet, hypotheses: Sequence[Any]) -> np.ndarray:
-    if len(sheet.header) < 2:
-        raise ValueError(f"{sheet.path} must have a column of names and then one of weights")
-    names = {notation.key(str(name)): name for name in hypotheses} | {str(name): name for name in hypotheses}
-    written = [
-        names.get(name, names.get(notation.key(name), name)) for name in told_apart(sheet.filled(0, "name"))
-    ]
-    weights = _weights(sheet, sheet.lookup("prior", "weight", "count") or 1)
-    return distribution(f"the prior in {sheet.path}", dict(zip(written, weights, strict=True)), hypotheses)
-
-
-def _widened(sheet: Sheet, name: str | bool | None) -> Sheet:
-    """Turn rows of (hypothesis, query) or (hypothesis, query, cell) into a row for each hypothesis."""
-    if len(sheet.header) not in (2, 3):
-        raise ValueError(
-            f"{sheet.path} has {len(sheet.header)} columns; a long list has hypothesis, query and perhaps value"
-        )
-    first = sheet.find(name, "name") if isinstance(name, str) else 0
-    second, *third = (j for j in range(len(sheet.header)) if j != first)
-    (names, rows), (queries, columns) = categories(sheet, first, "name"), categories(sheet, second, "query")
-    if len(names) * len(queries) > MAX_CELLS:
-        raise too_many_cells(sheet.path)
-    cells: dict[tuple[int, int], dict[str, None]] = {}
-    for row, column, value in zip(
-        rows, columns, sheet.texts(third[0]) if third else ["yes"] * len(rows), strict=True
-    ):
-        cells.setdefault((row, column + 1), {})[value] = None
-    strings = {"": 0}
-    codes = np.zeros((len(names), len(queries) + 1), np.int32, order="F")
-    codes[:, 0] = [strings.setdefault(text, len(strings)) for text in names]
-    for place, values in cells.items():
-        codes[place] = strings.setdefault("|".join(filter(None, values)), len(strings))
-    numbers = sheet.rows[np.unique(rows, return_index=True)[1]]
-    header = told_apart([sheet.header[first], *queries])
-    return replace(sheet, header=header, codes=codes, strings=list(strings), rows=numbers)

@@ -6,15 +6,28 @@ computed once for each distinct entry, and ``codes`` gives each row's entry.
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._support import notation
-from bayes_gbs._support.notation import INAPPLICABLE, NO, YES, key
-from bayes_gbs._support.text import listing, quoted
+from bayes_gbs._keys.key import Qualified
+
+_DOUBTED = re.compile(
+    r"(?:probably|maybe|perhaps|possibly|i think)\b[ ,]*(.*)|(.*[^?\s]) ?\?", re.I | re.DOTALL
+)
+_DENIED = re.compile(r"(?:not|neither|anything but) (.+)", re.IGNORECASE | re.DOTALL)
+
+
+class Answer(NamedTuple):
+    """The specimen shows one of ``pieces``, or with ``both`` all of them. A ``doubted`` answer may be a guess."""
+
+    pieces: list[Any]
+    both: bool = False
+    doubted: bool = False
 
 
 class Column(ABC):
@@ -24,14 +37,63 @@ class Column(ABC):
     codes: np.ndarray
     #: For each distinct entry, whether it says anything.
     known: np.ndarray
+    #: The distinct entries that have rare pieces or the like.
+    qualified: dict[int, Qualified]
+    #: The piece that stands for "n/a", if the column has one.
+    inapplicable: Any = None
+
+    def understand(self, answer: Any) -> Answer:
+        """What an answer says, or a ValueError that says what is allowed.
+
+        "Probably" and "not" are words of their own only where the whole is no state.
+        """
+        try:
+            return self._plain(answer)
+        except ValueError:
+            text = answer.strip() if isinstance(answer, str) else ""
+            if doubted := _DOUBTED.fullmatch(text):
+                text = doubted[1] or doubted[2] or "yes" * (text.lower() == "probably")
+                with suppress(ValueError):
+                    return self._plain("no" if text.lower() == "not" else text)._replace(doubted=True)
+            if denied := _DENIED.fullmatch(text):
+                with suppress(ValueError):
+                    excluded = self._plain(denied[1].replace(" nor ", " or "))
+                    if not excluded.both and (rest := self._others(excluded.pieces)):
+                        return Answer(rest, doubted=bool(doubted))
+            raise
+
+    def read(self, answer: Any) -> list[Any]:
+        """The pieces that an answer names."""
+        return self.understand(answer).pieces
+
+    def respell(self, answer: Answer) -> Any:
+        """The one spelling of an answer."""
+        spelled = (
+            "&".join(self.spell([piece]) for piece in answer.pieces)
+            if answer.both
+            else self.spell(answer.pieces)
+        )
+        return (
+            f"probably {str(spelled).removesuffix('.0' * isinstance(spelled, float))}"
+            if answer.doubted
+            else spelled
+        )
 
     @abstractmethod
-    def read(self, answer: Any) -> list[Any]:
-        """The pieces that an answer names, or a ValueError that says what is allowed."""
+    def _plain(self, answer: Any) -> Answer:
+        """An answer with neither "probably" nor "not"."""
+
+    @abstractmethod
+    def _others(self, pieces: list[Any]) -> list[Any]:
+        """What is left of the answers without these."""
 
     @abstractmethod
     def spell(self, pieces: list[Any]) -> Any:
-        """The one spelling of an answer."""
+        """The one spelling of some alternatives."""
+
+    @abstractmethod
+    def phrase(self, pieces: list[Any]) -> str:
+        """Some alternatives as a person would say them."""
 
     @abstractmethod
     def outcomes(self, most: int) -> list[list[Any]]:
@@ -44,6 +106,10 @@ class Column(ABC):
     @abstractmethod
     def strange(self, answers: list[list[Any]]) -> np.ndarray:
         """The chance of each answer from something that is like no row."""
+
+    def chances(self, answer: Answer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`masses` and `strange` of one answer, leaving aside any doubt."""
+        return *self.masses([answer.pieces]), self.strange([answer.pieces])
 
     @abstractmethod
     def n_outcomes(self) -> int:
@@ -73,104 +139,27 @@ class Column(ABC):
         """For each entry, the share of its noise that is the false-positive rate; the rest is the other."""
         return np.full(len(self.known), 0.5)
 
-    @property
+    @cached_property
     def idle(self) -> bool:
         """Whether every row answers alike."""
-        return len(self.known) == 1 or self.n_outcomes() == 1
+        return bool((self.codes == self.codes[0]).all()) or self.n_outcomes() == 1
+
+    def stated(self) -> np.ndarray:
+        """The rows whose entry was filled in, if only with every state."""
+        return self.known[self.codes]
 
     def text(self, row: int) -> str:
         """A row's entry as it was understood."""
         entry = self.codes[row]
         return str(self.spell(self.pieces(entry))) if self.known[entry] else "?"
 
-
-class StateColumn(Column):
-    """An entry answers uniformly among its states, and when wrong uniformly among the others.
-
-    ``entries`` holds the state numbers of each distinct entry; an unknown entry has none, and answers uniformly.
-    """
-
-    def __init__(self, states: Sequence[str], entries: Sequence[tuple[int, ...]], codes: np.ndarray) -> None:
-        self.states = tuple(states)
-        self.kind = (
-            "yes/no" if self.states[:2] == (YES, NO) and set(states[2:]) <= {INAPPLICABLE} else "states"
-        )
-        place: dict[tuple[int, ...], int] = {}
-        says_nothing = len(states) if len(states) > 1 else -1
-        merged = [
-            place.setdefault(() if len(entry) == says_nothing else entry, len(place)) for entry in entries
-        ]
-        self.entries = list(place)
-        self.codes = np.array(merged, np.min_scalar_type(len(place)))[codes]
-        self.sizes = np.array([len(entry) for entry in self.entries])
-        self.known = self.sizes > 0
-        self._entry_of = np.repeat(np.arange(len(self.entries)), self.sizes)
-        self._state_of = np.array([state for entry in self.entries for state in entry], int)
-        self._numbers = {key(state): number for number, state in enumerate(states)}
-
-    def read(self, answer: Any) -> list[int]:
-        if isinstance(answer, list | tuple | set | frozenset):
-            readings = [list(answer)]
-        else:
-            text = str(answer).strip()
-            readings = [[answer], notation.alternatives(text), text.replace(" or ", ",").split(",")]
-        for parts in readings:
-            numbers = {self._number(part) for part in parts}
-            if numbers and None not in numbers:
-                return sorted(number for number in numbers if number is not None)
-        raise ValueError(f"{quoted(answer)} is not one of its answers: {listing(self.states, 12)}")
-
-    def _number(self, answer: Any) -> int | None:
-        whole = isinstance(answer, float) and answer.is_integer()
-        text = str(int(answer) if whole else answer)
-        if notation.is_inapplicable(text):
-            text = INAPPLICABLE
-        elif key(text) not in self._numbers and (truth := notation.yes_or_no(text)) is not None:
-            text = (YES if truth else NO) if self.kind == "yes/no" or not whole else text
-        return self._numbers.get(key(text))
-
-    def spell(self, pieces: list[int]) -> str:
-        return "|".join(self.states[state] for state in pieces)
-
-    def outcomes(self, most: int) -> list[list[int]]:
-        return [list(range(start, len(self.states), most)) for start in range(min(most, len(self.states)))]
-
-    def masses(self, answers: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-        answer_of = np.full(len(self.states), len(answers))
-        for place, states in enumerate(answers):
-            answer_of[states] = place
-        width = len(answers) + 1
-        hits = np.bincount(
-            self._entry_of * width + answer_of[self._state_of], minlength=len(self.entries) * width
-        )
-        hits = hits.reshape(-1, width)[:, :-1]
-        named = np.array([len(states) for states in answers])
-        inside = self.sizes[:, None]
-        outside = len(self.states) - inside
-        fit = np.where(inside > 0, hits / np.maximum(inside, 1), self.strange(answers))
-        return fit, np.where(outside > 0, (named - hits) / np.maximum(outside, 1), fit)
-
-    def strange(self, answers: list[list[int]]) -> np.ndarray:
-        return np.array([len(states) for states in answers]) / len(self.states)
-
-    def n_outcomes(self) -> int:
-        return len(self.states)
-
-    def pieces(self, entry: int) -> list[int]:
-        return list(self.entries[entry])
-
-    def covers(self, whole: list[int], part: list[int]) -> bool:
-        return set(part) <= set(whole)
-
-    def touched(self, outcomes: list[list[int]], pieces: list[int]) -> np.ndarray:
-        return np.array([not set(states).isdisjoint(pieces) for states in outcomes])
-
-    def options(self) -> list[str]:
-        return list(self.states)
-
-    def negative(self) -> np.ndarray:
-        shares: dict[tuple[int, ...], float] = {(0,): 0.0, (1,): 1.0} if self.kind == "yes/no" else {}
-        return np.array([shares.get(entry, 0.5) for entry in self.entries])
-
-    def content(self) -> bytes:
-        return repr((self.kind, len(self.states), self.entries)).encode() + self.codes.tobytes()
+    def expected(self, row: int) -> str:
+        """A row's entry as a person would say it."""
+        entry = int(self.codes[row])
+        if not self.known[entry]:
+            return "any" if self.stated()[row] else "not recorded"
+        if (own := self.qualified.get(entry)) is None:
+            return self.phrase(self.pieces(entry))
+        usual = [[piece] for piece in own.usual] if own.together else [list(own.usual)]
+        rare = f" (rarely {self.phrase(list(own.rare))})" if own.rare else ""
+        return " and ".join(map(self.phrase, usual)) + rare + " or n/a" * (own.void > 0)

@@ -2,19 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+#: The order of a character's states: as they were met, as the author listed them, on a scale, or around a circle.
+Order = Literal["met", "listed", "ordered", "circular"]
+
+
+class Picture(NamedTuple):
+    """``source`` is an address, or a path from the key's folder, as the key gives it."""
+
+    source: str
+    caption: str = ""
+
+
+class Help(NamedTuple):
+    """What a key says about a character, a state or a taxon, in plain text."""
+
+    text: str = ""
+    pictures: tuple[Picture, ...] = ()
 
 
 @dataclass(frozen=True)
 class Question:
     """How a character is asked. A rate of None is the key's own.
 
-    ``conditions`` holds (another character's number, its answer as written, the place in the file): any one of
-    them makes this character inapplicable.
+    Attributes
+    ----------
+    conditions
+        (Another character's number, its answer as written, the place in the file): any one of them makes this
+        character inapplicable.
+    state_help
+        The help on each state that has any, by its name.
+    is_text
+        Whether it holds identifiers or free text, which neither is asked nor tells two taxa apart.
     """
 
     wording: str | None = None
@@ -23,6 +47,46 @@ class Question:
     ask: bool = True
     conditions: tuple[tuple[int, str, str], ...] = ()
     unit: str = ""
+    help: Help = Help()
+    state_help: Mapping[str, Help] = field(default_factory=dict)
+    is_text: bool = False
+
+
+def cost_of(reliability: float | None) -> float:
+    """A question's cost from its reliability, 0 to 10. Each point is worth a factor of 1.4."""
+    return 1.0 if reliability is None else 1.4 ** (5 - reliability)
+
+
+@dataclass(frozen=True)
+class Qualified:
+    """An entry that says more than which states or spans are possible.
+
+    Attributes
+    ----------
+    together
+        Whether one specimen shows all the states, as in "red and yellow".
+    implicit
+        Whether the author left it out, and it is the character's default.
+    void
+        The chance that the character does not apply, since one that controls it varies.
+    """
+
+    usual: tuple[Any, ...]
+    rare: tuple[Any, ...] = ()
+    together: bool = False
+    implicit: bool = False
+    void: float = 0.0
+
+
+Entry = tuple[Any, ...] | Qualified
+
+
+def entry_of(usual: Any, rare: Any = (), *, together: bool = False) -> Entry:
+    """The one form of an entry. What is rare beside nothing usual is usual."""
+    usual = tuple(sorted(set(usual or rare)))
+    rare = tuple(sorted(set(rare).difference(usual)))
+    together = together and len(usual) > 1
+    return Qualified(usual, rare, together) if rare or together else usual
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +98,34 @@ class Character:
     states
         Their names; None for a measurement.
     entries
-        What each allows: numbers of states, or (low, high) spans, with a pair of NaN for "n/a". An unknown
-        entry is empty.
+        What each allows: numbers of states, or (low, high) spans, with a pair of NaN for "n/a" and the open ends of
+        `quantities`. An unknown entry is empty.
     decimal
         The mark with which a measurement's numbers were written.
+    spellings
+        Other ways in which the file writes an answer, by their `notation.key`.
+    counts
+        Whether a measurement is a count; None if the file does not say.
     """
 
     name: str
     states: tuple[str, ...] | None
-    entries: Sequence[tuple[Any, ...]]
+    entries: Sequence[Entry]
     codes: np.ndarray
     decimal: str = "."
     question: Question = Question()
+    order: Order = "met"
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    counts: bool | None = None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What is shown of a taxon and never asked: text characters by name, and comments on its entries by character."""
+
+    help: Help = Help()
+    texts: dict[str, str] = field(default_factory=dict)
+    comments: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +140,8 @@ class Key:
         The names of the groups to aim at, and each taxon's place among them; None to aim at the taxa.
     notes
         What the reader had to decide.
+    profiles
+        One for each taxon, or none at all.
     """
 
     taxa: Sequence[Any]
@@ -67,3 +149,4 @@ class Key:
     weights: np.ndarray | None = None
     groups: tuple[tuple[str, ...], np.ndarray] | None = None
     notes: tuple[str, ...] = ()
+    profiles: Sequence[Profile] = ()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +15,13 @@ from bayes_gbs._finite.likelihood import Likelihood
 from bayes_gbs._finite.masses import Masses, Split, row_weights
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.space import ties
-from bayes_gbs._keys.columns import Column, StateColumn
-from bayes_gbs._keys.key import Question
+from bayes_gbs._keys.columns import Column
+from bayes_gbs._keys.dependencies import Settled, gates_of
+from bayes_gbs._keys.key import Profile, Question
 from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._keys.states import StateColumn
 from bayes_gbs._math.information import surprise
-from bayes_gbs._math.priors import STRANGENESS
+from bayes_gbs._math.priors import GUESSED, STRANGENESS
 from bayes_gbs._math.weights import Targets, Weights
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
@@ -32,6 +35,8 @@ _WRITTEN_OUT_UP_TO, _MOST_BLOCK_ENTRIES = 2 * 10**6, 2 * 10**7
 class Described(Likelihood):
     """Queries that are columns of a file: how they are worded, answered, priced and made inapplicable."""
 
+    profiles: Sequence[Profile] = ()
+
     def __init__(self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool) -> None:
         self.columns, self.questions, self.repeatable = columns, questions, repeat
         # A column that is the same in every row could only refute them all, and is never worth its cost.
@@ -39,11 +44,10 @@ class Described(Likelihood):
         self.cost = np.array([np.inf if column.idle else question.cost for column, question in pairs])
         self.askable = np.array([question.ask for question in questions])
         self.dependents: dict[int, list[tuple[int, list[Any]]]] = {}
-        for query, question in enumerate(questions):
-            for other, answer, place in question.conditions:
-                self.dependents.setdefault(other, []).append(
-                    (query, read_condition(columns[other], answer, place))
-                )
+        self.gates = gates_of(questions, columns.__getitem__)
+        for query, gates in self.gates.items():
+            for other, blocking in gates.items():
+                self.dependents.setdefault(other, []).append((query, blocking))
         self.contents = [hashlib.sha256(column.content()).digest() for column in columns]
         cells: dict[Any, int] = {}
         self.cell = np.array(
@@ -59,19 +63,29 @@ class Described(Likelihood):
 
     def parse(self, query: int, answer: Any) -> Any:
         answer = answer.item() if isinstance(answer, np.generic) else answer
-        if (isinstance(answer, str) and notation.is_unknown(answer)) or (
-            isinstance(answer, float) and np.isnan(answer)
+        column = self.columns[query]
+        if isinstance(answer, float) and np.isnan(answer):
+            return None
+        if (
+            isinstance(answer, str)
+            and notation.is_unknown(answer)
+            and answer not in getattr(column, "states", ())
         ):
             return None
-        return self.columns[query].spell(self.columns[query].read(answer))
+        return column.respell(column.understand(answer))
 
     def closes(self, query: int, answer: Any) -> Sequence[int]:
         column = self.columns[query]
-        return [
-            other
-            for other, whole in self.dependents.get(query, ())
-            if column.covers(whole, column.read(answer))
-        ]
+        if query not in self.dependents or (said := column.understand(answer)).doubted:
+            return ()
+        return [other for other, blocking in self.dependents[query] if column.covers(blocking, said.pieces)]
+
+    def applying(self, told: Sequence[tuple[int, Any]]) -> Collection[int]:
+        if not self.gates:
+            return ()
+        understood = [(query, self.columns[query].understand(answer)) for query, answer in told]
+        settled = Settled(self.gates, self.columns, understood)
+        return [query for query, gates in self.gates.items() if len(settled.passed(query)) == len(gates)]
 
     def place(self, query: int, answer: Any) -> int | None:
         column = self.columns[query]
@@ -96,6 +110,14 @@ class Described(Likelihood):
     def prompt(self, query: int) -> tuple[str | None, Sequence[str]]:
         return self.questions[query].wording, self.columns[query].options()
 
+    @abstractmethod
+    def allowed(self, query: int) -> np.ndarray:
+        """Hypotheses by `answers`: those that would be no surprise."""
+
+    @abstractmethod
+    def expected(self, query: int, hypothesis: int) -> str:
+        """Those answers, as a person would say them."""
+
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for content, column, question in zip(self.contents, self.columns, self.questions, strict=True):
@@ -109,32 +131,38 @@ class Described(Likelihood):
         return digest.hexdigest() + ("r" if self.repeatable else "")
 
 
-def read_condition(column: Column, answer: str, place: str) -> list[Any]:
-    """The pieces of the answer in an ``inapplicable_if`` condition."""
-    try:
-        return column.read(answer)
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
-
-
 class KeyLikelihood(Described):
-    """One row for each hypothesis, and with ``outsider`` one more that mostly answers like a random row."""
+    """One row for each hypothesis, and with ``outsider`` one more that mostly answers like a random row.
+
+    ``passing`` is that of `dependencies.with_voids`.
+    """
 
     def __init__(
-        self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool, outsider: bool
+        self,
+        columns: Sequence[Column],
+        questions: Sequence[Question],
+        passing: dict[int, dict[int, np.ndarray]],
+        profiles: Sequence[Profile],
+        *,
+        repeat: bool,
+        outsider: bool,
     ) -> None:
         super().__init__(columns, questions, repeat=repeat)
-        self.outsider = outsider
+        self.passing, self.profiles, self.outsider = passing, profiles, outsider
         self.n_rows = len(columns[0].codes) + outsider
         distinct_entries = sum(len(columns[query].known) for query in self.first)
         generous = min(max(_WRITTEN_OUT_UP_TO // distinct_entries, 64), MOST_OUTCOMES)
         self._most = max(min(generous, _MOST_BLOCK_ENTRIES // distinct_entries), 3)
         #: The queries whose answers a policy sees only in classes.
-        self.coarse = [query for query, column in enumerate(columns) if column.n_outcomes() > self._most]
+        self.coarse = [
+            query
+            for query, column in enumerate(columns)
+            if column.n_outcomes() > self._most and not questions[query].is_text
+        ]
 
     def equal_rows(self) -> np.ndarray | None:
         """`Layout.target` that joins the rows which no column tells apart."""
-        columns = [self.columns[query] for query in self.first]
+        columns = [self.columns[query] for query in self.first if not self.questions[query].is_text]
         return ties(np.array([column.codes * (not column.idle) for column in columns]).T)
 
     def overlooked(self, weights: np.ndarray, row: int) -> dict[int, float]:
@@ -148,44 +176,56 @@ class KeyLikelihood(Described):
         return [column.spell(pieces) for pieces in column.outcomes(self._most)]
 
     def terms(self, query: int, answer: Any) -> np.ndarray:
-        answers = [self.columns[query].read(answer)]
-        return self._by_row(query, self.entry_terms(query, answers)[0], answers)[..., 0]
+        said = self.columns[query].understand(answer)
+        fit, miss, strange = self.columns[query].chances(said)
+        terms = self._by_row(query, self._terms(query, fit, miss), strange)[..., 0]
+        return (1 - GUESSED) * terms + np.outer([GUESSED, 0, 0], strange) if said.doubted else terms
 
     def fits(self, query: int, answer: Any) -> np.ndarray:
-        return self._fits(query, self.entry_terms(query, [self.columns[query].read(answer)])[1])[:, 0]
+        column = self.columns[query]
+        return self._fits(query, column.chances(column.understand(answer))[0] > 0)[:, 0]
+
+    def allowed(self, query: int) -> np.ndarray:
+        column = self.columns[query]
+        return (column.masses(column.outcomes(self._most))[0] > 0)[column.codes]
+
+    def expected(self, query: int, hypothesis: int) -> str:
+        return self.columns[query].expected(hypothesis)
 
     def known(self, query: int) -> np.ndarray:
-        column = self.columns[query]
-        return np.append(column.known[column.codes], [False] * self.outsider).astype(bool)
+        return np.append(self.columns[query].stated(), [False] * self.outsider).astype(bool)
 
     def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
-        answers = self.columns[query].outcomes(self._most)
-        terms, fits = self.entry_terms(query, answers)
-        return self._by_row(query, terms, answers), self._fits(query, fits)
+        terms, fits, strange = self._by_entry(query)
+        return self._by_row(query, terms, strange), self._fits(query, fits)
 
-    def entry_terms(self, query: int, answers: list[list[Any]]) -> tuple[np.ndarray, np.ndarray]:
-        """Terms by distinct entries by answers of (1 - rate) fit + rate × miss, and where ``fit`` is positive."""
+    def _by_entry(self, query: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For all `answers`: the distinct entries' terms, where their ``fit`` is positive, and `Column.strange`."""
         column = self.columns[query]
-        fit, miss = column.masses(answers)
-        negative = column.negative()[:, None]
+        fit, miss = column.masses(answers := column.outcomes(self._most))
+        return self._terms(query, fit, miss), fit > 0, column.strange(answers)
+
+    def _terms(self, query: int, fit: np.ndarray, miss: np.ndarray) -> np.ndarray:
+        """Terms by distinct entries by answers of (1 - rate) fit + rate × miss."""
+        negative = self.columns[query].negative()[:, None]
         terms = np.stack([fit, (miss - fit) * negative, (miss - fit) * (1 - negative)])
         for term, rate in enumerate(self.questions[query].rates, 1):
             if rate is not None:
                 terms[0] += rate * terms[term]
                 terms[term] = 0
-        return terms, fit > 0
+        return terms
 
-    def _by_row(self, query: int, terms: np.ndarray, answers: list[list[Any]]) -> np.ndarray:
+    def _by_row(self, query: int, terms: np.ndarray, strange: np.ndarray) -> np.ndarray:
         rows = terms[:, self.columns[query].codes]
         if not self.outsider:
             return rows
-        return np.concatenate([rows, self._outsider(query, terms, answers)[:, None]], axis=1)
+        return np.concatenate([rows, self._outsider(query, terms, strange)[:, None]], axis=1)
 
-    def _outsider(self, query: int, terms: np.ndarray, answers: list[list[Any]]) -> np.ndarray:
+    def _outsider(self, query: int, terms: np.ndarray, strange: np.ndarray) -> np.ndarray:
         """Terms by answers of "none of these"."""
         column = self.columns[query]
         typical = np.bincount(column.codes, minlength=terms.shape[1]) / len(column.codes) @ terms
-        return (1 - STRANGENESS) * typical + np.outer([STRANGENESS, 0, 0], column.strange(answers))
+        return (1 - STRANGENESS) * typical + np.outer([STRANGENESS, 0, 0], strange)
 
     def _fits(self, query: int, fits: np.ndarray) -> np.ndarray:
         return np.vstack(
@@ -217,11 +257,10 @@ class KeyLikelihood(Described):
         )
 
     def _block(self, query: int, noise: Noise) -> _ColumnMasses:
-        answers = self.columns[query].outcomes(self._most)
-        terms, fits = self.entry_terms(query, answers)
+        terms, fits, strange = self._by_entry(query)
         probability, codes = np.tensordot(noise.at(query)[0], terms, 1), self.columns[query].codes
         if self.outsider:
-            typical = noise.at(query)[0] @ self._outsider(query, terms, answers)
+            typical = noise.at(query)[0] @ self._outsider(query, terms, strange)
             codes = np.append(codes, len(fits)).astype(np.min_scalar_type(len(fits)))
             probability, fits = np.vstack([probability, typical]), np.vstack([fits, np.ones_like(fits[0])])
         return _ColumnMasses(codes, probability, fits, surprise(probability).sum(axis=1))

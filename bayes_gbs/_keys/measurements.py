@@ -1,91 +1,202 @@
-"""A column of numbers and ranges, answered by one measurement.
+"""A column of numbers and ranges, answered by one measurement. It is the fast path of `models.measurement_response`.
 
-Numbers are handled in the column's unit, its last written decimal place, and each stands for the interval of
-one unit around it. A right answer is uniform over the entry. A wrong one is, with equal chances, a near miss
-that falls off exponentially on both sides, or anything on a Cauchy distribution as wide as the column.
+Numbers are handled in the column's step, its last written decimal place, and each stands for the interval of
+one step around it.
 """
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bayes_gbs._keys.columns import Column
-from bayes_gbs._support import notation
+from bayes_gbs._keys.columns import Answer, Column
+from bayes_gbs._keys.key import Character, Entry, Qualified
+from bayes_gbs._math.priors import NEAR_MISS, RARE, WRONGLY_INAPPLICABLE, near_miss_scale
+from bayes_gbs._support import notation, units
 from bayes_gbs._support.checks import is_number
-from bayes_gbs._support.notation import INAPPLICABLE, Span
+from bayes_gbs._support.notation import INAPPLICABLE, NO_SPAN, Span
+from bayes_gbs._support.quantities import OPEN, quantity
 from bayes_gbs._support.text import quoted
 
-#: The share of wrong measurements that are "n/a", in a column that has such entries.
-_WRONGLY_INAPPLICABLE = 0.2
-#: Stands for infinity, in units: far beyond every entry, yet a number that an answer can spell.
+#: Stands for infinity, in steps: far beyond every entry, yet a number that an answer can spell.
 _FAR = 1e50
-#: Beyond this, floating point would lose the unit's width around a measurement.
+#: Beyond this, floating point would lose the step's width around a measurement.
 _REMOTE = 1e15
+#: Small whole numbers without a unit are counts, but for those under such a heading.
+_MEASURED = re.compile(
+    r"(?<![a-z])(?:length|width|height|depth|size|weight|mass|diameter|span|age|ratio|hardness|temperature|speed|time)"
+)
 
 
 class NumericColumn(Column):
-    """``entries`` holds the spans of each distinct entry, a pair of NaN for "n/a"; an unknown entry has none."""
+    """Each distinct entry is a mixture of spans, a pair of NaN for "n/a"; an unknown entry has none.
+
+    ``unit`` is that of its numbers, if the file or the heading gives one.
+    """
 
     kind = "numeric"
 
-    def __init__(
-        self, entries: Sequence[Sequence[Span]], codes: np.ndarray, decimal: str, unit: str = ""
-    ) -> None:
-        self.decimal, self.unit = decimal, unit
-        place: dict[tuple[Span, ...], int] = {}
+    def __init__(self, character: Character) -> None:
+        self.decimal, self._said_unit = character.decimal, character.question.unit
+        self.unit = self._said_unit or units.in_heading(character.name)
+        place: dict[Entry, int] = {}
         merged = [
-            place.setdefault(tuple(entry if len(entry) < 2 else sorted(set(entry))), len(place))
-            for entry in entries
+            place.setdefault(
+                tuple(sorted(set(own))) if type(own) is tuple and len(own) > 1 else own, len(place)
+            )
+            for own in character.entries
         ]
-        self.codes = np.array(merged, np.min_scalar_type(len(place)))[codes]
-        self.sizes = np.array([len(entry) for entry in place])
+        self.codes = np.array(merged, np.min_scalar_type(len(place)))[character.codes]
+        self.qualified = {entry: own for own, entry in place.items() if isinstance(own, Qualified)}
+        entries = [
+            own if isinstance(own, tuple) else (*own.usual, *own.rare, *[NO_SPAN] * (own.void > 0))
+            for own in place
+        ]
+        self.sizes = np.array([len(entry) for entry in entries])
         self.known = self.sizes > 0
         self._starts = np.cumsum(self.sizes) - self.sizes
-        self._spans = np.array([span for entry in place for span in entry])
+        self._spans = np.array([span for entry in entries for span in entry])
         self._inapplicable = np.isnan(self._spans[:, 0])
-        numbers = self._spans[~self._inapplicable]
+        self.inapplicable = NO_SPAN if self._inapplicable.any() else None
+        numbers = self._spans[np.abs(self._spans) < OPEN]
         self.low, self.high = float(numbers.min()), float(numbers.max())
-        self._per_unit = _units_in_one(numbers)
-        filled = np.where(self._inapplicable[:, None], self.low, self._spans)
-        self._edges = np.round(filled * self._per_unit) + [-0.5, 0.5]
+        self._per_unit = _steps_in_one(numbers)
 
-    def read(self, answer: Any) -> list[Span]:
+        filled = np.where(self._inapplicable[:, None], self.low, self._closed(self._spans))
+        if self.low >= 0:  # Then "<5" ends at 0.
+            filled[:, 0] = np.where((filled[:, 0] <= -OPEN) & (filled[:, 1] >= 0), 0, filled[:, 0])
+        #: Which ends are open. Such a span's edges are those of its other end.
+        self._open = np.abs(filled) >= OPEN
+        self._edges = np.round(np.where(self._open, filled[:, ::-1], filled) * self._per_unit) + [-0.5, 0.5]
+        self._shares = self._mixture() if self.qualified else None
+        is_small = self._per_unit == 1 and self.low >= 0 and self.high <= 1000
+        counts = is_small and not self.unit and not _MEASURED.search(character.name.lower())
+        self.counts = counts if character.counts is None else character.counts and self._per_unit == 1
+
+    def _closed(self, spans: Any) -> np.ndarray:
+        """With "<5" as "4 or less", if the step is 1."""
+        spans = np.array(spans, float)
+        return np.clip(spans + np.isinf(spans[:, ::-1]) * [1, -1] / self._per_unit, -OPEN, OPEN)
+
+    def _mixture(self) -> np.ndarray:
+        """Each span's share of its entry. Extremes get `RARE` times the density of the range within them."""
+        shares = 1 / np.repeat(self.sizes, self.sizes)
+        for entry, own in self.qualified.items():
+            start, n = self._starts[entry], len(own.usual)
+            edges = self._edges[start : start + n + len(own.rare)]
+            weights = [1.0] * n
+            for low, high in edges[n:]:
+                within = sum(end - begin for begin, end in edges[:n] if low <= begin and end <= high)
+                weights.append(RARE / (1 - RARE) * (high - low) / within if within else RARE)
+            shares[start : start + len(weights)] = np.divide(weights, sum(weights)) * (1 - own.void)
+            shares[start + len(weights) : start + self.sizes[entry]] = own.void
+        return shares
+
+    def _plain(self, answer: Any) -> Answer:
         found: list[Span] | None = None
         if is_number(answer, notation.LARGEST_ANSWER):
             found = [(float(answer), float(answer))]
         elif isinstance(answer, str | list | tuple | set | frozenset):
             is_range = isinstance(answer, tuple) and len(answer) == 2
-            text = answer if isinstance(answer, str) else (".." if is_range else "|").join(map(str, answer))
-            text = text.strip().replace(" or ", "|")
-            text = text.removesuffix(self.unit).removesuffix("".join(self.unit.split()[:1])).strip()
-            found = notation.spans(
-                text, notation.decimal_mark([text], self.decimal) or ".", notation.LARGEST_ANSWER
+            found = self._spans_in(
+                answer if isinstance(answer, str) else (".." if is_range else "|").join(map(str, answer))
             )
-        if not found or (not self._inapplicable.any() and any(math.isnan(low) for low, _ in found)):
+        if not found or (self.inapplicable is None and any(math.isnan(low) for low, _ in found)):
             raise ValueError(f"{quoted(answer)} is not one of its answers: {' or '.join(self.options())}")
-        return _joined(found)
+        spans = [span for span in found if not math.isnan(span[0])]
+        spans = spans if len(spans) < 2 else _joined(self._closed(spans).tolist())
+        return Answer(spans + [NO_SPAN] * any(math.isnan(low) for low, _ in found))
+
+    def _spans_in(self, text: str) -> list[Span] | None:
+        text = text.strip()
+        bare = text.removesuffix(self.unit).removesuffix("".join(self.unit.split()[:1])).strip()
+        mark = notation.decimal_mark([text], self.decimal) or "."
+        if found := notation.spans(bare.replace(" or ", "|"), mark, notation.LARGEST_ANSWER):
+            return found
+        if written := quantity(text, mark):
+            if not self.unit and any(written.units):
+                raise ValueError(
+                    f"{quoted(text)} has a unit, and the table names none; give the number alone"
+                )
+            try:
+                usual, rare = written.spans(self.unit)
+            except ValueError as error:
+                raise ValueError(f"{quoted(text)} is not one of its answers: {error}") from None
+            return [*usual, *rare]
+        if len(parts := text.split("|")) > 1:
+            each = [self._spans_in(part) for part in parts]
+            return [span for own in each for span in own or ()] if all(each) else None
+        limits = (
+            [self._spans_in(part) for part in parts] if len(parts := text.split(" and ")) == 2 else [None]
+        )
+        if all(own and len(own) == 1 for own in limits):  # As in "over 2 and under 5".
+            lows, highs = self._closed([own[0] for own in limits if own]).T
+            return [(float(lows.max()), float(highs.min()))] if lows.max() <= highs.min() else None
+        return None
+
+    def _others(self, pieces: list[Span]) -> list[Span]:
+        spans = [span for span in self._closed(pieces).tolist() if not math.isnan(span[0])]
+        step = 1 / self._per_unit
+        lows, highs = [-OPEN, *(high + step for _, high in spans)], [*(low - step for low, _ in spans), OPEN]
+        return [(low, high) for low, high in zip(lows, highs, strict=True) if -OPEN < high >= low < OPEN]
 
     def spell(self, pieces: list[Span]) -> float | str:
         if len(pieces) == 1 and pieces[0][0] == pieces[0][1]:
             return pieces[0][0]
-        return "|".join(
-            INAPPLICABLE
-            if math.isnan(low)
-            else _plain(low)
-            if low == high
-            else f"{_plain(low)}..{_plain(high)}"
-            for low, high in pieces
-        )
+
+        def spelled(low: float, high: float) -> str:
+            if math.isnan(low):
+                return INAPPLICABLE
+            if (low <= -OPEN) != (high >= OPEN):
+                sign, end = ("<", high) if low <= -OPEN else (">", low)
+                return sign + "=" * math.isfinite(high - low) + _written(end)
+            return _written(low) if low == high else f"{_written(low)}..{_written(high)}"
+
+        return "|".join(spelled(*span) for span in pieces)
+
+    def phrase(self, pieces: list[Span]) -> str:
+        def said(low: float, high: float) -> str:
+            if math.isnan(low):
+                return INAPPLICABLE
+            below, above = low <= -_REMOTE / self._per_unit, high >= _REMOTE / self._per_unit
+            if below and above:
+                return "any number"
+            first, last = (
+                f"{end:.12g}{' ' * (self._said_unit != '%')}{self._said_unit}".strip() for end in (low, high)
+            )
+            if below:
+                return (
+                    f"under {last}" if low == -math.inf else f"{last} or {'fewer' if self.counts else 'less'}"
+                )
+            if above:
+                return f"over {first}" if high == math.inf else f"{first} or more"
+            return (
+                last
+                if low == high
+                else f"{low:.12g} {'or' if self.counts and high == low + 1 else 'to'} {last}"
+            )
+
+        return " or ".join(said(*span) for span in pieces)
+
+    def within(self, pieces: list[Span], earlier: list[Span]) -> list[Span]:
+        """For a count, an answer in whole numbers that an earlier one leaves possible, such as 3 to 5 for "over 2"."""
+        if not self.counts:
+            return pieces
+        spans = [span for span in self._closed(earlier).tolist() if not math.isnan(span[0])] or [[0, OPEN]]
+        least, most = max(spans[0][0], min(self.low, 0)), spans[-1][1]
+        cut = [
+            (max(low, least), min(high, most)) if low == low else NO_SPAN
+            for low, high in self._closed(pieces).tolist()
+        ]
+        return [(-OPEN, high) if low == 0 and high > 1 else (low, high) for low, high in cut]
 
     def written(self, pieces: list[Span]) -> str:
         """As a cell of the column's own file."""
-        text = _plain(spelled) if isinstance(spelled := self.spell(pieces), float) else spelled
+        text = _written(spelled) if isinstance(spelled := self.spell(pieces), float) else spelled
         return re.sub(r"(?<=\d)\.(?=\d)", self.decimal, text)
 
     def outcomes(self, most: int) -> list[list[Span]]:
@@ -97,29 +208,35 @@ class NumericColumn(Column):
             [span]
             for span in zip((lows / self._per_unit).tolist(), (highs / self._per_unit).tolist(), strict=True)
         ]
-        return bins + [[(math.nan, math.nan)]] * bool(self._inapplicable.any())
+        return bins + [[NO_SPAN]] * (self.inapplicable is not None)
 
     def masses(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray]:
-        start, end, asks_inapplicable = self._in_units(answers)
+        start, end, asks_inapplicable = self._in_steps(answers)
         low, high = self._edges[:, :1], self._edges[:, 1:]
         inside = np.maximum(np.minimum(end, high) - np.maximum(start, low), 0) / (high - low)
-        widest = np.ptp(self._edges) / 10
-        reach = np.maximum(np.maximum((high - low) / 4, 1), np.minimum(np.abs(low + high) / 20, widest))
-        near = (_tail(start - high, end - high, reach) + _tail(low - end, low - start, reach)) / 2
+        reach = near_miss_scale(low, high, np.ptp(self._edges))
+        above, below = _tail(start - high, end - high, reach), _tail(low - end, low - start, reach)
+        near = (above + below) / 2
+        if self._open.any():
+            down, up = self._open.T
+            inside[up] = 2 * self._cauchy(*(np.maximum(own - low[up], 0) for own in (start, end)))
+            inside[down] = 2 * self._cauchy(*(np.minimum(own - high[down], 0) for own in (start, end)))
+            near[up], near[down] = below[up], above[down]
         anywhere = self._anywhere(start, end) * ~asks_inapplicable
 
-        slip = _WRONGLY_INAPPLICABLE * self._inapplicable.any()
-        fit, miss = inside, (1 - slip) * (near + anywhere) / 2
+        slip = WRONGLY_INAPPLICABLE * self._inapplicable.any()
+        fit, miss = inside, (1 - slip) * (NEAR_MISS * near + (1 - NEAR_MISS) * anywhere)
         if slip:
             fit[:, asks_inapplicable], miss[:, asks_inapplicable] = 0, slip
             fit[self._inapplicable], miss[self._inapplicable] = asks_inapplicable, anywhere
         fit, miss = self._by_entry(fit), self._by_entry(miss)
         rows = np.bincount(self.codes, minlength=len(self.known)) * self.known
-        fit[~self.known] = miss[~self.known] = (rows @ fit / rows.sum() + anywhere) / 2
+        typical = rows @ fit / rows.sum() if rows.any() else anywhere
+        fit[~self.known] = miss[~self.known] = (typical + anywhere) / 2
         return _by_answer(fit, answers), _by_answer(miss, answers)
 
     def strange(self, answers: list[list[Span]]) -> np.ndarray:
-        start, end, asks_inapplicable = self._in_units(answers)
+        start, end, asks_inapplicable = self._in_steps(answers)
         return _by_answer(self._anywhere(start, end) * ~asks_inapplicable, answers)
 
     def n_outcomes(self) -> int:
@@ -129,9 +246,9 @@ class NumericColumn(Column):
     def _cuts(self) -> np.ndarray:
         return np.unique(self._edges, return_counts=True)[0]  # Without the counts it imports `numpy.ma`.
 
-    def _in_units(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _in_steps(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where each piece of the answers starts and ends, and whether it is "n/a"."""
-        asked = np.array([span for pieces in answers for span in pieces]) * self._per_unit
+        asked = self._closed([span for pieces in answers for span in pieces]) * self._per_unit
         inapplicable, asked = np.isnan(asked[:, 0]), np.nan_to_num(asked)
         remote = (asked[:, :1] > _REMOTE) | (asked[:, 1:] < -_REMOTE)
         asked = np.where(remote, np.sign(asked) * _REMOTE, asked)
@@ -140,13 +257,20 @@ class NumericColumn(Column):
         return start, end, inapplicable
 
     def _anywhere(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        middle, radius = (self._cuts[-1] + self._cuts[0]) / 2, (self._cuts[-1] - self._cuts[0]) / 2
-        return np.arctan2((end - start) * radius, radius**2 + (start - middle) * (end - middle)) / np.pi
+        middle = (self._cuts[-1] + self._cuts[0]) / 2
+        return self._cauchy(start - middle, end - middle)
+
+    def _cauchy(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """The mass between two distances from the centre of a Cauchy distribution as wide as the column."""
+        radius = (self._cuts[-1] - self._cuts[0]) / 2
+        return np.arctan2((end - start) * radius, radius**2 + start * end) / np.pi
 
     def _by_entry(self, by_span: np.ndarray) -> np.ndarray:
-        """The mean over each entry's spans."""
+        """The mixture of each entry's spans."""
         result = np.zeros((len(self.known), by_span.shape[1]))
-        if self.sizes.max() > 1:
+        if self._shares is not None:
+            by_span = np.add.reduceat(by_span * self._shares[:, None], self._starts[self.known])
+        elif self.sizes.max() > 1:
             by_span = np.add.reduceat(by_span, self._starts[self.known]) / self.sizes[self.known, None]
         result[self.known] = by_span
         return result
@@ -156,31 +280,35 @@ class NumericColumn(Column):
         return [(low, high) for low, high in own.tolist()]
 
     def covers(self, whole: list[Span], part: list[Span]) -> bool:
-        return all(
-            any(start <= low and high <= end or math.isnan(low) and math.isnan(start) for start, end in whole)
-            for low, high in part
-        )
+        (start, end), (low, high) = (self._closed(np.reshape(own, (-1, 2))).T for own in (whole, part))
+        low, high = low[:, None], high[:, None]
+        return bool(((start <= low) & (high <= end) | np.isnan(low) & np.isnan(start)).any(axis=1).all())
 
     def touched(self, outcomes: list[list[Span]], pieces: list[Span]) -> np.ndarray:
         start, end = np.round(np.array([spans[0] for spans in outcomes]) * self._per_unit).T[..., None]
-        low, high = np.round(np.clip(np.array(pieces) * self._per_unit, -_FAR / 2, _FAR / 2)).T
+        low, high = np.round(np.clip(self._closed(pieces) * self._per_unit, -_FAR / 2, _FAR / 2)).T
         return ((low <= end) & (start <= high) | np.isnan(low) & np.isnan(start)).any(axis=1)
 
     def is_near(self, pieces: list[Span]) -> bool:
         """Whether an answer is "n/a", or comes within the column's span of its entries."""
-        span = np.ptp(self._edges) / self._per_unit
-        return any(not (high < self.low - span or low > self.high + span) for low, high in pieces)
+        span, down, up = np.ptp(self._edges) / self._per_unit, self._open[:, 0].any(), self._open[:, 1].any()
+        return any(
+            not (high < self.low - span and not down or low > self.high + span and not up)
+            for low, high in pieces
+        )
 
     def options(self) -> list[str]:
-        extent = f"{_plain(self.low)} to {_plain(self.high)} {self.unit}".strip()
-        return [f"a number (the table has {extent})"] + [INAPPLICABLE] * bool(self._inapplicable.any())
+        extent = f"{_written(self.low)} to {_written(self.high)} {self._said_unit}".strip()
+        number = f"a number (the table has {extent})" if self.known[self.codes].any() else "a number"
+        return [number] + [INAPPLICABLE] * (self.inapplicable is not None)
 
     def content(self) -> bytes:
         spans = np.nan_to_num(self._spans, nan=np.inf)
-        return b"".join(part.astype("<f8").tobytes() for part in (spans, self.sizes, self.codes))
+        parts = (spans, self.sizes, self.codes, *([] if self._shares is None else [self._shares.round(12)]))
+        return b"".join(part.astype("<f8").tobytes() for part in parts)
 
 
-def _units_in_one(numbers: np.ndarray) -> float:
+def _steps_in_one(numbers: np.ndarray) -> float:
     """The power of ten that makes every number whole, as far as 12 significant digits go."""
     finest = 11 - math.floor(math.log10(max(np.abs(numbers).max(), 1e-30)))
     for places in range(min(0, finest), finest):
@@ -204,12 +332,12 @@ def _tail(start: np.ndarray, end: np.ndarray, reach: np.ndarray) -> np.ndarray:
 def _joined(spans: list[Span]) -> list[Span]:
     """Sorted and without overlaps, so that no value counts twice."""
     joined: list[Span] = []
-    for low, high in sorted(span for span in spans if not math.isnan(span[0])):
+    for low, high in sorted(spans):
         if joined and low <= joined[-1][1]:
             low, high = joined[-1][0], max(high, joined.pop()[1])
         joined.append((low, high))
-    return joined + [span for span in spans if math.isnan(span[0])][:1]
+    return joined
 
 
-def _plain(number: float) -> str:
+def _written(number: float) -> str:
     return f"{number:.15g}"

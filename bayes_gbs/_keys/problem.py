@@ -9,28 +9,41 @@ import numpy as np
 
 from bayes_gbs._finite.problem import Problem, problem_of
 from bayes_gbs._finite.space import Layout, Space
-from bayes_gbs._keys.columns import Column, StateColumn
+from bayes_gbs._keys.columns import Column
+from bayes_gbs._keys.dependencies import with_voids
 from bayes_gbs._keys.key import Character, Key
 from bayes_gbs._keys.likelihood import KeyLikelihood
 from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._keys.posterior import DependentJoint
+from bayes_gbs._keys.states import StateColumn
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing
 
 
 def column_of(character: Character) -> Column:
     """A character's entries as distributions over its answers."""
-    if character.states is None:
-        return NumericColumn(character.entries, character.codes, character.decimal, character.question.unit)
-    return StateColumn(character.states, character.entries, character.codes)
+    return NumericColumn(character) if character.states is None else StateColumn(character)
 
 
 def key_problem(
-    key: Key, *, noise: Any, none_of_these: float, repeat: bool, source: dict[str, Any] | None = None
+    key: Key,
+    *,
+    noise: Any,
+    none_of_these: float,
+    repeat: bool,
+    source: dict[str, Any] | None = None,
+    literal: bool = False,
 ) -> Problem:
-    """``source`` is the call that read the key, which a saved search records."""
+    """``source`` is the call that read the key, which a saved search records.
+
+    With ``literal``, no entry follows from those of its controllers.
+    """
     names, questions = tuple(own.name for own in key.characters), [own.question for own in key.characters]
-    columns = [column_of(character) for character in progress(key.characters, "preparing columns")]
-    likelihood = KeyLikelihood(columns, questions, repeat=repeat, outsider=none_of_these > 0)
+    characters, passing = (key.characters, {}) if literal else with_voids(key.characters, column_of)
+    columns = [column_of(character) for character in progress(characters, "preparing columns")]
+    likelihood = KeyLikelihood(
+        columns, questions, passing, key.profiles, repeat=repeat, outsider=none_of_these > 0
+    )
     if key.groups is None:
         layout = Layout(likelihood.equal_rows(), none_of_these=none_of_these)
     else:
@@ -38,7 +51,9 @@ def key_problem(
         latents = {"group": np.array(groups, object)[target]}
         layout = Layout(target, groups, latents=latents, none_of_these=none_of_these)
     space = replace(
-        Space.of(key.taxa, names, likelihood, layout, noise=noise, prior=key.weights), source=source
+        Space.of(key.taxa, names, likelihood, layout, noise=noise, prior=key.weights),
+        source=source,
+        joint_type=DependentJoint if passing else None,
     )
     space.masses  # noqa: B018  (Built now, so that the first question is as quick as the rest.)
     coarse = (

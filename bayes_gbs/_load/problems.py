@@ -14,7 +14,7 @@ from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem, problem_of, sign_space, space_of
 from bayes_gbs._finite.recipes import fingerprint
 from bayes_gbs._finite.signs import as_plus
-from bayes_gbs._formats.table import options_of, read_table
+from bayes_gbs._formats.table import TableReading, options_of
 from bayes_gbs._support.packing import differences, from_plain, unpack
 
 
@@ -22,7 +22,7 @@ def reopen(saved: dict[str, Any], given: Any, folder: Path) -> Problem:
     """The problem of a search saved in ``folder``: ``given``, or else rebuilt. Either way it must be the same."""
     problem = _rebuild(saved, folder) if given is None else given
     if given is not None and saved["type"] == "file":
-        problem = _cases_as_saved(given, saved["source"])
+        problem = _as_saved(given, saved)
     space = space_of(problem)
     now = fingerprint(space)
     now = problem.as_released(now, saved["fingerprint"]) if hasattr(problem, "as_released") else now
@@ -45,7 +45,7 @@ def _rebuild(saved: dict[str, Any], folder: Path) -> Problem:
 
         return thresholds(saved["n"], noise=noise, prior=prior)
     if saved["type"] == "file":
-        return _reread(saved["source"], noise, prior, folder)
+        return _reread(saved, noise, prior, folder)
     plus = as_plus(unpack(saved["plus"]))
     hypotheses, queries = (
         range(size) if saved[axis] is None else from_plain(saved[axis])
@@ -55,10 +55,11 @@ def _rebuild(saved: dict[str, Any], folder: Path) -> Problem:
     return problem_of(sign_space(hypotheses, queries, plus, noise, prior), points=points)
 
 
-def _reread(source: dict[str, Any], noise: Noise, prior: Any, folder: Path) -> Problem:
+def _reread(saved: dict[str, Any], noise: Noise, prior: Any, folder: Path) -> Problem:
+    source = saved["source"]
     path, options = _locate(source["path"], folder), options_of(source, partial(_locate, folder=folder))
     if source["reader"] == "read_table":
-        problem = read_table(path, noise=noise, **options)
+        problem = TableReading(path, noise=noise, **options).as_saved(saved)
     elif source["reader"] == "read_cases":
         from bayes_gbs._cases.read import Reading, problem_from
 
@@ -70,23 +71,32 @@ def _reread(source: dict[str, Any], noise: Noise, prior: Any, folder: Path) -> P
     return problem
 
 
-def _cases_as_saved(problem: Problem, saved: dict[str, Any]) -> Problem:
-    """The same call of `read_cases` gives another problem once cases are appended, or if it chose another model."""
-    source = space_of(problem).source
-    if source is None or not source["reader"] == saved["reader"] == "read_cases":
+def _as_saved(problem: Problem, saved: dict[str, Any]) -> Problem:
+    """The same call gives another problem after a literal reading, appended cases or another model of them."""
+    space = space_of(problem)
+    if (source := space.source) is None or source["reader"] != saved["source"]["reader"]:
         return problem
-    from bayes_gbs._cases.read import Reading, problem_from
+    if source["reader"] == "read_table":
+        reading = TableReading(source["path"], noise=space.noise, **options_of(source))
+        then = reading.as_saved(saved, problem)
+    else:
+        from bayes_gbs._cases.read import Reading, problem_from
 
-    given = Reading.of(source)
-    if (then := given.as_saved(saved)) == given:
-        return problem
-    return problem_from(then).replace(prior=problem.prior if source.get("own_prior") else None)
+        given = Reading.of(source)
+        then = (
+            problem
+            if given.as_saved(saved["source"]) == given
+            else problem_from(given.as_saved(saved["source"]))
+        )
+    return then if then is problem or not source.get("own_prior") else then.replace(prior=problem.prior)
 
 
 def _locate(recorded: str, folder: Path) -> Path:
     """Where the file was, or else beside the saved search, or else among the package's examples."""
     name = recorded.replace("\\", "/").rpartition("/")[2]
     for path in (folder / recorded, folder / name, examples.MINERALS.parent / name):
-        if os.path.isfile(path):  # Unlike Path.is_file, it is false for a name that is too long.
+        if os.path.isfile(path) or (
+            name and os.path.isdir(path)
+        ):  # Unlike Path.is_file, it is false for a name that is too long.
             return path
     raise ValueError(f"its table {recorded} is gone; put it beside the saved search, or pass problem=")

@@ -6,6 +6,22 @@ import numpy as np
 
 #: How often "none of these" gives an answer that owes nothing to the rows.
 STRANGENESS = 0.1
+#: A rare state has this times the weight of a usual one, and an extreme this times the density of its range.
+RARE = 0.2
+#: The share of wrong answers that are near misses, for measurements and for ordered states.
+NEAR_MISS = 0.5
+#: A near miss lands on a state this much less often for each step further along the order.
+FURTHER_STATE = 0.25
+#: The share of wrong measurements that are "n/a", in a column that has such entries.
+WRONGLY_INAPPLICABLE = 0.2
+#: How often an answer with "probably" is a guess.
+GUESSED = 0.5
+
+
+def near_miss_scale(low: np.ndarray, high: np.ndarray, span: float) -> np.ndarray:
+    """The mean distance of a near miss from a range, in steps. ``span`` is that of the whole column."""
+    return np.maximum(np.maximum((high - low) / 4, 1), np.minimum(np.abs(low + high) / 20, span / 10))
+
 
 # Cases.
 

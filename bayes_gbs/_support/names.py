@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import Any
 
-from bayes_gbs._support.notation import key
+from bayes_gbs._support.notation import key, unaccented
 from bayes_gbs._support.text import listing, quoted
+
+_MOST_COMPARED = 20_000
 
 
 class Finder:
@@ -36,7 +39,60 @@ class Finder:
             alike = [i for i, own in enumerate(self.names) if isinstance(own, str) and key(own) == key(name)]
             if len(alike) == 1:
                 return alike[0]
-        raise ValueError(f"{quoted(name)} is not a {what}; give one of {listing(self.names)}")
+        raise ValueError(
+            f"{quoted(name)} is not a {what}; give one of {listing(self.names)}{did_you_mean(name, self.names)}"
+        )
+
+
+def meant(text: str, names: Sequence[Any]) -> list[int]:
+    """The names that ``text`` stands for most closely: as a whole, as their start, or as the starts of their words."""
+    typed, spelled = _words(text), [_words(str(name)) for name in names]
+    if exact := [place for place, name in enumerate(names) if str(name) == text] or [
+        place for place, name in enumerate(names) if key(str(name)) == key(text)
+    ]:
+        return exact
+    if not typed:
+        return []
+
+    def begins(word: str, start: str) -> bool:
+        """Neither is 1 short for 12, nor "no" for "nodding"."""
+        return word == start if start.isdecimal() or start in ("no", "yes") else word.startswith(start)
+
+    def in_order(words: list[str]) -> bool:
+        rest = iter(words)
+        return all(any(begins(word, start) for word in rest) for start in typed)
+
+    def from_the_first(words: list[str]) -> bool:
+        return len(words) >= len(typed) and all(map(begins, words, typed))
+
+    for fits in (typed.__eq__, from_the_first, in_order):
+        if found := [place for place, words in enumerate(spelled) if fits(words)]:
+            return found
+    return []
+
+
+def did_you_mean(text: Any, names: Sequence[Any]) -> str:
+    """The end of a message, if some names or their words are close to what was typed."""
+    if not isinstance(text, str) or len(text) > 200 or len(names) > _MOST_COMPARED:
+        return ""
+    from difflib import get_close_matches
+
+    size, parts = len(typed := _words(text)), dict[str, list[Any]]()
+    for name in names:
+        words = _words(str(name)[:200])
+        for start, end in {(0, len(words)), *((start, start + size) for start in range(len(words)))}:
+            parts.setdefault(" ".join(words[start:end]), []).append(name)
+    close = [name for part in get_close_matches(" ".join(typed), parts, 1, 0.66) for name in parts[part]]
+    found = [names[place] for place in meant(text, names)] or close
+    return (
+        f"; did you mean {' or '.join(map(quoted, list(dict.fromkeys(found))[:3]))}?"
+        if typed and found
+        else ""
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unaccented(key(text)))
 
 
 def frame_names(axis: str, labels: Any) -> tuple[Any, ...]:

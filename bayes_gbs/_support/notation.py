@@ -29,23 +29,42 @@ _NO = {
     "❌",
     "☐",
 }
+#: In other languages these stay states, and are shown as they were written.
+_FOREIGN_YES = {
+    "sí",
+    "si",
+    "sì",
+    "sim",
+    "oui",
+    "ja",
+    "tak",
+    "да",
+    "wahr",
+    "waar",
+    "vrai",
+    "vero",
+    "verdadero",
+}
+_FOREIGN_NO = {"non", "não", "nein", "nee", "nej", "nei", "nie", "нет", "falsch", "onwaar", "faux", "falso"}
 _UNKNOWN = {"?", "??", "unknown", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _INAPPLICABLE = {INAPPLICABLE, "n.a.", "inapplicable", "not applicable"}
 #: Missing values as programs write them. In a column of words they could be real states, and stay so.
 MISSING = frozenset({"na", "nan", "null"})
 
-_NUMBER = r"[+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d{1,3})?"
-_SPAN = re.compile(rf"({_NUMBER})(?:\s*(?:\.{{2,3}}|[-–—…]|to)\s*({_NUMBER}))?")
+NUMBER = r"[+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d{1,3})?"
+_SPAN = re.compile(rf"({NUMBER})(?:\s*(?:\.{{2,3}}|[-–—…]|to)\s*({NUMBER}))?")
 _COMMA_NUMBER = re.compile(r"(?<![\d.,])\d[\d.]*(?:,\d+)+(?:\.\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _POINT_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?!\d)")
 _SPACE_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[ '’]\d{3})+(?!\d)")
 _TIGHT_LIST = re.compile(r"\[[+-]?[\d.]+(?:,[+-]?[\d.]+)+\]")
-_LONGEST_NUMERIC_CELL = 400
+LONGEST_NUMERIC_CELL = 400
 #: Larger numbers are text. An answer may lie further out than any cell.
 LARGEST_CELL, LARGEST_ANSWER = 1e50, 1e100
 
 Span = tuple[float, float]
+#: "n/a" among spans. It is one object, so that it equals itself.
+NO_SPAN = (math.nan, math.nan)
 
 
 def key(text: str) -> str:
@@ -59,6 +78,21 @@ def yes_or_no(text: str) -> bool | None:
     """True for a spelling of yes, False for one of no, None for anything else."""
     word = key(text)
     return True if word in _YES else False if word in _NO else None
+
+
+def truth(text: str) -> bool | None:
+    """`yes_or_no`, in more languages."""
+    word = key(text)
+    return True if word in _FOREIGN_YES else False if word in _FOREIGN_NO else yes_or_no(word)
+
+
+def unaccented(text: str) -> str:
+    """Without the accents of Latin letters. In other scripts such marks make another letter."""
+    return (
+        text
+        if text.isascii()
+        else re.sub("(?<=[a-zA-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
+    )
 
 
 def is_unknown(text: str) -> bool:
@@ -91,16 +125,10 @@ def spans(text: str, decimal: str, largest: float = LARGEST_CELL) -> list[Span] 
 
     ``[10, 20]`` is a range, and ``[1, 3, 5]`` and ``10|20`` are alternatives.
     """
-    if len(text) > _LONGEST_NUMERIC_CELL:
+    if len(text) > LONGEST_NUMERIC_CELL:
         return None
     text = text if text.isascii() else key(text)
-    if " " in text or "'" in text or "’" in text:
-        text = _SPACE_GROUPED.sub(lambda number: re.sub("[ '’]", "", number[0]), text)
-    if decimal == ",":
-        text = _POINT_GROUPED.sub(lambda number: number[0].replace(".", ""), text)
-        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
-    elif "," in text and not _TIGHT_LIST.fullmatch(text):
-        text = _COMMA_NUMBER.sub(lambda n: n[0].replace(",", "") if _GROUPED.fullmatch(n[0]) else n[0], text)
+    text = with_points(text, decimal)
     found = []
     for part in alternatives(text) if "|" in text or text[:1] == "[" else (text,):
         if match := _SPAN.fullmatch(part):
@@ -110,12 +138,24 @@ def spans(text: str, decimal: str, largest: float = LARGEST_CELL) -> list[Span] 
                 return None
             found.append((low, high))
         elif is_inapplicable(part):
-            found.append((math.nan, math.nan))
+            found.append(NO_SPAN)
         else:
             return None
     if len(found) == 2 and _bracketed(text) and "|" not in text and all(low == high for low, high in found):
         return [(min(found)[0], max(found)[0])]
     return found or None
+
+
+def with_points(text: str, decimal: str) -> str:
+    """With a point for each decimal mark, and nothing between thousands."""
+    if " " in text or "'" in text or "’" in text:
+        text = _SPACE_GROUPED.sub(lambda number: re.sub("[ '’]", "", number[0]), text)
+    if decimal == ",":
+        text = _POINT_GROUPED.sub(lambda number: number[0].replace(".", ""), text)
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    elif "," in text and not _TIGHT_LIST.fullmatch(text):
+        text = _COMMA_NUMBER.sub(lambda n: n[0].replace(",", "") if _GROUPED.fullmatch(n[0]) else n[0], text)
+    return text
 
 
 def decimal_mark(texts: Sequence[str], usual: str | None) -> str | None:
@@ -124,9 +164,7 @@ def decimal_mark(texts: Sequence[str], usual: str | None) -> str | None:
     ``usual`` settles that doubt, where the file's separator or the user says which is usual.
     """
     with_comma = [text for text in texts if "," in text and not _TIGHT_LIST.fullmatch(text)]
-    numbers = [
-        number for text in with_comma for number in _COMMA_NUMBER.findall(text[:_LONGEST_NUMERIC_CELL])
-    ]
+    numbers = [number for text in with_comma for number in _COMMA_NUMBER.findall(text[:LONGEST_NUMERIC_CELL])]
     if any(not _GROUPED.fullmatch(number) for number in numbers):
         return ","
     if not numbers or any("." in number or number.count(",") > 1 for number in numbers):

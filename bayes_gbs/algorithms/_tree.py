@@ -10,6 +10,7 @@ import numpy as np
 
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.space import Space
+from bayes_gbs._support.notation import INAPPLICABLE
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -29,7 +30,8 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
 
     Each node asks the query whose worst answer leaves the fewest pairs to tell apart, the first on a tie; for
     signs that is the most even split. In a table, a row follows every answer that its entry allows, and a
-    measurement is cut in two. For a forest of cases it is one decision tree, grown on the cases by entropy.
+    measurement is cut in two. A query that the answers above make inapplicable is not asked. For a forest of
+    cases it is one decision tree, grown on the cases by entropy.
 
     Examples
     --------
@@ -53,23 +55,37 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
     starts = np.cumsum([0] + [len(labels) for _, labels, _ in tests[:-1]])
     allows = np.hstack([fits for _, _, fits in tests])
 
-    tree, pending, depths = nx.DiGraph(), [(0, rows, mass[rows], 0)], []
+    if_applying, query_of = (
+        _without_inapplicable(tests),
+        np.repeat([own[0] for own in tests], np.diff([*starts, allows.shape[1]])),
+    )
+
+    tree, depths = nx.DiGraph(), []
+    pending: list[tuple[int, np.ndarray, np.ndarray, list[tuple[int, Any]], set[int]]] = [
+        (0, rows, mass[rows], [], set())
+    ]
     tree.add_node(0)
     while pending:
-        node, rows, mass, depth = pending.pop()
-        best = _most_even(allows[rows], target[rows], starts)
+        node, rows, mass, told, closed = pending.pop()
+        here = allows[rows]
+        if applying := space.likelihood.applying(told):
+            here = np.where(np.isin(query_of, list(applying)), if_applying[rows], here)
+        here[:, np.isin(query_of, list(closed)) if closed else []] = True  # So they separate nothing.
+        best = _most_even(here, target[rows], starts)
         if best is None:
             left = np.unique(target[rows]).tolist()
             tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in space.named(own))
-            depths.append((depth, float(mass.sum())))
+            depths.append((len(told), float(mass.sum())))
             continue
-        query, labels, fits = tests[best]
+        query, labels, _ = tests[best]
+        fits = here[:, starts[best] : starts[best] + len(labels)]
         tree.nodes[node]["query"] = problem.queries[query]
-        for answer, taken in _branches(labels, fits[rows]):
+        for answer, n_answers, taken in _branches(labels, fits):
             child = len(tree)
             tree.add_edge(node, child, answer=answer)
-            share = fits[rows[taken]].sum(axis=1) / (len(answer.split("|")) if isinstance(answer, str) else 1)
-            pending.append((child, rows[taken], mass[taken] / share, depth + 1))
+            share = mass[taken] * n_answers / fits[taken].sum(axis=1)
+            closes = closed.union(space.likelihood.closes(query, answer))
+            pending.append((child, rows[taken], share, [*told, (query, answer)], closes))
         if len(tree) > MAX_NODES:
             raise ValueError(
                 f"the tree has over {MAX_NODES:,} nodes; use a Search, which follows only one path"
@@ -94,15 +110,28 @@ def _most_even(allows: np.ndarray, target: np.ndarray, starts: np.ndarray) -> in
     return best if worst[best] < len(target) ** 2 - (sizes**2).sum() else None
 
 
-def _branches(labels: Sequence[Any], fits: np.ndarray) -> list[tuple[Any, np.ndarray]]:
-    """The answers that some row allows; those that leave the same rows share a branch."""
+def _branches(labels: Sequence[Any], fits: np.ndarray) -> list[tuple[Any, int, np.ndarray]]:
+    """The answers that some row allows, as a label, their number and their rows. Those with the same rows share one."""
     alike: dict[bytes, list[int]] = {}
     for place in np.flatnonzero(fits.any(axis=0)).tolist():
         alike.setdefault(fits[:, place].tobytes(), []).append(place)
     return [
-        (labels[own[0]] if len(own) == 1 else "|".join(str(labels[place]) for place in own), fits[:, own[0]])
+        (
+            labels[own[0]] if len(own) == 1 else "|".join(str(labels[place]) for place in own),
+            len(own),
+            fits[:, own[0]],
+        )
         for own in alike.values()
     ]
+
+
+def _without_inapplicable(tests: list[_Test]) -> np.ndarray:
+    """Which rows take each branch once its query is known to apply. A row with nothing but "n/a" keeps that."""
+    parts = []
+    for _, labels, fits in tests:
+        void = np.array([isinstance(label, str) and label == INAPPLICABLE for label in labels])
+        parts.append(fits & ~(void & fits[:, ~void].any(axis=1, keepdims=True)))
+    return np.hstack(parts)
 
 
 def _collected(space: Space, n_rows: int) -> list[_Test]:

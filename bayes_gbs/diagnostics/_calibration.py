@@ -97,6 +97,7 @@ def held_out(
     separator: str | None = None,
     keep: Iterable[str] = (),
     spellings: str = "auto",
+    sheet: str | None = None,
 ) -> pd.DataFrame:
     """Search for every case in a file, answering from its row, after learning from the other folds alone.
 

@@ -112,7 +112,7 @@ def test_every_command_takes_cases(cli, write):
 def test_tree(cli, write):
     assert (
         cli("tree", write(YES_NO))[1]
-        == "1) a\n     yes -> go to 2\n     no -> r or s\n2) b\n     yes -> p\n     no -> q\n"
+        == "1) a\n     yes -> go to 2\n     no -> r or s\n2) b (from 1)\n     yes -> p\n     no -> q\n"
     )
     nasty = write('n,"say ""hi"" \\N &amp;"\n"}; x -> y \\",1\n\x1b[2J,0\n')
     dot = cli("tree", nasty, "--format", "dot")[1]
@@ -144,9 +144,9 @@ def test_simulate_leaves_a_plot_and_its_trials(cli, write, tmp_path):
         (["ask", "example", "--noise", "0.7"], "not 0.7"),
         (["ask", "example", "--noise", "lots"], "--noise"),
         (["ask", "example", "--state", "nowhere/state.json"], "folder does not exist"),
-        (["ask", "example", "--answer", "smell=bad"], "'smell' is not a query"),
+        (["ask", "example", "--answer", "smell=bad"], "'smell' is not a question"),
         (["ask", "example", "--undo"], "no answer to undo"),
-        (["ask", "example", "--explain", "cheese"], "not a hypothesis"),
+        (["ask", "example", "--explain", "cheese"], "not a candidate"),
         (["check", "example", "--cases", "--noise", "0.1"], "does not apply to cases"),
         (["check", "example", "--group", "a\nb"], "no column"),
         (["simulate", "example", "--plot", "error.txt"], "must end in"),

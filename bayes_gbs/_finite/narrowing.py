@@ -1,0 +1,56 @@
+"""Changes that a person makes in mid-search: fewer hypotheses or queries, another prior, or "it is not that one"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._finite.problem import Problem, problem_of, space_of
+from bayes_gbs._finite.space import Space
+from bayes_gbs._finite.state import State, initial_state
+from bayes_gbs._support.checks import distribution, whole
+
+#: As JSON: ``at``, how many answers had been told, with any of the ``hypotheses`` and the ``queries`` to keep, a
+#: ``prior``, and the hypotheses that are ruled ``out``, all by their indices.
+Change = dict[str, Any]
+
+
+def members(space: Space, names: Iterable[Any]) -> list[int]:
+    """The hypotheses that these names, or names of groups, stand for."""
+    found: set[int] = set()
+    for name in [names] if isinstance(names, str) else names:
+        if name in (space.layout.groups or ()):
+            found.update(np.flatnonzero(space.layout.latents["group"] == name).tolist())
+        else:
+            found.add(space.hypothesis_index(name))
+    return sorted(found)
+
+
+def narrowed(problem: Problem, changes: Sequence[Change]) -> State:
+    """The belief before any answer. A subset or a prior replaces the one before it, and what is ruled out adds up."""
+    space = space_of(problem)
+    latest = {name: value for change in changes for name, value in change.items()}
+    for change in changes:
+        whole("the place of a change", change["at"])
+    weights = distribution("prior", latest.get("prior", space.prior), range(len(space.hypotheses)))
+    weights = weights * _among(latest.get("hypotheses"), len(weights))
+    left = weights * ~_among([own for change in changes for own in change.get("out", ())], len(weights))
+    if not left.any():
+        raise ValueError("that would leave no candidate; undo an earlier change, or keep more")
+    if latest.keys() & {"prior", "hypotheses", "out"}:
+        # A subset is another prior. Ruling out is evidence, by which "none of these" gains like all the rest.
+        outside, kept = space.layout.none_of_these, left.sum() / weights.sum()
+        layout = replace(space.layout, none_of_these=outside / (outside + (1 - outside) * kept))
+        other = replace(space.with_prior(left), layout=layout)
+        vars(other)["masses"] = space.masses
+        problem = problem_of(other, points=problem.points, notes=problem.notes)
+    return initial_state(problem).closing(
+        np.flatnonzero(~_among(latest.get("queries"), len(space.queries))).tolist()
+    )
+
+
+def _among(indices: Sequence[int] | None, count: int) -> np.ndarray:
+    return np.ones(count, bool) if indices is None else np.isin(np.arange(count), indices)

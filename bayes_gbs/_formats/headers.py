@@ -1,0 +1,142 @@
+"""Which row of a grid of codes is its header, and whether it has just one."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from bayes_gbs._support import notation
+from bayes_gbs._support.quantities import quantity
+from bayes_gbs._support.text import quoted
+
+_MOST_TITLE_ROWS = 30
+#: A header is judged against this many rows and columns.
+_SAMPLE = 200
+_NAMES = re.compile(r"|(?:.*[ _])?(?:names?|taxon|taxa|species|genus|label|class|id|item|query|question)")
+
+
+def header_row(
+    grid: np.ndarray, strings: list[str], rows: np.ndarray, lengths: np.ndarray, transposed: bool
+) -> int:
+    """The first row that names most of the columns, if the rows above it can only be titles."""
+    usual = max(Counter(lengths.tolist()).items(), key=lambda item: item[::-1])[0]
+    used = grid[lengths == usual].any(axis=0)
+    width = used.sum()
+    filled = grid[: min(_MOST_TITLE_ROWS, max(len(grid) - 1, 1)), used] != 0
+    named = filled.sum(axis=1)
+    lacks_only_corner = (named == width - 1) & ~filled[:, 0]
+    top = int(np.argmax((named == width) | lacks_only_corner | (named > max(2, width / 2))))
+    set_apart = top == 0 or rows[top] > rows[top - 1] + 1 or np.count_nonzero(grid[:top], axis=1).max() == 1
+    top = top if set_apart or _could_head(grid, strings, top) else 0
+    while top + 2 < min(len(grid), _MOST_TITLE_ROWS) and _is_title(grid, strings, rows, top, transposed):
+        top += 1
+    return top
+
+
+def _could_head(grid: np.ndarray, strings: list[str], row: int) -> bool:
+    """Whether a row holds only words that occur nowhere below them."""
+    headings = [strings[code] for code in grid[row, 1:] if code]
+    return not any(map(_is_value, headings)) and not ((grid[row + 1 :] == grid[row]) & (grid[row] != 0)).any()
+
+
+def _is_title(grid: np.ndarray, strings: list[str], rows: np.ndarray, top: int, transposed: bool) -> bool:
+    """Whether a row as wide as a header is a title all the same, since the next is more like one."""
+    this, following = (notation.key(strings[code]) for code in grid[top : top + 2, 0])
+    named, next_named = np.count_nonzero(grid[top : top + 2, 1:], axis=1)
+    if next_named < named or not following or not _could_head(grid, strings, top + 1):
+        return False
+    if this.startswith("# ") or (following == "name" != this):
+        return True
+    if transposed:  # Its columns hold no one type, and its header may well be numbers.
+        return False
+    below = grid[top + 2 : top + 2 + _MOST_TITLE_ROWS, 1:].T[grid[top + 1, 1:] != 0]
+    typed = any(own.any() and all(_is_value(strings[code]) for code in own if code) for own in below)
+    set_apart = rows[top + 1] > rows[top] + 1 and rows[top + 2] == rows[top + 1] + 1
+    has_year = any(_is_value(strings[code]) for code in grid[top, 1:])
+    return typed + set_apart + (next_named > named) + has_year >= 2
+
+
+def _is_value(text: str) -> bool:
+    is_mark = notation.is_unknown(text) or notation.yes_or_no(text) is not None
+    return is_mark or notation.spans(text, notation.decimal_mark([text], ".") or ".") is not None
+
+
+def is_short_header(grid: np.ndarray, strings: list[str], lengths: np.ndarray, like_r: bool) -> bool:
+    """Whether the header leaves out the column of row names, as R writes it; ``like_r`` if with quotes or tabs."""
+    if len(grid) < 2 or (lengths[1:] != lengths[0] + 1).any() or not grid[0, : lengths[0]].all():
+        return False
+    names = [strings[code] for code in grid[1:, 0].tolist()]
+    if (
+        not grid[1:, lengths[0]].any()
+        or len(set(names)) < len(names)
+        or not _could_head(np.roll(grid[:1], 1), strings, 0)
+    ):
+        return False
+    has_names = _NAMES.fullmatch(notation.key(strings[grid[0, 0]]))
+    return all(name.isdecimal() for name in names) or (like_r and not has_names)
+
+
+def stacked(grid: np.ndarray, strings: list[str], rows: np.ndarray, top: int, spanning: set[int]) -> range:
+    """The rows of a header: where its cells are merged, those of the headings below them too."""
+    first = last = top
+    while first and rows[first - 1] in spanning and rows[first - 1] + 1 == rows[first]:
+        first -= 1
+    while rows[last] in spanning and last + 2 < len(grid) and rows[last + 1] == rows[last] + 1:
+        shares_a_cell = ((grid[last] == grid[last + 1]) & (grid[last] != 0)).any()
+        if not (shares_a_cell or not grid[last : last + 2, 0].all()):
+            break
+        last += 1
+    return range(first, last + 1)
+
+
+def check_one_header(path: Path, grid: np.ndarray, strings: list[str], rows: np.ndarray) -> None:
+    """A ValueError if the first row holds entries, or a later one headings."""
+    header = [strings[code] for code in grid[0, :_SAMPLE]]
+    columns = [[strings[code] for code in column if code] for column in grid[1:_SAMPLE, :_SAMPLE].T]
+    if _is_data(header, columns):
+        raise ValueError(
+            f"{path}, row {rows[0]}: it holds entries such as {quoted(header[1])}, so the header is missing; "
+            "add a first row that names the columns"
+        )
+    again = [row for row in np.flatnonzero(grid[:, -1] == grid[0, -1])[1:] if (grid[row] == grid[0]).all()]
+    if again and grid.shape[1] > 1:
+        raise ValueError(f"{path}, row {rows[again[0]]}: it repeats the header; delete it")
+    if len(grid) > 3 and grid[1, 1:].any() and _could_head(grid[:_SAMPLE, :_SAMPLE], strings, 1):
+        typed = sum(
+            bool(code) and len(own) > 2 and all(map(_is_entry, own[1:])) and not _is_entry(own[0])
+            for code, own in zip(grid[1, 1:], columns[1:], strict=False)
+        )
+        named = [heading for heading in header[1:] if heading]
+        groups = len(set(named)) < len(header) - 1
+        if grid[1, 0] == grid[0, 0] != 0 or (typed and (groups or not grid[1, 0])) or typed > 2:
+            raise ValueError(
+                f"{path}, row {rows[1]}: it looks like a second row of headings; join the two into one header, "
+                'with headings such as "leaf length (mm)"'
+            )
+
+
+def _is_entry(text: str) -> bool:
+    return _is_value(text) or quantity(text, ".") is not None
+
+
+def _is_data(header: list[str], columns: list[list[str]]) -> bool:
+    """Headings can be numbers or letters, so it takes one that is surely an entry, and none that is surely not."""
+    if _NAMES.fullmatch(notation.key(header[0])):
+        return False
+    sure = alike = 0
+    for heading, own in zip(header[1:], columns[1:], strict=True):
+        are_values, word = bool(own) and all(map(_is_entry, set(own))), notation.key(heading)
+        recurs = len(set(own)) > 1 and heading in own
+        if are_values and not _is_entry(heading):
+            return False
+        is_word = len(word) > 1 and not any(map(str.isdecimal, word))
+        is_fraction = bool(re.search(r"\d\.+\d", word)) and not all(map(_is_entry, header[1:]))
+        repeated = are_values and header.count(heading) > 1
+        sure += (
+            (is_word and (recurs or are_values)) or repeated or "|" in word or (are_values and is_fraction)
+        )
+        alike += are_values or recurs
+    return sure > 0 and alike >= (len(header) - 1) / 2 and (alike > 1 or len(header) == 2)

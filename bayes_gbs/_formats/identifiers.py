@@ -1,0 +1,82 @@
+"""The columns of a table that number, name or annotate its rows, and that nobody could answer from a specimen."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from bayes_gbs._formats.sheet import Sheet
+from bayes_gbs._support import notation
+
+_UNNAMED = re.compile(r"|unnamed: 0|\.\.\.1")
+_TEXT_HEADING = re.compile(
+    r"(?:.* )?(?:notes|comments?|remarks?|description|references?|citations?|authors?|authority|synonyms?|"
+    r"ur[li]s?|links?|images?|photos?|pictures?)|note|sources?|bemerkung(?:en)?|notizen|notas|observaciones|remarques?"
+)
+_ID_HEADING = re.compile(
+    r"#|no\.?|nr\.?|row|index|(?:.* )?(?:id|[gu]uid|identifier|names?|sku|doi|isbn|accession)|"
+    r"(?:catalog(?:ue)?|serial|record|specimen|accession|row|id) (?:no\.?|nr\.?|number|#)"
+)
+_ADDRESS = re.compile(
+    r"(?:https?://|www\.)\S+|\S+\.(?:jpe?g|png|gif|pdf)|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE
+)
+_CODE = re.compile(r"[A-Za-z]{1,10}[-_:. ]?\d{4,}[A-Za-z]?")
+_SAMPLE = 500
+
+
+def heading_words(heading: str) -> str:
+    """With "taxonID" and "taxon_id" as "taxon id"."""
+    return notation.key(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", heading))
+
+
+def has_index(sheet: Sheet) -> bool:
+    """Whether the first column is the unnamed one in which pandas and R count the rows."""
+    if sheet.literal or len(sheet.header) < 3 or not _UNNAMED.fullmatch(notation.key(sheet.header[0])):
+        return False
+    texts = [text for text in sheet.texts(0) if text]
+    return bool(texts) and all(text.isdecimal() for text in texts)
+
+
+def first_named(sheet: Sheet) -> int:
+    """The column of names: the first, but for an index before a column of words that mostly differ."""
+    if not has_index(sheet):
+        return 0
+    texts = sheet.texts(1)
+    is_answer = [
+        notation.yes_or_no(text) is not None or notation.spans(text, ".") for text in texts[:_SAMPLE]
+    ]
+    return int(all(texts) and not all(is_answer) and len(set(texts)) > len(texts) / 2)
+
+
+def annotation(sheet: Sheet, column: int) -> str | None:
+    """Whether a column holds "identifiers" or "free text". In a table, states that all differ are nothing odd."""
+    codes = sheet.codes[:_SAMPLE, column]
+    distinct, counts = np.unique(codes[codes > 0], return_counts=True)
+    seen = {
+        sheet.strings[code]: count for code, count in zip(distinct.tolist(), counts.tolist(), strict=True)
+    }
+    seen = {
+        text: count
+        for text, count in seen.items()
+        if not (notation.is_unknown(text) or notation.is_inapplicable(text))
+    }
+    if not seen or (len(seen) < 3 and all(notation.yes_or_no(text) is not None for text in seen)):
+        return None
+    heading, n = heading_words(sheet.header[column]), sum(seen.values())
+    all_differ, mostly_differ = len(seen) == n, len(seen) > 0.7 * n
+    if _TEXT_HEADING.fullmatch(heading) and (
+        mostly_differ or n < len(codes) / 2 or heading in ("notes", "comments")
+    ):
+        return None if all(notation.spans(text, ".") for text in seen) else "free text"
+    if not mostly_differ:
+        return None
+    whole_or_words = all(text.isdecimal() or not notation.spans(text, ".") for text in seen)
+    if _ID_HEADING.fullmatch(heading) and whole_or_words and (all_differ or "name" in heading):
+        return "identifiers"
+    if all(map(_ADDRESS.fullmatch, seen)) or (all_differ and n > 3 and all(map(_CODE.fullmatch, seen))):
+        return "identifiers"
+    words = np.mean([part.count(" ") + 1 for text in seen for part in text.split("|")])
+    return (
+        "free text" if all_differ and n > 3 and words >= 6 and not any("|" in text for text in seen) else None
+    )

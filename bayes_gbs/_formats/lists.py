@@ -1,0 +1,122 @@
+"""Cells that name several states in words: "red, brown", "red & yellow", "red (rarely green)", "[yellow-red]"."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bayes_gbs._support import notation
+from bayes_gbs._support.notation import key
+from bayes_gbs._support.ordering import MONTHS
+
+SEX = re.compile(r" ?(?:\((m|f|male|female|♂|♀)\)|(?<= )([♂♀]))$", re.IGNORECASE)
+_OR, _AND = re.compile(r",? or |[,;/]", re.IGNORECASE), re.compile(r"&|,? and |,", re.IGNORECASE)
+_RARELY = r"(?:very )?(?:rarely|occasionally|seldom|(sometimes))"
+_BESIDE_RARE = re.compile(
+    rf"(?:usually |mostly )?(.+?)(?: ?\((?:or )?{_RARELY} (.+)\)|(?:,? or|[,;]) {_RARELY} (.+))",
+    re.IGNORECASE,
+)
+_RARE_ALONE = re.compile(r"(.+?) ?\(rare(?:ly)?\)|rarely (.+)", re.IGNORECASE)
+_TO = re.compile(r" ?(?:[-–—]|\.\.|\bto\b) ?")
+_LONGEST_LIST = 300
+
+
+class Listed(NamedTuple):
+    usual: list[str]
+    rare: Sequence[str] = ()
+    together: bool = False
+
+
+def between(text: str, states: Sequence[str], *, circular: bool) -> list[str] | None:
+    """The states of a range such as "yellow-red", in the order given; None if it is no range of these."""
+    places = {key(state): place for place, state in enumerate(states)}
+    for dash in _TO.finditer(text[:_LONGEST_LIST]):
+        first, last = places.get(key(text[: dash.start()])), places.get(key(text[dash.end() :]))
+        if first is not None and last is not None:
+            if circular and last < first:
+                return [*states[first:], *states[: last + 1]]
+            return list(states[min(first, last) : max(first, last) + 1])
+    return None
+
+
+def months(cells: Sequence[Sequence[str]]) -> list[str] | None:
+    """The twelve months as a column spells them, if it holds only months and has a range of them, such as "May-Jul"."""
+    parts = {part for cell in cells for part in cell if part != notation.INAPPLICABLE}
+    if any(_TO.search(part) for part in parts):
+        for length in (3, 9):
+            names = [month[:length].title() for month in MONTHS.split()]
+            if all(part.title() in names or between(part, names, circular=True) for part in parts):
+                return names
+    return None
+
+
+def without_sexes(cells: list[list[str]], declared: Sequence[str]) -> list[list[str]]:
+    """Without "(m)" and "(f)", where those say who shows a state, and are not what the column tells apart."""
+    marked = {part for cell in cells for part in cell if SEX.search(part)} - set(declared)
+    plain = {key(part) for cell in cells for part in cell if part not in marked} | set(map(key, declared))
+    qualifies = any(key(SEX.sub("", part)) in plain for part in marked) or any(
+        len({key(match[0]) for part in cell if (match := SEX.search(part))}) > 1 for cell in cells
+    )
+    return (
+        [[part in marked and SEX.sub("", part) or part for part in cell] for cell in cells]
+        if qualifies
+        else cells
+    )
+
+
+def divided(cells: list[list[str]], declared: Sequence[str], order: str) -> tuple[list[Listed], list[str]]:
+    """What each cell's alternatives list, and those that look like lists but are read as single states.
+
+    A list is divided if one of its parts is a state on its own, and each is that or a part of another list.
+    """
+    fixed = {*map(key, declared), notation.INAPPLICABLE}
+    parts = list(dict.fromkeys(part for cell in cells for part in cell))
+    read = {part: Listed([part]) if key(part) in fixed else _read(part, declared, order) for part in parts}
+    items = {part: [*own.usual, *own.rare] for part, own in read.items()}
+    alone = fixed | {key(own[0]) for own in items.values() if len(own) == 1}
+    lists = {frozenset(map(key, own)) for own in items.values() if len(own) > 1}
+    mentions, doubtful = Counter(word for own in lists for word in own), []
+    for part, own in items.items():
+        words, explicit = [key(item) for item in own], read[part].rare and len(own) == 2
+        if not (
+            explicit or (alone.intersection(words) and all(w in alone or mentions[w] > 1 for w in words))
+        ):
+            are_words = not read[part].together and all(word.isalpha() and len(word) > 2 for word in words)
+            doubtful += [part] * bool(are_words or alone.intersection(words))
+            read[part] = Listed([part])
+
+    def whole(cell: list[str]) -> Listed:
+        if len(cell) == 1:
+            return read[cell[0]]
+        usual, rare = [], []
+        for part in cell:
+            if key(part) not in fixed and (match := _RARE_ALONE.fullmatch(part[:_LONGEST_LIST])):
+                rare.append(match[1] or match[2])
+            else:
+                usual += read[part].usual
+                rare += read[part].rare
+        return Listed(usual, rare)
+
+    return [whole(cell) for cell in cells], doubtful
+
+
+def _read(part: str, declared: Sequence[str], order: str) -> Listed:
+    def items(text: str, separator: re.Pattern[str] = _OR) -> list[str]:
+        found = [own.strip() for own in separator.split(re.sub(r"(?i)\bn/a\b", "n.a.", text)) if own.strip()]
+        ranges = [
+            between(own, declared, circular=order == "circular") if order != "listed" else None
+            for own in found
+        ]
+        found = [state for own, states in zip(found, ranges, strict=True) for state in states or [own]]
+        return [notation.INAPPLICABLE if notation.is_inapplicable(own) else own for own in found] or [text]
+
+    if len(part) > _LONGEST_LIST:
+        return Listed([part])
+    if match := _BESIDE_RARE.fullmatch(part):
+        usual, others = items(match[1]), items(match[3] or match[5])
+        return Listed(usual + others) if match[2] or match[4] else Listed(usual, others)
+    if "&" in part or " and " in part.lower():
+        return Listed(items(part, _AND), together=True)
+    return Listed(items(part))

@@ -1,0 +1,139 @@
+"""The syntax of DELTA: files of directives, whose text has nested <comments> and marks of RTF."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from striprtf.striprtf import rtf_to_text
+
+from bayes_gbs._formats.files import read_text
+from bayes_gbs._formats.taxonomic.drafts import MAX_NESTING, MAX_TEXT_BYTES
+from bayes_gbs._support.text import quoted
+
+#: Only the first three letters of each word count. Other directives say how to print a key, and are passed over.
+_PHRASES = [
+    "CHARACTER LIST",
+    "CHARACTER TYPES",
+    "CHARACTER NOTES",
+    "CHARACTER IMAGES",
+    "CHARACTER RELIABILITIES",
+    "NUMBER OF CHARACTERS",
+    "NUMBERS OF STATES",
+    "IMPLICIT VALUES",
+    "DEPENDENT CHARACTERS",
+    "INAPPLICABLE CHARACTERS",
+    "APPLICABLE CHARACTERS",
+    "ITEM DESCRIPTIONS",
+    "ITEM ABUNDANCES",
+    "TAXON IMAGES",
+]
+_USED = "|".join("(" + r"\s+".join(f"{word[:3]}[A-Z]*" for word in own.split()) + ")" for own in _PHRASES)
+_DIRECTIVE = re.compile(
+    rf"(?<!\S)\* ?(?:{_USED})|^[ \t]*\* ?[A-Z]{{3}}|(?<!\S)\*(?:MAX|DAT|MAN|END|KEY)[A-Z]*\b", re.MULTILINE
+)
+_FIRST = ("specs", "chars", "items", "cnotes", "cimages", "timages", "toint", "tokey")
+_MOST_FILES = 1000
+#: What stands in a mask for each character of a comment.
+HIDDEN = "\x01"
+
+
+@dataclass(frozen=True)
+class Directive:
+    """The data of one, which begin on ``line`` of their file."""
+
+    path: Path
+    line: int
+    text: str
+
+    def where(self, offset: int = 0) -> str:
+        return f"{self.path}, line {self.line + self.text.count(chr(10), 0, offset)}"
+
+    def error(self, offset: int, message: str) -> ValueError:
+        return ValueError(f"{self.where(offset)}: {message}")
+
+    @cached_property
+    def mask(self) -> str:
+        """The text with its comments hidden, so that nothing within them is taken for syntax."""
+        parts, depth, start, end = [], 0, 0, 0
+        for bracket in re.finditer("[<>]", self.text):
+            if bracket[0] == "<":
+                start, depth = start if depth else bracket.start(), depth + 1
+                if depth > MAX_NESTING:
+                    raise self.error(
+                        start, f"comments lie more than {MAX_NESTING} deep, the limit; close them"
+                    )
+            elif depth and (depth := depth - 1) == 0:
+                parts += [self.text[end:start], HIDDEN * (bracket.end() - start)]
+                end = bracket.end()
+        if depth:
+            raise self.error(
+                start, f"the comment {quoted(self.text[start : start + 30])} is never closed; add its >"
+            )
+        return "".join(parts) + self.text[end:]
+
+    def records(self) -> Iterator[tuple[int, int]]:
+        """Where the text after each # starts and ends."""
+        starts = [mark.end() for mark in re.finditer(r"(?<!\S)#", self.mask)]
+        if stray := re.search(rf"[^\s{HIDDEN}]", self.mask[: starts[0] - 1 if starts else None]):
+            raise self.error(stray.start(), "a # is missing before this text")
+        return zip(starts, [start - 1 for start in starts[1:]] + [len(self.text)], strict=False)
+
+    def fields(self, pattern: str, example: str) -> Iterator[tuple[int, re.Match[str]]]:
+        """Each word of a list such as "1,TE 2-4,RN", and its offset."""
+        for word in re.finditer(r"\S+", self.mask.replace(HIDDEN, " ")):
+            if not (match := re.fullmatch(pattern, word[0])):
+                raise self.error(word.start(), f"{quoted(word[0])} cannot be read; write it like {example}")
+            yield word.start(), match
+
+
+def directives_of(path: Path, encoding: str | None) -> dict[str, Directive]:
+    """Those of a folder, or of a file together with those beside it if it is no whole key; the first of each."""
+    found = {} if path.is_dir() else _in_file(path, encoding)
+    if {"CHARACTER LIST", "ITEM DESCRIPTIONS"} <= set(found):
+        return found
+    files = [
+        own for own in (path if path.is_dir() else path.parent).iterdir() if own.is_file() and own != path
+    ]
+    rank = {name: place for place, name in enumerate(_FIRST)}
+    files.sort(key=lambda own: (rank.get(own.name.lower().removesuffix(".txt"), len(rank)), own.name))
+    for file in files[:_MOST_FILES]:
+        with open(file, "rb") as opened:
+            start = opened.read(4096).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+        if file.name.lower() in _FIRST[:3] or re.match(rb"\* ?[A-Z]{3}", start):
+            found = _in_file(file, encoding) | found
+    return found
+
+
+def _in_file(path: Path, encoding: str | None) -> dict[str, Directive]:
+    text = read_text(path, encoding, MAX_TEXT_BYTES).replace(HIDDEN, " ").rstrip("\x1a\n")
+    marks, found = list(_DIRECTIVE.finditer(text)), {}
+    for mark, end in zip(marks, [own.start() for own in marks[1:]] + [len(text)], strict=False):
+        mark = _DIRECTIVE.match(text, text.index("*", mark.start())) or mark
+        if mark.lastindex:
+            phrase = _PHRASES[mark.lastindex - 1]
+            own = Directive(path, text.count("\n", 0, mark.end()) + 1, text[mark.end() : end])
+            if phrase in found:
+                raise own.error(0, f"*{phrase} comes a second time; join the two")
+            found[phrase] = own
+    return found
+
+
+def readable(text: str) -> str:
+    """On one line and without RTF, with comments in round brackets and those within them left out."""
+    if "<" in text:
+        parts, depth = [], 0
+        for part in re.split("([<>])", text):
+            depth += part == "<"
+            parts.append({"<": "(", ">": ")"}.get(part, part) * (depth == 1) if depth else part)
+            depth -= part == ">" and depth > 0
+        text = re.sub(r"\(\s*\)", "", "".join(parts))
+    return without_rtf(text).replace("( ", "(").replace(" )", ")")
+
+
+def without_rtf(text: str) -> str:
+    text = " ".join(text.split())
+    return " ".join(rtf_to_text(f"{{{text}}}", errors="replace").split()) if "\\" in text else text

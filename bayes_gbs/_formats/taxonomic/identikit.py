@@ -1,0 +1,190 @@
+"""Knowledge bases of the Field Studies Council's Identikit: a folder of taxa, characters, values and media as CSV."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bayes_gbs._formats import lists, measures
+from bayes_gbs._formats.files import open_records
+from bayes_gbs._formats.taxonomic.drafts import VOID, Draft, built, check_size, plain
+from bayes_gbs._keys.key import Help, Key, Order, Picture, entry_of
+from bayes_gbs._support import notation, units
+from bayes_gbs._support.notation import NO_SPAN, key
+from bayes_gbs._support.text import counted, listing, quoted
+
+_ORDERS: dict[str, Order] = {"text": "met", "ordinal": "ordered", "ordinalcircular": "circular"}
+_SEX = re.compile(r" ?\([mf]\)$")
+#: What "novalue" is called: the character could apply, and the taxon does not show it.
+_NOT_SHOWN = "not manifest"
+
+
+class _Row(NamedTuple):
+    place: str
+    cells: dict[str, str]
+
+    def __call__(self, heading: str) -> str:
+        return self.cells.get(key(heading), "")
+
+
+def read(path: Path, encoding: str | None, separator: str | None) -> Key:
+    files, notes = {own.name.lower(): own for own in path.iterdir()}, list[str]()
+
+    def rows(name: str, *needed: str) -> list[_Row]:
+        if name not in files and name in ("taxa.csv", "characters.csv"):
+            raise ValueError(f"{path} lacks {name}, which an Identikit key needs; add it")
+        return list(_rows(files[name], needed, encoding, separator, notes)) if name in files else []
+
+    taxa, characters = rows("taxa.csv", "Taxon"), rows("characters.csv", "Character", "Status")
+    check_size(path, len(taxa), len(characters))
+    values, pictures = defaultdict(list), defaultdict(list)
+    for row in rows("values.csv", "Character", "CharacterState"):
+        values[key(row("Character"))].append(row)
+    for row in rows("media.csv", "URI"):
+        if row("Type").startswith("image"):
+            subject = tuple(key(row(heading)) for heading in ("Taxon", "Character", "State"))
+            pictures[subject].append(Picture(row("URI"), plain(row("Caption"))))
+    drafts = []
+    for row in characters:
+        name = key(row("Character"))
+        if name != "taxon" and taxa and (name in taxa[0].cells or key(row("Status")) == "key"):
+            drafts.append(_draft(row, values[name], taxa, pictures))
+    listed = {key(row("Character")) for row in characters}
+    if extra := [heading for heading in (taxa[0].cells if taxa else ()) if heading not in {"taxon", *listed}]:
+        notes.append(f"Left out, since characters.csv does not list them: {listing(extra)}.")
+    if any(draft.texts for draft in drafts if not draft.is_text):
+        notes.append("A state that is marked for one sex counts for the whole taxon.")
+    helps = [Help("", tuple(pictures[key(row("Taxon")), "", ""])) for row in taxa]
+    return built(path, [plain(row("Taxon")) for row in taxa], drafts, helps, list(dict.fromkeys(notes)))
+
+
+def _rows(
+    path: Path, needed: tuple[str, ...], encoding: str | None, separator: str | None, notes: list[str]
+) -> Iterator[_Row]:
+    """Those that are neither empty nor commented out by a #. Spreadsheets leave thousands of empty columns here."""
+    records = open_records(path, encoding, separator)
+    notes += records.notes
+    filled = ((number, cells) for number, cells in records.rows if "".join(cells).strip())
+    header: dict[str, int] = {}
+    for _, cells in filled:  # Titles may come first.
+        header = {key(heading): column for column, heading in enumerate(cells) if heading.strip()}
+        if key(needed[0]) in header:
+            break
+    if lacking := [heading for heading in needed if key(heading) not in header]:
+        raise ValueError(f"{path} has no column {listing(lacking)}, which Identikit needs; add it")
+    last, commented = max(header.values()), 0
+    for number, cells in filled:
+        row = _Row(
+            f"{path}, row {number}",
+            {heading: "".join(cells[j : j + 1]).strip() for heading, j in header.items()},
+        )
+        if cells[0].lstrip().startswith("#") or row(needed[0]).startswith("#"):
+            commented += 1
+        elif path.name.lower() == "taxa.csv" and (
+            not row("Taxon") or len(cells) <= last or "".join(cells[last + 1 :]).strip()
+        ):
+            problem = (
+                f"it has {counted(len(cells), 'cell')} and the header has {last + 1}"
+                if row("Taxon")
+                else "it has no Taxon"
+            )
+            raise ValueError(f"{row.place}: {problem}; correct it, or begin it with #")
+        elif row(needed[0]):
+            yield row
+    if commented and path.name.lower() == "taxa.csv":
+        notes.append(f"Left out {counted(commented, 'taxon', 'taxa')} commented out by #.")
+
+
+def _draft(row: _Row, values: list[_Row], taxa: list[_Row], pictures: dict[Any, list[Picture]]) -> Draft:
+    name, kind = row("Character"), key(row("ValueType")) or "text"
+    if key(name) not in taxa[0].cells:
+        raise ValueError(f"{row.place}: taxa.csv has no column {quoted(name)}; add it, or change this Status")
+    cells = {
+        taxon: text
+        for taxon, own in enumerate(taxa)
+        if (text := own(name)) and text[0] != "#" and not notation.is_unknown(text)
+    }
+    if key(row("Status")) != "key":
+        return Draft(name, is_text=True, texts={t: plain(text) for t, text in cells.items()})
+    if kind != "numeric" and kind not in _ORDERS:
+        raise ValueError(
+            f"{row.place}: the ValueType must be one of {listing(['numeric', *_ORDERS])}, not {quoted(kind)}"
+        )
+    weight = notation.number(row("Weight"))
+    draft = Draft(
+        name,
+        wording=plain(row("Label")),
+        reliability=None if weight is None else min(max(weight, 0), 10),
+        help=Help(plain(row("Help") or row("HelpShort")), tuple(pictures["", key(name), ""])),
+    )
+    draft.texts = {taxon: text for taxon, text in cells.items() if re.search(r"\([mf]\)", text)}
+    parts = {
+        taxon: [_SEX.sub("", " ".join(own.split())) for own in text.split("|") if own.strip()]
+        for taxon, text in cells.items()
+    }
+    if kind == "numeric":
+        _measure(draft, parts, taxa)
+    else:
+        draft.order = _ORDERS[kind] if values else "met"
+        _enumerate(draft, parts, values, taxa, pictures)
+    return draft
+
+
+def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_Row]) -> None:
+    draft.unit = units.in_heading(draft.wording or "")
+    mark = notation.decimal_mark([part for own in parts.values() for part in own], None) or "."
+    for taxon, own in parts.items():
+        spans = []
+        for part in own:
+            if not (found := [NO_SPAN] if key(part) == "novalue" else notation.spans(part, mark)):
+                why = measures.WAS_A_RANGE if measures.is_date(part) else "write it like 3 or [2-4.5]"
+                raise ValueError(
+                    f"{taxa[taxon].place}, column {quoted(draft.name)}: {quoted(part)} is no number; {why}"
+                )
+            spans += found
+        draft.entries[taxon] = entry_of(spans)
+
+
+def _enumerate(
+    draft: Draft, parts: dict[int, list[str]], values: list[_Row], taxa: list[_Row], pictures: Any
+) -> None:
+    """A state is shown by its translation, and may be answered by its name in the files too."""
+    draft.states, numbers, groups = [], {}, defaultdict(list)
+
+    def number(written: str, shown: str = "") -> int:
+        assert draft.states is not None
+        if key(written) not in numbers:
+            numbers[key(written)] = draft.spellings[written] = len(draft.states)
+            draft.states.append(plain(shown or written))
+        return numbers[key(written)]
+
+    scale = [own("CharacterState") for own in values]
+    for own in values:
+        state = number(own("CharacterState"), own("CharacterStateTranslation"))
+        shown = tuple(pictures["", key(draft.name), key(own("CharacterState"))])
+        draft.state_help[state] = Help(plain(own("StateHelp") or own("StateHelpShort")), shown)
+        groups[key(own("StateGroup"))].append(own("CharacterState"))
+    for taxon, own_parts in parts.items():
+        states = []
+        for part in own_parts:
+            if notation.is_inapplicable(part):
+                states.append(VOID)
+            elif part[0] + part[-1] == "[]" and draft.order != "met" and key(part) not in numbers:
+                if not (found := lists.between(part[1:-1], scale, circular=draft.order == "circular")):
+                    place = f"{taxa[taxon].place}, column {quoted(draft.name)}"
+                    raise ValueError(
+                        f"{place}: {quoted(part)} is no range of its states in values.csv; correct either"
+                    )
+                states += map(number, found)
+            elif not notation.is_unknown(part):
+                states += [
+                    number(one, _NOT_SHOWN * (key(one) == "novalue")) for one in groups.get(key(part), [part])
+                ]
+        draft.entries[taxon] = entry_of(states)
+    if len(numbers) > len({key(own) for own in scale}) and draft.order != "met":
+        draft.order = "listed"  # A state that values.csv lacks has no place in the order.
+    elif draft.order == "met" and values:
+        draft.order = "listed"

@@ -1,0 +1,130 @@
+"""Measurements as prose has them: with units, open ends, and extremes in brackets."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from typing import NamedTuple
+
+from bayes_gbs._support import notation, units
+from bayes_gbs._support.notation import Span
+
+#: The open end of a span that includes its other end, as in "5+". That of ">5", which does not, is infinite.
+OPEN = 1e99
+
+_KEYWORD = r"(?:to|or|and|less|fewer|more|over|under|up|above|below|plus|rarely)\b"
+_WORD = rf"(?!{_KEYWORD})[^\W\d_]{{1,14}}"
+_UNIT = rf"%|‰|° ?[CF]\b|°|[\"”'’]|{_WORD}[23]?(?:/[^\W\d_]{{1,6}}[23]?)?\.?(?: {_WORD})?|[$€£¥]"
+_VALUE = re.compile(rf"([$€£¥]?) ?({notation.NUMBER})( ?)({_UNIT})?", re.IGNORECASE)
+_V = rf"((?:[$€£¥] ?)?{notation.NUMBER}(?: ?(?:{_UNIT}))?)"
+_DASH = r" ?(?:\.{2,3}|[-–—]|to\b) ?"
+_ABOUT = re.compile(
+    r"(?:(?<![\w°])(?:[Cc]a?\.|ca? |ca(?=\d)|(?i:circa|about|around|approx(?:imately|\.)?|roughly))"
+    r"|[~≈]|^±) ?(?=[(\d.$-])"
+)
+_OR = re.compile(r" ?[|;] ?|, | or (?!less|fewer|more|over|under|above|below)", re.IGNORECASE)
+_FORMS = {
+    name: re.compile(pattern, re.IGNORECASE)
+    for name, pattern in {
+        "range": rf"(?:from )?(?:\({_V}(?:{_DASH})?\) ?-? ?)?{_V}(?:{_DASH}{_V})?"
+        rf"(?: ?-?\((?:{_DASH})?{_V}\)( ?(?:{_UNIT}))?)?",
+        "between": rf"between {_V} and {_V}",
+        "spread": rf"{_V} ?(?:±|\+/-) ?{_V}",
+        "under": rf"(?:<|under|below|(?:less|fewer) than) ?{_V}",
+        "over": rf"(?:>|over|above|(?:more|greater) than) ?{_V}",
+        "at most": rf"(?:<=|=<|≤|up to|to|at most|max\.?) ?{_V}|{_V} (?:or|and) (?:less|fewer|under|below)",
+        "at least": rf"(?:>=|=>|≥|at least|min\.?) ?{_V}|"
+        rf"{_V}(?: ?\+| (?:or|and) (?:more|over|above|up))( ?(?:{_UNIT}))?",
+    }.items()
+}
+
+
+class _Number(NamedTuple):
+    value: float
+    unit: str
+
+
+class Quantity(NamedTuple):
+    """Spans whose ends each have their unit, or "" for none. A rare span is one with the extremes."""
+
+    usual: list[tuple[_Number, _Number]]
+    rare: list[tuple[_Number, _Number]]
+
+    @property
+    def units(self) -> list[str]:
+        ends = (end for span in (*self.usual, *self.rare) for end in span)
+        return [end.unit for end in ends if abs(end.value) < OPEN]
+
+    def spans(self, unit: str) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
+        """The usual and the rare ones, in ``unit``; a ValueError if one cannot be converted or runs backwards."""
+
+        def value(end: _Number) -> float:
+            as_it_is = not end.unit or not abs(end.value) < OPEN
+            return end.value if as_it_is else units.converted(end.value, end.unit, unit)
+
+        usual, rare = (tuple((value(low), value(high)) for low, high in own) for own in self)
+        if any(low > high for low, high in (*usual, *rare)):
+            raise ValueError("a range must run from low to high")
+        return usual, rare
+
+
+def quantity(text: str, decimal: str) -> Quantity | None:
+    """What a cell or an answer such as "15-20 mm", "<5", "c. 4" or "(2-)3-5(-7)" says; None for other text."""
+    if len(text) > notation.LONGEST_NUMERIC_CELL or not any(map(str.isdecimal, text)):
+        return None
+    text = " ".join(unicodedata.normalize("NFKC", text.replace("″", '"')).replace("−", "-").split())
+    text = _ABOUT.sub("", notation.with_points(text, decimal))
+    text = re.sub(r"^\[([^\]]*)\]", r"\1", re.sub(r"^-([$€£¥])", r"\1-", text))
+    found, unit = Quantity([], []), ""
+    for part in reversed(_OR.split(text)):  # In "3 or 5-7 mm", a number has the next unit.
+        if notation.is_inapplicable(part):
+            found.usual.append((_Number(math.nan, ""),) * 2)
+            continue
+        form, match = next(
+            ((name, m) for name, own in _FORMS.items() if (m := own.fullmatch(part))), ("", None)
+        )
+        if match is None:
+            return None
+        ends: list[_Number | None] = []
+        for written in reversed(match.groups()):
+            value = written and _VALUE.fullmatch(written)
+            if not value:
+                unit = (written or "").strip() or unit
+                ends.insert(0, None)
+                continue
+            is_code = value[4] and not value[3] and not units.is_known(value[4]) and value[4] not in "$€£¥"
+            if is_code or not abs(float(value[2])) < notation.LARGEST_CELL:  # Such as "4WD" or "2nd".
+                return None
+            unit = value[1] or re.sub("° ", "°", value[4] or "") or unit
+            ends.insert(0, _Number(float(value[2]), unit))
+        _add(found, form, ends)
+    return Quantity(found.usual[::-1], found.rare[::-1])
+
+
+def _add(found: Quantity, form: str, ends: list[_Number | None]) -> None:
+    first, *others = (end for end in ends if end is not None)
+    if form == "range":
+        least, low, high, most = ends[:4]
+        assert low is not None
+        found.usual.append((low, high or low))
+        if least or most:  # The span from the lowest to the highest, if the extremes do lie outside.
+            found.rare.append((least or low, most or high or low))
+            if any(
+                a and b and a.unit == b.unit and a.value > b.value
+                for a, b in ((least, low), (high or low, most))
+            ):
+                found.rare.append((_Number(1, ""), _Number(0, "")))
+    elif form == "between":
+        found.usual.append((first, others[0]))
+    elif form == "spread":
+        share = first.value / 100 if others[0].unit == "%" else 1
+        low_value, high_value = (
+            float(f"{first.value + sign * others[0].value * share:.12g}") for sign in (-1, 1)
+        )
+        unit = first.unit * (share == 1 or first.unit != "%")
+        found.usual.append((_Number(low_value, unit), _Number(high_value, unit)))
+    else:
+        far = math.inf if form in ("under", "over") else OPEN
+        below = form in ("under", "at most")
+        found.usual.append((_Number(-far, ""), first) if below else (first, _Number(far, "")))
