@@ -225,17 +225,19 @@ class Browser:
         one, other = (self.row(name) for name in self._pair(text))
         first, second = self.space.hypotheses[one], self.space.hypotheses[other]
         apart, overlapping = portraits.differences(self.search.belief, one, other)
-        lines = [] if apart else [f"No question is sure to tell {first} from {second}."]
-        for title, queries in (("differ in", apart), ("overlap in", overlapping)):
-            lines += [f"{first} and {second} {title}:"] * bool(queries)
-            for query in queries:
-                lines += _wrapped(str(self.space.queries[query]))
-                said = [
-                    (name, self.likelihood.expected(query, row))
-                    for name, row in ((first, one), (second, other))
-                ]
-                lines += [f"    {line}" for line in aligned(said)]
-        return lines
+        lines = [
+            f"{first} and {second} differ in:"
+            if apart
+            else f"No question is sure to tell {first} from {second}."
+        ]
+        lines += ["They differ in part in:"] * bool(overlapping and not apart)
+        for query in apart or overlapping:
+            lines += _wrapped(str(self.space.queries[query]))
+            said = [
+                (name, self.likelihood.expected(query, row)) for name, row in ((first, one), (second, other))
+            ]
+            lines += [f"    {line}" for line in aligned(said)]
+        return lines + [f"They differ in part in {len(overlapping):,} more."] * bool(apart and overlapping)
 
     def _pair(self, text: str) -> list[Any]:
         """Two names; or one, and the likeliest other; or the two likeliest."""

@@ -30,6 +30,7 @@ def run(args: argparse.Namespace) -> int:
     for _, about in tree.nodes(data=True):
         if "query" in about:
             about["wording"] = space.likelihood.prompt(space.query_index(about["query"]))[0] or about["query"]
+    tree = tree if args.json else _phrased(tree, problem)
     order = list(nx.dfs_preorder_nodes(tree, 0))
     if args.json:
         nodes = [
@@ -38,7 +39,6 @@ def run(args: argparse.Namespace) -> int:
         ]
         print_json(tree.graph | {"nodes": nodes})
     else:
-        _phrase(tree, order, problem)
         say(*(_dot if args.format == "dot" else _key)(tree, order))
         note(
             f"At most {counted(tree.graph['worst_depth'], 'question')}, {tree.graph['mean_depth']:.2f} on "
@@ -49,32 +49,34 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _phrase(tree: Any, order: list[int], problem: Problem) -> None:
-    """Give each edge its answer as a person would say it. A count is held to what the steps above have left."""
-    space, earlier = space_of(problem), {0: dict[int, Any]()}
+def _phrased(tree: Any, problem: Problem) -> Any:
+    """The tree with each answer as a person would say it, and with states in the order of their options.
+
+    A count is held to what the steps above have left.
+    """
+    space, phrased = space_of(problem), tree.__class__(**tree.graph)
     assert isinstance(space.likelihood, Described)
-    for node in filter(tree.out_degree, order):
-        column = space.likelihood.columns[query := space.query_index(tree.nodes[node]["query"])]
-        edges = [
-            (
-                column.read(
-                    edge["answer"].replace("any number", ">=0|<0")
-                    if column.kind == "numeric"
-                    else edge["answer"]
-                ),
-                to,
-                edge,
-            )
-            for to, edge in tree[node].items()
-        ]
-        options = column.options()
-        for pieces, child, edge in edges:
+    phrased.add_nodes_from(tree.nodes(data=True))
+    pending = [(0, dict[int, Any]())]
+    while pending:
+        node, earlier = pending.pop()
+        if "query" not in tree.nodes[node]:
+            continue
+        query = space.query_index(tree.nodes[node]["query"])
+        column, branches = space.likelihood.columns[query], []
+        for child, edge in tree[node].items():
             if isinstance(column, NumericColumn):
-                pieces = column.within(pieces, earlier[node].get(query, []))
-                edge["place"] = child
+                pieces = column.read(edge["answer"].replace("any number", "<0|>=0"))
+                branches.append((child, child, column.within(pieces, earlier.get(query, []))))
             else:
-                edge["place"] = min(options.index(column.spell([piece])) for piece in pieces)
-            edge["phrase"], earlier[child] = column.phrase(pieces), earlier[node] | {query: pieces}
+                pieces = column.read(edge["answer"])
+                branches.append(
+                    (min(column.options().index(column.spell([own])) for own in pieces), child, pieces)
+                )
+        for _, child, pieces in sorted(branches):
+            phrased.add_edge(node, child, answer=column.phrase(pieces))
+            pending.append((child, earlier | {query: pieces}))
+    return phrased
 
 
 def _label(about: dict[str, Any]) -> str:
@@ -88,9 +90,9 @@ def _key(tree: Any, order: list[int]) -> Iterator[str]:
     for node, place in number.items():
         back = "".join(f" (from {number[parent]})" for parent in tree.pred[node])
         yield f"{place}) {_label(tree.nodes[node])}{back}"
-        for child, edge in sorted(tree[node].items(), key=lambda branch: branch[1]["place"]):
+        for child, edge in tree[node].items():
             then = f"go to {number[child]}" if child in number else _label(tree.nodes[child])
-            yield f"     {edge['phrase']} -> {then}"
+            yield f"     {edge['answer']} -> {then}"
 
 
 def _dot(tree: Any, order: list[int]) -> Iterator[str]:
@@ -102,5 +104,5 @@ def _dot(tree: Any, order: list[int]) -> Iterator[str]:
     for node in order:
         yield f"  {node} [label={text(_label(tree.nodes[node]))}, shape={'ellipse' if tree[node] else 'box'}];"
         for child, edge in tree[node].items():
-            yield f"  {node} -> {child} [label={text(edge['phrase'])}];"
+            yield f"  {node} -> {child} [label={text(edge['answer'])}];"
     yield "}"

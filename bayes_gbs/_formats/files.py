@@ -220,7 +220,10 @@ def _text_rows(
 
 def _swallowed(lines: list[str], separator: str, width: int) -> bool:
     """Whether a record of several lines has a quoted field that ran on over whole rows."""
-    if all(line.count(separator) == width - 1 and ", " not in line for line in lines if line.strip()):
+    filled = [line for line in lines if line.strip()]
+    if width + len(filled) > 4 and all(
+        line.count(separator) == width - 1 and ", " not in line for line in filled
+    ):
         return True
     try:
         list(

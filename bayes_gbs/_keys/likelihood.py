@@ -66,12 +66,10 @@ class Described(Likelihood):
         column = self.columns[query]
         if isinstance(answer, float) and np.isnan(answer):
             return None
-        if (
-            isinstance(answer, str)
-            and notation.is_unknown(answer)
-            and answer not in getattr(column, "states", ())
-        ):
-            return None
+        if isinstance(answer, str) and notation.is_unknown(answer):
+            states = column.states if isinstance(column, StateColumn) else ()
+            if notation.key(answer) not in map(notation.key, states):
+                return None
         return column.respell(column.understand(answer))
 
     def closes(self, query: int, answer: Any) -> Sequence[int]:

@@ -79,7 +79,7 @@ class NumericColumn(Column):
 
     def _closed(self, spans: Any) -> np.ndarray:
         """With "<5" as "4 or less", if the step is 1."""
-        spans = np.array(spans, float)
+        spans = np.array(spans, float).reshape(-1, 2)
         return np.clip(spans + np.isinf(spans[:, ::-1]) * [1, -1] / self._per_unit, -OPEN, OPEN)
 
     def _mixture(self) -> np.ndarray:
@@ -280,7 +280,7 @@ class NumericColumn(Column):
         return [(low, high) for low, high in own.tolist()]
 
     def covers(self, whole: list[Span], part: list[Span]) -> bool:
-        (start, end), (low, high) = (self._closed(np.reshape(own, (-1, 2))).T for own in (whole, part))
+        (start, end), (low, high) = (self._closed(own).T for own in (whole, part))
         low, high = low[:, None], high[:, None]
         return bool(((start <= low) & (high <= end) | np.isnan(low) & np.isnan(start)).any(axis=1).all())
 

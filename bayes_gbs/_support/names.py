@@ -12,6 +12,7 @@ from bayes_gbs._support.notation import key, unaccented
 from bayes_gbs._support.text import listing, quoted
 
 _MOST_COMPARED = 20_000
+_NEGATIONS = frozenset({"not", "no", "non", "never", "without", "lacking"})
 
 
 class Finder:
@@ -55,17 +56,27 @@ def meant(text: str, names: Sequence[Any]) -> list[int]:
         return []
 
     def begins(word: str, start: str) -> bool:
-        """Neither is 1 short for 12, nor "no" for "nodding"."""
-        return word == start if start.isdecimal() or start in ("no", "yes") else word.startswith(start)
-
-    def in_order(words: list[str]) -> bool:
-        rest = iter(words)
-        return all(any(begins(word, start) for word in rest) for start in typed)
+        """Neither is 1 short for 12, nor "no" for "nodding", nor "hair" for "hairless"."""
+        if start.isdecimal() or start in ("no", "yes"):
+            return word == start
+        return word.startswith(start) and word not in (f"{start}less", f"{start}out")
 
     def from_the_first(words: list[str]) -> bool:
         return len(words) >= len(typed) and all(map(begins, words, typed))
 
-    for fits in (typed.__eq__, from_the_first, in_order):
+    def after_its_number(words: list[str]) -> bool:
+        return bool(words) and words[0].isdecimal() and from_the_first(words[1:])
+
+    def in_order(words: list[str]) -> bool:
+        """Nor is "hairy" short for "not hairy"."""
+        rest = (
+            word
+            for place, word in enumerate(words)
+            if not _NEGATIONS.intersection(words[max(place - 2, 0) : place]) - set(typed)
+        )
+        return all(any(begins(word, start) for word in rest) for start in typed)
+
+    for fits in (typed.__eq__, from_the_first, after_its_number, in_order):
         if found := [place for place, words in enumerate(spelled) if fits(words)]:
             return found
     return []

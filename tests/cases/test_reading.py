@@ -46,7 +46,7 @@ def table(write, frame, **options):
         ("created_at", [f"{2019 + own // 12}-{own % 12 + 1:02}" for own in range(N)], "timestamps"),
         *[
             ("duration", [form.format(own, own + 9) for own in range(N)], "to be written as plain numbers")
-            for form in ("1{}/{}", "${}.{}", "{}.{}%", "{}:{:02}")
+            for form in ("1{}/{}", "{}:{:02}")
         ],
         ("x", DAYS.astype(str), "timestamps"),
         ("x", DAYS.strftime("%d/%m/%y"), "timestamps"),
@@ -77,6 +77,10 @@ def test_bookkeeping_is_left_out_with_a_note_unless_it_is_kept(write, heading, v
         ("atomic number", RNG.integers(1, 99, N)),
         ("firmware", [f"2.{own % 3 + 1}.{own % 4 + 10}" for own in range(N)]),
         ("age", [34, 41, 29, 38, 44, 31, 36, 42, 33, 39, 45, 30]),
+        *[
+            ("fee", [form.format(own, own + 9) for own in range(N)])
+            for form in ("${}.{}", "{}.{}%", "{}.{} kg")
+        ],
         ("price", np.cumsum(RNG.integers(1, 99, 40))),
         ("model id", RNG.choice(["A1", "B2", "C3", "D4"], N)),
     ],
