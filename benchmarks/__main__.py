@@ -10,6 +10,7 @@ from importlib import import_module
 
 MODULES = (
     "tables",
+    "keys",
     "cases",
     "paper",
     "posterior",

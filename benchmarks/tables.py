@@ -102,7 +102,7 @@ import time, bayes_gbs as gbs
 start = time.perf_counter()
 problem = gbs.read_table({path!r})
 loaded, times = time.perf_counter(), []
-search, answer = gbs.Search(problem, confidence=None, seed=0), gbs.oracles.noisy(problem, "r7", seed=0)
+search, answer = gbs.Search(problem, confidence=None, seed=0), gbs.oracles.noisy(problem, {truth!r}, seed=0)
 for _ in range(6):
     before = time.perf_counter()
     query = search.ask()
@@ -125,7 +125,7 @@ def large():
                         for low, width in rng.random((n_ranges, 2)) * [500, 50]
                     ]
                     file.write(",".join([f"r{i}", *ranges, *rng.choice(states, 1000 - n_ranges)]) + "\n")
-            printed, memory = in_fresh_process(LARGE.format(path=str(path)))
+            printed, memory = in_fresh_process(LARGE.format(path=str(path), truth="r7"))
         loading, asking = map(float, printed.split())
         yield Figure(
             f"{n_rows:,} × 1,000 cells, {n_ranges} columns of ranges",

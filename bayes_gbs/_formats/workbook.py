@@ -27,7 +27,7 @@ _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s[^>]*?ref=[\"']([A-Z]+\d+:[A-Z]+\d+
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 #: Of a number format: quoted text, an escape, a currency, what only colours or pads, the digits, and anything else.
 _FORMAT_PART = re.compile(
-    r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|([0#][0#,]*(?:\.[0#]*)?|\.[0#]+)|(.)'
+    r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|([0#][0#,]*(?:\.[0#]*,*)?|\.[0#]+)|(.)'
 )
 _EXACT = decimal.Context(prec=400, rounding=decimal.ROUND_HALF_UP)
 

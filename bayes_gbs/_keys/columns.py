@@ -144,6 +144,10 @@ class Column(ABC):
         """Whether every row answers alike."""
         return bool((self.codes == self.codes[0]).all()) or self.n_outcomes() == 1
 
+    def _anything(self) -> str:
+        options = self.options()
+        return " or ".join(options) if len(options) < 5 else "any"
+
     def stated(self) -> np.ndarray:
         """The rows whose entry was filled in, if only with every state."""
         return self.known[self.codes]
@@ -157,7 +161,7 @@ class Column(ABC):
         """A row's entry as a person would say it."""
         entry = int(self.codes[row])
         if not self.known[entry]:
-            return "any" if self.stated()[row] else "not recorded"
+            return self._anything() if self.stated()[row] else "not recorded"
         if (own := self.qualified.get(entry)) is None:
             return self.phrase(self.pieces(entry))
         usual = [[piece] for piece in own.usual] if own.together else [list(own.usual)]

@@ -80,12 +80,13 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
         query, labels, _ = tests[best]
         fits = here[:, starts[best] : starts[best] + len(labels)]
         tree.nodes[node]["query"] = problem.queries[query]
-        for answer, n_answers, taken in _branches(labels, fits):
+        closing = [frozenset(space.likelihood.closes(query, label)) for label in labels]
+        for answer, places in _branches(labels, fits, closing):
+            taken = fits[:, places[0]]
             child = len(tree)
             tree.add_edge(node, child, answer=answer)
-            share = mass[taken] * n_answers / fits[taken].sum(axis=1)
-            closes = closed.union(space.likelihood.closes(query, answer))
-            pending.append((child, rows[taken], share, [*told, (query, answer)], closes))
+            share = mass[taken] * len(places) / fits[taken].sum(axis=1)
+            pending.append((child, rows[taken], share, [*told, (query, answer)], closed | closing[places[0]]))
         if len(tree) > MAX_NODES:
             raise ValueError(
                 f"the tree has over {MAX_NODES:,} nodes; use a Search, which follows only one path"
@@ -110,17 +111,15 @@ def _most_even(allows: np.ndarray, target: np.ndarray, starts: np.ndarray) -> in
     return best if worst[best] < len(target) ** 2 - (sizes**2).sum() else None
 
 
-def _branches(labels: Sequence[Any], fits: np.ndarray) -> list[tuple[Any, int, np.ndarray]]:
-    """The answers that some row allows, as a label, their number and their rows. Those with the same rows share one."""
-    alike: dict[bytes, list[int]] = {}
+def _branches(
+    labels: Sequence[Any], fits: np.ndarray, closing: list[frozenset[int]]
+) -> list[tuple[Any, list[int]]]:
+    """The label and the places of answers that some row allows, and that leave the same rows and queries."""
+    alike: dict[Any, list[int]] = {}
     for place in np.flatnonzero(fits.any(axis=0)).tolist():
-        alike.setdefault(fits[:, place].tobytes(), []).append(place)
+        alike.setdefault((fits[:, place].tobytes(), closing[place]), []).append(place)
     return [
-        (
-            labels[own[0]] if len(own) == 1 else "|".join(str(labels[place]) for place in own),
-            len(own),
-            fits[:, own[0]],
-        )
+        (labels[own[0]] if len(own) == 1 else "|".join(str(labels[place]) for place in own), own)
         for own in alike.values()
     ]
 

@@ -64,6 +64,13 @@ def table_noiseless():
     models.table_response(FIT, MISS, *TOLD, prior=[1, 2, 3], noise=0.0, none_of_these=share())
 
 
+def measured(answers=(0, 2)):
+    low, high = [0.5, 4.5, np.nan], [3.5, np.inf, np.nan]
+    models.measurement_response(
+        low, high, [2.5], answers, prior=None, noise=dist.Beta(2.0, 8.0), inapplicable=[0, 0.5, 0]
+    )
+
+
 def case(history=TOLD, typical=TYPICAL, prior=None):
     models.case_response(OWN, typical, LABEL, *history, prior=prior, resemblance=share(), temper=0.8)
 
@@ -111,6 +118,7 @@ CASES, LEAVES = {"hypothesis": 2, "exemplar": 4}, {"hypothesis": 3, "leaf": 6}
 USES = {
     "noisy_response": Use(noisy, NOISE, {"hypothesis": 3}),
     "table_response": Use(table, NOISE, {"hypothesis": 4}),
+    "measurement_response": Use(measured, NOISE, {"hypothesis": 4}),
     "case_forest": Use(forest, SHARE, LEAVES),
     "case_response": Use(case, SHARE, CASES),
     "flaky_bisection": Use(flaky, SHARE, {"hypothesis": 3, **PLACES}),
@@ -141,6 +149,7 @@ EDGES = {
 BEFORE_ANY_ANSWER = {
     "noisy_response": partial(noisy, EMPTY),
     "table_response": partial(table, EMPTY),
+    "measurement_response": partial(measured, ()),
     "case_forest": partial(forest, EMPTY),
     "case_response": partial(case, ([], None)),
     "flaky_bisection": partial(flaky, ([], None)),
