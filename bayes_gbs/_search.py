@@ -83,8 +83,8 @@ class Search(Loop[Any]):
 
     @property
     def problem(self) -> Problem:
-        """What is searched."""
-        return self.initial.problem
+        """What is searched, as it was before any `narrow` or `rule_out`."""
+        return self._whole or self.initial.problem
 
     @property
     def state(self) -> Any:
@@ -215,7 +215,12 @@ class Search(Loop[Any]):
 
     def rule_out(self, *hypotheses: Any) -> None:
         """Record that the truth is none of these hypotheses, or groups. The others and "none of these" gain alike."""
-        self._change({"out": members(space_of(self.problem), hypotheses)} if hypotheses else {})
+        names, known = hypotheses, self.problem.hypotheses
+        if (
+            len(names) == 1 and isinstance(names[0], list | tuple | set) and names[0] not in known
+        ):  # Such as ``best``.
+            names = tuple(names[0])
+        self._change({"out": members(space_of(self.problem), names)} if names else {})
 
     def undo(self) -> None:
         """Take back the last `tell`, `narrow` or `rule_out`."""
@@ -233,7 +238,7 @@ class Search(Loop[Any]):
             self._apply((*self._changes, change | {"at": n_told(self)}))
 
     def _apply(self, changes: tuple[Change, ...]) -> None:
-        problem = self._whole or self.problem
+        problem = self.problem
         rebase(self, narrowed(problem, changes))
         self._whole, self._changes = problem, changes
 
@@ -243,7 +248,7 @@ class Search(Loop[Any]):
         policy = {"policy": general or rules.to_json(self.policy)}
         changes = {"changes": list(self._changes)} if self._changes else {}
         if not isinstance(self.initial, Parametric):
-            return {"problem": recipe(self._whole or self.problem)} | policy | changes
+            return {"problem": recipe(self.problem)} | policy | changes
         return {
             "model": self.initial.fingerprint(),
             "precision": getattr(self.stop, "precision", None),
@@ -281,4 +286,4 @@ def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Search:
 def whole_prior(search: Search) -> np.ndarray:
     """The prior that stands, before any subset or ruling out."""
     given = [change["prior"] for change in search._changes if "prior" in change]
-    return np.array(given[-1] if given else (search._whole or search.problem).prior)
+    return np.array(given[-1] if given else search.problem.prior)

@@ -112,6 +112,11 @@ class ForestJoint(Joint):
         log_rows += (log_labels - log_sum_by_segment(log_rows, forest.label, len(log_labels)))[forest.label]
         average = weights[0] * (space.prior / forest.prior)[forest.label]
         average /= average.sum()
+        if space.layout.out:
+            log_rows, average = (
+                log_rows + log(space.possible * 1.0)[forest.label],
+                average * space.possible[forest.label],
+            )
         if own.none_of_these:
             odds = outsider_log_odds(own.none_of_these, opinions.strangeness, blend.novelty) + tally[-1]
             log_rows, average = np.append(log_rows, odds), np.append(average, np.exp(np.minimum(odds, 30)))

@@ -14,7 +14,7 @@ from bayes_gbs._cases.cases import Answers, Cases
 from bayes_gbs._cases.exemplars import Settings
 from bayes_gbs._cases.labels import SPELLINGS, labelled
 from bayes_gbs._cases.screening import bookkeeping
-from bayes_gbs._formats.identifiers import has_index
+from bayes_gbs._formats.identifiers import n_indexes
 from bayes_gbs._formats.questions import Description, read_questions
 from bayes_gbs._formats.sheet import Sheet, read_sheet
 from bayes_gbs._formats.spreadsheet import read_characters
@@ -120,7 +120,7 @@ class Reading:
         sheet, notes = whole.only(slice(self.rows)), list(whole.notes)
         if added := len(whole.rows) - len(sheet.rows):
             notes.append(f"This search does not use the {counted(added, 'row')} added since it began.")
-        label_column = int(has_index(sheet)) if self.label is None else sheet.find(self.label, "label")
+        label_column = n_indexes(sheet) if self.label is None else sheet.find(self.label, "label")
         rows = self._labelled(sheet, label_column, notes)
         known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)
         answers = self._answers(known, label_column, notes)
@@ -191,9 +191,10 @@ class Reading:
         about = read_questions(described, sheet.header, ())[0]
         kept |= {column for column, own in enumerate(about) if own != Description() and own.question.ask}
         found: dict[str, list[int]] = defaultdict(list)
+        indexes = n_indexes(sheet)
         for column in range(len(sheet.header)):
             if column not in kept and (
-                kind := "row numbers" if column < has_index(sheet) else bookkeeping(sheet, column)
+                kind := "row numbers" if column < indexes else bookkeeping(sheet, column)
             ):
                 found[kind].append(column)
         columns = [column for own in found.values() for column in own]

@@ -7,8 +7,9 @@ from typing import Any
 
 from bayes_gbs._cli.browsing import Browser, conclusion, leaders, standing, wording_of
 from bayes_gbs._cli.dialogue import add_dialogue_arguments, opened
+from bayes_gbs._cli.options import offered
 from bayes_gbs._cli.output import print_result, say
-from bayes_gbs._cli.questions import Questions, offered
+from bayes_gbs._cli.questions import Questions
 from bayes_gbs._cli.tables import add_table_arguments, are_cases, read_problem
 from bayes_gbs._policies import rules
 from bayes_gbs._search import Search

@@ -25,6 +25,7 @@ from bayes_gbs._support.text import counted, listing, quoted
 
 _LEADERS, _BEST, _MOST_LISTED, _MOST_PICTURES = 5, 10, 40, 5
 _WIDTH = 100
+_LIST = re.compile(r" ?, ?| and | n?or ")
 
 
 def one_of(what: str, text: str, names: Sequence[Any]) -> Any:
@@ -52,7 +53,10 @@ def conclusion(search: Search) -> str:
 
 
 def leaders(search: Search) -> list[tuple[tuple[Any, ...], float]]:
-    return joint_of(search.belief).leaders(_LEADERS) if search.result.best else []
+    """The one that the result names comes first among any that are as likely."""
+    best, found = search.result.best, joint_of(search.belief).leaders(_LEADERS)
+    first = [own for own in found if own[0] == best] or [(best, search.result.probability or 0)]
+    return [*first, *(own for own in found if own[0] != best)][:_LEADERS] if best else []
 
 
 def standing(search: Search) -> list[str]:
@@ -75,9 +79,14 @@ class Browser:
         """The name of a candidate or a group; with no text, that of the leader."""
         if text:
             return one_of("candidate", text, self.names)
-        if not (leading := joint_of(self.search.belief).leaders(1)):
+        if not (leading := leaders(self.search) or joint_of(self.search.belief).leaders(1)):
             raise ValueError("no candidate is leading; name one")
         return leading[0][0][0]
+
+    def listed(self, text: str) -> list[Any]:
+        """The one name, or each name in a list."""
+        parts = [text] if meant(text, self.names) else _LIST.split(text)
+        return [one_of("candidate", part, self.names) for part in parts]
 
     def some_candidates(self, text: str) -> list[Any]:
         """All that each short form in a list stands for, or that have it as a text, such as their family."""
@@ -93,7 +102,7 @@ class Browser:
 
         return named(text) or [
             name
-            for part in text.split(",")
+            for part in _LIST.split(text)
             for name in named(part.strip()) or [self.candidate(part.strip() or part)]
         ]
 
@@ -146,14 +155,25 @@ class Browser:
         ]
 
     def why(self, text: str) -> list[str]:
-        name = self.candidate(text)
+        name = self.candidate(text if meant(text, self.names) else text.removeprefix("not "))
         rows = [
-            (query, self._said(query, answer), verdict, f"expected: {expected}")
+            (self._called(query), self.said(query, answer), verdict, f"expected: {expected}")
             for query, answer, verdict, expected in self.verdicts(name)
         ]
-        return [f"Answers, for {name}:", *aligned(rows)] if rows else ["There are no answers yet."]
+        return (
+            [f"Answers, for {self._title(name)}:", *aligned(rows)] if rows else ["There are no answers yet."]
+        )
 
-    def _said(self, query: Any, answer: Any) -> str:
+    def _called(self, query: Any) -> str:
+        """Its wording, where its name is no shorter way to say that."""
+        wording = self.likelihood.questions[self.space.query_index(query)].wording
+        return wording if wording and wording not in query else query
+
+    def _title(self, name: Any) -> str:
+        member = self.space.hypotheses[self.row(name)]
+        return str(name) if member == name else f"{member}, the likeliest of {name}"
+
+    def said(self, query: Any, answer: Any) -> str:
         column = self.likelihood.columns[self.space.query_index(query)]
         if answer == "?" or column.kind != "numeric":
             return (
@@ -208,15 +228,15 @@ class Browser:
         return [f"About {wording_of(self.search, query)}", *lines] if lines else []
 
     def describe(self, text: str) -> list[str]:
-        row = self.row(self.candidate(text))
+        row = self.row(named := self.candidate(text))
         profile, rows = self.profile(row), []
         for query in portraits.askable(self.search.belief):
             name, expected = self.space.queries[query], self.likelihood.expected(query, row)
             comment = profile.comments.get(name)
             if comment or expected not in ("not recorded", notation.INAPPLICABLE):
-                rows.append((name, f"{expected} ({comment})" if comment else expected))
+                rows.append((self._called(name), f"{expected} ({comment})" if comment else expected))
         return [
-            f"{self.space.hypotheses[row]}:",
+            f"{self._title(named)}:",
             *_shown(profile.help),
             *(line for name, said in (*rows, *profile.texts.items()) for line in _wrapped(f"{name}: {said}")),
         ]
@@ -232,7 +252,7 @@ class Browser:
         ]
         lines += ["They differ in part in:"] * bool(overlapping and not apart)
         for query in apart or overlapping:
-            lines += _wrapped(str(self.space.queries[query]))
+            lines += _wrapped(self._called(self.space.queries[query]))
             said = [
                 (name, self.likelihood.expected(query, row)) for name, row in ((first, one), (second, other))
             ]
@@ -260,7 +280,7 @@ class Browser:
         name, names = self.space.hypotheses[row], [self.space.hypotheses[own] for own in alike.tolist()]
         lines = [f"What sets {name} apart:"] * bool(chosen)
         for query, count in chosen:
-            said = f"{self.space.queries[query]}: {self.likelihood.expected(query, row)}"
+            said = f"{self._called(self.space.queries[query])}: {self.likelihood.expected(query, row)}"
             lines += _wrapped(f"{said} (unlike {counted(count, 'other')})")
         return lines + [f"No question is sure to tell {name} from {together(names)}."] * bool(names)
 

@@ -98,6 +98,9 @@ class Dialogue:
         """The answer that a person means by ``text``."""
         return text
 
+    def taken(self, query: Any, text: str, answer: Any) -> None:
+        """Called once an answer has been told."""
+
     def current(self) -> Any:
         """The query that an answer without a name is for; None once the search has stopped."""
         return self.loop.ask()
@@ -178,7 +181,9 @@ class Dialogue:
         if query is None:
             raise _Unasked(f"the search has stopped, so {quoted(text)} answers nothing; write {self.named}")
         skipped = text.strip().lower() in _SKIP
-        self.loop.tell(query, None if skipped else self.answer(query, text.strip().removeprefix("\\")))
+        answer = None if skipped else self.answer(query, text.strip().removeprefix("\\"))
+        self.loop.tell(query, answer)
+        self.taken(query, text.strip().removeprefix("\\"), answer)
 
     def _split(self, text: str) -> tuple[Any, str]:
         """Names and answers may hold an equals sign too, so try each one as the divider."""

@@ -4,27 +4,39 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bayes_gbs._cli.browsing import Browser, conclusion, one_of, standing, wording_of
+from bayes_gbs._cli.browsing import Browser, conclusion, standing, wording_of
 from bayes_gbs._cli.dialogue import Dialogue
+from bayes_gbs._cli.options import (
+    BETWEEN,
+    HEDGED,
+    MOST_OPTIONS,
+    are_numbered,
+    as_written,
+    begun,
+    in_short,
+    offered,
+    place_in,
+)
 from bayes_gbs._cli.output import aligned, note, together
+from bayes_gbs._core.loop import answers_of
 from bayes_gbs._finite.narrowing import members
+from bayes_gbs._finite.problem import space_of
 from bayes_gbs._formats.sheet import read_sheet
 from bayes_gbs._formats.weights import weights_from_file
-from bayes_gbs._keys import portraits
-from bayes_gbs._keys.likelihood import Described
+from bayes_gbs._keys.columns import Column
 from bayes_gbs._search import Search, whole_prior
 from bayes_gbs._support import notation
 from bayes_gbs._support.names import did_you_mean, meant
 from bayes_gbs._support.text import counted, quoted
 
-_MOST_OPTIONS = 30
+_BUILT_IN = ("why", "undo", "skip", "quit")
 _HELP = [
     ("red, 2, 12 mm", "an answer, its number in the list, or a measurement"),
     ("red or brown", "one of these; also: red and brown, not red, probably red"),
@@ -45,25 +57,18 @@ _HELP = [
     ("quit", "stop, and show the result"),
 ]
 _NOT_THAT = re.compile(
-    r"(?:no[,.!]? )?(?:(?:it|that)(?: is|'s|’s)? ?(?:not|n't|n’t)|not)\b ?(.*?)[.!]?", re.I
+    r"(?:no[,.!]? )?(?:((?:it|that)(?: is|'s|’s)? ?(?:not|n't|n’t))|not)\b ?(.*?)[.!]?", re.I
 )
-_THE_LEADER = ("", "that", "that one", "this", "this one", "it", "right")
-_HEDGE = re.compile(r"((?:(?:probably|maybe|perhaps|not|both) )*)(.*)", re.IGNORECASE | re.DOTALL)
-_BETWEEN = re.compile(r"( ?[,|&] ?| or | and )", re.IGNORECASE)
-
-
-def offered(search: Search, query: Any) -> tuple[list[str], list[int | None]]:
-    """A question's options, and how many candidates each of the first leaves; None for "a number"."""
-    index, left = search.initial.index(query), Browser(search).left()
-    column = portraits.described(search.belief).columns[index]
-    options = column.options()
-    counts = [
-        None
-        if column.kind == "numeric" and not place
-        else portraits.leaves(search.belief, left, index, option)
-        for place, option in enumerate(options[:_MOST_OPTIONS])
-    ]
-    return options, counts
+_THE_LEADER = ("that", "that one", "this", "this one", "it", "right")
+_CANNOT_TELL = re.compile(
+    r"(?:i )?(?:(?:do ?n[o'’]?t|can ?n?[o'’]?t) (?:know|tell|see)|(?:am )?not sure|no idea|unsure)", re.I
+)
+#: These change the search, so the start of an option comes before them.
+_CHANGES = ("only", "without", "all", "prior", "not")
+_BEFORE_A_CANDIDATE = re.compile(
+    r"(?:why(?: not)?|describe|compare|apart|diagnose|only|without|prior|it is not) ", re.I
+)
+_BEFORE_A_QUESTION = re.compile(r"(?:ask|help|(?:only|without) questions) ", re.IGNORECASE)
 
 
 class Questions(Dialogue):
@@ -73,13 +78,14 @@ class Questions(Dialogue):
         super().__init__(search, args)
         self.search, self.browser, self.stays = search, Browser(search), stays
         self.commands["why"] = self._showing(self.browser.why)
-        #: The question that the person chose, with the belief for which they chose it; and the belief last shown.
+        #: The question that the person chose, with the belief then; and the beliefs last shown and last listed for.
         self._chosen: tuple[Any, Any] = (None, None)
         self._shown: Any = None
+        self._listed: Any = None
         #: Words that are commands only where they are no answer.
         self._words: dict[str, Callable[[str], None]] = {
             "help": self._help,
-            "back": lambda _: self._back(),
+            "back": self._back,
             "ask": self._ask,
             "only": lambda text: self._subset(text, keep=True),
             "without": lambda text: self._subset(text, keep=False),
@@ -88,7 +94,7 @@ class Questions(Dialogue):
             "describe": self._showing(self.browser.describe),
             "compare": self._showing(self.browser.compare),
             **dict.fromkeys(("apart", "diagnose"), self._showing(self.browser.apart)),
-            **dict.fromkeys(("questions", "best"), self._showing(self.browser.questions)),
+            **dict.fromkeys(("questions", "best"), self._list_questions),
             **dict.fromkeys(("candidates", "remaining", "list"), self._showing(self.browser.remaining)),
         }
 
@@ -110,11 +116,11 @@ class Questions(Dialogue):
             return [*lines * is_new, then]
         options, counts = offered(self.search, query)
         said = [own if n is None else f"{own} ({n:,} left)" for own, n in zip(options, counts, strict=False)]
-        if _numbered(options):
+        if are_numbered(self._column(query)):
             said = [f"  {number}) {option}" for number, option in enumerate(said, 1)]
         else:
             said = ["  " + " / ".join(said)]
-        said += [f"  or one of {len(options) - _MOST_OPTIONS:,} more"] * (len(options) > _MOST_OPTIONS)
+        said += [f"  or one of {len(options) - MOST_OPTIONS:,} more"] * (len(options) > MOST_OPTIONS)
         leading = ["Leading:", *standing(self.search)] if self.search.result.n_queries and is_new else []
         explained = "  (help explains it)" * bool(self.browser.about(query))
         return [
@@ -126,138 +132,126 @@ class Questions(Dialogue):
     def query(self, text: str) -> Any:
         return self.browser.question(text)
 
+    def _column(self, query: Any) -> Column:
+        return self.browser.likelihood.columns[self.search.initial.index(query)]
+
+    def _options(self) -> list[str]:
+        """The states of the question that is being asked."""
+        query = self.current()
+        return [] if query is None or self._column(query).kind == "numeric" else self._column(query).options()
+
     def answer(self, query: Any, text: str) -> Any:
+        likelihood, index = self.browser.likelihood, self.search.initial.index(query)
         try:
-            return self._as_written(query, text)
-        except ValueError:
-            column = self.browser.likelihood.columns[self.search.initial.index(query)]
-            if column.kind == "numeric" or not (longer := self._in_full(column.options(), text)):
-                raise
-            answer = self._as_written(query, longer)
-            note(f"Taken as {quoted(answer)}.")
+            return as_written(likelihood, index, text)
+        except ValueError as error:
+            if _CANNOT_TELL.fullmatch(text):
+                return None
+            if (answer := in_short(likelihood, index, text)) is None:
+                raise ValueError(f"{query}: {error}") from None
             return answer
 
-    def _as_written(self, query: Any, text: str) -> Any:
-        likelihood, index = self.browser.likelihood, self.search.initial.index(query)
-        options, numbers = (
-            likelihood.columns[index].options(),
-            text.replace(",", " ").replace("|", " ").split(),
+    def taken(self, query: Any, text: str, answer: Any) -> None:
+        """Say so where the answer is not just what was typed, and where it contradicts another."""
+        said = "cannot tell" if answer is None else self.browser.said(query, answer)
+        is_plain = (
+            answer is None
+            or self._column(query).kind == "yes/no"
+            or re.fullmatch(r"-?[\d.]+", text)
+            and isinstance(answer, float)
         )
-        is_choice = (
-            numbers and _numbered(options) and all(_place(number, options) is not None for number in numbers)
-        )
-        try:  # Cases allow a state that none of them showed, but typed in it is far more likely a slip.
-            return Described.parse(
-                likelihood, index, [options[int(n) - 1] for n in numbers] if is_choice else text
-            )
-        except ValueError as error:
-            raise ValueError(f"{query}: {error}") from None
-
-    def _in_full(self, options: list[str], text: str) -> str | None:
-        """With the options that its short forms or numbers stand for."""
-
-        def whole(part: str) -> str | None:
-            found = (
-                [_place(part, options)] if _numbered(options) and part.isdecimal() else meant(part, options)
-            )
-            if len(found) > 1:
-                one_of("answer", part, options)
-            return options[found[0]] if found and found[0] is not None else None
-
-        hedges = _HEDGE.fullmatch(text)
-        assert hedges is not None
-        parts = _BETWEEN.split(hedges[2])
-        names = [whole(part) for part in parts[::2]] if len(parts) > 1 else []
-        if names and all(names):
-            parts[::2] = map(str, names)
-            return hedges[1] + "".join(parts)
-        return hedges[1] + name if (name := whole(hedges[2])) else None
+        if not (is_plain or self.args.json or notation.key(said) == notation.key(text)):
+            note(f"Taken as {quoted(said, 200)}.")
+        likelihood, told = self.browser.likelihood, dict(answers_of(self.search))
+        for controller, given in told.items():
+            for dependant in likelihood.closes(controller, given) if given is not None else ():
+                pair = [self.search.problem.queries[own] for own in (controller, dependant)]
+                if query in pair and told.get(dependant) not in (None, notation.INAPPLICABLE):
+                    note(
+                        f"The answer to {quoted(pair[0])} means that {quoted(pair[1])} does not apply; check both."
+                    )
 
     def heed(self, line: str) -> None:
         """An answer as it is written comes first, then a command, and then an answer in short."""
         word, _, rest = line.partition(" ")
         command, denied = self._words.get(word.lower()), _NOT_THAT.fullmatch(line)
-        if (command or denied) and self._is_answer(line):
+        if (command or denied) and (
+            self._is_answer(line) or (word.lower() in _CHANGES and begun(self._options(), line))
+        ):
             command = denied = None
         if command:
             command(rest.strip())
-        elif denied and (denied[1].lower() in _THE_LEADER or self._names_a_candidate(denied[1])):
-            self._rule_out(denied[1])
+        elif denied and denied[2].lower() in _THE_LEADER:
+            if not (self.search.result.best and (self.search.history or self.current() is None)):
+                raise ValueError("no candidate is leading; name the one that it is not")
+            self._rule_out(self.search.result.best)
+        elif denied and (denied[1] or self._names_candidates(denied[2])):
+            self._rule_out(self.browser.listed(denied[2]))
         else:
             try:
                 super().heed(line)
             except ValueError as error:
-                hint = did_you_mean(word, [*self._words, "why", "undo", "skip", "quit"]) * (
-                    len(word) > 2 and "=" not in line
-                )
-                raise (type(error)(f"{error}{hint}") if "did you mean" not in str(error) else error) from None
+                raise type(error)(f"{error}{self._hint(line) * ('did you mean' not in str(error))}") from None
+
+    def _hint(self, line: str) -> str:
+        if "=" in line:
+            return ""
+        name, _, rest = line.replace(":", " ", 1).partition(" ")
+        if len(name) > 2 and rest and len(named := meant(name, self.search.problem.queries)) == 1:
+            return (
+                f"; to answer another question, type {self.search.problem.queries[named[0]]}={rest.strip()}"
+            )
+        return did_you_mean(name, [*self._words, *_BUILT_IN]) * (len(name) > 2)
 
     def _is_answer(self, line: str) -> bool:
         with suppress(ValueError):
             query, text = self._split(line)
             if (
                 query is not None and text != line
-            ):  # "prior" may begin a question's name, and is short for none.
+            ):  # "only" may begin a question's name, and is short for none.
                 return notation.key(line).startswith(notation.key(str(query)))
-            return query is not None and self._as_written(query, text) is not None
+            index = None if query is None else self.search.initial.index(query)
+            return index is not None and as_written(self.browser.likelihood, index, text) is not None
         return False
 
-    def _names_a_candidate(self, text: str) -> bool:
+    def _names_candidates(self, text: str) -> bool:
         """A short form may fit an answer too, and then it means that."""
-        query = self.current()
-        options = (
-            []
-            if query is None
-            else self.browser.likelihood.columns[self.search.initial.index(query)].options()
-        )
-        is_whole = notation.key(text) in {notation.key(str(name)) for name in self.browser.names}
-        is_option = meant(text, options) or text.isdecimal()
-        return (
-            query is None
-            or (not text.isdecimal() and is_whole)
-            or (not is_option and bool(meant(text, self.browser.names)))
-        )
+        if self.current() is None or (
+            text and notation.key(text) in {notation.key(str(own)) for own in self.browser.names}
+        ):
+            return True
+        with suppress(ValueError):
+            return not (text.isdecimal() or meant(text, self._options())) and bool(self.browser.listed(text))
+        return False
 
     def completions(self, line: str) -> list[str]:
-        word, space, rest = line.partition(" ")
         names: list[Any]
-        if space and word.lower() in (
-            "why",
-            "describe",
-            "compare",
-            "apart",
-            "diagnose",
-            "only",
-            "without",
-            "not",
-        ):
-            done, comma, last = rest.rpartition(", ")
-            start, names = f"{word} {done}{comma}", list(self.browser.names)
-        elif space and word.lower() in ("ask", "help"):
-            start, last, names = f"{word} ", rest, list(self.search.problem.queries)
+        if command := _BEFORE_A_QUESTION.match(line):
+            rest, names = line[command.end() :], list(self.search.problem.queries)
+        elif command := _BEFORE_A_CANDIDATE.match(line):
+            rest, names = line[command.end() :], self.browser.names
         else:
             try:
-                query, last = self._split(line)
+                query, rest = self._split(line)
             except ValueError:
                 return []
-            start = line[: len(line) - len(last)]
-            column = (
-                None if query is None else self.browser.likelihood.columns[self.search.initial.index(query)]
+            names = (
+                []
+                if query is None or self._column(query).kind == "numeric"
+                else self._column(query).options()
             )
-            names = column.options() if column and column.kind != "numeric" else []
-            if not start and (last or not names):
-                names += [
-                    *self._words,
-                    "why",
-                    "undo",
-                    "skip",
-                    "quit",
-                    *(f"{own}=" for own in self.search.problem.queries),
-                ]
-        fitting = [str(name) for name in names if notation.key(str(name)).startswith(notation.key(last))]
-        if not fitting and len(short := meant(last, names)) == 1:
-            fitting = [str(names[short[0]])]
-        return [start + name for name in fitting if name.isprintable()]
+            if line.lower().startswith("not "):
+                names += self.browser.names
+            elif rest == line and " " not in line and (line or not names):
+                names += [*self._words, *_BUILT_IN, *(f"{own}=" for own in self.search.problem.queries)]
+        hedged = HEDGED.fullmatch(rest)
+        for last in (rest, rest[hedged.end(1) if hedged else 0 :], BETWEEN.split(rest)[-1]):
+            fitting = [str(own) for own in names if notation.key(str(own)).startswith(notation.key(last))]
+            if not fitting and len(short := meant(last, names)) == 1 and not BETWEEN.search(last):
+                fitting = [str(names[short[0]])]
+            if fitting:
+                return [line[: len(line) - len(last)] + name for name in fitting if name.isprintable()]
+        return []
 
     def _help(self, text: str) -> None:
         query = self.query(text) if text else self.current()
@@ -272,25 +266,33 @@ class Questions(Dialogue):
             )
             note(*[""] * bool(about), *about)
 
-    def _back(self) -> None:
-        if self._chosen[1] is self.search.belief:
-            self._chosen = None, None
-        else:
-            self.search.undo()
+    def _back(self, text: str) -> None:
+        if text and not (text.isdecimal() and len(text) < 5):
+            raise ValueError("type back, or back 3 for three steps")
+        for _ in range(int(text or 1)):
+            if self._chosen[1] is self.search.belief:
+                self._chosen = None, None
+            else:
+                self.search.undo()
 
     def _ask(self, text: str) -> None:
-        best = self.browser.best_questions(every=True)
-        if text.isdecimal() or not text:
-            if (place := _place(text or "1", best)) is None:
+        """A number is a place in the list of questions, unless none was listed and a question's name begins with it."""
+        best, numbered = self.browser.best_questions(every=True), f"{text}. "
+        is_name = self._listed is not self.search.belief and any(
+            own.startswith(numbered) for own in self.search.problem.queries
+        )
+        if not text or (text.isdecimal() and not is_name):
+            if (place := place_in(best, text or "1")) is None:
                 raise ValueError(f"the list has {counted(len(best), 'question')}; type questions to see it")
             self._chosen = best[place], self.search.belief
         else:
             self._chosen = self.query(text), self.search.belief
 
-    def _rule_out(self, text: str) -> None:
-        names = self.search.result.best if text.lower() in _THE_LEADER else [self.browser.candidate(text)]
-        if not names:
-            raise ValueError("no candidate is leading; name the one that it is not")
+    def _list_questions(self, text: str) -> None:
+        self._listed = self.search.belief
+        note(*self.browser.questions(text))
+
+    def _rule_out(self, names: Sequence[Any]) -> None:
         self.search.rule_out(*names)
         note(f"Ruled out {together(names, word=' and ')}.")
 
@@ -310,9 +312,12 @@ class Questions(Dialogue):
         else:
             rows = members(self.browser.space, self.browser.some_candidates(text))
             chosen = np.isin(np.arange(len(self.search.problem.hypotheses)), rows)
-            left = np.flatnonzero(chosen if keep else ~chosen & (self.search.problem.prior > 0)).tolist()
+            left = np.flatnonzero(
+                chosen if keep else ~chosen & (self.search.belief.problem.prior > 0)
+            ).tolist()
             self.search.narrow(hypotheses=[self.search.problem.hypotheses[row] for row in left])
-            note(f"Keeping {counted(len(left), 'candidate')}; all brings back the rest.")
+            names = together([self.search.problem.hypotheses[row] for row in rows], word=", ")
+            note(f"{'Keeping only' if keep else 'Dropped'} {names}; all brings back the rest.")
 
     def _all(self, text: str) -> None:
         problem, word = self.search.problem, text.lower()
@@ -323,6 +328,8 @@ class Questions(Dialogue):
             queries=None if word == "candidates" else problem.queries,
         )
         note(f"Brought back the {word or 'candidates and questions'} that were dropped.")
+        if space_of(self.search.belief.problem).layout.out:
+            note("Those that you ruled out stay out; back takes back one change at a time.")
 
     def _prior(self, text: str) -> None:
         """Factors apply to the prior that stands, before any subset."""
@@ -334,20 +341,10 @@ class Questions(Dialogue):
                 raise ValueError("write prior NAME=5, prior even, or prior and a file of names and weights")
             weights = weights_from_file(read_sheet(text, headed=False), hypotheses)
         else:
-            parts = re.findall(r"\s*(.+?)\s*=\s*(\S+?)(?:, |;|,?\s*$)", text)
+            parts = re.findall(r"\s*(.+?)\s*=\s*(\S+?)(?:,(?!\d)|;|\s*$)", text)
             for name, factor in parts or [(text, "")]:
                 if (value := notation.number(factor)) is None or value < 0:
                     raise ValueError(f"a weight must be a number, 0 or more, not {quoted(factor)}")
                 weights[members(self.browser.space, self.browser.some_candidates(name))] *= value
         self.search.narrow(prior=weights)
         note("The prior is changed.")
-
-
-def _place(text: str, options: list[Any]) -> int | None:
-    return int(text) - 1 if text.isdecimal() and len(text) < 9 and 1 <= int(text) <= len(options) else None
-
-
-def _numbered(options: list[str]) -> bool:
-    """Whether an option can be picked by its number, which must not be mistakable for an answer."""
-    is_plain = options[:2] == ["yes", "no"] or options[0].startswith("a number")
-    return not is_plain and not any(notation.spans(option, ".") and option != "n/a" for option in options)

@@ -37,16 +37,14 @@ def narrowed(problem: Problem, changes: Sequence[Change]) -> State:
         whole("the place of a change", change["at"])
     weights = distribution("prior", latest.get("prior", space.prior), range(len(space.hypotheses)))
     weights = weights * _among(latest.get("hypotheses"), len(weights))
-    left = weights * ~_among([own for change in changes for own in change.get("out", ())], len(weights))
-    if not left.any():
-        raise ValueError("that would leave no candidate; undo an earlier change, or keep more")
-    if latest.keys() & {"prior", "hypotheses", "out"}:
-        # A subset is another prior. Ruling out is evidence, by which "none of these" gains like all the rest.
-        outside, kept = space.layout.none_of_these, left.sum() / weights.sum()
-        layout = replace(space.layout, none_of_these=outside / (outside + (1 - outside) * kept))
-        other = replace(space.with_prior(left), layout=layout)
-        vars(other)["masses"] = space.masses
-        problem = problem_of(other, points=problem.points, notes=problem.notes)
+    out = _among([own for change in changes for own in change.get("out", ())], len(weights))
+    if not weights[~out].any():
+        why = "all that it keeps are ruled out" if weights.any() else "keep at least one"
+        raise ValueError(f"that would leave no candidate; {why}")
+    other = space.with_prior(weights) if latest.keys() & {"prior", "hypotheses"} else space
+    other = replace(other, layout=replace(space.layout, out=tuple(np.flatnonzero(out).tolist())))
+    vars(other)["masses"] = space.masses
+    problem = problem_of(other, points=problem.points, notes=problem.notes)
     return initial_state(problem).closing(
         np.flatnonzero(~_among(latest.get("queries"), len(space.queries))).tolist()
     )

@@ -40,6 +40,8 @@ class Layout:
         Named values, one for each row, whose posterior a user may want.
     none_of_these
         The prior mass of one more row, the last, which is a hypothesis and a target of its own.
+    out
+        The hypotheses that a person has ruled out. That is evidence, by which all the rest gain alike.
     """
 
     target: np.ndarray | None = None
@@ -48,6 +50,7 @@ class Layout:
     share: np.ndarray | None = None
     latents: dict[str, np.ndarray] = field(default_factory=dict)
     none_of_these: float = 0.0
+    out: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "none_of_these", within("none_of_these", self.none_of_these, 0, 1, "[)"))
@@ -147,13 +150,13 @@ class Space:
         return self._hypothesis_finder.find("hypothesis", hypothesis)
 
     def named(self, target: int) -> tuple[Any, ...]:
-        """What to call a target: its group, or every hypothesis in it that the prior allows."""
+        """What to call a target: its group, or every hypothesis in it that is still possible."""
         if self.layout.groups is not None:
             return (self.layout.groups[target],)
         members = (
             [target] if self.layout.target is None else np.flatnonzero(self.layout.target == target).tolist()
         )
-        members = [member for member in members if self.prior[member] > 0] or members
+        members = [member for member in members if self.possible[member]] or members
         return tuple(self.hypotheses[member] for member in members)
 
     @cached_property
@@ -184,9 +187,16 @@ class Space:
         return log_rows if owner is None else log_sum_by_segment(log_rows, owner, len(self.hypotheses))
 
     @cached_property
+    def possible(self) -> np.ndarray:
+        """The hypotheses that have a prior and are not ruled out."""
+        possible = self.prior > 0
+        possible[list(self.layout.out)] = False
+        return possible
+
+    @cached_property
     def log_prior(self) -> np.ndarray:
-        """Noise nodes by rows."""
-        rows, outside = self.row_mass(self.prior), self.layout.none_of_these
+        """Noise nodes by rows, without the mass of any that are ruled out."""
+        rows, outside = self.row_mass(self.prior * self.possible), self.layout.none_of_these
         return self.noise.log_weight[:, None] + log(
             np.append(rows * (1 - outside), outside) if outside else rows
         )

@@ -193,7 +193,7 @@ def _checked_separator(separator: Any) -> str:
 def _text_rows(
     path: Path, lines: Iterator[str], separator: str, literal: bool
 ) -> Iterator[tuple[int, list[str]]]:
-    ended, taken, width = False, [], 0
+    ended, taken, width, spaced = False, [], 0, False
 
     def watched() -> Iterator[str]:
         nonlocal ended
@@ -206,24 +206,29 @@ def _text_rows(
     try:
         for number, row in enumerate(csv.reader(watched(), delimiter=separator, skipinitialspace=True), 1):
             # The reader looks past the last line only to finish a quoted field.
-            if ended or (len(taken) > 1 and not literal and _swallowed(taken, separator, max(width, 2))):
+            if ended or (
+                len(taken) > 1 and not literal and _swallowed(taken, separator, max(width, 2), spaced)
+            ):
                 raise ValueError(
                     f'{path}, row {number}: a quotation mark is never closed; close it or write ""'
                 )
+            if len(row) > width:
+                width, spaced = len(row), taken[0].count(", ") >= len(row) - 1
             taken.clear()
-            width = max(width, len(row))
             if not (len(row) == 1 and row[0].startswith("```")):
                 yield number, row
     except csv.Error as error:
         raise ValueError(f"{path}, row {number + 1}: {error}; look for an unclosed quotation mark") from None
 
 
-def _swallowed(lines: list[str], separator: str, width: int) -> bool:
-    """Whether a record of several lines has a quoted field that ran on over whole rows."""
-    filled = [line for line in lines if line.strip()]
-    if width + len(filled) > 4 and all(
-        line.count(separator) == width - 1 and ", " not in line for line in filled
-    ):
+def _swallowed(lines: list[str], separator: str, width: int, spaced: bool) -> bool:
+    """Whether a record of several lines has a quoted field that ran on over whole rows.
+
+    A comma before a space is prose, unless the file is ``spaced`` so between its cells.
+    """
+    filled = [line if spaced else line.replace(", ", " ") for line in lines if line.strip()]
+    could_be_a_note = width + len(filled) <= 4 and filled[0].rstrip().endswith(separator)
+    if not could_be_a_note and all(line.count(separator) >= width - 1 for line in filled):
         return True
     try:
         list(

@@ -7,6 +7,11 @@ from pathlib import Path
 
 _AS_TABLE, _AS_KEY = "save it as CSV or xlsx", "export it as DELTA, SDD, NEXUS or CSV"
 _NOT_HERE = "it describes taxa, and can be read only as a key"
+KEY_STARTS = {
+    "NEXUS": r"(?:\[[^\]]*+\]\s*+)*+#NEXUS\b",
+    "DELTA": r"(?-i:(?=\* ?[A-Z]{3})(?:.*?\s)?\* ?(?:CHA\w* (?:LIS|TYP)|ITE\w* DES|NUM\w* OF))",
+    "SDD": r"(?:<[?!].*?)?<(?:\w+:)?Datasets[\s>]",
+}
 _BINARY = {
     rb"\xd0\xcf\x11\xe0": ("an old or password-protected Excel file, or a DELTA Editor file", _AS_TABLE),
     rb"%PDF-": ("a PDF", _AS_TABLE),
@@ -26,19 +31,17 @@ _IN_ARCHIVE = {
     rb"\.lk[45c]|key\.data": ("a Lucid key", "export it from Lucid as SDD"),
 }
 _TEXT = {
-    r"#NEXUS\b": ("a NEXUS file", _NOT_HERE),
-    r"\* ?(?:SHOW|COMMENT|CHARACTER LIST|ITEM DESC|NUMBER OF CHA)": ("a DELTA file", _NOT_HERE),
-    r"(?:<[?!].*?)?<(?:\w+:)?Datasets[\s>]": ("an SDD file", _NOT_HERE),
+    **{start: (f"in {name}", _NOT_HERE) for name, start in KEY_STARTS.items()},
     r"(?:<[?!].*?)?<(?:\w+:)?nexml[\s>]": ("a NeXML file", "export it as NEXUS"),
     r"(?:<[?!].*?)?<(?:!doctype html|html|table)[\s>]": ("an HTML page", _AS_TABLE),
     r"<\?xml|<\w+[^<>]*>\s*<\w": ("XML, but not SDD", _AS_KEY),
     r'(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\[': ("JSON", _AS_TABLE),
     r"\{\\rtf": ("an RTF document", _AS_TABLE),
-    r"(?:(?:mxram|nstates|taxname)[^\n]*\s+)*xread\s": ("a TNT or Hennig86 matrix", "export it as NEXUS"),
+    r"(?:(?:mxram|nstates|taxname)[^\n]*+\s++)*+xread\s": ("a TNT or Hennig86 matrix", "export it as NEXUS"),
     r">[^\n]*\n[A-Za-z*-]{10,}\r?\n": ("a FASTA file", "export it as NEXUS"),
     r"\d+ +\d+ *\r?\n\S+ +[\w?-]{2}": ("a PHYLIP matrix", "export it as NEXUS"),
-    r"\([^\n]*,[^\n]*\)[\w:.]*;\s*\Z": ("a Newick tree", "a key needs a matrix of characters"),
-    r"(?:%[^\n]*\s+)*@relation\s": ("an ARFF file", _AS_TABLE),
+    r"\([^\n,]*+,[^\n]*\)[\w:.]*;\s*\Z": ("a Newick tree", "a key needs a matrix of characters"),
+    r"(?:%[^\n]*+\s++)*+@relation\s": ("an ARFF file", _AS_TABLE),
     r"#\s*Lucid Interchange": ("a Lucid Interchange Format file", "export it from Lucid as SDD"),
 }
 _ENDINGS = {
@@ -47,6 +50,12 @@ _ENDINGS = {
     r".*\.(?:lk[345c]|lif3?)": ("a Lucid key", "export it from Lucid as SDD"),
     r".*\.xpd": ("an Xper file", "export it from Xper as SDD"),
 }
+
+
+def start_of(path: Path) -> str:
+    """Enough to tell a key's format by. What tells it is ASCII, which the wider encodings only pad."""
+    with open(path, "rb") as file:
+        return file.read(2**16).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").decode("latin-1")
 
 
 def refuse_binary(path: Path, data: bytes) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bayes_gbs._support import notation
+from bayes_gbs._support import notation, units
 from bayes_gbs._support.quantities import quantity
 from bayes_gbs._support.text import quoted
 
@@ -16,6 +16,11 @@ _MOST_TITLE_ROWS = 30
 #: A header is judged against this many rows and columns.
 _SAMPLE = 200
 _NAMES = re.compile(r"|(?:.*[ _])?(?:names?|taxon|taxa|species|genus|label|class|id|item|query|question)")
+
+
+def is_name(heading: str) -> bool:
+    """Whether it heads a column of names."""
+    return bool(_NAMES.fullmatch(notation.key(heading)))
 
 
 def header_row(
@@ -75,7 +80,7 @@ def is_short_header(grid: np.ndarray, strings: list[str], lengths: np.ndarray, l
         or not _could_head(np.roll(grid[:1], 1), strings, 0)
     ):
         return False
-    has_names = _NAMES.fullmatch(notation.key(strings[grid[0, 0]]))
+    has_names = is_name(strings[grid[0, 0]])
     return all(name.isdecimal() for name in names) or (like_r and not has_names)
 
 
@@ -86,7 +91,8 @@ def stacked(grid: np.ndarray, strings: list[str], rows: np.ndarray, top: int, sp
         first -= 1
     while rows[last] in spanning and last + 2 < len(grid) and rows[last + 1] == rows[last] + 1:
         shares_a_cell = ((grid[last] == grid[last + 1]) & (grid[last] != 0)).any()
-        if not (shares_a_cell or not grid[last : last + 2, 0].all()):
+        groups = (grid[last, 1:] == grid[last, :-1]).any() and _could_head(grid, strings, last + 1)
+        if not (shares_a_cell or groups or not grid[last : last + 2, 0].all()):
             break
         last += 1
     return range(first, last + 1)
@@ -99,19 +105,26 @@ def check_one_header(path: Path, grid: np.ndarray, strings: list[str], rows: np.
     if _is_data(header, columns):
         raise ValueError(
             f"{path}, row {rows[0]}: it holds entries such as {quoted(header[1])}, so the header is missing; "
-            "add a first row that names the columns"
+            'add a first row that names the columns, or if this is it, head its first column "name"'
         )
     again = [row for row in np.flatnonzero(grid[:, -1] == grid[0, -1])[1:] if (grid[row] == grid[0]).all()]
     if again and grid.shape[1] > 1:
         raise ValueError(f"{path}, row {rows[again[0]]}: it repeats the header; delete it")
     if len(grid) > 3 and grid[1, 1:].any() and _could_head(grid[:_SAMPLE, :_SAMPLE], strings, 1):
-        typed = sum(
-            bool(code) and len(own) > 2 and all(map(_is_entry, own[1:])) and not _is_entry(own[0])
+        typed = [
+            own[0]
             for code, own in zip(grid[1, 1:], columns[1:], strict=False)
+            if code and len(own) > 2 and all(map(_is_entry, own[1:])) and not _is_entry(own[0])
+        ]
+        groups = len({heading for heading in header[1:] if heading}) < len(header) - 1
+        are_units = all(units.is_known(own.strip("()[]")) for own in typed) and (
+            len(typed) > 1 or columns[0][0].lower().startswith("unit")
         )
-        named = [heading for heading in header[1:] if heading]
-        groups = len(set(named)) < len(header) - 1
-        if grid[1, 0] == grid[0, 0] != 0 or (typed and (groups or not grid[1, 0])) or typed > 2:
+        if (
+            grid[1, 0] == grid[0, 0] != 0
+            or (typed and (groups or are_units or not grid[1, 0]))
+            or len(set(typed)) > 3
+        ):
             raise ValueError(
                 f"{path}, row {rows[1]}: it looks like a second row of headings; join the two into one header, "
                 'with headings such as "leaf length (mm)"'
@@ -124,19 +137,42 @@ def _is_entry(text: str) -> bool:
 
 def _is_data(header: list[str], columns: list[list[str]]) -> bool:
     """Headings can be numbers or letters, so it takes one that is surely an entry, and none that is surely not."""
-    if _NAMES.fullmatch(notation.key(header[0])):
+    if is_name(header[0]):
         return False
     sure = alike = 0
     for heading, own in zip(header[1:], columns[1:], strict=True):
-        are_values, word = bool(own) and all(map(_is_entry, set(own))), notation.key(heading)
-        recurs = len(set(own)) > 1 and heading in own
-        if are_values and not _is_entry(heading):
-            return False
-        is_word = len(word) > 1 and not any(map(str.isdecimal, word))
-        is_fraction = bool(re.search(r"\d\.+\d", word)) and not all(map(_is_entry, header[1:]))
-        repeated = are_values and header.count(heading) > 1
-        sure += (
-            (is_word and (recurs or are_values)) or repeated or "|" in word or (are_values and is_fraction)
-        )
-        alike += are_values or recurs
-    return sure > 0 and alike >= (len(header) - 1) / 2 and (alike > 1 or len(header) == 2)
+        word, kinds = notation.key(heading), {_kind(text) for text in set(own)} - {"gap"}
+        if kinds and "word" not in kinds:
+            if _kind(heading) not in {*kinds, "gap", *["digit"] * ("number" in kinds)}:
+                return False
+            has_words = not all(map(_is_entry, header[1:]))
+            is_range = bool(re.search(r"\d\.+\d", word)) and has_words
+            sure += (
+                (_kind(heading) in ("yes or no", "gap") and word not in "xyntf")
+                or header.count(heading) > 1
+                or is_range
+            )
+            alike += 1
+        elif (
+            heading in own and len(set(own) - {"none", "no", "-", heading}) > 0
+        ):  # Not "crest" over "crest" and "none".
+            sure, alike = sure + (len(word) > 1), alike + 1
+        else:
+            sure += "|" in word
+    return sure > 0 and alike >= (len(header) - 1) / 2
+
+
+def _kind(text: str) -> str:
+    if notation.is_unknown(text) or notation.is_inapplicable(text):
+        return "gap"
+    if notation.yes_or_no(text) is not None:
+        return "digit" if any(map(str.isdecimal, text)) else "yes or no"
+    return "number" if _is_entry(text) else "word"
+
+
+def may_be_entries(grid: np.ndarray, strings: list[str]) -> bool:
+    """Whether the first row has numbers just where the others do, and words too, as a row of entries would."""
+    if is_name(strings[grid[0, 0]]):
+        return False
+    numeric = [[_kind(strings[code]) in ("number", "digit") for code in row] for row in grid[:3, 1:_SAMPLE]]
+    return any(numeric[0]) and not all(numeric[0]) and all(row == numeric[0] for row in numeric)

@@ -6,22 +6,26 @@ import re
 
 import numpy as np
 
+from bayes_gbs._formats.headers import is_name
 from bayes_gbs._formats.sheet import Sheet
 from bayes_gbs._support import notation
 
-_UNNAMED = re.compile(r"|unnamed: 0|\.\.\.1")
+_UNNAMED = re.compile(r"|unnamed: 0(?:\.\d)?|\.\.\.1")
 _TEXT_HEADING = re.compile(
     r"(?:.* )?(?:notes|comments?|remarks?|description|references?|citations?|authors?|authority|synonyms?|"
     r"ur[li]s?|links?|images?|photos?|pictures?)|note|sources?|bemerkung(?:en)?|notizen|notas|observaciones|remarques?"
 )
 _ID_HEADING = re.compile(
-    r"#|no\.?|nr\.?|row|index|(?:.* )?(?:id|[gu]uid|identifier|names?|sku|doi|isbn|accession)|"
+    r"#|no\.?|nr\.?|row|index|(?:.* )?(?:id|[gu]uid|identifier|sku|doi|isbn|accession)|"
+    r"(?:(?:common|scientific|latin|vernacular|english|french|german|spanish|local|full|other|species|taxon) )?names?|"
     r"(?:catalog(?:ue)?|serial|record|specimen|accession|row|id) (?:no\.?|nr\.?|number|#)"
 )
 _ADDRESS = re.compile(
     r"(?:https?://|www\.)\S+|\S+\.(?:jpe?g|png|gif|pdf)|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE
 )
 _CODE = re.compile(r"[A-Za-z]{1,10}[-_:. ]?\d{4,}[A-Za-z]?")
+#: Codes that a machine shows, and so the best of questions.
+_READ_OFF = re.compile(r"error|fault|status|model|display|alarm")
 _SAMPLE = 500
 
 
@@ -30,23 +34,37 @@ def heading_words(heading: str) -> str:
     return notation.key(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", heading))
 
 
-def has_index(sheet: Sheet) -> bool:
-    """Whether the first column is the unnamed one in which pandas and R count the rows."""
-    if sheet.literal or len(sheet.header) < 3 or not _UNNAMED.fullmatch(notation.key(sheet.header[0])):
-        return False
-    texts = [text for text in sheet.texts(0) if text]
-    return bool(texts) and all(text.isdecimal() for text in texts)
+def n_indexes(sheet: Sheet) -> int:
+    """How many of the first columns are unnamed ones in which pandas and R count the rows."""
+    for column, heading in enumerate(sheet.header[:-2] if not sheet.literal else ()):
+        if heading in ("X", "index") and is_name(
+            sheet.header[column + 1]
+        ):  # Once it has been read and written again.
+            heading = ""
+        texts = (
+            [text for text in sheet.texts(column) if text]
+            if _UNNAMED.fullmatch(notation.key(heading))
+            else []
+        )
+        if not texts or not all(text.isdecimal() and len(text) < 10 for text in texts):
+            return column
+        numbers = np.array(
+            texts, int
+        )  # Rows may have been sorted or filtered, but codes such as 404 are names.
+        if not heading and numbers.max() > 20 * len(numbers) and (np.diff(numbers) <= 0).any():
+            return column
+    return 0 if sheet.literal else max(len(sheet.header) - 2, 0)
 
 
 def first_named(sheet: Sheet) -> int:
     """The column of names: the first, but for an index before a column of words that mostly differ."""
-    if not has_index(sheet):
-        return 0
-    texts = sheet.texts(1)
+    if not (column := n_indexes(sheet)) or is_name(sheet.header[column]):
+        return column
+    texts = sheet.texts(column)
     is_answer = [
         notation.yes_or_no(text) is not None or notation.spans(text, ".") for text in texts[:_SAMPLE]
     ]
-    return int(all(texts) and not all(is_answer) and len(set(texts)) > len(texts) / 2)
+    return column * (all(texts) and not all(is_answer) and len(set(texts)) > len(texts) / 2)
 
 
 def annotation(sheet: Sheet, column: int) -> str | None:
@@ -68,13 +86,16 @@ def annotation(sheet: Sheet, column: int) -> str | None:
     if _TEXT_HEADING.fullmatch(heading) and (
         mostly_differ or n < len(codes) / 2 or heading in ("notes", "comments")
     ):
-        return None if all(notation.spans(text, ".") for text in seen) else "free text"
+        are_states = re.search("(?:source|link|image)$", heading) and all(map(str.isalpha, seen))
+        return None if are_states or all(notation.spans(text, ".") for text in seen) else "free text"
     if not mostly_differ:
         return None
     whole_or_words = all(text.isdecimal() or not notation.spans(text, ".") for text in seen)
     if _ID_HEADING.fullmatch(heading) and whole_or_words and (all_differ or "name" in heading):
         return "identifiers"
-    if all(map(_ADDRESS.fullmatch, seen)) or (all_differ and n > 3 and all(map(_CODE.fullmatch, seen))):
+    if all(map(_ADDRESS.fullmatch, seen)) or (
+        all_differ and n > 3 and not _READ_OFF.search(heading) and all(map(_CODE.fullmatch, seen))
+    ):
         return "identifiers"
     words = np.mean([part.count(" ") + 1 for text in seen for part in text.split("|")])
     return (

@@ -19,11 +19,11 @@ from bayes_gbs._keys.key import Character, Entry, Order, entry_of
 from bayes_gbs._support import notation, units
 from bayes_gbs._support.notation import INAPPLICABLE, MISSING, NO, NO_SPAN, YES, Span, key
 from bayes_gbs._support.ordering import MONTHS, natural
-from bayes_gbs._support.quantities import Quantity
+from bayes_gbs._support.quantities import RAISED, Quantity
 from bayes_gbs._support.text import listing, quoted
 
 _BLANKS = {"no": NO, "unknown": "?", "inapplicable": INAPPLICABLE}
-_TICKS, _CROSSES = frozenset("✓✔✅☑√🗸"), frozenset("x×✕✖☒❎")
+_TICKS, _CROSSES = frozenset("✓✔✅☑√🗸○◯⭕"), frozenset("x×✕✖☒❎")
 
 
 class Interpreter:
@@ -103,6 +103,10 @@ class Interpreter:
         only_letters = not words and any(key(text) in MISSING | {"u"} for text in texts)
         if only_letters or not notation.is_yes_no_column(words):
             return None
+        if {"x", "yes"} == words and not self.sheet.literal:
+            self.notes.append(
+                f"Both X and yes are read as yes in {quoted(blank.name)}; write no if X means that."
+            )
         number = {True: 0, False: 1, None: 2}
         numbered = [tuple(sorted({number[notation.yes_or_no(part)] for part in parts})) for parts in cells]
         inapplicable = any(2 in cell for cell in numbered)
@@ -122,6 +126,8 @@ class Interpreter:
             if text not in parsed:
                 # As a tuple, which the garbage collector soon stops visiting: there may be millions.
                 parsed[text] = tuple(notation.spans(text or _BLANKS[self.blank], mark or ".") or ())
+                if not text.isascii() and not self.sheet.literal and RAISED.search(text):
+                    parsed[text] = ()
             cells.append(parsed[text])
             if cells[-1] or not text or not self._parts(text) or key(text) in MISSING:
                 continue
@@ -277,7 +283,7 @@ class Interpreter:
 
 
 def has_ticks(texts: Iterable[str]) -> bool:
-    return any(len(text) < 3 and key(text) in _TICKS for text in texts)
+    return any(len(text) < 3 and key(text) in {*_TICKS, "☐"} for text in texts)
 
 
 def crosses(texts: Sequence[str]) -> dict[str, str]:
@@ -285,7 +291,10 @@ def crosses(texts: Sequence[str]) -> dict[str, str]:
     if len(texts) > 100:
         return {}
     words = {key(text) for text in texts if text and _meaning(text) not in ("?", INAPPLICABLE)}
-    if not words & _TICKS and not words <= _CROSSES:
+    if words == {"☒", "☐"}:
+        return {"☒": YES}
+    others = words - _TICKS - _CROSSES
+    if (not words & _TICKS and others) or any(notation.yes_or_no(word) is None for word in others):
         return {}
     return dict.fromkeys(_CROSSES, NO) | dict.fromkeys(_TICKS, YES)
 

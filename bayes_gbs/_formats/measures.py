@@ -18,8 +18,8 @@ _MONTH = (
     r"ene|abr|ago|dic|févr|mars|avr|juin|juil|août)\.?"
 )
 _DATE = re.compile(
-    rf"\d\d?[-./ ]+{_MONTH}(?:[-. ]+\d{{2,4}})?|{_MONTH}[-./ ]+\d\d?|"
-    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2}"
+    rf"\d\d?[-./ ]+{_MONTH}(?:[-. ]+\d{{2,4}})?|{_MONTH}[-./ ]+(?:\d\d?|\d{{4}})|"
+    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/])\d\d?\2(?:\d\d){1,2}|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
 )
 WAS_A_RANGE = (
     "a spreadsheet turns a range such as 10-12 into a date. Format the column as text and type the ranges again, "
@@ -28,7 +28,7 @@ WAS_A_RANGE = (
 
 
 def is_date(text: str) -> bool:
-    return len(text) < 30 and bool(_DATE.fullmatch(notation.key(text)))
+    return len(text) < 30 and bool(_DATE.fullmatch(re.sub(r" 0?0:00(?::00)?$", "", notation.key(text))))
 
 
 def written(text: str, decimal: str) -> Quantity | None:
@@ -46,6 +46,8 @@ def in_one_unit(
     """The entries in ``unit``, or else in their commonest; a ValueError if they cannot be."""
     used = Counter(own for found in quantities.values() for own in found.units)
     any_bare = bool(used.pop("", 0)) or any_bare
+    if len({units.qualifier(own) for own in used} - {""}) > 1:
+        raise ValueError(f"its units differ: {listing(list(used))}")
     chosen = unit or next(iter(used.most_common(1)), [""])[0]
     entries = {place: entry_of(*found.spans(chosen)) for place, found in quantities.items()}
     if any_bare and not unit and any(units.converted(1, own, chosen) != 1 for own in used):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from bayes_gbs._formats.identifiers import has_index
+from bayes_gbs._formats.identifiers import n_indexes
 from bayes_gbs._formats.sheet import Sheet
 from bayes_gbs._keys.key import Help, Order, Question, cost_of
 from bayes_gbs._support import notation
@@ -61,7 +61,7 @@ def read_questions(
     questions = [Description()] * len(queries)
     if sheet is None:
         return questions, []
-    name_column = sheet.lookup("query", "question", "column", "name") or int(has_index(sheet))
+    name_column = sheet.lookup("query", "question", "column", "name") or n_indexes(sheet)
     columns = {
         field: found for field, names in _FIELDS.items() if (found := sheet.lookup(*names)) is not None
     }
@@ -77,10 +77,11 @@ def read_questions(
         seen.add(query)
         if query < len(queries):
             questions[query] = _Row(sheet, row, columns).description(numbers, len(queries))
+    first = n_indexes(sheet)
     unused = [
         name
         for j, name in enumerate(sheet.header)
-        if j > has_index(sheet) - 1 and j != name_column and j not in columns.values()
+        if j >= first and j != name_column and j not in columns.values()
     ]
     return questions, [f"{sheet.path.name}: no use is made of {listing(unused)}."] * bool(unused)
 

@@ -153,6 +153,8 @@ def read_sheet(
         raise ValueError(f"{path} has a header but no rows; add its rows below the header{records.hint}")
     if headed and not literal and not transposed:
         headers.check_one_header(path, grid, strings, rows)
+        if headers.may_be_entries(grid, strings):
+            notes.append(f"Row {rows[0]} is read as the header; if it holds entries, add a header above it.")
     header = [strings[code] for code in grid[0].tolist()]
     if "" in header[1:]:
         place = f"{'row' if transposed else 'column'} {columns[header.index('', 1)]}"

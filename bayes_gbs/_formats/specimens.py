@@ -66,7 +66,7 @@ def identify(
     specimens = read_sheet(path, encoding=encoding, separator=separator, sheet=sheet)
     if len(specimens.rows) > MAX_SPECIMENS:
         raise ValueError(f"{specimens.path} has over {MAX_SPECIMENS:,} specimens, the limit; split it")
-    query_of, notes = _matched(specimens, list(problem.queries)), list(specimens.notes)
+    query_of, notes = _matched(specimens, list(problem.queries), likelihood), list(specimens.notes)
     query_of = {
         column: query for column, query in query_of.items() if not likelihood.questions[query].is_text
     }
@@ -106,11 +106,19 @@ def identify(
     return frame
 
 
-def _matched(sheet: Sheet, queries: list[str]) -> dict[int, int]:
-    """The query of each column that has one. An exact heading comes before one in another letter case."""
+def _matched(sheet: Sheet, queries: list[str], likelihood: Described) -> dict[int, int]:
+    """The query of each column that has one. An exact heading comes before one in another letter case, and that
+    before a question's wording.
+    """
     exact = {heading: column for column, heading in enumerate(sheet.header)}
     alike = {notation.key(heading): column for heading, column in exact.items() if heading not in queries}
     columns = [exact.get(query, alike.get(notation.key(query))) for query in queries]
+    for query, question in enumerate(likelihood.questions):
+        if (
+            columns[query] is None
+            and (worded := alike.get(notation.key(question.wording or "\0"))) not in columns
+        ):
+            columns[query] = worded
     if all(column is None for column in columns):
         raise ValueError(
             f"{sheet.path}: none of its headings, {listing(sheet.header)}, is a question; name them as the table does: "

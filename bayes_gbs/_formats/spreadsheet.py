@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._formats.files import MAX_CELLS, too_many_cells
-from bayes_gbs._formats.identifiers import annotation, first_named, has_index
+from bayes_gbs._formats.identifiers import annotation, first_named, n_indexes
 from bayes_gbs._formats.interpret import Interpreter
 from bayes_gbs._formats.questions import Description, read_questions
 from bayes_gbs._formats.sheet import Sheet, told_apart
@@ -43,8 +43,8 @@ def sheet_key(
     group_column = None if group is None else sheet.find(group, "group")
     ignored = [sheet.find(column, "ignore") for column in ignore]
     taxa, notes = _names(sheet, name_column)
-    if name_column != 0 and 0 not in ignored and has_index(sheet):
-        ignored.append(0)
+    if indexes := [j for j in range(n_indexes(sheet)) if j not in (name_column, *ignored)]:
+        ignored += indexes
         notes.append("The first column only counts the rows, and is left out.")
     if name is None and sheet.lookup("name") not in (None, name_column) and layout != "long":
         notes.append('The names are taken from the first column; the option name can choose "name" instead.')
@@ -156,7 +156,7 @@ def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[Any], list[str]]:
 
 def _widened(sheet: Sheet, name: str | bool | None) -> Sheet:
     """Turn rows of (hypothesis, query) or (hypothesis, query, cell) into a row for each hypothesis."""
-    if has_index(sheet) and len(sheet.header) == 4:
+    if n_indexes(sheet) == 1 and len(sheet.header) == 4:
         sheet = replace(sheet, header=sheet.header[1:], codes=sheet.codes[:, 1:], columns=sheet.columns[1:])
     if len(sheet.header) not in (2, 3):
         raise ValueError(

@@ -192,7 +192,12 @@ class TableReading:
                 )
             key = taxonomic.read_key(Path(self.path), kind, self.encoding, self.separator)
             return taxonomic.adjusted(key, self.group, list(self.ignore), read()), None
-        sheet = self._read(self.path, transposed=self.layout == "transposed", sheet=self.sheet)
+        sheet = self._read(
+            self.path,
+            transposed=self.layout == "transposed",
+            sheet=self.sheet,
+            headed=not isinstance(self.name, str),
+        )
         names = ("name", "layout", "group", "ignore", "keep", "prior", "blank", "decimal")
         return sheet_key(sheet, read(), **{name: getattr(self, name) for name in names}), sheet
 

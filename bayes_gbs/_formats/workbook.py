@@ -18,16 +18,18 @@ from openpyxl.utils import range_boundaries
 
 from bayes_gbs._formats.files import MAX_CELLS, MAX_FILE_BYTES, Records, too_many_cells
 from bayes_gbs._support.notation import key
+from bayes_gbs._support.quantities import quantity
 from bayes_gbs._support.text import listing, quoted
 
 _COVER = re.compile(
-    r"read ?me|about|cover.*|title.*|notes?|info(?:rmation)?|instructions|meta ?data|legend|contents"
+    r"read ?me|about|cover(?: ?(?:page|sheet))?|title(?: ?page)?|intro(?:duction)?|"
+    r"notes?|info(?:rmation)?|instructions|meta ?data|legend|contents"
 )
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s[^>]*?ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 #: Of a number format: quoted text, an escape, a currency, what only colours or pads, the digits, and anything else.
 _FORMAT_PART = re.compile(
-    r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|([0#][0#,]*(?:\.[0#]*,*)?|\.[0#]+)|(.)'
+    r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|([0#?][0#?,]*(?:\.[0#?]*,*)?|\.[0#?]+)|(.)'
 )
 _EXACT = decimal.Context(prec=400, rounding=decimal.ROUND_HALF_UP)
 
@@ -110,7 +112,7 @@ def _seen(path: Path, data: bytes, sheet: Any, records: Records) -> Iterator[tup
     n_filled = 0
     for number, texts in _formatted(path, sheet, records.notes):
         for left, right, bottom in merged.get(number, ()):
-            is_title = right - left > 1 and sum(map(bool, texts)) == 1
+            is_title = right - left > 1 and (left == 0 or sum(map(bool, texts)) == 1)
             if left < len(texts) and texts[left] and not is_title:
                 filling.append((left, right, bottom, texts[left]))
                 records.spanning.add(number)
@@ -166,7 +168,11 @@ def shown(value: float, number_format: str) -> tuple[str, bool]:
         return _text(value), False
     before, digits, after, percents = section
     if not digits:
-        return (before, False) if before.strip(" -–") else (_text(value), False)
+        return (
+            (before, False) if any(map(str.isalpha, before)) and "-" not in before else (_text(value), False)
+        )
+    if not digits.strip("?") and "-" in before:  # An accountant's dash for zero.
+        return _text(value), False
     if value < 0 and len(sections) > 1:  # Accountants put it in brackets.
         before, after = before.strip("(-− "), after.rstrip(") ")
     whole, _, places = digits.rstrip(",").partition(".")
@@ -175,7 +181,10 @@ def shown(value: float, number_format: str) -> tuple[str, bool]:
     )
     number = exact.quantize(decimal.Decimal(1).scaleb(-len(places)), context=_EXACT)
     padded = f"{number:f}".zfill(whole.count("0") + bool(places) + len(places))
-    return f"{'-' * (value < 0 and number != 0)}{before}{padded}{after}".strip(), number != exact
+    sign = "-" * (value < 0 and number != 0)
+    text = f"{sign}{before.strip()}{padded}{after}".strip()
+    # Such as "CHF 1.50": what is no unit that the reader knows must not turn a number into a state.
+    return text if text == sign + padded or quantity(text, ".") else sign + padded, number != exact
 
 
 @lru_cache(maxsize=1024)
@@ -198,9 +207,7 @@ def _sections(number_format: str) -> list[tuple[str, str, str, int] | None]:
             found.append(None)
             continue
         before, after = ("".join(map("".join, own)) for own in (parts[: places[0]], parts[places[0] + 1 :]))
-        found.append(
-            (before.replace("?", "").lstrip(), "".join(part[3] for part in parts), after, bare.count("%"))
-        )
+        found.append((before.lstrip(), "".join(part[3] for part in parts), after, bare.count("%")))
     return found
 
 

@@ -133,9 +133,9 @@ class Settled:
             self.add(query, answer)
 
     def add(self, query: int, answer: Answer) -> None:
-        if answer.doubted:
-            return
-        self._has.setdefault(query, []).append(answer.pieces)
+        """Whoever says "probably bent" doubts the shape, and has seen the awn."""
+        if not answer.doubted:
+            self._has.setdefault(query, []).append(answer.pieces)
         if (applies := self.applies_by(query, answer)) is False:
             self._shut.append(self._gates.get(query, {}))
         for other, pieces in self._gates.get(query, {}).items() if applies else ():
@@ -148,7 +148,7 @@ class Settled:
             column.inapplicable is not None and column.covers([column.inapplicable], [own])
             for own in answer.pieces
         ]
-        return False if all(void) else None if any(void) else True
+        return False if all(void) and not answer.doubted else None if any(void) else True
 
     def passed(self, query: int) -> list[int]:
         """The controllers that are known to leave the query applicable."""

@@ -130,10 +130,11 @@ class NumericColumn(Column):
         if len(parts := text.split("|")) > 1:
             each = [self._spans_in(part) for part in parts]
             return [span for own in each for span in own or ()] if all(each) else None
-        limits = (
-            [self._spans_in(part) for part in parts] if len(parts := text.split(" and ")) == 2 else [None]
-        )
-        if all(own and len(own) == 1 for own in limits):  # As in "over 2 and under 5".
+        if len(parts := text.split(" and ")) != 2 or not (last := quantity(parts[1], mark)):
+            return None
+        unit = "".join(last.units[:1]) * parts[0][-1:].isdecimal()  # As in "over 2 and under 5 cm".
+        limits = [self._spans_in(f"{parts[0]} {unit}"), self._spans_in(parts[1])]
+        if all(own and len(own) == 1 for own in limits):
             lows, highs = self._closed([own[0] for own in limits if own]).T
             return [(float(lows.max()), float(highs.min()))] if lows.max() <= highs.min() else None
         return None

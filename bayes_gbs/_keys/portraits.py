@@ -24,7 +24,7 @@ def described(state: State) -> Described:
 
 def remaining(state: State, answers: Sequence[Told]) -> np.ndarray:
     """Which candidates are left: those that conflict with the fewest answers, most often with none."""
-    likelihood, possible = described(state), state.problem.prior > 0
+    likelihood, possible = described(state), space_of(state.problem).possible.copy()
     if not isinstance(likelihood, KeyLikelihood):
         return possible & (state.posterior >= _LEFT_ABOVE * state.posterior.max())
     conflicts = np.zeros(len(possible))
@@ -61,10 +61,15 @@ def differences(state: State, one: int, other: int) -> tuple[list[int], list[int
 def diagnosis(state: State, candidate: int) -> tuple[list[tuple[int, int]], np.ndarray]:
     """A few queries that between them set a candidate apart, each with how many more it rules out; and who is left.
 
-    Each is the one that rules out the most for its cost: the greedy rule for set cover.
+    Each is the one that rules out the most for its cost: the greedy rule for set cover. Its own group does not count.
     """
-    likelihood, rivals = described(state), state.problem.prior > 0
-    rivals[candidate] = False
+    likelihood, rivals = described(state), space_of(state.problem).possible.copy()
+    layout = space_of(state.problem).layout
+    rivals[
+        candidate
+        if layout.groups is None or layout.target is None
+        else layout.target == layout.target[candidate]
+    ] = False
     assert likelihood.cost is not None and likelihood.askable is not None
     allowed = map(likelihood.allowed, range(len(likelihood.columns)))
     unlike = np.array([~own[:, own[candidate]].any(axis=1) for own in allowed]) & likelihood.askable[:, None]

@@ -53,7 +53,7 @@ def key_problem(
     space = replace(
         Space.of(key.taxa, names, likelihood, layout, noise=noise, prior=key.weights),
         source=source,
-        joint_type=DependentJoint if passing else None,
+        joint_type=DependentJoint if likelihood.gates and not literal else None,
     )
     space.masses  # noqa: B018  (Built now, so that the first question is as quick as the rest.)
     coarse = (

@@ -45,8 +45,11 @@ class Finder:
         )
 
 
-def meant(text: str, names: Sequence[Any]) -> list[int]:
-    """The names that ``text`` stands for most closely: as a whole, as their start, or as the starts of their words."""
+def meant(text: str, names: Sequence[Any], within: int = 1000) -> list[int]:
+    """The names that ``text`` stands for most closely: as a whole, as their start, or as the starts of their words.
+
+    The last holds only for names of at most ``within`` words.
+    """
     typed, spelled = _words(text), [_words(str(name)) for name in names]
     if exact := [place for place, name in enumerate(names) if str(name) == text] or [
         place for place, name in enumerate(names) if key(str(name)) == key(text)
@@ -74,7 +77,7 @@ def meant(text: str, names: Sequence[Any]) -> list[int]:
             for place, word in enumerate(words)
             if not _NEGATIONS.intersection(words[max(place - 2, 0) : place]) - set(typed)
         )
-        return all(any(begins(word, start) for word in rest) for start in typed)
+        return len(words) <= within and all(any(begins(word, start) for word in rest) for start in typed)
 
     for fits in (typed.__eq__, from_the_first, after_its_number, in_order):
         if found := [place for place, words in enumerate(spelled) if fits(words)]:
@@ -94,7 +97,7 @@ def did_you_mean(text: Any, names: Sequence[Any]) -> str:
         for start, end in {(0, len(words)), *((start, start + size) for start in range(len(words)))}:
             parts.setdefault(" ".join(words[start:end]), []).append(name)
     close = [name for part in get_close_matches(" ".join(typed), parts, 1, 0.66) for name in parts[part]]
-    found = [names[place] for place in meant(text, names)] or close
+    found = [name for name in [names[place] for place in meant(text, names)] or close if name != text]
     return (
         f"; did you mean {' or '.join(map(quoted, list(dict.fromkeys(found))[:3]))}?"
         if typed and found

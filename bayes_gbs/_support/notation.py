@@ -87,11 +87,11 @@ def truth(text: str) -> bool | None:
 
 
 def unaccented(text: str) -> str:
-    """Without the accents of Latin letters. In other scripts such marks make another letter."""
+    """Without the accents of Latin letters. On n, and in other scripts, such marks make another letter."""
     return (
         text
         if text.isascii()
-        else re.sub("(?<=[a-zA-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
+        else re.sub("(?<=[a-mo-zA-MO-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
     )
 
 

@@ -9,7 +9,9 @@ from bayes_gbs._support import notation
 from bayes_gbs._support.quantities import quantity
 
 MONTHS = "january february march april may june july august september october november december"
+NUMBER_WORDS = re.findall(r"\w+", "zero one two three four five six seven eight nine ten eleven twelve")
 _SCALES = [
+    ["none", "absent", "single", *NUMBER_WORDS, "few", "several", "many"],
     MONTHS.split(),
     [month[:3] for month in MONTHS.split()],
     *(
@@ -17,7 +19,6 @@ _SCALES = [
         for scale in (
             "monday,tuesday,wednesday,thursday,friday,saturday,sunday",
             "spring,summer,autumn,fall,winter",
-            "none,zero,single,one,two,three,four,five,six,seven,eight,nine,ten,few,several,many",
             "none,absent,minute,tiny,very small,small,medium,moderate,big,large,very large,huge",
             "none,absent,very short,short,medium,moderate,long,tall,very long,very tall",
             "none,absent,very low,low,medium,moderate,high,very high",

@@ -23,6 +23,14 @@ _ABOUT = re.compile(
     r"(?:(?<![\w°])(?:[Cc]a?\.|ca? |ca(?=\d)|(?i:circa|about|around|approx(?:imately|\.)?|roughly))"
     r"|[~≈]|^±) ?(?=[(\d.$-])"
 )
+#: A power, or the mark of a footnote.
+RAISED = re.compile(r"\d[¹²³⁰⁴-⁹⁻]")
+#: As in "1 1/2", "2½" and "3/4 in". A bare "3/4" may as well be two states, or a date.
+_FRACTION = re.compile(
+    r"(?<![\d./])(?:(\d{1,9}) )?(?:(?:(?<=\d )|(?=\d\d?⁄))(\d\d?)[/⁄]([1-9]\d?)|"
+    r"(\d\d?)/([1-9]\d?)(?= ?(?:in\b|inch|\")))"
+)
+_FEET = re.compile(r"(?<![\d.])(\d{1,9}) ?(?:'|’|′|ft) ?(\d{1,2}(?:\.\d+)?) ?(?:\"|”|in\b)")
 _OR = re.compile(r" ?[|;] ?|, | or (?!less|fewer|more|over|under|above|below)", re.IGNORECASE)
 _FORMS = {
     name: re.compile(pattern, re.IGNORECASE)
@@ -71,10 +79,17 @@ class Quantity(NamedTuple):
 
 def quantity(text: str, decimal: str) -> Quantity | None:
     """What a cell or an answer such as "15-20 mm", "<5", "c. 4" or "(2-)3-5(-7)" says; None for other text."""
-    if len(text) > notation.LONGEST_NUMERIC_CELL or not any(map(str.isdecimal, text)):
+    if len(text) > notation.LONGEST_NUMERIC_CELL or not any(map(str.isnumeric, text)):
         return None
-    text = " ".join(unicodedata.normalize("NFKC", text.replace("″", '"')).replace("−", "-").split())
-    text = _ABOUT.sub("", notation.with_points(text, decimal))
+    if RAISED.search(text):
+        return None
+    text = unicodedata.normalize("NFKC", re.sub("(?<=\\d)(?=[¼-¾⅐-⅞])", " ", text.replace("″", '"')))
+    text = _ABOUT.sub("", notation.with_points(" ".join(text.replace("−", "-").split()), decimal))
+    text = _FRACTION.sub(
+        lambda own: f"{int(own[1] or 0) + int(own[2] or own[4]) / int(own[3] or own[5]):.6g}", text
+    )
+    text = _FEET.sub(lambda own: f"{12 * int(own[1]) + float(own[2]):g} in", text)
+    text = re.sub(r"\((?:rarely|occasionally) (?:up to |to )?", "(", text)
     text = re.sub(r"^\[([^\]]*)\]", r"\1", re.sub(r"^-([$€£¥])", r"\1-", text))
     found, unit = Quantity([], []), ""
     for part in reversed(_OR.split(text)):  # In "3 or 5-7 mm", a number has the next unit.
@@ -93,8 +108,8 @@ def quantity(text: str, decimal: str) -> Quantity | None:
                 unit = (written or "").strip() or unit
                 ends.insert(0, None)
                 continue
-            is_code = value[4] and not value[3] and not units.is_known(value[4]) and value[4] not in "$€£¥"
-            if is_code or not abs(float(value[2])) < notation.LARGEST_CELL:  # Such as "4WD" or "2nd".
+            is_code = value[4] and not value[3] and units.is_code(value[2], value[4])
+            if is_code or not abs(float(value[2])) < notation.LARGEST_CELL:
                 return None
             unit = value[1] or re.sub("° ", "°", value[4] or "") or unit
             ends.insert(0, _Number(float(value[2]), unit))
@@ -107,23 +122,22 @@ def _add(found: Quantity, form: str, ends: list[_Number | None]) -> None:
     if form == "range":
         least, low, high, most = ends[:4]
         assert low is not None
-        found.usual.append((low, high or low))
+        found.usual.append((low, high := high or low))
+        if most and most.value < low.value and most.unit == low.unit and not least:  # As in "4 (rarely 3)".
+            least, most = most, None
         if least or most:  # The span from the lowest to the highest, if the extremes do lie outside.
-            found.rare.append((least or low, most or high or low))
-            if any(
-                a and b and a.unit == b.unit and a.value > b.value
-                for a, b in ((least, low), (high or low, most))
-            ):
-                found.rare.append((_Number(1, ""), _Number(0, "")))
+            found.rare.append((least or low, most or high))
+            found.rare.extend(
+                (a, b) for a, b in ((least, low), (high, most)) if a and b and a.unit == b.unit and a > b
+            )
     elif form == "between":
         found.usual.append((first, others[0]))
     elif form == "spread":
-        share = first.value / 100 if others[0].unit == "%" else 1
+        share = first.value / 100 if others[0].unit == "%" != first.unit else 1
         low_value, high_value = (
             float(f"{first.value + sign * others[0].value * share:.12g}") for sign in (-1, 1)
         )
-        unit = first.unit * (share == 1 or first.unit != "%")
-        found.usual.append((_Number(low_value, unit), _Number(high_value, unit)))
+        found.usual.append((_Number(low_value, first.unit), _Number(high_value, first.unit)))
     else:
         far = math.inf if form in ("under", "over") else OPEN
         below = form in ("under", "at most")

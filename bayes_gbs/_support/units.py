@@ -32,7 +32,7 @@ _SIZES = {
         453.59237: "lb pound",
     },
     "volume": {1e-6: "μl ul", 1e-3: "ml millilitre cc cm3", 1e-2: "cl", 1e-1: "dl", 1.0: "l litre"},
-    "area": {1e-6: "mm2", 1e-4: "cm2", 1.0: "m2", 1e4: "ha hectare", 1e6: "km2"},
+    "area": {1e-6: "mm2", 1e-4: "cm2", 0.09290304: "ft2", 1.0: "m2", 1e4: "ha hectare", 1e6: "km2"},
     "time": {
         1e-3: "ms millisecond",
         1.0: "s sec second",
@@ -44,12 +44,14 @@ _SIZES = {
         31557600.0: "yr year",
     },
     "speed": {1.0: "m/s", 1 / 3.6: "km/h kph", 0.44704: "mph"},
-    "frequency": {1.0: "hz", 1e3: "khz", 1e6: "mhz", 1e9: "ghz", 1 / 60: "rpm"},
+    "frequency": {1e-3: "mHz", 1.0: "hz", 1e3: "khz", 1e6: "mhz", 1e9: "ghz", 1 / 60: "rpm"},
     "density": {1.0: "kg/m3 g/l", 1e3: "g/cm3 g/ml kg/l"},
     "voltage": {1e-3: "mv", 1.0: "v volt", 1e3: "kv"},
+    "power": {1e-3: "mW", 1.0: "w watt", 1e3: "kw", 1e6: "MW"},
+    "data": {1e3: "kb", 1e6: "mb", 1e9: "gb", 1e12: "tb"},
     "share": {1e-2: "% percent", 1e-3: "‰"},
     "angle": {1.0: "° deg degree"},
-    "temperature": {1.0: "°c celsius", 5 / 9: "°f fahrenheit"},
+    "temperature": {1.0: "°c celsius C", 5 / 9: "°f fahrenheit F"},
 }
 _UNITS = {
     name: (kind, size)
@@ -62,6 +64,14 @@ _IN_HEADING = re.compile(r".*(?:[(\[](?:in )?([^()\[\]]+)[)\]]|(?:_|, | in | / ?
 
 def is_known(unit: str) -> bool:
     return _stem(unit) in _UNITS
+
+
+def is_code(number: str, suffix: str) -> bool:
+    """Whether letters that touch a number make a name of it, such as "4WD", "2nd", "5G" or "1960s"."""
+    is_decade = suffix == "s" and re.fullmatch(r"\d{3}0", number)
+    return (
+        bool(is_decade) or suffix in ("C", "F", "G", "H", "S") or not (is_known(suffix) or suffix in "$€£¥")
+    )
 
 
 def in_heading(heading: str) -> str:
@@ -82,8 +92,21 @@ def converted(value: float, unit: str, to: str) -> float:
     return float(f"{(value - zero) * size / other + other_zero:.12g}")
 
 
+def qualifier(unit: str) -> str:
+    """What follows the unit itself, as in "cm high" and "V DC"."""
+    return " ".join(_words(unit)[1:]).casefold().removesuffix("s")
+
+
+def _words(unit: str) -> list[str]:
+    return re.sub(r"^(?:sq\.?|square) (\w+)", r"\g<1>2", unicodedata.normalize("NFKC", unit)).split()
+
+
 def _stem(unit: str) -> str:
-    """What "cm high", "CM." and "cm" share, as do "meters" and "metre"."""
-    word = "".join(unicodedata.normalize("NFKC", unit).casefold().split()[:1]).rstrip(".")
-    word = word.replace("meter", "metre").replace("liter", "litre")
-    return word if word in _UNITS else word.removesuffix("s")
+    """What "cm high", "CM." and "cm" share, as do "meters" and "metre"; but not "mM", nor "MW" and "mW"."""
+    written = "".join(_words(unit)[:1]).rstrip(".")
+    word = written.casefold().replace("meter", "metre").replace("liter", "litre")
+    if written in _UNITS or re.fullmatch("[a-zμ]?M", written):
+        return written
+    if word in _UNITS or len(word) > 3 or word.removesuffix("s") in _UNITS:
+        return word if word in _UNITS else word.removesuffix("s")
+    return written

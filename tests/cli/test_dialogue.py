@@ -73,6 +73,39 @@ def test_a_short_form_never_means_its_opposite(talk):
     assert not search.history and said.count("is not one of its answers") == 3
 
 
+@pytest.mark.parametrize(
+    ("states", "line", "answer"),
+    [
+        ("absent,present,odd", "probably 1", "probably absent"),
+        ("absent,present,odd", "1?", "probably absent"),
+        ("absent,present,odd", "not 1", "present|odd"),
+        ("red,tan,ash", "1 and 3", "red&ash"),
+        ("red,tan,ash", "re?", "probably red"),
+        ("red,tan,ash", "I don't know", None),
+        ("two,none,one", "2", "two"),
+        ("not keeled,keeled,winged", "not", "not keeled"),
+        ("with a flap,without a flap,torn", "without a", "without a flap"),
+        ("all black,pale,striped", "all", "all black"),
+    ],
+)
+def test_numbers_and_first_words_mean_their_options(talk, states, line, answer):
+    table = "n,q\n" + "".join(f"a{i},{state}\n" for i, state in enumerate(states.split(",")))
+    assert talk(line, table=table)[1].history == (("q", answer),)
+
+
+def test_answers_that_contradict_a_dependency_are_pointed_out(talk, write):
+    questions = write("query,inapplicable_if\ncolour,sings=no\n", "questions.csv")
+    said, _ = talk("colour=black", "sings=no", options=["--questions", questions])
+    assert "The answer to 'sings' means that 'colour' does not apply" in said
+
+
+def test_that_one_is_the_one_shown_first(talk):
+    said, _ = talk("not that one", "sings=yes", "not that one", "not crow, blackbird", "back 2")
+    first = said.split("Leading:\n")[1].splitlines()[0].split("%  ")[1]
+    assert "no candidate is leading" in said and f"Ruled out {first}." in said
+    assert "Ruled out Carrion crow and Blackbird." in said
+
+
 def test_a_state_comes_before_a_command(talk):
     table = "n,spot,only child\np,back,yes\nq,list,no\nr,not p,no\n"
     assert talk("ask spot", "back", "only child=no", table=table)[1].history == (
@@ -105,9 +138,9 @@ def test_subsets_and_the_prior_change_in_mid_search(talk):
     _, search = talk(
         "sings=yes", "only tit, crow", "prior blue=3", "without crow", "only questions size, col"
     )
-    assert search.problem.prior.tolist() == [0.75, 0.25, 0, 0] and search.ask() == "colour"
+    assert search.belief.problem.prior.tolist() == [0.75, 0.25, 0, 0] and search.ask() == "colour"
     _, search = talk("all", "without questions wing")
-    assert search.problem.prior.tolist() == pytest.approx([1 / 2, 1 / 6, 1 / 6, 1 / 6])
+    assert search.belief.problem.prior.tolist() == pytest.approx([1 / 2, 1 / 6, 1 / 6, 1 / 6])
     assert search.history == (("sings", "yes"),) and search.belief.open.tolist() == [
         True,
         True,

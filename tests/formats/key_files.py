@@ -1,6 +1,4 @@
-"""One invented key in each format, and DELTA keys of any size."""
-
-import numpy as np
+"""One invented key in each format."""
 
 DELTA = {
     "specs": """*SHOW Sedges: 2 * 3 specifications.
@@ -143,34 +141,3 @@ def written(folder, content):
     for name, text in content.items() if isinstance(content, dict) else [("key", content)]:
         (folder / name).write_text(text, encoding="utf-8")
     return folder if isinstance(content, dict) else folder / "key"
-
-
-def random_delta(n_taxa, n_characters, seed):
-    """A tenth of the characters are measurements, and a fifth depend on another. Entries vary, and have comments."""
-    rng = np.random.default_rng(seed)
-    sizes = np.where(np.arange(n_characters) % 10 == 9, 0, rng.integers(2, 7, n_characters))
-
-    def value(size):
-        low, width = rng.integers(5, 500, 2)
-        if not size:
-            return f"{low / 10}-{(low + width) / 10}" + f"(-{low + width})" * (rng.random() < 0.2)
-        states = rng.choice(size, 1 + (rng.random() < 0.2), replace=False) + 1
-        return "/".join(map(str, states)) + f"<as in \\i{{}}specimen {low}\\i0{{}}>" * (rng.random() < 0.1)
-
-    types = " ".join(f"{j + 1},{'OM' if size else 'RN'}" for j, size in enumerate(sizes) if size in (0, 5))
-    conditions = " ".join(f"{j + 1},1:{j + 2}-{j + 3}" for j in range(0, n_characters - 2, 10))
-    chars = [
-        f"#{j + 1}. part {j} <form>/\n"
-        + ("".join(f"  {k + 1}. state {k}/\n" for k in range(size)) or "  mm/\n")
-        for j, size in enumerate(sizes)
-    ]
-    items = [
-        f"# Taxon {i}/\n"
-        + " ".join(f"{j + 1},{value(size)}" for j, size in enumerate(sizes) if rng.random() < 0.9)
-        for i in range(n_taxa)
-    ]
-    return {
-        "specs": f"*CHARACTER TYPES {types}\n*DEPENDENT CHARACTERS {conditions}\n",
-        "chars": "*CHARACTER LIST\n" + "".join(chars),
-        "items": "*ITEM DESCRIPTIONS\n" + "\n".join(items),
-    }

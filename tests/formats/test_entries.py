@@ -53,6 +53,12 @@ def book(*sheets, merged=(), formats=()):
         {"10 °C": "10 °C", "20°C": "20 °C", "212 °F": "100 °C"},
         {"1,5 kg": "1.5 kg", "2 kg": "2 kg", "250 g": "0.25 kg"},
         {"4%": "4%", "10-12 %": "10 to 12%", "7": "7%"},
+        {"1 1/2 in": "1.5 in", "2½ in": "2.5 in", "3/4 in": "0.75 in", "5 ft 3 in": "63 in"},
+        {"50% ± 5%": "45 to 55%", "30±5 %": "25 to 35%"},
+        {"4 (rarely 6)": "4 (rarely 4 to 6)", "4 (rarely 2)": "4 (rarely 2 to 4)"},
+        {"5 mW": "5 mW", "7 mW": "7 mW", "1 MW": "1000000000 mW"},
+        {"○": "yes", "×": "no"},
+        {"☒": "yes", "☐": "no"},
         {"$5.50": "5.5 $", "$12": "12 $"},
         {"<5": "under 5", "≤ 5": "5 or less", "up to 6": "6 or less", "> 30": "over 30", "5+": "5 or more"},
         {
@@ -107,6 +113,13 @@ def test_how_entries_are_understood(write, reading):
     "values",
     [
         ["C3", "C4"],
+        ["12 V AC", "12 V DC"],
+        ["5 mM", "2 nM", "1 M"],
+        ["3G", "4G"],
+        ["1960s", "1970s"],
+        ["10²", "10³"],
+        ["1.2.10", "2", "3.1"],
+        ["ano", "año"],
         ["2WD", "4WD"],
         ["1st", "2nd"],
         ["0", "1+", "2+"],
@@ -147,6 +160,7 @@ def test_a_heading_or_the_file_of_questions_gives_the_unit(write):
     assert said(column(write, ["1 cm", "7"], "size (mm)"), "size (mm)") == ["10", "7"]
     problem = column(write, ["3-5", "10-20", "30-40"], questions=write("query,unit\nsize,mm\n", "q.csv"))
     assert told(problem, [("size", "1.5 cm")]).history == (("size", 15.0),)
+    assert told(problem, [("size", "over 1 and under 2 cm")]).history == (("size", "11..19"),)
     assert told(problem, [("size", ">25")]).result.best == ("r2",)
     for other, answer, message in (
         (problem, "2 kg", "cannot be converted"),
@@ -196,6 +210,7 @@ def test_indexes_short_headers_and_covers(write, content):
 
 def test_an_index_stays_the_names_where_nothing_else_could_be(write):
     assert gbs.read_table(write(",a,b\n0,yes,no\n1,no,no\n")).hypotheses == ("0", "1")
+    assert gbs.read_table(write(",a,b\n500,red,big\n404,tan,big\n")).hypotheses == ("500", "404")
 
 
 @pytest.mark.parametrize("content", ["oak,1\nash,2\nelm,1\n", ",name,weight\n0,oak,1\n1,ash,2\n2,elm,1\n"])
@@ -227,6 +242,10 @@ def test_identifiers_and_free_text_are_shown_but_not_asked(write, cli):
         (text(CLEAN + CLEAN[:2]), "row 5: it repeats the header"),
         ('n,a,b\np,"5,1\nq,6,2\nr,"7,3\ns,8,4\n', "row 2: a quotation mark"),
         ('n,a,b\np,"5,1\nq,6",2\ns,8,4\n', "row 2: a quotation mark"),
+        ('n\tc\tl\nx\t"red\t4\ny\tblue, grey\t6\nz\tgreen"\t7\n', "row 2: a quotation mark"),
+        ('n,c\nx,red\ny,"\nz,"\nw,blue\n', "row 3: a quotation mark"),
+        ("ash,yes,red\noak,no,tan\nelm,no,grey\n", "header is missing"),
+        ("n,size,mass\nunit,mm,g\np,1,2\nq,3,4\n", "second row of headings"),
         ("n,size\np,20-30\nq,05-Aug\n", "row 3, column 'size'.*into a date"),
         (
             book(("S", [["n", "size"], ["p", "20-30"], ["q", datetime.date(2026, 8, 5)]])),
@@ -243,11 +262,29 @@ def test_identifiers_and_free_text_are_shown_but_not_asked(write, cli):
         ("((a,b),c);\n", "Newick"),
         (b"SQLite format 3\0", "SQLite"),
     ],
-    ids=range(18),
+    ids=lambda value: "workbook" if isinstance(value, bytes) else value[:12],
 )
 def test_errors_name_the_cause(write, content, message):
     with pytest.raises(ValueError, match=message):
         gbs.read_table(write(content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "bird,crest,mask\np,crest,none\nq,none,mask\nr,none,none\n",
+        "drug,5 mg,2.5 mg,form\np,y,n,pill\nq,n,y,gel\nr,y,y,gel\n",
+        "party,yes,no\np,12,3\nq,4,9\nr,7,7\n",
+        "plant,a,b,c\np,many,many,many\nq,1,2,3\nr,2,3,4\ns,3,4,5\n",
+        "* DATA from 2020\nn,a,b\np,1,2\nq,2,3\n",
+        "% " * 40 + "\r\nn,a,b\r\np,1,2\r\nq,2,3\r\n",
+        "n,error code,host name\np,E1001,oak\nq,E1002,ash\nr,E2001,elm\ns,E3005,fir\n",
+    ],
+    ids=range(7),
+)
+def test_ordinary_tables_that_resemble_a_fault(write, content):
+    problem = gbs.read_table(write(content))
+    assert problem.hypotheses[:2] == ("p", "q") and space_of(problem).likelihood.askable.all()
 
 
 def test_a_note_of_several_lines_is_no_stray_quote(write):
@@ -271,6 +308,9 @@ def test_a_note_of_several_lines_is_no_stray_quote(write):
         (0.00012, "0.00E+00", "0.00012"),
         (0.5, "# ?/?", "0.5"),
         (3, "@", "3"),
+        (0, '_($* #,##0.00_);_($* (#,##0.00);_($* "-"??_);_(@_)', "0"),
+        (1.5, "[$CHF-807] #,##0.00", "1.50"),
+        (1.555, "?.??", "1.56"),
     ],
 )
 def test_a_number_is_read_as_it_is_shown(value, form, expected):

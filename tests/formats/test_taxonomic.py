@@ -12,9 +12,10 @@ import bayes_gbs as gbs
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._formats.taxonomic import drafts
 from bayes_gbs._keys.key import Help, Picture
+from benchmarks.keys import random_delta
 from tests.cli.test_cli import as_json
 from tests.finite.test_search import told
-from tests.formats.key_files import DELTA, IDENTIKIT, KEYS, NEXUS, SDD, random_delta, written
+from tests.formats.key_files import DELTA, IDENTIKIT, KEYS, NEXUS, SDD, written
 from tests.formats.test_entries import said
 from tests.keys.test_answers import chances
 
@@ -120,6 +121,26 @@ def test_sdd(read):
     assert entries(read(SDD.replace(' xmlns="http://rs.tdwg.org/UBIF/2006/"', ""))) == entries(problem)
 
 
+@pytest.mark.parametrize(
+    ("measures", "expected"),
+    [
+        ({"Min": 5}, "5 mm or more"),
+        ({"Max": 5}, "5 mm or less"),
+        ({"Mean": 8, "SD": 1}, "6 to 10 mm"),
+        ({"Min": 0, "Max": 9, "UMethLower": 0, "UMethUpper": 0}, "0 to 9 mm"),
+    ],
+)
+def test_the_measures_of_sdd(read, measures, expected):
+    given = "".join(f'<Measure type="{name}" value="{value}"/>' for name, value in measures.items())
+    assert said(read(SDD.replace('<Status code="DataUnavailable"/>', given)), "leaves")[2] == expected
+
+
+def test_nexus_as_other_programs_write_it(read):
+    content = NEXUS.replace('"0 1 2"', '"0~2"').replace("{1,2}", "{1~2}").replace("(0 1)", "(0/1)")
+    content = "[a comment]\n" + content + "begin paup; log file=bob's.log; end;\nThat's all"
+    assert entries(read(content)) == NEXUS_ENTRIES
+
+
 def test_identikit(read):
     problem = read(IDENTIKIT)
     assert (
@@ -208,7 +229,17 @@ def line_of(text):
         ("NEXUS", "gamma 0", "delta 0", "line 14: 'delta' is not among the TAXLABELS"),
         ("NEXUS", "NCHAR=4", "NCHAR=many", "line 8: DIMENSIONS cannot be read"),
         ("NEXUS", "NCHAR=4", "NCHAR=400000000", "past the limit"),
-        ("NEXUS", "'faded';\nEND;", "'fad", "line 18: this block has no END"),
+        ("NEXUS", "'faded';\nEND;", "'fad", "line 20: a quotation mark is never closed"),
+        ("NEXUS", "'faded';\nEND;", "", "line 18: this block has no END"),
+        ("NEXUS", "GAP=-", "GAP=- TOKENS", "line 9: FORMAT cannot be read"),
+        ("DELTA", "# Carex gamma/", "*COMMENT checked\n# Carex gamma/", "items, line 8: .*cuts short"),
+        (
+            "DELTA",
+            "lawns> 6,3\n# Carex beta/\n1,2",
+            "<5 m> 6,3\n# Carex beta/\n5<>5 m> 1,2",
+            "line 3: .*never closed",
+        ),
+        ("SDD", 'id="c2"', 'id="c1"', "another character has the id"),
         ("NEXUS", "FORMAT", "FORMAT DATATYPE=CONTINUOUS", "only continuous characters"),
         ("SDD", "</Characters>", "", r"line \d+: Opening and ending tag mismatch"),
         (
@@ -226,7 +257,7 @@ def line_of(text):
         ("Identikit", "summer,6", "summer", "taxa.csv, row 4: it has 4 cells"),
         ("Identikit", "Body,Length", "Body,Width", "characters.csv, row 6: taxa.csv has no column 'Width'"),
     ],
-    ids=range(29),
+    ids=lambda value: value[:12],
 )
 def test_a_damaged_file_gives_its_line(read, kind, old, new, message):
     with pytest.raises(ValueError, match=message):

@@ -226,3 +226,25 @@ def test_narrowing_equals_a_search_that_began_so(write, tmp_path):
     grouped = gbs.Search(gbs.read_table(path, group="kind"))
     grouped.rule_out("x")
     assert grouped.posterior.gt(0).tolist() == [False, False, True, True]
+
+
+def test_what_is_settled_is_not_paid_for_again(write):
+    table = "n,awn,tip,length\np,no|yes,bent,long\nq,yes,bent,long\nr,no|yes,?,?\ns,no,n/a,n/a\nt,yes,flat,short\n"
+    problem = dependent(write, table, ON_AWN)
+    awnless = told(problem, [("awn", "no"), ("tip", "n/a"), ("length", "n/a")]).posterior
+    assert awnless["p"] == pytest.approx(awnless["r"]) == pytest.approx(awnless["s"] * 0.5 / 0.95)
+    once, twice = (
+        told(problem, [("tip", "probably bent"), *more]).posterior
+        for more in ([], [("length", "probably long")])
+    )
+    assert twice["q"] / twice["p"] == pytest.approx(once["q"] / once["p"])
+
+
+def test_ruling_out_a_label_favours_none_of_these_as_much_as_the_others(write, tmp_path):
+    problem = gbs.read_cases(write("label,hum\n" + "a,loud\nb,soft\nc,none\n" * 10))
+    search = told(problem, [("hum", "loud")])
+    before, outside = search.posterior, search.result.none_of_these
+    search.rule_out(search.result.best)
+    assert search.result.none_of_these == pytest.approx(outside / (1 - before["a"]))
+    search.save(tmp_path / "state.json")
+    assert gbs.load(tmp_path / "state.json", problem=search.problem).posterior.equals(search.posterior)

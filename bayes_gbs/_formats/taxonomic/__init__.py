@@ -9,17 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bayes_gbs._formats.foreign import KEY_STARTS, start_of
 from bayes_gbs._formats.questions import read_questions
 from bayes_gbs._formats.sheet import Sheet
 from bayes_gbs._formats.spreadsheet import categories
 from bayes_gbs._keys.key import Character, Key, Question
 from bayes_gbs._support.names import Finder
-
-_STARTS = {
-    "NEXUS": rb"(?i)#NEXUS\b",
-    "DELTA": rb"\* ?(?:SHO|COM|HEA|CHA|ITE|NUM|MAX|DAT|INP|IMP|DEP)[A-Z]*(?:\s|$)(?![^\n]*\t)",
-    "SDD": rb"(?s)(?:<[?!].*?)?<(?:\w+:)?Datasets[\s>]",
-}
 
 
 def format_of(path: Any) -> str | None:
@@ -31,9 +26,10 @@ def format_of(path: Any) -> str | None:
         return "Identikit" if names & {"taxa.csv", "characters.csv"} else "DELTA"
     if not path.is_file():  # A pipe can be read only once.
         return None
-    with open(path, "rb") as file:  # These starts are ASCII, which the wider encodings only pad.
-        start = file.read(8192).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    return next((name for name, pattern in _STARTS.items() if re.match(pattern, start)), None)
+    start = start_of(path)
+    return next(
+        (name for name, own in KEY_STARTS.items() if re.match(own, start, re.DOTALL | re.IGNORECASE)), None
+    )
 
 
 def read_key(path: Path, kind: str, encoding: str | None, separator: str | None) -> Key:

@@ -23,6 +23,7 @@ _MEASUREMENT = re.compile(
     rf"(?:\(({_NUMBER})-\))?({_NUMBER})(?:-({_NUMBER}))?(?:-({_NUMBER}))?(?:\(-({_NUMBER})\))?"
 )
 _END = re.compile(r"/(?=\s|$)")
+_ATTRIBUTE = re.compile(rf"(\d{{1,9}}){HIDDEN}*(?:,(.*))?")
 _COMMENTS = re.compile(f"{HIDDEN}+")
 #: A comment that says only how seldom its value is met.
 _RARELY = re.compile(
@@ -54,6 +55,7 @@ class _Parser:
         self.drafts: list[Draft] = []
         #: By character: the state of a taxon that leaves it out, and of one that names it without a value.
         self.implicit: dict[int, tuple[int, int | None]] = {}
+        self._values: dict[tuple[int, str], tuple[list[Any], list[Span]]] = {}
         self._characters(found["CHARACTER LIST"])
         self._specifications()
         self._dependencies()
@@ -201,14 +203,14 @@ class _Parser:
                 marks, [own.start() for own in marks[1:]] + [len(directive.text)], strict=False
             ):
                 text = directive.text[mark.end() : end]
-                for number in (
-                    own for part in mark[1].split(":") for own in self._numbers(directive, mark.start(), part)
-                ):
-                    draft = self.drafts[number]
-                    if phrase == "CHARACTER NOTES":
-                        draft.help = draft.help._replace(text=without_rtf(text))
-                    else:
-                        draft.help = draft.help._replace(pictures=_pictures(text))
+                said: Any = (
+                    {"text": without_rtf(text)}
+                    if phrase == "CHARACTER NOTES"
+                    else {"pictures": _pictures(text)}
+                )
+                for part in set(mark[1].split(":")):
+                    for number in self._numbers(directive, mark.start(), part):
+                        self.drafts[number].help = self.drafts[number].help._replace(**said)
 
     def items(self, directive: Directive) -> tuple[list[str], list[Help]]:
         """Fill in the entries, and return each taxon's name and help."""
@@ -221,9 +223,8 @@ class _Parser:
             number: (Qualified((state,), implicit=True), "") for number, (state, _) in self.implicit.items()
         }
         for taxon, (start, end) in enumerate(records):
-            is_variant = directive.text.startswith(
-                "+", start
-            )  # It differs from the item before only where it says.
+            # A variant differs from the item before only where it says.
+            is_variant = directive.text.startswith("+", start)
             slash = _END.search(directive.mask, start, end)
             if not slash or not (name := _uncommented(directive, start + is_variant, slash.start())):
                 raise directive.error(start, "a taxon needs a name that ends in /")
@@ -250,33 +251,32 @@ class _Parser:
 
     def _attribute(self, directive: Directive, at: int, written: str, masked: str) -> tuple[int, Entry, str]:
         """A character's number, its entry, and its text or comments."""
-        match = re.fullmatch(rf"(\d{{1,9}})({HIDDEN}*)(?:,(.*))?", masked)
-        if not match:
+        if not (match := _ATTRIBUTE.fullmatch(masked)):
             raise directive.error(
                 at, f"{quoted(written)} is no attribute; write it like 12,1/2, with no spaces"
             )
         (number,) = self._numbers(directive, at, match[1])
-        draft, comments = (
-            self.drafts[number],
-            [written[slice(*own.span())] for own in _COMMENTS.finditer(masked)],
-        )
-        text = "; ".join(
-            filter(None, (readable(own[1:-1]) if draft.is_text else readable(own)[1:-1] for own in comments))
-        )
-        if draft.is_text or not (match[3] or "").strip(HIDDEN):
+        is_text, text, rarities = self.drafts[number].is_text, "", []
+        if HIDDEN in masked:
+            comments = {own.start(): written[own.start() : own.end()] for own in _COMMENTS.finditer(masked)}
+            said = (readable(own[1:-1]) if is_text else readable(own)[1:-1] for own in comments.values())
+            text = "; ".join(filter(None, said))
+            rarities = [
+                start for start, own in comments.items() if _RARELY.fullmatch(own) and own.strip("<> ,")
+            ]
+        if is_text or not (values := (match[2] or "").replace(HIDDEN, "")):
             unstated = self.implicit.get(number, (0, None))[1]
             return number, () if unstated is None else (unstated,), text
+        rare_places = {masked.count("/", 0, start) for start in rarities if start >= match.start(2)}
         usual, rare = list[Any](), list[Any]()
-        for alternative in re.compile("[^/]+").finditer(masked, match.start(3)):
-            value = _COMMENTS.sub("", alternative[0])
+        for place, value in enumerate(values.split("/")):
             if value == "U":
                 return number, (), text
-            around = [written[slice(*own.span())] for own in _COMMENTS.finditer(masked, *alternative.span())]
-            pieces, extremes = self._value(directive, at, number, value)
-            if any(_RARELY.fullmatch(own) and own.strip("<> ,") for own in around):
-                rare += [*pieces, *extremes]
-            else:
-                usual, rare = usual + pieces, rare + extremes
+            if (number, value) not in self._values:
+                self._values[number, value] = self._value(directive, at, number, value)
+            pieces, extremes = self._values[number, value]
+            (rare if place in rare_places else usual).extend(pieces)
+            rare += extremes
         return number, entry_of(usual, rare), text
 
     def _value(self, directive: Directive, at: int, number: int, value: str) -> tuple[list[Any], list[Span]]:

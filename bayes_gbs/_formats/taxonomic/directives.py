@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from striprtf.striprtf import rtf_to_text
 
 from bayes_gbs._formats.files import read_text
+from bayes_gbs._formats.foreign import start_of
 from bayes_gbs._formats.taxonomic.drafts import MAX_NESTING, MAX_TEXT_BYTES
 from bayes_gbs._support.text import quoted
 
@@ -35,6 +37,10 @@ _USED = "|".join("(" + r"\s+".join(f"{word[:3]}[A-Z]*" for word in own.split()) 
 _DIRECTIVE = re.compile(
     rf"(?<!\S)\* ?(?:{_USED})|^[ \t]*\* ?[A-Z]{{3}}|(?<!\S)\*(?:MAX|DAT|MAN|END|KEY)[A-Z]*\b", re.MULTILINE
 )
+#: How the directives begin that have records of their own, such as headings.
+_WITH_RECORDS = ("CHA", "ITE", "TAX", "IND", "TYP", "FOR", "KEY", "EMP", "STA", "SUB", "VOC")
+_RECORD = re.compile(r"\n[ \t]*#[^\n]*/(?=\s)")
+_EMPHASIS = re.compile(r"\\(?:[bi]0?|sub|super|nosupersub)\{\}")
 _FIRST = ("specs", "chars", "items", "cnotes", "cimages", "timages", "toint", "tokey")
 _MOST_FILES = 1000
 #: What stands in a mask for each character of a comment.
@@ -67,6 +73,9 @@ class Directive:
                         start, f"comments lie more than {MAX_NESTING} deep, the limit; close them"
                     )
             elif depth and (depth := depth - 1) == 0:
+                if _RECORD.search(self.text, start, bracket.end()):  # A stray > further on has closed it.
+                    depth = 1
+                    break
                 parts += [self.text[end:start], HIDDEN * (bracket.end() - start)]
                 end = bracket.end()
         if depth:
@@ -101,24 +110,30 @@ def directives_of(path: Path, encoding: str | None) -> dict[str, Directive]:
     rank = {name: place for place, name in enumerate(_FIRST)}
     files.sort(key=lambda own: (rank.get(own.name.lower().removesuffix(".txt"), len(rank)), own.name))
     for file in files[:_MOST_FILES]:
-        with open(file, "rb") as opened:
-            start = opened.read(4096).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-        if file.name.lower() in _FIRST[:3] or re.match(rb"\* ?[A-Z]{3}", start):
+        if file.name.lower() in _FIRST[:3] or re.match(r"\* ?[A-Z]{3}", start_of(file)):
             found = _in_file(file, encoding) | found
     return found
 
 
 def _in_file(path: Path, encoding: str | None) -> dict[str, Directive]:
     text = read_text(path, encoding, MAX_TEXT_BYTES).replace(HIDDEN, " ").rstrip("\x1a\n")
-    marks, found = list(_DIRECTIVE.finditer(text)), {}
+    marks, found, before = list(_DIRECTIVE.finditer(text)), {}, None
+    line, counted = 1, 0
     for mark, end in zip(marks, [own.start() for own in marks[1:]] + [len(text)], strict=False):
         mark = _DIRECTIVE.match(text, text.index("*", mark.start())) or mark
-        if mark.lastindex:
-            phrase = _PHRASES[mark.lastindex - 1]
-            own = Directive(path, text.count("\n", 0, mark.end()) + 1, text[mark.end() : end])
-            if phrase in found:
-                raise own.error(0, f"*{phrase} comes a second time; join the two")
-            found[phrase] = own
+        line, counted = line + text.count("\n", counted, mark.end()), mark.end()
+        own, phrase = (
+            Directive(path, line, text[mark.end() : end]),
+            mark.lastindex and _PHRASES[mark.lastindex - 1],
+        )
+        if phrase in found:
+            raise own.error(0, f"*{phrase} comes a second time; join the two")
+        if phrase:
+            found[phrase], before = own, phrase
+        elif mark[0].endswith(_WITH_RECORDS):
+            before = None
+        elif before in ("CHARACTER LIST", "ITEM DESCRIPTIONS") and _RECORD.search(own.text):
+            raise own.error(0, f"this directive cuts short the *{before}; move it, or put its text in <>")
     return found
 
 
@@ -135,5 +150,10 @@ def readable(text: str) -> str:
 
 
 def without_rtf(text: str) -> str:
-    text = " ".join(text.split())
-    return " ".join(rtf_to_text(f"{{{text}}}", errors="replace").split()) if "\\" in text else text
+    text = _EMPHASIS.sub(
+        "", " ".join(text.split())
+    )  # By far the commonest marks, for which the library is slow.
+    if "\\" in text:
+        with suppress(ValueError, OverflowError):  # Damaged marks stay as they are.
+            text = rtf_to_text(f"{{{text}}}", errors="replace")
+    return " ".join(text.split())

@@ -121,9 +121,14 @@ def _draft(row: _Row, values: list[_Row], taxa: list[_Row], pictures: dict[Any, 
         help=Help(plain(row("Help") or row("HelpShort")), tuple(pictures["", key(name), ""])),
     )
     draft.texts = {taxon: text for taxon, text in cells.items() if re.search(r"\([mf]\)", text)}
-    parts = {
-        taxon: [_SEX.sub("", " ".join(own.split())) for own in text.split("|") if own.strip()]
+    split = {
+        taxon: [_SEX.sub("", " ".join(own.split())) for own in text.split("|")]
         for taxon, text in cells.items()
+    }
+    parts = {
+        taxon: list(filter(None, own))
+        for taxon, own in split.items()
+        if not any(map(notation.is_unknown, own))
     }
     if kind == "numeric":
         _measure(draft, parts, taxa)
@@ -179,7 +184,7 @@ def _enumerate(
                         f"{place}: {quoted(part)} is no range of its states in values.csv; correct either"
                     )
                 states += map(number, found)
-            elif not notation.is_unknown(part):
+            else:
                 states += [
                     number(one, _NOT_SHOWN * (key(one) == "novalue")) for one in groups.get(key(part), [part])
                 ]

@@ -9,7 +9,7 @@ from typing import Any
 
 from lxml import etree
 
-from bayes_gbs._formats.files import read_bytes
+from bayes_gbs._formats.files import read_bytes, read_text
 from bayes_gbs._formats.taxonomic.drafts import (
     MAX_NESTING,
     MAX_XML_BYTES,
@@ -22,24 +22,24 @@ from bayes_gbs._formats.taxonomic.drafts import (
 from bayes_gbs._keys.key import Help, Key, Picture, entry_of
 from bayes_gbs._support import notation
 from bayes_gbs._support.notation import NO_SPAN, Span
+from bayes_gbs._support.quantities import OPEN
 from bayes_gbs._support.text import counted, quoted
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _PREFIXES = {"kilo": "k", "deci": "d", "centi": "c", "milli": "m", "micro": "μ", "nano": "n"}
+#: Lucid's word for a character that says nothing of a taxon.
+_UNSCOPED = re.compile(r"\b(?:un|not ?)scoped", re.IGNORECASE)
 _RARE_WORDS = re.compile(r"rare|seldom|occasional|misinterpret|misappl|selten", re.IGNORECASE)
 
 
 def read(path: Path, encoding: str | None) -> Key:
-    data = read_bytes(path, MAX_XML_BYTES)
-    try:
-        parser = etree.XMLParser(
-            encoding=encoding, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+    data = read_text(path, encoding, MAX_XML_BYTES).encode() if encoding else read_bytes(path, MAX_XML_BYTES)
+    settings = {"resolve_entities": False, "no_network": True, "remove_comments": True, "remove_pis": True}
+    try:  # The declaration must come first, so any empty lines go after it.
+        root = etree.fromstring(
+            re.sub(rb"\A(\s+)(<\?xml[^>]*>)", rb"\2\1", data),
+            etree.XMLParser(encoding=encoding and "utf-8", **settings),
         )
-        root = etree.fromstring(data.lstrip(b" \t\r\n"), parser)
-    except LookupError:
-        raise ValueError(
-            f"encoding must name one, such as 'utf-8' or 'cp1251', not {quoted(encoding)}"
-        ) from None
     except etree.XMLSyntaxError as error:
         raise ValueError(
             f"{path}, line {error.lineno}: {error.msg}; correct the XML, or export the key again"
@@ -80,6 +80,10 @@ class _Dataset:
         descriptions = self.dataset.findall("CodedDescriptions/CodedDescription")
         check_size(self.path, len(descriptions), len(characters))
         for number, element in enumerate(characters, 1):
+            if element.get("id") in self.drafts:
+                raise self._error(
+                    element, f"another character has the id {quoted(element.get('id'))}; change one"
+                )
             self.drafts[element.get("id")] = self._character(element, number)
         self._dependencies()
         taxa, helps = [], []
@@ -161,9 +165,9 @@ class _Dataset:
                 or element.findall("MeasurementUnit//Label")
             )
             prefix = element.findtext("Default/MeasurementUnitPrefix", "").strip()
-            draft.unit = (_PREFIXES.get(prefix, "") if len(unit) == 1 else prefix * bool(unit)) + unit * (
-                unit != "undefined"
-            )
+            is_bare = unit.lower() in ("metre", "meter", "gram", "litre", "liter", "second")
+            prefix = _PREFIXES.get(prefix, "") if len(unit) == 1 else prefix * is_bare
+            draft.unit = prefix + unit * (unit != "undefined")
         else:
             draft.is_text = True
         return draft
@@ -247,12 +251,13 @@ class _Dataset:
         for own in state.iterfind("Modifier") if len(state) else ():
             if (modifier := self.defined.get(("Modifier", own.get("ref")))) is not None:
                 label, share = self._label(modifier), modifier.find("ProportionRange")
-                if (
-                    "scope" in label.lower()
-                ):  # Lucid's "not scoped": the character says nothing of this taxon.
+                most = None if share is None else notation.number(share.get("upperestimate", ""))
+                if _UNSCOPED.search(label) or most == 0:
                     return
-                seldom = share is not None and (notation.number(share.get("upperestimate", "")) or 1) <= 0.25
-                is_rare |= bool(_RARE_WORDS.search(f"{label} {modifier.findtext('ModifierClass')}")) or seldom
+                is_rare |= (
+                    bool(_RARE_WORDS.search(f"{label} {modifier.findtext('ModifierClass')}"))
+                    or (most or 1) <= 0.25
+                )
         (rare if is_rare else usual).append(number)
 
     def _measures(self, element: Any) -> list[Span]:
@@ -267,13 +272,12 @@ class _Dataset:
         middle = next((values[name] for name in ("Mean", "Median", "Mode", "Single") if name in values), None)
         least, most = values.get("Min"), values.get("Max")
         low, high = values.get("UMethLower", least), values.get("UMethUpper", most)
-        if low is None and high is None and middle is not None:
-            low, high = (float(f"{middle + sign * 2 * values.get('SD', 0):.6g}") for sign in (-1, 1))
-        if (
-            low == high == 0 and least is not None and most is not None and least > 0
-        ):  # Xper's unfilled range.
+        if low == high == 0 and most:  # Xper writes zeros for a range that was not filled in.
             low, high = least, most
-        if not (inner := [own for own in (low, high) if own is not None]):
-            return []
-        outer = [*inner, *(own for own in (least, most) if own is not None)]
-        return [(min(inner), max(inner)), (min(outer), max(outer))]
+        if low is None and high is None:
+            if middle is None:
+                return []
+            low, high = (float(f"{middle + sign * 2 * values.get('SD', 0):.12g}") for sign in (-1, 1))
+        low, high = sorted((-OPEN if low is None else low, OPEN if high is None else high))
+        outer = [low, high, *(own for own in (least, most) if own is not None)]
+        return [(low, high), (min(outer), max(outer))]
