@@ -9,6 +9,7 @@ import numpy as np
 from bayes_gbs._formats.headers import is_name
 from bayes_gbs._formats.sheet import Sheet
 from bayes_gbs._support import notation
+from bayes_gbs._support.quantities import quantity
 
 _UNNAMED = re.compile(r"|unnamed: 0(?:\.\d)?|\.\.\.1")
 _TEXT_HEADING = re.compile(
@@ -16,7 +17,7 @@ _TEXT_HEADING = re.compile(
     r"ur[li]s?|links?|images?|photos?|pictures?)|note|sources?|bemerkung(?:en)?|notizen|notas|observaciones|remarques?"
 )
 _ID_HEADING = re.compile(
-    r"#|no\.?|nr\.?|row|index|(?:.* )?(?:id|[gu]uid|identifier|sku|doi|isbn|accession)|"
+    r"#|no\.|nr\.?|row|index|(?:.* )?(?:id|[gu]uid|identifier|sku|doi|isbn|accession)|"
     r"(?:(?:common|scientific|latin|vernacular|english|french|german|spanish|local|full|other|species|taxon) )?names?|"
     r"(?:catalog(?:ue)?|serial|record|specimen|accession|row|id) (?:no\.?|nr\.?|number|#)"
 )
@@ -65,6 +66,20 @@ def first_named(sheet: Sheet) -> int:
         notation.yes_or_no(text) is not None or notation.spans(text, ".") for text in texts[:_SAMPLE]
     ]
     return column * (all(texts) and not all(is_answer) and len(set(texts)) > len(texts) / 2)
+
+
+def likelier_names(sheet: Sheet, taken: int) -> str | None:
+    """The heading of a column that looks more like names than the one taken for them."""
+    if (named := sheet.lookup("name")) is not None:
+        return None if named == taken else sheet.header[named]
+    texts = sheet.texts(taken)[:_SAMPLE]
+    are_entries = np.mean(["|" in text or quantity(text, ".") is not None for text in texts]) > 0.3
+    for column in range(taken + 1, len(sheet.header)) if not is_name(sheet.header[taken]) else ():
+        if is_name(sheet.header[column]) or are_entries:
+            own = [sheet.strings[code] for code in sheet.codes[:_SAMPLE, column]]
+            if len(set(own)) == len(own) and not any(quantity(text, ".") for text in own):
+                return sheet.header[column]
+    return None
 
 
 def annotation(sheet: Sheet, column: int) -> str | None:

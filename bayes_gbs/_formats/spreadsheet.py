@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._formats.files import MAX_CELLS, too_many_cells
-from bayes_gbs._formats.identifiers import annotation, first_named, n_indexes
+from bayes_gbs._formats.identifiers import annotation, first_named, likelier_names, n_indexes
 from bayes_gbs._formats.interpret import Interpreter
 from bayes_gbs._formats.questions import Description, read_questions
 from bayes_gbs._formats.sheet import Sheet, told_apart
@@ -46,8 +46,10 @@ def sheet_key(
     if indexes := [j for j in range(n_indexes(sheet)) if j not in (name_column, *ignored)]:
         ignored += indexes
         notes.append("The first column only counts the rows, and is left out.")
-    if name is None and sheet.lookup("name") not in (None, name_column) and layout != "long":
-        notes.append('The names are taken from the first column; the option name can choose "name" instead.')
+    if name is None and layout == "wide" and (other := likelier_names(sheet, name_column or 0)) is not None:
+        notes.append(
+            f'The names are taken from the first column; the option name can choose "{other}" instead.'
+        )
     weighed = prior_column(sheet, prior, [name_column, group_column, *ignored])
     if prior is None and weighed is not None:
         notes.append('The column "prior" is read as the prior.')

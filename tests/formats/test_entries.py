@@ -148,6 +148,11 @@ def test_doubt_gets_a_note(write, values, note):
     assert re.search(note, " ".join(column(write, values).notes))
 
 
+@pytest.mark.parametrize("content", ["hue,species\nred,ash\ntan,oak\n", "size,tree\n3-5,ash\n<2,oak\n"])
+def test_names_that_are_not_in_the_first_column_are_pointed_out(write, content):
+    assert "the option name can choose" in gbs.read_table(write(content)).notes[0]
+
+
 def test_x_is_yes_without_ticks_or_beside_a_no(write):
     assert cells(column(write, ["x", "-"]), "size")[1] == ["yes", "no"]
     problem = gbs.read_table(write("n,a,b,c\np,✓,X,x\nq,X,X,no\n"))

@@ -118,6 +118,7 @@ def test_sdd(read):
     own = likelihood_of(problem)
     assert own.questions[0].help == Help("Use a lens if <1 mm.", (Picture("awns.png", "An awn"),))
     assert own.profiles[0].texts == {"habitat": "wet"} and own.cost[0] < own.cost[1]
+    assert likelihood_of(read(SDD.replace("Rating5of5", ""))).cost[0] == 1
     assert entries(read(SDD.replace(' xmlns="http://rs.tdwg.org/UBIF/2006/"', ""))) == entries(problem)
 
 

@@ -38,7 +38,7 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
             raise ValueError(f"{path} lacks {name}, which an Identikit key needs; add it")
         return list(_rows(files[name], needed, encoding, separator, notes)) if name in files else []
 
-    taxa, characters = rows("taxa.csv", "Taxon"), rows("characters.csv", "Character", "Status")
+    taxa, characters = rows("taxa.csv", "Taxon"), rows("characters.csv", "Character", "Status", "ValueType")
     check_size(path, len(taxa), len(characters))
     values, pictures = defaultdict(list), defaultdict(list)
     for row in rows("values.csv", "Character", "CharacterState"):
@@ -52,6 +52,10 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
         name = key(row("Character"))
         if name != "taxon" and taxa and (name in taxa[0].cells or key(row("Status")) == "key"):
             drafts.append(_draft(row, values[name], taxa, pictures))
+    if odd := sorted(
+        {row("Status") for row in characters if key(row("Status")) not in ("key", "display", "unused", "")}
+    ):
+        notes.append(f"Only characters whose Status is key are asked, and not those with {listing(odd)}.")
     listed = {key(row("Character")) for row in characters}
     if extra := [heading for heading in (taxa[0].cells if taxa else ()) if heading not in {"taxon", *listed}]:
         notes.append(f"Left out, since characters.csv does not list them: {listing(extra)}.")

@@ -21,7 +21,7 @@ _DATATYPE = re.compile(r"\bdatatype\s*=\s*(\w+)(?:\s*\([^()]*\))?", re.IGNORECAS
 
 
 def read(path: Path, encoding: str | None) -> Key:
-    blocks = blocks_of(path, read_text(path, encoding, MAX_TEXT_BYTES))
+    blocks = blocks_of(path, read_text(path, encoding, MAX_TEXT_BYTES).replace("\xa0", " "))
     block, notes = _matrix_block(path, blocks)
     size = block.needed("DIMENSIONS").parsed(Dimensions)
     if not size.nchar or size.nchar < 0 or (size.ntax or 0) < 0:

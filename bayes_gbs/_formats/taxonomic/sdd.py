@@ -107,7 +107,7 @@ class _Dataset:
             helps.append(Help(" ".join(filter(None, text)), tuple(pictures)))
             self._describe(taxon, description)
         for draft, ratings in self.ratings.items():
-            draft.reliability = 2.5 * (sum(ratings) / len(ratings) - 1)
+            draft.reliability = 2.5 * (sum(ratings) / len(ratings) - 1) if ratings else None
         described = {own.get("ref") for own in self.dataset.iterfind("CodedDescriptions/*/Scope/TaxonName")}
         names = [own for own in self.dataset.iterfind("TaxonNames/*") if own.get("id") not in described]
         if left := [label for own in names if (label := self._label(own)) not in set(taxa)]:
