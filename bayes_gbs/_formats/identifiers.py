@@ -86,6 +86,9 @@ def annotation(sheet: Sheet, column: int) -> str | None:
     """Whether a column holds "identifiers" or "free text". In a table, states that all differ are nothing odd."""
     codes = sheet.codes[:_SAMPLE, column]
     distinct, counts = np.unique(codes[codes > 0], return_counts=True)
+    heading = heading_words(sheet.header[column])
+    if 3 * len(distinct) < counts.sum() - counts.max(initial=0) and not _TEXT_HEADING.fullmatch(heading):
+        return None  # Most columns end here.
     seen = {
         sheet.strings[code]: count for code, count in zip(distinct.tolist(), counts.tolist(), strict=True)
     }
@@ -96,7 +99,7 @@ def annotation(sheet: Sheet, column: int) -> str | None:
     }
     if not seen or (len(seen) < 3 and all(notation.yes_or_no(text) is not None for text in seen)):
         return None
-    heading, n = heading_words(sheet.header[column]), sum(seen.values())
+    n = sum(seen.values())
     all_differ, mostly_differ = len(seen) == n, len(seen) > 0.7 * n
     if _TEXT_HEADING.fullmatch(heading) and (
         mostly_differ or n < len(codes) / 2 or heading in ("notes", "comments")

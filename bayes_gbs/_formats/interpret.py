@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ class Interpreter:
         for column in columns:
             present[sheet.codes[:, column]] = True
         codes = np.flatnonzero(present[1:])[:20] + 1
-        self._has_ticks = not sheet.literal and has_ticks(compress(sheet.strings, present.tolist()))
+        self._has_ticks = not sheet.literal and has_ticks(sheet.strings)
         self._unlisted: list[str] = []
         texts = [sheet.strings[code] for code in codes]
         spelled = crosses(texts) if self._has_ticks else {}
@@ -123,13 +122,14 @@ class Interpreter:
         cells: list[Entry] = []
         quantities: dict[int, Quantity] = {}
         for place, text in enumerate(texts):
-            if text not in parsed:
+            if (cell := parsed.get(text)) is None:
+                is_raised = not text.isascii() and not self.sheet.literal and RAISED.search(text)
                 # As a tuple, which the garbage collector soon stops visiting: there may be millions.
-                parsed[text] = tuple(notation.spans(text or _BLANKS[self.blank], mark or ".") or ())
-                if not text.isascii() and not self.sheet.literal and RAISED.search(text):
-                    parsed[text] = ()
-            cells.append(parsed[text])
-            if cells[-1] or not text or not self._parts(text) or key(text) in MISSING:
+                cell = parsed[text] = (
+                    () if is_raised else tuple(notation.spans(text or _BLANKS[self.blank], mark or ".") or ())
+                )
+            cells.append(cell)
+            if cell or not text or not self._parts(text) or key(text) in MISSING:
                 continue
             if not self.sheet.literal and (found := measures.written(text, mark or ".")):
                 quantities[place] = found
@@ -283,7 +283,7 @@ class Interpreter:
 
 
 def has_ticks(texts: Iterable[str]) -> bool:
-    return any(len(text) < 3 and key(text) in {*_TICKS, "☐"} for text in texts)
+    return not {mark + emoji for mark in (*_TICKS, "☐") for emoji in ("", "\ufe0f")}.isdisjoint(texts)
 
 
 def crosses(texts: Sequence[str]) -> dict[str, str]:

@@ -83,6 +83,8 @@ Entry = tuple[Any, ...] | Qualified
 
 def entry_of(usual: Any, rare: Any = (), *, together: bool = False) -> Entry:
     """The one form of an entry. What is rare beside nothing usual is usual."""
+    if len(usual) < 2 and not rare:
+        return tuple(usual)
     usual = tuple(sorted(set(usual or rare)))
     rare = tuple(sorted(set(rare).difference(usual)))
     together = together and len(usual) > 1

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import re
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -51,15 +52,17 @@ class NumericColumn(Column):
             for own in character.entries
         ]
         self.codes = np.array(merged, np.min_scalar_type(len(place)))[character.codes]
-        self.qualified = {entry: own for own, entry in place.items() if isinstance(own, Qualified)}
-        entries = [
-            own if isinstance(own, tuple) else (*own.usual, *own.rare, *[NO_SPAN] * (own.void > 0))
-            for own in place
-        ]
-        self.sizes = np.array([len(entry) for entry in entries])
+        entries: list[Any] = list(place)
+        is_plain = Qualified not in set(map(type, entries))
+        self.qualified = (
+            {} if is_plain else {entry: own for own, entry in place.items() if isinstance(own, Qualified)}
+        )
+        for entry, own in self.qualified.items():
+            entries[entry] = (*own.usual, *own.rare, *[NO_SPAN] * (own.void > 0))
+        self.sizes = np.fromiter(map(len, entries), int)
         self.known = self.sizes > 0
         self._starts = np.cumsum(self.sizes) - self.sizes
-        self._spans = np.array([span for entry in entries for span in entry])
+        self._spans = np.fromiter(chain.from_iterable(chain.from_iterable(entries)), float).reshape(-1, 2)
         self._inapplicable = np.isnan(self._spans[:, 0])
         self.inapplicable = NO_SPAN if self._inapplicable.any() else None
         numbers = self._spans[np.abs(self._spans) < OPEN]

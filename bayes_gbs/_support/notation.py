@@ -127,16 +127,16 @@ def spans(text: str, decimal: str, largest: float = LARGEST_CELL) -> list[Span] 
     """
     if len(text) > LONGEST_NUMERIC_CELL:
         return None
-    text = text if text.isascii() else key(text)
-    text = with_points(text, decimal)
+    if decimal == "." and (
+        match := _SPAN.fullmatch(text)
+    ):  # By far the commonest, and there may be millions.
+        span = _span(match, largest)
+        return [span] if span else None
+    text = with_points(text if text.isascii() else key(text), decimal)
     found = []
     for part in alternatives(text) if "|" in text or text[:1] == "[" else (text,):
-        if match := _SPAN.fullmatch(part):
-            low = float(match[1])
-            high = float(match[2]) if match[2] else low  # One object, since there may be millions.
-            if not -largest < low <= high < largest:
-                return None
-            found.append((low, high))
+        if (match := _SPAN.fullmatch(part)) and (span := _span(match, largest)):
+            found.append(span)
         elif is_inapplicable(part):
             found.append(NO_SPAN)
         else:
@@ -144,6 +144,13 @@ def spans(text: str, decimal: str, largest: float = LARGEST_CELL) -> list[Span] 
     if len(found) == 2 and _bracketed(text) and "|" not in text and all(low == high for low, high in found):
         return [(min(found)[0], max(found)[0])]
     return found or None
+
+
+def _span(match: re.Match[str], largest: float) -> Span | None:
+    first, last = match.groups()
+    low = float(first)
+    high = float(last) if last else low  # One object, to save memory.
+    return (low, high) if -largest < low <= high < largest else None
 
 
 def with_points(text: str, decimal: str) -> str:

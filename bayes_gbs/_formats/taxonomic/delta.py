@@ -218,10 +218,11 @@ class _Parser:
         check_size(directive.path, len(records), len(self.drafts))
         taxa, helps = [], []
         parsed: dict[str, tuple[int, Entry, str]] = {}
-        main: dict[int, tuple[Entry, str]] = {}
-        defaults = {
-            number: (Qualified((state,), implicit=True), "") for number, (state, _) in self.implicit.items()
-        }
+        rows: list[list[Entry]] = []
+        defaults: list[Entry] = [()] * len(self.drafts)
+        for number, (state, _) in self.implicit.items():
+            defaults[number] = Qualified((state,), implicit=True)
+        main = defaults, dict[int, str]()
         for taxon, (start, end) in enumerate(records):
             # A variant differs from the item before only where it says.
             is_variant = directive.text.startswith("+", start)
@@ -231,22 +232,28 @@ class _Parser:
             full = readable(directive.text[start + is_variant : slash.start()])
             taxa.append(name)
             helps.append(Help(full * (full != name), pictures.get(name, ())))
-            own: dict[int, tuple[Entry, str]] = {}
-            for word in re.compile(r"\S+").finditer(directive.mask, slash.end(), end):
-                if (written := directive.text[word.start() : word.end()]) not in parsed:
-                    parsed[written] = self._attribute(directive, word.start(), written, word[0])
-                number, entry, text = parsed[written]
-                if number in own:
+            row, texts = (list(main[0]), dict(main[1])) if is_variant else (list(defaults), {})
+            named, at = set(), slash.end()
+            for masked in directive.mask[at:end].split():
+                at = directive.mask.index(masked, at)
+                written = directive.text[at : at + len(masked)]
+                if (attribute := parsed.get(written)) is None:
+                    attribute = parsed[written] = self._attribute(directive, at, written, masked)
+                number, row[attribute[0]], text = attribute
+                if number in named:
                     raise directive.error(
-                        word.start(), f"{quoted(name)} has character {number + 1} twice; is a # missing?"
+                        at, f"{quoted(name)} has character {number + 1} twice; is a # missing?"
                     )
-                own[number] = entry, text
-            described = (main if is_variant else defaults) | own
-            main = main if is_variant else described
-            for number, (entry, text) in described.items():
-                self.drafts[number].entries[taxon] = entry
-                if text:
-                    self.drafts[number].texts[taxon] = text
+                named.add(number)
+                at += len(masked)
+                if text or is_variant:
+                    texts[number] = text
+            main = main if is_variant else (row, texts)
+            rows.append(row)
+            for number, text in texts.items():
+                self.drafts[number].texts[taxon] = text
+        for draft, entries in zip(self.drafts, zip(*rows, strict=True), strict=False):
+            draft.entries = dict(enumerate(entries))
         return taxa, helps
 
     def _attribute(self, directive: Directive, at: int, written: str, masked: str) -> tuple[int, Entry, str]:
@@ -255,11 +262,15 @@ class _Parser:
             raise directive.error(
                 at, f"{quoted(written)} is no attribute; write it like 12,1/2, with no spaces"
             )
-        (number,) = self._numbers(directive, at, match[1])
+        if not 0 <= (number := int(match[1]) - 1) < len(self.drafts):
+            self._numbers(directive, at, match[1])  # Which says what is wrong.
         is_text, text, rarities = self.drafts[number].is_text, "", []
         if HIDDEN in masked:
             comments = {own.start(): written[own.start() : own.end()] for own in _COMMENTS.finditer(masked)}
-            said = (readable(own[1:-1]) if is_text else readable(own)[1:-1] for own in comments.values())
+            said = (
+                readable(own[1:-1]) if is_text or "<" not in own[1:] else readable(own)[1:-1]
+                for own in comments.values()
+            )
             text = "; ".join(filter(None, said))
             rarities = [
                 start for start, own in comments.items() if _RARELY.fullmatch(own) and own.strip("<> ,")
@@ -267,7 +278,9 @@ class _Parser:
         if is_text or not (values := (match[2] or "").replace(HIDDEN, "")):
             unstated = self.implicit.get(number, (0, None))[1]
             return number, () if unstated is None else (unstated,), text
-        rare_places = {masked.count("/", 0, start) for start in rarities if start >= match.start(2)}
+        rare_places = (
+            {masked.count("/", 0, start) for start in rarities if start >= match.start(2)} if rarities else ()
+        )
         usual, rare = list[Any](), list[Any]()
         for place, value in enumerate(values.split("/")):
             if value == "U":
@@ -295,14 +308,15 @@ class _Parser:
         usual, extremes = [], []
         for part in value.split("&"):
             match = _MEASUREMENT.fullmatch(part)
-            numbers = [float(own) for own in match.groups() if own] if match else []
+            numbers = list(map(float, filter(None, match.groups()))) if match else []
             if not match or numbers != sorted(numbers):
                 raise directive.error(
                     at,
                     f"character {number + 1} needs rising numbers such as (1-)2-5(-7), not {quoted(value)}",
                 )
-            usual.append((float(match[2]), float(match[4] or match[3] or match[2])))
-            extremes.append((numbers[0], numbers[-1]))
+            usual.append((numbers[bool(match[1])], numbers[-1 - bool(match[5])]))
+            if match[1] or match[5]:
+                extremes.append((numbers[0], numbers[-1]))
         return usual, extremes
 
     def _taxon_pictures(self) -> dict[str, tuple[Picture, ...]]:

@@ -86,7 +86,7 @@ class Directive:
 
     def records(self) -> Iterator[tuple[int, int]]:
         """Where the text after each # starts and ends."""
-        starts = [mark.end() for mark in re.finditer(r"(?<!\S)#", self.mask)]
+        starts = [mark.end() for mark in re.finditer(r"#(?<!\S#)", self.mask)]
         if stray := re.search(rf"[^\s{HIDDEN}]", self.mask[: starts[0] - 1 if starts else None]):
             raise self.error(stray.start(), "a # is missing before this text")
         return zip(starts, [start - 1 for start in starts[1:]] + [len(self.text)], strict=False)
@@ -150,6 +150,8 @@ def readable(text: str) -> str:
 
 
 def without_rtf(text: str) -> str:
+    if "\\" not in text:
+        return " ".join(text.split())
     text = _EMPHASIS.sub(
         "", " ".join(text.split())
     )  # By far the commonest marks, for which the library is slow.
