@@ -32,19 +32,17 @@ _FRACTION = re.compile(
 )
 _FEET = re.compile(r"(?<![\d.])(\d{1,9}) ?(?:'|’|′|ft) ?(\d{1,2}(?:\.\d+)?) ?(?:\"|”|in\b)")
 _OR = re.compile(r" ?[|;] ?|, | or (?!less|fewer|more|over|under|above|below)", re.IGNORECASE)
+#: They take longer to compile than a question takes, so that is left to their first use.
 _FORMS = {
-    name: re.compile(pattern, re.IGNORECASE)
-    for name, pattern in {
-        "range": rf"(?:from )?(?:\({_V}(?:{_DASH})?\) ?-? ?)?{_V}(?:{_DASH}{_V})?"
-        rf"(?: ?-?\((?:{_DASH})?{_V}\)( ?(?:{_UNIT}))?)?",
-        "between": rf"between {_V} and {_V}",
-        "spread": rf"{_V} ?(?:±|\+/-) ?{_V}",
-        "under": rf"(?:<|under|below|(?:less|fewer) than) ?{_V}",
-        "over": rf"(?:>|over|above|(?:more|greater) than) ?{_V}",
-        "at most": rf"(?:<=|=<|≤|up to|to|at most|max\.?) ?{_V}|{_V} (?:or|and) (?:less|fewer|under|below)",
-        "at least": rf"(?:>=|=>|≥|at least|min\.?) ?{_V}|"
-        rf"{_V}(?: ?\+| (?:or|and) (?:more|over|above|up))( ?(?:{_UNIT}))?",
-    }.items()
+    "range": rf"(?:from )?(?:\({_V}(?:{_DASH})?\) ?-? ?)?{_V}(?:{_DASH}{_V})?"
+    rf"(?: ?-?\((?:{_DASH})?{_V}\)( ?(?:{_UNIT}))?)?",
+    "between": rf"between {_V} and {_V}",
+    "spread": rf"{_V} ?(?:±|\+/-) ?{_V}",
+    "under": rf"(?:<|under|below|(?:less|fewer) than) ?{_V}",
+    "over": rf"(?:>|over|above|(?:more|greater) than) ?{_V}",
+    "at most": rf"(?:<=|=<|≤|up to|to|at most|max\.?) ?{_V}|{_V} (?:or|and) (?:less|fewer|under|below)",
+    "at least": rf"(?:>=|=>|≥|at least|min\.?) ?{_V}|"
+    rf"{_V}(?: ?\+| (?:or|and) (?:more|over|above|up))( ?(?:{_UNIT}))?",
 }
 
 
@@ -97,7 +95,8 @@ def quantity(text: str, decimal: str) -> Quantity | None:
             found.usual.append((_Number(math.nan, ""),) * 2)
             continue
         form, match = next(
-            ((name, m) for name, own in _FORMS.items() if (m := own.fullmatch(part))), ("", None)
+            ((name, m) for name, own in _FORMS.items() if (m := re.fullmatch(own, part, re.IGNORECASE))),
+            ("", None),
         )
         if match is None:
             return None

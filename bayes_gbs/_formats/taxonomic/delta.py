@@ -29,6 +29,8 @@ _COMMENTS = re.compile(f"{HIDDEN}+")
 _RARELY = re.compile(
     r"(?:[<> ,]|very|rare(?:ly)?|occasionally|seldom|(?<![\d.])(?:1?\d|2[0-5])%)+", re.IGNORECASE
 )
+#: A character's number, its entry, and its text or comments.
+_Attribute = tuple[int, Entry, str]
 
 
 def read(path: Path, encoding: str | None) -> Key:
@@ -55,7 +57,7 @@ class _Parser:
         self.drafts: list[Draft] = []
         #: By character: the state of a taxon that leaves it out, and of one that names it without a value.
         self.implicit: dict[int, tuple[int, int | None]] = {}
-        self._values: dict[tuple[int, str], tuple[list[Any], list[Span]]] = {}
+        self._parsed: dict[str, _Attribute] = {}
         self._characters(found["CHARACTER LIST"])
         self._specifications()
         self._dependencies()
@@ -217,7 +219,6 @@ class _Parser:
         records, pictures = list(directive.records()), self._taxon_pictures()
         check_size(directive.path, len(records), len(self.drafts))
         taxa, helps = [], []
-        parsed: dict[str, tuple[int, Entry, str]] = {}
         rows: list[list[Entry]] = []
         defaults: list[Entry] = [()] * len(self.drafts)
         for number, (state, _) in self.implicit.items():
@@ -233,21 +234,13 @@ class _Parser:
             taxa.append(name)
             helps.append(Help(full * (full != name), pictures.get(name, ())))
             row, texts = (list(main[0]), dict(main[1])) if is_variant else (list(defaults), {})
-            named, at = set(), slash.end()
-            for masked in directive.mask[at:end].split():
-                at = directive.mask.index(masked, at)
-                written = directive.text[at : at + len(masked)]
-                if (attribute := parsed.get(written)) is None:
-                    attribute = parsed[written] = self._attribute(directive, at, written, masked)
-                number, row[attribute[0]], text = attribute
-                if number in named:
-                    raise directive.error(
-                        at, f"{quoted(name)} has character {number + 1} twice; is a # missing?"
-                    )
-                named.add(number)
-                at += len(masked)
+            attributes = self._attributes(directive, slash.end(), end)
+            for number, entry, text in attributes:
+                row[number] = entry
                 if text or is_variant:
                     texts[number] = text
+            if len({attribute[0] for attribute in attributes}) < len(attributes):
+                raise self._twice(directive, slash.end(), end, name)
             main = main if is_variant else (row, texts)
             rows.append(row)
             for number, text in texts.items():
@@ -256,8 +249,35 @@ class _Parser:
             draft.entries = dict(enumerate(entries))
         return taxa, helps
 
-    def _attribute(self, directive: Directive, at: int, written: str, masked: str) -> tuple[int, Entry, str]:
-        """A character's number, its entry, and its text or comments."""
+    def _attributes(self, directive: Directive, start: int, end: int) -> list[_Attribute]:
+        """Those of one item. Most have been met before, with or without a comment at their end."""
+        found, at = [], 0
+        words = " " + re.sub(r"[^\S ]", " ", directive.mask[start:end]) + " "
+        for masked in words.split():
+            if (attribute := self._parsed.get(masked)) is None:
+                at = words.index(f" {masked} ", at)
+                written, bare = directive.text[start + at : start + at + len(masked)], masked.rstrip(HIDDEN)
+                comment = written[len(bare) :]
+                if bare in self._parsed and comment.count("<") == 1 and not _RARELY.fullmatch(comment):
+                    attribute = *self._parsed[bare][:2], without_rtf(comment[1:-1])
+                else:
+                    attribute = self._attribute(directive, start + at, written, masked)
+                if written == masked:
+                    self._parsed[masked] = attribute
+                at += len(masked)
+            found.append(attribute)
+        return found
+
+    def _twice(self, directive: Directive, start: int, end: int, name: str) -> ValueError:
+        seen, word = set(), None
+        for word in re.compile(r"(?<!\S)\d+").finditer(directive.mask, start, end):
+            if int(word[0]) in seen:
+                break
+            seen.add(int(word[0]))
+        assert word is not None
+        return directive.error(word.start(), f"{quoted(name)} has character {word[0]} twice; is a # missing?")
+
+    def _attribute(self, directive: Directive, at: int, written: str, masked: str) -> _Attribute:
         if not (match := _ATTRIBUTE.fullmatch(masked)):
             raise directive.error(
                 at, f"{quoted(written)} is no attribute; write it like 12,1/2, with no spaces"
@@ -285,9 +305,7 @@ class _Parser:
         for place, value in enumerate(values.split("/")):
             if value == "U":
                 return number, (), text
-            if (number, value) not in self._values:
-                self._values[number, value] = self._value(directive, at, number, value)
-            pieces, extremes = self._values[number, value]
+            pieces, extremes = self._value(directive, at, number, value)
             (rare if place in rare_places else usual).extend(pieces)
             rare += extremes
         return number, entry_of(usual, rare), text

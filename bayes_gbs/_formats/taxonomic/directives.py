@@ -34,9 +34,9 @@ _PHRASES = [
     "TAXON IMAGES",
 ]
 _USED = "|".join("(" + r"\s+".join(f"{word[:3]}[A-Z]*" for word in own.split()) + ")" for own in _PHRASES)
-_DIRECTIVE = re.compile(
-    rf"(?<!\S)\* ?(?:{_USED})|^[ \t]*\* ?[A-Z]{{3}}|(?<!\S)\*(?:MAX|DAT|MAN|END|KEY)[A-Z]*\b", re.MULTILINE
-)
+#: Any directive can begin a line, and those that are known can stand after a space too.
+_DIRECTIVE = re.compile(rf"\*(?<!\S\*) ?(?:{_USED}|(?P<other>[A-Z]{{3}}))")
+_PASSED_OVER = ("MAX", "DAT", "MAN", "END", "KEY")
 #: How the directives begin that have records of their own, such as headings.
 _WITH_RECORDS = ("CHA", "ITE", "TAX", "IND", "TYP", "FOR", "KEY", "EMP", "STA", "SUB", "VOC")
 _RECORD = re.compile(r"\n[ \t]*#[^\n]*/(?=\s)")
@@ -117,20 +117,25 @@ def directives_of(path: Path, encoding: str | None) -> dict[str, Directive]:
 
 def _in_file(path: Path, encoding: str | None) -> dict[str, Directive]:
     text = read_text(path, encoding, MAX_TEXT_BYTES).replace(HIDDEN, " ").rstrip("\x1a\n")
-    marks, found, before = list(_DIRECTIVE.finditer(text)), {}, None
+    marks = [
+        mark
+        for mark in _DIRECTIVE.finditer(text)
+        if mark["other"] in (None, *_PASSED_OVER)
+        or not text[max(mark.start() - 80, 0) : mark.start()].rpartition("\n")[2].strip()
+    ]
+    found, before = {}, None
     line, counted = 1, 0
     for mark, end in zip(marks, [own.start() for own in marks[1:]] + [len(text)], strict=False):
-        mark = _DIRECTIVE.match(text, text.index("*", mark.start())) or mark
         line, counted = line + text.count("\n", counted, mark.end()), mark.end()
         own, phrase = (
             Directive(path, line, text[mark.end() : end]),
-            mark.lastindex and _PHRASES[mark.lastindex - 1],
+            None if mark["other"] else _PHRASES[(mark.lastindex or 0) - 1],
         )
         if phrase in found:
             raise own.error(0, f"*{phrase} comes a second time; join the two")
         if phrase:
             found[phrase], before = own, phrase
-        elif mark[0].endswith(_WITH_RECORDS):
+        elif mark["other"] in _WITH_RECORDS:
             before = None
         elif before in ("CHARACTER LIST", "ITEM DESCRIPTIONS") and _RECORD.search(own.text):
             raise own.error(0, f"this directive cuts short the *{before}; move it, or put its text in <>")
