@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayes_gbs._core.belief import name_of
 from bayes_gbs._core.choice import GENERAL, Choose
-from bayes_gbs._core.loop import Loop, answers_of, n_told, rebase, step_rng
+from bayes_gbs._core.loop import Change, Loop, add_change, answers_of, changes_of, rebase, step_rng
 from bayes_gbs._core.parametric import Parametric, WhenPrecise, parametric
 from bayes_gbs._core.sample import USUAL_PROB
-from bayes_gbs._finite.narrowing import Change, members, narrowed
+from bayes_gbs._finite.narrowing import members, narrowed
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.recipes import recipe
 from bayes_gbs._finite.state import State, initial_belief, joint_of
@@ -56,9 +57,6 @@ class Search(Loop[Any]):
     """
 
     kind = "search"
-    #: What `narrow` and `rule_out` have changed, and the problem before that.
-    _changes: tuple[Change, ...] = ()
-    _whole: Problem | None = None
 
     def __init__(
         self,
@@ -74,6 +72,7 @@ class Search(Loop[Any]):
         stop = None if precision is None else WhenPrecise.of(precision, belief)
         limits: dict[str, Any] = {"confidence": confidence, "budget": budget, "seed": seed}
         super().__init__(belief, policy=rules.resolve(policy, belief), stop=stop, **limits)
+        self._problem: Problem = self.initial.problem
         if isinstance(belief, Parametric):
             self.kind = "experiment"
             if not belief.is_continuous and (self.confidence or 0) > belief.most_confidence:
@@ -84,7 +83,7 @@ class Search(Loop[Any]):
     @property
     def problem(self) -> Problem:
         """What is searched, as it was before any `narrow` or `rule_out`."""
-        return self._whole or self.initial.problem
+        return self._problem
 
     @property
     def state(self) -> Any:
@@ -222,31 +221,19 @@ class Search(Loop[Any]):
             names = tuple(names[0])
         self._change({"out": members(space_of(self.problem), names)} if names else {})
 
-    def undo(self) -> None:
-        """Take back the last `tell`, `narrow` or `rule_out`."""
-        if self._changes and self._changes[-1]["at"] >= n_told(self):
-            self._apply(self._changes[:-1])
-        else:
-            super().undo()
-
     def _change(self, change: Change) -> None:
         if self.kind != "search":
             raise ValueError(
                 "a NumPyro model is narrowed through its prior and its designs; build it again with those"
             )
         if change:
-            self._apply((*self._changes, change | {"at": n_told(self)}))
-
-    def _apply(self, changes: tuple[Change, ...]) -> None:
-        problem = self.problem
-        rebase(self, narrowed(problem, changes))
-        self._whole, self._changes = problem, changes
+            add_change(self, partial(narrowed, self.problem), change)
 
     def settings(self) -> dict[str, Any]:
         """The problem, the policy and any precision."""
         general = next(({"name": name} for name, own in GENERAL.items() if own is self.policy), None)
         policy = {"policy": general or rules.to_json(self.policy)}
-        changes = {"changes": list(self._changes)} if self._changes else {}
+        changes = {"changes": list(changes_of(self))} if changes_of(self) else {}
         if not isinstance(self.initial, Parametric):
             return {"problem": recipe(self.problem)} | policy | changes
         return {
@@ -279,11 +266,11 @@ def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Search:
     policy = settings["policy"]["name"] if by_name else rules.from_json(settings["policy"], policy)
     search = Search(problem, policy=policy, precision=settings.get("precision"), **limits)
     if settings.get("changes"):
-        search._apply(tuple(settings["changes"]))
+        rebase(search, partial(narrowed, search.problem), settings["changes"])
     return search
 
 
 def whole_prior(search: Search) -> np.ndarray:
     """The prior that stands, before any subset or ruling out."""
-    given = [change["prior"] for change in search._changes if "prior" in change]
+    given = [change["prior"] for change in changes_of(search) if "prior" in change]
     return np.array(given[-1] if given else search.problem.prior)

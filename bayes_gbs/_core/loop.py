@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -22,6 +22,9 @@ from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.text import listing, quoted
 
 AnyBelief = TypeVar("AnyBelief", bound=Belief)
+
+#: What a job has changed in the belief before any answer, as JSON. Its ``at`` counts the tells before it.
+Change = dict[str, Any]
 
 MAX_BATCH = 1000
 
@@ -77,6 +80,9 @@ class Loop(Generic[AnyBelief]):
     #: Names the job in a saved file.
     kind: str = "loop"
     _now: _Position
+    _changes: tuple[Change, ...] = ()
+    #: Gives the initial belief after some changes.
+    _start: Callable[[Sequence[Change]], AnyBelief]
 
     def __init__(
         self,
@@ -203,11 +209,17 @@ class Loop(Generic[AnyBelief]):
                 self._now = _Position(belief, now.log + (told,), now.answers + (told,), count)
 
     def undo(self) -> None:
-        """Take back the last `tell`. If that replaced an answer, the earlier answer stands again."""
+        """Take back the last `tell`. If that replaced an answer, the earlier answer stands again.
+
+        A `bayes_gbs.Search.narrow` or `bayes_gbs.Search.rule_out` is taken back in its turn.
+        """
         with self._lock:
-            if not self._now.log:
+            if self._changes and self._changes[-1]["at"] >= len(self._now.log):
+                rebase(self, self._start, self._changes[:-1])
+            elif self._now.log:
+                self._rewrite(self._now.log[:-1])
+            else:
                 raise ValueError("there is no answer to undo")
-            self._rewrite(self._now.log[:-1])
 
     def run(self, oracle: Oracle) -> Result:
         """Ask ``oracle(query)`` until the search stops, and return the result."""
@@ -306,15 +318,20 @@ def answers_of(loop: Loop[Any]) -> tuple[Told, ...]:
     return loop._now.answers
 
 
-def n_told(loop: Loop[Any]) -> int:
-    """How many times `Loop.tell` was called and not undone."""
-    return len(loop._now.log)
+def changes_of(loop: Loop[Any]) -> tuple[Change, ...]:
+    return loop._changes
 
 
-def rebase(loop: Loop[Any], initial: Belief) -> None:
-    """Replay a loop's answers from another belief about the same queries."""
+def add_change(loop: Loop[Any], start: Callable[[Sequence[Change]], Belief], change: Change) -> None:
+    """`rebase` with one more change, which `Loop.undo` takes back."""
     with loop._lock:
-        loop._initial = initial
+        rebase(loop, start, (*loop._changes, change | {"at": len(loop._now.log)}))
+
+
+def rebase(loop: Loop[Any], start: Callable[[Sequence[Change]], Belief], changes: Sequence[Change]) -> None:
+    """Replay a loop's answers from ``start(changes)``, a belief about the same queries."""
+    with loop._lock:
+        loop._initial, loop._start, loop._changes = start(changes), start, tuple(changes)
         loop._rewrite(loop._now.log)
 
 

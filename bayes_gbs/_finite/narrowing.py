@@ -8,14 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core.loop import Change
 from bayes_gbs._finite.problem import Problem, problem_of, space_of
 from bayes_gbs._finite.space import Space
 from bayes_gbs._finite.state import State, initial_state
 from bayes_gbs._support.checks import distribution, whole
-
-#: As JSON: ``at``, how many answers had been told, with any of the ``hypotheses`` and the ``queries`` to keep, a
-#: ``prior``, and the hypotheses that are ruled ``out``, all by their indices.
-Change = dict[str, Any]
 
 
 def members(space: Space, names: Iterable[Any]) -> list[int]:
@@ -30,7 +27,11 @@ def members(space: Space, names: Iterable[Any]) -> list[int]:
 
 
 def narrowed(problem: Problem, changes: Sequence[Change]) -> State:
-    """The belief before any answer. A subset or a prior replaces the one before it, and what is ruled out adds up."""
+    """The belief before any answer.
+
+    A change has any of the ``hypotheses`` and the ``queries`` to keep, a ``prior``, and the hypotheses that are ruled
+    ``out``, all by their indices. A subset or a prior replaces the one before it, and what is ruled out adds up.
+    """
     space = space_of(problem)
     latest = {name: value for change in changes for name, value in change.items()}
     for change in changes:

@@ -197,7 +197,7 @@ class Interpreter:
     def _states(self, blank: Character, texts: list[str], about: Description) -> Character:
         parts, declared = [self._parts(text) for text in texts], about.states
         order: Order = (about.order or "listed") if declared else "met"
-        listed, spellings = [lists.Listed(own) for own in parts], dict(blank.spellings)
+        listed, spellings = [lists.Enumeration(own) for own in parts], dict(blank.spellings)
         if not (self.sheet.literal or about.question.is_text):
             if not declared and (months := lists.months(parts)):
                 declared, order = tuple(months), "circular"
@@ -258,7 +258,7 @@ class Interpreter:
         return replace(blank, states=states or (YES, NO), entries=entries, order=order, spellings=spellings)
 
     def _natural_order(
-        self, name: str, listed: list[lists.Listed], order: Order
+        self, name: str, listed: list[lists.Enumeration], order: Order
     ) -> tuple[tuple[str, ...], Order]:
         states = list({key(state): state for own in listed for state in (*own.usual, *own.rare)}.values())
         if places := natural(states):

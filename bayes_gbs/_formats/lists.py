@@ -23,7 +23,7 @@ _TO = re.compile(r" ?(?:[-–—]|\.\.|\bto\b) ?")
 _LONGEST_LIST = 300
 
 
-class Listed(NamedTuple):
+class Enumeration(NamedTuple):
     usual: list[str]
     rare: Sequence[str] = ()
     together: bool = False
@@ -66,14 +66,18 @@ def without_sexes(cells: list[list[str]], declared: Sequence[str]) -> list[list[
     )
 
 
-def divided(cells: list[list[str]], declared: Sequence[str], order: str) -> tuple[list[Listed], list[str]]:
+def divided(
+    cells: list[list[str]], declared: Sequence[str], order: str
+) -> tuple[list[Enumeration], list[str]]:
     """What each cell's alternatives list, and those that look like lists but are read as single states.
 
     A list is divided if one of its parts is a state on its own, and each is that or a part of another list.
     """
     fixed = {*map(key, declared), notation.INAPPLICABLE}
     parts = list(dict.fromkeys(part for cell in cells for part in cell))
-    read = {part: Listed([part]) if key(part) in fixed else _read(part, declared, order) for part in parts}
+    read = {
+        part: Enumeration([part]) if key(part) in fixed else _read(part, declared, order) for part in parts
+    }
     items = {part: [*own.usual, *own.rare] for part, own in read.items()}
     alone = fixed | {key(own[0]) for own in items.values() if len(own) == 1}
     lists = {frozenset(map(key, own)) for own in items.values() if len(own) > 1}
@@ -85,9 +89,9 @@ def divided(cells: list[list[str]], declared: Sequence[str], order: str) -> tupl
         ):
             are_words = not read[part].together and all(word.isalpha() and len(word) > 2 for word in words)
             doubtful += [part] * bool(are_words or alone.intersection(words))
-            read[part] = Listed([part])
+            read[part] = Enumeration([part])
 
-    def whole(cell: list[str]) -> Listed:
+    def whole(cell: list[str]) -> Enumeration:
         if len(cell) == 1:
             return read[cell[0]]
         usual, rare = [], []
@@ -97,12 +101,12 @@ def divided(cells: list[list[str]], declared: Sequence[str], order: str) -> tupl
             else:
                 usual += read[part].usual
                 rare += read[part].rare
-        return Listed(usual, rare)
+        return Enumeration(usual, rare)
 
     return [whole(cell) for cell in cells], doubtful
 
 
-def _read(part: str, declared: Sequence[str], order: str) -> Listed:
+def _read(part: str, declared: Sequence[str], order: str) -> Enumeration:
     def items(text: str, separator: re.Pattern[str] = _OR) -> list[str]:
         found = [own.strip() for own in separator.split(re.sub(r"(?i)\bn/a\b", "n.a.", text)) if own.strip()]
         ranges = [
@@ -113,10 +117,10 @@ def _read(part: str, declared: Sequence[str], order: str) -> Listed:
         return [notation.INAPPLICABLE if notation.is_inapplicable(own) else own for own in found] or [text]
 
     if len(part) > _LONGEST_LIST:
-        return Listed([part])
+        return Enumeration([part])
     if match := _BESIDE_RARE.fullmatch(part):
         usual, others = items(match[1]), items(match[3] or match[5])
-        return Listed(usual + others) if match[2] or match[4] else Listed(usual, others)
+        return Enumeration(usual + others) if match[2] or match[4] else Enumeration(usual, others)
     if "&" in part or " and " in part.lower():
-        return Listed(items(part, _AND), together=True)
-    return Listed(items(part))
+        return Enumeration(items(part, _AND), together=True)
+    return Enumeration(items(part))

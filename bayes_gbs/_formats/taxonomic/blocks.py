@@ -55,7 +55,7 @@ class Command(NamedTuple):
             raise self.error(f"{self.name} cannot be read{why}; correct it") from None
 
 
-class Block(NamedTuple):
+class NexusBlock(NamedTuple):
     name: str
     begin: Command
     commands: list[Command]
@@ -69,12 +69,12 @@ class Block(NamedTuple):
         return command
 
 
-def blocks_of(path: Path, text: str) -> list[Block]:
-    blocks: list[Block] = []
+def blocks_of(path: Path, text: str) -> list[NexusBlock]:
+    blocks: list[NexusBlock] = []
     opened, commands = None, _commands(path, text)
     for command in commands:
         if command.name == "BEGIN" and opened is None:
-            blocks.append(opened := Block(command.text.strip().upper(), command, []))
+            blocks.append(opened := NexusBlock(command.text.strip().upper(), command, []))
         elif command.name == "BEGIN":
             break
         elif command.name in ("END", "ENDBLOCK"):

@@ -45,13 +45,13 @@ def read(path: Path, encoding: str | None) -> Key:
     for phrase, usual in (("CHARACTER LIST", "chars"), ("ITEM DESCRIPTIONS", "items")):
         if phrase not in found:
             raise ValueError(f"{path}: no file of this DELTA key has *{phrase}; add it, usually as {usual!r}")
-    parser = _Parser(found)
+    parser = _DeltaParser(found)
     taxa, helps = parser.items(found["ITEM DESCRIPTIONS"])
     key = built(path, taxa, parser.drafts, helps, [])
     return replace(key, weights=parser.abundances(len(taxa)))
 
 
-class _Parser:
+class _DeltaParser:
     def __init__(self, found: dict[str, Directive]) -> None:
         self.found = found
         self.drafts: list[Draft] = []

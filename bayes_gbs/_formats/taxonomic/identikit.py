@@ -22,7 +22,7 @@ _SEX = re.compile(r" ?\([mf]\)$")
 _NOT_SHOWN = "not manifest"
 
 
-class _Row(NamedTuple):
+class _IdentikitRow(NamedTuple):
     place: str
     cells: dict[str, str]
 
@@ -33,7 +33,7 @@ class _Row(NamedTuple):
 def read(path: Path, encoding: str | None, separator: str | None) -> Key:
     files, notes = {own.name.lower(): own for own in path.iterdir()}, list[str]()
 
-    def rows(name: str, *needed: str) -> list[_Row]:
+    def rows(name: str, *needed: str) -> list[_IdentikitRow]:
         if name not in files and name in ("taxa.csv", "characters.csv"):
             raise ValueError(f"{path} lacks {name}, which an Identikit key needs; add it")
         return list(_rows(files[name], needed, encoding, separator, notes)) if name in files else []
@@ -67,7 +67,7 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
 
 def _rows(
     path: Path, needed: tuple[str, ...], encoding: str | None, separator: str | None, notes: list[str]
-) -> Iterator[_Row]:
+) -> Iterator[_IdentikitRow]:
     """Those that are neither empty nor commented out by a #. Spreadsheets leave thousands of empty columns here."""
     records = open_records(path, encoding, separator)
     notes += records.notes
@@ -81,7 +81,7 @@ def _rows(
         raise ValueError(f"{path} has no column {listing(lacking)}, which Identikit needs; add it")
     last, commented = max(header.values()), 0
     for number, cells in filled:
-        row = _Row(
+        row = _IdentikitRow(
             f"{path}, row {number}",
             {heading: "".join(cells[j : j + 1]).strip() for heading, j in header.items()},
         )
@@ -102,7 +102,12 @@ def _rows(
         notes.append(f"Left out {counted(commented, 'taxon', 'taxa')} commented out by #.")
 
 
-def _draft(row: _Row, values: list[_Row], taxa: list[_Row], pictures: dict[Any, list[Picture]]) -> Draft:
+def _draft(
+    row: _IdentikitRow,
+    values: list[_IdentikitRow],
+    taxa: list[_IdentikitRow],
+    pictures: dict[Any, list[Picture]],
+) -> Draft:
     name, kind = row("Character"), key(row("ValueType")) or "text"
     if key(name) not in taxa[0].cells:
         raise ValueError(f"{row.place}: taxa.csv has no column {quoted(name)}; add it, or change this Status")
@@ -142,7 +147,7 @@ def _draft(row: _Row, values: list[_Row], taxa: list[_Row], pictures: dict[Any, 
     return draft
 
 
-def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_Row]) -> None:
+def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_IdentikitRow]) -> None:
     draft.unit = units.in_heading(draft.wording or "")
     mark = notation.decimal_mark([part for own in parts.values() for part in own], None) or "."
     for taxon, own in parts.items():
@@ -158,7 +163,11 @@ def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_Row]) -> Non
 
 
 def _enumerate(
-    draft: Draft, parts: dict[int, list[str]], values: list[_Row], taxa: list[_Row], pictures: Any
+    draft: Draft,
+    parts: dict[int, list[str]],
+    values: list[_IdentikitRow],
+    taxa: list[_IdentikitRow],
+    pictures: Any,
 ) -> None:
     """A state is shown by its translation, and may be answered by its name in the files too."""
     draft.states, numbers, groups = [], {}, defaultdict(list)

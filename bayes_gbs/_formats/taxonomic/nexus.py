@@ -10,7 +10,7 @@ from typing import Any
 from commonnexus.blocks.characters import GAP, Charlabels, Charstatelabels, Dimensions, Format, Statelabels
 
 from bayes_gbs._formats.files import read_text
-from bayes_gbs._formats.taxonomic.blocks import Block, Command, Word, blocks_of
+from bayes_gbs._formats.taxonomic.blocks import Command, NexusBlock, Word, blocks_of
 from bayes_gbs._formats.taxonomic.drafts import MAX_TEXT_BYTES, VOID, Draft, built, check_size
 from bayes_gbs._keys.key import Entry, Help, Key, entry_of
 from bayes_gbs._support.notation import key
@@ -43,14 +43,14 @@ def _name(text: str) -> str:
     return " ".join(text.replace("_", " ").split())
 
 
-def _commands(blocks: list[Block], block_name: str, name: str) -> list[Command]:
+def _commands(blocks: list[NexusBlock], block_name: str, name: str) -> list[Command]:
     return [own for block in blocks if block.name == block_name for own in block.commands if own.name == name]
 
 
-def _matrix_block(path: Path, blocks: list[Block]) -> tuple[Block, list[str]]:
+def _matrix_block(path: Path, blocks: list[NexusBlock]) -> tuple[NexusBlock, list[str]]:
     """The first block of standard characters, or else of any discrete ones."""
 
-    def kind(block: Block) -> str:
+    def kind(block: NexusBlock) -> str:
         said = (command := block.find("FORMAT")) and _DATATYPE.search(command.text)
         return said[1].upper() if said else "STANDARD"
 
@@ -65,10 +65,10 @@ def _matrix_block(path: Path, blocks: list[Block]) -> tuple[Block, list[str]]:
     return block, [note] * (len(matrices) > 1)
 
 
-def _declared(block: Block, blocks: list[Block]) -> list[str]:
+def _declared(block: NexusBlock, blocks: list[NexusBlock]) -> list[str]:
     """The taxa that the block lists itself, or that the TAXA block to which it is linked does, or the first."""
 
-    def said(own: Block, name: str) -> list[str]:
+    def said(own: NexusBlock, name: str) -> list[str]:
         return [_name(word.text) for word in command.words("=")] if (command := own.find(name)) else []
 
     lists = [own for own in blocks if own.name == "TAXA"]
@@ -76,7 +76,7 @@ def _declared(block: Block, blocks: list[Block]) -> list[str]:
     return next(filter(None, (said(own, "TAXLABELS") for own in (block, *linked, *lists))), [])
 
 
-def _format(block: Block) -> Any:
+def _format(block: NexusBlock) -> Any:
     """MrBayes adds two types: restriction sites, which are standard, and a mixture, here of digits and DNA."""
     command = block.find("FORMAT") or block.begin._replace(text="")
     own = {"restriction": "datatype=standard", "mixed": 'datatype=dna symbols="0~9"'}
@@ -92,7 +92,7 @@ def _spelled_out(symbols: str) -> str:
     )
 
 
-def _drafts(block: Block, count: int) -> tuple[list[Draft], dict[int, list[str]]]:
+def _drafts(block: NexusBlock, count: int) -> tuple[list[Draft], dict[int, list[str]]]:
     drafts, states = [Draft(f"character {number + 1}") for number in range(count)], dict[int, list[str]]()
     for kind in (Charlabels, Statelabels, Charstatelabels):
         if command := block.find(kind.__name__.upper()):
@@ -216,7 +216,7 @@ def _fill(draft: Draft, cells: tuple[frozenset[Any], ...], symbols: list[str], l
     draft.entries = dict(enumerate(map(entries.__getitem__, cells)))
 
 
-def _assume(blocks: list[Block], drafts: list[Draft]) -> None:
+def _assume(blocks: list[NexusBlock], drafts: list[Draft]) -> None:
     """Which characters are ordered: all or none by default, and then as the TYPESET with a star, or the first, says."""
     if any(
         re.search(r"(?i)\bdeftype\s*=\s*ord", own.text) for own in _commands(blocks, "ASSUMPTIONS", "OPTIONS")
@@ -239,7 +239,9 @@ def _members(text: str, count: int) -> Iterator[int]:
         yield from range(max(int(first), 1) - 1, min(int(last or first), count), int(step or 1))
 
 
-def _annotate(blocks: list[Block], numbered: list[str], taxa: list[str], drafts: list[Draft]) -> list[Help]:
+def _annotate(
+    blocks: list[NexusBlock], numbered: list[str], taxa: list[str], drafts: list[Draft]
+) -> list[Help]:
     """Give the texts of the NOTES block to their characters and entries, and return those of the taxa."""
     helps, rows = [Help()] * len(taxa), {name: row for row, name in enumerate(taxa)}
     for words in (command.words("=") for command in _commands(blocks, "NOTES", "TEXT")):
