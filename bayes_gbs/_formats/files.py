@@ -8,17 +8,14 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from bayes_gbs._formats import foreign
+from bayes_gbs._formats.records import MAX_CELLS, MAX_FILE_BYTES, Records, too_many_cells
 from bayes_gbs._support import notation
 from bayes_gbs._support.text import quoted
-
-MAX_FILE_BYTES = 500 * 10**6
-MAX_CELLS = 5 * 10**7
 
 _ENCODINGS = ("ascii", "utf-8", "cp1252", "utf-16-le", "utf-16-be")
 #: In the order in which they win a draw. Commas come last, since cells hold them too.
@@ -27,29 +24,6 @@ SEPARATORS = ("\t", ";", ",")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
 #: What the sniffer would try as other quotation marks and as escapes, or refuse. Here they are plain text.
 _NOT_SYNTAX = re.compile(r"['~\\\0]")
-
-
-@dataclass
-class Records:
-    """``rows`` yields each record's row number and fields. A workbook has no ``separator`` or ``encoding``.
-
-    Attributes
-    ----------
-    like_r
-        Whether it has tabs or begins with a quotation mark.
-    spanning
-        The rows in which merged cells begin, once they have been yielded.
-    hint
-        The end of a message that no table was found.
-    """
-
-    rows: Iterator[tuple[int, list[str]]]
-    separator: str | None
-    notes: list[str] = field(default_factory=list)
-    encoding: str | None = None
-    like_r: bool = False
-    spanning: set[int] = field(default_factory=set)
-    hint: str = ""
 
 
 def open_records(
@@ -120,10 +94,6 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
         [f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell for cell in row] for row in rows
     )
     return out.getvalue()
-
-
-def too_many_cells(path: Path) -> ValueError:
-    return ValueError(f"{path} has more cells than the limit of {MAX_CELLS:,}; leave out rows or columns")
 
 
 def _encoding(data: bytes) -> str:

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._formats import headers
-from bayes_gbs._formats.files import MAX_CELLS, open_records, too_many_cells
+from bayes_gbs._formats.files import open_records
+from bayes_gbs._formats.records import MAX_CELLS, too_many_cells
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import counted, listing, quoted

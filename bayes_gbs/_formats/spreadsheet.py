@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._formats.files import MAX_CELLS, too_many_cells
 from bayes_gbs._formats.identifiers import annotation, first_named, likelier_names, n_indexes
 from bayes_gbs._formats.interpret import Interpreter
 from bayes_gbs._formats.questions import Description, read_questions
+from bayes_gbs._formats.records import MAX_CELLS, too_many_cells
 from bayes_gbs._formats.sheet import Sheet, told_apart
 from bayes_gbs._formats.weights import prior_column, weights_in
 from bayes_gbs._keys.dependencies import read_condition

@@ -16,7 +16,7 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import range_boundaries
 
-from bayes_gbs._formats.files import MAX_CELLS, MAX_FILE_BYTES, Records, too_many_cells
+from bayes_gbs._formats.records import MAX_CELLS, MAX_FILE_BYTES, Records, too_many_cells
 from bayes_gbs._support.notation import key
 from bayes_gbs._support.quantities import quantity
 from bayes_gbs._support.text import listing, quoted
