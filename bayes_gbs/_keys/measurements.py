@@ -116,7 +116,8 @@ class NumericColumn(Column):
 
     def _spans_in(self, text: str) -> list[Span] | None:
         text = text.strip()
-        bare = text.removesuffix(self.unit).removesuffix("".join(self.unit.split()[:1])).strip()
+        own = self.unit if text.endswith(self.unit) else "".join(self.unit.split()[:1])
+        bare = text.removesuffix(own).strip()
         mark = notation.decimal_mark([text], self.decimal) or "."
         if found := notation.spans(bare.replace(" or ", "|"), mark, notation.LARGEST_ANSWER):
             return found

@@ -248,3 +248,12 @@ def test_ruling_out_a_label_favours_none_of_these_as_much_as_the_others(write, t
     assert search.result.none_of_these == pytest.approx(outside / (1 - before["a"]))
     search.save(tmp_path / "state.json")
     assert gbs.load(tmp_path / "state.json", problem=search.problem).posterior.equals(search.posterior)
+
+
+@pytest.mark.parametrize("unit", ["m", "m high", "mm", "cm"])
+def test_a_unit_that_ends_like_the_columns_own_is_still_converted(write, unit):
+    metres = {"mm": 0.001, "cm": 0.01, "dm": 0.1, "m": 1, "km": 1000}
+    problem = column(write, ["1-2", "4.5-9"], questions=write(f"query,unit\nsize,{unit}\n", "q.csv"))
+    for (own, size), space in itertools.product(metres.items(), ["", " "]):
+        read = told(problem, [("size", f"5{space}{own}")]).history[0][1]
+        assert read == pytest.approx(5 * size / metres[unit.split()[0]])
