@@ -26,7 +26,7 @@ LAYERS = [
     JOBS,
     ["_formats", "_git", "_simulation", "kernel"],
     ["_cases"],
-    ["diagnostics", "plots", "_load"],
+    ["diagnostics", "plots", "_load", "_page"],
     ["_cli", "__main__"],
 ]
 SOURCES = {Path("bayes_gbs", path.relative_to(ROOT)) for path in ROOT.glob("models/*.py")} | {

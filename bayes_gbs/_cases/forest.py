@@ -21,6 +21,8 @@ from bayes_gbs._math.information import log_sum, surprise
 
 #: Once a question would remove this share of the leader's doubt it is worth asking, however little that is.
 DOUBT_SHARE = 0.1
+#: In single precision, information below this is rounding.
+LEAST_VISIBLE = 1e-5
 #: Smaller weights change no sum, and their products would be subnormal numbers, which are slow.
 _LEAST_LOG_WEIGHT = -30.0
 
@@ -34,7 +36,7 @@ class Blending(NamedTuple):
 
     def least_information(self, leading: np.ndarray) -> np.ndarray:
         """With no floor even a question that tells nothing is asked, since it may let the next one tell."""
-        least = np.minimum(self.floor, DOUBT_SHARE * (1 - leading)) + 1e-5  # Single precision tells no less.
+        least = np.minimum(self.floor, DOUBT_SHARE * (1 - leading)) + LEAST_VISIBLE
         return least if self.floor else least - 1
 
 
@@ -107,6 +109,10 @@ class Forest:
     @cached_property
     def _blocks(self) -> np.ndarray:
         return np.cumsum(self.sizes) - self.sizes.ravel()
+
+    def block(self, query: int) -> np.ndarray:
+        """All the rows, by one query's outcomes."""
+        return np.split(self.chances, self.starts[1:])[query].T
 
     def pooled(self, log_likelihood: np.ndarray) -> Pooled:
         """Bayes' rule within each tree, from each row's log likelihood."""

@@ -12,6 +12,7 @@ import numpy as np
 from bayes_gbs._cases.cases import Cases
 from bayes_gbs._finite.likelihood import fixed_terms, plausible
 from bayes_gbs._finite.noise import Noise
+from bayes_gbs._keys.columns import NOT_RECORDED
 from bayes_gbs._keys.likelihood import Described
 from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._math.priors import GUESSED, STRANGENESS
@@ -34,8 +35,9 @@ class Learned(Described):
         self.cases, self._settings = cases, settings
         self._probability = probability if outsider else probability[:-1]
         self.n_rows = len(self._probability)
-        self._novel = np.full(self.n_rows, 1 / (len(cases) + 2))
-        self._novel[-1] += outsider * STRANGENESS
+        #: Each row's chance of an answer that is unlike all the cases.
+        self.novel = np.full(self.n_rows, 1 / (len(cases) + 2))
+        self.novel[-1] += outsider * STRANGENESS
 
     @staticmethod
     def unweighed(cases: Cases) -> Learned:
@@ -50,13 +52,13 @@ class Learned(Described):
                 return str(answer).strip()
             raise
 
-    def answers(self, query: int) -> Sequence[Any]:
-        return [self.columns[query].spell(pieces) for pieces in self.cases.answers.outcomes[query]]
+    def pieces(self, query: int) -> list[list[Any]]:
+        return self.cases.answers.outcomes[query]
 
     def terms(self, query: int, answer: Any) -> np.ndarray:
         named = self.named(query, answer)
         return fixed_terms(
-            self.chance(query, answer, self.block(query)[:, named]) if named.any() else self._novel
+            self.chance(query, answer, self.block(query)[:, named]) if named.any() else self.novel
         )
 
     def chance(self, query: int, answer: Any, of_named: np.ndarray) -> np.ndarray:
@@ -73,7 +75,7 @@ class Learned(Described):
     def expected(self, query: int, hypothesis: int) -> str:
         column, allowed = self.columns[query], self.allowed(query)[hypothesis]
         if not column.stated()[self.cases.rows[self.cases.label == hypothesis]].any():
-            return "not recorded"
+            return NOT_RECORDED
         pieces = [piece for own in compress(self.cases.answers.outcomes[query], allowed) for piece in own]
         if column.kind == "numeric" and (spans := [span for span in pieces if span != notation.NO_SPAN]):
             pieces = [(spans[0][0], spans[-1][1]), *pieces[len(spans) :]]

@@ -49,6 +49,13 @@ class ForestLikelihood(Learned):
     def log_likelihood(self, query: int, answer: Any, noise: Noise) -> np.ndarray:
         return log(self.terms(query, answer)[:1])
 
+    def typical(self, query: int) -> np.ndarray:
+        """Labels by outcomes: what fits a label's answers as a whole, since among so many rows some fit anything."""
+        counts, label = self.forest.counts, self.forest.label
+        return plausible(
+            np.array([np.bincount(label, counts * own[: len(label)]) for own in self.block(query).T]).T
+        )
+
     def masses(self, noise: Noise, pools: Targets | None) -> Masses:
         return _ForestMasses(self)
 
@@ -142,12 +149,11 @@ class ForestJoint(Joint):
             return np.exp(log_odds[1:] - log_odds[0])
 
     def explanation(self, hypothesis: Any, query: int, answer: Any) -> tuple[str, float]:
-        """By the label's answers as a whole, since among so many rows some fit anything."""
         verdict, chance = super().explanation(hypothesis, query, answer)
         if answer is None:
             return verdict, chance
-        own, shares = _likelihood(self.space), self.space.row_shares(hypothesis)
-        fits = plausible(shares @ own.block(query)[: len(shares)]) @ own.named(query, answer)
+        own = _likelihood(self.space)
+        fits = own.typical(query)[self.space.hypothesis_index(hypothesis)] @ own.named(query, answer)
         return "match" if fits else "conflict", chance
 
 

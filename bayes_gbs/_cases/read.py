@@ -22,6 +22,7 @@ from bayes_gbs._support.text import counted, listing, percent, quoted
 
 #: With fewer held-out searches, or a wider margin, the notes call the probabilities rough.
 _FEW, _WIDE = 200, 0.05
+_LEARNED, _ROUGH = "Learned from", "The probabilities are rough"
 
 
 def read_cases(
@@ -83,6 +84,11 @@ def problem_from(reading: Reading) -> Problem:
     return problem_of(replace(space, source=source), notes=[*notes, *learned])
 
 
+def calibration_notes(problem: Problem) -> list[str]:
+    """Those of the notes that say how far to trust the probabilities."""
+    return [note for note in problem.notes if note.startswith((_LEARNED, _ROUGH))]
+
+
 def _lesson(cases: Cases, reading: Reading) -> cache.Lesson:
     subject = (
         Learned.unweighed(cases).fingerprint(),
@@ -100,9 +106,9 @@ def _lesson(cases: Cases, reading: Reading) -> cache.Lesson:
     points = counted(max(round(100 * margin), 1), "point")
     notes = [
         *_warnings(cases),
-        f"Learned from {len(cases):,} cases, and calibrated on {n:,} of them held out. Those searches claimed "
+        f"{_LEARNED} {len(cases):,} cases, and calibrated on {n:,} of them held out. Those searches claimed "
         f"{percent(claimed)} and were right {percent(right)} of the time, in {questions:.1f} questions.",
-        *[f"The probabilities are rough: from so few searches, even their mean may be off by {points}."]
+        *[f"{_ROUGH}: from so few searches, even their mean may be off by {points}."]
         * (n < _FEW or margin > _WIDE),
     ]
     lesson = cache.Lesson(forest, blend, notes)

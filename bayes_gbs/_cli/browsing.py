@@ -17,6 +17,7 @@ from bayes_gbs._finite.narrowing import members
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._finite.state import joint_of
 from bayes_gbs._keys import portraits
+from bayes_gbs._keys.columns import NOT_RECORDED
 from bayes_gbs._keys.key import Help, Profile
 from bayes_gbs._search import Search, explanation
 from bayes_gbs._support import notation
@@ -233,7 +234,7 @@ class Browser:
         for query in portraits.askable(self.search.belief):
             name, expected = self.space.queries[query], self.likelihood.expected(query, row)
             comment = profile.comments.get(name)
-            if comment or expected not in ("not recorded", notation.INAPPLICABLE):
+            if comment or expected not in (NOT_RECORDED, notation.INAPPLICABLE):
                 rows.append((self._called(name), f"{expected} ({comment})" if comment else expected))
         return [
             f"{self._title(named)}:",

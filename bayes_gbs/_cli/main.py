@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "show how a table was understood, and how well it can be searched",
     "simulate": "run many searches of a table and report how fast the error falls",
     "tree": "print a table as an identification key",
+    "page": "write a table or a key as one web page that works offline",
     "bisect": "find the commit at which a test became flaky",
     "select": "pick the best of many models with few labels",
 }

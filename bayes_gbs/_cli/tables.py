@@ -98,6 +98,27 @@ def reader_options(args: argparse.Namespace) -> dict[str, Any]:
     return given | {"label": args.label}
 
 
+def reading_words(args: argparse.Namespace) -> list[str]:
+    """The table and its options as they could be typed in its folder."""
+
+    def bare(path: Any) -> str:
+        return Path(path).resolve().name if Path(path).exists() else str(path)
+
+    words = [
+        bare(args.table) if table_path(args) != examples.MINERALS else "example",
+        *["--cases"] * args.cases,
+    ]
+    for name, value in reader_options(args).items():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(flag if value else "--no-names")
+        elif value is not None:
+            value = bare(value) if name in ("questions", "prior") else value
+            value = ",".join(map(str, value)) if isinstance(value, tuple) else value
+            words += [f"{flag}={own}" for own in (value if isinstance(value, list) else [value])]
+    return words
+
+
 def table_path(args: argparse.Namespace) -> Path:
     return (
         examples.MINERALS if args.table == "example" and not Path(args.table).is_file() else Path(args.table)

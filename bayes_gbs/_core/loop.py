@@ -240,10 +240,9 @@ class Loop(Generic[AnyBelief]):
         """
         target = Path(path).resolve()
         with self._lock:
-            limits = {"confidence": self._confidence, "budget": self._budget, "seed": self._seed}
             belief, log = self._initial, self._now.log
             history = [belief.written(*told) for told in log] if isinstance(belief, Parametric) else log
-            content = self.kind, limits | self.settings(), history
+            content = self.kind, settings_of(self), history
             digest = storage.write(target, *content, self._digests.get(target), overwrite=overwrite)
             self._digests = self._digests | {target: digest}
 
@@ -316,6 +315,11 @@ def step_rng(loop: Loop[Any], *stream: int) -> np.random.Generator:
 def answers_of(loop: Loop[Any]) -> tuple[Told, ...]:
     """`Loop.history`, with queries by their indices."""
     return loop._now.answers
+
+
+def settings_of(loop: Loop[Any]) -> dict[str, Any]:
+    """All that a saved file holds beside the history."""
+    return {"confidence": loop._confidence, "budget": loop._budget, "seed": loop._seed} | loop.settings()
 
 
 def changes_of(loop: Loop[Any]) -> tuple[Change, ...]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from bayes_gbs._formats.identifiers import n_indexes
 from bayes_gbs._formats.sheet import Sheet
-from bayes_gbs._keys.key import Help, Order, Question, cost_of
+from bayes_gbs._keys.key import Help, Order, Picture, Question, cost_of
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import listing, quoted
@@ -28,6 +28,7 @@ _FIELDS = {
     "type": ("type",),
     "reliability": ("reliability",),
     "help": ("help",),
+    "picture": ("picture", "pictures"),
 }
 #: Types of character that are states even when written as numbers; the short ones are DELTA's.
 _ORDERS: dict[str, Order] = {
@@ -114,7 +115,7 @@ class _Row:
             ask=self.truth("ask") is not False and not self.truth("do_not_ask"),
             conditions=tuple(condition for condition in self.conditions(numbers) if condition[0] < n_queries),
             unit=self.text("unit"),
-            help=Help(self.text("help")),
+            help=Help(self.text("help"), tuple(map(Picture, notation.alternatives(self.text("picture"))))),
         )
         states = tuple(notation.alternatives(self.text("states")))
         kind = notation.key(self.text("type"))

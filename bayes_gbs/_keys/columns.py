@@ -16,6 +16,9 @@ import numpy as np
 
 from bayes_gbs._keys.key import Qualified
 
+#: What `Column.expected` says of an empty entry.
+NOT_RECORDED = "not recorded"
+
 _DOUBTED = re.compile(
     r"(?:probably|maybe|perhaps|possibly|i think)\b[ ,]*(.*)|(.*[^?\s]) ?\?", re.I | re.DOTALL
 )
@@ -28,6 +31,14 @@ class Answer(NamedTuple):
     pieces: list[Any]
     both: bool = False
     doubted: bool = False
+
+
+class Response(NamedTuple):
+    """A column's `Column.masses` and `Column.strange` for some answers."""
+
+    fit: np.ndarray
+    miss: np.ndarray
+    strange: np.ndarray
 
 
 class Column(ABC):
@@ -107,9 +118,12 @@ class Column(ABC):
     def strange(self, answers: list[list[Any]]) -> np.ndarray:
         """The chance of each answer from something that is like no row."""
 
-    def chances(self, answer: Answer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`masses` and `strange` of one answer, leaving aside any doubt."""
-        return *self.masses([answer.pieces]), self.strange([answer.pieces])
+    def response(self, answers: list[list[Any]]) -> Response:
+        return Response(*self.masses(answers), self.strange(answers))
+
+    def chances(self, answer: Answer) -> Response:
+        """The `response` to one answer, leaving aside any doubt."""
+        return self.response([answer.pieces])
 
     @abstractmethod
     def n_outcomes(self) -> int:
@@ -161,7 +175,7 @@ class Column(ABC):
         """A row's entry as a person would say it."""
         entry = int(self.codes[row])
         if not self.known[entry]:
-            return self._anything() if self.stated()[row] else "not recorded"
+            return self._anything() if self.stated()[row] else NOT_RECORDED
         if (own := self.qualified.get(entry)) is None:
             return self.phrase(self.pieces(entry))
         usual = [[piece] for piece in own.usual] if own.together else [list(own.usual)]

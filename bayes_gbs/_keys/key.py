@@ -1,4 +1,4 @@
-"""An identification key as plain data. Readers produce it, and the likelihood consumes it."""
+"""An identification key as plain data. Readers produce it, and the likelihood and the web page consume it."""
 
 from __future__ import annotations
 
@@ -130,6 +130,15 @@ class Profile:
     comments: dict[str, str] = field(default_factory=dict)
 
 
+class About(NamedTuple):
+    """What a key says of itself, in plain text."""
+
+    title: str = ""
+    description: str = ""
+    credit: str = ""
+    licence: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Key:
     """Taxa by characters.
@@ -152,3 +161,4 @@ class Key:
     groups: tuple[tuple[str, ...], np.ndarray] | None = None
     notes: tuple[str, ...] = ()
     profiles: Sequence[Profile] = ()
+    about: About = About()

@@ -15,9 +15,9 @@ from bayes_gbs._finite.likelihood import Likelihood
 from bayes_gbs._finite.masses import Masses, Split, row_weights
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.space import ties
-from bayes_gbs._keys.columns import Column
+from bayes_gbs._keys.columns import Column, Response
 from bayes_gbs._keys.dependencies import Settled, gates_of
-from bayes_gbs._keys.key import Profile, Question
+from bayes_gbs._keys.key import About, Profile, Question
 from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._keys.states import StateColumn
 from bayes_gbs._math.information import surprise
@@ -36,6 +36,7 @@ class Described(Likelihood):
     """Queries that are columns of a file: how they are worded, answered, priced and made inapplicable."""
 
     profiles: Sequence[Profile] = ()
+    about = About()
 
     def __init__(self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool) -> None:
         self.columns, self.questions, self.repeatable = columns, questions, repeat
@@ -108,6 +109,13 @@ class Described(Likelihood):
     def prompt(self, query: int) -> tuple[str | None, Sequence[str]]:
         return self.questions[query].wording, self.columns[query].options()
 
+    def answers(self, query: int) -> Sequence[Any]:
+        return [self.columns[query].spell(pieces) for pieces in self.pieces(query)]
+
+    @abstractmethod
+    def pieces(self, query: int) -> list[list[Any]]:
+        """Those of each of `answers`."""
+
     @abstractmethod
     def allowed(self, query: int) -> np.ndarray:
         """Hypotheses by `answers`: those that would be no surprise."""
@@ -141,12 +149,13 @@ class KeyLikelihood(Described):
         questions: Sequence[Question],
         passing: dict[int, dict[int, np.ndarray]],
         profiles: Sequence[Profile],
+        about: About,
         *,
         repeat: bool,
         outsider: bool,
     ) -> None:
         super().__init__(columns, questions, repeat=repeat)
-        self.passing, self.profiles, self.outsider = passing, profiles, outsider
+        self.passing, self.profiles, self.about, self.outsider = passing, profiles, about, outsider
         self.n_rows = len(columns[0].codes) + outsider
         distinct_entries = sum(len(columns[query].known) for query in self.first)
         generous = min(max(_WRITTEN_OUT_UP_TO // distinct_entries, 64), MOST_OUTCOMES)
@@ -169,9 +178,8 @@ class KeyLikelihood(Described):
             return {}
         return {q: float(rows @ (self.columns[q].codes != self.columns[q].codes[row])) for q in self.coarse}
 
-    def answers(self, query: int) -> Sequence[Any]:
-        column = self.columns[query]
-        return [column.spell(pieces) for pieces in column.outcomes(self._most)]
+    def pieces(self, query: int) -> list[list[Any]]:
+        return self.columns[query].outcomes(self._most)
 
     def terms(self, query: int, answer: Any) -> np.ndarray:
         said = self.columns[query].understand(answer)
@@ -185,7 +193,7 @@ class KeyLikelihood(Described):
 
     def allowed(self, query: int) -> np.ndarray:
         column = self.columns[query]
-        return (column.masses(column.outcomes(self._most))[0] > 0)[column.codes]
+        return (column.masses(self.pieces(query))[0] > 0)[column.codes]
 
     def expected(self, query: int, hypothesis: int) -> str:
         return self.columns[query].expected(hypothesis)
@@ -194,14 +202,25 @@ class KeyLikelihood(Described):
         return np.append(self.columns[query].stated(), [False] * self.outsider).astype(bool)
 
     def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
-        terms, fits, strange = self._by_entry(query)
-        return self._by_row(query, terms, strange), self._fits(query, fits)
+        fit, miss, strange = self.columns[query].response(self.pieces(query))
+        return self._by_row(query, self._terms(query, fit, miss), strange), self._fits(query, fit > 0)
 
-    def _by_entry(self, query: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For all `answers`: the distinct entries' terms, where their ``fit`` is positive, and `Column.strange`."""
+    def codes(self, query: int) -> np.ndarray:
+        """Each row's distinct entry. "None of these" has one more, of its own."""
         column = self.columns[query]
-        fit, miss = column.masses(answers := column.outcomes(self._most))
-        return self._terms(query, fit, miss), fit > 0, column.strange(answers)
+        last = len(column.known)
+        return (
+            np.append(column.codes, last).astype(np.min_scalar_type(last)) if self.outsider else column.codes
+        )
+
+    def by_entry(self, query: int, noise: Noise, response: Response) -> tuple[np.ndarray, np.ndarray]:
+        """Entries, as `codes` numbers them, by answers: their chances under a known noise, and whether they fit."""
+        terms, fits = self._terms(query, response.fit, response.miss), response.fit > 0
+        probability = np.tensordot(noise.at(query)[0], terms, 1)
+        if not self.outsider:
+            return probability, fits
+        typical = noise.at(query)[0] @ self._outsider(query, terms, response.strange)
+        return np.vstack([probability, typical]), np.vstack([fits, np.ones_like(fits[0])])
 
     def _terms(self, query: int, fit: np.ndarray, miss: np.ndarray) -> np.ndarray:
         """Terms by distinct entries by answers of (1 - rate) fit + rate × miss."""
@@ -255,13 +274,8 @@ class KeyLikelihood(Described):
         )
 
     def _block(self, query: int, noise: Noise) -> _ColumnMasses:
-        terms, fits, strange = self._by_entry(query)
-        probability, codes = np.tensordot(noise.at(query)[0], terms, 1), self.columns[query].codes
-        if self.outsider:
-            typical = noise.at(query)[0] @ self._outsider(query, terms, strange)
-            codes = np.append(codes, len(fits)).astype(np.min_scalar_type(len(fits)))
-            probability, fits = np.vstack([probability, typical]), np.vstack([fits, np.ones_like(fits[0])])
-        return _ColumnMasses(codes, probability, fits, surprise(probability).sum(axis=1))
+        probability, fits = self.by_entry(query, noise, self.columns[query].response(self.pieces(query)))
+        return _ColumnMasses(self.codes(query), probability, fits, surprise(probability).sum(axis=1))
 
 
 @dataclass(frozen=True)

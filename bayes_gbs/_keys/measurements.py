@@ -26,7 +26,9 @@ from bayes_gbs._support.text import quoted
 #: Stands for infinity, in steps: far beyond every entry, yet a number that an answer can spell.
 _FAR = 1e50
 #: Beyond this, floating point would lose the step's width around a measurement.
-_REMOTE = 1e15
+REMOTE = 1e15
+#: A number this close to a whole step is on it, but for rounding.
+ON_STEP = 1e-3
 #: Small whole numbers without a unit are counts, but for those under such a heading.
 _MEASURED = re.compile(
     r"(?<![a-z])(?:length|width|height|depth|size|weight|mass|diameter|span|age|ratio|hardness|temperature|speed|time)"
@@ -36,7 +38,7 @@ _MEASURED = re.compile(
 class NumericColumn(Column):
     """Each distinct entry is a mixture of spans, a pair of NaN for "n/a"; an unknown entry has none.
 
-    ``unit`` is that of its numbers, if the file or the heading gives one.
+    ``unit`` is that of its numbers, if the file or the heading gives one, and ``per_unit`` the steps in 1.
     """
 
     kind = "numeric"
@@ -67,23 +69,23 @@ class NumericColumn(Column):
         self.inapplicable = NO_SPAN if self._inapplicable.any() else None
         numbers = self._spans[np.abs(self._spans) < OPEN]
         self.low, self.high = float(numbers.min()), float(numbers.max())
-        self._per_unit = _steps_in_one(numbers)
+        self.per_unit = _steps_in_one(numbers)
 
-        filled = np.where(self._inapplicable[:, None], self.low, self._closed(self._spans))
+        filled = np.where(self._inapplicable[:, None], self.low, self.closed(self._spans))
         if self.low >= 0:  # Then "<5" ends at 0.
             filled[:, 0] = np.where((filled[:, 0] <= -OPEN) & (filled[:, 1] >= 0), 0, filled[:, 0])
         #: Which ends are open. Such a span's edges are those of its other end.
         self._open = np.abs(filled) >= OPEN
-        self._edges = np.round(np.where(self._open, filled[:, ::-1], filled) * self._per_unit) + [-0.5, 0.5]
+        self._edges = np.round(np.where(self._open, filled[:, ::-1], filled) * self.per_unit) + [-0.5, 0.5]
         self._shares = self._mixture() if self.qualified else None
-        is_small = self._per_unit == 1 and self.low >= 0 and self.high <= 1000
+        is_small = self.per_unit == 1 and self.low >= 0 and self.high <= 1000
         counts = is_small and not self.unit and not _MEASURED.search(character.name.lower())
-        self.counts = counts if character.counts is None else character.counts and self._per_unit == 1
+        self.counts = counts if character.counts is None else character.counts and self.per_unit == 1
 
-    def _closed(self, spans: Any) -> np.ndarray:
+    def closed(self, spans: Any) -> np.ndarray:
         """With "<5" as "4 or less", if the step is 1."""
         spans = np.array(spans, float).reshape(-1, 2)
-        return np.clip(spans + np.isinf(spans[:, ::-1]) * [1, -1] / self._per_unit, -OPEN, OPEN)
+        return np.clip(spans + np.isinf(spans[:, ::-1]) * [1, -1] / self.per_unit, -OPEN, OPEN)
 
     def _mixture(self) -> np.ndarray:
         """Each span's share of its entry. Extremes get `RARE` times the density of the range within them."""
@@ -111,7 +113,7 @@ class NumericColumn(Column):
         if not found or (self.inapplicable is None and any(math.isnan(low) for low, _ in found)):
             raise ValueError(f"{quoted(answer)} is not one of its answers: {' or '.join(self.options())}")
         spans = [span for span in found if not math.isnan(span[0])]
-        spans = spans if len(spans) < 2 else _joined(self._closed(spans).tolist())
+        spans = spans if len(spans) < 2 else _joined(self.closed(spans).tolist())
         return Answer(spans + [NO_SPAN] * any(math.isnan(low) for low, _ in found))
 
     def _spans_in(self, text: str) -> list[Span] | None:
@@ -139,13 +141,13 @@ class NumericColumn(Column):
         unit = "".join(last.units[:1]) * parts[0][-1:].isdecimal()  # As in "over 2 and under 5 cm".
         limits = [self._spans_in(f"{parts[0]} {unit}"), self._spans_in(parts[1])]
         if all(own and len(own) == 1 for own in limits):
-            lows, highs = self._closed([own[0] for own in limits if own]).T
+            lows, highs = self.closed([own[0] for own in limits if own]).T
             return [(float(lows.max()), float(highs.min()))] if lows.max() <= highs.min() else None
         return None
 
     def _others(self, pieces: list[Span]) -> list[Span]:
-        spans = [span for span in self._closed(pieces).tolist() if not math.isnan(span[0])]
-        step = 1 / self._per_unit
+        spans = [span for span in self.closed(pieces).tolist() if not math.isnan(span[0])]
+        step = 1 / self.per_unit
         lows, highs = [-OPEN, *(high + step for _, high in spans)], [*(low - step for low, _ in spans), OPEN]
         return [(low, high) for low, high in zip(lows, highs, strict=True) if -OPEN < high >= low < OPEN]
 
@@ -167,7 +169,7 @@ class NumericColumn(Column):
         def said(low: float, high: float) -> str:
             if math.isnan(low):
                 return INAPPLICABLE
-            below, above = low <= -_REMOTE / self._per_unit, high >= _REMOTE / self._per_unit
+            below, above = low <= -REMOTE / self.per_unit, high >= REMOTE / self.per_unit
             if below and above:
                 return "any number"
             first, last = (
@@ -191,11 +193,11 @@ class NumericColumn(Column):
         """For a count, an answer in whole numbers that an earlier one leaves possible, such as 3 to 5 for "over 2"."""
         if not self.counts:
             return pieces
-        spans = [span for span in self._closed(earlier).tolist() if not math.isnan(span[0])] or [[0, OPEN]]
+        spans = [span for span in self.closed(earlier).tolist() if not math.isnan(span[0])] or [[0, OPEN]]
         least, most = max(spans[0][0], min(self.low, 0)), spans[-1][1]
         cut = [
             (max(low, least), min(high, most)) if low == low else NO_SPAN
-            for low, high in self._closed(pieces).tolist()
+            for low, high in self.closed(pieces).tolist()
         ]
         return [(-OPEN, high) if low == 0 and high > 1 else (low, high) for low, high in cut]
 
@@ -211,24 +213,38 @@ class NumericColumn(Column):
         lows, highs = np.append(-_FAR, edges + 0.5), np.append(edges - 0.5, _FAR)
         bins = [
             [span]
-            for span in zip((lows / self._per_unit).tolist(), (highs / self._per_unit).tolist(), strict=True)
+            for span in zip((lows / self.per_unit).tolist(), (highs / self.per_unit).tolist(), strict=True)
         ]
         return bins + [[NO_SPAN]] * (self.inapplicable is not None)
 
     def masses(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray]:
-        start, end, asks_inapplicable = self._in_steps(answers)
+        start, end, asks_inapplicable = self.in_steps(answers)
+        anywhere = self._anywhere(start, end) * ~asks_inapplicable
+        fit, miss = self._mixed(*self._around(start, end), anywhere, asks_inapplicable)
+        return _by_answer(fit, answers), _by_answer(miss, answers)
+
+    def _around(self, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Spans by intervals, which may be each span's own: the mass of a right answer, and that of a near miss."""
         low, high = self._edges[:, :1], self._edges[:, 1:]
         inside = np.maximum(np.minimum(end, high) - np.maximum(start, low), 0) / (high - low)
-        reach = near_miss_scale(low, high, np.ptp(self._edges))
+        reach = self._reach
         above, below = _tail(start - high, end - high, reach), _tail(low - end, low - start, reach)
         near = (above + below) / 2
         if self._open.any():
-            down, up = self._open.T
-            inside[up] = 2 * self._cauchy(*(np.maximum(own - low[up], 0) for own in (start, end)))
-            inside[down] = 2 * self._cauchy(*(np.minimum(own - high[down], 0) for own in (start, end)))
+            (down, up), ends = self._open.T, [np.broadcast_to(own, inside.shape) for own in (start, end)]
+            inside[up] = 2 * self._cauchy(*(np.maximum(own[up] - low[up], 0) for own in ends))
+            inside[down] = 2 * self._cauchy(*(np.minimum(own[down] - high[down], 0) for own in ends))
             near[up], near[down] = below[up], above[down]
-        anywhere = self._anywhere(start, end) * ~asks_inapplicable
+        return inside, near
 
+    @property
+    def _reach(self) -> np.ndarray:
+        return near_miss_scale(self._edges[:, :1], self._edges[:, 1:], np.ptp(self._edges))
+
+    def _mixed(
+        self, inside: np.ndarray, near: np.ndarray, anywhere: np.ndarray, asks_inapplicable: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each entry's ``fit`` and ``miss``, which are linear in these."""
         slip = WRONGLY_INAPPLICABLE * self._inapplicable.any()
         fit, miss = inside, (1 - slip) * (NEAR_MISS * near + (1 - NEAR_MISS) * anywhere)
         if slip:
@@ -238,10 +254,10 @@ class NumericColumn(Column):
         rows = np.bincount(self.codes, minlength=len(self.known)) * self.known
         typical = rows @ fit / rows.sum() if rows.any() else anywhere
         fit[~self.known] = miss[~self.known] = (typical + anywhere) / 2
-        return _by_answer(fit, answers), _by_answer(miss, answers)
+        return fit, miss
 
     def strange(self, answers: list[list[Span]]) -> np.ndarray:
-        start, end, asks_inapplicable = self._in_steps(answers)
+        start, end, asks_inapplicable = self.in_steps(answers)
         return _by_answer(self._anywhere(start, end) * ~asks_inapplicable, answers)
 
     def n_outcomes(self) -> int:
@@ -251,24 +267,30 @@ class NumericColumn(Column):
     def _cuts(self) -> np.ndarray:
         return np.unique(self._edges, return_counts=True)[0]  # Without the counts it imports `numpy.ma`.
 
-    def _in_steps(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def in_steps(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where each piece of the answers starts and ends, and whether it is "n/a"."""
-        asked = self._closed([span for pieces in answers for span in pieces]) * self._per_unit
+        asked = self.closed([span for pieces in answers for span in pieces]) * self.per_unit
         inapplicable, asked = np.isnan(asked[:, 0]), np.nan_to_num(asked)
-        remote = (asked[:, :1] > _REMOTE) | (asked[:, 1:] < -_REMOTE)
-        asked = np.where(remote, np.sign(asked) * _REMOTE, asked)
+        remote = (asked[:, :1] > REMOTE) | (asked[:, 1:] < -REMOTE)
+        asked = np.where(remote, np.sign(asked) * REMOTE, asked)
         whole = np.round(asked)
-        start, end = (np.where(np.abs(asked - whole) < 1e-3, whole, asked) + [-0.5, 0.5]).T
+        start, end = (np.where(np.abs(asked - whole) < ON_STEP, whole, asked) + [-0.5, 0.5]).T
         return start, end, inapplicable
 
     def _anywhere(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        middle = (self._cuts[-1] + self._cuts[0]) / 2
-        return self._cauchy(start - middle, end - middle)
+        return self._cauchy(start - self._middle, end - self._middle)
+
+    @property
+    def _middle(self) -> float:
+        return (self._cuts[-1] + self._cuts[0]) / 2
+
+    @property
+    def _radius(self) -> float:
+        return (self._cuts[-1] - self._cuts[0]) / 2
 
     def _cauchy(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """The mass between two distances from the centre of a Cauchy distribution as wide as the column."""
-        radius = (self._cuts[-1] - self._cuts[0]) / 2
-        return np.arctan2((end - start) * radius, radius**2 + start * end) / np.pi
+        return np.arctan2((end - start) * self._radius, self._radius**2 + start * end) / np.pi
 
     def _by_entry(self, by_span: np.ndarray) -> np.ndarray:
         """The mixture of each entry's spans."""
@@ -285,22 +307,28 @@ class NumericColumn(Column):
         return [(low, high) for low, high in own.tolist()]
 
     def covers(self, whole: list[Span], part: list[Span]) -> bool:
-        (start, end), (low, high) = (self._closed(own).T for own in (whole, part))
+        (start, end), (low, high) = (self.closed(own).T for own in (whole, part))
         low, high = low[:, None], high[:, None]
         return bool(((start <= low) & (high <= end) | np.isnan(low) & np.isnan(start)).any(axis=1).all())
 
     def touched(self, outcomes: list[list[Span]], pieces: list[Span]) -> np.ndarray:
-        start, end = np.round(np.array([spans[0] for spans in outcomes]) * self._per_unit).T[..., None]
-        low, high = np.round(np.clip(self._closed(pieces) * self._per_unit, -_FAR / 2, _FAR / 2)).T
+        start, end = np.round(np.array([spans[0] for spans in outcomes]) * self.per_unit).T[..., None]
+        low, high = np.round(np.clip(self.closed(pieces) * self.per_unit, -_FAR / 2, _FAR / 2)).T
         return ((low <= end) & (start <= high) | np.isnan(low) & np.isnan(start)).any(axis=1)
 
-    def is_near(self, pieces: list[Span]) -> bool:
-        """Whether an answer is "n/a", or comes within the column's span of its entries."""
-        span, down, up = np.ptp(self._edges) / self._per_unit, self._open[:, 0].any(), self._open[:, 1].any()
-        return any(
-            not (high < self.low - span and not down or low > self.high + span and not up)
-            for low, high in pieces
+    @property
+    def vicinity(self) -> Span:
+        """The numbers that come within the column's span of its entries."""
+        span, down, up = np.ptp(self._edges) / self.per_unit, self._open[:, 0].any(), self._open[:, 1].any()
+        return (
+            -notation.LARGEST_ANSWER if down else self.low - span,
+            notation.LARGEST_ANSWER if up else self.high + span,
         )
+
+    def is_near(self, pieces: list[Span]) -> bool:
+        """Whether an answer is "n/a", or touches the `vicinity`."""
+        least, most = self.vicinity
+        return any(not (high < least or low > most) for low, high in pieces)
 
     def options(self) -> list[str]:
         extent = f"{_written(self.low)} to {_written(self.high)} {self._said_unit}".strip()

@@ -42,7 +42,7 @@ def key_problem(
     characters, passing = (key.characters, {}) if literal else with_voids(key.characters, column_of)
     columns = [column_of(character) for character in progress(characters, "preparing columns")]
     likelihood = KeyLikelihood(
-        columns, questions, passing, key.profiles, repeat=repeat, outsider=none_of_these > 0
+        columns, questions, passing, key.profiles, key.about, repeat=repeat, outsider=none_of_these > 0
     )
     if key.groups is None:
         layout = Layout(likelihood.equal_rows(), none_of_these=none_of_these)

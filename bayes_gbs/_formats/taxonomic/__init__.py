@@ -13,7 +13,7 @@ from bayes_gbs._formats.foreign import KEY_STARTS, start_of
 from bayes_gbs._formats.questions import read_questions
 from bayes_gbs._formats.sheet import Sheet
 from bayes_gbs._formats.spreadsheet import categories
-from bayes_gbs._keys.key import Character, Key, Question
+from bayes_gbs._keys.key import Character, Help, Key, Question
 from bayes_gbs._support.names import Finder
 
 
@@ -61,6 +61,7 @@ def adjusted(key: Key, group: str | None, ignore: list[str], questions: Sheet | 
         ]
         new: dict[str, Any] = {name: getattr(given, name) for name in said}
         new["conditions"] = conditions + given.conditions
+        new["help"] = Help(given.help.text or own.help.text, own.help.pictures + given.help.pictures)
         return replace(character, question=replace(own, **new))
 
     characters = tuple(

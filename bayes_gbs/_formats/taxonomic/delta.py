@@ -13,7 +13,7 @@ import numpy as np
 
 from bayes_gbs._formats.taxonomic.directives import HIDDEN, Directive, directives_of, readable, without_rtf
 from bayes_gbs._formats.taxonomic.drafts import VOID, Draft, built, check_size
-from bayes_gbs._keys.key import Entry, Help, Key, Picture, Qualified, entry_of
+from bayes_gbs._keys.key import About, Entry, Help, Key, Picture, Qualified, entry_of
 from bayes_gbs._support.notation import NO_SPAN, Span
 from bayes_gbs._support.text import quoted
 
@@ -48,7 +48,12 @@ def read(path: Path, encoding: str | None) -> Key:
     parser = _DeltaParser(found)
     taxa, helps = parser.items(found["ITEM DESCRIPTIONS"])
     key = built(path, taxa, parser.drafts, helps, [])
-    return replace(key, weights=parser.abundances(len(taxa)))
+    return replace(key, weights=parser.abundances(len(taxa)), about=About(_title(found.get("HEADING"))))
+
+
+def _title(heading: Directive | None) -> str:
+    """Without the rest of the directive's own name, or the marks that stand for the time of a run."""
+    return readable(re.sub(r"\A[A-Z]*[ :~]*|#(?:TIME|DATE)", "", heading.text if heading else ""))
 
 
 class _DeltaParser:

@@ -139,6 +139,8 @@ def _in_file(path: Path, encoding: str | None) -> dict[str, Directive]:
             before = None
         elif before in ("CHARACTER LIST", "ITEM DESCRIPTIONS") and _RECORD.search(own.text):
             raise own.error(0, f"this directive cuts short the *{before}; move it, or put its text in <>")
+        elif mark["other"] == "HEA":  # Each file may have one, for what it prints.
+            found.setdefault("HEADING", own)
     return found
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bayes_gbs._formats import lists, measures
 from bayes_gbs._formats.files import open_records
 from bayes_gbs._formats.taxonomic.drafts import VOID, Draft, built, check_size, plain
-from bayes_gbs._keys.key import Help, Key, Order, Picture, entry_of
+from bayes_gbs._keys.key import About, Help, Key, Order, Picture, entry_of
 from bayes_gbs._support import notation, units
 from bayes_gbs._support.notation import NO_SPAN, key
 from bayes_gbs._support.text import counted, listing, quoted
@@ -62,7 +63,19 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
     if any(draft.texts for draft in drafts if not draft.is_text):
         notes.append("A state that is marked for one sex counts for the whole taxon.")
     helps = [Help("", tuple(pictures[key(row("Taxon")), "", ""])) for row in taxa]
-    return built(path, [plain(row("Taxon")) for row in taxa], drafts, helps, list(dict.fromkeys(notes)))
+    try:
+        about = _about(rows("config.csv", "Key", "Value"))
+    except ValueError as error:  # The key can be searched without it.
+        about = About()
+        notes.append(f"The title and the authors were not read: {error}.")
+    names = [plain(row("Taxon")) for row in taxa]
+    return replace(built(path, names, drafts, helps, list(dict.fromkeys(notes))), about=about)
+
+
+def _about(config: list[_IdentikitRow]) -> About:
+    said = defaultdict(str, {key(row("Key")): plain(row("Value")) for row in config})
+    credit = " · ".join(filter(None, (said[name] for name in ("authors", "publisher", "year"))))
+    return About(said["title"], said["description"], credit, said["licence"] or said["license"])
 
 
 def _rows(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from bayes_gbs._formats.taxonomic.drafts import (
     check_size,
     plain,
 )
-from bayes_gbs._keys.key import Help, Key, Picture, entry_of
+from bayes_gbs._keys.key import About, Help, Key, Picture, entry_of
 from bayes_gbs._support import notation
 from bayes_gbs._support.notation import NO_SPAN, Span
 from bayes_gbs._support.quantities import OPEN
@@ -63,7 +64,15 @@ class _Dataset:
     def __init__(self, path: Path, root: Any, dataset: Any, notes: list[str]) -> None:
         self.path, self.dataset, self.notes = path, dataset, notes
         self.language = dataset.get(_LANGUAGE, "")
-        kinds = ("TaxonName", "MediaObject", "Modifier", "StateDefinition", "Node", "DescriptiveConcept")
+        kinds = (
+            "TaxonName",
+            "MediaObject",
+            "Modifier",
+            "StateDefinition",
+            "Node",
+            "DescriptiveConcept",
+            "Agent",
+        )
         self.defined = {
             (own.tag, own.get("id")): own
             for scope in (root, dataset)
@@ -114,7 +123,20 @@ class _Dataset:
             self.notes.append(
                 f"Left out {counted(len(left), 'name')} with no description, such as {quoted(left[0])}."
             )
-        return built(self.path, taxa, list(self.drafts.values()), helps, self.notes)
+        key = built(self.path, taxa, list(self.drafts.values()), helps, self.notes)
+        return replace(key, about=self._about())
+
+    def _about(self) -> About:
+        agents = (
+            self.defined.get(("Agent", own.get("ref")))
+            for own in self.dataset.iterfind("RevisionData/Creators/*")
+        )
+        credit, licence = [", ".join(self._label(own) for own in agents if own is not None)], list[str]()
+        for own in self.dataset.iterfind("IPRStatements/*"):
+            said = credit if own.get("role") == "Copyright" else licence
+            said.append(self._said(own.findall("Label")) or self._said(own.findall("Detail")))
+        credited, licensed = (" · ".join(filter(None, own)) for own in (credit, licence))
+        return About(self._label(self.dataset), self._help(self.dataset).text, credited, licensed)
 
     def _error(self, element: Any, message: str) -> ValueError:
         return ValueError(f"{self.path}, line {element.sourceline}: {message}")

@@ -1,0 +1,97 @@
+"""``bayes-gbs page``: write a key as one web page that works offline."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from pathlib import Path
+
+from bayes_gbs import examples
+from bayes_gbs._cli.output import note, print_json, say
+from bayes_gbs._cli.tables import add_table_arguments, read_problem, reading_words, table_path
+from bayes_gbs._keys import portraits
+from bayes_gbs._keys.key import About
+from bayes_gbs._page.document import MARK, page_of
+from bayes_gbs._page.pictures import Album
+from bayes_gbs._search import Search
+from bayes_gbs._support.disk import check_writable, is_one_of, replace_file
+from bayes_gbs._support.text import counted
+
+_EXAMPLE = About(
+    "Common minerals",
+    "Forty minerals, told apart by the tests of a field kit.",
+    "Written by a language model from general knowledge. No mineralogist has checked it.",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_table_arguments(parser)
+    add = parser.add_argument_group("the page").add_argument
+    add("--output", type=Path, metavar="FILE", help="write it here (default: the table's name with .html)")
+    add("--title", metavar="TEXT", help="(default: the key's own, or its file's name)")
+    add("--description", metavar="TEXT", help="what the key covers (default: the key's own)")
+    add("--credit", metavar="TEXT", help="who made the key (default: the key's own)")
+    add(
+        "--licence", "--license", metavar="TEXT", help="on what terms it may be used (default: the key's own)"
+    )
+    add("--pictures", type=Path, metavar="FOLDER", help="look here too for the pictures that the key names")
+    add("--no-pictures", action="store_true", help="leave out all pictures")
+    add(
+        "--confidence", type=float, default=0.95, metavar="P", help="stop at this probability (default: 0.95)"
+    )
+    add("--budget", type=int, metavar="N", help="stop after this many answers")
+
+
+def run(args: argparse.Namespace) -> int:
+    table = table_path(args)
+    name = table.resolve().name if table.is_dir() else table.stem.removesuffix(".sdd")
+    output = _output(args, name)
+    if args.pictures is not None and not args.pictures.is_dir():
+        raise ValueError(f"--pictures: {args.pictures} is no folder; name the one that holds the pictures")
+    command = shlex.join(["bayes-gbs", "ask", *reading_words(args)])
+    if table == examples.MINERALS:  # Its wordings and help change no probability, so `ask` does without them.
+        args.questions = args.questions or table.with_name("minerals_questions.csv")
+    search = Search(read_problem(args), confidence=args.confidence, budget=args.budget, seed=0)
+    about = _EXAMPLE if table == examples.MINERALS else portraits.described(search.belief).about
+    about = about._replace(
+        **{field: own for field in About._fields if (own := getattr(args, field)) is not None}
+    )
+    about = about._replace(title=about.title.strip() or name.replace("_", " "))
+    folders = [
+        args.pictures,
+        table if table.is_dir() else table.parent,
+        args.questions and Path(args.questions).parent,
+    ]
+    album = Album([] if args.no_pictures else [own for own in folders if own])
+    page, notes = page_of(search, about, album, command)
+    replace_file(output, data := page.encode(errors="replace"))
+    note(*notes)
+    counts = {
+        "candidates": len(search.problem.hypotheses),
+        "questions": len(portraits.askable(search.belief)),
+        "pictures": page.count('"data:image/'),
+    }
+    if args.json:
+        print_json({"output": str(output), "bytes": len(data), **counts, **about._asdict()})
+    else:
+        held = ", ".join(counted(count, what.removesuffix("s")) for what, count in counts.items() if count)
+        say(
+            f"Wrote {output} ({len(data) / 10**6:.2f} MB): {held}. Open it in a browser; it needs no network."
+        )
+    return 0
+
+
+def _output(args: argparse.Namespace, name: str) -> Path:
+    """Only a page is written over unasked, and never what is being read."""
+    output, table = args.output or Path(f"{name}.html"), table_path(args)
+    check_writable(output)
+    if not output.exists():
+        return output
+    with output.open("rb") as file:
+        if MARK.encode() in file.read(1000):
+            return output
+    if is_one_of(output, [table, args.questions, args.prior, *(table.iterdir() if table.is_dir() else ())]):
+        raise ValueError(f"--output would overwrite {output}, which is part of the key; name another file")
+    if args.output is None:
+        raise ValueError(f"{output} exists, and is no page of a key; name a file with --output")
+    return output

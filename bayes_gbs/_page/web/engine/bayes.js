@@ -1,0 +1,83 @@
+// The posterior of a key, by Bayes' rule, and its best question. It follows `_keys/posterior.py` and `_finite/scores.py`.
+
+import { appliesBy, Settled } from "./conditions.js";
+import { informationOf, planFrom, poolsOf } from "./information.js";
+import { entryOf, responseTo } from "./likelihood.js";
+import { argmax, logSumBy, softmax, sum } from "./sums.js";
+
+/** @import { Model, Plan, Search } from "./types.js" */
+
+/** @param {Model} model @param {Search} search @param {boolean[]} open */
+export function keyPosterior(model, search, open) {
+  const logRows = logWeightsOf(model, search);
+  const logTargets = logSumBy(logRows, model.targetOf, model.targetOf[argmax(model.targetOf)] + 1);
+  const candidates = softmax(logRows).subarray(0, model.hypotheses);
+  return { candidates, logTargets, ...keyPlan(model, open, logRows, logTargets) };
+}
+
+/** By the chain rule, controllers first: each answer's likelihood, given what those before it have settled.
+ * @param {Model} model @param {Search} search */
+function logWeightsOf({ columns, prior, hypotheses }, { answers, out }) {
+  const logRows = Float64Array.from(prior, Math.log);
+  for (const row of out) logRows[row] = -Infinity;
+  const settled = new Settled(columns);
+  const depth = (/** @type {number} */ question) => columns[question].gates.length;
+  const ordered = [...answers].sort((a, b) => depth(a.question) - depth(b.question) || a.question - b.question);
+  for (const { question, pieces } of ordered) {
+    if (!pieces) continue;
+    const column = columns[question];
+    const { chances, fits } = responseTo(column, pieces);
+    const applies = appliesBy(column, pieces);
+    const foreseen = applies === false && settled.isVoid(question);
+    const paid = applies ? settled.passed(question) : [];
+    for (let row = 0; row < logRows.length; row++) {
+      const entry = entryOf(column, row);
+      const fitting = row === hypotheses || fits[entry] > 0;
+      if (!(foreseen && fitting)) logRows[row] += Math.log(chances[entry]);
+      if (fitting && row < hypotheses) for (const { passing } of paid) logRows[row] -= Math.log(passing?.[row] ?? 1);
+    }
+    settled.add(question, pieces);
+  }
+  return logRows;
+}
+
+/**
+ * Once the leader is sure, every question looks useless. So its odds are capped, in units of the runner-up.
+ * @param {Model} model @param {boolean[]} open @param {Float64Array} logRows @param {Float64Array} logTargets
+ * @returns {Plan}
+ */
+function keyPlan(model, open, logRows, logTargets) {
+  const { targetOf, rules } = model;
+  const leader = argmax(logTargets);
+  const rivals = logTargets.map((log, target) => (target === leader ? -Infinity : log));
+  const unit = rivals[argmax(rivals)];
+  if (unit === -Infinity) return { worth: new Float64Array(open.length), next: null };
+  const rest = sum(rivals.map((log) => Math.exp(log - unit)));
+  const capped = Math.min(Math.exp(logTargets[leader] - unit), rules.cap * rest);
+  const weights = logRows.map(
+    (log, row) =>
+      (targetOf[row] === leader ? capped * Math.exp(log - logTargets[leader]) : Math.exp(log - unit)) / (rest + capped),
+  );
+  const least = (rules.floor * rest) / (rest + capped);
+  // If no question tells of the target alone, as with exclusive or, one may tell of the row.
+  for (const pooled of new Set([model.pooled, false])) {
+    const information = informationOf(model, open, poolsOf(model, pooled), weights);
+    const useful = [...information].map((own) => own > least);
+    if (useful.includes(true)) return planFrom(model, information, useful);
+  }
+  return lastResort(model, open, weights, leader, least);
+}
+
+/** A question that separates the leader from its rivals, though too finely for its outcomes to show.
+ * @param {Model} model @param {boolean[]} open @param {Float64Array} weights @param {number} leader
+ * @param {number} least @returns {Plan} */
+function lastResort({ columns, targetOf, hypotheses }, open, weights, leader, least) {
+  const top = argmax(weights.map((weight, row) => weight * Number(targetOf[row] === leader)));
+  const rivals = weights.subarray(0, hypotheses).map((weight, row) => weight * Number(targetOf[row] !== leader));
+  const worth = Float64Array.from(columns, (column, question) =>
+    open[question] && column.coarse && top < hypotheses
+      ? sum(rivals.map((weight, row) => weight * Number(entryOf(column, row) !== entryOf(column, top))))
+      : 0,
+  );
+  return { worth, next: worth[argmax(worth)] > least ? argmax(worth) : null };
+}

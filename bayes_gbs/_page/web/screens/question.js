@@ -1,0 +1,163 @@
+// The question in hand, and the ways to answer it.
+
+import { spanIn } from "../engine/measuring.js";
+import { button, el, fill, form, input, prose, quote } from "./dom.js";
+import { verdictOf } from "./ending.js";
+import { gallery, image, openPictures, withOffer } from "./gallery.js";
+import { openQuestions } from "./questions.js";
+import { searchable } from "./sheet.js";
+import { phrase, plainly } from "./words.js";
+
+/** @import { App } from "../app.js" */
+/** @import { Piece } from "../engine/types.js" */
+
+/** With more options than this they can be searched, and longer help than this is folded. */
+const MANY_OPTIONS = 16;
+const LONG_HELP = 280;
+
+/** @param {App} app @param {number} question */
+export function questionCard(app, question) {
+  const { wording, help, options, measure } = app.key.questions[question];
+  const { chosen, search, belief } = app;
+  const replaces = chosen?.replaces ?? null;
+  const earlier = replaces === null ? [] : (search.answers[replaces].pieces ?? []);
+  const step = `Question ${search.answers.length + 1} · ${chosen ? "your choice" : "the best one to ask"}`;
+  const isLong = help.text.length > LONG_HELP;
+  const answering = el(
+    "div.answering",
+    gallery(app, help.pictures, wording),
+    measure && measurement(app, question, earlier),
+    options.length > 0 && choices(app, question, earlier),
+  );
+  const pictures = options.flatMap((own) => own.help.pictures.slice(0, 1));
+  const last = search.answers.length - 1;
+  return el(
+    "section.card.question",
+    { "aria-labelledby": "now" },
+    search.goesOn &&
+      belief.reason !== null &&
+      el(
+        "p.so-far",
+        el("span", "So far: ", quote(verdictOf(app))),
+        button("button.plain", () => app.change({ goesOn: false }), "See the result"),
+      ),
+    el("p.eyebrow", replaces === null ? step : `Changing answer ${replaces + 1}`),
+    heading(wording),
+    isLong ? el("details", el("summary", "Help with this question"), prose(help.text)) : prose(help.text),
+    withOffer(app, answering, pictures),
+    el(
+      "div.actions",
+      button("button.plain", () => app.answer(question, null), "Skip"),
+      button("button.plain", () => openQuestions(app), "Another question"),
+      chosen
+        ? button("button.plain.aside", () => app.choose(null), "Cancel")
+        : last >= 0 && button("button.plain.aside", () => app.remove(last), "Undo"),
+    ),
+  );
+}
+
+/** It begins with a capital, unless that would change a word such as "pH". @param {string} wording */
+function heading(wording) {
+  return el(/^\p{Ll}{2}/u.test(wording) ? "h2.sentence" : "h2", { id: "now", tabindex: -1, dir: "auto" }, wording);
+}
+
+/** One tap answers, unless several are being chosen. @param {App} app @param {number} question @param {Piece[]} earlier */
+function choices(app, question, earlier) {
+  const { options, measure } = app.key.questions[question];
+  const picked = new Set(earlier.filter((piece) => typeof piece === "number"));
+  const several = input({ type: "checkbox" });
+  several.checked = picked.size > 1;
+  const problem = el("p.problem", { role: "alert" });
+  const confirm = button("button.primary", () => {
+    const pieces = [...picked].sort((a, b) => a - b);
+    if (pieces.length) app.answer(question, pieces);
+    else problem.textContent = "Choose at least one, or skip the question.";
+  });
+  confirm.textContent = "It is one of these";
+  const items = options.map(({ name, help }, option) => {
+    const choice = button(
+      "button.option",
+      () => {
+        if (!several.checked) return app.answer(question, [option]);
+        if (!picked.delete(option)) picked.add(option);
+        mark();
+      },
+      help.pictures.length > 0 && image(app, help.pictures[0], ""),
+      el("span.name", { dir: "auto" }, plainly(name)),
+      help.text.length <= LONG_HELP && help.text && el("span.note", { dir: "auto" }, help.text),
+    );
+    const enlarge = () => openPictures(app, help.pictures, name);
+    return el(
+      "li",
+      choice,
+      help.text.length > LONG_HELP && el("details", el("summary", "Help"), prose(help.text)),
+      help.pictures.length > 0 && button("button.link", enlarge, { "aria-label": `Enlarge: ${name}` }, "Enlarge"),
+    );
+  });
+  function mark() {
+    items.forEach((item, option) => {
+      const choice = item.children[0];
+      choice.classList.toggle("picked", picked.has(option));
+      choice.ariaPressed = several.checked ? `${picked.has(option)}` : null;
+    });
+    confirm.hidden = !several.checked;
+    problem.textContent = "";
+  }
+  several.addEventListener("change", mark);
+  mark();
+  const isWordy = options.some(({ name, help }) => name.length > 24 || help.text.length > 40);
+  const list = el(isWordy ? "ul.options.wordy" : "ul.options", { "aria-labelledby": "now" }, ...items);
+  const textOf = (/** @type {HTMLElement} */ item) => item.children[0].textContent;
+  return el(
+    "div.choices",
+    options.length > MANY_OPTIONS ? searchable("Find an answer", list, items, textOf, (item) => item) : list,
+    (options.length > 2 || several.checked) && !measure && el("label.toggle", several, "Not sure? Choose several"),
+    problem,
+    confirm,
+  );
+}
+
+/** A field of type "number" would read 2,5 as 25 in some languages, so this one takes text.
+ * @param {App} app @param {number} question @param {Piece[]} earlier */
+function measurement(app, question, earlier) {
+  const own = app.key.questions[question];
+  const { unit = "", extent = null } = own.measure ?? {};
+  const [low, high] = earlier.find((piece) => Array.isArray(piece)) ?? [];
+  // A phone's keypad for decimals has no minus sign.
+  const shared = { type: "text", inputmode: extent && extent[0] < 0 ? "text" : "decimal", enterkeyhint: "go" };
+  const fields = [low, low === high ? undefined : high].map((value) =>
+    input({ ...shared, value: value ?? "", "aria-describedby": "extent problem" }),
+  );
+  const ranged = input({ type: "checkbox" });
+  ranged.checked = low !== high;
+  const problem = el("p.problem", { id: "problem", role: "alert" });
+  const row = el("div.measure");
+  const shown = () => fields.slice(0, ranged.checked ? 2 : 1);
+  const labelled = (/** @type {HTMLInputElement} */ field, /** @type {number} */ side) =>
+    el("label.field", ranged.checked ? ["From", "To"][side] : "Number", el("span.unit", field, unit && quote(unit)));
+  const lay = () => fill(row, ...shown().map(labelled), el("button.primary", "Answer"));
+  ranged.addEventListener("change", lay);
+  lay();
+  function submit() {
+    const ends = [];
+    for (const field of shown()) {
+      try {
+        ends.push(...spanIn(field.value, unit));
+        field.ariaInvalid = null;
+      } catch (error) {
+        problem.textContent = /** @type {RangeError} */ (error).message;
+        field.ariaInvalid = "true";
+        return field.focus();
+      }
+    }
+    app.answer(question, [[Math.min(...ends), Math.max(...ends)]]);
+  }
+  return form(
+    "form",
+    submit,
+    row,
+    problem,
+    el("p.note", { id: "extent" }, extent && `In this key: ${phrase(own, [extent])}.`),
+    el("label.toggle", ranged, "Not sure? Give a range"),
+  );
+}

@@ -1,0 +1,67 @@
+// Taking a search elsewhere: as a link, a file, or on paper.
+
+import { savedFile } from "../engine/saving.js";
+import { button, el, form, input } from "./dom.js";
+import { closeSheets, openSheet } from "./sheet.js";
+
+/** @import { App } from "../app.js" */
+
+const SAVED_AS = "search.json";
+
+/** @param {App} app */
+export function openShare(app) {
+  const isHosted = /^https?:$/.test(location.protocol);
+  const contents = encodeURIComponent(savedFile(app.key, app.search));
+  const onPaper = () => {
+    closeSheets();
+    print();
+  };
+  openSheet(
+    "Share this search",
+    el("h3", "As a link"),
+    copying(app.link),
+    !isHosted &&
+      el("p.note", "This page is a file on your device. Whoever has their own copy can paste the link into it, here:"),
+    pasting(app),
+    el("h3", "As a file"),
+    el("p.note", "Take it up in a terminal, beside the key’s own files:"),
+    el("p", el("code", `${app.key.command} --state ${SAVED_AS}`)),
+    el("a.plain", { href: `data:application/json,${contents}`, download: SAVED_AS }, "Export the search"),
+    el("h3", "On paper"),
+    button("button.plain", onPaper, "Print"),
+  );
+}
+
+/** @param {string} link */
+function copying(link) {
+  const field = input({ type: "text", readonly: "", value: link });
+  const outcome = el("p.note", { role: "status" });
+  const copy = async () => {
+    field.select();
+    try {
+      await navigator.clipboard.writeText(link);
+      outcome.textContent = "Copied.";
+    } catch {
+      outcome.textContent = "The link is selected. This browser leaves it to you to copy.";
+    }
+  };
+  const row = el(
+    "div.inline",
+    el("label.field", "Link to these answers", field),
+    button("button.primary", copy, "Copy"),
+  );
+  return el("div", row, outcome);
+}
+
+/** @param {App} app */
+function pasting(app) {
+  const field = input({ type: "text", inputmode: "url" });
+  const problem = el("p.problem", { role: "alert" });
+  const open = () => {
+    const fragment = /#(.*=.*)/.exec(field.value.replace(/\s/g, ""))?.[1];
+    if (fragment) app.follow(fragment);
+    else problem.textContent = "That holds no answers. Paste the whole link, with the part after its #.";
+  };
+  const row = el("div.inline", el("label.field", "Paste a link", field), el("button.plain", "Open"));
+  return form("form", open, row, problem);
+}
