@@ -12,15 +12,16 @@ AXE = Path(__file__).with_name("node_modules") / "axe-core" / "axe.min.js"
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
 NO_BROWSER = "there is no Chromium or Chrome on the PATH; install one, or name it in BAYES_GBS_BROWSER"
 
-_ROWS = """rows => rows.map(row => [row.querySelector('.name').textContent, Number(row.querySelector('data')?.value ?? 0)])"""
+_ROWS = """rows => rows.map(
+    row => [row.querySelector('.name').textContent, Number(row.querySelector('data')?.value ?? 0)])"""
 #: It does in one visit what would take a dozen from outside: follow a link, and read the screen and all candidates.
 _STANDING = f"""fragment => {{
     history.replaceState(null, '', '#' + fragment);
     dispatchEvent(new PopStateEvent('popstate'));
     const text = selector => document.querySelector(selector)?.textContent ?? null;
-    const press = (within, words) => [...document.querySelectorAll(within)].find(own => own.textContent.startsWith(words));
-    press('nav button', 'Candidates').click();
-    const more = press('dialog button', 'Show all');
+    const named = (among, words) => [...document.querySelectorAll(among)].find(own => own.textContent.match(words));
+    named('nav button', 'Candidates').click();
+    const more = named('dialog .plain', 'Show all');
     if (!more.hidden) more.click();
     return {{
         question: text('.question h2'), ending: text('.ending .eyebrow'), notice: text('.notice'),

@@ -68,7 +68,7 @@ function whyItStopped({ key, belief, search }) {
   const level = `${Number((100 * confidence).toPrecision(12))}%`;
   const skipped = search.answers.some((own) => !own.pieces) ? " One that you skipped might help." : "";
   if (belief.leader === null) return "Every candidate conflicts with some answer. Change or remove one to go on.";
-  if (belief.reason === "confident") return `The key stopped after ${answered}, on reaching ${level}.`;
+  if (belief.reason === "confident") return `The key stopped after ${answered}, because this has reached ${level}.`;
   if (belief.reason === "budget") return `The key stopped at its limit of ${counted(budget ?? 0, "answer")}.`;
   if (belief.reason === "no_fit") {
     return `The key stopped after ${answered}, which fit no candidate well. It may not be in this key, or an answer may be wrong.`;

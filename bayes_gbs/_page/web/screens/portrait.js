@@ -33,7 +33,7 @@ export function openPortrait(app, candidate) {
     ),
     el(
       "div.actions",
-      key.candidates.length > 1 && button("button.plain", () => chooseRival(app, candidate), "Compare with another"),
+      key.candidates.length > 1 && button("button.plain", () => chooseRival(app, candidate), "Compare"),
       rulingButton(app, [candidate], "Not this one"),
     ),
     pictures && withOffer(app, el("div", pictures)),

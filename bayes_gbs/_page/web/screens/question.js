@@ -48,10 +48,10 @@ export function questionCard(app, question) {
     el(
       "div.actions",
       button("button.plain", () => app.answer(question, null), "Skip"),
-      button("button.plain", () => openQuestions(app), "Another question"),
+      button("button.plain", () => openQuestions(app), "Ask another"),
       chosen
-        ? button("button.plain.aside", () => app.choose(null), "Cancel")
-        : last >= 0 && button("button.plain.aside", () => app.remove(last), "Undo"),
+        ? button("button.link.aside", () => app.choose(null), "Cancel")
+        : last >= 0 && button("button.link.aside", () => app.remove(last), "Undo"),
     ),
   );
 }
@@ -105,7 +105,7 @@ function choices(app, question, earlier) {
   }
   several.addEventListener("change", mark);
   mark();
-  const isWordy = options.some(({ name, help }) => name.length > 24 || help.text.length > 40);
+  const isWordy = options.some(({ name, help }) => name.length > 24 || /\S{13}/.test(name) || help.text.length > 40);
   const list = el(isWordy ? "ul.options.wordy" : "ul.options", { "aria-labelledby": "now" }, ...items);
   const textOf = (/** @type {HTMLElement} */ item) => item.children[0].textContent;
   return el(
