@@ -11,6 +11,7 @@ from importlib import import_module
 MODULES = (
     "tables",
     "keys",
+    "page",
     "cases",
     "paper",
     "posterior",

@@ -194,6 +194,7 @@ def test_installed_outside_the_checkout(tmp_path, origin):
         ["ask", "example"],
         ["check", "example"],
         ["tree", "example"],
+        ["page", "example"],
         ["select", "votes.csv", "--replay", "label"],
         *[["simulate", "example", "--trials", "10", "--steps", "2"]] * (origin == "wheel"),
     ):

@@ -14,7 +14,7 @@ from bayes_gbs._keys.key import About
 from bayes_gbs._page.document import MARK, page_of
 from bayes_gbs._page.pictures import Album
 from bayes_gbs._search import Search
-from bayes_gbs._support.disk import check_writable, is_one_of, replace_file
+from bayes_gbs._support.disk import check_writable, replace_file
 from bayes_gbs._support.text import counted
 
 _EXAMPLE = About(
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     table = table_path(args)
     name = table.resolve().name if table.is_dir() else table.stem.removesuffix(".sdd")
-    output = _output(args, name)
+    output = _output(args.output, name)
     if args.pictures is not None and not args.pictures.is_dir():
         raise ValueError(f"--pictures: {args.pictures} is no folder; name the one that holds the pictures")
     command = shlex.join(["bayes-gbs", "ask", *reading_words(args)])
@@ -81,17 +81,12 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _output(args: argparse.Namespace, name: str) -> Path:
-    """Only a page is written over unasked, and never what is being read."""
-    output, table = args.output or Path(f"{name}.html"), table_path(args)
+def _output(given: Path | None, name: str) -> Path:
+    """A key's page is written over, and other HTML only by name. Anything else may be part of the key."""
+    output = given or Path(f"{name}.html")
     check_writable(output)
-    if not output.exists():
-        return output
-    with output.open("rb") as file:
-        if MARK.encode() in file.read(1000):
-            return output
-    if is_one_of(output, [table, args.questions, args.prior, *(table.iterdir() if table.is_dir() else ())]):
-        raise ValueError(f"--output would overwrite {output}, which is part of the key; name another file")
-    if args.output is None:
-        raise ValueError(f"{output} exists, and is no page of a key; name a file with --output")
+    if output.is_file() and not (given and given.suffix.lower() in (".html", ".htm")):
+        with output.open("rb") as file:
+            if (start := file.read(1000)) and MARK.encode() not in start:
+                raise ValueError(f"{output} exists, and is no page of a key; name another file with --output")
     return output
