@@ -17,7 +17,8 @@ from tests.page.browser import NO_BROWSER, PHONE, Tab, chromium, executable
 
 #: From the tap until the next screen is laid out. It answers at random, and goes on past every result.
 _ANSWERING = """async count => {
-    const times = [], named = words => [...document.querySelectorAll('main button')].find(own => own.textContent === words);
+    const times = [];
+    const named = words => [...document.querySelectorAll('main button')].find(own => own.textContent === words);
     while (times.length < count) {
         named('Keep going')?.click();
         const options = document.querySelectorAll('.option'), field = document.querySelector('.unit input');

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     about = about._replace(
         **{field: own for field in About._fields if (own := getattr(args, field)) is not None}
     )
-    about = about._replace(title=about.title.strip() or name.replace("_", " "))
+    about = about._replace(title=about.title.strip() or name[:1].upper() + name[1:].replace("_", " "))
     folders = [
         args.pictures,
         table if table.is_dir() else table.parent,

@@ -55,7 +55,7 @@ def test_the_example_is_one_file_that_names_nothing_outside(cli, tmp_path):
         ),
         (IDENTIKIT | {"config.csv": CONFIG}, ["Harvestmen", "", "A made-up society · 2020", ""]),
         (DELTA | {"toint": "*HEADING: Sedges of \\i{}Wales\\i0{} #DATE\n"}, ["Sedges of Wales", "", "", ""]),
-        (DELTA, ["my key", "", "", ""]),
+        (DELTA, ["My key", "", "", ""]),
     ],
     ids=["SDD", "Identikit", "DELTA", "untitled"],
 )

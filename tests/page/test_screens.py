@@ -27,7 +27,7 @@ def text(tab, selector):
 
 def test_a_search_from_the_first_question_to_the_result(key, visit):
     tab = visit(key)
-    assert (tab.page.title(), tab.heading) == ("birds", COLOUR)
+    assert (tab.page.title(), tab.heading) == ("Birds", COLOUR)
     assert text(tab, ".question .prose") == ["Look in good light."]
     assert (
         tab.page.get_by_alt_text(f"Picture of {COLOUR}").evaluate(

@@ -10,7 +10,9 @@ export function tabulated({ count, entries, bins, mixture }, edges, width) {
   const masses = new Float64Array(count * width);
   if (width >= edges.length) masses[count * width - 1] = 1;
   for (let bin = 0, outcome = 0; bin < bins.curve.length; bin++) {
-    const [low, high, tilt] = [bins.low[bin], bins.high[bin], bins.tilt[bin]];
+    const low = bins.low[bin];
+    const high = bins.high[bin];
+    const tilt = bins.tilt[bin];
     const scale = bins.mass[bin] / (tilt ? Math.expm1(tilt) : 1);
     while (outcome > 0 && !(edges[outcome] <= low)) outcome--;
     for (; outcome + 1 < edges.length && edges[outcome] < high; outcome++) {
@@ -24,12 +26,11 @@ export function tabulated({ count, entries, bins, mixture }, edges, width) {
   const chances = new Float64Array(entries * width);
   const fits = new Uint8Array(entries * width);
   for (let part = 0; part < mixture.entry.length; part++) {
-    const [from, to, share] = [mixture.curve[part] * width, mixture.entry[part] * width, mixture.share[part]];
-    const fitting = mixture.fits[part];
-    for (let outcome = 0; outcome < width; outcome++) {
-      chances[to + outcome] += share * masses[from + outcome];
-      if (fitting && masses[from + outcome] > 0) fits[to + outcome] = 1;
-    }
+    const from = mixture.curve[part] * width;
+    const to = mixture.entry[part] * width;
+    const share = mixture.share[part];
+    for (let at = 0; at < width; at++) chances[to + at] += share * masses[from + at];
+    if (mixture.fits[part]) for (let at = 0; at < width; at++) if (masses[from + at] > 0) fits[to + at] = 1;
   }
   return { chances, fits };
 }

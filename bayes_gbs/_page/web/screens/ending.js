@@ -31,7 +31,7 @@ export function endingCard(app) {
   const { members, name } = leader === null ? { members: [], name: "" } : targetNamed(app, leader);
   const probability = fits ? targets[leader] : outside;
   const isOne = members.length === 1;
-  const pictures = fits && isOne && gallery(app, key.candidates[members[0]].help.pictures.slice(0, 3), name);
+  const pictures = fits && isOne && gallery(app, key.candidates[members[0]].help.pictures.slice(0, 2), name);
   const show = () => (isOne ? openPortrait(app, members[0]) : openGroup(app, name, members));
   const goOn = () => (belief.next === null ? openQuestions(app) : app.change({ goesOn: true }));
   const eyebrow = { confident: "Identified", no_fit: "No match", exhausted: "Not certain", budget: "Not certain" };
@@ -46,9 +46,9 @@ export function endingCard(app) {
       fits ? quote(name) : "None of these",
     ),
     leader !== null && el("p.figure", chance(probability), " probable"),
-    pictures && withOffer(app, el("div", pictures)),
     el("p", whyItStopped(app)),
     ...cautions(app, members, name).map((own) => el("p", own)),
+    pictures && withOffer(app, el("div", pictures)),
     el(
       "div.actions",
       leader !== null && button("button.primary", show, fits ? `See ${isOne ? "it" : "them"}` : "See the nearest"),
@@ -81,15 +81,16 @@ function cautions({ key, belief, search }, members, name) {
   const { leader, reason, targets, candidates, outside } = belief;
   if (leader === null) return [];
   const likeliest = members.reduce((best, own) => (candidates[own] > candidates[best] ? own : best));
-  const conflicts = search.answers.filter((own) => judged(key, own, likeliest) === "conflict");
+  const verdicts = search.answers.filter((own) => own.pieces).map((own) => judged(key, own, likeliest));
+  const [conflicts, gaps] = ["conflict", "unknown"].map((kind) => verdicts.filter((own) => own === kind).length);
   const equals = targets.filter((own) => own >= targets[leader] * (1 - key.model.rules.tie)).length - 1;
-  const conflicting = conflicts.map((own) => `“${key.questions[own.question].wording}”`).slice(0, 3);
+  const conflicting = key.model.forest ? "would be unusual for it" : "did not match its description";
   return [
     reason === "no_fit" && `The nearest is ${name}, at ${percent(targets[leader])}.`,
     members.length > 1 && !key.groups && "No question in this key tells these apart.",
     equals > 0 && `${counted(equals, "other")} ${equals > 1 ? "are" : "is"} just as likely.`,
-    conflicts.length > 0 &&
-      `It conflicts with ${counted(conflicts.length, "answer")}, which you may want to check: ${conflicting.join(", ")}${conflicts.length > 3 ? " and more." : "."}`,
+    conflicts > 0 && `${conflicts} of your answers ${conflicting}.`,
+    gaps > 0 && `${gaps} of your answers cannot be checked against it, since its description is incomplete.`,
     reason !== "no_fit" && outside > targets[leader] && `None of these is likelier still, at ${percent(outside)}.`,
   ].filter((own) => own !== false);
 }

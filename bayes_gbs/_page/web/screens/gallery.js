@@ -1,11 +1,11 @@
 // Pictures. One that is not in the page has no address until the person asks for it.
 
-import { button, el } from "./dom.js";
+import { button, el, prose } from "./dom.js";
 import { openSheet } from "./sheet.js";
 import { counted } from "./words.js";
 
 /** @import { App } from "../app.js" */
-/** @import { Picture } from "../engine/types.js" */
+/** @import { Help, Picture } from "../engine/types.js" */
 
 /** Null for a file that proved to be no picture. @param {App} app @param {Picture} picture @param {string} alt */
 export function image(app, { place }, alt) {
@@ -21,14 +21,15 @@ export function gallery(app, pictures, subject) {
   const figures = pictures.flatMap((picture) => {
     const small = image(app, picture, picture.caption || `Picture of ${subject}`);
     const caption = picture.caption && el("figcaption", { dir: "auto" }, picture.caption);
-    const enlarge = button("button", () => openPictures(app, [picture], subject), small);
+    const enlarge = button("button", () => openHelp(app, subject, { text: "", pictures: [picture] }), small);
     return small ? el("figure", enlarge, caption) : [];
   });
   return figures.length > 0 && el("div.gallery", ...figures);
 }
 
-/** @param {App} app @param {Picture[]} pictures @param {string} subject */
-export function openPictures(app, pictures, subject) {
+/** Pictures at their full size, and the text that goes with them.
+ * @param {App} app @param {string} subject @param {Help} help */
+export function openHelp(app, subject, { text, pictures }) {
   const figures = pictures.map((own) =>
     el(
       "figure.large",
@@ -36,7 +37,7 @@ export function openPictures(app, pictures, subject) {
       own.caption && el("figcaption", { dir: "auto" }, own.caption),
     ),
   );
-  openSheet(subject, withOffer(app, el("div", ...figures)));
+  openSheet(subject, prose(text), withOffer(app, el("div", ...figures)));
 }
 
 /** An element, led by a button that fetches the remote pictures in it, if it has any. It names their hosts.

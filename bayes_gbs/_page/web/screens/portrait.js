@@ -7,7 +7,7 @@ import { button, el, prose, quote } from "./dom.js";
 import { gallery, withOffer } from "./gallery.js";
 import { rankedCandidates, rankedRow } from "./ranking.js";
 import { openSheet, searchable } from "./sheet.js";
-import { chance, phrase } from "./words.js";
+import { chance, phrase, plainly } from "./words.js";
 
 /** @import { App } from "../app.js" */
 
@@ -23,8 +23,11 @@ export function openPortrait(app, candidate) {
   const recorded = key.questions.flatMap(({ wording, comments }, question) => {
     const expected = expectedOf(key, question, candidate);
     const said = [expected, comments[candidate] && `(${comments[candidate]})`].filter(Boolean).join(" ");
-    return said && said !== "n/a" ? [[wording, said]] : [];
+    return said ? [[wording, said]] : [];
   });
+  const entries = [...(group === undefined ? [] : [["Group", group]]), ...texts, ...recorded]
+    .filter(([, text]) => text !== "n/a")
+    .map(([term, text]) => el("div", el("dt", { dir: "auto" }, term), el("dd", { dir: "auto" }, text)));
   openSheet(
     name,
     el(
@@ -38,11 +41,10 @@ export function openPortrait(app, candidate) {
     ),
     pictures && withOffer(app, el("div", pictures)),
     prose(help.text),
-    facts([...(group === undefined ? [] : [["Group", group]]), ...texts]),
     answers.length > 0 && el("h3", "Your answers"),
     answers.length > 0 && el("ul.verdicts", ...answers.map((own) => verdictRow(app, own, candidate))),
-    recorded.length > 0 && el("h3", "In this key"),
-    facts(recorded),
+    entries.length > 0 && el("h3", "In this key"),
+    entries.length > 0 && el("dl.facts", ...entries),
   );
 }
 
@@ -74,7 +76,7 @@ function rulingButton(app, candidates, label) {
 function verdictRow({ key }, answer, candidate) {
   const question = key.questions[answer.question];
   const verdict = judged(key, answer, candidate);
-  const expected = expectedOf(key, answer.question, candidate);
+  const expected = plainly(expectedOf(key, answer.question, candidate));
   const said = phrase(question, answer.pieces);
   return el(
     "li",
@@ -82,10 +84,4 @@ function verdictRow({ key }, answer, candidate) {
     el(`span.verdict.${verdict}`, VERDICTS[verdict]),
     el("span.said", quote(said), expected && expected !== said && el("span.note", " · expected: ", quote(expected))),
   );
-}
-
-/** @param {string[][]} pairs */
-function facts(pairs) {
-  const rows = pairs.map(([term, text]) => el("div", el("dt", { dir: "auto" }, term), el("dd", { dir: "auto" }, text)));
-  return rows.length > 0 && el("dl.facts", ...rows);
 }

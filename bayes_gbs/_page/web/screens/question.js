@@ -3,7 +3,7 @@
 import { spanIn } from "../engine/measuring.js";
 import { button, el, fill, form, input, prose, quote } from "./dom.js";
 import { verdictOf } from "./ending.js";
-import { gallery, image, openPictures, withOffer } from "./gallery.js";
+import { gallery, image, openHelp, withOffer } from "./gallery.js";
 import { openQuestions } from "./questions.js";
 import { searchable } from "./sheet.js";
 import { phrase, plainly } from "./words.js";
@@ -11,9 +11,11 @@ import { phrase, plainly } from "./words.js";
 /** @import { App } from "../app.js" */
 /** @import { Piece } from "../engine/types.js" */
 
-/** With more options than this they can be searched, and longer help than this is folded. */
+/** With more options than this they can be searched. */
 const MANY_OPTIONS = 16;
-const LONG_HELP = 280;
+/** In characters: an option's help always fits its button up to the first, and a question's is folded past the second. */
+const SHORT_HELP = 40;
+const LONG_HELP = 400;
 
 /** @param {App} app @param {number} question */
 export function questionCard(app, question) {
@@ -84,15 +86,10 @@ function choices(app, question, earlier) {
       },
       help.pictures.length > 0 && image(app, help.pictures[0], ""),
       el("span.name", { dir: "auto" }, plainly(name)),
-      help.text.length <= LONG_HELP && help.text && el("span.note", { dir: "auto" }, help.text),
+      help.text && el("span.note", { dir: "auto" }, help.text),
     );
-    const enlarge = () => openPictures(app, help.pictures, name);
-    return el(
-      "li",
-      choice,
-      help.text.length > LONG_HELP && el("details", el("summary", "Help"), prose(help.text)),
-      help.pictures.length > 0 && button("button.link", enlarge, { "aria-label": `Enlarge: ${name}` }, "Enlarge"),
-    );
+    const more = button("button.more", () => openHelp(app, plainly(name), help), { "aria-label": `More on ${name}` });
+    return el("li", choice, (help.pictures.length > 0 || help.text.length > SHORT_HELP) && more);
   });
   function mark() {
     items.forEach((item, option) => {
@@ -105,7 +102,9 @@ function choices(app, question, earlier) {
   }
   several.addEventListener("change", mark);
   mark();
-  const isWordy = options.some(({ name, help }) => name.length > 24 || /\S{13}/.test(name) || help.text.length > 40);
+  const isWordy = options.some(
+    ({ name, help }) => name.length > 24 || /\S{13}/.test(name) || help.text.length > SHORT_HELP,
+  );
   const list = el(isWordy ? "ul.options.wordy" : "ul.options", { "aria-labelledby": "now" }, ...items);
   const textOf = (/** @type {HTMLElement} */ item) => item.children[0].textContent;
   return el(
