@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_gbs._keys.columns import Response
+from bayes_gbs._keys.columns import Chances
 from bayes_gbs._keys.measurements import REMOTE, NumericColumn
 
 #: The edges of a heavy tail's bins, in units of its scale. They are fine as far out as anything else has mass.
 _FAN = np.sinh(np.append(np.arange(0, 5, 0.1), np.arange(5, np.arcsinh(8 * REMOTE) + 1)))
 #: A near miss is followed this many times its mean distance.
 _REACHES = 50
-#: The most entries × curves in one `Response`.
+#: The most entries × curves in one `Chances`.
 _AT_ONCE = 10**6
 
 
@@ -60,9 +60,9 @@ def bins_of(column: NumericColumn) -> Bins:
     return Bins(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def shares_of(column: NumericColumn) -> Iterator[Response]:
+def shares_of(column: NumericColumn) -> Iterator[Chances]:
     """The column's response with each curve in the place of an answer, some at a time: its share of each entry."""
     n, spans = n_curves(column), np.arange(len(column._edges))[:, None]
     for curves in np.array_split(np.arange(n), 1 + n * len(spans) // _AT_ONCE):
         inside, near, anywhere = (1.0 * (curves == own) for own in (spans, spans + len(spans), n - 2))
-        yield Response(*column._mixed(inside, near, anywhere, curves == n - 1), anywhere)
+        yield Chances(*column._mixed(inside, near, anywhere, curves == n - 1), anywhere)

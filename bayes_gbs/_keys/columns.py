@@ -33,7 +33,7 @@ class Answer(NamedTuple):
     doubted: bool = False
 
 
-class Response(NamedTuple):
+class Chances(NamedTuple):
     """A column's `Column.masses` and `Column.strange` for some answers."""
 
     fit: np.ndarray
@@ -118,10 +118,10 @@ class Column(ABC):
     def strange(self, answers: list[list[Any]]) -> np.ndarray:
         """The chance of each answer from something that is like no row."""
 
-    def response(self, answers: list[list[Any]]) -> Response:
-        return Response(*self.masses(answers), self.strange(answers))
+    def response(self, answers: list[list[Any]]) -> Chances:
+        return Chances(*self.masses(answers), self.strange(answers))
 
-    def chances(self, answer: Answer) -> Response:
+    def chances(self, answer: Answer) -> Chances:
         """The `response` to one answer, leaving aside any doubt."""
         return self.response([answer.pieces])
 

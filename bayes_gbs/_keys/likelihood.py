@@ -15,7 +15,7 @@ from bayes_gbs._finite.likelihood import Likelihood
 from bayes_gbs._finite.masses import Masses, Split, row_weights
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.space import ties
-from bayes_gbs._keys.columns import Column, Response
+from bayes_gbs._keys.columns import Chances, Column
 from bayes_gbs._keys.dependencies import Settled, gates_of
 from bayes_gbs._keys.key import About, Profile, Question
 from bayes_gbs._keys.measurements import NumericColumn
@@ -213,7 +213,7 @@ class KeyLikelihood(Described):
             np.append(column.codes, last).astype(np.min_scalar_type(last)) if self.outsider else column.codes
         )
 
-    def by_entry(self, query: int, noise: Noise, response: Response) -> tuple[np.ndarray, np.ndarray]:
+    def by_entry(self, query: int, noise: Noise, response: Chances) -> tuple[np.ndarray, np.ndarray]:
         """Entries, as `codes` numbers them, by answers: their chances under a known noise, and whether they fit."""
         terms, fits = self._terms(query, response.fit, response.miss), response.fit > 0
         probability = np.tensordot(noise.at(query)[0], terms, 1)

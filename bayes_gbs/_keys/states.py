@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._keys.columns import Answer, Column, Response
+from bayes_gbs._keys.columns import Answer, Chances, Column
 from bayes_gbs._keys.key import Character, Entry, Qualified
 from bayes_gbs._math.priors import FURTHER_STATE, NEAR_MISS, RARE
 from bayes_gbs._support import notation, ordering
@@ -176,7 +176,7 @@ class StateColumn(Column):
     def strange(self, answers: list[list[int]]) -> np.ndarray:
         return np.array([len(states) for states in answers]) / len(self.states)
 
-    def chances(self, answer: Answer) -> Response:
+    def chances(self, answer: Answer) -> Chances:
         """For "both" each state is a look of its own, unless the entry has just these together."""
         if not answer.both:
             return super().chances(answer)
@@ -187,7 +187,7 @@ class StateColumn(Column):
             if own.together and list(own.usual) == answer.pieces:
                 looks[entry] = 1 - own.void
         strange = math.prod(orders / len(self.states))
-        return Response(looks[:, None], np.where(looks > 0, looks, wrong)[:, None], np.array([strange]))
+        return Chances(looks[:, None], np.where(looks > 0, looks, wrong)[:, None], np.array([strange]))
 
     def n_outcomes(self) -> int:
         return len(self.states)

@@ -18,13 +18,14 @@ def assert_agrees(found):
     assert found.worth < 1e-3 and not found.other_endings, found
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=slow) for seed in range(4, 12))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=slow) for seed in range(1, 12))])
 def test_random_tables(made, visit, tmp_path, seed):
     path, options = random_table(tmp_path, seed)
     assert_agrees(gaps(visit(made(path, *flags(options))), gbs.read_table(path, **options), 3, 8, seed))
 
 
-@pytest.mark.parametrize("kind", ["DELTA", *(pytest.param(own, marks=slow) for own in list(KEYS)[1:])])
+@slow
+@pytest.mark.parametrize("kind", KEYS)
 def test_keys_in_their_own_formats(made, visit, tmp_path, kind):
     path = written(tmp_path / "key", KEYS[kind])
     tab = visit(made(path, "--confidence", 0.8, "--budget", 3))
@@ -63,6 +64,7 @@ def test_real_data(made, visit, shared, name):
     assert page.stat().st_size < 10**6
 
 
+@slow
 def test_a_gap_is_seen(made, visit):
     tab = visit(made("example", "--noise", 0.06))
     problem = gbs.read_table(
@@ -71,6 +73,7 @@ def test_a_gap_is_seen(made, visit):
     assert gaps(tab, problem, 1, 5, seed=1).measurements > 1e-3
 
 
+@slow
 def test_groups_that_no_single_answer_tells_of(made, visit, write):
     path = write("name,a,b,parity\nw,no,no,even\nx,no,yes,odd\ny,yes,no,odd\nz,yes,yes,even\n")
     tab = visit(made(path, "--group", "parity"))
@@ -93,6 +96,7 @@ def test_measurements_finer_than_the_outcomes_are_still_asked(made, visit, write
     assert tab.leaders["r1401"] == 1
 
 
+@slow
 def test_measurements_far_from_the_key(made, visit):
     tab, search = visit(made("example")), gbs.Search(gbs.read_table(gbs.examples.MINERALS))
     for number in (-1e30, -5, 0, 2.649, 19.3, 19.36, 500, 1e9, 1e40):

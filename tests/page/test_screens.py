@@ -12,6 +12,7 @@ from tests.formats.key_files import SDD, written
 from tests.page.browser import AXE, DESKTOP, PHONE
 from tests.page.samples import birds, picture
 
+slow = pytest.mark.slow
 COLOUR, LENGTH = "What colour is its back?", "How long is it?"
 JAY = "q.colour=blue&q.crest=yes&q.length%20(cm)=33"
 
@@ -73,6 +74,7 @@ def test_answers_can_be_several_skipped_changed_and_removed(key, visit):
     assert tab.leaders == start
 
 
+@slow
 def test_measurements_as_people_type_them(key, visit):
     tab = visit(key)
     for typed, said in {
@@ -97,6 +99,7 @@ def test_measurements_as_people_type_them(key, visit):
         tab.press(f"Remove: {LENGTH}")
 
 
+@slow
 def test_the_end_lets_one_go_on_or_refuse_it(key, visit):
     tab = visit(key, JAY)
     tab.press("Keep going")
@@ -109,6 +112,7 @@ def test_the_end_lets_one_go_on_or_refuse_it(key, visit):
     assert (tab.heading, tab.answers) == (COLOUR, [])
 
 
+@slow
 def test_every_ending_says_why(made, visit, tmp_path):
     def ending(fragment, *options):
         return text(visit(made(*birds(tmp_path), *options), fragment), ".ending")[0]
@@ -123,6 +127,7 @@ def test_every_ending_says_why(made, visit, tmp_path):
     assert "Every candidate conflicts" in ending(stranger, "--noise", 0, "--none-of-these", 0)
 
 
+@slow
 def test_a_candidate_and_a_comparison(key, visit):
     tab = visit(key, "q.colour=black&q.crest=yes")
     tab.press("Candidates")
@@ -139,6 +144,7 @@ def test_a_candidate_and_a_comparison(key, visit):
     assert tab.heading == LENGTH and not tab.page.locator("dialog").count()
 
 
+@slow
 def test_a_group_opens_to_its_members(made, visit, tmp_path):
     tab = visit(
         made(*birds(tmp_path)[:3], "--group", "family"), "q.colour=black&q.crest=no&q.length%20(cm)=60"
@@ -150,6 +156,7 @@ def test_a_group_opens_to_its_members(made, visit, tmp_path):
     assert "crows" not in tab.leaders and len(tab.answers) == 3 + 4
 
 
+@slow
 def test_answers_survive_a_reload_and_travel_as_a_link(key, visit):
     tab = visit(key)
     tab.press("brown", "Skip")
@@ -172,6 +179,7 @@ def test_answers_survive_a_reload_and_travel_as_a_link(key, visit):
     assert other.answers == []
 
 
+@slow
 def test_links_that_were_sent_keep_their_meaning_or_say_what_is_lost(key, visit):
     tab = visit(key, "q.colour=blue,brown&q.length%20(cm)=20..30.5&q.crest=&not=tit&more=yes")
     assert tab.answers == ["blue or brown", "20 to 30.5 cm", "skipped", "tit"]
@@ -182,7 +190,9 @@ def test_links_that_were_sent_keep_their_meaning_or_say_what_is_lost(key, visit)
     assert "not: rook" in tab.standing(everyone)["notice"]
 
 
-@pytest.mark.parametrize("kind", ["table", "example", pytest.param("cases", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "kind", ["table", pytest.param("example", marks=slow), pytest.param("cases", marks=slow)]
+)
 def test_ask_takes_up_an_exported_search(made, visit, cli, tmp_path, monkeypatch, write, kind):
     arguments, fragment = {
         "table": (
@@ -231,6 +241,7 @@ def test_text_stays_text(made, visit, write, tmp_path):
     assert tab.page.locator("script").count() == 3
 
 
+@slow
 def test_a_remote_picture_is_fetched_only_when_asked_for(key, visit, tmp_path):
     tab, asked = visit(key, "q.colour=brown"), []
 
@@ -250,6 +261,7 @@ def test_a_remote_picture_is_fetched_only_when_asked_for(key, visit, tmp_path):
     assert tab.requests == ["https://pictures.invalid/crests.png"] and not asked[0].get("referer")
 
 
+@slow
 def test_by_keyboard_alone(key, visit):
     tab = visit(key, viewport=DESKTOP)
 
@@ -271,12 +283,14 @@ def test_by_keyboard_alone(key, visit):
     assert focused() == "Ask another"
 
 
+@slow
 def test_a_double_click_answers_one_question(made, visit, write):
     tab = visit(made(write("name,a,b\nw,no,no\nx,no,yes\ny,yes,no\nz,yes,yes\n")), viewport=DESKTOP)
     tab.screen.get_by_role("button", name="yes").dblclick()
     assert tab.answers == ["yes"]
 
 
+@slow
 def test_on_paper_it_is_a_record_without_controls(key, visit):
     tab = visit(key, JAY, color_scheme="dark")
     tab.page.emulate_media(media="print")
@@ -289,6 +303,7 @@ def test_on_paper_it_is_a_record_without_controls(key, visit):
     )
 
 
+@slow
 def test_a_damaged_page_says_so(key, browser):
     key.write_text(key.read_text("utf-8").replace('"text/plain">e', '"text/plain">AAAAe'), "utf-8")
     with browser.new_page() as page:
@@ -296,7 +311,7 @@ def test_a_damaged_page_says_so(key, browser):
         assert "may be damaged" in page.get_by_role("alert").text_content()
 
 
-@pytest.mark.slow
+@slow
 @pytest.mark.skipif(not AXE.exists(), reason="axe-core is not installed; run `npm ci` in tests/page")
 @pytest.mark.parametrize(("viewport", "scheme"), [(PHONE, "light"), (DESKTOP, "dark")])
 def test_axe_finds_nothing_on_any_screen(key, visit, viewport, scheme):

@@ -102,10 +102,10 @@ function choices(app, question, earlier) {
   }
   several.addEventListener("change", mark);
   mark();
-  const isWordy = options.some(
-    ({ name, help }) => name.length > 24 || /\S{13}/.test(name) || help.text.length > SHORT_HELP,
-  );
+  const isWordy = options.some(({ name, help }) => name.length > 24 || help.text.length > SHORT_HELP);
   const list = el(isWordy ? "ul.options.wordy" : "ul.options", { "aria-labelledby": "now" }, ...items);
+  const words = options.flatMap(({ name }) => plainly(name).split(/[\s-]/));
+  list.style.setProperty("--longest-word", `${Math.max(...words.map((word) => word.length))}ch`);
   const textOf = (/** @type {HTMLElement} */ item) => item.children[0].textContent;
   return el(
     "div.choices",
