@@ -14,7 +14,7 @@ from bayes_gbs._finite.likelihood import fixed_terms, plausible
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._keys.columns import NOT_RECORDED
 from bayes_gbs._keys.likelihood import Described
-from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._keys.measurements import ANY_NUMBER, NumericColumn
 from bayes_gbs._math.priors import GUESSED, STRANGENESS
 from bayes_gbs._support import notation
 from bayes_gbs._support.packing import digest
@@ -79,7 +79,8 @@ class Learned(Described):
         pieces = [piece for own in compress(self.cases.answers.outcomes[query], allowed) for piece in own]
         if column.kind == "numeric" and (spans := [span for span in pieces if span != notation.NO_SPAN]):
             pieces = [(spans[0][0], spans[-1][1]), *pieces[len(spans) :]]
-        return f"mostly {column.phrase(pieces)}"
+        said = column.phrase(pieces)
+        return said if allowed.all() or said.startswith(ANY_NUMBER) else f"mostly {said}"
 
     @cached_property
     def _counts(self) -> np.ndarray:

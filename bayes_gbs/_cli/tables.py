@@ -13,6 +13,7 @@ from bayes_gbs._cli.output import note
 from bayes_gbs._core import storage
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._formats.table import LAYOUTS, TableReading
+from bayes_gbs._support.disk import seen_from
 
 _SHARED = (
     "none_of_these",
@@ -100,9 +101,10 @@ def reader_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def reading_words(args: argparse.Namespace) -> list[str]:
     """The table and its options as they could be typed in its folder."""
+    folder = table_path(args).resolve().parent
 
     def bare(path: Any) -> str:
-        return Path(path).resolve().name if Path(path).exists() else str(path)
+        return seen_from(folder, path) if Path(path).exists() else str(path)
 
     words = [
         bare(args.table) if table_path(args) != examples.MINERALS else "example",

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_gbs._formats.headers import is_name
 from bayes_gbs._formats.sheet import Sheet
+from bayes_gbs._keys.key import pictures_in
 from bayes_gbs._support import notation
 from bayes_gbs._support.quantities import quantity
 
@@ -83,7 +84,7 @@ def likelier_names(sheet: Sheet, taken: int) -> str | None:
 
 
 def annotation(sheet: Sheet, column: int) -> str | None:
-    """Whether a column holds "identifiers" or "free text". In a table, states that all differ are nothing odd."""
+    """Whether a column holds "identifiers", "pictures" or "free text". States that all differ are nothing odd."""
     codes = sheet.codes[:_SAMPLE, column]
     distinct, counts = np.unique(codes[codes > 0], return_counts=True)
     heading = heading_words(sheet.header[column])
@@ -99,6 +100,8 @@ def annotation(sheet: Sheet, column: int) -> str | None:
     }
     if not seen or (len(seen) < 3 and all(notation.yes_or_no(text) is not None for text in seen)):
         return None
+    if _TEXT_HEADING.fullmatch(heading) and all(map(pictures_in, seen)):
+        return "pictures"  # Many rows may share a placeholder.
     n = sum(seen.values())
     all_differ, mostly_differ = len(seen) == n, len(seen) > 0.7 * n
     if _TEXT_HEADING.fullmatch(heading) and (

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+from bayes_gbs._support import notation
+
+_PICTURE = re.compile(r".+\.(?:jpe?g|png|gif|webp|svg|bmp|tiff?)(?:[?#]\S*)?", re.IGNORECASE)
 
 #: The order of a character's states: as they were met, as the author listed them, on a scale, or around a circle.
 Order = Literal["met", "listed", "ordered", "circular"]
@@ -17,6 +22,12 @@ class Picture(NamedTuple):
 
     source: str
     caption: str = ""
+
+
+def pictures_in(cell: str) -> list[Picture]:
+    """Those of a cell that holds nothing but names of picture files."""
+    sources = notation.alternatives(cell)
+    return [Picture(own) for own in sources] if all(map(_PICTURE.fullmatch, sources)) else []
 
 
 class Help(NamedTuple):
@@ -123,11 +134,15 @@ class Character:
 
 @dataclass(frozen=True)
 class Profile:
-    """What is shown of a taxon and never asked: text characters by name, and comments on its entries by character."""
+    """What is shown of a taxon and never asked: text characters by name, and comments on its entries by character.
+
+    ``wordings`` has the heading of each text character that the key words otherwise than it names it.
+    """
 
     help: Help = Help()
     texts: dict[str, str] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
+    wordings: Mapping[str, str] = field(default_factory=dict)
 
 
 class About(NamedTuple):

@@ -23,6 +23,8 @@ from bayes_gbs._support.notation import INAPPLICABLE, NO_SPAN, Span
 from bayes_gbs._support.quantities import OPEN, quantity
 from bayes_gbs._support.text import quoted
 
+#: A span that is open at both ends, in words.
+ANY_NUMBER = "any number"
 #: Stands for infinity, in steps: far beyond every entry, yet a number that an answer can spell.
 _FAR = 1e50
 #: Beyond this, floating point would lose the step's width around a measurement.
@@ -69,6 +71,8 @@ class NumericColumn(Column):
         self.inapplicable = NO_SPAN if self._inapplicable.any() else None
         numbers = self._spans[np.abs(self._spans) < OPEN]
         self.low, self.high = float(numbers.min()), float(numbers.max())
+        #: Whether every entry lies from ``low`` to ``high``.
+        self.bounded = not (np.abs(self._spans) >= OPEN).any()
         self.per_unit = _steps_in_one(numbers)
 
         filled = np.where(self._inapplicable[:, None], self.low, self.closed(self._spans))
@@ -171,7 +175,7 @@ class NumericColumn(Column):
                 return INAPPLICABLE
             below, above = low <= -REMOTE / self.per_unit, high >= REMOTE / self.per_unit
             if below and above:
-                return "any number"
+                return ANY_NUMBER
             first, last = (
                 f"{end:.12g}{' ' * (self._said_unit != '%')}{self._said_unit}".strip() for end in (low, high)
             )

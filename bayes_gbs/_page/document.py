@@ -8,11 +8,11 @@ import html
 import json
 import re
 from graphlib import TopologicalSorter
-from pathlib import Path, PurePath
+from pathlib import Path
 from string import Template
 from typing import Any
 
-from bayes_gbs import __version__
+from bayes_gbs import __version__, examples
 from bayes_gbs._core import storage
 from bayes_gbs._core.loop import settings_of
 from bayes_gbs._finite.problem import space_of
@@ -20,10 +20,11 @@ from bayes_gbs._keys import portraits
 from bayes_gbs._keys.key import About
 from bayes_gbs._keys.likelihood import KeyLikelihood
 from bayes_gbs._page import texts
-from bayes_gbs._page.model import model_of
+from bayes_gbs._page.model import model_of, options_of
 from bayes_gbs._page.packing import packed
 from bayes_gbs._page.pictures import Album
 from bayes_gbs._search import Search
+from bayes_gbs._support.disk import seen_from
 from bayes_gbs._support.packing import to_plain
 from bayes_gbs._support.text import listing
 
@@ -40,6 +41,8 @@ def page_of(search: Search, about: About, album: Album, command: str) -> tuple[s
     """The page, and notes. ``command`` is the one that takes up an exported search, but for the name of that file."""
     _check_size(search)
     state, space = search.belief, space_of(search.problem)
+    assert space.source is not None
+    table = Path(space.source["path"])
     content: dict[str, Any] = {
         "about": about._asdict() | {"assumptions": texts.assumptions_of(search.problem)},
         "questions": texts.questions_of(state, album),
@@ -47,8 +50,11 @@ def page_of(search: Search, about: About, album: Album, command: str) -> tuple[s
         "groups": space.layout.groups,
         "model": model_of(search),
         "saved": {"format": storage.FORMAT, "version": storage.VERSION, "kind": search.kind},
-        "settings": _without_folders(settings_of(search)),
-        "command": command,
+        "settings": _beside(table, settings_of(search)),
+        "resuming": {
+            "command": command,
+            "table": None if table == examples.MINERALS.resolve() else table.name,
+        },
     }
     addresses, notes = album.addresses()
     embedded = [own if own and own.startswith("data:") else None for own in addresses]
@@ -87,9 +93,7 @@ def _widths(search: Search) -> dict[Any, int]:
     """The outcomes of each query, as `model_of` writes them."""
     likelihood = portraits.described(search.belief)
     return {
-        search.problem.queries[query]: max(
-            len(likelihood.pieces(query)), len(likelihood.columns[query].options())
-        )
+        search.problem.queries[query]: max(len(likelihood.pieces(query)), len(options_of(likelihood, query)))
         for query in portraits.askable(search.belief)
     }
 
@@ -107,11 +111,11 @@ def _too_large(search: Search, excess: str) -> ValueError:
     )
 
 
-def _without_folders(settings: dict[str, Any]) -> dict[str, Any]:
-    """A page is published, so it names no folder of its maker's. A saved search finds its table beside it."""
+def _beside(table: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """A page is published, so it names no folder above the table. A saved search finds its table beside it."""
 
     def bare(part: dict[str, Any]) -> dict[str, Any]:
-        return part | {"path": PurePath(part["path"]).name} if "path" in part else part
+        return part | {"path": seen_from(table.parent, part["path"])} if "path" in part else part
 
     return json.loads(json.dumps(settings, default=to_plain), object_hook=bare)
 

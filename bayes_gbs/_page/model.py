@@ -15,8 +15,8 @@ from bayes_gbs._finite.problem import space_of
 from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.space import Space
 from bayes_gbs._keys import bins, portraits
-from bayes_gbs._keys.columns import Column
-from bayes_gbs._keys.likelihood import KeyLikelihood
+from bayes_gbs._keys.columns import Answer, Column
+from bayes_gbs._keys.likelihood import Described, KeyLikelihood
 from bayes_gbs._keys.measurements import ON_STEP, REMOTE, NumericColumn
 from bayes_gbs._keys.states import StateColumn
 from bayes_gbs._math.information import TIE
@@ -49,7 +49,7 @@ def model_of(search: Search) -> dict[str, Any]:
             {
                 "cost": None if column.idle else likelihood.cost[query],
                 "askable": likelihood.questions[query].ask,
-                "inapplicable": options_of(column).index(INAPPLICABLE)
+                "inapplicable": options_of(likelihood, query).index(INAPPLICABLE)
                 if column.inapplicable is not None
                 else None,
                 "gates": gates,
@@ -80,9 +80,19 @@ def model_of(search: Search) -> dict[str, Any]:
     }
 
 
-def options_of(column: Column) -> list[str]:
+def options_of(likelihood: Described, query: int) -> list[str]:
     """The answers that have a button."""
-    return column.options()[isinstance(column, NumericColumn) :]
+    column = likelihood.columns[query]
+    return [*column.options()[isinstance(column, NumericColumn) :], *_together(likelihood, query)]
+
+
+def _together(likelihood: Described, query: int) -> dict[str, Answer]:
+    """By name, the states that some entry has on one specimen. To cases, "both" is only "either"."""
+    column = likelihood.columns[query]
+    if not isinstance(likelihood, KeyLikelihood) or not isinstance(column, StateColumn):
+        return {}
+    sets = sorted({own.usual for own in column.qualified.values() if own.together})
+    return {" and ".join(column.states[state] for state in own): Answer(list(own), both=True) for own in sets}
 
 
 def _pieces(column: Column, pieces: list[Any]) -> list[Any]:
@@ -121,7 +131,15 @@ def _of_key(space: Space, query: int) -> dict[str, Any]:
     if not isinstance(column, NumericColumn):
         states = column.outcomes(column.n_outcomes())
         chances, fits = likelihood.by_entry(query, space.noise, column.response(states))
-        return common | _outcomes(column, states) | {"table": {"chances": chances, "fits": fits}}
+        together = {}
+        for option, answer in enumerate(_together(likelihood, query).values(), len(states)):
+            both = likelihood.by_entry(query, space.noise, column.chances(answer))
+            together[option] = {"parts": _pieces(column, answer.pieces), "chances": both[0], "fits": both[1]}
+        return (
+            common
+            | _outcomes(column, states)
+            | {"table": {"chances": chances, "fits": fits}, "together": together}
+        )
     found, first = [], 0
     for response in bins.shares_of(column):
         shares, fits = likelihood.by_entry(query, space.noise, response)

@@ -24,15 +24,12 @@ MAX_BYTES, MAX_FILE_BYTES = 15 * 10**6, 100 * 10**6
 SIDES = (1200, 900, 640, 480, 320, 200)
 
 _REMOTE = re.compile(r"https?://[^\s/\\]", re.IGNORECASE)
-_NAMED = re.compile(r".+\.(?:jpe?g|png|gif|webp|svg|bmp|tiff?)", re.IGNORECASE)
+#: A path that held only on the machine where the key was written.
+_FOREIGN = re.compile(r"[/\\]|\w+:|\.\.")
 #: Pillow would hand some others to outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")
 #: Where a relative name is looked for. DELTA's programs look in "images".
 _FOLDERS = ("", "images")
-
-
-def is_picture(text: str) -> bool:
-    return bool(_NAMED.fullmatch(text))
 
 
 class Album:
@@ -96,11 +93,16 @@ class Album:
         return side, found
 
     def _find(self, source: str) -> Path | None:
-        """Keys written on Windows have backslashes, any letter case, and paths that held only on that machine."""
+        """Keys written on Windows have backslashes and any letter case.
+
+        A relative path keeps its folders, but for those that lead to a root: "1.jpg" is not "owl/1.jpg".
+        """
         for name in dict.fromkeys((source, unquote(source))):
             parts = [own for own in re.split(r"[/\\]", name) if own not in ("", ".")]
             for root in self._folders:
                 for start in range(len(parts)):
+                    if start and not _FOREIGN.match(name) and key(parts[start - 1]) != key(root.name):
+                        continue
                     for folder in _FOLDERS:
                         file = self._within(root, [*[folder] * bool(folder), *parts[start:]])
                         if file is not None and any(map(file.is_relative_to, self._folders)):

@@ -11,12 +11,11 @@ from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.state import State
 from bayes_gbs._keys import portraits
 from bayes_gbs._keys.columns import NOT_RECORDED
-from bayes_gbs._keys.key import Help, Picture, Profile
+from bayes_gbs._keys.key import Help, Profile, pictures_in
 from bayes_gbs._keys.likelihood import Described
 from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._page.model import options_of
-from bayes_gbs._page.pictures import Album, is_picture
-from bayes_gbs._support import notation
+from bayes_gbs._page.pictures import Album
 from bayes_gbs._support.progress import progress
 
 
@@ -32,7 +31,7 @@ def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
                 "help": _help(question.help, album),
                 "options": [
                     {"name": own, "help": _help(question.state_help.get(own, Help()), album)}
-                    for own in options_of(column)
+                    for own in options_of(likelihood, query)
                 ],
                 "measure": _measure(column) if isinstance(column, NumericColumn) else None,
                 "comments": {
@@ -52,10 +51,10 @@ def candidates_of(state: State, album: Album) -> list[dict[str, Any]]:
     for name, profile in zip(state.hypotheses, profiles, strict=True):
         texts, pictures = [], list(profile.help.pictures)
         for heading, text in profile.texts.items():
-            if all(map(is_picture, sources := notation.alternatives(text))) and sources:
-                pictures += map(Picture, sources)
+            if named := pictures_in(text):
+                pictures += named
             else:
-                texts.append([heading, text])
+                texts.append([profile.wordings.get(heading, heading), text])
         found.append(
             {
                 "name": str(name),
@@ -99,8 +98,8 @@ def _help(own: Help, album: Album) -> dict[str, Any]:
 
 
 def _measure(column: NumericColumn) -> dict[str, Any]:
-    extent = [column.low, column.high] if column.stated().any() else None
-    return {"unit": column.unit, "extent": extent}
+    extent = [column.low, column.high] if column.bounded and column.stated().any() else None
+    return {"unit": column.unit, "extent": extent, "signed": column.low < 0}
 
 
 def _expected(likelihood: Described, query: int, n: int) -> dict[str, Any]:

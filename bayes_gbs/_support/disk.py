@@ -22,6 +22,12 @@ def is_one_of(path: Path, others: Iterable[str | Path | None]) -> bool:
     return path.exists() and any(own and Path(own).exists() and path.samefile(own) for own in others)
 
 
+def seen_from(folder: Path, path: str | Path) -> str:
+    """The way to a file that lies within a folder; of any other, only its name."""
+    path = Path(path).resolve()
+    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
+
+
 def check_writable(path: Path) -> None:
     """Refuse a place where no file can go, before any work is spent on it."""
     if not path.parent.is_dir():

@@ -82,6 +82,22 @@ def test_pictures_are_found_as_windows_named_them_reduced_and_turned_upright(mad
     assert embedded(made(*with_pictures(write, *names), "--no-pictures")) == []
 
 
+def test_a_missing_picture_is_not_taken_for_another_of_its_name(cli, write, tmp_path):
+    picture(tmp_path / "1.png")
+    picture(tmp_path / "far" / "photos" / "jay" / "1.png", (40, 30))
+    arguments = with_pictures(write, "owl/1.png", "key/photos/jay/1.png")
+    assert "'owl/1.png'" in cli("page", *arguments, "--pictures", "far/photos")[2]
+    assert [own.size for own in embedded(tmp_path / "table.html")] == [(40, 30)]
+
+
+def test_a_column_of_pictures_is_no_question_though_rows_share_one(cli, write, tmp_path):
+    picture(tmp_path / "none.png")
+    rows = "".join(f"r{row},{'ab'[row % 2]}x,none.png\n" for row in range(7))
+    table = write(f"name,shape,picture\n{rows}last,cx,https://pictures.invalid/a.jpg?w=300\n")
+    report = json.loads(cli("page", table, "--json")[1])
+    assert (report["questions"], report["pictures"]) == (1, 1)
+
+
 def test_nothing_outside_the_keys_folder_goes_into_the_page(cli, write, tmp_path, tmp_path_factory):
     private = picture(tmp_path_factory.mktemp("private") / "secret.png")
     (tmp_path / "link.png").symlink_to(private)

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 import bayes_gbs as gbs
 from tests.cases.tables import faults
@@ -75,6 +76,77 @@ def test_answers_can_be_several_skipped_changed_and_removed(key, visit):
 
 
 @slow
+def test_undo_takes_back_whatever_was_done_last(key, visit):
+    tab = visit(key, "q.colour=brown&q.crest=")
+    assert not tab.screen.get_by_role("button", name="Undo").count()
+    for presses in (["Remove: crest"], [f"Change: {COLOUR}", "black"], ["Start again"], ["fan"]):
+        tab.press(*presses, "Undo")
+        assert tab.answers == ["brown", "skipped"]
+    tab.pick("jay")
+    tab.press("Not this one", "Undo")
+    assert tab.answers == ["brown", "skipped"]
+
+
+@slow
+def test_back_closes_a_sheet_before_it_undoes_an_answer(key, visit):
+    tab = visit(key)
+
+    def back(sheets, answers):
+        tab.page.evaluate("history.back()")
+        expect(tab.page.locator("dialog")).to_have_count(sheets)
+        expect(tab.page.locator(".answers .said")).to_have_text(answers)
+
+    tab.press("brown", "Skip", "Candidates")
+    tab.pick("jay")
+    back(1, ["brown", "skipped"])
+    back(0, ["brown", "skipped"])
+    tab.press("About", "Close")
+    back(0, ["brown"])
+    tab.pick("jay")
+    tab.press("Not this one")
+    back(0, ["brown"])
+    back(0, [])
+
+
+@slow
+def test_states_that_one_specimen_has_together(made, visit, write, tmp_path):
+    path = write("moth,wings,spots\nalpha,red&yellow,yes\nbeta,red,n/a\ngamma,yellow,no\ndelta,white,no\n")
+    questions = write("query,inapplicable_if\nspots,wings=white|red\n", "questions.csv")
+    tab = visit(made(path, "--questions", questions))
+    tab.turn_to("wings")
+    tab.screen.get_by_label("Choose several").check()
+    assert tab.screen.get_by_role("button", name="red and yellow").is_disabled()
+    tab.screen.get_by_label("Choose several").uncheck()
+    tab.press("red and yellow")
+    tab.turn_to("spots")
+    tab.press("yes")
+    search = gbs.Search(gbs.read_table(path, questions=questions))
+    search.tell("wings", "red&yellow")
+    search.tell("spots", "yes")
+    assert tab.leaders["alpha"] == pytest.approx(search.posterior["alpha"], abs=1e-9)
+    assert gbs.load(tab.export(tmp_path / "search.json")).history == search.history
+    assert "wings: red or red and yellow" in tab.standing("q.wings=red,red%20and%20yellow")["notice"]
+
+
+@slow
+def test_no_extent_is_claimed_for_open_ranges(made, visit, write):
+    for entries, note in {("2..5", "10"): "In this key: 2 to 10.", ("<5", ">10"): ""}.items():
+        assert text(visit(made(write("name,span\na,{}\nb,{}\n".format(*entries)))), "#extent") == [note]
+
+
+@slow
+def test_a_portrait_has_the_keys_labels_and_nothing_unused_or_ignored(made, visit, tmp_path):
+    files = {
+        "taxa.csv": "Taxon,Legs,PeakMonth,Site,Draft\nalpha,long,May,the quarry,x\nbeta,short,June,the pond,y\n",
+        "characters.csv": "Character,Label,Status,ValueType\nLegs,Its legs,key,text\n"
+        "PeakMonth,Most records,display,\nSite,,display,\nDraft,,unused,\n",
+    }
+    tab = visit(made(written(tmp_path / "key", files), "--ignore", "site"))
+    tab.pick("alpha")
+    assert text(tab, "dt, dd") == ["Most records", "May", "Its legs", "long"]
+
+
+@slow
 def test_measurements_as_people_type_them(key, visit):
     tab = visit(key)
     for typed, said in {
@@ -121,6 +193,7 @@ def test_every_ending_says_why(made, visit, tmp_path):
     assert "crow or rook" in twins and "No question in this key tells these apart" in twins
     unsure = ending("q.colour=black&q.crest=no&q.length%20(cm)=")
     assert "best guess" in unsure and "short of 95%" in unsure and "you skipped might help" in unsure
+    assert "One of the likeliest" in ending("q.colour=&q.crest=&q.crest%20shape=&q.length%20(cm)=&not=rook")
     assert "limit of 1 answer" in ending("q.colour=blue", "--budget", 1)
     stranger = "q.colour=yellow&q.crest=yes&q.crest%20shape=fan&q.length%20(cm)=60"
     assert "None of these" in ending(stranger, "--noise", 0.001)
@@ -175,8 +248,13 @@ def test_answers_survive_a_reload_and_travel_as_a_link(key, visit):
     )
     other.press("Open")
     assert (other.answers, other.leaders) == (answers, leaders)
-    other.page.go_back()
-    assert other.answers == []
+    other.press("Share")
+    other.screen.get_by_label("Paste a link").fill("another.html#q.song=loud")
+    other.press("Open")
+    assert "None of its answers fit" in text(other, ".problem")[0] and other.answers == answers
+    tab.page.goto("about:blank")
+    tab.page.goto(f"{key.as_uri()}#")
+    assert tab.heading == COLOUR and tab.answers == []
 
 
 @slow
@@ -205,6 +283,9 @@ def test_ask_takes_up_an_exported_search(made, visit, cli, tmp_path, monkeypatch
             "q.heat=55.5&q.light=red,green&not=fan",
         ),
     }[kind]
+    if kind == "table":
+        (tmp_path / "more").mkdir()
+        arguments[2] = arguments[2].rename(tmp_path / "more" / "questions.csv")
     tab = visit(made(*arguments), fragment)
     saved = tab.export(tmp_path / "search.json")
     assert str(tmp_path) not in saved.read_text() and str(Path(gbs.__file__).parent) not in saved.read_text()
@@ -288,12 +369,21 @@ def test_a_double_click_answers_one_question(made, visit, write):
     tab = visit(made(write("name,a,b\nw,no,no\nx,no,yes\ny,yes,no\nz,yes,yes\n")), viewport=DESKTOP)
     tab.screen.get_by_role("button", name="yes").dblclick()
     assert tab.answers == ["yes"]
+    tab.page.wait_for_timeout(300)
+    tab.screen.get_by_role("button", name="yes").hover()
+    tab.page.mouse.down(click_count=3)  # A browser counts taps on one spot, though they are a little apart.
+    tab.page.mouse.up(click_count=3)
+    assert tab.answers == ["yes", "yes"]
 
 
 @slow
 def test_on_paper_it_is_a_record_without_controls(key, visit):
     tab = visit(key, JAY, color_scheme="dark")
+    tab.pick("jay")
     tab.page.emulate_media(media="print")
+    assert all(own in tab.screen.inner_text() for own in ("Birds", "A made-up museum", "CC0"))
+    tab.page.keyboard.press("Escape")
+    expect(tab.page.locator("dialog")).to_have_count(0)
     printed = tab.page.locator("body").inner_text()
     assert all(own in printed for own in ("jay", "33 cm", "None of these", "CC0"))
     assert not any(own in printed for own in ("Share", "Remove", "Keep going"))

@@ -44,6 +44,7 @@ def adjusted(key: Key, group: str | None, ignore: list[str], questions: Sheet | 
     names = [*(own.name for own in key.characters), *texts]
     finder = Finder(names)
     left_out = {finder.find("character to ignore", name) for name in ignore}
+    hidden = {names[place] for place in left_out}
     if group is not None:
         left_out.add(place := finder.find("character to group by", group))
         key = replace(key, groups=categories(_groups(key, place, names[place])))
@@ -67,7 +68,11 @@ def adjusted(key: Key, group: str | None, ignore: list[str], questions: Sheet | 
     characters = tuple(
         changed(key.characters[old], about.question) for old, about in zip(kept, described, strict=True)
     )
-    return replace(key, characters=characters, notes=(*key.notes, *notes))
+    profiles = [
+        replace(own, texts={name: text for name, text in own.texts.items() if name not in hidden})
+        for own in key.profiles
+    ]
+    return replace(key, characters=characters, notes=(*key.notes, *notes), profiles=profiles)
 
 
 def _groups(key: Key, place: int, name: str) -> list[str]:

@@ -91,9 +91,12 @@ def built(
     names = told_apart(taxa)
     if renamed := [new for old, new in zip(taxa, names, strict=True) if old != new]:
         notes.append(f"Repeated names are told apart as {listing(renamed)}.")
-    profiles = [Profile(own, {}, {}) for own in helps]
+    wordings: dict[str, str] = {}
+    profiles = [Profile(own, {}, {}, wordings) for own in helps]
     for draft, name in zip(drafts, told_apart([draft.name for draft in drafts]), strict=True):
         draft.name = name
+        if draft.is_text and draft.wording:
+            wordings[name] = draft.wording
         if len(draft.states or ()) > MAX_STATES:
             raise ValueError(f"{path}: {name!r} has more states than the limit of {MAX_STATES:,}; split it")
         for taxon, text in draft.texts.items():

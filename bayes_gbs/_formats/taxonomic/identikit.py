@@ -48,11 +48,15 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
         if row("Type").startswith("image"):
             subject = tuple(key(row(heading)) for heading in ("Taxon", "Character", "State"))
             pictures[subject].append(Picture(row("URI"), plain(row("Caption"))))
-    drafts = []
+    drafts, unused = [], []
     for row in characters:
-        name = key(row("Character"))
-        if name != "taxon" and taxa and (name in taxa[0].cells or key(row("Status")) == "key"):
+        name, status = key(row("Character")), key(row("Status"))
+        if status == "unused":
+            unused.append(row("Character"))
+        elif name != "taxon" and taxa and (name in taxa[0].cells or status == "key"):
             drafts.append(_draft(row, values[name], taxa, pictures))
+    if unused:
+        notes.append(f"Left out, since their Status is unused: {listing(unused, 3)}.")
     if odd := sorted(
         {row("Status") for row in characters if key(row("Status")) not in ("key", "display", "unused", "")}
     ):
@@ -130,7 +134,8 @@ def _draft(
         if (text := own(name)) and text[0] != "#" and not notation.is_unknown(text)
     }
     if key(row("Status")) != "key":
-        return Draft(name, is_text=True, texts={t: plain(text) for t, text in cells.items()})
+        texts = {taxon: plain(text) for taxon, text in cells.items()}
+        return Draft(name, is_text=True, wording=plain(row("Label")), texts=texts)
     if kind != "numeric" and kind not in _ORDERS:
         raise ValueError(
             f"{row.place}: the ValueType must be one of {listing(['numeric', *_ORDERS])}, not {quoted(kind)}"

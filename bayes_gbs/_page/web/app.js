@@ -13,6 +13,8 @@ export class App {
   chosen = null;
   /** The parts of a link that this key could not take. @type {string[]} */
   dropped = [];
+  /** The searches that this visit has left behind, as links end. @type {string[]} */
+  past = [];
   /** The remote pictures that have been asked for. @type {Set<number>} */
   fetched = new Set();
   /** Called after each change. */
@@ -24,11 +26,11 @@ export class App {
     this.key = key;
     this.embedded = embedded;
     this.shelf = `bayes-gbs ${location.pathname} ${key.about.title}`;
-    const fragment = location.hash.slice(1) || ifAllowed(() => localStorage.getItem(this.shelf)) || "";
+    const isLink = location.href.includes("#");
+    const fragment = (isLink ? location.hash.slice(1) : ifAllowed(() => localStorage.getItem(this.shelf))) ?? "";
     ({ search: this.search, dropped: this.dropped } = searchIn(key, fragment));
     this.belief = believe(key.model, this.search);
     if (fragment) ifAllowed(() => history.replaceState(null, "", `#${fragment}`));
-    addEventListener("popstate", () => this.#take(location.hash.slice(1)));
   }
 
   /** The question on show; null at the end. */
@@ -46,9 +48,29 @@ export class App {
     this.follow(fragmentOf(this.key, { ...this.search, ...parts }));
   }
 
-  /** Each change is a step in the browser's history, so its Back button undoes one. @param {string} fragment */
+  /** @param {string} fragment */
   follow(fragment) {
-    if (fragment !== location.hash.slice(1)) ifAllowed(() => history.pushState(null, "", `#${fragment}`));
+    const now = fragmentOf(this.key, this.search);
+    if (fragment !== now) this.past.push(now);
+    this.#visit(fragment);
+  }
+
+  undo() {
+    this.#visit(this.past.pop() ?? "");
+  }
+
+  /** After the browser has moved in its history. */
+  arrive() {
+    const fragment = location.hash.slice(1);
+    if (this.past.pop() !== fragment) this.past = [];
+    this.#take(fragment);
+  }
+
+  /** Each change is a step in the browser's history, so its Back button undoes one. A step with a state is a sheet's,
+   * and the change takes its place. @param {string} fragment */
+  #visit(fragment) {
+    const step = history.state ? "replaceState" : "pushState";
+    if (fragment !== location.hash.slice(1)) ifAllowed(() => history[step](null, "", `#${fragment}`));
     this.#take(fragment);
   }
 
@@ -98,7 +120,7 @@ export class App {
 
 /** A browser may deny a page its storage or its history, as in a mail's preview. The key works without them.
  * @template T @param {() => T} attempt */
-function ifAllowed(attempt) {
+export function ifAllowed(attempt) {
   try {
     return attempt();
   } catch (error) {

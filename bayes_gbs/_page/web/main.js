@@ -10,7 +10,7 @@ import { endingCard } from "./screens/ending.js";
 import { questionCard } from "./screens/question.js";
 import { openQuestions } from "./screens/questions.js";
 import { openShare } from "./screens/share.js";
-import { closeSheets } from "./screens/sheet.js";
+import { backFromSheet, closeSheets } from "./screens/sheet.js";
 
 /** @param {App} app */
 function draw(app) {
@@ -36,6 +36,7 @@ async function start() {
   fill(found("nav"), ...Object.entries(sheets).map(([name, open]) => button("button.tab", () => open(app), name)));
   fill(found("footer"), ...colophon(key));
   draw(app);
+  addEventListener("popstate", () => backFromSheet() || app.arrive());
   app.onchange = () => {
     closeSheets();
     draw(app);

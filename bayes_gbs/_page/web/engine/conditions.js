@@ -1,5 +1,7 @@
 // Questions that apply only after certain answers to others, as in `_keys/dependencies.py`.
 
+import { togetherIn } from "./likelihood.js";
+
 /** @import { Column, Gate, Piece } from "./types.js" */
 
 /** Whether the answer `part` implies the answer `whole`. @param {Piece[]} whole @param {Piece[]} part */
@@ -36,7 +38,7 @@ export class Settled {
   add(question, pieces) {
     const column = this.columns[question];
     const applies = appliesBy(column, pieces);
-    this.#told.push({ question, pieces });
+    this.#told.push({ question, pieces: togetherIn(column, pieces)?.parts ?? pieces });
     if (applies) this.#open.push(...column.gates);
     if (applies === false && column.gates.length) this.#shut.push(column.gates);
   }

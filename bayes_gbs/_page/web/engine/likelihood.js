@@ -16,12 +16,19 @@ export function entryOf(column, row) {
   return column.codes ? column.codes[row] : row;
 }
 
+/** The first piece that is several options at once, if any. @param {Column} column @param {Piece[]} pieces */
+export function togetherIn({ together }, pieces) {
+  return pieces.map((piece) => (Array.isArray(piece) ? undefined : together?.[piece])).find(Boolean);
+}
+
 /**
  * By entry, the chance of an answer and whether it is no conflict. It is `novel` if it is unlike all past cases.
  * @param {Column} column @param {Piece[]} pieces
  */
 export function responseTo(column, pieces) {
   const { curves, scale } = column;
+  const together = togetherIn(column, pieces);
+  if (together) return { chances: together.chances, fits: together.fits, novel: false };
   if (curves && scale) {
     const tables = pieces.map((piece) => tabulated(curves, Array.isArray(piece) ? inSteps(scale, piece) : [], 1));
     const summed = (/** @type {"chances" | "fits"} */ part) =>

@@ -1,6 +1,7 @@
 // A search as the end of a link, and as the file that `bayes-gbs ask` takes up.
 
 import { leavesOne } from "./belief.js";
+import { togetherIn } from "./likelihood.js";
 import { spanIn } from "./measuring.js";
 
 /** @import { Key, Piece, Question, Search } from "./types.js" */
@@ -58,6 +59,7 @@ function takes({ questions, candidates, model }, search, name, said) {
   if (question < 0 || (!model.repeatable && search.answers.some((own) => own.question === question))) return false;
   const pieces = [...new Set(said)].map((text) => pieceIn(questions[question], text));
   if (!pieces.every((piece) => piece !== null) || pieces.filter(Array.isArray).length > 1) return false;
+  if (pieces.length > 1 && togetherIn(model.columns[question], pieces)) return false;
   search.answers.push({ question, pieces: pieces.length ? pieces : null });
   return true;
 }
@@ -74,11 +76,12 @@ function pieceIn({ options, measure }, text) {
 }
 
 /** @param {Key} key @param {Search} search */
-export function savedFile({ questions, saved, settings }, { answers, out }) {
+export function savedFile({ questions, model, saved, settings }, { answers, out }) {
   const history = answers.map(({ question, pieces }) => {
     const [first, ...others] = pieces ?? [];
     const isNumber = Array.isArray(first) && first[0] === first[1] && !others.length;
-    const said = pieces?.map((piece) => spelled(questions[question], piece)).join("|") ?? null;
+    const parts = pieces && togetherIn(model.columns[question], pieces)?.parts;
+    const said = (parts ?? pieces)?.map((piece) => spelled(questions[question], piece)).join(parts ? "&" : "|") ?? null;
     return [questions[question].index, isNumber ? first[0] : said];
   });
   const changes = out.length ? { changes: [{ out, at: history.length }] } : {};

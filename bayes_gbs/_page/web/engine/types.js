@@ -60,6 +60,8 @@
  * @property {number[]} outcomeOf That of each option.
  * @property {Scale | null} scale
  * @property {Table} [table]
+ * @property {Record<number, Table & {parts: number[]}>} [together] The options that are several others at once. Each
+ *   is an answer by itself, and no outcome.
  * @property {Curves} [curves]
  * @property {Float64Array} [entropy] That of each entry, once it has been needed.
  */
@@ -120,7 +122,7 @@
  * @property {string} wording
  * @property {Help} help
  * @property {{name: string, help: Help}[]} options
- * @property {{unit: string, extent: [number, number] | null} | null} measure
+ * @property {{unit: string, extent: [number, number] | null, signed: boolean} | null} measure
  * @property {Record<number, string>} comments By candidate.
  * @property {string[]} expected Entries in words; empty if not recorded.
  * @property {Numbers} expectedOf That of each candidate.
@@ -135,7 +137,7 @@
  * @property {Model} model
  * @property {object} saved What every saved search begins with.
  * @property {object} settings Those of a saved search.
- * @property {string} command The one that takes it up.
+ * @property {{command: string, table: string | null}} resuming What takes it up, and beside which file or folder.
  * @property {(string | null)[]} remote The address of each picture that is not in the page.
  */
 

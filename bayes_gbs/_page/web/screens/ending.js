@@ -34,6 +34,7 @@ export function endingCard(app) {
   const pictures = fits && isOne && gallery(app, key.candidates[members[0]].help.pictures.slice(0, 2), name);
   const show = () => (isOne ? openPortrait(app, members[0]) : openGroup(app, name, members));
   const goOn = () => (belief.next === null ? openQuestions(app) : app.change({ goesOn: true }));
+  const guess = equalsOf(app) > 0 ? "One of the likeliest is " : "The best guess is ";
   const eyebrow = { confident: "Identified", no_fit: "No match", exhausted: "Not certain", budget: "Not certain" };
   return el(
     reason === "confident" ? "section.card.ending.sure" : "section.card.ending",
@@ -42,7 +43,7 @@ export function endingCard(app) {
     el(
       "h2",
       { id: "now", tabindex: -1 },
-      fits && el("span.lead-in", reason === "confident" ? "It is most likely " : "The best guess is "),
+      fits && el("span.lead-in", reason === "confident" ? "It is most likely " : guess),
       fits ? quote(name) : "None of these",
     ),
     leader !== null && el("p.figure", chance(probability), " probable"),
@@ -57,6 +58,7 @@ export function endingCard(app) {
         leavesOne(key.model, [...search.out, ...members]) &&
         button("button.plain", () => app.ruleOut(members), isOne || key.groups ? "Not that one" : "Not those"),
       button("button.plain", () => app.restart(), "Start again"),
+      app.past.length > 0 && button("button.link.aside", () => app.undo(), "Undo"),
     ),
   );
 }
@@ -76,14 +78,20 @@ function whyItStopped({ key, belief, search }) {
   return `The key stopped short of ${level} after ${answered}, because no question that is left is worth asking.${skipped}`;
 }
 
+/** How many others are as likely as the leader. @param {App} app */
+function equalsOf({ key, belief: { targets, leader } }) {
+  return targets.filter((own) => own >= targets[leader ?? 0] * (1 - key.model.rules.tie)).length - 1;
+}
+
 /** What else a careful reader should know. @param {App} app @param {number[]} members @param {string} name */
-function cautions({ key, belief, search }, members, name) {
+function cautions(app, members, name) {
+  const { key, belief, search } = app;
   const { leader, reason, targets, candidates, outside } = belief;
   if (leader === null) return [];
   const likeliest = members.reduce((best, own) => (candidates[own] > candidates[best] ? own : best));
   const verdicts = search.answers.filter((own) => own.pieces).map((own) => judged(key, own, likeliest));
   const [conflicts, gaps] = ["conflict", "unknown"].map((kind) => verdicts.filter((own) => own === kind).length);
-  const equals = targets.filter((own) => own >= targets[leader] * (1 - key.model.rules.tie)).length - 1;
+  const equals = equalsOf(app);
   const conflicting = key.model.forest ? "would be unusual for it" : "did not match its description";
   return [
     reason === "no_fit" && `The nearest is ${name}, at ${percent(targets[leader])}.`,

@@ -10,7 +10,7 @@ import { counted } from "./words.js";
 /** Null for a file that proved to be no picture. @param {App} app @param {Picture} picture @param {string} alt */
 export function image(app, { place }, alt) {
   const remote = app.key.remote[place];
-  if (!remote) return app.embedded[place] ? el("img", { alt, loading: "lazy", src: app.embedded[place] }) : null;
+  if (!remote) return app.embedded[place] ? el("img", { alt, src: app.embedded[place] }) : null;
   const element = el("img", { alt }, app.fetched.has(place) ? { src: remote } : { hidden: "", "data-place": place });
   element.addEventListener("error", () => element.replaceWith(el("span.note", "This picture could not be fetched.")));
   return element;

@@ -1,5 +1,6 @@
 // The question in hand, and the ways to answer it.
 
+import { togetherIn } from "../engine/likelihood.js";
 import { spanIn } from "../engine/measuring.js";
 import { button, el, fill, form, input, prose, quote } from "./dom.js";
 import { verdictOf } from "./ending.js";
@@ -11,7 +12,8 @@ import { phrase, plainly } from "./words.js";
 /** @import { App } from "../app.js" */
 /** @import { Piece } from "../engine/types.js" */
 
-/** With more options than this they can be searched. */
+/** Up to the first, plain options fit on a phone's screen. Past the second they can be searched. */
+const FEW_OPTIONS = 8;
 const MANY_OPTIONS = 16;
 /** In characters: an option's help always fits its button up to the first, and a question's is folded past the second. */
 const SHORT_HELP = 40;
@@ -32,7 +34,6 @@ export function questionCard(app, question) {
     options.length > 0 && choices(app, question, earlier),
   );
   const pictures = options.flatMap((own) => own.help.pictures.slice(0, 1));
-  const last = search.answers.length - 1;
   return el(
     "section.card.question",
     { "aria-labelledby": "now" },
@@ -53,7 +54,7 @@ export function questionCard(app, question) {
       button("button.plain", () => openQuestions(app), "Ask another"),
       chosen
         ? button("button.link.aside", () => app.choose(null), "Cancel")
-        : last >= 0 && button("button.link.aside", () => app.remove(last), "Undo"),
+        : app.past.length > 0 && button("button.link.aside", () => app.undo(), "Undo"),
     ),
   );
 }
@@ -66,6 +67,7 @@ function heading(wording) {
 /** One tap answers, unless several are being chosen. @param {App} app @param {number} question @param {Piece[]} earlier */
 function choices(app, question, earlier) {
   const { options, measure } = app.key.questions[question];
+  const standsAlone = (/** @type {number} */ option) => Boolean(togetherIn(app.key.model.columns[question], [option]));
   const picked = new Set(earlier.filter((piece) => typeof piece === "number"));
   const several = input({ type: "checkbox" });
   several.checked = picked.size > 1;
@@ -94,6 +96,9 @@ function choices(app, question, earlier) {
   function mark() {
     items.forEach((item, option) => {
       const choice = item.children[0];
+      const isBarred = several.checked && standsAlone(option);
+      if (isBarred) picked.delete(option);
+      choice.toggleAttribute("disabled", isBarred);
       choice.classList.toggle("picked", picked.has(option));
       choice.ariaPressed = several.checked ? `${picked.has(option)}` : null;
     });
@@ -107,10 +112,14 @@ function choices(app, question, earlier) {
   const words = options.flatMap(({ name }) => plainly(name).split(/[\s-]/));
   list.style.setProperty("--longest-word", `${Math.max(...words.map((word) => word.length))}ch`);
   const textOf = (/** @type {HTMLElement} */ item) => item.children[0].textContent;
+  const toggle =
+    (options.length > 2 || several.checked) && !measure && el("label.toggle", several, "Not sure? Choose several");
+  const isTall = options.length > FEW_OPTIONS || isWordy || options.some(({ help }) => help.pictures.length);
   return el(
     "div.choices",
+    isTall && toggle,
     options.length > MANY_OPTIONS ? searchable("Find an answer", list, items, textOf, (item) => item) : list,
-    (options.length > 2 || several.checked) && !measure && el("label.toggle", several, "Not sure? Choose several"),
+    !isTall && toggle,
     problem,
     confirm,
   );
@@ -120,10 +129,10 @@ function choices(app, question, earlier) {
  * @param {App} app @param {number} question @param {Piece[]} earlier */
 function measurement(app, question, earlier) {
   const own = app.key.questions[question];
-  const { unit = "", extent = null } = own.measure ?? {};
+  const { unit = "", extent = null, signed = false } = own.measure ?? {};
   const [low, high] = earlier.find((piece) => Array.isArray(piece)) ?? [];
   // A phone's keypad for decimals has no minus sign.
-  const shared = { type: "text", inputmode: extent && extent[0] < 0 ? "text" : "decimal", enterkeyhint: "go" };
+  const shared = { type: "text", inputmode: signed ? "text" : "decimal", enterkeyhint: "go" };
   const fields = [low, low === high ? undefined : high].map((value) =>
     input({ ...shared, value: value ?? "", "aria-describedby": "extent problem" }),
   );

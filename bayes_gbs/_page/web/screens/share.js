@@ -1,7 +1,7 @@
 // Taking a search elsewhere: as a link, a file, or on paper.
 
-import { savedFile } from "../engine/saving.js";
-import { button, el, form, input } from "./dom.js";
+import { savedFile, searchIn } from "../engine/saving.js";
+import { button, el, form, input, quote } from "./dom.js";
 import { closeSheets, openSheet } from "./sheet.js";
 
 /** @import { App } from "../app.js" */
@@ -10,6 +10,7 @@ const SAVED_AS = "search.json";
 
 /** @param {App} app */
 export function openShare(app) {
+  const { command, table } = app.key.resuming;
   const isHosted = /^https?:$/.test(location.protocol);
   const contents = encodeURIComponent(savedFile(app.key, app.search));
   const onPaper = () => {
@@ -24,8 +25,8 @@ export function openShare(app) {
       el("p.note", "This page is a file on your device. Whoever has their own copy can paste the link into it, here:"),
     pasting(app),
     el("h3", "As a file"),
-    el("p.note", "Take it up in a terminal, beside the key’s own files:"),
-    el("p", el("code", `${app.key.command} --state ${SAVED_AS}`)),
+    el("p.note", "Take it up in a terminal", ...(table ? [", in the folder that holds ", quote(table)] : []), ":"),
+    el("p", el("code", `${command} --state ${SAVED_AS}`)),
     el("a.plain", { href: `data:application/json,${contents}`, download: SAVED_AS }, "Export the search"),
     el("h3", "On paper"),
     button("button.plain", onPaper, "Print"),
@@ -59,8 +60,10 @@ function pasting(app) {
   const problem = el("p.problem", { role: "alert" });
   const open = () => {
     const fragment = /#(.*=.*)/.exec(field.value.replace(/\s/g, ""))?.[1];
-    if (fragment) app.follow(fragment);
-    else problem.textContent = "That holds no answers. Paste the whole link, with the part after its #.";
+    const { answers, out } = searchIn(app.key, fragment ?? "").search;
+    if (!fragment) problem.textContent = "That holds no answers. Paste the whole link, with the part after its #.";
+    else if (answers.length || out.length) app.follow(fragment);
+    else problem.textContent = "None of its answers fit this key. It may be a link to another one.";
   };
   const row = el("div.inline", el("label.field", "Paste a link", field), el("button.plain", "Open"));
   return form("form", open, row, problem);

@@ -1,24 +1,48 @@
 // What opens over the search, and the lists in it that can be searched.
 
-import { button, el, fill, input } from "./dom.js";
+import { ifAllowed } from "../app.js";
+import { button, el, fill, found, input } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 
 /** A list shows this many at first. */
 const FIRST_FEW = 60;
 
+/** The address at which sheets have a step of their own in the browser's history. @type {string | null} */
+let sheetsAt = null;
+
+function addStep() {
+  if (!history.state) ifAllowed(() => history.pushState("sheet", ""));
+  sheetsAt = location.href;
+}
+
+/** On a phone a sheet fills the screen, so Back closes it and keeps the answers. Whether that is what has happened. */
+export function backFromSheet() {
+  const isBack = sheetsAt === location.href && !history.state;
+  sheetsAt = null;
+  if (!isBack) return false;
+  const sheets = [...document.querySelectorAll("dialog")];
+  if (!sheets.length) history.back(); // It was closed by its button, and left its step behind.
+  sheets.pop()?.close();
+  if (sheets.length) addStep();
+  return true;
+}
+
 /** Closing it leads back to whatever opened it. @param {string} title @param {...Child} content */
 export function openSheet(title, ...content) {
   const sheet = /** @type {HTMLDialogElement} */ (el("dialog", { "aria-label": title, closedby: "any" }));
   const heading = el("h2", { dir: "auto", tabindex: -1, autofocus: "" }, title);
   const close = button("button.plain", () => sheet.close(), "Close");
-  sheet.append(el("div.sheet-head", heading, close), el("div.sheet-body", ...content));
+  const imprint = el("div.imprint.note", el("p", document.title), ...found("footer").cloneNode(true).childNodes);
+  sheet.append(el("div.sheet-head", heading, close), el("div.sheet-body", ...content), imprint);
   sheet.addEventListener("close", () => sheet.remove());
   document.body.append(sheet);
   sheet.showModal();
+  addStep();
 }
 
 export function closeSheets() {
+  sheetsAt = null;
   for (const sheet of document.querySelectorAll("dialog")) sheet.remove();
 }
 
