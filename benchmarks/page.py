@@ -15,7 +15,7 @@ from tests.formats.key_files import written
 from tests.page.agreement import gaps
 from tests.page.browser import NO_BROWSER, PHONE, Tab, chromium, executable
 
-#: From the tap until the next screen is laid out. It answers at random, and goes on past every result.
+#: From the tap until the next screen is laid out. It takes the options in turn, and goes on past every result.
 _ANSWERING = """async count => {
     const times = [];
     const named = words => [...document.querySelectorAll('main button')].find(own => own.textContent === words);

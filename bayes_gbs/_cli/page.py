@@ -48,11 +48,15 @@ def run(args: argparse.Namespace) -> int:
     output = _output(args.output, name)
     if args.pictures is not None and not args.pictures.is_dir():
         raise ValueError(f"--pictures: {args.pictures} is no folder; name the one that holds the pictures")
-    command = shlex.join(["bayes-gbs", "ask", *reading_words(args)])
-    if table == examples.MINERALS:  # Its wordings and help change no probability, so `ask` does without them.
+    words, is_example = reading_words(args), table == examples.MINERALS
+    resuming = {
+        "command": shlex.join(["bayes-gbs", "ask", *words]),
+        "table": None if is_example else words[0],
+    }
+    if is_example:  # Its wordings and help change no probability, so `ask` does without them.
         args.questions = args.questions or table.with_name("minerals_questions.csv")
     search = Search(read_problem(args), confidence=args.confidence, budget=args.budget, seed=0)
-    about = _EXAMPLE if table == examples.MINERALS else portraits.described(search.belief).about
+    about = _EXAMPLE if is_example else portraits.described(search.belief).about
     about = about._replace(
         **{field: own for field in About._fields if (own := getattr(args, field)) is not None}
     )
@@ -63,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         args.questions and Path(args.questions).parent,
     ]
     album = Album([] if args.no_pictures else [own for own in folders if own])
-    page, notes = page_of(search, about, album, command)
+    page, notes = page_of(search, about, album, resuming)
     replace_file(output, data := page.encode(errors="replace"))
     note(*notes)
     counts = {

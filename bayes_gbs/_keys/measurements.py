@@ -71,8 +71,6 @@ class NumericColumn(Column):
         self.inapplicable = NO_SPAN if self._inapplicable.any() else None
         numbers = self._spans[np.abs(self._spans) < OPEN]
         self.low, self.high = float(numbers.min()), float(numbers.max())
-        #: Whether every entry lies from ``low`` to ``high``.
-        self.bounded = not (np.abs(self._spans) >= OPEN).any()
         self.per_unit = _steps_in_one(numbers)
 
         filled = np.where(self._inapplicable[:, None], self.low, self.closed(self._spans))
@@ -85,6 +83,11 @@ class NumericColumn(Column):
         is_small = self.per_unit == 1 and self.low >= 0 and self.high <= 1000
         counts = is_small and not self.unit and not _MEASURED.search(character.name.lower())
         self.counts = counts if character.counts is None else character.counts and self.per_unit == 1
+
+    @property
+    def bounded(self) -> bool:
+        """Whether every entry lies from ``low`` to ``high``."""
+        return not (np.abs(self._spans) >= OPEN).any()
 
     def closed(self, spans: Any) -> np.ndarray:
         """With "<5" as "4 or less", if the step is 1."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from bayes_gbs import __version__, examples
+from bayes_gbs import __version__
 from bayes_gbs._core import storage
 from bayes_gbs._core.loop import settings_of
 from bayes_gbs._finite.problem import space_of
@@ -37,12 +37,13 @@ MAX_CANDIDATES, MAX_CHANCES, MAX_BYTES = 10_000, 40 * 10**6, 50 * 10**6
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([^"]+)";\n', re.MULTILINE)
 
 
-def page_of(search: Search, about: About, album: Album, command: str) -> tuple[str, list[str]]:
-    """The page, and notes. ``command`` is the one that takes up an exported search, but for the name of that file."""
+def page_of(
+    search: Search, about: About, album: Album, resuming: dict[str, str | None]
+) -> tuple[str, list[str]]:
+    """The page, and notes. ``resuming`` has the command that takes up an exported search, and its table."""
     _check_size(search)
     state, space = search.belief, space_of(search.problem)
     assert space.source is not None
-    table = Path(space.source["path"])
     content: dict[str, Any] = {
         "about": about._asdict() | {"assumptions": texts.assumptions_of(search.problem)},
         "questions": texts.questions_of(state, album),
@@ -50,11 +51,8 @@ def page_of(search: Search, about: About, album: Album, command: str) -> tuple[s
         "groups": space.layout.groups,
         "model": model_of(search),
         "saved": {"format": storage.FORMAT, "version": storage.VERSION, "kind": search.kind},
-        "settings": _beside(table, settings_of(search)),
-        "resuming": {
-            "command": command,
-            "table": None if table == examples.MINERALS.resolve() else table.name,
-        },
+        "settings": _beside(Path(space.source["path"]), settings_of(search)),
+        "resuming": resuming,
     }
     addresses, notes = album.addresses()
     embedded = [own if own and own.startswith("data:") else None for own in addresses]

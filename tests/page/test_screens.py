@@ -252,6 +252,9 @@ def test_answers_survive_a_reload_and_travel_as_a_link(key, visit):
     other.screen.get_by_label("Paste a link").fill("another.html#q.song=loud")
     other.press("Open")
     assert "None of its answers fit" in text(other, ".problem")[0] and other.answers == answers
+    other.page.go_back()  # The first closes the sheet.
+    other.page.go_back()
+    assert other.answers == []
     tab.page.goto("about:blank")
     tab.page.goto(f"{key.as_uri()}#")
     assert tab.heading == COLOUR and tab.answers == []

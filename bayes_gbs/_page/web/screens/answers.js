@@ -7,6 +7,11 @@ import { phrase } from "./words.js";
 /** @import { App } from "../app.js" */
 
 /** @param {App} app */
+export function undoButton(app) {
+  return app.past.length > 0 && button("button.link.aside", () => app.undo(), "Undo");
+}
+
+/** @param {App} app */
 export function answersPanel(app) {
   const { key, search } = app;
   const settled = settledBy(key.model, search);

@@ -2,6 +2,7 @@
 
 import { leavesOne, membersOf } from "../engine/belief.js";
 import { judged } from "../engine/verdicts.js";
+import { undoButton } from "./answers.js";
 import { button, el, quote } from "./dom.js";
 import { gallery, withOffer } from "./gallery.js";
 import { openGroup, openPortrait } from "./portrait.js";
@@ -58,7 +59,7 @@ export function endingCard(app) {
         leavesOne(key.model, [...search.out, ...members]) &&
         button("button.plain", () => app.ruleOut(members), isOne || key.groups ? "Not that one" : "Not those"),
       button("button.plain", () => app.restart(), "Start again"),
-      app.past.length > 0 && button("button.link.aside", () => app.undo(), "Undo"),
+      undoButton(app),
     ),
   );
 }

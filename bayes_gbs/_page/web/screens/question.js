@@ -2,6 +2,7 @@
 
 import { togetherIn } from "../engine/likelihood.js";
 import { spanIn } from "../engine/measuring.js";
+import { undoButton } from "./answers.js";
 import { button, el, fill, form, input, prose, quote } from "./dom.js";
 import { verdictOf } from "./ending.js";
 import { gallery, image, openHelp, withOffer } from "./gallery.js";
@@ -52,9 +53,7 @@ export function questionCard(app, question) {
       "div.actions",
       button("button.plain", () => app.answer(question, null), "Skip"),
       button("button.plain", () => openQuestions(app), "Ask another"),
-      chosen
-        ? button("button.link.aside", () => app.choose(null), "Cancel")
-        : app.past.length > 0 && button("button.link.aside", () => app.undo(), "Undo"),
+      chosen ? button("button.link.aside", () => app.choose(null), "Cancel") : undoButton(app),
     ),
   );
 }
