@@ -109,6 +109,10 @@ class Dialogue:
         """Take an ``--answer``, or a line that is none of the ``commands``."""
         self._tell(line)
 
+    def waits_for_us(self) -> bool:
+        """Whether a pipe that is silent after the result may be waiting for this process to end."""
+        return True
+
     def completions(self, line: str) -> list[str]:
         """The lines that Tab may make of the start of one."""
         return []
@@ -137,10 +141,10 @@ class Dialogue:
         while unused < _MOST_UNUSED:
             stopped = (query := self.current()) is None
             prompts = talks and (self.stays or not stopped)
-            if stopped and not is_terminal():
-                wait()
-            elif stopped and not prompts:
+            if stopped and is_terminal() and not prompts:
                 return None
+            if stopped and not is_terminal() and self.waits_for_us():
+                wait()
             if prompts:
                 note("", *self.show(query))
             line = typed(prompt=prompts)

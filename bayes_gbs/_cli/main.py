@@ -22,7 +22,7 @@ COMMANDS = {
     "simulate": "run many searches of a table and report how fast the error falls",
     "tree": "print a table as an identification key",
     "page": "write a table or a key as one web page that works offline",
-    "bisect": "find the commit at which a test became flaky",
+    "bisect": "find the commit at which a test became flaky, slow or fixed",
     "select": "pick the best of many models with few labels",
 }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import io
 import logging
 import math
 import warnings
@@ -13,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from bayes_gbs._cli.output import aligned, note, print_json, say
+from bayes_gbs._cli.pictures import check_picture, save_picture
 from bayes_gbs._cli.tables import add_table_arguments, rates, read_problem, reader_options
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._policies import rules
 from bayes_gbs._support.checks import within
-from bayes_gbs._support.disk import check_writable, is_one_of, replace_file
+from bayes_gbs._support.disk import check_writable, is_one_of
 from bayes_gbs._support.text import percent
 
-_PICTURES = (".png", ".svg", ".pdf")
 _THRESHOLDS, _N_THRESHOLDS = "thresholds", 64
 
 
@@ -51,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
         check_writable(path)
         if is_one_of(path, [args.table]):
             raise ValueError(f"{path} is the table itself; name another file")
-    if args.plot is not None and args.plot.suffix.lower() not in _PICTURES:
-        raise ValueError(f"--plot must end in {', '.join(_PICTURES)}, not be {args.plot}")
+    if args.plot is not None:
+        check_picture(args.plot)
     problem = _problem(args)
 
     from bayes_gbs import diagnostics
@@ -199,11 +198,10 @@ def _plot(trials: Any, certificate: Any, path: Path) -> None:
 
     from bayes_gbs import plots
 
-    figure, picture = Figure(figsize=(10, 4), layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=(10, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # A run without errors has nothing to show on a log scale.
         plots.error_decay(trials, certificate, ax=left)
         plots.log_C(trials, ax=right)
-        figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130)
-    replace_file(path, picture.getvalue())
+        save_picture(figure, path)

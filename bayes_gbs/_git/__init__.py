@@ -1,1 +1,1 @@
-"""Layer 4: repositories, worktrees and the processes that test them."""
+"""Layer 4: repositories and lists, the places where they are checked out, and the processes that test them."""

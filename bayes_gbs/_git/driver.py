@@ -1,4 +1,4 @@
-"""Running a bisection to its end, on one worktree or several at once."""
+"""Running a bisection to its end, with one worker or several at once."""
 
 from __future__ import annotations
 
@@ -10,18 +10,23 @@ from contextlib import closing, suppress
 from pathlib import Path
 from statistics import fmean
 
-from bayes_gbs._bisection.bisection import Bisection, ask_beside
+from bayes_gbs._bisection.bisection import ask_beside
+from bayes_gbs._git.logs import RunLogs
+from bayes_gbs._git.numbers import Measured
+from bayes_gbs._git.places import Bench
 from bayes_gbs._git.processes import Processes, Stopped
-from bayes_gbs._git.repository import Repository
-from bayes_gbs._git.trial import Outcome, Recipe, Runner
-from bayes_gbs._git.worktrees import Worktree
+from bayes_gbs._git.recipe import Recipe
+from bayes_gbs._git.resuming import Resumable
+from bayes_gbs._git.retries import Retries
+from bayes_gbs._git.subjects import Subject
+from bayes_gbs._git.trial import Outcome, Runner
 
 #: Times are averaged over this many of the latest, because a first build is often much slower than the rest.
 _RECENT = 8
 
 
 class Driver:
-    """Gives each worktree a thread that chooses, tests, tells and saves.
+    """Gives each bench a thread that chooses, tests, tells and saves.
 
     Signals reach only the main thread, which waits, so an interruption never falls between a run and its saving.
     When the search stops, runs that have begun are finished: dropping them would favour the quicker outcome.
@@ -36,13 +41,15 @@ class Driver:
 
     def __init__(
         self,
-        bisection: Bisection,
+        bisection: Resumable,
+        subject: Subject,
         state: Path,
         switch_cost: float | None,
         report: Callable[[str, Outcome], None],
     ) -> None:
         self._bisection, self._state, self._report = bisection, state, report
-        self._fixed_cost = switch_cost
+        self._subject, self._fixed_cost = subject, switch_cost
+        self._retries = Retries(bisection, subject.base)
         self._turn = threading.Condition()
         self._pending: list[str] = []
         self._stopped = False
@@ -64,30 +71,32 @@ class Driver:
             return self._fixed_cost
         return 0.0 if move is None or test is None else move / (test + self._bookkeeping)
 
-    def run(self, repository: Repository, trees: Sequence[Worktree], recipe: Recipe, base: str) -> None:
+    def run(self, benches: Sequence[Bench], recipe: Recipe, logs: RunLogs) -> None:
         """Go on until the search stops. Any error or interruption ends every test that is running."""
-        with closing(Processes(repository.environment)) as processes, ThreadPoolExecutor(len(trees)) as pool:
-            runner = Runner(recipe, processes, base)
+        with (
+            closing(Processes(self._subject.environment)) as processes,
+            ThreadPoolExecutor(len(benches)) as pool,
+        ):
+            runner = Runner(recipe, self._subject, processes, logs)
             try:
-                for worker in [pool.submit(self._work, runner, tree, processes) for tree in trees]:
+                for worker in [pool.submit(self._work, runner, bench, processes) for bench in benches]:
                     worker.result()
             finally:
                 self._stop(processes)
 
-    def _work(self, runner: Runner, tree: Worktree, processes: Processes) -> None:
+    def _work(self, runner: Runner, bench: Bench, processes: Processes) -> None:
         try:
             with suppress(Stopped):
-                while (commit := self._take(tree)) is not None:
-                    self._record(commit, runner.run(tree, commit))
+                while (commit := self._take(bench)) is not None:
+                    self._record(commit, runner.run(bench, commit))
         except BaseException:
             self._stop(processes)
             raise
 
-    def _take(self, tree: Worktree) -> str | None:
+    def _take(self, bench: Bench) -> str | None:
         with self._turn:
             while not self._stopped:
-                commit = ask_beside(self._bisection, self._pending, tree.commit, self.switch_cost)
-                if commit is not None:
+                if (commit := self._choose(bench)) is not None:
                     self._pending.append(commit)
                     return commit
                 if not self._pending:
@@ -95,11 +104,25 @@ class Driver:
                 self._turn.wait()
             return None
 
+    def _choose(self, bench: Bench) -> str | None:
+        if self._retries.hopeless:
+            return None
+        commit = ask_beside(self._bisection, self._pending, bench.held, self.switch_cost)
+        if commit is not None:
+            return self._retries.witness(self._pending) or commit
+        return None if self._pending else self._retries.second_chance()
+
     def _record(self, commit: str, outcome: Outcome) -> None:
         with self._turn:
-            start = time.perf_counter()
+            start, journal = time.perf_counter(), self._bisection.journal
             self._pending.remove(commit)
-            self._bisection.tell(commit, outcome.failed)
+            if self._retries.settles(commit, outcome):
+                answer = outcome.answer
+                self._bisection.tell(
+                    commit, journal.number(answer) if isinstance(answer, Measured) else answer
+                )
+            journal.endings[outcome.ending] = journal.endings.get(outcome.ending, 0) + 1
+            journal.gave_up = self._retries.hopeless
             self._bisection.save(self._state)
             for times, seconds in (self._moves, outcome.move_seconds), (self._tests, outcome.test_seconds):
                 if seconds is not None:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import errno
+import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -33,35 +37,55 @@ class Processes:
             start_new_session=True,
         )
 
-    def run(self, command: Sequence[str], folder: Path, output: IO[bytes], limit: float | None) -> int | None:
-        """The exit status as a shell gives it, or None if ``limit`` seconds passed. OSError if it cannot start."""
+    def run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        variables: Mapping[str, str],
+        streams: tuple[IO[bytes], IO[bytes]],
+        limit: float | None,
+    ) -> tuple[int | None, float]:
+        """The exit status as a shell gives it, or None if ``limit`` seconds passed; and the seconds taken.
+
+        OSError if it cannot start.
+        """
+        launch = partial(
+            subprocess.Popen,
+            cwd=folder,
+            env={**self._environment, **variables, "PWD": str(folder)},
+            stdin=subprocess.DEVNULL,
+            stdout=streams[0],
+            stderr=streams[1],
+            start_new_session=True,
+        )
         with self._lock:
             if self._stopped:
                 raise Stopped
-            process = subprocess.Popen(
-                command,
-                cwd=folder,
-                env={**self._environment, "PWD": str(folder)},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
+            start = time.perf_counter()
+            try:
+                process = launch(command)
+            except OSError as error:
+                if error.errno != errno.ENOEXEC:
+                    raise
+                process = launch(["/bin/sh", "-c", 'exec "$0" "$@"', *command])  # A script with no shebang.
             self._running.add(process.pid)
             self._tell_guard(f"+{process.pid}\n")
-        try:
-            status = process.wait(limit)
-        except subprocess.TimeoutExpired:
-            status = None
+        # Waiting with a time limit polls, which would round every time up by as much as 50 ms.
+        alarm = threading.Timer(limit or 0, guard.kill_group, [process.pid])
+        if limit is not None:
+            alarm.start()
+        status = process.wait()
+        seconds = time.perf_counter() - start
+        alarm.cancel()
         with self._lock:
             guard.kill_group(process.pid)
             self._running.remove(process.pid)
             self._tell_guard(f"-{process.pid}\n")
-            stopped = self._stopped
-        process.wait()
-        if stopped:
-            raise Stopped
-        return 128 - status if status is not None and status < 0 else status
+            if self._stopped:
+                raise Stopped
+        if limit is not None and seconds >= limit and status == -signal.SIGKILL:
+            return None, limit
+        return 128 - status if status < 0 else status, seconds
 
     def stop(self) -> None:
         """End what is running, and start nothing more."""

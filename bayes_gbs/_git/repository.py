@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,25 +14,56 @@ from bayes_gbs._support.text import printable, quoted
 
 #: Of the variables that git calls local to a repository, these carry the user's settings and name no place.
 _SETTINGS = ("GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT", "GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE")
+FULL_ID = "[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_EVENTS = ("post-checkout", "post-index-change", "reference-transaction")
+#: The user's hooks expect the user's work tree, and a file monitor would outlive ours. Hooks that are set in the
+#: configuration do not heed ``core.hooksPath``.
+QUIET = tuple(
+    word
+    for setting in (
+        f"core.hooksPath={os.devnull}",
+        "core.fsmonitor=false",
+        *(f"hook.{event}.enabled=false" for event in _EVENTS),
+    )
+    for word in ("-c", setting)
+)
 
 
 class GitError(ValueError):
     """git ended with an error."""
 
 
-def git(*arguments: str | Path, env: Mapping[str, str] | None = None, stdin: str = "") -> str:
-    """What git prints. It runs in its own session, so that Ctrl-C cannot cut a change to a worktree in two."""
+def git(
+    *arguments: str | Path, env: Mapping[str, str] | None = None, stdin: str = "", shielded: bool = False
+) -> str:
+    """What git prints.
+
+    If ``shielded``, it runs in its own session, where Ctrl-C cannot cut its work in two. There it has no terminal
+    on which to ask for a password, so that is not for anything that may make a partial clone fetch.
+    """
     try:
         done = subprocess.run(
-            ["git", *arguments], input=stdin.encode(), capture_output=True, env=env, start_new_session=True
+            ["git", *arguments],
+            input=os.fsencode(stdin),
+            capture_output=True,
+            env=env,
+            start_new_session=shielded,
         )
     except FileNotFoundError:
         raise ValueError("the program git was not found; install it, or put it on PATH") from None
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"status {done.returncode}"]
         cause = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[-1])
-        raise GitError(f"git: {printable(cause)}")
+        # git indents the files that it means, and the command that it recommends.
+        details = [line.strip() for line in lines if line.startswith("\t")][:3]
+        joint = " " if cause.endswith(":") else "; git suggests: "
+        raise GitError(printable(f"git: {cause}" + (joint + ", ".join(details) if details else "")))
     return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def entries(output: str) -> list[str]:
+    """What git printed under ``-z``."""
+    return output.split("\0")[:-1]
 
 
 class Range(NamedTuple):
@@ -53,7 +85,15 @@ class Repository:
             #: The folder that all its worktrees share.
             self.common = Path(git("rev-parse", "--git-common-dir")).resolve()
         except GitError as error:
-            raise ValueError(f"{error}; run this inside the repository to bisect") from None
+            if "safe.directory" in str(error):
+                raise
+            raise ValueError(f"{error}; run this inside the repository to bisect, or give --list") from None
+        #: The folder of the current worktree's own index and settings.
+        self.own = Path(git("rev-parse", "--absolute-git-dir"))
+        inside = git("rev-parse", "--is-inside-work-tree") == "true"
+        #: The root of the user's work tree, if the current folder is in one.
+        self.top = Path(git("rev-parse", "--show-toplevel")).resolve() if inside else None
+        self.is_partial = any(self.common.glob("objects/pack/*.promisor"))
         local = set(git("rev-parse", "--local-env-vars").split()).difference(_SETTINGS)
         #: The environment without GIT_DIR, GIT_INDEX_FILE and the like, which would lead back to the user's tree.
         self.environment = {name: value for name, value in os.environ.items() if name not in local}
@@ -66,9 +106,33 @@ class Repository:
                 raise GitError
             return git("rev-parse", "--verify", f"{found}^{{commit}}")
         except GitError:
+            deepen = ", or deepen this shallow clone with git fetch --unshallow" * bool(self._cut_off())
             raise ValueError(
-                f"{quoted(revision)} names no commit in this repository; give a branch, a tag or a commit id"
+                f"{quoted(revision)} names no commit in this repository; give a branch, a tag or a commit id{deepen}"
             ) from None
+
+    def commits(self, revisions: Iterable[str]) -> dict[str, str]:
+        """The full ids of those of many texts that are revisions."""
+        texts = [text for text in revisions if re.fullmatch(r"[\w./~^+-]+", text)]
+        # A partial clone would try to fetch every full id that it lacks.
+        found = {text: text.lower() for text in texts if re.fullmatch(FULL_ID, text.lower())}
+        if asked := [text for text in texts if text not in found]:
+            lines = "".join(f"{text}^{{commit}}\n" for text in asked)
+            answers = git("cat-file", "--batch-check=%(objectname)", stdin=lines).split("\n")
+            found |= {text: line for text, line in zip(asked, answers, strict=True) if " " not in line}
+        return found
+
+    def within(self, path: str, option: str) -> str:
+        """A path from the current folder, as one from the root of the work tree."""
+        place = Path(os.path.abspath(path))
+        place = place.parent.resolve() / place.name
+        if self.top is None or not place.is_relative_to(self.top):
+            raise ValueError(f"{option} {quoted(path)} is outside the work tree; name a path inside it")
+        if not place.exists():
+            raise ValueError(
+                f"{option} {quoted(path)} does not exist; paths are taken from the current folder"
+            )
+        return place.relative_to(self.top).as_posix()
 
     def subjects(self, commits: Sequence[str]) -> dict[str, str]:
         """The first line of each commit's message."""
@@ -101,9 +165,15 @@ class Repository:
         options = ["--parents", f"--max-count={MAX_COMMITS + 1}", *["--first-parent"] * first_parent]
         lines = git("rev-list", *options, tip, *(f"^{commit}" for commit in goods), "--").split("\n")
         check_size(len(lines) + 1)
-        parents = {ids[0]: ids[1 : 2 if first_parent else None] for ids in map(str.split, reversed(lines))}
+        parents = {
+            ids[0]: list(dict.fromkeys(ids[1 : 2 if first_parent else None]))  # A parent can be listed twice.
+            for ids in map(str.split, reversed(lines))
+        }
         roots = [commit for commit, some in parents.items() if not some]
-        self._refuse_if_cut_off(roots)
+        if cut := self._cut_off().intersection(roots):
+            raise ValueError(
+                f"this shallow clone lacks the parents of the suspect {min(cut)[:12]}; run git fetch --unshallow"
+            )
         # An unrelated history that was merged in is suspect too, so its root must not pass for a good source.
         parents |= dict.fromkeys(roots, bases[:1])
         sources = {
@@ -123,9 +193,6 @@ class Repository:
         pairs = zip(changed, changed[1:], strict=False)
         return {line for line, following in pairs if line in history.numbers and following.startswith(":")}
 
-    def _refuse_if_cut_off(self, roots: list[str]) -> None:
+    def _cut_off(self) -> set[str]:
         shallow = self.common / "shallow"
-        if shallow.exists() and (cut := set(roots).intersection(shallow.read_text().split())):
-            raise ValueError(
-                f"this shallow clone lacks the parents of the suspect {min(cut)[:12]}; run git fetch --unshallow"
-            )
+        return set(shallow.read_text().split()) if shallow.exists() else set()

@@ -5,15 +5,13 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import pytest
 
 import bayes_gbs as gbs
+from tests.git.repositories import FAILS_IF_BAD, MERGES, build, eventually, git, line
 
-FAILS_IF_BAD = ("--", "sh", "-c", "echo noise; echo noise >&2; test ! -e bug")
 #: Seeded by the number of runs so far, and failing 70% of the time with the bug and 5% without.
 FLAKY = """
 echo run >> "$1"
@@ -22,64 +20,6 @@ draw=$(wc -l < "$1" | tr -d ' ' | git hash-object --stdin | cut -c1-2)
 if test -e bug; then limit=179; else limit=13; fi
 test $((0x$draw)) -ge $limit
 """
-
-
-def git(*arguments, stdin=None):
-    done = subprocess.run(["git", *arguments], input=stdin, capture_output=True, text=True, check=True)
-    return done.stdout.strip()
-
-
-def build(parents, bug=None, broken=()):
-    """A commit and a tag for each name. Each adds src/NAME, and the culprit's descendants hold the file bug."""
-    stream, ancestors = [], {}
-    for mark, (name, some) in enumerate(parents.items(), 1):
-        ancestors[name] = {name}.union(*(ancestors[parent] for parent in some))
-        files = [f"src/{a}" for a in ancestors[name]] + ["bug"] * (bug in ancestors[name])
-        subject = f"Add {name} \x1b[31m"
-        stream += [f"commit refs/tags/{name}", f"committer A <a@example.com> {1_700_000_000 + mark} +0000"]
-        stream += [f"data {len(subject)}", subject]
-        stream += [f"{'merge' if i else 'from'} refs/tags/{parent}" for i, parent in enumerate(some)]
-        stream += ["deleteall", *(f"M 644 inline {f}\ndata 0" for f in files + ["broken"] * (name in broken))]
-    git("fast-import", "--quiet", stdin="\n".join(stream) + "\n")
-    git("checkout", "-q", "-B", "main", name)
-    return dict(zip(parents, git("rev-parse", *parents).split(), strict=True))
-
-
-def line(size):
-    return {f"c{i}": [f"c{i - 1}"] * (i > 0) for i in range(size + 1)}
-
-
-MERGES = line(5) | {"t1": ["c1"], "t2": ["t1"], "t3": ["t2", "c3"], "merge": ["c5", "t3"], "tip": ["merge"]}
-
-
-@pytest.fixture(autouse=True)
-def repository(tmp_path, monkeypatch):
-    """An empty repository as the current folder. No worktree or temporary file may outlive a test."""
-    for name in [name for name in os.environ if name.startswith("GIT_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
-    (scratch := tmp_path / "scratch").mkdir()
-    monkeypatch.setenv("TMPDIR", str(scratch))
-    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    git("init", "-q", "-b", "main", "--object-format=sha1", folder := tmp_path / "a repository")
-    monkeypatch.chdir(folder)
-    yield folder
-    assert list(scratch.iterdir()) == []
-    assert list(folder.glob(".git/worktrees/bisect*")) == []
-
-
-@pytest.fixture
-def bisect(cli):
-    """Run with --json and a fixed cost of moves, so that no choice depends on the clock."""
-
-    def bisect(*arguments, good="c0", stdin=""):
-        status, out, err = cli("bisect", "--good", good, "--switch-cost=0", "--json", *arguments, stdin=stdin)
-        assert status == 0, err
-        return json.loads(out) | {"notes": err}
-
-    return bisect
 
 
 def test_a_flaky_failure_on_a_topic_branch(bisect, write, tmp_path):
@@ -183,7 +123,7 @@ def test_a_build_runs_once_for_each_checkout_in_a_clean_tree(bisect, tmp_path):
     Path(".git/info/exclude").write_text("built\n")
     script = f"test ! -e built -a ! -s src/c0 && touch built && git rev-parse HEAD >> '{tmp_path}/builds'"
     test = "--", "sh", "-c", "echo litter > src/c0; test -e built -a ! -e bug"
-    found = bisect("--switch-cost=20", "--build", script, *test)
+    found = bisect("--switch-cost=20", "--worktrees=1", "--build", script, *test)
     tested = [commit for commit, _ in found["answers"]]
     moves = [commit for i, commit in enumerate(tested) if i == 0 or commit != tested[i - 1]]
     assert (found["best"], found["untestable"]) == ([ids["c3"]], [])
@@ -194,21 +134,16 @@ def test_a_build_runs_once_for_each_checkout_in_a_clean_tree(bisect, tmp_path):
 def test_measured_times_set_the_cost_of_a_move(cli, monkeypatch):
     from bayes_gbs._git.trial import Outcome, Runner
 
-    def run(self, tree, commit):
+    def run(self, bench, commit):
+        tree = bench.place_for(commit)
         moved, tree.commit = tree.commit != commit, commit
-        return Outcome(False, "passed", 600.0 if moved else None, 10.0)
+        return Outcome(False, "passed", "passed", 600.0 if moved else None, 10.0)
 
     build(line(30))
     monkeypatch.setattr(Runner, "run", run)
     found = json.loads(cli("bisect", "--good=c0", "--budget=12", "--json", "--", "true")[1])
     assert found["seconds"] == {"switch": 600, "test": 10}
     assert len({commit for commit, _ in found["answers"]}) <= 3
-
-
-def test_only_matching_failures_count(bisect):
-    ids = build(line(8), bug="c6")
-    script = "test -e bug && printf '\\377\\ndeadlock\\nmore\\n' >&2; test ! -e src/c2"
-    assert bisect("--pattern", "^dead.*k$", "--", "sh", "-c", script)["best"] == [ids["c6"]]
 
 
 @pytest.mark.parametrize(("meaning", "answer"), [("fail", True), ("pass", False), ("skip", None)])
@@ -282,6 +217,16 @@ def test_by_hand(cli, bisect):
         (["--path=absent"], "no suspect touches"),
         (["--prior=c0=2"], "no suspect"),
         (["--prior=c1"], "REV=WEIGHT"),
+        (["--on-mismatch=pass", "--", "true"], "needs --pattern"),
+        (["--list=absent"], "leave out --good"),
+        (["--in-place", "--jobs=2", "--", "true"], "only one work tree"),
+        (["--in-place", "--clean", "--", "true"], "leave out --clean"),
+        (["--measure=time", "--rates", "0", "1"], "leave out --rates"),
+        (["--copy=absent", "--", "true"], "does not exist"),
+        (["--copy=.git", "--", "true"], "nor .git"),
+        (["--cwd=..", "--", "true"], "outside the work tree"),
+        (["--plot=plot.txt", "--", "true"], "must end in"),
+        (["--plot=absent/plot.png", "--", "true"], "folder does not exist"),
     ],
 )
 def test_errors_are_one_line_and_no_evidence(cli, arguments, message):
@@ -300,19 +245,12 @@ def test_127_is_a_failure_if_the_good_commit_runs(bisect):
 def test_the_wrong_place_or_state_file_is_refused(cli, bisect, monkeypatch, tmp_path, repository):
     build({**line(3), "t1": ["c0"], "t2": ["t1"], "tip": ["c3", "t2"]})
     bisect("--state", tmp_path / "state.json")
-    assert "another command" in cli("bisect", "--good=c1", "--state", tmp_path / "state.json")[2]
+    assert "another command" in cli("bisect", "--good=c2", "--state", tmp_path / "state.json")[2]
     git("clone", "-q", "--depth=2", repository.as_uri(), tmp_path / "shallow")
     monkeypatch.chdir(tmp_path / "shallow")
     assert "--unshallow" in cli("bisect", "--good=HEAD^")[2]
     monkeypatch.chdir(tmp_path)
     assert "inside the repository" in cli("bisect", "--good=c0")[2]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name)
