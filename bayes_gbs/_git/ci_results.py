@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from bayes_gbs._formats.files import open_records
 from bayes_gbs._git import verdicts
+from bayes_gbs._git.logs import colourless
 from bayes_gbs._git.numbers import Measured, written
 from bayes_gbs._git.subjects import Subject
 from bayes_gbs._support import notation
@@ -19,7 +21,7 @@ from bayes_gbs._support.text import listing, quoted
 #: Headings, without case or punctuation.
 _COMMIT = re.compile(r"(?:head|git|commit)*(?:commit|sha1?|hash|rev|revision)(?:id)?|item|version")
 _NUMBER = re.compile(
-    r"(?:value|result|measurement|time|seconds|duration|elapsed|mean|median|score)(?:[mnu]?s)?"
+    r"(?:value|result|time|seconds|duration|elapsed|mean|median|score|(?=[mnu]s))(?:in)?(?:([mnu]s)|s)?"
 )
 _FAILED, _PASSED = re.compile("(?:is)?fail(?:ed|ure)?"), re.compile("(?:is)?(?:pass(?:ed)?|success|ok)")
 _STATUS = re.compile("exit(?:code|status)?|returncode|rc")
@@ -41,7 +43,7 @@ def read_results(path: Path, text: str | None, subject: Subject, *, numbers: boo
             f"{path} names no {subject.noun} of this search; give one and its result on each line"
         )
     # Rows of commits that are unknown here may come before the first that is known.
-    headed = [place for place in range(start) if not any(map(_is_result, rows[place][1]))]
+    headed = [place for place in range(start) if not any(map(_is_data, rows[place][1]))]
     header = max((rows[place][1] for place in reversed(headed)), key=_filled, default=[])
     body = [row for row in rows[headed[-1] + 1 if headed else 0 :] if row[1] != header]
     columns = list(zip_longest(*(cells for _, cells in body), fillvalue=""))
@@ -107,11 +109,19 @@ def _numbers(
         raise ValueError(
             f"{path} has commas that may mark decimals or thousands; write its numbers as 1234.5"
         )
-    return chosen[0], lambda cell: written(notation.with_points(cell, mark))
+    unit = (named := _NUMBER.fullmatch(headings[chosen[0]])) and named[1]
+
+    def parse(cell: str) -> Measured | None:
+        found = written(notation.with_points(unicodedata.normalize("NFKC", cell), mark))
+        return found and Measured(found.value, found.unit or unit or "")
+
+    return chosen[0], parse
 
 
 def _table(path: Path, subject: Subject) -> list[_Line]:
-    rows = [(number, [cell.strip() for cell in cells]) for number, cells in open_records(path).rows]
+    rows = [
+        (number, [colourless(cell).strip() for cell in cells]) for number, cells in open_records(path).rows
+    ]
     rows = [(number, cells) for number, cells in rows if any(cells) and not cells[0].startswith("# ")]
     if all(len(cells) == 1 for _, cells in rows):
         return [(number, _divided(cells[0], subject)) for number, cells in rows]
@@ -148,9 +158,11 @@ def _cell(value: Any) -> str:
     return "" if value is None or isinstance(value, dict | list) else str(value)
 
 
-def _is_result(cell: str) -> bool:
+def _is_data(cell: str) -> bool:
     is_heading = _FAILED.fullmatch(cell.lower()) or _PASSED.fullmatch(cell.lower())
-    return bool(written(cell)) or (verdicts.failed(cell) is not None and not is_heading)
+    return bool(written(cell) or re.fullmatch("[0-9a-f]{7,}", cell)) or (
+        verdicts.failed(cell) is not None and not is_heading
+    )
 
 
 def _filled(cells: list[str]) -> int:

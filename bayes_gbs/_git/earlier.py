@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from bayes_gbs._formats.files import read_bytes, read_text
 from bayes_gbs._git import verdicts
 from bayes_gbs._git.bisect_log import BisectLog, is_log, read_log
 from bayes_gbs._git.ci_results import PastResult, read_results
+from bayes_gbs._git.logs import colourless
 from bayes_gbs._git.numbers import Measured
 from bayes_gbs._git.subjects import Subject
 from bayes_gbs._support.text import counted, quoted
@@ -35,7 +37,10 @@ class EarlierFile:
             self._path.write_bytes(read_bytes(path, _MOST_BYTES))
         with open(self._path, "rb") as file:
             self._text = None if file.read(4) == b"PK\x03\x04" else read_text(self._path, None, _MOST_BYTES)
-        self.log = read_log(path, self._text) if self._text and is_log(self._text) else None
+        plain = unicodedata.normalize(
+            "NFKC", colourless(self._text or "")
+        )  # As pasted from a terminal or a page.
+        self.log = read_log(path, plain) if is_log(plain) else None
         self.results: list[tuple[str, bool | Measured]] = []
         self.untestable: list[str] = []
         self.note = ""

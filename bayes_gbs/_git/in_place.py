@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from bayes_gbs._git.checkouts import Checkout
-from bayes_gbs._git.places import Place
+from bayes_gbs._git.places import Workplace
 from bayes_gbs._git.repository import GitError, Repository, entries
+from bayes_gbs._git.submodules import pins
 from bayes_gbs._support.disk import claim
-from bayes_gbs._support.text import listing
+from bayes_gbs._support.text import listing, quoted
 
 _NOBODY = ("-c", "user.name=bayes-gbs", "-c", "user.email=bayes-gbs@localhost")
 
 
-class OwnTree(Place):
+class OwnTree(Workplace):
     """It never deletes or overwrites a file that is untracked or ignored.
 
     ``home`` is the command of git that goes back to where the user was. That may use force, since the files that
@@ -25,9 +26,11 @@ class OwnTree(Place):
     def __init__(self, tree: Checkout, home: tuple[str, ...], warn: Callable[[str], None]) -> None:
         super().__init__(tree.path)
         self._tree, self._home, self._warn = tree, home, warn
+        self._submodules = [path for path in pins(tree, "HEAD") if (tree.path / path / ".git").exists()]
 
     def check_out(self, commit: str) -> None:
         self.commit = None
+        self._spare_submodules(commit)
         self._set_aside()
         move = (
             "checkout",
@@ -54,6 +57,14 @@ class OwnTree(Place):
             self._set_aside()
         finally:
             self._tree.git(*self._home, shielded=True)
+
+    def _spare_submodules(self, commit: str) -> None:
+        """git would put a file in the place of one without a word, whatever that held."""
+        for path in self._submodules:
+            if self._tree.git("--literal-pathspecs", "ls-tree", commit, "--", path)[:6] not in ("", "160000"):
+                raise ValueError(
+                    f"commit {commit[:12]} would overwrite your submodule {quoted(path)}; leave out --in-place"
+                )
 
     def _set_aside(self) -> None:
         """A change may be the test's or the user's, so it is kept where git can bring it back."""

@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 
 from bayes_gbs._bisection.history import History
 from bayes_gbs._formats.files import read_text
-from bayes_gbs._git.places import Place
+from bayes_gbs._git.places import Workplace
 from bayes_gbs._git.recipe import Recipe
 from bayes_gbs._git.subjects import Subject
 from bayes_gbs._support.packing import digest
@@ -52,7 +52,7 @@ class ItemList(Subject):
     def names(self, texts: Iterable[str]) -> dict[str, str]:
         return {text: text for text in texts if text in self.history.numbers}
 
-    def places(self, count: int, recipe: Recipe) -> AbstractContextManager[Sequence[Place]]:
+    def places(self, count: int, recipe: Recipe) -> AbstractContextManager[Sequence[Workplace]]:
         return nullcontext([_ItemPlace(self.items) for _ in range(count)])
 
     def shared(self, names: Sequence[str]) -> Collection[str]:
@@ -63,7 +63,7 @@ class ItemList(Subject):
         }
 
 
-class _ItemPlace(Place):
+class _ItemPlace(Workplace):
     def __init__(self, items: list[str]) -> None:
         super().__init__(Path.cwd())
         self._items = items

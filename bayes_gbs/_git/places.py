@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 
-class Place:
+class Workplace:
     """A folder that holds one commit at a time."""
 
     def __init__(self, path: Path) -> None:
@@ -49,7 +49,7 @@ class Bench:
         would then test the latest build of another.
     """
 
-    def __init__(self, places: Sequence[Place], *, tentative: bool = False) -> None:
+    def __init__(self, places: Sequence[Workplace], *, tentative: bool = False) -> None:
         self._places, self._tentative = list(places), tentative and len(places) > 1
 
     @property
@@ -57,7 +57,7 @@ class Bench:
         """The commits that need no checkout and no build."""
         return [place.commit for place in self._places if place.commit is not None]
 
-    def place_for(self, commit: str) -> Place:
+    def place_for(self, commit: str) -> Workplace:
         holding = [place for place in self._places if place.commit == commit]
         empty = [place for place in reversed(self._places) if place.commit is None]
         place = (holding or empty or self._places)[0]
@@ -65,6 +65,6 @@ class Bench:
         self._places.append(place)
         return place
 
-    def built_in(self, place: Place) -> None:
+    def built_in(self, place: Workplace) -> None:
         if self._tentative and not place.has_products():
             self._places, self._tentative = [place], False

@@ -45,7 +45,8 @@ class Retries:
         else:
             self._strikes[commit] += 1
             doubtful = commit in self._answered or outcome.ending in (UNRELATED, UNMEASURED)
-            if doubtful and self._strikes[commit] < _PATIENCE:
+            decisive = commit in self._witnesses and len(self._streak) >= self._streak_limit
+            if self._strikes[commit] < (_PATIENCE if doubtful else 1 + decisive):
                 return False
             self._streak.add(commit)
         self._count(commit, outcome.answer is not None)

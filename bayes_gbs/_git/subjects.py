@@ -11,7 +11,7 @@ from typing import Any
 
 from bayes_gbs._bisection.history import History
 from bayes_gbs._git.in_place import own_tree
-from bayes_gbs._git.places import Place
+from bayes_gbs._git.places import Workplace
 from bayes_gbs._git.recipe import Recipe
 from bayes_gbs._git.repository import Range, Repository
 from bayes_gbs._git.worktrees import worktrees
@@ -41,7 +41,7 @@ class Subject(ABC):
         """`name`, for those of many texts that have one."""
 
     @abstractmethod
-    def places(self, count: int, recipe: Recipe) -> AbstractContextManager[Sequence[Place]]:
+    def places(self, count: int, recipe: Recipe) -> AbstractContextManager[Sequence[Workplace]]:
         """Where to test."""
 
     def short(self, name: str) -> str:
@@ -87,7 +87,7 @@ class Commits(Subject):
         return self.repository.commits(texts)
 
     @contextmanager
-    def places(self, count: int, recipe: Recipe) -> Iterator[Sequence[Place]]:
+    def places(self, count: int, recipe: Recipe) -> Iterator[Sequence[Workplace]]:
         if recipe.in_place:
             with own_tree(self.repository, self._warn) as tree:
                 yield [tree]

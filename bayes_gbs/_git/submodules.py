@@ -13,8 +13,8 @@ from bayes_gbs._git.snapshot import remove
 
 def forget_dropped(tree: Checkout, commit: str) -> None:
     """Before a checkout: remove the submodules that ``commit`` lacks, which git would leave among its files."""
-    if pinned := _pinned(tree, "HEAD"):
-        for path in pinned.keys() - _pinned(tree, commit).keys():
+    if pinned := pins(tree, "HEAD"):
+        for path in pinned.keys() - pins(tree, commit).keys():
             remove(tree.path / path)
 
 
@@ -23,7 +23,7 @@ def fill(tree: Checkout, homes: Sequence[Path], top: Path | None, *, keep_ignore
 
     ``homes`` are the user's git folders that may hold the clones, and ``top`` is the user's work tree.
     """
-    pinned = _pinned(tree, "HEAD")
+    pinned = pins(tree, "HEAD")
     for name, path in _named(tree) if pinned else ():
         folder = tree.path / path
         if path not in pinned or not folder.is_dir():  # A sparse checkout leaves some out.
@@ -54,7 +54,7 @@ def _clone(inner: Checkout, clones: Sequence[Path]) -> None:
             inner.git("config", "--", "remote.origin.url", origin)
 
 
-def _pinned(tree: Checkout, commit: str) -> dict[str, str]:
+def pins(tree: Checkout, commit: str) -> dict[str, str]:
     """The commit of each submodule, by its path. Most projects have none, and are spared a listing."""
     if not (tree.path / ".gitmodules").is_file():
         return {}

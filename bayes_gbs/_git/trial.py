@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from bayes_gbs._git.logs import RunLogs, colourless, excerpt, last_lines, lines_of
 from bayes_gbs._git.numbers import Measured, printed
-from bayes_gbs._git.places import Bench, Place
+from bayes_gbs._git.places import Bench, Workplace
 from bayes_gbs._git.processes import Processes
 from bayes_gbs._git.recipe import ANSWERS, Recipe
 from bayes_gbs._git.subjects import Subject
@@ -112,7 +112,7 @@ class Runner:
         )
         return Outcome(None, UNMEASURED, why)
 
-    def _prepare(self, place: Place, commit: str) -> _Exit | None:
+    def _prepare(self, place: Workplace, commit: str) -> _Exit | None:
         """How the build ended; None if the commit lacks the folder in which to run."""
         place.check_out(commit)
         folder = place.path / self._recipe.folder
@@ -120,10 +120,10 @@ class Runner:
             return None
         return _Exit(0) if self._build is None else self._execute(self._build, place, None)
 
-    def _test(self, place: Place) -> _Exit:
+    def _test(self, place: Workplace) -> _Exit:
         return self._execute(place.words(self._recipe.command), place, self._recipe.timeout)
 
-    def _check(self, command: tuple[str, ...], ended: _Exit, place: Place, commit: str) -> None:
+    def _check(self, command: tuple[str, ...], ended: _Exit, place: Workplace, commit: str) -> None:
         """Raise if this ending aborts the search."""
         if (ended.status or 0) >= _CRASH and self._recipe.on_crash == "abort":
             seek = " if a crash is the failure you seek, or else --on-crash skip"
@@ -145,7 +145,7 @@ class Runner:
         self._can_start.add(command)
         place.commit = None  # The base is there now, and perhaps not built.
 
-    def _execute(self, command: Sequence[str], place: Place, limit: float | None) -> _Exit:
+    def _execute(self, command: Sequence[str], place: Workplace, limit: float | None) -> _Exit:
         """Output goes to files: a pipe would stay open for as long as any process that the command started."""
         reads = self._recipe.measure == "output" and command is not self._build
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as apart:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bayes_gbs._git import submodules
 from bayes_gbs._git.checkouts import Checkout
-from bayes_gbs._git.places import Place
+from bayes_gbs._git.places import Workplace
 from bayes_gbs._git.repository import QUIET, GitError, Repository, entries, git
 from bayes_gbs._git.snapshot import Snapshot, differences, make_writable, remove, snapshot
 from bayes_gbs._support.disk import claim
@@ -24,7 +24,7 @@ _OURS = re.compile(rf"^worktree (.*/{_PREFIX}\w+)/bisect-\d+$", re.MULTILINE)
 _registry = threading.Lock()
 
 
-class Worktree(Place):
+class Worktree(Workplace):
     """A detached worktree, made when it is first used. ``copies`` are brought in from the user's work tree."""
 
     def __init__(self, repository: Repository, path: Path, copies: Sequence[str], keep_ignored: bool) -> None:

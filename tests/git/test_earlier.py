@@ -70,7 +70,7 @@ def test_a_file_of_the_first_release_resumes_and_is_reused(bisect, pattern):
         "c1=pass\nc3=fail\nc2=?\nnone=fail",
         "Nightly\n\nrun;branch;sha;status;conclusion\n1;main;{other};completed;failure\n"
         "2;main;{c1:.9};completed;success\n3;main;{c3:.9};completed;failure\n4;main;{c2:.9};completed;cancelled\n",
-        "commit,passed\n{c1},1\n{c3},0\n{c2},\n{other},1\n",
+        "commit,passed\n{other},\n\x1b[33m{c1}\x1b[m,1\n{c3},0\n{c2},\n",
         "exit code\tcommit\n0\tc1\n2\tc3\n\tc2\n0\t{other}\n",
         '[{{"conclusion": "success", "headSha": "{c1}"}}, {{"conclusion": "failure", "headSha": "{c3}"}},'
         '{{"conclusion": "", "headSha": "{c2}"}}, {{"conclusion": "failure", "headSha": "{other}"}}]',
@@ -88,7 +88,7 @@ def test_results_from_ci(bisect, write, text):
 
 def test_numbers_from_ci(bisect, write):
     ids = build(line(3))
-    path = write("run;commit;seconds\n7;c1;1,5\n8;c3;2,25\n9;c2;\n")
+    path = write("run;commit;Time (ms)\n7;c1;1\u00a0500,0\n8;c3;2,25 s\n9;c2;\n")
     assert earlier(bisect("--measure=time", "--earlier", path)) == [(ids["c1"], 1.5), (ids["c3"], 2.25)]
 
 

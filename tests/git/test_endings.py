@@ -56,7 +56,7 @@ def test_it_stops_early_if_every_build_fails_and_goes_on_once_mended(cli, bisect
     options = "--build", f"echo first; echo no compiler; test -e '{tmp_path}/mended'", *FAILS_IF_BAD
     status, out, err = cli("bisect", "--good=c0", *options)
     assert (status, out.split(",")[0]) == (0, "Every build failed")
-    assert err.count("the build failed") <= 5
+    assert err.count("the build failed") <= 7
     assert err.endswith("  | first\n  | no compiler\n")
     (tmp_path / "mended").touch()
     found = bisect("--budget=3", *options)
@@ -109,6 +109,17 @@ def test_a_fix_is_reported_and_then_found_from_the_same_runs(cli, bisect):
         found = bisect("--direction", direction, *sh("test -e bug"))
         assert found["best"] == [ids["c3"]]
         assert "Resuming" in found["notes"]
+
+
+def test_findings_are_put_in_words_once_they_are_likely(cli, bisect, monkeypatch):
+    build(line(4))
+    findings = {"bursts": 0.93, "uneven": 0.89, "second_change": 0.95}
+    monkeypatch.setattr("bayes_gbs.Bisection.findings", lambda _: findings)
+    out = cli("bisect", "--good=c0", "--answer=fail")[1]
+    assert "spells (93.0%)" in out
+    assert "second change (95.0%)" in out
+    assert "varies" not in out
+    assert bisect()["findings"] == findings
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import bayes_gbs as gbs
+from bayes_gbs._git.places import Bench, Workplace
 from tests.git.repositories import FAILS_IF_BAD, build, commit, eventually, git, line, sh
 
 
@@ -22,6 +23,13 @@ def test_going_back_to_a_kept_worktree_takes_no_build(bisect, tmp_path):
     assert found["best"] == [ids["c2"]]
     assert sum(a != b for a, b in zip(tested, tested[1:], strict=False)) > 3
     assert (tmp_path / "builds").read_text().split() == list(dict.fromkeys(tested))
+
+
+def test_the_worktree_that_was_used_longest_ago_gives_way():
+    bench = Bench([Workplace(Path(name)) for name in "xy"])
+    for name in "abac":
+        bench.place_for(name).check_out(name)
+    assert sorted(bench.held) == ["a", "c"]
 
 
 @pytest.mark.parametrize("script", ["ls > '{}'", "ls > made && cp made '{}'"])
@@ -69,7 +77,7 @@ def test_untracked_files_are_copied_in(bisect):
     assert found["best"] == [ids["c2"]]
 
 
-def test_submodules_come_from_the_local_clone_and_are_cleaned(bisect, tmp_path):
+def test_submodules_come_from_the_local_clone_and_are_cleaned(cli, bisect, tmp_path):
     git("init", "-q", remote := tmp_path / "remote")
     (remote / "version").write_text("1")
     old = commit(folder=remote)
@@ -89,7 +97,7 @@ def test_submodules_come_from_the_local_clone_and_are_cleaned(bisect, tmp_path):
     test = sh('test -e lib/vendored -a -e lib/version && exit 125; test "$(cat lib/version)" != 2')
     found = bisect("--worktrees=1", "--build", script, *test, good=good)
     assert (found["best"], found["untestable"]) == ([bad], [])
-    assert bisect("--budget=1", "--prior", f"{bad}=0", "--", "true", good=good)["n_queries"] == 1
+    assert "overwrite your submodule" in cli("bisect", "--good", good, "--in-place", "--", "false")[2]
     assert git("status", "--porcelain") == ""
 
 

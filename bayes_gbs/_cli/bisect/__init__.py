@@ -22,7 +22,7 @@ from bayes_gbs._git.driver import Driver
 from bayes_gbs._git.earlier import EarlierFile
 from bayes_gbs._git.logs import RunLogs
 from bayes_gbs._git.numbers import Measured
-from bayes_gbs._git.places import Bench, Place
+from bayes_gbs._git.places import Bench, Workplace
 from bayes_gbs._git.priors import weights
 from bayes_gbs._git.recipe import Recipe
 from bayes_gbs._git.resuming import Past, Resumable, key
@@ -129,12 +129,16 @@ def _drive(
     args: argparse.Namespace,
     subject: Subject,
     recipe: Recipe,
-    places: Sequence[Place],
+    places: Sequence[Workplace],
     logs: RunLogs,
 ) -> dict[str, float | None]:
     jobs = args.jobs or 1
     benches = [Bench(places[job::jobs], tentative=args.worktrees is None) for job in range(jobs)]
     note(f"Each run's output is kept in {logs.folder}")
+    if len(places) > jobs and args.worktrees is None:
+        note(
+            "Built worktrees are kept for reuse; if the build writes anything outside them, add --worktrees 1."
+        )
     bisection.save(args.state)
     driver = Driver(bisection, subject, args.state, args.switch_cost, partial(progress, bisection, subject))
     driver.run(benches, recipe, logs)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import argparse
 from contextlib import suppress
-from typing import Any
 
 from bayes_gbs._cli.bisect.report import standing
 from bayes_gbs._cli.dialogue import Dialogue
 from bayes_gbs._git import verdicts
 from bayes_gbs._git.numbers import written
-from bayes_gbs._git.places import Place
+from bayes_gbs._git.places import Workplace
 from bayes_gbs._git.resuming import Resumable
 from bayes_gbs._git.subjects import Commits, Subject
 from bayes_gbs._support.text import quoted
@@ -18,7 +17,7 @@ from bayes_gbs._support.text import quoted
 
 class ByHand(Dialogue):
     def __init__(
-        self, bisection: Resumable, args: argparse.Namespace, subject: Subject, place: Place
+        self, bisection: Resumable, args: argparse.Namespace, subject: Subject, place: Workplace
     ) -> None:
         super().__init__(bisection, args)
         self.bisection, self.subject, self.place = bisection, subject, place
@@ -63,9 +62,8 @@ class ByHand(Dialogue):
             with suppress(ValueError):
                 line = f"{self.query(name.strip())}={word}"
         super().heed(line)
-
-    def taken(self, query: Any, text: str, answer: Any) -> None:
-        self._unprompted += 1 if query != self._shown else -1
+        self._unprompted += 1 if "=" in line and self.bisection.history[-1][0] != self._shown else -1
 
     def waits_for_us(self) -> bool:
+        """A script that names its own commits follows no prompts. It is silent because a test is running."""
         return self._unprompted <= 0

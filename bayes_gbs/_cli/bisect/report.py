@@ -22,7 +22,7 @@ _FINDINGS = {
     "uneven": "The rate varies among the {noun}s on one side ({}); confirm with more runs on each side of the change.",
     "drift": "The machine drifts during the search ({}); a quieter one would take fewer runs.",
     "second_change": "There is a second change ({}); search each side of the first again, as a range of its own.",
-    "opposite": "The {quantity} {went} ({}); add --direction {other} to find where, from the runs that are saved.",
+    "opposite": "The {quantity} {went} ({}); add --direction {other} to search for that, from the saved runs.",
 }
 
 
