@@ -10,18 +10,21 @@ NumPyro numbers the values of a site that it enumerates, so answers that it draw
 """
 
 from bayes_gbs.models._case_forest import case_forest
-from bayes_gbs.models._flaky_bisection import flaky_bisection
+from bayes_gbs.models._flaky_bisection import flaky_bisection, flaky_runs
 from bayes_gbs.models._kernel_halfspace import kernel_halfspace
 from bayes_gbs.models._latent_labels import latent_labels
 from bayes_gbs.models._measurement_response import measurement_response
 from bayes_gbs.models._noise_rates import noise_rates
 from bayes_gbs.models._noisy_response import noisy_response
+from bayes_gbs.models._shifted_numbers import shifted_numbers
 from bayes_gbs.models._table_response import case_response, table_response
 
 __all__ = [
     "case_forest",
     "case_response",
     "flaky_bisection",
+    "flaky_runs",
+    "shifted_numbers",
     "kernel_halfspace",
     "latent_labels",
     "measurement_response",

@@ -20,23 +20,15 @@ _STAYS = (1, 2, 4, 8, 16, 32, 64)
 #: However dear a move, stay for no run that tells this many times less than one elsewhere. Such runs only polish
 #: a rate, which does not bring the end nearer.
 _MOST_INFORMATION_RATIO = 64
-#: The runs that each end of the history gets before "nothing changed" is believed.
-_RUNS_AT_ENDS = 6
-_MISSED = 0.05
+#: A change the other way is followed up from this probability, so that the ending can tell of it.
+_WORTH_FOLLOWING = 0.25
 
 
-def unchecked_end(belief: CulpritBelief) -> int | None:
-    """A good source or the bad sink, if it is testable and has had too few runs.
-
-    In a long history the first and the last suspect have so little prior mass that "nothing changed" can reach
-    any confidence without a run that would tell it from them. While no run at all has failed, the sink gets
-    enough runs to show the rarest failure that counts, but for a chance of `_MISSED`.
-    """
+def unchecked_end(belief: CulpritBelief, due: tuple[float, float]) -> int | None:
+    """A good source or the bad sink, if it is testable and has had fewer runs than are ``due`` there."""
     sink, sources = belief.ancestry.size - 1, range(belief.ancestry.n_sources)
-    rarest = belief.rate_prior.least_difference / 2
-    due = _RUNS_AT_ENDS if belief.total[0] else np.log(_MISSED) / np.log1p(-rarest)
-    wanting = [sink] if belief.downstream[:, sink].sum() < due else []
-    wanting += sources if belief.runs_on_sources < _RUNS_AT_ENDS else []
+    wanting = [sink] if belief.tally[sink] < due[1] else []
+    wanting += sources if sum(belief.tally[source] for source in sources) < due[0] else []
     return next((commit for commit in wanting if belief.tried.get(commit, True)), None)
 
 
@@ -54,26 +46,29 @@ class InformationPerCost:
     confidence: float | None
 
     def __call__(self, belief: CulpritBelief, rng: np.random.Generator) -> int:
-        return self.starting_at(belief.current, belief, rng)
+        return self.holding([] if belief.current is None else [belief.current], belief, rng)
 
-    def starting_at(self, current: int | None, belief: CulpritBelief, rng: np.random.Generator) -> int:
-        """For someone who has the commit ``current`` checked out."""
-        if looks_unchanged(belief, self.confidence) and (end := unchecked_end(belief)) is not None:
+    def holding(self, held: list[int], belief: CulpritBelief, rng: np.random.Generator) -> int:
+        """For someone to whom it costs nothing to go to the commits ``held``."""
+        end = unchecked_end(belief, belief.due_before_acquittal)
+        if end is not None and looks_unchanged(belief, self.confidence):
             return end
-        worth = information = np.maximum(belief.information, 1e-15)
+        end = unchecked_end(belief, belief.due_before_blame)
+        if end is not None and any(is_sure(mass, self.confidence) for _, mass in belief.leaders(1)):
+            return end
+        worth = information = np.maximum(belief.worth, 1e-15)
         if self.switch_cost > 0:
             worth = _worth_of_moving(belief, information, self.switch_cost)
-            if current is not None:
-                worth[current] = information[current]
+            worth[held] = information[held]
         if belief.closed:
             worth = worth * chance_testable(len(worth), belief.tried)
         return pick_best(worth, rng)
 
 
 def when_shown(belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
-    """The stopping rule. The prior alone ends no search: blame takes a failure and a pass, acquittal both ends."""
+    """The stopping rule. The prior alone ends no search: blame takes two answers that differ, acquittal both ends."""
     (culprit, unchanged), hidden = belief.changepoint[:2], belief.groups.hidden
-    checked = unchecked_end(belief) is None
+    checked = unchecked_end(belief, belief.due_before_acquittal) is None
     if belief.prior[hidden].any():
         # Only the prior can favour "nothing changed" over a hidden culprit, unless the rate is one that no
         # change allows. A prior alone is no ground for either conclusion.
@@ -81,11 +76,15 @@ def when_shown(belief: Any, summary: Summary, confidence: float | None) -> Reaso
         refuted = culprit[hidden].sum() < 0.1 * prior_odds * unchanged
         if not refuted and (belief.exhausted or (checked and looks_unchanged(belief, confidence))):
             return "exhausted"
+    opposite = belief.changepoint.opposite
+    checked &= opposite < _WORTH_FOLLOWING or is_sure(opposite, confidence)
+    may_blame = belief.varies and unchecked_end(belief, belief.due_before_blame) is None
     shown = summary._replace(
-        probability=summary.probability if belief.total.all() else None,
+        probability=summary.probability if may_blame else None,
         none_of_these=summary.none_of_these if checked else 0.0,
     )
-    return when_sure(belief, shown, confidence)
+    stuck = confidence is not None and belief.is_stuck
+    return when_sure(belief, shown, confidence) or ("exhausted" if stuck else None)
 
 
 def _worth_of_moving(belief: CulpritBelief, information: np.ndarray, switch_cost: float) -> np.ndarray:
@@ -93,8 +92,7 @@ def _worth_of_moving(belief: CulpritBelief, information: np.ndarray, switch_cost
 
     Repeated runs reveal, at a falling pace, at most whether the commit is bad and what the first run tells.
     """
-    is_bad = belief.ancestry.sums(belief.changepoint.culprit).clip(0, 1)
-    most = binary_entropy(is_bad) + information
+    most = binary_entropy(belief.is_bad) + information
     left, worth = 1 - information / most, information / _MOST_INFORMATION_RATIO
     for stay in _STAYS:
         worth = np.maximum(worth, most * (1 - left**stay) / (switch_cost + stay))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from operator import length_hint
@@ -27,7 +28,7 @@ class History:
         check_size(len(parents))
         given = list(parents)
         place = {name: i for i, name in enumerate(given)}
-        links = [[place[parent] for parent in some] for some in parents.values()]
+        links = [[place[parent] for parent in dict.fromkeys(some)] for some in parents.values()]
         has_child = {parent for some in links for parent in some}
         sinks = [i for i in range(len(given)) if i not in has_child]
         if len(sinks) > 1:
@@ -52,13 +53,30 @@ class History:
 
     @classmethod
     def from_graph(cls, graph: Any) -> History:
-        """From a networkx DiGraph with edges from parent to child."""
-        if not hasattr(graph, "pred"):
+        """From a networkx DiGraph with edges from parent to child, or from a list with the oldest first."""
+        if hasattr(graph, "pred"):
+            check_size(len(graph))
+            return cls({name: list(graph.predecessors(name)) for name in graph})
+        if not hasattr(graph, "tolist") and (
+            not isinstance(graph, Sequence) or isinstance(graph, str | bytes)
+        ):
             raise ValueError(
-                f"history must be a networkx DiGraph with edges from parent to child, not {quoted(graph)}"
+                "history must be a networkx DiGraph with edges from parent to child, or a list with the oldest "
+                f"first, not {quoted(graph)}"
             )
-        check_size(len(graph))
-        return cls({name: list(graph.predecessors(name)) for name in graph})
+        check_size(length_hint(graph))
+        items = graph.tolist() if hasattr(graph, "tolist") else list(graph)
+        try:
+            twice = [item for item, count in Counter(items).items() if count > 1]
+        except TypeError:
+            raise ValueError(
+                "history holds items that cannot be names; use text, numbers or tuples"
+            ) from None
+        if twice:
+            raise ValueError(
+                f"history lists {listing(twice)} more than once; give each item a name of its own"
+            )
+        return cls({item: items[max(place - 1, 0) : place] for place, item in enumerate(items)})
 
     def parents_of(self, name: Hashable) -> list[Any]:
         """The names of a commit's parents."""

@@ -1,7 +1,7 @@
-"""The two failure rates, summed out of `bayes_gbs.models.flaky_bisection`.
+"""The regime and the two failure rates, summed out of `bayes_gbs.models.flaky_runs`.
 
 Rates lie on a grid. The prior ties them only by a least difference, so the sum over pairs is a cumulative sum
-along the grid.
+along the grid. Arrays end with the rows and columns of `bayes_gbs._bisection.regimes`.
 """
 
 from __future__ import annotations
@@ -10,61 +10,126 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_gbs._math.information import binary_entropy, drawn, log, log_sum
-from bayes_gbs._math.priors import CONSTANT_RATE, RATE_AFTER, RATE_BOUNDS, RATES, rate_before
+from bayes_gbs._bisection.regimes import HIGH, LOW, REGIME_OF
+from bayes_gbs._math.information import drawn, log, log_sum
+from bayes_gbs._math.priors import (
+    CONSTANT_RATE,
+    RATE_BOUNDS,
+    RATES,
+    REGIMES,
+    UNEVEN,
+    RatePairs,
+    is_sought,
+    rate_pairs,
+)
 
-#: What a run can be expected to show at each rate: its chance of failing, and its entropy.
-MOMENTS = np.stack([RATES, binary_entropy(RATES)], axis=1)
-# A finite stand-in for log 0, so that a count of 0 times it is 0.
-_LOG_CHANCES = np.maximum(log(np.stack([RATES, 1 - RATES])), -1e200)
+#: Likelihoods this many nats below the best count as 0. Their products would be subnormal, which is slow.
+_NEGLIGIBLE = 300
 
 
 class Rate(NamedTuple):
-    """A failure rate's posterior mean, and a central interval."""
+    """A posterior mean, and a central interval."""
 
     mean: float
     low: float
     high: float
 
 
-class RatePrior:
-    """P(before) P(after | before) if a commit is to blame, and one rate if nothing changed."""
+class Sides(NamedTuple):
+    """For each of some hypotheses: the log evidence, the share of it that is of a change that is sought, and the
+    posterior of the row and the rate on each side."""
 
-    def __init__(self, least_difference: float) -> None:
-        self.least_difference = least_difference
-        before, self._lowest = rate_before(least_difference)
-        # P(after | before) is `RATE_AFTER` cut off below `_lowest`. Its normaliser goes with the rate before.
-        normaliser = self._above(RATE_AFTER)
-        self._before = before / np.where(normaliser > 0, normaliser, 1)
-        #: For each rate after, how many rates before allow it.
+    log_evidence: np.ndarray
+    sought: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+
+
+class RatePrior:
+    """P(a change, regime, before, after): a mixture of `RatePairs`."""
+
+    def __init__(self, least_difference: float, direction: str, hint: tuple[float, float] | None) -> None:
+        self.least_difference, self._direction = least_difference, direction
+        self._parts = [_Cut(pairs) for pairs in rate_pairs(least_difference, direction, hint)]
+
+    def given_change(self, old: np.ndarray, new: np.ndarray, only: bool | None = None) -> Sides:
+        """For hypotheses that have these log likelihoods on each side.
+
+        ``only`` keeps the changes that are sought, or those that are not.
+        """
+        before, after, wanted = np.zeros_like(old), np.zeros_like(new), np.zeros(old.shape[:2])
+        (even_old, log_old), (even_new, log_new) = _scaled(old[:, :UNEVEN]), _scaled(new[:, :UNEVEN])
+        # Under uneven rates one rate, the low side's, sets both sides: for a rise, and for a fall.
+        uneven, log_uneven = _scaled(old[:, [LOW, HIGH]] + new[:, [HIGH, LOW]])
+        for part in self._parts:
+            if only not in (None, sought := is_sought(part.falls, self._direction)):
+                continue
+            low, high = (after, before) if part.falls else (before, after)
+            on_low, on_high = part.marginals(*(even_old, even_new)[:: -1 if part.falls else 1])
+            on_both = part.low * uneven[:, int(part.falls)]
+            low[:, :UNEVEN] += on_low
+            high[:, :UNEVEN] += on_high
+            low[:, LOW] += on_both
+            high[:, HIGH] += on_both
+            if sought:
+                wanted[:, :UNEVEN] += on_low.sum(axis=-1)
+                wanted[:, HIGH if part.falls else LOW] += on_both.sum(axis=-1)
+
+        totals = before.sum(axis=-1)
+        log_rows = log(totals * REGIMES[REGIME_OF]) + np.hstack([log_old + log_new, log_uneven])
+        log_evidence = log_sum(log_rows, axis=-1)
+        shares = np.exp(log_rows - np.maximum(log_evidence, -np.finfo(float).max)[:, None])
+        factor = shares / np.where(totals > 0, totals, 1)
+        before *= factor[..., None]
+        after *= factor[:, [*range(UNEVEN), HIGH, LOW], None]
+        return Sides(log_evidence, (wanted * factor).sum(axis=-1).clip(0, 1), before, after)
+
+    def draw(
+        self, old: np.ndarray, new: np.ndarray, sought: bool, rng: np.random.Generator
+    ) -> list[tuple[int, int]]:
+        """The row and the place of the rate on each side, from their posterior under one hypothesis."""
+        row, place = drawn_place(self.given_change(old[None], new[None], sought).before[0], rng)
+        only = np.full_like(old, -1e200)
+        only[row, place] = 0
+        return [(row, place), drawn_place(self.given_change(only[None], new[None], sought).after[0], rng)]
+
+
+def given_no_change(log_likelihood: np.ndarray) -> Sides:
+    """As one hypothesis, which has all the runs on its low side."""
+    joint = log_likelihood + log(np.append(REGIMES, 0)[:, None] * CONSTANT_RATE)
+    posterior = np.exp(joint - log_sum(joint))[None]
+    return Sides(log_sum(joint)[None], np.zeros(1), posterior, posterior)
+
+
+def drawn_place(posterior: np.ndarray, rng: np.random.Generator) -> tuple[int, int]:
+    """A row and a column."""
+    return divmod(int(drawn(posterior.ravel(), np.float64(rng.random()))), posterior.shape[1])
+
+
+class _Cut:
+    """Sums over one `RatePairs`."""
+
+    def __init__(self, pairs: RatePairs) -> None:
+        self.falls, self.low = pairs.falls, pairs.weight * pairs.low
+        self._high, self._lowest = pairs.high, pairs.lowest
+        # P(high | low) is cut off below `_lowest`. Its normaliser goes with the low rate.
+        normaliser = self._above(pairs.high)
+        self._low = self.low / np.where(normaliser > 0, normaliser, 1)
+        #: For each high rate, how many low rates allow it.
         self._allowed = np.searchsorted(self._lowest, np.arange(len(RATES)), side="right")
 
-    def given_change(self, old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The log evidence and the posteriors of both rates, for rows of (failures, passes) on each side."""
-        (before, log_before), (after, log_after) = _likelihood(old), _likelihood(new)
-        before, after = before * self._before, after * RATE_AFTER
-        below = np.concatenate([np.zeros((len(before), 1)), before.cumsum(axis=1)], axis=1)
-        before, after = before * self._above(after), after * below[:, self._allowed]
-        evidence = before.sum(axis=1, keepdims=True)
-        divisor = np.where(evidence > 0, evidence, 1)
-        return log(evidence[:, 0]) + log_before + log_after, before / divisor, after / divisor
+    def marginals(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The prior times the likelihoods of both sides, summed over the high rate and over the low."""
+        low, high = low * self._low, high * self._high
+        below = np.zeros((*low.shape[:-1], len(RATES) + 1))
+        low.cumsum(axis=-1, out=below[..., 1:])
+        return low * self._above(high), high * below[..., self._allowed]
 
-    def given_no_change(self, counts: np.ndarray) -> tuple[float, np.ndarray]:
-        """The log evidence and the posterior of the one rate, for all the (failures, passes)."""
-        log_joint = counts @ _LOG_CHANCES + np.log(CONSTANT_RATE)
-        log_evidence = float(log_sum(log_joint))
-        return log_evidence, np.exp(log_joint - log_evidence)
-
-    def draw(self, old: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
-        """Both rates from their posterior, given the (failures, passes) on each side of a culprit."""
-        before = drawn(self.given_change(old[None], new[None])[1][0], np.float64(rng.random()))
-        after = _likelihood(new[None])[0][0] * RATE_AFTER * (np.arange(len(RATES)) >= self._lowest[before])
-        return RATES[before], RATES[drawn(after, np.float64(rng.random()))]
-
-    def _above(self, after: np.ndarray) -> np.ndarray:
-        """For each rate before, the sum of ``after`` over the rates that it allows."""
-        padded = np.concatenate([after, np.zeros((*after.shape[:-1], 1))], axis=-1)
-        return padded[..., ::-1].cumsum(axis=-1)[..., ::-1][..., self._lowest]
+    def _above(self, high: np.ndarray) -> np.ndarray:
+        """For each low rate, the sum of ``high`` over the rates that it allows."""
+        above = np.zeros((*high.shape[:-1], len(RATES) + 1))
+        high[..., ::-1].cumsum(axis=-1, out=above[..., 1:])
+        return above[..., len(RATES) - self._lowest]
 
 
 def summary(posterior: np.ndarray, interval: float) -> Rate:
@@ -74,8 +139,8 @@ def summary(posterior: np.ndarray, interval: float) -> Rate:
     return Rate(float(posterior @ RATES), float(RATE_BOUNDS[low]), float(RATE_BOUNDS[high + 1]))
 
 
-def _likelihood(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scaled(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's likelihood over the grid, scaled to a largest value of 1, and the log of the scale."""
-    log_likelihood = counts @ _LOG_CHANCES
-    top = log_likelihood.max(axis=1)
-    return np.exp(log_likelihood - top[:, None]), top
+    top = log_likelihood.max(axis=-1)
+    relative = log_likelihood - top[..., None]
+    return np.exp(relative, out=np.zeros_like(relative), where=relative > -_NEGLIGIBLE), top
