@@ -18,6 +18,7 @@ MODULES = (
     "experiments",
     "kernel",
     "bisection",
+    "flakiness",
     "selection",
     "speed",
 )

@@ -117,7 +117,9 @@ def flaky_runs(
         For each run, whether it was made right after the last, so that a burst may span them. None if all were.
     """
     descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
-    parts = RatePairs(*map(jnp.array, zip(*rate_pairs(least_difference, direction, rates), strict=True)))
+    parts: Any = RatePairs._make(
+        map(jnp.array, zip(*rate_pairs(least_difference, direction, rates), strict=True))
+    )
     hypothesis = sample_culprit(len(descends), prior, sum(DIRECTIONS[direction]))
     changed = hypothesis < len(descends)
     change = _sample_place("change", parts.weight / jnp.sum(parts.weight))

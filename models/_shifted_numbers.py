@@ -34,8 +34,8 @@ def shifted_numbers(
     The sites are ``hypothesis``, the commit that made a change either way or, last, none; ``log_scale``, of an
     ordinary run's noise; ``shift``, the change in units of that scale, whose size is rarely below 1/2; ``drift``, 0
     for a steady machine, and 1 or 2 for a level that takes a random walk; ``events``, for each run whether its noise
-    is 1, 4, 16 or 128 times the scale or, last, the level jumped; ``levels``, one for the start of each sitting;
-    and ``answers``. The steps of the walk are integrated out, so the answers are one normal vector.
+    is ordinary, that of one of five sizes of stall or, last, the level jumped; ``levels``, one for the start of
+    each sitting; and ``answers``. The steps of the walk are integrated out, so the answers are one normal vector.
 
     The levels and the log of the scale have flat priors, so that the units and the zero do not matter. Answers must
     therefore be given, and the posterior is proper from the second on. ``events`` is a vector on which all the answers

@@ -66,6 +66,8 @@ PROBLEMS = {
 }
 PROBLEMS = {name: cache(build) for name, build in PROBLEMS.items()}
 
+TIMINGS = [(0, 1.02), (0, 0.97), (0, 1.05), (11, 1.13), (11, 1.06), (11, 1.12)]
+
 JOBS = {
     **{
         name: lambda build=build: gbs.Search(build(), confidence=0.999, seed=0)
@@ -73,6 +75,7 @@ JOBS = {
     },
     "particles": lambda: gbs.Search(carried(), confidence=0.998, seed=0),
     "bisection": lambda: gbs.Bisection(nx.path_graph(12, create_using=nx.DiGraph), switch_cost=1, seed=0),
+    "numbers": lambda: gbs.Bisection(range(12), outcome="number", earlier=TIMINGS, confidence=0.999, seed=0),
     "selection": lambda: gbs.ModelSelection(PREDICTIONS, seed=0),
     "learner": lambda: gbs.ActiveLearner(POOL, seed=0),
     "gbs": lambda: algorithms.GBS(families.thresholds(100, noise=0.1)),

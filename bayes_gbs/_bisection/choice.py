@@ -20,6 +20,8 @@ _STAYS = (1, 2, 4, 8, 16, 32, 64)
 #: However dear a move, stay for no run that tells this many times less than one elsewhere. Such runs only polish
 #: a rate, which does not bring the end nearer.
 _MOST_INFORMATION_RATIO = 64
+#: Every choice takes time in proportion to the commits tested. Past this many, a new one must be this much better.
+_MANY_TESTED, _FAMILIAR = 24, 1.15
 #: A change the other way is followed up from this probability, so that the ending can tell of it.
 _WORTH_FOLLOWING = 0.25
 
@@ -60,6 +62,8 @@ class InformationPerCost:
         if self.switch_cost > 0:
             worth = _worth_of_moving(belief, information, self.switch_cost)
             worth[held] = information[held]
+        if len(belief.tally) > _MANY_TESTED:
+            worth[list(belief.tally)] *= _FAMILIAR
         if belief.closed:
             worth = worth * chance_testable(len(worth), belief.tried)
         return pick_best(worth, rng)

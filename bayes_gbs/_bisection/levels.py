@@ -77,8 +77,11 @@ class Fit(NamedTuple):
     log_mass: np.ndarray
     #: The likeliest σ.
     scale: np.ndarray
-    #: The posterior mean of the change, and its variance in σ².
-    change: np.ndarray
+    #: The degrees of freedom of a χ² that is as wide as σ's posterior.
+    freedom: np.ndarray
+    #: Given σ, the change is normal with the mean ``measured + expected * σ``, and this variance in σ².
+    measured: np.ndarray
+    expected: np.ndarray
     variance: np.ndarray
 
 
@@ -101,4 +104,4 @@ def fit(stories: Stories, prior: np.ndarray, freedom: int, rounding: float) -> F
     curvature = quadratic * inverse**2 + freedom
     log_mass = freedom * np.log(inverse) + (np.log(shrinkage / curvature) - misfit) / 2
     log_mass += stories.log_weight[..., None] + np.log(weight)
-    return Fit(log_mass, 1 / inverse, shrinkage * mean / inverse + pull * variance, shrinkage * variance)
+    return Fit(log_mass, 1 / inverse, curvature / 2, pull * variance, shrinkage * mean, shrinkage * variance)

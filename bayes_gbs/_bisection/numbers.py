@@ -16,7 +16,8 @@ from bayes_gbs._bisection.belief import CulpritBelief, Run
 from bayes_gbs._bisection.kinds import Kinds
 from bayes_gbs._bisection.levels import Fit, Stories, fit
 from bayes_gbs._bisection.rates import Rate
-from bayes_gbs._core.belief import Oracle
+from bayes_gbs._core import criticism
+from bayes_gbs._core.belief import Oracle, Told
 from bayes_gbs._math.information import binary_entropy, drawn, log_sum, normalised, surprise
 from bayes_gbs._math.priors import (
     EVENTS,
@@ -48,8 +49,14 @@ class _Drawn(NamedTuple):
     lag: np.ndarray
     level_variance: np.ndarray
     scale: np.ndarray
-    change: np.ndarray
+    freedom: np.ndarray
+    measured: np.ndarray
+    expected: np.ndarray
     change_variance: np.ndarray
+
+    @property
+    def change(self) -> np.ndarray:
+        return self.measured + self.expected * self.scale
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,7 +99,7 @@ class NumberBelief(CulpritBelief):
             self.stories, prior, self.freedom, rounding_squares(max(self.freedom, 1), self.resolution)
         )
         found.log_mass[-1] -= np.log(prior[2].sum())
-        found.change[-1] = found.variance[-1] = 0
+        found.measured[-1] = found.expected[-1] = found.variance[-1] = 0
         return found
 
     @cached_property
@@ -166,11 +173,16 @@ class NumberBelief(CulpritBelief):
         left = surprise(chances).sum(axis=-1) - learned
         return TAILS[0] * np.maximum(entropy - self.expected(*left), 0)
 
+    def _ancestors(self, query: int) -> np.ndarray:
+        """For each kind, the probability of the culprits of that kind that make ``query`` bad."""
+        return np.append(
+            np.bincount(self.kinds.kind, self.changepoint.changed * self.ancestry.mask(query)), 0
+        )
+
     def predictive(self, query: int) -> dict[float, float]:
-        """On nodes that stand for the numbers near them."""
+        """That of an ordinary run, on nodes that stand for the numbers near them."""
         nodes, (good, bad), _ = self._forecast
-        ancestors = np.bincount(self.kinds.kind, self.changepoint.changed * self.ancestry.mask(query))
-        chances = (self.changepoint.by_kind @ good + ancestors @ (bad - good)[:-1]).clip(0)
+        chances = (self.changepoint.by_kind @ good + self._ancestors(query) @ (bad - good)).clip(0)
         return dict(zip(nodes.tolist(), (chances / chances.sum()).tolist(), strict=True))
 
     def log_predictive(self, query: int, answer: Any) -> float:
@@ -200,9 +212,9 @@ class NumberBelief(CulpritBelief):
         for kind in np.unique(kinds):
             chances = np.exp(normalised(np.where(parts, self.fitted.log_mass[kind], -np.inf))).ravel()
             places[kinds == kind] = rng.choice(len(chances), (kinds == kind).sum(), p=chances / chances.sum())
-        some, freedom = self._picked(kinds, places), max(self.freedom, 1)
-        scale = some.scale * np.sqrt(freedom / rng.chisquare(freedom, len(kinds)))
-        change = rng.normal(some.change, scale * np.sqrt(some.change_variance))
+        some = self._picked(kinds, places)
+        scale = some.scale * np.sqrt(some.freedom / rng.chisquare(some.freedom))
+        change = rng.normal(some.measured + some.expected * scale, scale * np.sqrt(some.change_variance))
         level = rng.normal(some.level - some.lag * change, scale * np.sqrt(some.level_variance))
         return some.drift, scale, level, change
 
@@ -225,11 +237,42 @@ class NumberBelief(CulpritBelief):
 
         def run(commit: int) -> float:
             nonlocal level
-            event = rng.choice(len(NOISE_VARIANCES), p=EVENTS[drift])
-            level = rng.normal(level, scale * np.sqrt(STEP_VARIANCES[drift, event]))
-            return float(rng.normal(level + change * bad[commit], scale * np.sqrt(NOISE_VARIANCES[event])))
+            level, noise = _step(drift, scale, level, rng)
+            return float(level + change * bad[commit] + noise)
 
         return run
+
+    def next_numbers(self, query: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws from the whole predictive, stalls and jumps included."""
+        by_kind = self.changepoint.by_kind
+        kinds = rng.choice(len(by_kind), count, p=by_kind)
+        drift, scale, level, change = self._draws(kinds, rng)
+        bad = rng.random(count) * by_kind[kinds] < self._ancestors(query)[kinds]
+        return sum(_step(drift, scale, level, rng)) + change * bad
+
+
+@criticism.replicate.register
+def _replicate(
+    initial: NumberBelief, answers: Sequence[Told], draws: int, rng: np.random.Generator
+) -> criticism.Replicas:
+    """A number conflicts if it lies outside the middle 80% of its forecast. The first two of a search have none."""
+    observed, belief = np.array([number for _, number in answers], float), initial
+    fresh = np.tile(observed, (draws, 1))
+    for place, (query, number) in enumerate(progress(answers, "replicating answers")):
+        if belief.follows and belief.freedom:
+            fresh[:, place] = belief.next_numbers(query, draws, rng)
+        belief = belief.after(query, number)
+    low, high = np.quantile(fresh, [0.1, 0.9], axis=0)
+    real, replicated = (((numbers < low) | (numbers > high)).sum(axis=-1) for numbers in (observed, fresh))
+    return criticism.Replicas(observed, fresh, np.full(draws, real), replicated, "their forecast")
+
+
+def _step(drift: Any, scale: Any, level: Any, rng: np.random.Generator) -> tuple[Any, Any]:
+    """The machine's level at the next run, and that run's noise."""
+    event = drawn(EVENTS[drift], np.asarray(rng.random(np.shape(drift))))
+    return rng.normal(level, scale * np.sqrt(STEP_VARIANCES[drift, event])), rng.normal(
+        0, scale * np.sqrt(NOISE_VARIANCES[event])
+    )
 
 
 def _last_digit(number: float) -> float:

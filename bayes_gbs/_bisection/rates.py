@@ -57,7 +57,7 @@ class RatePrior:
 
         ``only`` keeps the changes that are sought, or those that are not.
         """
-        before, after, wanted = np.zeros_like(old), np.zeros_like(new), np.zeros(old.shape[:2])
+        before, after, wanted = np.zeros(old.shape), np.zeros(new.shape), np.zeros(old.shape[:2])
         (even_old, log_old), (even_new, log_new) = _scaled(old[:, :UNEVEN]), _scaled(new[:, :UNEVEN])
         # Under uneven rates one rate, the low side's, sets both sides: for a rise, and for a fall.
         uneven, log_uneven = _scaled(old[:, [LOW, HIGH]] + new[:, [HIGH, LOW]])
@@ -143,4 +143,4 @@ def _scaled(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's likelihood over the grid, scaled to a largest value of 1, and the log of the scale."""
     top = log_likelihood.max(axis=-1)
     relative = log_likelihood - top[..., None]
-    return np.exp(relative, out=np.zeros_like(relative), where=relative > -_NEGLIGIBLE), top
+    return np.exp(relative, out=np.zeros(relative.shape), where=relative > -_NEGLIGIBLE), top

@@ -166,7 +166,7 @@ SHIFT_MEANS, SHIFTS = np.array(
 ).T
 SHIFT_SPREAD = 0.27
 #: A run's noise is ordinary, or that of a stall: its standard deviations, and their weights.
-TAIL_SCALES, TAILS = np.array([(1, 0.93), (4, 0.03), (16, 0.03), (128, 0.01)]).T
+TAIL_SCALES, TAILS = np.array([(1, 0.93), (4, 0.03), (16, 0.025), (128, 0.01), (1e4, 0.004), (1e7, 0.001)]).T
 #: The machine's level is steady or takes a random walk: the size of a step, the chance of a jump, the weight.
 DRIFT_STEPS, JUMP_CHANCES, DRIFTS = np.array([(0, 0, 0.8), (0.1, 0.01, 0.1), (0.5, 0.02, 0.1)]).T
 JUMP = 10.0

@@ -15,6 +15,7 @@ from bayes_gbs.plots._style import BLUE, GREY, ORANGE, VERMILION, axes, literal
 
 #: A longer history is drawn in this many bars, each with the sum of its commits.
 _MOST_BARS = 400
+_SHARE = 0.3
 
 
 def bisection(search: Bisection, *, labels: Mapping[Any, str] | None = None, ax: Axes | None = None) -> Axes:
@@ -47,12 +48,16 @@ def bisection(search: Bisection, *, labels: Mapping[Any, str] | None = None, ax:
         closed = sorted(belief.closed)
         ax.plot(closed, np.zeros(len(closed)), "^", color=ORANGE, clip_on=False, label="untestable")
     margin = 0.5 + 0.02 * len(names)
-    ax.set(xlim=(-margin, len(names) - 1 + margin), ylim=(0, max(1.05 * mass.max(), 0.01)))
+    # The posterior keeps to the bottom of the axes, so that both panels fit wherever one would.
+    ticks = np.asarray(MaxNLocator(2).tick_values(0, max(mass.max(), 0.01)))
+    ax.set(xlim=(-margin, len(names) - 1 + margin), ylim=(0, ticks[-1] / _SHARE), yticks=ticks)
+    ax.spines["left"].set_bounds(0, ticks[-1])
+    ax.yaxis.label.set_y(_SHARE / 2)
     ax.xaxis.set(major_locator=MaxNLocator(6, integer=True), major_formatter=FuncFormatter(name))
     ax.tick_params(axis="x", labelsize="small")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
 
-    above = ax.inset_axes((0, 1.1, 1, 1.6), sharex=ax)
+    above = ax.inset_axes((0, _SHARE + 0.07, 1, 0.93 - _SHARE), sharex=ax)
     above.spines[["top", "right"]].set_visible(False)
     above.tick_params(labelbottom=False)
     (_numbers if search.outcome == "number" else _outcomes)(above, search)
@@ -67,7 +72,12 @@ def bisection(search: Bisection, *, labels: Mapping[Any, str] | None = None, ax:
     above.set_title(title, loc="left")
     handles = above.get_legend_handles_labels()[0] + ax.get_legend_handles_labels()[0]
     if handles:
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "columnspacing": 0.8}
+        place: dict[str, Any] = {
+            "loc": "lower right",
+            "bbox_to_anchor": (1, 1),
+            "borderaxespad": 0,
+            "columnspacing": 0.8,
+        }
         above.legend(
             handles=handles, ncols=len(handles), frameon=False, fontsize="small", handletextpad=0.2, **place
         )

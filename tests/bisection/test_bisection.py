@@ -1,52 +1,19 @@
-"""`Bisection` on graphs: its arithmetic against brute force and its model, and its conclusions."""
+"""`Bisection` on graphs: its sums against brute force, and its conclusions."""
 
 import doctest
 from collections import defaultdict
 
-import jax
-import jax.numpy as jnp
 import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpyro import handlers
-from numpyro.infer.util import log_density
-from scipy.special import softmax
-from scipy.stats import entropy
 
 import bayes_gbs as gbs
 from bayes_gbs._bisection import ancestry, bisection, history
-from bayes_gbs._math.priors import RATES
-from bayes_gbs.models._flaky_bisection import flaky_bisection
+from bayes_gbs._bisection.kinds import Kinds
+from tests.bisection.histories import DIAMOND, flaky, line, suspects, tangle
 from tests.helpers import assert_refused_once_damaged
-
-DIAMOND = nx.DiGraph([("good", "a"), ("good", "b"), ("a", "m"), ("b", "m"), ("m", "bad")])
-
-
-def line(n_suspects):
-    return nx.path_graph(n_suspects + 1, create_using=nx.DiGraph)
-
-
-def tangle(seed, size):
-    """Any graph with one sink: several sources, octopus merges, and nodes and edges in no order."""
-    rng = np.random.default_rng(seed)
-    edges = [
-        (int(p), c) for c in range(1, size) for p in rng.integers(c, size=rng.choice([0, 1, 1, 1, 2, 3]))
-    ]
-    edges += [(tip, size) for tip in set(range(size)) - {parent for parent, _ in edges}]
-    return nx.DiGraph([edges[i] for i in rng.permutation(len(edges))])
-
-
-def suspects(graph):
-    return [commit for commit in graph if graph.in_degree(commit)]
-
-
-def flaky(graph, culprit, after, before=0.0, untestable=(), seed=0):
-    rng, bad = np.random.default_rng(seed), nx.descendants(graph, culprit) | {culprit}
-    return lambda commit: (
-        None if commit in untestable else rng.random() < (after if commit in bad else before)
-    )
 
 
 @given(st.integers(0, 2**32), st.integers(1, 90))
@@ -62,6 +29,18 @@ def test_sums_over_ancestors_match_networkx(seed, size):
         assert np.flatnonzero(commits.ancestry.mask(number)).tolist() == expected
         assert sums[number] == pytest.approx(values[expected].sum(), abs=1e-12)
     assert history.History.from_saved(commits.saved).names == commits.names
+
+
+@given(st.integers(0, 2**32), st.integers(1, 40))
+def test_kinds_are_the_suspects_that_make_the_same_tested_commits_bad(seed, size):
+    ancestry = history.History.from_graph(tangle(seed, size)).ancestry
+    tested = np.random.default_rng(seed).integers(ancestry.size, size=8).tolist()
+    some, _ = Kinds.start(ancestry.size).split(ancestry, tested[:3])
+    kinds, origin = some.split(ancestry, tested[3:])
+    masks = np.transpose([ancestry.mask(commit) for commit in kinds.column])
+    assert list(kinds.column) == list(dict.fromkeys(tested))
+    assert (kinds.bad[kinds.kind] == masks).all() and len(kinds.bad) == len(np.unique(masks, axis=0))
+    assert (origin[kinds.kind] == some.kind).all()
 
 
 @given(st.integers(0, 2**32), st.integers(1, 25), st.sampled_from([0.3, 0.6, 0.9]))
@@ -80,56 +59,11 @@ def test_suspects_are_grouped_exactly_when_no_testable_commit_separates_them(see
     assert hidden == expected[frozenset()] | expected[frozenset(set(graph) - untestable)]
 
 
-@pytest.mark.parametrize(
-    ("runs", "least"),
-    [
-        ([("bad", True), ("a", False), ("b", True), ("b", False), ("good", False), ("m", True)], 0.1),
-        ([("bad", True), ("good", True), ("a", True), ("a", False), ("m", False), ("m", True)], 0.3),
-    ],
-)
-def test_posterior_rates_and_information_are_those_of_the_numpyro_model(runs, least):
-    commits, names, prior = list(DIAMOND), suspects(DIAMOND), [1, 2, 3, 0.5]
-    descends = np.array([[nx.has_path(DIAMOND, culprit, commit) for commit in commits] for culprit in names])
-    arguments = descends, [commits.index(commit) for commit, _ in runs], [failed for _, failed in runs]
-    options, sites = {"prior": prior, "least_difference": least}, ("hypothesis", "before", "after")
-    shape = len(names) + 1, len(RATES), len(RATES)
-    with jax.enable_x64(True):
-
-        def density(values):
-            return log_density(flaky_bisection, arguments, options, dict(zip(sites, values, strict=True)))[0]
-
-        everything = jnp.array(np.indices(shape).reshape(3, -1).T)
-        joint = softmax(np.asarray(jax.jit(jax.vmap(density))(everything))).reshape(shape)
-
-    search = gbs.Bisection(DIAMOND, **options)
-    for run in runs:
-        search.tell(*run)
-    np.testing.assert_allclose(search.posterior[names], joint.sum(axis=(1, 2))[:-1], rtol=1e-9)
-    assert search.result.none_of_these == pytest.approx(joint[-1].sum(), rel=1e-9)
-    for side, mass in ("before", joint.sum(axis=(0, 2))), ("after", joint.sum(axis=(0, 1))):
-        mean, low, high = search.rates(0.8)[side]
-        assert mean == pytest.approx(mass @ RATES)
-        assert max(mass[low > RATES].sum(), mass[high < RATES].sum()) <= 0.1
-
-    information = {}
-    for commit, column in zip(commits, descends.T, strict=True):
-        chance = np.where(np.append(column, False)[:, None, None], RATES, RATES[:, None])
-        fails = (joint * chance).sum()
-        information[commit] = entropy([fails, 1 - fails]) - (joint * entropy([chance, 1 - chance])).sum()
-        assert search.belief.information[search.belief.index(commit)] == pytest.approx(information[commit])
-    assert information[search.ask()] == pytest.approx(max(information.values()))
-
-
-def test_the_model_can_be_sampled():
-    model = handlers.condition(flaky_bisection, {"hypothesis": 1, "before": 0, "after": 160})
-    trace = handlers.trace(handlers.seed(model, 0)).get_trace(np.tri(3).T, [0, 1, 2])
-    assert trace["answers"]["value"].tolist() == [-1, 1, 1]
-
-
 def test_the_docstring_example():
     assert doctest.testmod(bisection) == (0, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("switch_cost", [0, 10])
 def test_stops_are_right_and_intervals_hold_on_graphs_with_merges(switch_cost):
     right = covered = 0
@@ -158,9 +92,7 @@ def test_dear_moves_are_made_less_often_and_cost_less_in_all():
 @pytest.mark.parametrize("size", [1, 2, 128])
 @pytest.mark.parametrize("fails", [True, False])
 def test_a_test_that_always_or_never_fails_blames_nobody(fails, size, switch_cost):
-    result = gbs.Bisection(line(size), switch_cost=switch_cost, budget=150 if fails else 300).run(
-        lambda _: fails
-    )
+    result = gbs.Bisection(line(size), switch_cost=switch_cost, budget=300).run(lambda _: fails)
     assert (result.reason, result.best, result.probability) == ("no_fit", (), 0)
     assert result.none_of_these >= 0.95
 
@@ -176,6 +108,7 @@ def test_a_rare_failure_at_the_last_commit_is_waited_for():
     assert 0.95 ** search.history.count((1000, False)) <= 0.05
 
 
+@pytest.mark.slow
 def test_a_test_that_was_always_flaky_blames_nobody():
     searches = [gbs.Bisection(line(30), seed=seed) for seed in range(6)]
     results = [search.run(flaky(line(30), 1, 0.4, 0.4, seed=i)) for i, search in enumerate(searches)]
@@ -244,6 +177,9 @@ def test_budget_undo_and_saving(tmp_path):
         lambda s: s.update(switch_cost=-1),
         lambda s: s.update(prior=s["graph"]["edges"]),
         lambda s: s.pop("graph"),
+        lambda s: s.update(direction="sideways"),
+        lambda s: s.update(earlier=[[9, True, False]]),
+        lambda s: s.update(earlier=[[1, True, True]]),
         lambda s: s["graph"]["commits"].pop(),
         lambda s: s["graph"].update(commits=["same"] * 5),
     ],
@@ -267,6 +203,20 @@ def test_damaged_settings_are_refused(tmp_path, damage):
         (DIAMOND, {"prior": np.array(1.0)}, "length 4"),
         (DIAMOND, {"switch_cost": float("nan")}, "switch_cost"),
         (DIAMOND, {"least_difference": 0}, "least_difference"),
+        (["a", "b", "a"], {}, "more than once"),
+        (["a"], {}, "at least two"),
+        ("abc", {}, "or a list"),
+        ({"a", "b"}, {}, "or a list"),
+        ([[1], [2]], {}, "cannot be names"),
+        (DIAMOND, {"outcome": "time"}, "outcome must be one of"),
+        (DIAMOND, {"direction": None}, "direction must be one of"),
+        (DIAMOND, {"rates": 0.3}, "two failure rates"),
+        (DIAMOND, {"rates": (0, 30)}, "each of the rates"),
+        (DIAMOND, {"rates": (0.3, 0.3)}, "no change"),
+        (DIAMOND, {"rates": (0, 0.3), "outcome": "number"}, "numbers need none"),
+        (DIAMOND, {"earlier": {"a": True}}, "list of"),
+        (DIAMOND, {"earlier": [("a", None)]}, "leave out the untestable"),
+        (DIAMOND, {"earlier": [("z", True)]}, "no commit"),
     ],
 )
 def test_bad_arguments(graph, options, message):

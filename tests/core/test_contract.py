@@ -14,7 +14,9 @@ from tests.jobs import JOBS, UNLISTED, begun, supplied
 
 pytestmark = pytest.mark.parametrize("name", JOBS)
 #: These estimate their posterior from random draws, or by an approximation.
-INEXACT = ("selection", "learner", "volume", "particles", "forest")
+INEXACT = ("selection", "learner", "volume", "particles", "forest", "numbers")
+#: Their answers depend on the order in which they come, so the next is not forecast like the one after it.
+IN_SERIES = ("bisection", "numbers")
 
 
 def seen(belief):
@@ -52,6 +54,8 @@ def test_the_posterior_is_the_mean_of_the_next(name):
     futures = [(p, belief.update(query, answer)) for answer, p in chances.items() if p > 0]
     slack = 0.08 if name in INEXACT else 1e-9
     np.testing.assert_allclose(sum(p * later.posterior for p, later in futures), belief.posterior, atol=slack)
+    if name in IN_SERIES:
+        return
     for answer, chance in list(belief.predictive(other).items())[:3]:
         assert sum(p * later.predictive(other)[answer] for p, later in futures) == pytest.approx(
             chance, abs=slack
@@ -78,6 +82,12 @@ def test_drawn_worlds_answer_as_the_predictive_says(name):
     belief, query = loop.belief, loop.ask()
     answers = Counter(belief.oracle(belief.draw(rng), rng)(query) for _ in range(n))
     chances = belief.predictive(belief.index(query))
+    if name == "numbers":
+        middle = np.dot(list(chances), list(chances.values()))
+        answers = Counter(number > middle for number in answers.elements())
+        chances = {
+            side: sum(p for node, p in chances.items() if (node > middle) == side) for side in (True, False)
+        }
     assert set(answers) <= set(chances)
     for answer, p in chances.items():
         assert stats.binomtest(answers[answer], n, min(p, 1)).pvalue > 1e-3 / len(chances)

@@ -61,7 +61,10 @@ def test_a_predictive_check_carries_the_answers(name):
     check = diagnostics.predictive_check(loop := begun(name, 5), draws=200, seed=0)
     observed, fresh = check["observed_data"]["answers"], check["posterior_predictive"]["answers"]
     assert observed.shape == (len(loop.history),) and fresh.shape == (1, 200, len(loop.history))
-    assert (fresh == observed).any(["chain", "draw"]).mean() >= 0.8 and 0 < check.attrs["p_value"] <= 1
+    draws = ["chain", "draw"]
+    within = (fresh.min(draws) <= observed) & (observed <= fresh.max(draws))
+    assert (within if name == "numbers" else (fresh == observed).any(draws)).mean() >= 0.8
+    assert 0 < check.attrs["p_value"] <= 1
     drawn(plots.predictive_check, loop)
 
 

@@ -50,7 +50,7 @@ def test_a_simulated_bisection_takes_the_runs_that_real_ones_take():
 
     for truth, name in ((3, 3), (None, "none of these")):
         stops = diagnostics.stops(
-            gbs.simulate(fresh(0), steps=70, trials=2, truth=name, oracle=steady, seed=0)
+            gbs.simulate(fresh(0), steps=90, trials=2, truth=name, oracle=steady, seed=0)
         )
         real = fresh(1).run(steady(truth, None))
         assert stops["right"].all() and float(stops["queries"].mean()) == pytest.approx(real.n_queries, abs=1)

@@ -136,14 +136,10 @@ class Verdict:
         return "number" if self._numbers else "failure rate"
 
     def _sides(self) -> dict[str, str]:
-        """The estimates to show, each with its label. Those of the model say nothing of a change the other way."""
-        if _is_opposite(self._bisection) and self.result.reason != "confident":
-            return {}
-        return (
-            {"before": "throughout"}
-            if self.result.reason == "no_fit"
-            else {s: s for s in ("before", "after")}
-        )
+        """The estimates to show, each with its label."""
+        if self.result.reason == "no_fit" and not _is_opposite(self._bisection):
+            return {"before": "throughout"}
+        return {"before": "before", "after": "after"}
 
     def _rates(self) -> list[str]:
         rates, line = self._bisection.rates(), "Failure rate {}: {:.1%} (90% interval {:.1%} to {:.1%})"

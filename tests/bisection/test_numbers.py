@@ -1,0 +1,125 @@
+"""A search by numbers."""
+
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bayes_gbs as gbs
+from tests.bisection.histories import line, suspects, tangle, told
+
+
+def timed(culprit, shift, seed, drift=0):
+    """One run in twenty stalls."""
+    rng, level = np.random.default_rng(seed), 100.0
+
+    def run(commit):
+        nonlocal level
+        level += drift * rng.normal()
+        return level + shift * (commit >= culprit) + rng.normal() + 25 * (rng.random() < 0.05)
+
+    return run
+
+
+def search(history=None, **options):
+    return gbs.Bisection(line(40) if history is None else history, outcome="number", seed=0, **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("drift", [0, 0.3])
+def test_stops_are_right_and_intervals_hold(drift):
+    right = held = 0
+    for culprit in range(1, 41, 2):
+        one = search(budget=300)
+        right += one.run(timed(culprit, 3, culprit, drift)).best == (culprit,)
+        held += one.levels()["change"].low <= 3 <= one.levels()["change"].high
+    assert right >= 18 and held >= 15
+
+
+@pytest.mark.parametrize(("unit", "zero"), [(1e-9, 0), (1e9, 0), (1, -1e6)])
+def test_the_unit_and_the_zero_do_not_matter(unit, zero):
+    usual, other, run = search(), search(), timed(17, 4, 0)
+    assert usual.run(run).best == (17,)
+    told(other, [(commit, number * unit + zero) for commit, number in usual.history])
+    np.testing.assert_allclose(other.posterior, usual.posterior, atol=1e-5)
+    np.testing.assert_allclose(
+        other.levels()["change"], np.multiply(usual.levels()["change"], unit), rtol=0.02
+    )
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 1), (123456789, 123456799), (0.12, 0.13), (1e-12, 5.0)])
+def test_numbers_without_noise(before, after):
+    one = search(budget=60)
+    assert one.run(lambda commit: after if commit >= 29 else before).best == (29,)
+    assert one.levels()["change"].mean == pytest.approx(after - before, rel=0.1)
+
+
+def test_a_constant_blames_nobody():
+    assert search(budget=80).run(lambda _: 7).reason == "no_fit"
+
+
+@pytest.mark.parametrize("shift", [5, 5000])
+def test_directions(shift):
+    assert search(direction="down").run(timed(9, -shift, 1)).best == (9,)
+    assert search(direction="either").run(timed(9, -shift, 1)).best == (9,)
+    assert (wrong := search()).run(timed(9, -shift, 1)).reason == "no_fit"
+    assert wrong.findings()["opposite"] > 0.95
+
+
+@pytest.mark.parametrize("stall", [130, 400, 1e4, 1e7])
+def test_a_stall_moves_no_level(stall):
+    run = timed(1, 5, 3)
+    runs = [(commit, run(commit)) for commit in [0, 1] * 8]
+    clean, stalled = (told(search(line(1)), some).levels() for some in (runs, [*runs, (0, stall)]))
+    np.testing.assert_allclose(list(stalled.values()), list(clean.values()), atol=0.25)
+
+
+def test_a_machine_that_slows_down_is_not_a_commit_that_does():
+    rng = np.random.default_rng(0)
+    runs = [(run * 41 // 60, 100 + 0.5 * run + rng.normal()) for run in range(60)]
+    one = told(search(), runs)
+    assert one.findings()["drift"] > 0.99 and one.result.probability < 0.5
+
+
+def test_earlier_numbers_may_come_from_another_machine():
+    elsewhere = timed(17, 6, 0)
+    one = search(earlier=[(commit, elsewhere(commit) + 500) for commit in [0, 40, 10, 30, 15, 20]])
+    assert one.run(timed(17, 6, 1)).best == (17,)
+    assert one.levels()["before"].mean == pytest.approx(100, abs=2)
+
+
+def test_a_second_slowdown_is_seen_at_the_ends():
+    rng, one = np.random.default_rng(0), search()
+    assert one.run(lambda commit: 20 * (commit >= 8) + 30 * (commit >= 30) + rng.normal()).best in [
+        (8,),
+        (30,),
+    ]
+    assert one.findings()["second_change"] > 0.9
+
+
+@given(st.lists(st.tuples(st.integers(0, 11), st.floats(-1e50, 1e50)), max_size=5))
+def test_any_numbers_leave_a_posterior_and_a_next_commit(runs):
+    one = told(
+        search(graph := tangle(0, 12), confidence=None), [(list(graph)[i], number) for i, number in runs]
+    )
+    assert one.posterior.sum() + one.result.none_of_these == pytest.approx(1)
+    assert one.ask() in graph and np.isfinite(one.belief.information).all()
+    assert set(one.posterior.index) == set(suspects(graph))
+
+
+@pytest.mark.parametrize(
+    "answer", [True, "1.5", float("nan"), float("inf"), 1e60, 10**400, [1.0], 1j, Decimal("NaN")]
+)
+def test_what_is_no_number_is_refused(answer):
+    with pytest.raises(ValueError, match="an answer is a number"):
+        search().tell(3, answer)
+
+
+def test_rates_and_levels_name_each_other():
+    assert np.isnan(search().levels()["change"]).all()
+    with pytest.raises(ValueError, match=r"levels\(\)"):
+        search().rates()
+    with pytest.raises(ValueError, match=r"rates\(\)"):
+        gbs.Bisection(line(3)).levels()
