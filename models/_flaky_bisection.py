@@ -117,9 +117,8 @@ def flaky_runs(
         For each run, whether it was made right after the last, so that a burst may span them. None if all were.
     """
     descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
-    parts: Any = RatePairs._make(
-        map(jnp.array, zip(*rate_pairs(least_difference, direction, rates), strict=True))
-    )
+    fields: Any = map(jnp.array, zip(*rate_pairs(least_difference, direction, rates), strict=True))
+    parts = RatePairs(*fields)
     hypothesis = sample_culprit(len(descends), prior, sum(DIRECTIONS[direction]))
     changed = hypothesis < len(descends)
     change = _sample_place("change", parts.weight / jnp.sum(parts.weight))
@@ -144,7 +143,7 @@ def flaky_runs(
     own_high = own_high_rate(low, least_difference, jnp.asarray(shares)[queries])
     rate = jnp.where(regime == UNEVEN, jnp.where(is_high, own_high, own_low), jnp.where(is_high, high, low))
     observed = None if answers is None else (jnp.asarray(answers) > 0).astype(int)
-    numpyro.sample("answers", _Runs(rate, regime[..., 0], following(len(queries), follows)), obs=observed)
+    numpyro.sample("answers", _Outcomes(rate, regime[..., 0], following(len(queries), follows)), obs=observed)
 
 
 def sample_culprit(n_suspects: int, prior: Any, changed: float) -> Array:
@@ -187,7 +186,7 @@ class _Place(dist.CategoricalProbs):
         return Vindex(self.logits)[..., value]
 
 
-class _Runs(dist.Distribution):
+class _Outcomes(dist.Distribution):
     """Passes and failures in order, each with a chance that may depend on those before it."""
 
     pytree_data_fields = ("rate", "regime", "follows")

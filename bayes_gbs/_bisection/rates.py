@@ -50,7 +50,7 @@ class RatePrior:
 
     def __init__(self, least_difference: float, direction: str, hint: tuple[float, float] | None) -> None:
         self.least_difference, self._direction = least_difference, direction
-        self._parts = [_Cut(pairs) for pairs in rate_pairs(least_difference, direction, hint)]
+        self._parts = [_PairSums(pairs) for pairs in rate_pairs(least_difference, direction, hint)]
 
     def given_change(self, old: np.ndarray, new: np.ndarray, only: bool | None = None) -> Sides:
         """For hypotheses that have these log likelihoods on each side.
@@ -106,7 +106,7 @@ def drawn_place(posterior: np.ndarray, rng: np.random.Generator) -> tuple[int, i
     return divmod(int(drawn(posterior.ravel(), np.float64(rng.random()))), posterior.shape[1])
 
 
-class _Cut:
+class _PairSums:
     """Sums over one `RatePairs`."""
 
     def __init__(self, pairs: RatePairs) -> None:
