@@ -41,6 +41,7 @@ def checked_hint(rates: Any, direction: str) -> tuple[float, float] | None:
 
 def earlier_runs(belief: CulpritBelief, earlier: Any, *, in_series: bool) -> list[Run]:
     """Checked and numbered. Loose pairs are a sitting each, or one together if they are ``in_series``."""
+    earlier = () if earlier is None else earlier
     if isinstance(earlier, str | Mapping) or not isinstance(earlier, Iterable):
         raise ValueError(f"earlier must be a list of (commit, answer) pairs, not {quoted(earlier)}")
     items = list(earlier)

@@ -26,6 +26,10 @@ class History:
 
     def __init__(self, parents: Mapping[Any, Any]) -> None:
         check_size(len(parents))
+        if None in parents:
+            raise ValueError(
+                "history holds None, which is what ask() returns at the end; give it another name"
+            )
         given = list(parents)
         place = {name: i for i, name in enumerate(given)}
         links = [[place[parent] for parent in dict.fromkeys(some)] for some in parents.values()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -27,8 +28,18 @@ class Checkout:
                 *self.arguments, *arguments, env=self.repository.environment, stdin=stdin, shielded=shielded
             )
 
+    def outwait_bytecode(self, commit: str) -> None:
+        """Before a checkout that keeps ignored files, wait for the next second if it changes Python source.
+
+        Python takes cached bytecode for current if the source has the same size, and the same time to the second.
+        """
+        if self.git("diff-tree", "-r", "--name-only", "HEAD", commit, "--", ":(top)*.py", shielded=True):
+            time.sleep(1.02 - time.time() % 1)
+
     def reset(self, commit: str, *, keep_ignored: bool) -> None:
         """Hold ``commit`` and nothing that earlier builds and tests left behind, submodules apart."""
+        if keep_ignored:
+            self.outwait_bytecode(commit)
         self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit, "--")
         clean = ("clean", "-ffdq" if keep_ignored else "-ffdqx")
         try:

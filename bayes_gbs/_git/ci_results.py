@@ -23,7 +23,13 @@ _COMMIT = re.compile(r"(?:head|git|commit)*(?:commit|sha1?|hash|rev|revision)(?:
 _NUMBER = re.compile(
     r"(?:value|result|time|seconds|duration|elapsed|mean|median|score|(?=[mnu]s))(?:in)?(?:([mnu]s)|s)?"
 )
-_FAILED, _PASSED = re.compile("(?:is)?fail(?:ed|ure)?"), re.compile("(?:is)?(?:pass(?:ed)?|success|ok)")
+_FAILED, _PASSED = (
+    re.compile("(?:is)?fail(?:ed|ures?|s)?"),
+    re.compile("(?:is)?(?:pass(?:ed|es)?|success(?:es)?|ok)"),
+)
+_ITEM = re.compile("build|nightly|name|release|tag|test")
+_COUNT = re.compile("n|count|runs|times|total|tries|attempts")
+_MOST_RESULTS = 100_000
 _STATUS = re.compile("exit(?:code|status)?|returncode|rc")
 
 #: The number of a row, and its cells.
@@ -33,7 +39,7 @@ PastResult = tuple[str | None, bool | Measured | None]
 
 
 def read_results(path: Path, text: str | None, subject: Subject, *, numbers: bool) -> list[PastResult]:
-    """One for each row. ``text`` is the file's, unless it is a workbook."""
+    """One for each run. ``text`` is the file's, unless it is a workbook."""
     is_json = text is not None and re.match(r"\s*(?:\[\s*)?\{", text)
     rows = _objects(path, str(text)) if is_json else _table(path, subject)
     known = subject.names({cell for _, cells in rows for cell in cells})
@@ -43,54 +49,122 @@ def read_results(path: Path, text: str | None, subject: Subject, *, numbers: boo
             f"{path} names no {subject.noun} of this search; give one and its result on each line"
         )
     # Rows of commits that are unknown here may come before the first that is known.
-    headed = [place for place in range(start) if not any(map(_is_data, rows[place][1]))]
+    headed = [place for place in range(start) if not _is_data(rows[place][1])]
     header = max((rows[place][1] for place in reversed(headed)), key=_filled, default=[])
     body = [row for row in rows[headed[-1] + 1 if headed else 0 :] if row[1] != header]
     columns = list(zip_longest(*(cells for _, cells in body), fillvalue=""))
-    headings = [re.sub(r"\W|_", "", cell.lower()) for cell in [*header, *[""] * len(columns)]]
+    headings = [_plain(cell) for cell in [*header, *[""] * len(columns)]]
 
     def likeness(column: int) -> tuple[bool, int]:
         """A column of branches names commits too, but few."""
         distinct = len({known[cell] for cell in columns[column] if cell in known})
-        return bool(distinct and _COMMIT.fullmatch(headings[column])), distinct
+        heading = headings[column]
+        return bool(
+            _COMMIT.fullmatch(heading) or (subject.noun == "item" and _ITEM.fullmatch(heading))
+        ), distinct
 
     which = max(range(len(columns)), key=likeness)
+    if not likeness(which)[0] and sum(likeness(column)[1] > 1 for column in range(len(columns))) > 1:
+        raise ValueError(
+            f"{path} has several columns that name {subject.noun}s; head the right one {subject.noun}"
+        )
     others = {column: cells for column, cells in enumerate(columns) if column != which and any(cells)}
     column, parse = (_numbers if numbers else _verdicts)(path, others, headings)
+    tallied = None if numbers else _tallied(path, others, headings)
     found: list[PastResult] = []
-    for (number, _), commit, cell in zip(body, columns[which], columns[column], strict=True):
-        answer = None if verdicts.says_nothing(cell) else parse(cell)
-        if answer is None and commit in known and not verdicts.says_nothing(cell):
+    for row, ((number, _), commit, cell) in enumerate(
+        zip(body, columns[which], columns[column], strict=True)
+    ):
+        try:
+            answer = None if verdicts.says_nothing(cell) or commit not in known else parse(cell)
+        except KeyError:
             wanted = "a number" if numbers else "pass, fail or skip"
-            raise ValueError(f"{path}, row {number}: {quoted(cell)} is no result; write {wanted}")
-        found.append((known.get(commit), answer))
+            raise ValueError(f"{path}, row {number}: {quoted(cell)} is no result; write {wanted}") from None
+        found += [
+            (known.get(commit), own) for own in (tallied(row, answer) if tallied else [answer]) or [None]
+        ]
     return found
+
+
+def _counts(
+    columns: Mapping[int, Sequence[str]], headings: list[str], heading: re.Pattern[str]
+) -> int | None:
+    """The column under such a heading, if it holds whole numbers."""
+    named = (column for column in columns if heading.fullmatch(headings[column]))
+    return next(
+        (one for one in named if all(re.fullmatch("[0-9]{0,9}", cell) for cell in columns[one])), None
+    )
+
+
+def _tallied(
+    path: Path, columns: Mapping[int, Sequence[str]], headings: list[str]
+) -> Callable[[int, Any], list[Any]] | None:
+    """Where a row stands for several runs, what gives their answers from its place and its own answer."""
+    places = [_counts(columns, headings, heading) for heading in (_FAILED, _PASSED, _COUNT)]
+    failed, passed, total = (
+        [] if one is None else [int(cell or 0) for cell in columns[one]] for one in places
+    )
+    if sum(failed + passed + total) > _MOST_RESULTS:
+        raise ValueError(
+            f"{path} counts over {_MOST_RESULTS:,} runs; keep the latest, or those near the change"
+        )
+    if total and bool(failed) != bool(passed):
+        rest = [every - some for every, some in zip(total, failed or passed, strict=True)]
+        if min(rest) < 0:
+            raise ValueError(f"{path} has a row with more results than runs; correct it")
+        failed, passed = (failed, rest) if failed else (rest, passed)
+    if failed and passed:
+        return lambda row, _: [True] * failed[row] + [False] * passed[row]
+    if max(failed + passed, default=0) > 1:
+        raise ValueError(
+            f"{path} counts only passes or only failures; add the other column, or one headed runs"
+        )
+    return (lambda row, answer: [answer] * total[row]) if total else None
 
 
 def _verdicts(
     path: Path, columns: Mapping[int, Sequence[str]], headings: list[str]
 ) -> tuple[int, Callable[[str], bool | None]]:
+    """The column of results, and what reads one. That raises KeyError for a cell that is none."""
     counts = {
         column: sum(verdicts.failed(cell) is not None for cell in cells) for column, cells in columns.items()
     }
     worded = [column for column, count in counts.items() if count]
     for column in columns:
         if _STATUS.fullmatch(headings[column]) and not worded:
-            return column, lambda cell: int(cell) != 0 if re.fullmatch(r"-?\d{1,9}", cell) else None
-        flags = all(notation.truth(cell) is not None or not cell for cell in columns[column])
+            return column, _status
+        flags = all(
+            notation.truth(cell) is not None or not cell or cell.isdecimal() for cell in columns[column]
+        )
         if flags and _FAILED.fullmatch(headings[column]):
             return column, notation.truth
         if flags and _PASSED.fullmatch(headings[column]):
             return column, lambda cell: not notation.truth(cell)
-    full = [column for column in worded if 2 * counts[column] > max(counts.values())]
+    # Under a heading, a stray word such as a branch called "fixed" makes no column of results.
+    full = [column for column in worded if not headings[column] or 2 * counts[column] > max(counts.values())]
     if len({tuple(map(verdicts.failed, columns[column])) for column in full}) > 1:
-        raise ValueError(f"{path} has several columns of results; keep only that of this test")
+        raise ValueError(
+            f"{path} has several columns of results; keep only that of this test, with a row for each run"
+        )
     if not full:
         raise ValueError(
             f"{path} has no column of pass and fail; write those words, or head a column of 0 and 1 "
             "with passed, failed or exit code, or add --measure for numbers"
         )
-    return full[0], verdicts.failed
+    return full[0], _verdict
+
+
+def _verdict(cell: str) -> bool:
+    if (failed := verdicts.failed(cell)) is None:
+        raise KeyError(cell)
+    return failed
+
+
+def _status(cell: str) -> bool | None:
+    """As in ``git bisect run``, neither 125 nor a crash is a result."""
+    if not re.fullmatch(r"-?\d{1,9}", cell):
+        raise KeyError(cell)
+    return int(cell) > 0 if 0 <= int(cell) < 128 and int(cell) != 125 else None
 
 
 def _numbers(
@@ -113,7 +187,9 @@ def _numbers(
 
     def parse(cell: str) -> Measured | None:
         found = written(notation.with_points(unicodedata.normalize("NFKC", cell), mark))
-        return found and Measured(found.value, found.unit or unit or "")
+        if found is None:
+            raise KeyError(cell)
+        return Measured(found.value, found.unit or unit or "")
 
     return chosen[0], parse
 
@@ -123,9 +199,7 @@ def _table(path: Path, subject: Subject) -> list[_Line]:
         (number, [colourless(cell).strip() for cell in cells]) for number, cells in open_records(path).rows
     ]
     rows = [(number, cells) for number, cells in rows if any(cells) and not cells[0].startswith("# ")]
-    if all(len(cells) == 1 for _, cells in rows):
-        return [(number, _divided(cells[0], subject)) for number, cells in rows]
-    return rows
+    return [(number, _divided(cells[0], subject) if not any(cells[1:]) else cells) for number, cells in rows]
 
 
 def _divided(line: str, subject: Subject) -> list[str]:
@@ -158,10 +232,18 @@ def _cell(value: Any) -> str:
     return "" if value is None or isinstance(value, dict | list) else str(value)
 
 
-def _is_data(cell: str) -> bool:
-    is_heading = _FAILED.fullmatch(cell.lower()) or _PASSED.fullmatch(cell.lower())
-    return bool(written(cell) or re.fullmatch("[0-9a-f]{7,}", cell)) or (
-        verdicts.failed(cell) is not None and not is_heading
+def _plain(heading: str) -> str:
+    return re.sub(r"\W|_", "", heading.lower())
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Beside the heading of the commits, "passed" is a heading too."""
+    is_headed = any(_COMMIT.fullmatch(_plain(cell)) or _ITEM.fullmatch(_plain(cell)) for cell in cells)
+    return any(
+        written(cell)
+        or re.fullmatch("[0-9a-f]{7,}", cell)
+        or (verdicts.failed(cell) is not None and not is_headed)
+        for cell in cells
     )
 
 

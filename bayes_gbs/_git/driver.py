@@ -18,8 +18,10 @@ from bayes_gbs._git.processes import Processes, Stopped
 from bayes_gbs._git.recipe import Recipe
 from bayes_gbs._git.resuming import Resumable
 from bayes_gbs._git.retries import Retries
+from bayes_gbs._git.stale import StaleBuilds
 from bayes_gbs._git.subjects import Subject
 from bayes_gbs._git.trial import Outcome, Runner
+from bayes_gbs._support.text import counted
 
 #: Times are averaged over this many of the latest, because a first build is often much slower than the rest.
 _RECENT = 8
@@ -56,6 +58,7 @@ class Driver:
         self._moves: list[float] = []
         self._tests: list[float] = []
         self._bookkeeping = 0.0
+        self._watch: tuple[StaleBuilds, Callable[[str], None]] | None = None
 
     @property
     def seconds(self) -> dict[str, float | None]:
@@ -70,6 +73,10 @@ class Driver:
         if self._fixed_cost is not None:
             return self._fixed_cost
         return 0.0 if move is None or test is None else move / (test + self._bookkeeping)
+
+    def watch_builds(self, warn: Callable[[str], None]) -> None:
+        """For a single bench: keep only one worktree once the runs suggest that going back tests the wrong build."""
+        self._watch = StaleBuilds(self._bisection), warn
 
     def run(self, benches: Sequence[Bench], recipe: Recipe, logs: RunLogs) -> None:
         """Go on until the search stops. Any error or interruption ends every test that is running."""
@@ -88,7 +95,7 @@ class Driver:
         try:
             with suppress(Stopped):
                 while (commit := self._take(bench)) is not None:
-                    self._record(commit, runner.run(bench, commit))
+                    self._record(bench, commit, runner.run(bench, commit))
         except BaseException:
             self._stop(processes)
             raise
@@ -110,9 +117,24 @@ class Driver:
         commit = ask_beside(self._bisection, self._pending, bench.held, self.switch_cost)
         if commit is not None:
             return self._retries.witness(self._pending) or commit
-        return None if self._pending else self._retries.second_chance()
+        return None if self._pending else self._retries.second_chance() or self._unconfirmed()
 
-    def _record(self, commit: str, outcome: Outcome) -> None:
+    def _unconfirmed(self) -> str | None:
+        """Earlier evidence may be of another test, so an ending takes a run of this one on each side."""
+        bisection, history = self._bisection, self._bisection.initial.commits
+        result, budget = bisection.result, bisection.budget
+        if not bisection.initial.runs or (budget is not None and result.n_queries >= budget):
+            return None
+        sides = []
+        if result.reason == "confident":
+            sides = [result.best[-1], *history.parents_of(result.best[0])[:1]]
+        elif result.reason == "no_fit":
+            sides = [history.names[-1], self._subject.base]
+        return next(
+            (commit for commit in sides if history.numbers[commit] not in bisection.belief.tried), None
+        )
+
+    def _record(self, bench: Bench, commit: str, outcome: Outcome) -> None:
         with self._turn:
             start, journal = time.perf_counter(), self._bisection.journal
             self._pending.remove(commit)
@@ -128,8 +150,24 @@ class Driver:
                 if seconds is not None:
                     times.append(seconds)
             self._report(commit, outcome)
+            if outcome.answer is not None:
+                self._check_builds(bench, commit)
             self._bookkeeping = time.perf_counter() - start
             self._turn.notify_all()
+
+    def _check_builds(self, bench: Bench, commit: str) -> None:
+        if self._watch is None:
+            return
+        builds, warn = self._watch
+        builds.told(commit, bench.built_last or commit, self._bisection.history[-1][1])
+        if builds.suspected:
+            self._watch, dropped = None, counted(builds.take_back(), "run")
+            bench.keep_one()
+            self._bisection.save(self._state)
+            warn(
+                "The test may be using the latest build, whichever worktree it runs in. So every move now builds, "
+                f"as with --worktrees 1, and the search goes on without {dropped} in kept worktrees."
+            )
 
     def _stop(self, processes: Processes) -> None:
         processes.stop()

@@ -35,8 +35,8 @@ class EarlierFile:
         if not path.is_file():  # A pipe, as from <(git bisect log), can be read only once.
             self._path = Path(tempfile.mkdtemp(dir=scratch), path.name)
             self._path.write_bytes(read_bytes(path, _MOST_BYTES))
-        with open(self._path, "rb") as file:
-            self._text = None if file.read(4) == b"PK\x03\x04" else read_text(self._path, None, _MOST_BYTES)
+        self.content = read_bytes(self._path, _MOST_BYTES)
+        self._text = None if self.content[:4] == b"PK\x03\x04" else read_text(self._path, None, _MOST_BYTES)
         plain = unicodedata.normalize(
             "NFKC", colourless(self._text or "")
         )  # As pasted from a terminal or a page.

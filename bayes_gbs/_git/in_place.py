@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from bayes_gbs._support.disk import claim
 from bayes_gbs._support.text import listing, quoted
 
 _NOBODY = ("-c", "user.name=bayes-gbs", "-c", "user.email=bayes-gbs@localhost")
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class OwnTree(Workplace):
@@ -32,6 +34,7 @@ class OwnTree(Workplace):
         self.commit = None
         self._spare_submodules(commit)
         self._set_aside()
+        self._tree.outwait_bytecode(commit)
         move = (
             "checkout",
             "--quiet",
@@ -55,6 +58,7 @@ class OwnTree(Workplace):
     def go_home(self) -> None:
         try:
             self._set_aside()
+            self._tree.outwait_bytecode(self._home[-2])
         finally:
             self._tree.git(*self._home, shielded=True)
 
@@ -84,15 +88,21 @@ def own_tree(repository: Repository, warn: Callable[[str], None]) -> Iterator[Ow
         raise ValueError("--in-place needs a work tree; run it inside one")
     tree = Checkout(repository, repository.top, repository.own)
     with claim(repository.own / "bayes-gbs-in-place"):
+        if any((repository.own / name).exists() for name in _UNDER_WAY):
+            raise ValueError(
+                "--in-place would lose the merge, rebase or the like that is under way; finish or abort it"
+            )
         _refuse_changes(tree)
         branch = tree.git("branch", "--show-current")
         start = [branch] if branch else ["--detach", tree.git("rev-parse", "HEAD")]
         home = "checkout", "--quiet", "--force", "--no-recurse-submodules", *start, "--"
         place = OwnTree(tree, home, warn)
         # If this process is killed, the shell's input ends without a line. It waits for the tests to be ended too.
-        script = 'read done || { sleep 1; git "$@"; }'
+        shell = shlex.join(["git", *tree.arguments, *_NOBODY])
+        keep = f'kept=$({shell} stash create) && {shell} stash store -m "set aside by bayes-gbs" "$kept"'
+        script = f"read done || {{ sleep 1; {keep}; {shell} {shlex.join(home)}; }}"
         with subprocess.Popen(
-            ["/bin/sh", "-c", script, "sh", *tree.arguments, *home],
+            ["/bin/sh", "-c", script],
             env=repository.environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

@@ -24,7 +24,7 @@ VARIABLE, ONE, UP_TO = "BISECT_ITEM", "{}", "{...}"
 _NOTHING = "(no items)"
 _MOST_BYTES = 10**8
 #: A word in which ``{}`` is part of a path or an option's value. In any other it might be part of a program.
-_PLAIN = re.compile(r"(?:[\w./:=@,+~%^-]|\{\})+")
+_PLAIN = re.compile(r"(?:[\w./:=@,+~%^?&#-]|\{\})+")
 _SHELL = re.compile(r"(?:a|ba|da|k|mk|z|fi|c|tc|pw)?sh|su")
 
 
@@ -112,7 +112,7 @@ def _read(path: Path, first: list[str]) -> list[str]:
     for number, line in enumerate(read_text(path, None, _MOST_BYTES).split("\n"), 1):
         if "\0" in line:
             raise ValueError(f"{path} is not text; give a file with one item on each line")
-        if (item := line.strip()) and lines.setdefault(item, number) != number:
+        if (item := line.strip()) and not item.startswith("# ") and lines.setdefault(item, number) != number:
             raise ValueError(f"{path} has {quoted(item)} on lines {lines[item]} and {number}; keep one")
     if len(lines) < 2:
         raise ValueError(f"{path} has too few items; give one on each line, from a good one to a bad one")

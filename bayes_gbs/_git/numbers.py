@@ -10,15 +10,24 @@ from bayes_gbs._git.logs import colourless
 from bayes_gbs._support import notation
 
 #: Benchmarks choose a unit by the size of the number, so one search can meet several of a kind.
+_TIMES = {
+    1e-12: "ps",
+    1e-9: "ns nsec nanosecond nanoseconds",
+    1e-6: "us µs μs usec microsecond microseconds",
+    1e-3: "ms msec msecs millisecond milliseconds",
+    1.0: "s sec secs second seconds",
+    60.0: "m min mins minute minutes",
+    3600.0: "h hour hours",
+}
 _SCALES = (
-    {"ps": 1e-12, "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0}
-    | {"nsec": 1e-9, "usec": 1e-6, "msec": 1e-3, "sec": 1.0, "seconds": 1.0},
-    {"B": 1.0, "bytes": 1.0, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9}
-    | {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30},
+    {unit: size for size, units in _TIMES.items() for unit in units.split()},
+    {"B": 1.0, "bytes": 1.0, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12}
+    | {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30, "TiB": 2.0**40},
 )
+_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 #: Digits within a name, as in p99, are no number. A version or a time of day matches whole, and is then refused.
 _TOKEN = re.compile(
-    r"(?<!\w)(?<!\w\.)(?:(\d+)m ?(?=[\d.,]+s\b))?"
+    r"(?<!\w)(?<!\w\.)(?:(\d+) ?h ?(?=[\d.,]+ ?(?:m|min|s)(?![a-z])))?(?:(\d+) ?m(?:in)? ?(?=[\d.,]+ ?s(?:ec)?\b))?"
     r"([-+−]?(?:\.?\d(?:[\d.,:]*\d)?(?:e[-+]?\d+)?|(?:nan|inf|infinity)\b))",
     re.IGNORECASE,
 )
@@ -60,7 +69,10 @@ def written(text: str) -> Measured | None:
 
 
 def _measured(token: re.Match[str], following: str) -> Measured | None:
-    if (value := notation.number(token[2], ".")) is None:
+    if (value := notation.number(token[3], ".")) is None:
         return None
     word = match[1] if (match := _UNIT.match(following)) else ""
-    return Measured(value + 60 * int(token[1] or 0), word * any(word in scale for scale in _SCALES))
+    if word in _MULTIPLES:
+        return Measured(float(f"{value * _MULTIPLES[word]:.12g}"))
+    value += (3600 * int(token[1] or 0) + 60 * int(token[2] or 0)) / _SCALES[0].get(word, 1)
+    return Measured(value, word * any(word in scale for scale in _SCALES))

@@ -28,10 +28,6 @@ class Workplace:
         """What the build and the test find in their environment."""
         return {}
 
-    def has_products(self) -> bool:
-        """Whether the build left anything here."""
-        return False
-
     def remember(self) -> None:
         """Note the state to which `tidy` returns."""
 
@@ -40,17 +36,11 @@ class Workplace:
 
 
 class Bench:
-    """One worker's places. The one that was used longest ago gives way to a new commit.
+    """One worker's places. The one that was used longest ago gives way to a new commit."""
 
-    Parameters
-    ----------
-    tentative
-        Whether to keep only one if builds turn out to leave their products somewhere else. Going back to a commit
-        would then test the latest build of another.
-    """
-
-    def __init__(self, places: Sequence[Workplace], *, tentative: bool = False) -> None:
-        self._places, self._tentative = list(places), tentative and len(places) > 1
+    def __init__(self, places: Sequence[Workplace]) -> None:
+        self._places = list(places)
+        self.built_last: str | None = None
 
     @property
     def held(self) -> list[str]:
@@ -65,6 +55,7 @@ class Bench:
         self._places.append(place)
         return place
 
-    def built_in(self, place: Workplace) -> None:
-        if self._tentative and not place.has_products():
-            self._places, self._tentative = [place], False
+    def keep_one(self) -> None:
+        """From now on, build anew at every change of commit."""
+        self._places = self._places[-1:]
+        self._places[0].commit = None

@@ -29,6 +29,8 @@ class Recipe:
     #: Where the build and the command run, and what is copied in, as paths from the root of the work tree.
     folder: str = "."
     copies: tuple[str, ...] = ()
+    #: A digest of those copies that are files, since an edited script is another test.
+    copied: str = ""
     clean: bool = False
     in_place: bool = False
 

@@ -33,7 +33,14 @@ class Journal:
     #: Whether it ended because nothing could be tested.
     gave_up: bool = False
 
+    #: Whether earlier results came without a unit, where the command's might have one.
+    bare: bool = False
+
     def number(self, measured: Measured) -> float:
+        if self.bare and (unit := measured.unit or self.unit):
+            raise ValueError(
+                f"some numbers are in {unit}, and earlier results have no unit; write theirs after each"
+            )
         self.unit = self.unit or measured.unit
         return measured.as_(self.unit)
 
@@ -86,6 +93,10 @@ class Past:
         bisection.journal, bisection.initial.commits.key = self.journal, self._key
         if self._own is not None:
             with storage.blaming(self._path):
+                if (missing := len(self._own.settings.get("earlier", ())) - len(bisection.initial.runs)) > 0:
+                    self.notes.append(
+                        f"{counted(missing, 'earlier result')} of last time are left out; --earlier gives them."
+                    )
                 runs = self._own.told(_names(self._own))
                 retell(bisection, [run for run in runs if not retry or run[1] is not None], self._own)
         elif self._fresh:
@@ -117,7 +128,9 @@ class Past:
                 self.sittings += [Sitting(kept)] * bool(kept)
                 outside += len(runs) - len(kept)
         reused = sum(len(sitting.runs) for sitting in self.sittings)
-        if reused or outside:
+        if outside and not reused:
+            self.notes.append(f"Leaving out {counted(outside, 'run')} of this command outside this range.")
+        elif reused:
             left_out = f", and leaving out {outside:,} outside this one" * bool(outside)
             self.notes.append(
                 f"Reusing {counted(reused, 'run')} of this command from other ranges{left_out}; --fresh does not."

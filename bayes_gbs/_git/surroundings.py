@@ -13,16 +13,6 @@ from urllib.parse import unquote, urlparse
 
 from bayes_gbs._git.repository import Repository, git
 
-#: A build that puts its product outside the worktree, where the next one replaces it.
-_INSTALLS = re.compile(
-    r"(?<!npm )(?<!yarn )(?<!bundle )(?<!composer )\binstall\b|\b(?:develop|deploy|publish\w*|docker|podman)\b"
-    r"""|(?:\b(?:cp|mv|ln|rsync|scp)\b[^;&|]*| -[oB])\s["']?(?:[/~$]|\.\./)"""
-)
-
-
-def installs(build: str) -> bool:
-    return _INSTALLS.search(build) is not None
-
 
 def written_for_here(command: Sequence[str], top: Path, commit: str) -> bool:
     """Whether a command names a file that ``commit`` has in the current folder, and nothing at the root."""

@@ -58,7 +58,7 @@ class Runner:
         if place.commit != commit:
             place.make(commit)  # Filling a new worktree is no part of what later moves will cost.
             start = time.perf_counter()
-            built = self._prepare(place, commit)
+            built, bench.built_last = self._prepare(place, commit), commit
             move_seconds = time.perf_counter() - start
             if built is None:
                 place.commit = None
@@ -70,7 +70,6 @@ class Runner:
                 self._check(self._build, built, place, commit)
                 place.commit = None
                 return Outcome(None, "unbuilt", f"untestable: the build failed{_said(built)}", move_seconds)
-            bench.built_in(place)
             if self._recipe.clean:
                 place.remember()
         ended = self._test(place)

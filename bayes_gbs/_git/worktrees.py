@@ -53,11 +53,6 @@ class Worktree(Workplace):
             self._copy(path)
         self.commit = commit
 
-    def has_products(self) -> bool:
-        others = [f":(exclude,literal){path}" for path in self._copies]
-        options = "--porcelain", "--ignored=matching", "--untracked-files=all"
-        return bool(self._tree.git("status", *options, "--", ".", *others))
-
     def remember(self) -> None:
         self._built = snapshot(self.path)
         tracked, modified = (entries(self._tree.git("ls-files", "-z", which)) for which in ("-c", "-m"))
@@ -84,7 +79,12 @@ class Worktree(Workplace):
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            shutil.copytree(source, target, symlinks=True)
+            try:
+                shutil.copytree(source, target, symlinks=True)
+            except shutil.Error as error:
+                raise ValueError(
+                    f"--copy cannot take {quoted(error.args[0][0][0])}; copy only what the test needs"
+                ) from None
         else:
             shutil.copy(source, target)
 

@@ -32,11 +32,13 @@ def bisection(search: Bisection, *, labels: Mapping[Any, str] | None = None, ax:
     """
     if not isinstance(search, Bisection):
         raise ValueError(f"search must be a Bisection, not {quoted(search)}")
+    if labels is not None and not hasattr(labels, "get"):
+        raise ValueError(f"labels must map each commit to its text, not {quoted(labels)}")
     belief, names = search.belief, search.belief.queries
 
     def name(place: float, _: Any = None) -> str:
         commit = names[int(place)] if 0 <= place < len(names) else ""
-        return literal((labels or {}).get(commit, commit), 14)
+        return literal(commit if labels is None else labels.get(commit, commit), 14)
 
     width = -(-len(names) // _MOST_BARS)
     each = "commits, oldest first" if width == 1 else f"commits, oldest first, {width:,} to a bar"

@@ -31,7 +31,7 @@ def test_runs_are_reused_once_when_the_range_changes_and_never_after_fresh(bisec
     inside = sum(
         commit in (ids["c7"], ids["c8"]) for own in (first, second, third) for commit, _ in own["answers"]
     )
-    assert f"leaving out {7 - inside} outside" in narrow["notes"]
+    assert f"eaving out {7 - inside} " in narrow["notes"]
     assert bisect("--fresh", "--budget=1", *FAILS_IF_BAD)["n_earlier"] == 0
     assert bisect("--budget=2", *FAILS_IF_BAD)["n_earlier"] == 0
 
@@ -86,6 +86,41 @@ def test_results_from_ci(bisect, write, text):
     assert "1 left out as without" in found["notes"]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("commit,exit code\nc1,0\nc2,125\nc2,137\nc2,-9\nc3,1\n", "c1- c3+"),
+        ("commit,passed,failed\nc1,1,0\nc3,1,1\n", "c1- c3+ c3-"),
+        ("commit,failures,runs\nc1,0,2\nc3,2,3\n", "c1- c1- c3+ c3+ c3-"),
+        ("commit,result,count\nc1,pass,2\nc3,fail,1\n", "c1- c1- c3+"),
+        ("c1 pass\nc2=pass\nc3,fail\n", "c1- c2- c3+"),
+        ("c1 passed\nv0.1 passed\nc3 failed\n", "c1- c3+"),
+        ("branch,sha,result\nmain,ffffffff,pass\n", ""),
+    ],
+)
+def test_every_run_in_a_file_counts_once(bisect, write, text, expected):
+    names = {commit: name for name, commit in build(line(3)).items()}
+    found = bisect("--earlier", write(text), "--earlier", write(text, "copy.csv"))
+    assert " ".join(names[commit] + "-+"[failed] for commit, failed in earlier(found)) == expected
+
+
+def test_an_ending_takes_runs_of_the_command_itself(cli, bisect, write):
+    ids = build(line(3), bug="c3")
+    path = write("c1 pass\nc2 fail\n" * 5)
+    assert "cannot start" in cli("bisect", "--good=c0", "--earlier", path, "--", "./absent")[2]
+    assert bisect("--earlier", path, "--budget=2", *FAILS_IF_BAD)["answers"][0] == [ids["c2"], False]
+    assert "10 earlier results of last time" in bisect("--budget=2", *FAILS_IF_BAD)["notes"]
+
+
+def test_an_edited_copy_is_another_test(bisect):
+    build(line(3))
+    for script in "exit 0", "exit 1":
+        Path("check.sh").write_text(script)
+        assert bisect("--copy=check.sh", "--budget=1", "--", "sh", "check.sh")["answers"][0][1] == (
+            "1" in script
+        )
+
+
 def test_numbers_from_ci(bisect, write):
     ids = build(line(3))
     path = write("run;commit;Time (ms)\n7;c1;1\u00a0500,0\n8;c3;2,25 s\n9;c2;\n")
@@ -99,6 +134,10 @@ def test_numbers_from_ci(bisect, write):
         ("c1,pass\nc2,maybe\n", [], "row 2: 'maybe' is no result"),
         ("c1,pass,fail\nc2,pass,pass\n", [], "several columns of results"),
         ("c1,1,5.5\nc2,2,6.5\n", ["--measure=time"], "several columns of numbers"),
+        ("c1 pass\nc2 pass\nc3 pass\nc3 pass fail\n", [], "several columns of results"),
+        ("commit,failed\nc1,0\nc2,3\n", [], "only passes or only failures"),
+        ("c0,c1,pass\nc1,c2,fail\n", [], "several columns that name commits"),
+        ("c1,0.8\n", ["--measure=output", "--", "echo", "812 ms"], "earlier results have no unit"),
         ("x,pass\n", [], "names no commit"),
         ("", [], "names no commit"),
         ('[{"sha": ', [], "not complete JSON"),

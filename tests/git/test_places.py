@@ -38,6 +38,7 @@ def test_a_build_that_installs_is_made_again_on_going_back(bisect, tmp_path, scr
     found = bisect("--build", script.format(tmp_path / "app"), *sh('! grep -q bug "$0"', tmp_path / "app"))
     assert found["best"] == [ids["c2"]]
     assert all(failed == (commit == ids["c2"]) for commit, failed in found["answers"])
+    assert "may be using the latest build" in found["notes"]
 
 
 @pytest.mark.parametrize(
@@ -203,6 +204,22 @@ def test_in_place_restores_the_branch_after_a_signal(tmp_path, number):
         finally:
             process.send_signal(number)
     eventually(lambda: git("branch", "--show-current") == "main")
+
+
+def test_in_place_spares_a_merge_that_is_under_way(cli):
+    ids = build(line(2))
+    Path(".git/MERGE_HEAD").write_text(ids["c1"] + "\n")
+    assert "under way" in cli("bisect", "--good=c0", "--in-place", "--", "true")[2]
+
+
+@pytest.mark.slow
+def test_in_place_never_runs_the_bytecode_of_another_commit(bisect, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    ids = build(line(1), extra=lambda name: {"m.py": f"status = {name[1]}"})
+    found = bisect(
+        "--in-place", "--budget=4", "--", sys.executable, "-S", "-c", "import m, sys; sys.exit(m.status)"
+    )
+    assert {tuple(run) for run in found["answers"]} == {(ids["c0"], False), (ids["c1"], True)}
 
 
 def test_a_parent_listed_twice(bisect):

@@ -76,7 +76,10 @@ def run(args: argparse.Namespace) -> int:
 def _read(args: argparse.Namespace) -> tuple[Subject, list[EarlierFile]]:
     paths = {path.resolve(): path for path in args.earlier}.values()
     with tempfile.TemporaryDirectory() if paths else nullcontext("") as scratch:
-        files = [EarlierFile(path, Path(scratch)) for path in paths]
+        opened = [EarlierFile(path, Path(scratch)) for path in paths]
+        files = list({file.content: file for file in opened}.values())
+        if len(files) < len(opened):
+            note("Files given to --earlier that are copies of each other count once.")
         subject = setting_up.subject_of(args, files)
         for file in files:
             file.read(subject, args.direction, numbers=args.measure is not None)
@@ -92,6 +95,10 @@ def _started(
 ) -> Resumable:
     if args.measure == "time":
         past.journal.unit = "s"
+    answers = (answer for file in files for _, answer in file.results)
+    past.journal.bare = args.measure == "output" and any(
+        isinstance(a, Measured) and not a.unit for a in answers
+    )
     earlier: list[Any] = [
         (commit, past.journal.number(answer) if isinstance(answer, Measured) else answer)
         for file in files
@@ -133,14 +140,12 @@ def _drive(
     logs: RunLogs,
 ) -> dict[str, float | None]:
     jobs = args.jobs or 1
-    benches = [Bench(places[job::jobs], tentative=args.worktrees is None) for job in range(jobs)]
+    benches = [Bench(places[job::jobs]) for job in range(jobs)]
     note(f"Each run's output is kept in {logs.folder}")
-    if len(places) > jobs and args.worktrees is None:
-        note(
-            "Built worktrees are kept for reuse; if the build writes anything outside them, add --worktrees 1."
-        )
     bisection.save(args.state)
     driver = Driver(bisection, subject, args.state, args.switch_cost, partial(progress, bisection, subject))
+    if len(places) > jobs == 1 and args.worktrees is None:
+        driver.watch_builds(note)
     driver.run(benches, recipe, logs)
     return driver.seconds
 

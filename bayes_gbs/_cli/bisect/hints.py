@@ -24,7 +24,7 @@ def hints(bisection: Resumable, recipe: Recipe, logs: RunLogs, n_earlier: int) -
     if bisection.result.reason == "no_fit" and recipe.measure is None and not n_earlier:
         if answers == {True}:
             lines.append(
-                "Every run failed, on the good commit too; check that the command works in a fresh checkout."
+                "Every run failed, at the good end too; check that the command can pass where it is run."
             )
         if answers == {False}:
             lines.append(
@@ -37,6 +37,8 @@ def hints(bisection: Resumable, recipe: Recipe, logs: RunLogs, n_earlier: int) -
     blocked = bisection.journal.gave_up or bisection.result.reason == "exhausted"
     if blocked and bisection.belief.closed and not bisection.journal.gave_up:
         lines.append("--retry tries the untestable ones again.")
+    if bisection.findings().get("opposite", 0) >= 0.5:
+        return lines
     endings = list(_FAILURES)
     if (log := logs.latest(endings[1:] + endings[:1] if blocked else endings)) is not None:
         last = last_lines(log.read_bytes(), _LINES)

@@ -9,6 +9,7 @@ from typing import Any
 
 from bayes_gbs._cli.dialogue import add_dialogue_arguments
 from bayes_gbs._cli.pictures import check_picture
+from bayes_gbs._git.items import ONE, VARIABLE
 from bayes_gbs._git.recipe import ANSWERS
 from bayes_gbs._support.checks import whole, within
 from bayes_gbs._support.disk import is_one_of
@@ -103,7 +104,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--worktrees",
         type=int,
         metavar="N",
-        help=f"the built worktrees that each job keeps (default: {KEPT_WORKTREES} with --build, unless that installs)",
+        help=f"the built worktrees that each job keeps (default: {KEPT_WORKTREES} with --build)",
     )
     add(
         "--in-place",
@@ -158,6 +159,8 @@ def check(args: argparse.Namespace) -> None:
             raise ValueError(f"--in-place has only one work tree; leave out {_flag(name)}")
     if args.list and args.build and (args.jobs or 1) > 1:
         raise ValueError("the builds of a --list share one folder; leave out --jobs")
+    if args.list and ONE in (args.build or "") and VARIABLE not in args.build:
+        raise ValueError(f'an item is never put into the script of --build; read "${VARIABLE}" there')
     if args.measure == "time" and args.pattern is not None:
         raise ValueError("--measure time reads no output; leave out --pattern, or give --measure output")
     if args.measure and (args.on_timeout == "pass" or args.on_crash == "fail"):

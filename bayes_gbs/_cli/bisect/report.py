@@ -170,7 +170,7 @@ class Verdict:
         words = {"noun": self._subject.noun, "quantity": self._quantity, "went": went, "other": other}
         found = self._bisection.findings()
         return [
-            sentence.format(percent(found[name]), **words)
+            sentence.format(percent(min(found[name], 1 - 1e-9)), **words)
             for name, sentence in _FINDINGS.items()
             if found.get(name, 0) >= _WORTH_SAYING
         ]

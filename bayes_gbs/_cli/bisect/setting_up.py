@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
 
 from bayes_gbs._cli.bisect.options import KEPT_WORKTREES
 from bayes_gbs._cli.output import note
 from bayes_gbs._git import surroundings
 from bayes_gbs._git.earlier import EarlierFile
-from bayes_gbs._git.items import ItemList
+from bayes_gbs._git.items import ONE, UP_TO, VARIABLE, ItemList
 from bayes_gbs._git.recipe import Recipe
 from bayes_gbs._git.repository import Repository
 from bayes_gbs._git.subjects import Commits, Subject
@@ -46,6 +47,7 @@ def recipe_of(args: argparse.Namespace, subject: Subject) -> Recipe:
         raise ValueError(
             "--copy takes neither the whole work tree nor .git; name the files that the test needs"
         )
+    files = sorted({path for path in map(Path, args.copy) if path.is_file()}, key=Path.resolve)
     return Recipe(
         command=tuple(args.command),
         build=args.build,
@@ -57,16 +59,17 @@ def recipe_of(args: argparse.Namespace, subject: Subject) -> Recipe:
         measure=args.measure,
         folder=folder,
         copies=tuple(sorted(set(copies))),
+        copied="".join(sha256(path.read_bytes()).hexdigest() for path in files),
         clean=args.clean,
         in_place=args.in_place,
     )
 
 
 def worktrees_per_job(args: argparse.Namespace) -> int:
-    """Several are worth their room only if there is a build, and safe only if its product stays in them."""
+    """Several are worth their room only if there is a build."""
     if args.worktrees is not None:
         return args.worktrees
-    keeps = args.build and not (args.list or args.in_place or surroundings.installs(args.build))
+    keeps = args.build and not (args.list or args.in_place)
     return KEPT_WORKTREES if keeps else 1
 
 
@@ -75,6 +78,9 @@ def warnings_of(args: argparse.Namespace, subject: Subject) -> list[str]:
     found = []
     if isinstance(subject, Commits) and not args.in_place:
         found += surroundings.leaks(subject.repository, args.command)
+    words = " ".join([*args.command, args.build or ""])
+    if args.list and args.command and not any(mark in words for mark in (ONE, UP_TO, VARIABLE)):
+        found.append(f"The command has no {ONE} or {UP_TO}, so it must read the item from ${VARIABLE}.")
     if args.measure == "time" and (args.jobs or 1) > 1:
         found.append(
             "Warning: runs that are timed at once slow each other down; leave out --jobs for clean times."
