@@ -201,9 +201,12 @@ def test_in_place_restores_the_branch_after_a_signal(tmp_path, number):
         try:
             eventually((tmp_path / "hung").exists)
             assert git("branch", "--show-current") == ""
+            Path(git("ls-files").splitlines()[0]).write_text("an edit of mine")
         finally:
             process.send_signal(number)
     eventually(lambda: git("branch", "--show-current") == "main")
+    if number == signal.SIGKILL:
+        assert "+an edit of mine" in git("stash", "show", "--patch")
 
 
 def test_in_place_spares_a_merge_that_is_under_way(cli):
