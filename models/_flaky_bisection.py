@@ -16,9 +16,11 @@ from bayes_gbs._math.priors import (
     CONSTANT_RATE,
     CONTAGIOUS,
     DIRECTIONS,
+    HIGH_SHAPE,
     MEMORY,
     PERSISTENCE,
-    RATE_AFTER,
+    PLAIN_ALWAYS_AFTER,
+    PLAIN_LEAN,
     RATES,
     REGIMES,
     UNCHANGED,
@@ -27,6 +29,7 @@ from bayes_gbs._math.priors import (
     chance_of_failing,
     own_high_rate,
     own_low_rate,
+    rate_after,
     rate_before,
     rate_pairs,
     remembered,
@@ -39,7 +42,7 @@ def flaky_bisection(
 ) -> None:
     """The culprit's descendants fail at one rate and all other commits at a lower one, or nothing changed.
 
-    This is the plain model, with independent runs; `Bisection` follows `flaky_runs`, which extends it.
+    This is the plain model, with independent runs; `Bisection` follows `flaky_runs`.
 
     The sites are ``hypothesis``, whose last value, the number of suspects, is "nothing changed"; ``before`` and
     ``after``, which are places i on the grid of rates sin²(πi/320), i = 0..160; and ``answers``, +1 for a
@@ -67,9 +70,11 @@ def flaky_bisection(
     """
     descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
     hypothesis = sample_culprit(len(descends), prior, 1 - UNCHANGED)
-    changed, (old, lowest) = hypothesis < len(descends), rate_before(least_difference)
+    changed, (old, lowest) = hypothesis < len(descends), rate_before(least_difference, PLAIN_LEAN)
     before = _sample_place("before", jnp.where(changed[..., None], old, CONSTANT_RATE))
-    after = _sample_higher("after", before, changed, RATE_AFTER, jnp.asarray(lowest)[before])
+    after = _sample_higher(
+        "after", before, changed, rate_after(PLAIN_ALWAYS_AFTER), jnp.asarray(lowest)[before]
+    )
     rates: Any = jnp.asarray(RATES)[before], jnp.asarray(RATES)[after]
     if before.ndim == after.ndim == 0:  # If enumerated, NUTS would report the whole grid as each draw.
         rates = numpyro.deterministic("rates", jnp.stack(rates))
@@ -100,7 +105,9 @@ def flaky_runs(
     a rise, 1 for a fall and 2 for a hint that is right; ``low`` and ``high``, the places of the two rates on the
     grid; and ``regime``. Regime 0 has independent runs. In 1 to 4 a run may copy a recent one, whatever the commit.
     In 5 each commit has its own rate, and ``high`` is not used: on the low side the log odds move by ``offsets``,
-    and on the high side ``shares`` place the rate between the least that counts as higher and 1.
+    and on the high side ``shares`` place the rate between the least that counts as higher and 1. A hint that is
+    right rules that regime out. The low rate is close to Beta(1/2, 9/2) unless it is 0, and the high one is 1 with
+    weight 0.2.
 
     The site ``answers`` is one event, 1 for a failure and 0 for a pass. A `Bisection` counts a change that goes
     against its direction with "nothing changed".
@@ -124,9 +131,9 @@ def flaky_runs(
     change = _sample_place("change", parts.weight / jnp.sum(parts.weight))
     low = _sample_place("low", jnp.where(changed[..., None], parts.low[change], CONSTANT_RATE))
     high = _sample_higher("high", low, changed, parts.high[change], parts.lowest[change, low])
-    regime = _sample_place("regime", jnp.asarray(REGIMES))
+    regime = _sample_place("regime", jnp.where(changed[..., None], parts.regimes[change], REGIMES))
     offsets = numpyro.sample("offsets", dist.Normal(0, 1).expand(descends.shape[1:]).to_event(1))
-    shares = numpyro.sample("shares", dist.Uniform(0, 1).expand(descends.shape[1:]).to_event(1))
+    shares = numpyro.sample("shares", dist.Beta(1, HIGH_SHAPE).expand(descends.shape[1:]).to_event(1))
     if not len(queries):
         observe_nothing("answers", answers)
         return

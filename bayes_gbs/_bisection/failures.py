@@ -33,9 +33,9 @@ from bayes_gbs._support.text import quoted
 _MISSED = 0.05
 #: What a run tells of the rates is worth this much of what it tells of the culprit. It must count, since the first
 #: runs tell nothing else; at full worth, runs go to polishing rates that are known well enough.
-_WORTH_OF_RATES = 0.3
+_WORTH_OF_RATES = 0.2
 #: Under uneven rates, it gives up once no run tells this many nats of the culprit, per unit of the least difference.
-_LEAST_INFORMATION = 0.005
+_LEAST_INFORMATION = 0.003
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_gbs._bisection.regimes import HIGH, LOW, REGIME_OF
+from bayes_gbs._bisection.regimes import HIGH, LOW
 from bayes_gbs._math.information import drawn, log, log_sum
 from bayes_gbs._math.priors import (
     CONSTANT_RATE,
@@ -66,7 +66,7 @@ class RatePrior:
                 continue
             low, high = (after, before) if part.falls else (before, after)
             on_low, on_high = part.marginals(*(even_old, even_new)[:: -1 if part.falls else 1])
-            on_both = part.low * uneven[:, int(part.falls)]
+            on_both = part.uneven * uneven[:, int(part.falls)]
             low[:, :UNEVEN] += on_low
             high[:, :UNEVEN] += on_high
             low[:, LOW] += on_both
@@ -76,7 +76,7 @@ class RatePrior:
                 wanted[:, HIGH if part.falls else LOW] += on_both.sum(axis=-1)
 
         totals = before.sum(axis=-1)
-        log_rows = log(totals * REGIMES[REGIME_OF]) + np.hstack([log_old + log_new, log_uneven])
+        log_rows = log(totals) + np.hstack([log_old + log_new, log_uneven])
         log_evidence = log_sum(log_rows, axis=-1)
         shares = np.exp(log_rows - np.maximum(log_evidence, -np.finfo(float).max)[:, None])
         factor = shares / np.where(totals > 0, totals, 1)
@@ -110,11 +110,12 @@ class _PairSums:
     """Sums over one `RatePairs`."""
 
     def __init__(self, pairs: RatePairs) -> None:
-        self.falls, self.low = pairs.falls, pairs.weight * pairs.low
+        low = pairs.weight * np.outer(pairs.regimes, pairs.low)
+        self.falls, self.uneven = pairs.falls, low[UNEVEN]
         self._high, self._lowest = pairs.high, pairs.lowest
         # P(high | low) is cut off below `_lowest`. Its normaliser goes with the low rate.
         normaliser = self._above(pairs.high)
-        self._low = self.low / np.where(normaliser > 0, normaliser, 1)
+        self._low = low[:UNEVEN] / np.where(normaliser > 0, normaliser, 1)
         #: For each high rate, how many low rates allow it.
         self._allowed = np.searchsorted(self._lowest, np.arange(len(RATES)), side="right")
 

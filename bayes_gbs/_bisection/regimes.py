@@ -14,6 +14,7 @@ import numpy as np
 from bayes_gbs._math.information import log, normalised
 from bayes_gbs._math.priors import (
     CONTAGIOUS,
+    HIGH_SHAPE,
     MEMORY,
     PERSISTENCE,
     RATES,
@@ -59,11 +60,10 @@ class OwnRates:
 
     def __init__(self, least_difference: float) -> None:
         offsets, (shares, widths) = np.linspace(-5.5, 5.5, _NODES), np.polynomial.legendre.leggauss(_NODES)
-        low = RATES[:, None]
-        self.nodes = np.stack(
-            [own_low_rate(low, offsets), own_high_rate(low, least_difference, (shares + 1) / 2)]
-        )
-        self._log_prior = np.stack([normalised(-(offsets**2) / 2), np.log(widths / 2)])[:, None]
+        low, shares = RATES[:, None], (shares + 1) / 2
+        self.nodes = np.stack([own_low_rate(low, offsets), own_high_rate(low, least_difference, shares)])
+        log_weights = -(offsets**2) / 2, np.log(widths) + (HIGH_SHAPE - 1) * np.log1p(-shares)
+        self._log_prior = np.stack([normalised(weights) for weights in log_weights])[:, None]
         self._log_chances = _log(np.stack([self.nodes, 1 - self.nodes], axis=-1))
         self.untested = self._summed(np.zeros(2), np.zeros((len(REGIME_OF), len(RATES))))
 

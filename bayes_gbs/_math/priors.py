@@ -40,21 +40,28 @@ LEAST_SUPPORT = 0.003
 RATES = np.sin(np.linspace(0, np.pi / 2, 161)) ** 2
 #: The bounds of the stretch of [0, 1] that each rate stands for.
 RATE_BOUNDS = np.concatenate([[0], (RATES[1:] + RATES[:-1]) / 2, [1]])
-#: That nothing changed; that old commits never fail; that new ones always do.
-UNCHANGED, NEVER_BEFORE, ALWAYS_AFTER = 0.2, 0.3, 0.1
+#: That nothing changed, and that old commits never fail.
+UNCHANGED, NEVER_BEFORE = 0.2, 0.3
+#: The power of (1 - rate) in the prior of the rate before, and the weight of "new commits always fail". In the plain
+#: model these are 1 and 0.1; a test that its users call good mostly fails less often than that supposes.
+LEAN, ALWAYS_AFTER = 4, 0.2
+PLAIN_LEAN, PLAIN_ALWAYS_AFTER = 1, 0.1
 #: If nothing changed, the probability that the test always fails, and also that it never does.
 STEADY = 0.2
 #: The prior of the one rate if nothing changed.
 CONSTANT_RATE = (1 - 2 * STEADY) * np.diff(RATE_BOUNDS) + STEADY * np.isin(RATES, RATES[[0, -1]])
-#: The weights of the rate after a change, before they are cut to those high enough.
-RATE_AFTER = np.append(np.full(len(RATES) - 1, (1 - ALWAYS_AFTER) / (len(RATES) - 1)), ALWAYS_AFTER)
 
 
-def rate_before(least_difference: float) -> tuple[np.ndarray, np.ndarray]:
+def rate_after(always: float) -> np.ndarray:
+    """The weights of the rate after a change, before they are cut to those high enough."""
+    return np.append(np.full(len(RATES) - 1, (1 - always) / (len(RATES) - 1)), always)
+
+
+def rate_before(least_difference: float, lean: float) -> tuple[np.ndarray, np.ndarray]:
     """The prior of the rate before a change, and for each such rate the place of the lowest rate after."""
     least = RATES + np.where(RATES > 0, least_difference, least_difference / 2)
     lowest = np.searchsorted(RATES, least - 1e-12)
-    before = np.where((lowest < len(RATES)) & (RATES > 0), 1 - RATES, 0)
+    before = np.where((lowest < len(RATES)) & (RATES > 0), (1 - RATES) ** lean, 0)
     before *= (1 - NEVER_BEFORE) / before.sum()
     before[0] = NEVER_BEFORE
     return before, lowest
@@ -64,27 +71,30 @@ def rate_before(least_difference: float) -> tuple[np.ndarray, np.ndarray]:
 #: Runs are independent; or come in one of four sorts of burst; or, last, are independent at uneven rates.
 PERSISTENCE, MEMORY, CONTAGIOUS, REGIMES = np.array(
     [
-        (0, 0, 0, 0.78),
+        (0, 0, 0, 0.66),
         (0.7, 0, 0, 0.03),
         (0.9, 0, 0, 0.03),
         (0.75, 0.5, 0, 0.03),
         (0.85, 0.15, 1, 0.03),
-        (0, 0, 0, 0.1),
+        (0, 0, 0, 0.22),
     ]
 ).T
 UNEVEN = len(REGIMES) - 1
 #: Under uneven rates, the standard deviation of a commit's log odds of failing on the side that fails less.
 LOW_SPREAD = 0.7
-#: That a hint at the rates is about right; how far off it then is, as a standard deviation in arcsin √rate; and that
-#: a hint of never or always is then true to the letter.
-HINT_RIGHT, HINT_SPREAD, HINT_LITERAL = 0.65, 0.09, 0.65
+#: On the other side, the second shape of the beta distribution that places a commit's rate among those high enough.
+HIGH_SHAPE = 2.0
+#: That a hint at the rates is about right, and how far off it then is, as a standard deviation in arcsin √rate.
+HINT_RIGHT, HINT_SPREAD = 0.72, 0.09
+#: That a right hint of never or always is true to the letter. If not, it often means only that few runs were seen.
+HINT_LITERAL, HINT_SPREAD_AT_ENDS = 0.65, 0.2
 
 
 def near_rate(rate: float) -> np.ndarray:
     """The prior of a rate that a right hint gives."""
-    weights = np.exp(-0.5 * ((np.arcsin(np.sqrt(RATES)) - np.arcsin(np.sqrt(rate))) / HINT_SPREAD) ** 2)
-    weights /= weights.sum()
-    return (1 - HINT_LITERAL) * weights + HINT_LITERAL * np.equal(RATES, rate) if rate in (0, 1) else weights
+    spread, literal = (HINT_SPREAD_AT_ENDS, HINT_LITERAL) if rate in (0, 1) else (HINT_SPREAD, 0)
+    weights = np.exp(-0.5 * ((np.arcsin(np.sqrt(RATES)) - np.arcsin(np.sqrt(rate))) / spread) ** 2)
+    return (1 - literal) * weights / weights.sum() + literal * np.equal(RATES, rate)
 
 
 #: A search in one direction allows for a change in the other, which it counts with "nothing changed".
@@ -113,23 +123,25 @@ class RatePairs(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     lowest: np.ndarray
+    regimes: np.ndarray
 
 
 def rate_pairs(least_difference: float, direction: str, hint: tuple[float, float] | None) -> list[RatePairs]:
     """The prior of a change and its rates. A fall is a rise read backwards; ``hint`` is (before, after)."""
-    low, lowest = rate_before(least_difference)
+    (low, lowest), high = rate_before(least_difference, LEAN), rate_after(ALWAYS_AFTER)
     doubt = 1 if hint is None else 1 - HINT_RIGHT
     parts = [
-        RatePairs(weight * (doubt if is_sought(falls, direction) else 1), falls, low, RATE_AFTER, lowest)
+        RatePairs(weight * (doubt if is_sought(falls, direction) else 1), falls, low, high, lowest, REGIMES)
         for falls, weight in zip((False, True), DIRECTIONS[direction], strict=True)
     ]
     if hint is not None:
-        # A hint says itself how small the difference may be.
+        # A hint says itself how small the difference may be, and that each side has one rate.
+        even = np.array([REGIMES[0] + REGIMES[UNEVEN], *REGIMES[1:UNEVEN], 0])
         lowest = np.arange(len(RATES)) + 1
         low, high = near_rate(min(hint)), near_rate(max(hint))
         low[-1] = 0
         weight = HINT_RIGHT * (1 - UNCHANGED)
-        parts.append(RatePairs(weight, hint[0] > hint[1], low / low.sum(), high, lowest))
+        parts.append(RatePairs(weight, hint[0] > hint[1], low / low.sum(), high, lowest, even))
     return parts
 
 
@@ -140,7 +152,7 @@ def own_low_rate(low: Any, offset: Any) -> Any:
 
 
 def own_high_rate(low: Any, least_difference: float, share: Any) -> Any:
-    """Likewise on the side that fails more, for a ``share`` that is uniform: any rate that counts as higher."""
+    """Likewise on the side that fails more, for a ``share`` that is Beta(1, `HIGH_SHAPE`)."""
     return 1 - (1 - share) * namespace(share).maximum(1 - low - least_difference, 0)
 
 

@@ -43,7 +43,7 @@ def test_the_same_counts_tell_less_in_spells_than_in_turns():
     def doubt(runs):
         return told(gbs.Bisection(["old", "new"]), runs).result.none_of_these
 
-    assert doubt([("old", False)] * 8 + [("new", True)] * 8) > 20 * doubt([("old", False), ("new", True)] * 8)
+    assert doubt([("old", False)] * 8 + [("new", True)] * 8) > 10 * doubt([("old", False), ("new", True)] * 8)
 
 
 @pytest.mark.parametrize(

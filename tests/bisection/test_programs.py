@@ -58,11 +58,14 @@ def test_passes_and_failures(options, n_earlier):
     sites, runs_given = ("hypothesis", "change", "low", "high", "regime"), arguments(graph, runs)
 
     def density(values, offsets):
-        """Less the density of the offsets. A commit uses its offset or its share, so one quadrature serves both."""
+        """Less that of the offsets and shares. A commit uses one or the other, so one quadrature serves both."""
         point = named(sites, values)
-        point |= {"offsets": offsets, "shares": jax.scipy.stats.norm.cdf(offsets)}
+        shares = 1 - jnp.sqrt(jax.scipy.stats.norm.cdf(-offsets))
+        point |= {"offsets": offsets, "shares": shares}
         whole = log_density(models.flaky_runs, runs_given, given, point)[0]
-        return whole - jax.scipy.stats.norm.logpdf(offsets).sum()
+        return (
+            whole - (jax.scipy.stats.norm.logpdf(offsets) + jax.scipy.stats.beta.logpdf(shares, 1, 2)).sum()
+        )
 
     even = everywhere(lambda values: density(values, jnp.zeros(3)), (3, len(parts), GRID, GRID, UNEVEN))
     # Under uneven rates `high` is idle, so any value that has weight serves, once that weight is taken out.
@@ -90,21 +93,27 @@ def test_passes_and_failures(options, n_earlier):
     assert search.result.none_of_these == pytest.approx(1 - search.posterior.sum())
 
 
-def test_the_plain_program_is_the_first_regime_of_a_rise():
+def test_the_plain_program_has_the_prior_that_it_was_released_with():
     runs = [("bad", True), ("a", False), ("b", True), ("b", False), ("good", False), ("m", True)]
     sites = "hypothesis", "before", "after"
 
     def density(values):
         return log_density(models.flaky_bisection, arguments(DIAMOND, runs), {}, named(sites, values))[0]
 
-    joint = softmax(everywhere(density, (5, GRID, GRID))[:-1])
+    allowed = RATES[:, None] + np.where(RATES > 0, 0.1, 0.05)[:, None] - 1e-12 <= RATES
+    before = (1 - RATES[1:]) * allowed[1:].any(axis=1)
+    after = allowed * np.append(np.full(160, 0.9 / 160), 0.1)
+    prior = (
+        np.append(0.3, 0.7 * before / before.sum())[:, None]
+        * after
+        / after.sum(axis=1, keepdims=True).clip(1e-9)
+    )
     belief = told(gbs.Bisection(DIAMOND), runs).belief
-    old, new = (belief.log_likelihood(side) for side in (~belief.kinds.bad, belief.kinds.bad))
-    sides = belief.rate_prior.given_change(old, new, only=True)
-    kinds = belief.kinds.kind[[belief.index(name) for name in suspects(DIAMOND)]]
-    for side, axis in (sides.before, 2), (sides.after, 1):
-        fast = (np.exp(sides.log_evidence)[:, None] * side[:, 0])[kinds]
-        np.testing.assert_allclose(fast / fast.sum(), joint.sum(axis=axis), rtol=1e-9)
+    bad = belief.kinds.bad[belief.kinds.kind[[belief.index(name) for name in suspects(DIAMOND)]]]
+    old, new = (np.exp(belief.log_likelihood(side)[:, 0]) for side in (~bad, bad))
+    joint = prior * old[:, :, None] * new[:, None]
+    program = softmax(everywhere(density, (5, GRID, GRID))[:-1])
+    np.testing.assert_allclose(program, joint / joint.sum(), rtol=1e-9, atol=1e-30)
 
 
 def test_the_plain_program_can_be_sampled():
