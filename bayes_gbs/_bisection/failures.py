@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -34,6 +34,8 @@ _MISSED = 0.05
 #: What a run tells of the rates is worth this much of what it tells of the culprit. It must count, since the first
 #: runs tell nothing else; at full worth, runs go to polishing rates that are known well enough.
 _WORTH_OF_RATES = 0.2
+#: The probability from which a suspect counts as found, and what is left is to test it.
+_LEADS = 0.9
 #: Under uneven rates, it gives up once no run tells this many nats of the culprit, per unit of the least difference.
 _LEAST_INFORMATION = 0.003
 
@@ -167,8 +169,17 @@ class FailureBelief(CulpritBelief):
     def information(self) -> np.ndarray:
         return self._information(1)
 
-    @cached_property
+    @property
     def worth(self) -> np.ndarray:
+        """A leader is first sought as if rates were even and a hint right, and then put to the whole model.
+
+        Doubts about those are settled by runs next to the culprit. Runs spent on them at earlier guesses are lost.
+        """
+        hopeful = replace(self, rate_prior=self.rate_prior.hopeful)
+        return (hopeful if hopeful._group_mass().max() < _LEADS else self)._divergence
+
+    @cached_property
+    def _divergence(self) -> np.ndarray:
         """A leader's term is its divergence from its rivals alone, as in Naghshvar and Javidi's extrinsic divergence.
 
         Information measures it from all suspects, itself included, which undervalues the runs that confirm it.

@@ -6,6 +6,7 @@ along the grid. Arrays end with the rows and columns of `bayes_gbs._bisection.re
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from bayes_gbs._math.priors import (
 
 #: Likelihoods this many nats below the best count as 0. Their products would be subnormal, which is slow.
 _NEGLIGIBLE = 300
+_HOPE = 10
 
 
 class Rate(NamedTuple):
@@ -46,11 +48,25 @@ class Sides(NamedTuple):
 
 
 class RatePrior:
-    """P(a change, regime, before, after): a mixture of `RatePairs`."""
+    """P(a change, regime, before, after): a mixture of `RatePairs`.
 
-    def __init__(self, least_difference: float, direction: str, hint: tuple[float, float] | None) -> None:
-        self.least_difference, self._direction = least_difference, direction
-        self._parts = [_PairSums(pairs) for pairs in rate_pairs(least_difference, direction, hint)]
+    ``hope`` multiplies the odds of a right hint, and divides those of uneven rates.
+    """
+
+    def __init__(
+        self, least_difference: float, direction: str, hint: tuple[float, float] | None, hope: float = 1
+    ) -> None:
+        self.least_difference, self._direction, self._hint = least_difference, direction, hint
+        parts = rate_pairs(least_difference, direction, hint)
+        if hint is not None:
+            parts[-1] = parts[-1]._replace(weight=parts[-1].weight * hope)
+        tilt = np.where(np.arange(len(REGIMES)) == UNEVEN, 1 / hope, 1)
+        self._parts = [_PairSums(pairs._replace(regimes=pairs.regimes * tilt)) for pairs in parts]
+
+    @cached_property
+    def hopeful(self) -> RatePrior:
+        """One that leans to even rates and a right hint. It serves to choose runs, and gives no probability."""
+        return RatePrior(self.least_difference, self._direction, self._hint, _HOPE)
 
     def given_change(self, old: np.ndarray, new: np.ndarray, only: bool | None = None) -> Sides:
         """For hypotheses that have these log likelihoods on each side.

@@ -85,7 +85,7 @@ LOW_SPREAD = 0.7
 #: On the other side, the second shape of the beta distribution that places a commit's rate among those high enough.
 HIGH_SHAPE = 2.0
 #: That a hint at the rates is about right, and how far off it then is, as a standard deviation in arcsin √rate.
-HINT_RIGHT, HINT_SPREAD = 0.72, 0.09
+HINT_RIGHT, HINT_SPREAD = 0.72, 0.1
 #: That a right hint of never or always is true to the letter. If not, it often means only that few runs were seen.
 HINT_LITERAL, HINT_SPREAD_AT_ENDS = 0.65, 0.2
 
@@ -127,7 +127,7 @@ class RatePairs(NamedTuple):
 
 
 def rate_pairs(least_difference: float, direction: str, hint: tuple[float, float] | None) -> list[RatePairs]:
-    """The prior of a change and its rates. A fall is a rise read backwards; ``hint`` is (before, after)."""
+    """The prior of a change and its rates. A fall is a rise read backwards; a hint's part comes last."""
     (low, lowest), high = rate_before(least_difference, LEAN), rate_after(ALWAYS_AFTER)
     doubt = 1 if hint is None else 1 - HINT_RIGHT
     parts = [
