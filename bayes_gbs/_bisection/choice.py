@@ -15,7 +15,7 @@ from bayes_gbs._core.stopping import is_sure, when_sure
 from bayes_gbs._math.information import binary_entropy, pick_best
 from bayes_gbs._math.priors import UNCHANGED
 
-#: The lengths of stay over which the cost of a move may be spread.
+#: The lengths of stay over which the cost of a move may be spread. Each is twice the last.
 _STAYS = (1, 2, 4, 8, 16, 32, 64)
 #: However dear a move, stay for no run that tells this many times less than one elsewhere. Such runs only polish
 #: a rate, which does not bring the end nearer.
@@ -99,5 +99,6 @@ def _worth_of_moving(belief: CulpritBelief, information: np.ndarray, switch_cost
     most = binary_entropy(belief.is_bad) + information
     left, worth = 1 - information / most, information / _MOST_INFORMATION_RATIO
     for stay in _STAYS:
-        worth = np.maximum(worth, most * (1 - left**stay) / (switch_cost + stay))
+        worth = np.maximum(worth, most * (1 - left) / (switch_cost + stay))
+        left *= left
     return worth
