@@ -150,7 +150,9 @@ def flaky_runs(
     own_high = own_high_rate(low, least_difference, jnp.asarray(shares)[queries])
     rate = jnp.where(regime == UNEVEN, jnp.where(is_high, own_high, own_low), jnp.where(is_high, high, low))
     observed = None if answers is None else (jnp.asarray(answers) > 0).astype(int)
-    numpyro.sample("answers", _Outcomes(rate, regime[..., 0], following(len(queries), follows)), obs=observed)
+    numpyro.sample(
+        "answers", _PassesAndFailures(rate, regime[..., 0], following(len(queries), follows)), obs=observed
+    )
 
 
 def sample_culprit(n_suspects: int, prior: Any, changed: float) -> Array:
@@ -193,7 +195,7 @@ class _Place(dist.CategoricalProbs):
         return Vindex(self.logits)[..., value]
 
 
-class _Outcomes(dist.Distribution):
+class _PassesAndFailures(dist.Distribution):
     """Passes and failures in order, each with a chance that may depend on those before it."""
 
     pytree_data_fields = ("rate", "regime", "follows")
