@@ -12,10 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._support.checks import whole
+from bayes_gbs._support.names import Finder
 from bayes_gbs._support.packing import from_plain, pack, to_plain, unpack
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
 
+#: The code of a missing prediction, which is wrong whatever the label.
+MISSING = -1
 MAX_MODELS = 1_000
 MAX_PREDICTIONS = 50_000_000
 MAX_CLASSES = 30_000
@@ -29,20 +33,53 @@ Label = str | int | float
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Predictions as indices into ``classes``, shaped (example, model), with a name for each model."""
+    """Predictions as indices into ``classes`` or `MISSING`, shaped (example, model), with a name for each model."""
 
     codes: np.ndarray
     classes: tuple[Label, ...]
     names: tuple[Any, ...]
+    #: The user's own names of the examples, if any.
+    ids: tuple[Any, ...] | None = None
 
     def __post_init__(self) -> None:
         _check_shape(self.codes.shape)
         if len(self.names) != self.codes.shape[1] or len(self._codes) != len(self.classes):
             raise ValueError("the names of the models or classes do not match the predictions")
-        if self.codes.dtype.kind != "i" or self.codes.min() < 0 or self.codes.max() >= len(self.classes):
+        if (
+            self.codes.dtype.kind != "i"
+            or self.codes.min() < MISSING
+            or self.codes.max() >= len(self.classes)
+        ):
             raise ValueError("the predictions name classes that are not listed")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"more than one model is named {listing(repeated)}; give each its own name")
+
+    @property
+    def examples(self) -> Sequence[Any]:
+        """The names of the queries: the ids, or else the row numbers."""
+        return range(len(self.codes)) if self.ids is None else self.ids
+
+    def row(self, query: Any) -> int:
+        """The row of the example that ``query`` names."""
+        if self.ids is None:
+            return whole("the query, a row number,", query, most=len(self.codes) - 1)
+        return self._finder.find("known id", query)
+
+    def parse(self, row: int, answer: Any) -> Label:
+        """The class that ``answer`` names, spelled as in ``classes`` if some model predicts it."""
+        try:
+            label = as_label(answer)
+        except ValueError as error:
+            example = quoted(self.examples[row])
+            raise ValueError(
+                f"{error}; give the label of example {example}, or None if it has none"
+            ) from None
+        code = self.code(label)
+        return label if code is None else self.classes[code]
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self.examples)
 
     @cached_property
     def groups(self) -> list[list[int]]:
@@ -95,8 +132,8 @@ def as_label(value: Any) -> Label:
 def spelling(label: Label) -> str:
     """What two labels share if they are one class: 1, 1.0, "1" and True are; "01" and "1" are not."""
     text = str(label)
-    if whole := _WHOLE.fullmatch(text):
-        return "0" if whole[1] == "-0" else whole[1]
+    if match := _WHOLE.fullmatch(text):
+        return "0" if match[1] == "-0" else match[1]
     return {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
