@@ -11,6 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bayes_gbs._selection.votes import MISSING
+
 UNVOTED, AGAINST_ALL = -2, -1
 #: The features of this many options are held at a time.
 _BLOCK = 8_192
@@ -23,13 +25,13 @@ class Ballots:
         self.codes = codes
         self.n_classes = n_classes
         self.n_examples, self.n_models = codes.shape
-        #: The option that each model voted for.
+        #: The option that each model voted for; −1 where its prediction is missing.
         self.choices = np.concatenate(
             [_ranks(codes[start : start + _BLOCK]) for start in range(0, self.n_examples, _BLOCK)]
         )
         self.n_voted = self.choices.max(axis=1).astype(int) + 1
         self.n_options = self.n_voted + (self.n_voted < n_classes)
-        self.contested = self.n_voted > 1
+        self.contested = self.n_voted > self.choices.min(axis=1) + 1
 
     def features(self, examples: np.ndarray) -> np.ndarray:
         """Shaped (option, example, feature), for examples whose votes split the same number of ways."""
@@ -41,18 +43,28 @@ class Ballots:
         features[n_voted:, :, AGAINST_ALL] = n_voted == 1
         return features
 
-    def blocks(self, examples: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Split any examples into small sets, each with its `features`."""
+    def voted(self, examples: np.ndarray) -> np.ndarray:
+        """The class of each option that got a vote, shaped (option, example), for examples as in `features`."""
+        classes = np.empty((len(examples), self.n_voted[examples[0]] + 1), self.codes.dtype)
+        np.put_along_axis(classes, self.choices[examples], self.codes[examples], axis=1)
+        return classes[:, :-1].T
+
+    def alike(self, examples: np.ndarray) -> Iterator[np.ndarray]:
+        """The places among any examples of small sets that `features` can take."""
         n_voted = self.n_voted[examples]
         for ways in np.unique(n_voted):
-            alike, size = examples[n_voted == ways], _BLOCK // (ways + 1)
-            for start in range(0, len(alike), size):
-                yield alike[start : start + size], self.features(alike[start : start + size])
+            places, size = np.flatnonzero(n_voted == ways), _BLOCK // (ways + 1)
+            for start in range(0, len(places), size):
+                yield places[start : start + size]
+
+    def blocks(self, examples: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Split any examples into small sets, each with its `features`."""
+        return ((examples[places], self.features(examples[places])) for places in self.alike(examples))
 
     def options(self, example: int) -> np.ndarray:
         """The option that each class belongs to."""
         options = np.full(self.n_classes, self.n_voted[example])
-        options[self.codes[example]] = self.choices[example]
+        options[self.voted(np.array([example]))[:, 0]] = np.arange(self.n_voted[example])
         return options
 
     def drawn_class(self, example: int, option: int, rng: np.random.Generator) -> int:
@@ -62,10 +74,19 @@ class Ballots:
         return int(rng.choice(np.flatnonzero(self.options(example) == option)))
 
 
+def option_chances(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The softmax over options of features · weights, shaped (option, example, draw)."""
+    scores = (features.reshape(-1, len(weights)) @ weights).reshape(*features.shape[:2], -1)
+    scores -= scores.max(axis=0)
+    np.exp(scores, out=scores)
+    scores /= scores.sum(axis=0)
+    return scores
+
+
 def _ranks(codes: np.ndarray) -> np.ndarray:
-    """Number the distinct values of each row from 0."""
+    """Number the distinct values of each row from 0, leaving `MISSING` as it is."""
     order = np.argsort(codes, axis=1, kind="stable")
     ordered = np.take_along_axis(codes, order, axis=1)
     ranks = np.empty(codes.shape, dtype=np.int16)
-    np.put_along_axis(ranks, order, np.cumsum(np.diff(ordered, prepend=ordered[:, :1]) != 0, axis=1), axis=1)
+    np.put_along_axis(ranks, order, np.cumsum(np.diff(ordered, prepend=MISSING) != 0, axis=1) - 1, axis=1)
     return ranks

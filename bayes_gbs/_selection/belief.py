@@ -11,24 +11,26 @@ import numpy as np
 
 from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Belief, Oracle, Summary, masses
-from bayes_gbs._math.information import drawn, log, surprise
-from bayes_gbs._selection.ballots import Ballots
-from bayes_gbs._selection.outcomes import DRAWS, Evidence, PoolDraws, option_chances
+from bayes_gbs._math.information import drawn, log, pick_best, surprise
+from bayes_gbs._selection.ballots import Ballots, option_chances
+from bayes_gbs._selection.metrics import Metric
+from bayes_gbs._selection.outcomes import DRAWS, Evidence, PoolDraws
 from bayes_gbs._selection.prior import NOVELTY, prior_weights
-from bayes_gbs._selection.votes import Label, Predictions, as_label
-from bayes_gbs._support.checks import distribution, whole
+from bayes_gbs._selection.votes import Label, Predictions, as_label, spelling
+from bayes_gbs._support.checks import distribution
 
 #: Stands for every class that no model ever predicts.
 OTHER = "(a class that no model predicts)"
 #: A conclusion rests on this many fresh sets of draws, so that a chance excess in one never stops the search.
 _FINAL_SETS = 4
+_ROUNDING = 1e-12
 
 
 class Standings(NamedTuple):
-    """Each distinct model's expected count of right answers, draws of it, and its two probabilities."""
+    """Each distinct model's expected value of the metric, draws of it, and its two probabilities."""
 
     expected: np.ndarray
-    counts: np.ndarray
+    scores: np.ndarray
     p_best: np.ndarray
     p_within_margin: np.ndarray
 
@@ -42,6 +44,7 @@ class LabelBelief(Belief):
 
     predictions: Predictions
     ballots: Ballots
+    metric: Metric
     margin: float
     seed: int
     evidence: Evidence
@@ -53,16 +56,17 @@ class LabelBelief(Belief):
     repeatable = False
 
     @classmethod
-    def start(cls, predictions: Predictions, margin: float, seed: int) -> LabelBelief:
+    def start(cls, predictions: Predictions, margin: float, seed: int, metric: Metric) -> LabelBelief:
         distinct = np.take(predictions.codes, [group[0] for group in predictions.groups], axis=1)
         ballots = Ballots(distinct, len(predictions.classes))
         unlabelled = np.ones(ballots.n_examples, dtype=bool)
-        evidence = Evidence(prior_weights(ballots), NOVELTY, np.zeros(ballots.n_models), unlabelled)
-        return cls(predictions, ballots, margin, seed, evidence)
+        tallies = np.zeros((len(metric.predicted), ballots.n_models + 1))
+        evidence = Evidence(prior_weights(ballots), NOVELTY, tallies, unlabelled)
+        return cls(predictions, ballots, metric, margin, seed, evidence)
 
     @property
-    def queries(self) -> Sequence[int]:
-        return range(self.ballots.n_examples)
+    def queries(self) -> Sequence[Any]:
+        return self.predictions.examples
 
     @property
     def hypotheses(self) -> Sequence[Any]:
@@ -78,28 +82,27 @@ class LabelBelief(Belief):
         evidence.unlabelled[query] = False
         (novel, familiar), code = evidence.novelty, self.predictions.code(answer)
         if code is None:
-            evidence = evidence._replace(novelty=(novel + 1, familiar))
+            evidence = evidence._replace(
+                novelty=(novel + 1, familiar), novel=evidence.novel | {spelling(answer)}
+            )
         else:
             features = self.ballots.features(np.array([query]))[:, 0]
+            tallies = evidence.tallies.copy()
+            tallies[self.metric.kinds[code]] += np.append(self.ballots.codes[query] == code, True)
             evidence = evidence._replace(
                 weights=evidence.weights.given(features, self.ballots.options(query)[code]),
                 novelty=(novel, familiar + 1),
-                correct=evidence.correct + (self.ballots.codes[query] == code),
+                tallies=tallies,
             )
         return replace(
             self, evidence=evidence, labels=self.labels | {query: answer}, closed=self.closed | {query}
         )
 
     def index(self, query: Any) -> int:
-        return whole("the query, a row number,", query, most=self.ballots.n_examples - 1)
+        return self.predictions.row(query)
 
     def parse(self, query: int, answer: Any) -> Label:
-        try:
-            label = as_label(answer)
-        except ValueError as error:
-            raise ValueError(f"{error}; give the label of example {query}, or None if it has none") from None
-        code = self.predictions.code(label)
-        return label if code is None else self.predictions.classes[code]
+        return self.predictions.parse(query, answer)
 
     def predictive(self, query: int) -> dict[Label, float]:
         """The classes that got no vote share their option evenly."""
@@ -117,28 +120,27 @@ class LabelBelief(Belief):
 
     @cached_property
     def information(self) -> np.ndarray:
-        """About the weights of the votes. An example on which all models agree cannot change their order."""
+        """About the weights of the votes."""
         information = np.zeros(self.ballots.n_examples)
-        for rows, features in self.ballots.blocks(np.flatnonzero(self.askable)):
+        for rows, features in self.ballots.blocks(np.flatnonzero(self.open)):
             chances = option_chances(features, self._weight_draws)
             information[rows] = surprise(chances.mean(axis=2)).sum(axis=0) - surprise(chances).sum(
                 axis=0
             ).mean(axis=1)
         return np.maximum(information, 0)
 
-    @cached_property
-    def askable(self) -> np.ndarray:
-        """The open examples on which the models differ."""
-        return self.ballots.contested & self.open
-
     @property
     def exhausted(self) -> bool:
-        return not self.askable.any()
+        """Whether no open example could change the order of the models."""
+        return not (self._decisive & self.open).any()
 
     @cached_property
     def pool_draws(self) -> list[PoolDraws]:
         streams = range(2, 2 + _FINAL_SETS) if self.careful else [1]
-        return [PoolDraws(self.ballots, self.evidence, self.askable, self._rng(stream)) for stream in streams]
+        return [
+            PoolDraws(self.ballots, self.metric, self.evidence, self.open, self._rng(stream))
+            for stream in streams
+        ]
 
     @cached_property
     def confirmed(self) -> LabelBelief:
@@ -147,22 +149,22 @@ class LabelBelief(Belief):
 
     @cached_property
     def standings(self) -> Standings:
-        counts = np.hstack([draws.counts for draws in self.pool_draws])
-        behind = counts.max(axis=0) - counts
-        wins = (behind == 0) / (behind == 0).sum(axis=0)
+        scores = np.hstack([draws.scores for draws in self.pool_draws])
+        behind = scores.max(axis=0) - scores
+        wins = (behind <= _ROUNDING) / (behind <= _ROUNDING).sum(axis=0)
         # Draws never prove anything: while a label could still matter, one more draw is shared out evenly.
         doubt = 0 if self._settled else 1
-        total = counts.shape[1] + doubt
+        total = scores.shape[1] + doubt
         return Standings(
             np.mean([draws.expected for draws in self.pool_draws], axis=0),
-            counts,
-            (wins.sum(axis=1) + doubt / len(counts)) / total,
-            (self._is_close(behind).sum(axis=1) + doubt / len(counts)) / total,
+            scores,
+            (wins.sum(axis=1) + doubt / len(scores)) / total,
+            (self._is_close(behind).sum(axis=1) + doubt / len(scores)) / total,
         )
 
     def summary(self, rng: np.random.Generator) -> Summary:
-        leader, correct = int(self.standings.expected.argmax()), self.evidence.correct
-        leaders = np.flatnonzero(correct == correct.max()).tolist() if self._settled else [leader]
+        leader = int(self.standings.expected.argmax())
+        leaders = np.flatnonzero(self.standings.p_best).tolist() if self._settled else [leader]
         return Summary(self.models(leaders), float(self.standings.p_within_margin[leader]))
 
     def models(self, groups: list[int]) -> tuple[Any, ...]:
@@ -195,29 +197,41 @@ class LabelBelief(Belief):
 
     def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
         """The odds are against the best model, and the leader is wrong if it is not within the margin of that."""
-        labels = self._checked_labels(truth)
-        code = {label: self.predictions.code(label) for label in set(labels)}
-        codes = np.array([-1 if code[label] is None else code[label] for label in labels])
-        counts = (self.ballots.codes == codes[:, None]).sum(axis=0)
-        behind, p_best, leader = counts.max() - counts, masses(self)[:-1], self.standings.expected.argmax()
-        log_odds = log(p_best[behind > 0].sum()) - log(p_best[behind == 0].sum())
+        scores = self.true_scores(self._checked_labels(truth))
+        behind, p_best, leader = scores.max() - scores, masses(self)[:-1], self.standings.expected.argmax()
+        log_odds = log(p_best[behind > _ROUNDING].sum()) - log(p_best[behind <= _ROUNDING].sum())
         return (
             float(log_odds),
             float(not self._is_close(behind[leader])),
             self.standings.p_within_margin[leader],
         )
 
+    def true_scores(self, labels: Sequence[Label | None]) -> np.ndarray:
+        """Each distinct model's value of the metric, on the examples that have a label."""
+        known = {row: label for row, label in enumerate(labels) if label is not None}
+        novel: dict[str, int] = {}
+        code = {label: self.predictions.code(label) for label in set(known.values())}
+        for label in [label for label in code if code[label] is None]:
+            code[label] = novel.setdefault(spelling(label), -1 - len(novel))
+        return self.metric.of(
+            self.ballots.codes[list(known)], np.array([code[own] for own in known.values()])
+        )
+
+    @property
+    def _decisive(self) -> np.ndarray:
+        """The examples whose labels can change the order of the models."""
+        return self.ballots.contested | (not self.metric.is_linear and self.ballots.n_models > 1)
+
     @property
     def _settled(self) -> bool:
-        """Whether every example on which the models differ has its label."""
-        return not (self.evidence.unlabelled & self.ballots.contested).any()
+        return not (self.evidence.unlabelled & self._decisive).any()
 
     @cached_property
     def _weight_draws(self) -> np.ndarray:
         return self.evidence.weights.draw(DRAWS, self._rng(1)).astype(np.float32)
 
     def _is_close(self, behind: np.ndarray) -> np.ndarray:
-        return behind <= self.margin * self.ballots.n_examples + 1e-9
+        return behind <= self.margin + _ROUNDING
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, len(self.closed), stream])
@@ -228,6 +242,12 @@ class LabelBelief(Belief):
                 f"the truth of a model selection is the labels of its {len(self.queries):,} examples"
             )
         return [as_label(label) for label in truth]
+
+
+def most_decisive(belief: LabelBelief, rng: np.random.Generator) -> int:
+    """The policy: see `PoolDraws.worth`."""
+    examples, worth = belief.pool_draws[0].worth()
+    return int(examples[pick_best(worth, rng)])
 
 
 @criticism.probability_of.register

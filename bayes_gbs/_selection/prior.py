@@ -54,7 +54,7 @@ def _consensus_weights(ballots: Ballots) -> tuple[np.ndarray, np.ndarray]:
     far = np.quantile(distance[distance > 0], 0.9) if distance.any() else 1.0
     rarity = 1 / np.exp(-((distance / (_ALIKE * far)) ** 2)).sum(axis=1)
 
-    by_chance = (np.bincount(codes.ravel()) / codes.size)[codes].mean(axis=1)
+    by_chance = (np.bincount(codes.ravel() + 1) / codes.size)[codes + 1].mean(axis=1)
     kappa = (1 - distance.mean(axis=1) - by_chance) / np.maximum(1 - by_chance, 1e-9)
     consensus = np.maximum(kappa, 0.05) ** 2 * np.sqrt(rarity)
     return consensus / consensus.sum(), rarity / rarity.sum()
