@@ -10,8 +10,8 @@ from bayes_gbs._core.belief import Summary
 from bayes_gbs._core.loop import Loop, conclusion
 from bayes_gbs._core.result import Reason, Result
 from bayes_gbs._core.stopping import is_sure, when_sure
-from bayes_gbs._math.information import pick_best
-from bayes_gbs._selection.belief import LabelBelief
+from bayes_gbs._selection.belief import LabelBelief, most_decisive
+from bayes_gbs._selection.metrics import Metric
 from bayes_gbs._selection.votes import Label, Predictions, read_votes
 from bayes_gbs._support.checks import seed_from, within
 
@@ -61,13 +61,15 @@ class ModelSelection(Loop[LabelBelief]):
         confidence: float | None = None,
         margin: float = 0.01,
         seed: int | None = None,
+        metric: str = "accuracy",
+        positive: Label | None = None,
     ) -> None:
         margin, seed = within("margin", margin, 0, 1, "[)"), seed_from(seed)
         predictions = predictions if isinstance(predictions, Predictions) else read_votes(predictions)
-        belief = LabelBelief.start(predictions, margin, seed)
+        belief = LabelBelief.start(predictions, margin, seed, Metric.named(metric, positive, predictions))
         super().__init__(
             belief,
-            policy=_most_decisive,
+            policy=most_decisive,
             stop=_when_confirmed,
             confidence=confidence,
             budget=budget,
@@ -103,20 +105,20 @@ class ModelSelection(Loop[LabelBelief]):
 
         tail = (1 - within("interval", interval, 0, 1, "()")) / 2
         belief = self._estimate()
-        standings, size = belief.standings, len(belief.queries)
-        low = np.quantile(standings.counts, tail, axis=1, method="lower")
-        high = np.quantile(standings.counts, 1 - tail, axis=1, method="higher")
+        standings, metric = belief.standings, belief.metric.name
+        low = np.quantile(standings.scores, tail, axis=1, method="lower")
+        high = np.quantile(standings.scores, 1 - tail, axis=1, method="higher")
         models = [belief.models([group]) for group in range(len(belief.hypotheses))]
         columns = {
-            "accuracy": standings.expected / size,
-            "low": np.clip(low / size, 0, 1),
-            "high": np.clip(high / size, 0, 1),
+            metric: standings.expected,
+            "low": np.clip(low, 0, 1),
+            "high": np.clip(high, 0, 1),
             "p_best": standings.p_best,
             "p_within_margin": standings.p_within_margin,
             "models": models,
         }
         index = pd.Index([names[0] for names in models], name="model", tupleize_cols=False)
-        return pd.DataFrame(columns, index=index).sort_values("accuracy", ascending=False, kind="stable")
+        return pd.DataFrame(columns, index=index).sort_values(metric, ascending=False, kind="stable")
 
     def settings(self) -> dict[str, Any]:
         """The predictions and the margin."""
@@ -133,11 +135,6 @@ def restore(settings: dict[str, Any]) -> ModelSelection:
     """A fresh selection from its saved settings."""
     options = {name: settings[name] for name in ("budget", "confidence", "margin", "seed")}
     return ModelSelection(Predictions.unpacked(settings["predictions"]), **options)
-
-
-def _most_decisive(belief: LabelBelief, rng: np.random.Generator) -> int:
-    examples, worth = belief.pool_draws[0].worth()
-    return int(examples[pick_best(worth, rng)])
 
 
 def _may_stop(belief: LabelBelief, confidence: float | None) -> bool:
