@@ -14,33 +14,30 @@ from bayes_gbs._support.progress import progress
 
 
 class Regrets(NamedTuple):
-    """Accuracies on the examples that have a label, and the regret at the end and after each label."""
+    """Each model's metric on the examples that have a label, and the regret at the end and after each label."""
 
-    accuracies: dict[Any, float]
+    scores: dict[Any, float]
     best: list[Any]
     regret: float
     regrets: list[float]
 
 
 def replay(selection: ModelSelection, labels: Sequence[Label | None], state: Path | None = None) -> Regrets:
-    """Answer from ``labels`` until the selection stops, saving to ``state`` after each if it is given."""
-    votes = selection.initial.predictions
-    known = [example for example, label in enumerate(labels) if label is not None]
-    codes = [votes.code(label) for label in labels if label is not None]
-    truth = np.array([-1 if code is None else code for code in codes])
-    accuracies = dict(
-        zip(votes.names, (votes.codes[known] == truth[:, None]).mean(axis=0).tolist(), strict=True)
-    )
-    top = max(accuracies.values())
+    """Answer from ``labels``, by row, until the selection stops, saving to ``state`` after each if it is given."""
+    belief = selection.initial
+    distinct = enumerate(belief.true_scores(labels).tolist())
+    scores = {name: score for group, score in distinct for name in belief.models([group])}
+    top = max(scores.values())
 
     def regret() -> float:
-        return top - accuracies[selection.result.best[0]]
+        return top - scores[selection.result.best[0]]
 
     regrets = []
     for example in progress(iter(selection.ask, None), "labelling"):
-        selection.tell(example, labels[example])
+        selection.tell(example, label := labels[belief.index(example)])
         if state is not None:
             selection.save(state)
-        if labels[example] is not None:
+        if label is not None:
             regrets.append(regret())
-    return Regrets(accuracies, [name for name in votes.names if accuracies[name] == top], regret(), regrets)
+    best = [name for name in belief.predictions.names if np.isclose(scores[name], top, rtol=1e-12, atol=0)]
+    return Regrets(scores, best, regret(), regrets)

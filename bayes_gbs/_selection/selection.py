@@ -1,7 +1,9 @@
-"""Pick the most accurate of many trained models with few labels."""
+"""Pick the best of many trained models with few labels."""
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,22 +13,28 @@ from bayes_gbs._core.loop import Loop, conclusion
 from bayes_gbs._core.result import Reason, Result
 from bayes_gbs._core.stopping import is_sure, when_sure
 from bayes_gbs._selection.belief import LabelBelief, most_decisive
+from bayes_gbs._selection.codings import FEWEST_EXAMPLES, check_label, other_coding
+from bayes_gbs._selection.frames import read_votes
 from bayes_gbs._selection.metrics import Metric
-from bayes_gbs._selection.votes import Label, Predictions, read_votes
+from bayes_gbs._selection.votes import Label, Predictions
 from bayes_gbs._support.checks import seed_from, within
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+class CodingWarning(UserWarning):
+    """The labels look like another way to write the predictions' classes."""
+
+
 class ModelSelection(Loop[LabelBelief]):
-    """Find the most accurate of many models by asking for the true labels of a few examples.
+    """Find the best of many models by asking for the true labels of a few examples.
 
-    The unknown labels are latent (`bayes_gbs.models.latent_labels`), and the best model is the one that gets
-    most of the pool right. A query is a row number and its answer that example's true class, which may be
-    one that no model predicts. An example on which all models agree is never asked.
+    The unknown labels are latent (`bayes_gbs.models.latent_labels`), and the best model is the one with the
+    highest ``metric`` on the pool. A query is an example's id or row number, and its answer that example's true
+    class, which may be one that no model predicts.
 
-    ``result.best`` holds the model of the highest expected accuracy, with any that are identical to it.
+    ``result.best`` holds the model of the highest expected metric, with any that are identical to it.
     ``result.probability`` is the probability that it is within ``margin`` of the best.
 
     Parameters
@@ -34,14 +42,23 @@ class ModelSelection(Loop[LabelBelief]):
     predictions
         Examples × models, as classes in text or numbers: an array, a list of rows or a DataFrame. Models are
         named by the DataFrame's columns, or else numbered. At most 1,000 models and 50 million cells.
+        A missing prediction counts as wrong, and a column of labels, ids or text is left out, each with a warning.
     budget
         The most labels to ask for.
     confidence
         Stop once ``result.probability`` reaches this. None never stops for being sure.
     margin
-        The loss of accuracy that does not matter; 0.01 is one point.
+        The loss in the metric that does not matter; 0.01 is one point.
     seed
         Fixes the draws behind every choice and probability.
+    metric
+        "accuracy", "balanced_accuracy" or "f1".
+    positive
+        The class whose F1 counts. By default it is 1 among 0/1 or ±1; other classes get the macro average.
+    ids
+        What names the examples in place of their row numbers: a column, or a sequence such as ``frame.index``.
+    models
+        The columns that are models, whatever they look like. The others are left out.
 
     Examples
     --------
@@ -52,6 +69,7 @@ class ModelSelection(Loop[LabelBelief]):
     """
 
     kind = "model_selection"
+    _warned = False
 
     def __init__(
         self,
@@ -63,9 +81,14 @@ class ModelSelection(Loop[LabelBelief]):
         seed: int | None = None,
         metric: str = "accuracy",
         positive: Label | None = None,
+        ids: Any = None,
+        models: Sequence[Any] | None = None,
     ) -> None:
         margin, seed = within("margin", margin, 0, 1, "[)"), seed_from(seed)
-        predictions = predictions if isinstance(predictions, Predictions) else read_votes(predictions)
+        if not isinstance(predictions, Predictions):
+            predictions, notes = read_votes(predictions, models, ids)
+            for note in notes:
+                warnings.warn(note, stacklevel=2)
         belief = LabelBelief.start(predictions, margin, seed, Metric.named(metric, positive, predictions))
         super().__init__(
             belief,
@@ -86,19 +109,34 @@ class ModelSelection(Loop[LabelBelief]):
         """The classes that some model predicts, as they first appear."""
         return self.initial.predictions.classes
 
+    def tell(self, query: Any, answer: Any) -> None:
+        """Record an example's label, or None if it has none. Telling it again replaces its label.
+
+        A bad query or label raises ValueError and changes nothing; "yes" is one where the models predict 0 and 1.
+        Labels that may be another coding, as 1 and 2 may, get a warning, and cannot make the search confident.
+        """
+        votes = self.initial.predictions
+        if answer is not None:
+            check_label(votes, votes.parse(votes.row(query), answer))
+        super().tell(query, answer)
+        if not self._warned and len(votes.codes) >= FEWEST_EXAMPLES and (warning := coding_warning(self)):
+            self._warned = True
+            warnings.warn(warning, CodingWarning, stacklevel=2)
+
     def report(self, interval: float = 0.9) -> DataFrame:
         """How every model stands, the leader first. Identical models share a row, indexed by the first.
 
         Parameters
         ----------
         interval
-            The probability that an accuracy lies between its ``low`` and ``high``.
+            The probability that a model's metric lies between its ``low`` and ``high``.
 
         Returns
         -------
         pandas.DataFrame
-            ``accuracy`` is the posterior mean on the whole pool. ``p_best`` is the probability of being the
-            most accurate, with ties shared, and ``p_within_margin`` that of being at most ``margin`` behind.
+            The first column, named as the metric is, has its posterior mean on the whole pool. ``p_best`` is the
+            probability of being the best, with ties shared, and ``p_within_margin`` that of being at most
+            ``margin`` behind.
             ``models`` names all the models of the row.
         """
         import pandas as pd
@@ -121,8 +159,11 @@ class ModelSelection(Loop[LabelBelief]):
         return pd.DataFrame(columns, index=index).sort_values(metric, ascending=False, kind="stable")
 
     def settings(self) -> dict[str, Any]:
-        """The predictions and the margin."""
-        return {"margin": self.initial.margin, "predictions": self.initial.predictions.packed}
+        """The predictions, the margin, and any metric other than accuracy."""
+        belief = self.initial
+        metric = {"metric": belief.metric.name, "positive": belief.metric.positive}
+        settings = {"margin": belief.margin, "predictions": belief.predictions.packed}
+        return settings if belief.metric.name == "accuracy" else metric | settings
 
     def _estimate(self) -> LabelBelief:
         """From one set of draws while the search goes on, and from several where it may end."""
@@ -133,8 +174,24 @@ class ModelSelection(Loop[LabelBelief]):
 
 def restore(settings: dict[str, Any]) -> ModelSelection:
     """A fresh selection from its saved settings."""
+    return ModelSelection(Predictions.unpacked(settings["predictions"]), **saved_options(settings))
+
+
+def saved_options(settings: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of a saved selection, but for its predictions."""
     options = {name: settings[name] for name in ("budget", "confidence", "margin", "seed")}
-    return ModelSelection(Predictions.unpacked(settings["predictions"]), **options)
+    return options | {name: settings[name] for name in ("metric", "positive") if name in settings}
+
+
+def coding_warning(selection: ModelSelection) -> str | None:
+    """What to say while the labels look coded unlike the predictions."""
+    suspicion = other_coding(selection.belief.predictions, selection.belief.labels)
+    if suspicion is None or suspicion.grade == "possible":
+        return None
+    return (
+        f"So far {suspicion.message}, and correct the earlier labels. If they are right as they are, go on: "
+        "the search will not call itself confident until other labels show it."
+    )
 
 
 def _may_stop(belief: LabelBelief, confidence: float | None) -> bool:
@@ -144,4 +201,6 @@ def _may_stop(belief: LabelBelief, confidence: float | None) -> bool:
 
 def _when_confirmed(belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
     reason = when_sure(belief, summary, confidence)
+    if reason == "confident" and other_coding(belief.predictions, belief.labels) is not None:
+        return None
     return reason if reason is None or belief.careful or _may_stop(belief.confirmed, confidence) else None

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,9 +15,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._support.checks import whole
-from bayes_gbs._support.names import Finder
 from bayes_gbs._support.packing import from_plain, pack, to_plain, unpack
-from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
 
 #: The code of a missing prediction, which is wrong whatever the label.
@@ -23,10 +23,7 @@ MISSING = -1
 MAX_MODELS = 1_000
 MAX_PREDICTIONS = 50_000_000
 MAX_CLASSES = 30_000
-#: More distinct fractions than this are scores, and no scale of ratings.
-_MOST_FRACTIONS = 20
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*)?")
-_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+(?:[eE][-+]?[0-9]+)?")
 
 Label = str | int | float
 
@@ -42,7 +39,7 @@ class Predictions:
     ids: tuple[Any, ...] | None = None
 
     def __post_init__(self) -> None:
-        _check_shape(self.codes.shape)
+        check_shape(self.codes.shape)
         if len(self.names) != self.codes.shape[1] or len(self._codes) != len(self.classes):
             raise ValueError("the names of the models or classes do not match the predictions")
         if (
@@ -53,6 +50,8 @@ class Predictions:
             raise ValueError("the predictions name classes that are not listed")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"more than one model is named {listing(repeated)}; give each its own name")
+        if self.ids is not None:
+            self._check_ids(self.ids)
 
     @property
     def examples(self) -> Sequence[Any]:
@@ -60,10 +59,12 @@ class Predictions:
         return range(len(self.codes)) if self.ids is None else self.ids
 
     def row(self, query: Any) -> int:
-        """The row of the example that ``query`` names."""
+        """The row of the example that ``query`` names. An id may be given as its text, as files hold it."""
         if self.ids is None:
             return whole("the query, a row number,", query, most=len(self.codes) - 1)
-        return self._finder.find("known id", query)
+        with suppress(KeyError):
+            return self._rows[str(_saved_id(query))]
+        raise ValueError(f"no example has the id {quoted(query)}; the ids are {listing(self.ids, 3)}")
 
     def parse(self, row: int, answer: Any) -> Label:
         """The class that ``answer`` names, spelled as in ``classes`` if some model predicts it."""
@@ -77,9 +78,21 @@ class Predictions:
         code = self.code(label)
         return label if code is None else self.classes[code]
 
+    def code(self, label: Label) -> int | None:
+        """The index of a class, however it is spelled; None if no model predicts it, or it could be two."""
+        if (code := self._codes.get(spelling(label))) is not None:
+            return code
+        alike = self.alike(label)
+        return alike[0] if len(alike) == 1 else None
+
+    def alike(self, label: Label) -> list[int]:
+        """The indices of the classes that differ from ``label`` in no more than case and spacing."""
+        return self._alike.get(loosely(label), [])
+
     @cached_property
-    def _finder(self) -> Finder:
-        return Finder(self.examples)
+    def by_key(self) -> dict[str, Label]:
+        """The classes by their `loosely` spelled keys."""
+        return {key: self.classes[codes[0]] for key, codes in self._alike.items()}
 
     @cached_property
     def groups(self) -> list[list[int]]:
@@ -90,16 +103,24 @@ class Predictions:
         return list(groups.values())
 
     @cached_property
+    def missing(self) -> dict[Any, int]:
+        """How many predictions each model lacks, if it lacks any."""
+        counts = np.count_nonzero(self.codes == MISSING, axis=0).tolist()
+        return {name: count for name, count in zip(self.names, counts, strict=True) if count}
+
+    @cached_property
     def packed(self) -> dict[str, Any]:
         """Everything as JSON values, encoded once however often it is saved."""
         codes = self.codes.astype(np.int8 if len(self.classes) <= 128 else np.int16)
-        return {"codes": pack(codes), "classes": list(self.classes), "names": to_plain(self.names)}
+        ids = {} if self.ids is None else {"ids": list(map(_saved_id, self.ids))}
+        return {"codes": pack(codes), "classes": list(self.classes), "names": to_plain(self.names)} | ids
 
     @classmethod
     def unpacked(cls, packed: dict[str, Any]) -> Predictions:
         """The inverse of `packed`."""
         classes = tuple(as_label(value) for value in packed["classes"])
-        return cls(unpack(packed["codes"]), classes, tuple(from_plain(packed["names"])))
+        ids = tuple(from_plain(packed["ids"])) if "ids" in packed else None
+        return cls(unpack(packed["codes"]), classes, tuple(from_plain(packed["names"])), ids)
 
     def same_as(self, other: Predictions) -> bool:
         """Whether the same models predict the same classes."""
@@ -107,18 +128,57 @@ class Predictions:
             self.codes, other.codes
         )
 
-    def code(self, label: Label) -> int | None:
-        """The index of a class, however it is spelled; None if no model ever predicts it."""
-        return self._codes.get(spelling(label))
-
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {spelling(label): code for code, label in enumerate(self.classes)}
 
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        alike: dict[str, list[int]] = {}
+        for code, label in enumerate(self.classes):
+            alike.setdefault(loosely(label), []).append(code)
+        return alike
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {str(_saved_id(name)): row for row, name in enumerate(self.examples)}
+
+    def _check_ids(self, ids: tuple[Any, ...]) -> None:
+        if len(ids) != len(self.codes):
+            raise ValueError(
+                f"there are {len(ids):,} ids for {len(self.codes):,} examples; give one for each"
+            )
+        if blank := [row for row, name in enumerate(ids) if is_blank(name)]:
+            raise ValueError(f"the id is blank at position {listing(blank)}; give every example an id")
+        if len(self._rows) < len(ids):
+            repeated = dict.fromkeys(name for row, name in enumerate(ids) if self.row(name) != row)
+            raise ValueError(f"more than one example has the id {listing(list(repeated))}; give each its own")
+
+
+def _saved_id(name: Any) -> Any:
+    """An id as JSON holds it: a date, a path or the like as its text, and 17.0 as 17."""
+    if type(name) in (str, int):
+        return name
+    if isinstance(name, tuple):
+        return list(map(_saved_id, name))
+    with suppress(TypeError):
+        plain = to_plain(name) if not isinstance(name, np.datetime64) else str(name)
+        return int(plain) if isinstance(plain, float) and plain.is_integer() else plain
+    return str(name)
+
+
+def is_blank(value: Any) -> bool:
+    """Whether it is empty text, None, NaN, or what pandas and NumPy have for a missing value."""
+    if isinstance(value, str | bytes):
+        return not value.strip()
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
 
 def as_label(value: Any) -> Label:
     """A class as JSON holds it: text, a truth value or a finite number."""
-    if isinstance(value, np.generic) or getattr(value, "shape", None) == ():
+    if value is not np.ma.masked and (isinstance(value, np.generic) or getattr(value, "shape", None) == ()):
         value = value.item()
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
@@ -137,67 +197,15 @@ def spelling(label: Label) -> str:
     return {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
-def read_votes(predictions: Any, names: Sequence[Any] | None = None) -> Predictions:
-    """Code an array, a DataFrame or a list of rows. Classes are numbered as they first appear."""
-    if hasattr(predictions, "columns"):
-        _check_shape(predictions.shape)
-        names = tuple(predictions.columns)
-        by_position = hasattr(predictions, "iloc")
-        columns = [
-            predictions.iloc[:, model] if by_position else predictions[name]
-            for model, name in enumerate(names)
-        ]
-    else:
-        if np.ma.is_masked(predictions):
-            raise ValueError("some predictions are masked; fill them in, or drop their examples or models")
-        array = np.asarray(predictions, dtype=None if hasattr(predictions, "dtype") else object)
-        _check_shape(array.shape)
-        names, columns = names or range(array.shape[1]), list(array.T)
-    codebook = _Codebook()
-    codes = np.empty((len(columns[0]), len(names)), dtype=np.int16)
-    for model, name in enumerate(progress(names, "reading predictions")):
-        codes[:, model] = _coded(np.asarray(columns[model]), name, codebook)
-    return Predictions(codes, tuple(codebook.classes), tuple(names))
+def loosely(label: Label, *, keep_case: bool = False) -> str:
+    """A class whatever its case, spacing and decimal mark, except that the letters a and A are two classes."""
+    if len(text := str(label)) > 1:
+        text = " ".join(unicodedata.normalize("NFKC", text).split()).replace("−", "-").replace(",0", ".0")
+        text = text if keep_case else text.casefold()
+    return spelling(text)
 
 
-class _Codebook(dict[Any, int]):
-    """Gives each value the number of its class, and a new class the next number."""
-
-    def __init__(self) -> None:
-        self.classes: list[Label] = []
-        self._spelled: dict[str, int] = {}
-        self._fractions = 0
-
-    def __missing__(self, value: Any) -> int:
-        label = as_label(value)
-        key = spelling(label)
-        if key not in self._spelled:
-            self._fractions += isinstance(label, float) and not label.is_integer()
-            self._fractions += isinstance(label, str) and bool(_FRACTION.fullmatch(key))
-            if self._fractions > _MOST_FRACTIONS:
-                raise ValueError(f"{quoted(value)} looks like a score or a probability, not a class")
-            if len(self.classes) == MAX_CLASSES:
-                raise ValueError(f"{quoted(value)} is one class more than the limit of {MAX_CLASSES:,}")
-            self._spelled[key] = len(self.classes)
-            self.classes.append(label)
-        self[value] = self._spelled[key]
-        return self[value]
-
-
-def _coded(column: np.ndarray, name: Any, codebook: _Codebook) -> list[int]:
-    codes: list[int] = []
-    try:
-        codes.extend(map(codebook.__getitem__, column.tolist()))
-    except (TypeError, ValueError) as error:
-        cause = error if isinstance(error, ValueError) else f"{quoted(column[len(codes)])} is not a class"
-        raise ValueError(
-            f"the prediction of model {quoted(name)} for example {len(codes)} is missing or unusable: {cause}; "
-            "give every model's predicted class, or drop that example or that model"
-        ) from None
-    return codes
-
-
-def _check_shape(shape: Sequence[int]) -> None:
+def check_shape(shape: Sequence[int]) -> None:
     if len(shape) != 2 or 0 in shape:
         raise ValueError(
             f"predictions must be a table of examples × models, with rows of one length, not shape {tuple(shape)}; "

@@ -76,8 +76,7 @@ def test_spellings_of_one_class_are_one_class(cli, pets, content):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("a,b\n1,0\n0,\n", (), "row 3, column 'b': the prediction is missing"),
-        ("a,b\n1,0\n?,1\n", (), "row 3, column 'a': the prediction is missing"),
+        ("a,b\n1,\n0,?\n", (), "'b' is not taken for a model, since it holds no prediction"),
         ("id,a\n0,1\n1,1\n", (), "two or more models"),
         ("a,b\n" + "".join(f"0.{i}1,0.{i}3\n" for i in range(40)), (), "probabilit"),
         ("label,a,b\npos,1,0\nneg,0,1\n", ("--replay", "label"), "spell the classes alike"),
