@@ -119,7 +119,8 @@ class Batches:
             raise
 
     def _returned(self, sheet: Sheet, told: Collection[Label]) -> Returned:
-        label = sheet.find(_LABEL, "--labels")
+        if (label := sheet.lookup(_LABEL)) is None:
+            raise ValueError(f"{sheet.path} needs a column {quoted(_LABEL)}, and has {listing(sheet.header)}")
         number = sheet.lookup(self._number)
         ids = None if self._table.id_column is None else sheet.lookup(self._id, f"'{self._id}")
         if ids is None and (number is None or self._table.votes.ids is not None):

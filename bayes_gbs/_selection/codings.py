@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -68,6 +68,12 @@ def rivals(keys: frozenset[str]) -> list[dict[str, str]]:
     return [swapped] if len(swapped) == len(keys) and keys.isdisjoint(swapped) else []
 
 
+def recoding(meant: Mapping[Any, Any]) -> str:
+    """The end of a message, which says what to write for each label."""
+    changes = [f"{quoted(meant[label])} for {quoted(label)}" for label in in_order(meant)]
+    return f", with {', '.join(changes[:3])}{' and so on' * (len(changes) > 3)}" if changes else ""
+
+
 def check_label(votes: Predictions, label: Label) -> None:
     """Refuse a label that is no class of any model, and surely no new class either."""
     if votes.code(label) is not None:
@@ -80,7 +86,7 @@ def check_label(votes: Predictions, label: Label) -> None:
     if (meant := _synonym(votes, label)) is not None:
         raise ValueError(
             f"the label {quoted(label)} is coded unlike the predictions, which are "
-            f"{listing(in_order(votes.classes))}; spell the classes alike, with {quoted(meant)} for {quoted(label)}"
+            f"{listing(in_order(votes.classes))}; spell the classes alike{recoding({label: meant})}"
         )
 
 
@@ -91,12 +97,10 @@ def other_coding(votes: Predictions, labels: Mapping[int, Label]) -> Suspicion |
     classes = votes.by_key
 
     def suspicion(grade: Literal["likely", "clear"], meant: Mapping[Label, Label]) -> Suspicion:
-        changes = [f"{quoted(meant[label])} for {quoted(label)}" for label in in_order(meant)]
-        example = f", with {', '.join(changes[:3])}{' and so on' * (len(changes) > 3)}" if changes else ""
         return Suspicion(
             grade,
             f"the labels ({listing(in_order(told), 5)}) look coded unlike the predictions "
-            f"({listing(in_order(votes.classes), 5)}); spell the classes alike{example}",
+            f"({listing(in_order(votes.classes), 5)}); spell the classes alike{recoding(meant)}",
         )
 
     if synonyms := {label: meant for label in novel if (meant := _synonym(votes, label)) is not None}:

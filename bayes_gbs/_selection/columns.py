@@ -65,7 +65,7 @@ def sort_columns(
     models = [column for column in models if column not in scores or column in forced]
     partners = [*models, *truths]
     for column in models if headed else ():
-        if column not in forced and _names_its_rows(excerpt, column, partners):
+        if column not in forced and _annotates(excerpt, column, partners):
             left_out[column] = IDS if _are_ids(cells.column(column)) else TEXT
     models = [column for column in models if column not in left_out]
     among_words = any(notation.number(key) is None for column in models for key in excerpt.keys(column))
@@ -96,9 +96,9 @@ def sort_columns(
 
 def left_out_note(name: Any, held: str, remedies: Remedies, use: str = "") -> str:
     """``use`` says what else can be done with such a column."""
-    advice = [use] * bool(use) + [f"if it is one, {remedies.force(name)}"]
+    advice = [use] * bool(use) + [f"to make it a model, {remedies.force(name)}"]
     if held in (SCORES, EMPTY):
-        advice = ["if it is one, give its predicted classes"]
+        advice = ["to make it a model, fill it with predicted classes"]
     seems = "holds" if held == EMPTY else "seems to hold"
     return f"Column {quoted(name)} is not taken for a model, since it {seems} {held}; {'; '.join(advice)}."
 
@@ -130,14 +130,15 @@ def _scores(excerpt: Excerpt, models: list[int], truths: list[int]) -> list[int]
     return sorted([*found, *(grades if are_probabilities else ())])
 
 
-def _names_its_rows(excerpt: Excerpt, column: int, partners: list[int]) -> bool:
-    """Whether most of its values differ, and it has nothing in common with any model or with the labels.
+def _annotates(excerpt: Excerpt, column: int, partners: list[int]) -> bool:
+    """Whether most of its values differ or are blank, and it has nothing in common with any model or with the labels.
 
     Models that answer in free words or numbers share few classes, but they agree on the easy examples.
     """
-    if not excerpt.mostly_differ(column):
-        return False
     others = [other for other in partners if other != column]
+    if not excerpt.mostly_differ(column):
+        keys, are_remarks = excerpt.keys(column), excerpt.n_filled(column) < excerpt.n_rows / 4
+        return are_remarks and bool(keys) and all(keys.isdisjoint(excerpt.keys(other)) for other in others)
     if any(excerpt.agree(column, other) for other in others):
         return False
     keys = excerpt.keys(column)

@@ -65,8 +65,11 @@ class Excerpt:
         """In the whole table."""
         return not self.keys(column) and all(map(is_blank, self.cells.column(column)))
 
+    def n_filled(self, column: int) -> int:
+        return int(np.count_nonzero(self.codes[column] != MISSING))
+
     def mostly_differ(self, column: int) -> bool:
-        return len(self.keys(column)) > max(2, np.count_nonzero(self.codes[column] != MISSING) / 2)
+        return len(self.keys(column)) > max(2, self.n_filled(column) / 2)
 
     def agree(self, column: int, other: int) -> bool:
         """Whether two columns have the same value in many more rows than different rows of them do."""

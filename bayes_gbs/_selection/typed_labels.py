@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bayes_gbs._selection.codings import check_label, in_order, rivals
+from bayes_gbs._selection.codings import check_label, in_order, recoding, rivals
 from bayes_gbs._selection.votes import Label, Predictions, loosely, spelling
 from bayes_gbs._support.text import listing, quoted
 
@@ -32,8 +32,7 @@ def typed_label(votes: Predictions, told: Sequence[Label], text: str) -> Label:
         return name
     classes, hint = in_order((*votes.classes, *told)), ""
     if codings := [rival for rival in rivals(frozenset(votes.by_key)) if loosely(text) in rival]:
-        theirs = listing(in_order(codings[0]), 4)
-        hint = f"; if your labels are coded {theirs}, recode them all, with {codings[0][loosely(text)]} for {text}"
+        hint = f"; if your labels are coded {listing(in_order(codings[0]), 4)}, recode them{recoding(codings[0])}"
     raise ValueError(
         f"no model predicts {quoted(text)}; give one of {listing(classes)}, or write "
         f"{quoted(f'new {text}')}{hint}"

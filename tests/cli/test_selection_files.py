@@ -75,6 +75,13 @@ def test_a_replay_refuses_other_codings(select, write, rows, message):
     assert message in select("table.csv --replay label")
 
 
+def test_a_typed_label_in_another_coding_names_both(select, write):
+    write("a,b\n0,1\n1,0\n")
+    assert "coded '1', '2', recode them, with '0' for '1', '1' for '2'" in select("table.csv --answer 2")
+    write("example,label\n0,1\n1,new 2\n", "labels.csv")
+    assert "look coded unlike the predictions" in select("table.csv --labels labels.csv")["notes"][-1]
+
+
 def test_a_replay_follows_the_metric_and_allows_a_third_class(select, write, cli):
     write("a,b,label\n0,1,1\n0,1,0\n0,1,0\n0,0,0\n0,0,2\n")
     assert select("table.csv --replay label")["true_best"] == ["a"]

@@ -34,9 +34,11 @@ def test_models_with_free_answers_are_told_from_ids_and_text():
     old = np.where(rng.random(60) < 0.3, truth, wrong)
     frame = pd.DataFrame({"old": old, "older": old, "new": np.where(rng.random(60) < 0.9, truth, worse)})
     frame = frame.assign(nr=range(60), question=[f"How many {n}?" for n in truth])
+    frame.loc[3, "remarks"] = "checked"
     with pytest.warns(UserWarning) as caught:
         assert gbs.ModelSelection(frame).initial.predictions.names == ("old", "older", "new")
-    first, second = (str(warning.message) for warning in caught)
+    first, second, third = (str(warning.message) for warning in caught)
+    assert "'remarks' is not taken for a model" in third
     assert "'nr'" in first and "identifiers" in first and "'question'" in second and "free text" in second
 
 
