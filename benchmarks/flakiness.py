@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -17,19 +16,11 @@ import pandas as pd
 
 from bayes_gbs._math.information import binary_entropy
 from benchmarks.flaky_worlds import COMMITS, PLACES, SPELLS, trials
-from benchmarks.harness import ROOT, Figure, in_fresh_process
+from benchmarks.harness import Figure, in_fresh_process, release
 
-RELEASE, SEARCHES, MOST_RUNS = "1088a3a", 200, 700
+SEARCHES, MOST_RUNS = 200, 700
 #: Failure rates as (before, after).
 INDEPENDENT = [(0, 1), (0, 0.6), (0, 0.3), (0.1, 0.9), (0.1, 0.7)]
-
-
-@cache
-def release():
-    folder = tempfile.TemporaryDirectory()
-    archive = subprocess.check_output(["git", "archive", RELEASE, "bayes_gbs", "models"], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", folder.name], input=archive, check=True)
-    return folder
 
 
 def searches(*cases):

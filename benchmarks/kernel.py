@@ -4,7 +4,6 @@ import time
 import warnings
 
 import numpy as np
-import pandas as pd
 from scipy.stats import gmean
 from sklearn import datasets
 from sklearn.gaussian_process import GaussianProcessClassifier, kernels
@@ -15,7 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import bayes_gbs as gbs
-from benchmarks.harness import Figure, data, in_fresh_process, seconds
+from benchmarks.harness import Figure, in_fresh_process, seconds
+from benchmarks.trained_tables import cases
 
 SPLITS = 10
 FLIPS = (0.0, 0.15)
@@ -61,13 +61,8 @@ def other_sets():
 
 
 def unseen_sets():
-    """Every two-class table of cases, none of which chose a default. States are one-hot, and gaps get the median."""
-    sets = {}
-    for name in UNSEEN:
-        frame = pd.read_csv(data(f"cases/{name}.csv"), na_values="?", keep_default_na=False)
-        features = pd.get_dummies(frame.iloc[:, 1:].dropna(axis=1, how="all")).astype(float)
-        sets[name] = features.fillna(features.median()).to_numpy(), pd.factorize(frame.iloc[:, 0])[0]
-    return sets
+    """Every two-class table of cases, none of which chose a default."""
+    return {name: cases(name) for name in UNSEEN}
 
 
 def flipped(labels, rate, rng):

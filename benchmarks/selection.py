@@ -1,112 +1,126 @@
 """Model selection: regret beside other methods, the truth of its stops and intervals, and its speed.
 
-Regret is the best model's accuracy on the pool less the recommended model's, summed over 100 labels.
+Regret is the best model's score on the pool less the recommended model's, summed over 100 labels.
 The real tables are from Okanovic et al. (arXiv 2410.13609), with the labels of GLUE and PACS.
 """
 
-import statistics
+import json
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from statistics import geometric_mean
 
 import numpy as np
+import pandas as pd
 
-import bayes_gbs as gbs
 from bayes_gbs._support.progress import progress
 from benchmarks import selection_baselines as methods
-from benchmarks.harness import Figure, in_fresh_process
-from benchmarks.selection_tables import DISSENTING, REAL, TRAINED, TUNED, pool
+from benchmarks.harness import Figure, data, in_fresh_process, release
+from benchmarks.selection_tables import DISSENTING, REAL, TUNED
+from benchmarks.selection_trials import pools, true_scores
+from benchmarks.trained_tables import HELD_OUT, KINDS
 
-POOLS, LABELS = 25, 100
-#: Model Selector's ε for a table that its authors did not tune it on.
-EPSILON = 0.4
-
-
-def pools(table):
-    return [pool(table(seed), seed) for seed in range(POOLS)]
+POOLS = 25
 
 
-def shortfall(predictions, labels):
-    """How far each model's accuracy is below the best."""
-    accuracy = (predictions == labels[:, None]).mean(axis=0)
-    return accuracy.max() - accuracy
+def trials(kind, names, count, **options):
+    """A row for each pool. Two tables run at a time, each in a process of its own."""
 
+    def one(name):
+        code = (
+            f"import os, sys; os.environ['OPENBLAS_NUM_THREADS'] = os.environ['OMP_NUM_THREADS'] = '1'\n"
+            f"sys.path[:0] = {path}\nfrom benchmarks.selection_trials import measure\n"
+            f"measure({kind!r}, {name!r}, {count}, **{options})"
+        )
+        return pd.DataFrame(json.loads(in_fresh_process(code)[0])).assign(name=name)
 
-def regret(method, pools, steps=LABELS):
-    """The summed regret on each pool."""
-    totals = []
-    for seed, drawn in enumerate(progress(pools, "pools")):
-        recommended = list(islice(method(*drawn, np.random.default_rng(seed)), steps))
-        totals.append(shortfall(*drawn)[recommended].sum())
-    return np.array(totals)
+    data("cases" if kind in KINDS else "predictions")
+    path = [release().name] if options.get("release") else []
+    with ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(one, name) for name in names]
+        return pd.concat([run.result() for run in progress(runs, kind)])
 
 
 def shown(regrets):
-    return f"{regrets.mean():.2f} ± {regrets.std(ddof=1) / len(regrets) ** 0.5:.2f}"
+    return f"{np.mean(regrets):.2f} ± {np.std(regrets, ddof=1) / len(regrets) ** 0.5:.2f}"
 
 
-def compared(name, table, limit=None):
-    """A figure, and its ratio to Model Selector."""
-    drawn, epsilon = pools(table), TUNED.get(name.partition(",")[0], EPSILON)
-    ours, theirs = (
-        regret(methods.ours, drawn),
-        regret(partial(methods.model_selector, epsilon=epsilon), drawn),
+def by_table(kind, runs):
+    for name, own in runs.groupby("name", sort=False):
+        value = (
+            f"{shown(own.regret)}, {own.regret.mean() / own.selector.mean():.2f} of Model Selector's; states "
+            f"{own.stated.mean():.2f}, true {own.true.mean():.2f}; intervals hold {own.holds.mean():.0%}; "
+            f"stops right {own.right.mean():.0%}"
+        )
+        yield Figure(
+            f"{kind}, {name}", value, f"Model Selector {shown(own.selector)}; random {shown(own.random)}"
+        )
+
+
+def together(kind, runs, limit, before=None):
+    """``before`` has the stops of the first release, and ``limit`` is that of the ratio of the regrets."""
+    tables = runs.groupby("name").mean()
+    ratio, random = (geometric_mean(tables.regret / tables[peer]) for peer in ("selector", "random"))
+    yield Figure(
+        f"{kind}: regret over Model Selector's, geometric mean",
+        f"{ratio:.2f}",
+        f"at most {limit}; {random:.2f} of that of random labels",
+        ratio <= limit,
     )
-    ratio = ours.mean() / theirs.mean()
-    beside = f"Model Selector {shown(theirs)}; random {shown(regret(methods.random_sampling, drawn))}"
-    value = f"{shown(ours)}, {ratio:.2f} of Model Selector's"
-    return Figure(f"regret, {name}", value, beside, limit and ratio <= limit), ratio
+    gap = (tables.stated - tables.true).abs().mean()
+    value = f"{runs.stated.mean():.3f} and {runs.true.mean():.3f}; {gap:.3f} apart on the average table"
+    yield Figure(f"{kind}: stated and true probability", value, "at most 0.07 apart", gap <= 0.07)
+    value = f"{runs.holds.mean():.1%}, and {100 * runs.width.mean():.1f} points wide after 100 labels"
+    yield Figure(f"{kind}: the leader's intervals", value, "85% to 96%", 0.85 <= runs.holds.mean() <= 0.96)
+    value = f"{runs.right.mean():.1%} of {len(runs)} right, after {runs.labels.mean():.0f} labels on average"
+    beside, met = "at least 88%", runs.right.mean() >= 0.88
+    if before is not None:
+        beside += f"; the first release {before.right.mean():.1%} after {before.labels.mean():.0f}"
+        met &= runs.labels.mean() <= before.labels.mean()
+    yield Figure(f"{kind}: stops at 0.9", value, beside, met)
+
+
+def with_release(kind, names, count):
+    return [trials(kind, names, count, release=old) for old in (False, True)]
+
+
+def held_out():
+    """Classifiers trained on the tables of cases that chose no default."""
+    runs = {kind: with_release(kind, HELD_OUT, POOLS) for kind in KINDS}
+    for kind, (now, before) in runs.items():
+        yield from by_table(kind, now)
+        yield from together(kind, now, 1.2, before)
+    now = pd.concat([own.assign(name=kind + own.name) for kind, (own, _) in runs.items()])
+    yield from together("all", now, 0.55, pd.concat([before for _, before in runs.values()]))
 
 
 def real_tables():
-    ratios = {}
-    for name, table in REAL.items():
-        figure, ratios[name] = compared(name, table, 1 if name == "pacs" else None)
-        yield figure
-    mean = statistics.geometric_mean(ratios[name] for name in ("sst2", "rte", "cola"))
-    yield Figure(
-        "geometric mean of the ratios on sst2, rte and cola", f"{mean:.2f}", "at most 0.6", mean <= 0.6
-    )
+    now, before = with_release("real", REAL, POOLS)
+    yield from by_table("real", now)
+    yield from together("real", now, 0.55, before)
+
+
+def dissenting_tables():
+    now, before = with_release("made up", DISSENTING, 10)
+    yield from by_table("made up", now)
+    yield from together("made up", now, 1.2, before)
+
+
+def other_metrics():
+    for metric in ("balanced_accuracy", "f1"):
+        runs = trials("varied", HELD_OUT, 10, metric=metric)
+        yield from by_table(metric, runs)
+        yield from together(metric, runs, 1.2)
 
 
 def paper_methods():
     """Nowak's methods take two classes. The three-part one names a model only once its budget is spent."""
     for name in ("sst2", "rte", "cola"):
-        drawn = pools(REAL[name])
         for method in (methods.plain_sgbs, methods.three_part):
-            regrets = regret(partial(method, noise=TUNED[name]), drawn)
+            regrets = [
+                methods.regret(partial(method, noise=TUNED[name]), *drawn, true_scores(*drawn), seed)
+                for seed, drawn in enumerate(pools("real", name, POOLS))
+            ]
             yield Figure(f"regret, {name}, {method.__name__.replace('_', ' ')}", shown(regrets))
-
-
-def dissenting_tables():
-    for name, table in DISSENTING.items():
-        yield compared(name, table, 1.3)[0]
-
-
-def trained_tables():
-    for name, table in TRAINED.items():
-        yield compared(name, table)[0]
-
-
-def stops():
-    """Stop at "within one point of the best, at 0.9", then check that claim and the 90% intervals."""
-    for tables in (*({name: table} for name, table in (REAL | TRAINED).items()), DISSENTING):
-        right, used, covered, widths = [], [], [], []
-        drawn = [
-            each for table in tables.values() for each in pools(table)[: POOLS if len(tables) == 1 else 10]
-        ]
-        for seed, (predictions, labels) in enumerate(progress(drawn, "pools")):
-            selection = gbs.ModelSelection(predictions, confidence=0.9, seed=seed)
-            result, report = selection.run(labels.__getitem__), selection.report()
-            right.append(shortfall(predictions, labels)[result.best[0]] <= 0.01 + 1e-12)
-            used.append(result.n_queries)
-            truth = (predictions == labels[:, None]).mean(axis=0)[report.index]
-            covered.append(np.mean((report.low <= truth) & (truth <= report.high)))
-            widths.append((report.high - report.low).iloc[0])
-        name = next(iter(tables)) if len(tables) == 1 else "all dissenting tables"
-        value = f"{sum(right)} of {len(right)}, after a median of {np.median(used):.0f} labels"
-        yield Figure(f"right stops, {name}", value, "at least 88%", np.mean(right) >= 0.88)
-        value = f"{np.mean(covered):.0%}; the leader's is {100 * np.median(widths):.0f} points wide"
-        yield Figure(f"intervals that hold, {name}", value, "90% claimed", np.mean(covered) >= 0.88)
 
 
 TIMING = """
@@ -138,4 +152,4 @@ def speed():
             yield Figure(what, value, f"{limit * 1e3:,.0f} ms, 2 GB", each < limit and gigabytes < 2)
 
 
-BENCHMARKS = [real_tables, paper_methods, dissenting_tables, trained_tables, stops, speed]
+BENCHMARKS = [held_out, real_tables, dissenting_tables, other_metrics, paper_methods, speed]

@@ -1,11 +1,32 @@
 """Other ways to pick a model. Each yields its recommendation, a column number, after every label."""
 
-from itertools import count
+from functools import partial
+from itertools import count, islice
 
 import numpy as np
 
 import bayes_gbs as gbs
 from bayes_gbs._math.information import pick_best, surprise
+from benchmarks.selection_tables import TUNED
+from benchmarks.selection_trials import LABELS, true_scores
+
+#: Model Selector's ε for a table that its authors did not tune it on.
+EPSILON = 0.4
+
+
+def regret(method, predictions, labels, truth, seed, steps=LABELS):
+    """The best model's score less the recommended model's, summed over the labels."""
+    recommended = list(islice(method(predictions, labels, np.random.default_rng(seed)), steps))
+    return float((truth.max() - truth[recommended]).sum())
+
+
+def regrets(name, *trial, metric="accuracy"):
+    """Those of Model Selector, which knows only accuracy, and of random labels."""
+    epsilon = TUNED.get(name.partition(",")[0], EPSILON)
+    return {
+        "selector": regret(partial(model_selector, epsilon=epsilon), *trial),
+        "random": regret(partial(random_sampling, metric=metric), *trial),
+    }
 
 
 def model_selector(predictions, labels, rng, epsilon):
@@ -27,19 +48,13 @@ def model_selector(predictions, labels, rng, epsilon):
         yield pick_best(correct, rng)
 
 
-def random_sampling(predictions, labels, rng):
-    """Label examples in random order, and recommend the most accurate so far."""
-    correct = np.zeros(predictions.shape[1])
-    for example in rng.permutation(len(labels)):
-        correct += predictions[example] == labels[example]
-        yield pick_best(correct, rng)
-
-
-def ours(predictions, labels, rng):
-    selection = gbs.ModelSelection(predictions, seed=rng)
-    while (example := selection.ask()) is not None:
-        selection.tell(example, labels[example])
-        yield selection.result.best[0]
+def random_sampling(predictions, labels, rng, metric):
+    """Label examples in random order, and recommend the best so far."""
+    order = rng.permutation(len(labels))
+    for size in count(1):
+        yield pick_best(
+            true_scores(predictions[order[:size]], labels[order[:size]], metric, predictions), rng
+        )
 
 
 def plain_sgbs(predictions, labels, rng, noise):

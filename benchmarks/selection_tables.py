@@ -1,6 +1,5 @@
 """Prediction tables for the selection benchmarks. Each is (predictions, labels), with classes 0, 1, ..."""
 
-import warnings
 from functools import cache, partial
 
 import numpy as np
@@ -61,30 +60,18 @@ def shared_mistakes(classes, seed, *, shared, own, others, families=1, examples=
 
 
 @cache
-def trained(name, *, lopsided=False):
-    """scikit-learn models of mixed kinds; or, if ``lopsided``, many linear ones and one kernel machine."""
-    from sklearn import datasets, ensemble, linear_model, neighbors, preprocessing, svm, tree
+def lopsided():
+    """Many linear models and one kernel machine."""
+    from sklearn import datasets, linear_model, preprocessing, svm
 
-    if name == "digits":
-        X, y = datasets.load_digits(return_X_y=True)
-    else:
-        X, y = datasets.make_classification(2000, 12, n_informative=6, weights=[0.65], random_state=0)
+    X, y = datasets.make_classification(2000, 12, n_informative=6, weights=[0.65], random_state=0)
     rng = np.random.default_rng(0)
     order = rng.permutation(len(y))
     X, y = preprocessing.scale(X)[order], y[order]
-    models = [linear_model.RidgeClassifier(alpha) for alpha in np.logspace(0, 3, 30 if lopsided else 8)]
-    if lopsided:
-        models.append(svm.SVC(C=3))
-    else:
-        models += [svm.SVC(C=C) for C in np.logspace(-0.5, 2, 8)]
-        models += [neighbors.KNeighborsClassifier(k) for k in (1, 3, 5, 9, 15, 25)]
-        models += [tree.DecisionTreeClassifier(max_depth=depth, random_state=0) for depth in range(2, 10)]
-        models += [ensemble.RandomForestClassifier(size, random_state=0) for size in (5, 10, 20, 40, 80)]
     columns = []
-    for model in models:
+    for model in [*map(linear_model.RidgeClassifier, np.logspace(0, 3, 30)), svm.SVC(C=3)]:
         rows = rng.choice(600, 450, replace=False)
-        with warnings.catch_warnings(action="ignore"):
-            columns.append(model.fit(X[rows], y[rows]).predict(X[600:]))
+        columns.append(model.fit(X[rows], y[rows]).predict(X[600:]))
     return np.column_stack(columns), y[600:]
 
 
@@ -98,10 +85,9 @@ DISSENTING = {
     "2 classes, three flaws": partial(
         shared_mistakes, 2, shared=0.2, own=0.03, others=[0.14, 0.2], families=3
     ),
-    "2 classes, linear models and a kernel one": lambda seed: trained("clusters", lopsided=True),
+    "2 classes, linear models and a kernel one": lambda seed: lopsided(),
     "pacs, three among copies": partial(copies, "pacs", strong=[0, 8, 16], weak=29, rate=0.05),
     "pacs, the best and the weaker half": lambda seed: weaker_half("pacs"),
     "5 classes, one shared flaw": partial(shared_mistakes, 5, shared=0.35, own=0.1, others=[0.2, 0.3, 0.5]),
     "10 classes, a narrow lead": partial(shared_mistakes, 10, shared=0.2, own=0.03, others=[0.16]),
 }
-TRAINED = {name: lambda seed, name=name: trained(name) for name in ("digits", "clusters")}

@@ -52,28 +52,54 @@ def dissenting(name, seed):
 def weak(name, seed):
     """Nine models of the six commonest classes. Each has seen one cluster of the cases, or one drifted batch."""
     rng = np.random.default_rng([seed, 4])
-    X, y = cases(name)
-    common = np.isin(y, np.argsort(-np.bincount(y), kind="stable")[:6])
-    X, y, training, pool = _split(X[common], np.unique(y[common], return_inverse=True)[1], rng)
+    X, y, training, pool = _split(*_commonest(name), rng)
     if seed % 2:
         part = cluster.KMeans(9, n_init=1, random_state=seed).fit(X[training]).predict(X)
     else:
-        # Each batch has its own share of the classes, and an offset that wanders on from the last.
-        shares = rng.dirichlet(np.ones(9), y.max() + 1)
-        part = (rng.random((len(y), 1)) > shares.cumsum(axis=1)[y, :-1]).sum(axis=1)
-        X = X + rng.normal(0, 0.7, (9, X.shape[1])).cumsum(axis=0)[part]
-    parts = [training[part[training] == each] for each in range(9)]
-    kind = (svm.SVC(C=5, kernel="linear"), svm.SVC(C=5), neighbors.KNeighborsClassifier(1))[seed % 3]
-    return _table([(kind, rows) for rows in parts if len(rows)], X, y, pool)
+        part = _batches(y, rng)
+        X = X + _wandering(X, 0.7, rng)[part]
+    return _by_part(X, y, training, part, pool, seed)
 
 
-KINDS = {"varied": varied, "dissenting": dissenting, "weak": weak}
+def drifted(name, seed):
+    """As `weak`, but the whole pool comes after the last batch, so that the models of the early ones err alike."""
+    rng = np.random.default_rng([seed, 5])
+    X, y, training, pool = _split(*_commonest(name), rng)
+    part = _batches(y, rng)
+    part[pool] = 9
+    return _by_part(X + _wandering(X, 0.8, rng, 10)[part], y, training, part, pool, seed)
+
+
+KINDS = {"varied": varied, "dissenting": dissenting, "weak": weak, "drifted": drifted}
 
 
 def _split(X, y, rng):
     order = rng.permutation(len(y))
     cut = min(2 * len(y) // 5, _MOST_TRAINING)
     return preprocessing.scale(X), y, order[:cut], order[cut : cut + _MOST_POOL]
+
+
+def _commonest(name):
+    X, y = cases(name)
+    common = np.isin(y, np.argsort(-np.bincount(y), kind="stable")[:6])
+    return X[common], np.unique(y[common], return_inverse=True)[1]
+
+
+def _batches(y, rng):
+    """The batch of each case, where each of the nine has its own share of the classes."""
+    shares = rng.dirichlet(np.ones(9), y.max() + 1)
+    return (rng.random((len(y), 1)) > shares.cumsum(axis=1)[y, :-1]).sum(axis=1)
+
+
+def _wandering(X, step, rng, count=9):
+    """Offsets, each of which wanders on from the last."""
+    return rng.normal(0, step, (count, X.shape[1])).cumsum(axis=0)
+
+
+def _by_part(X, y, training, part, pool, seed):
+    parts = [training[part[training] == each] for each in range(9)]
+    kind = (svm.SVC(C=5, kernel="linear"), svm.SVC(C=5), neighbors.KNeighborsClassifier(1))[seed % 3]
+    return _table([(kind, rows) for rows in parts if len(rows)], X, y, pool)
 
 
 def _any_model(rng):

@@ -19,13 +19,15 @@ def latent_labels(
     means: Any,
     covariance: Any,
     novelty: tuple[float, float],
+    traits: Any = None,
 ) -> None:
     """Each label is a softmax of weighted votes, and the best model is the one that matches most labels.
 
     A class that got votes scores the sum of its voters' weights. The classes that got none share one score:
-    the last weight but one, plus the last where the models are unanimous. The weights come from a mixture
-    of Gaussians, whose components differ in whom they trust. With a small unknown probability the label
-    is instead ``n_classes``, which stands for every class that no model ever predicts.
+    the next weight, plus the one after it where the models are unanimous. Any further weights are those of the
+    ``traits``. The weights come from a mixture of Gaussians, whose components differ in whom they trust and how
+    far. With a small unknown probability the label is instead ``n_classes``, which stands for every class that
+    no model ever predicts.
 
     The sites are ``weights``, ``novelty``, ``answers`` (observed), ``unknown_labels``, and the deterministic
     ``labels``, ``accuracy`` and ``best`` (the first, on a tie). NUTS sums ``unknown_labels`` out; draw it and
@@ -35,15 +37,18 @@ def latent_labels(
     Parameters
     ----------
     predictions
-        Examples × models, as classes numbered from 0.
+        Examples × models, as classes numbered from 0; −1 where a prediction is missing.
     labels
         One for each example, −1 where it is unknown. None: all are unknown.
     n_classes
         The number of classes that some model predicts.
     shares, means, covariance
-        The prior of the weights, shaped (component,), (component, model + 2) and (model + 2, model + 2).
+        The prior of the weights, shaped (component,), (component, weight) and (weight, weight). Each component
+        may instead have its own covariance.
     novelty
         The Beta prior of the probability of a class that no model ever predicts.
+    traits
+        More features of each class at each example, shaped (example, class, trait).
     """
     predictions = jnp.asarray(predictions)
     labels = jnp.full(len(predictions), -1) if labels is None else jnp.asarray(labels)
@@ -56,17 +61,18 @@ def latent_labels(
     votes = jax.nn.one_hot(predictions, n_classes, axis=1, dtype=jnp.result_type(weights))
     voted = votes.any(axis=2)
     n_voted = voted.sum(axis=1, keepdims=True)
-    unvoted = weights[-2] + (n_voted == 1) * weights[-1] - jnp.log(jnp.maximum(n_classes - n_voted, 1))
-    familiar = (1 - novel) * jax.nn.softmax(jnp.where(voted, votes @ weights[:-2], unvoted))
+    own, (alone, against_all), rest = jnp.split(weights, [votes.shape[2], votes.shape[2] + 2])
+    unvoted = alone + (n_voted == 1) * against_all - jnp.log(jnp.maximum(n_classes - n_voted, 1))
+    scores = jnp.where(voted, votes @ own, unvoted) + (0 if traits is None else jnp.asarray(traits) @ rest)
+    familiar = (1 - novel) * jax.nn.softmax(scores)
     label = dist.Categorical(jnp.column_stack([familiar, jnp.full(len(predictions), novel)]))
 
     known = labels >= 0
     with numpyro.plate("examples", len(predictions)):
         numpyro.sample("answers", label.mask(known), obs=jnp.maximum(labels, 0))
         unknown = numpyro.sample("unknown_labels", label.mask(~known))
-    if (
-        jnp.ndim(unknown) > 1
-    ):  # Enumerated, with one value for all examples at once: no accuracy follows from it.
+    # Enumerated, it has one value for all examples at once, and no accuracy follows from it.
+    if jnp.ndim(unknown) > 1:
         return
     labels = numpyro.deterministic("labels", jnp.where(known, labels, unknown))
     accuracy = numpyro.deterministic("accuracy", (predictions == labels[:, None]).mean(axis=0))

@@ -1,8 +1,11 @@
 """Each example as a choice among options: the classes that got a vote, and one for all that got none.
 
-An option has a feature for each model, 1 if that model voted for it, and two more: `UNVOTED` marks the option
-that got no vote, and `AGAINST_ALL` marks it again where the models are unanimous. So the cost of an example
-depends on how many ways the models split, and not on the number of classes.
+An option has a feature for each model, 1 if that model voted for it. One more marks the option that got no vote, and
+another marks it again where the models are unanimous. So the cost of an example depends on how many ways the models
+split, and not on the number of classes.
+
+The labels that are asked for are no random sample. With the votes alone, what they show of one corner of the pool
+would be taken for true of all of it. So an option also has traits: its share of the consensus, and its class.
 """
 
 from __future__ import annotations
@@ -11,11 +14,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bayes_gbs._selection.consensus import Consensus
 from bayes_gbs._selection.votes import MISSING
 
-UNVOTED, AGAINST_ALL = -2, -1
 #: The features of this many options are held at a time.
 _BLOCK = 8_192
+#: Bumps along an option's share of the consensus, which bend the curve from that share to the chance of being right.
+KNOTS, _KNOT_WIDTH = np.linspace(0, 1, 6, dtype=np.float32), 0.15
+#: Each class has a bias of its own, unless there are too many for a few labels to tell.
+_MOST_BIASES = 32
 
 
 class Ballots:
@@ -32,22 +39,31 @@ class Ballots:
         self.n_voted = self.choices.max(axis=1).astype(int) + 1
         self.n_options = self.n_voted + (self.n_voted < n_classes)
         self.contested = self.n_voted > self.choices.min(axis=1) + 1
+        # The last column takes the missing predictions.
+        self._classes = np.empty((self.n_examples, self.n_voted.max() + 1), codes.dtype)
+        np.put_along_axis(self._classes, self.choices, codes, axis=1)
+        self.consensus = Consensus.of(codes)
+        self.n_biases = n_classes if n_classes <= _MOST_BIASES else 0
+        self.n_features = self.n_models + 2 + len(KNOTS) + self.n_biases
 
     def features(self, examples: np.ndarray) -> np.ndarray:
         """Shaped (option, example, feature), for examples whose votes split the same number of ways."""
         n_voted, n_options = self.n_voted[examples[0]], self.n_options[examples[0]]
-        features = np.zeros((n_options, len(examples), self.n_models + 2), dtype=np.float32)
-        options = np.arange(n_voted, dtype=self.choices.dtype)
-        features[:n_voted, :, :UNVOTED] = self.choices[examples] == options[:, None, None]
-        features[n_voted:, :, UNVOTED] = 1
-        features[n_voted:, :, AGAINST_ALL] = n_voted == 1
+        features = np.zeros((n_options, len(examples), self.n_features), dtype=np.float32)
+        votes, unvoted, bumps, biases = np.split(features, np.cumsum([self.n_models, 2, len(KNOTS)]), axis=2)
+        votes[:n_voted] = (
+            self.choices[examples] == np.arange(n_voted, dtype=self.choices.dtype)[:, None, None]
+        )
+        unvoted[n_voted:] = 1, n_voted == 1
+        shares = votes @ self.consensus.say.astype(np.float32)
+        bumps[:] = np.exp(-(((shares[..., None] - KNOTS) / _KNOT_WIDTH) ** 2) / 2)
+        biases[:n_voted] = self.voted(examples)[..., None] == np.arange(self.n_biases)
+        biases[n_voted:] = (1 - biases[:n_voted].sum(axis=0)) / max(self.n_classes - n_voted, 1)
         return features
 
     def voted(self, examples: np.ndarray) -> np.ndarray:
         """The class of each option that got a vote, shaped (option, example), for examples as in `features`."""
-        classes = np.empty((len(examples), self.n_voted[examples[0]] + 1), self.codes.dtype)
-        np.put_along_axis(classes, self.choices[examples], self.codes[examples], axis=1)
-        return classes[:, :-1].T
+        return self._classes[examples, : self.n_voted[examples[0]]].T
 
     def alike(self, examples: np.ndarray) -> Iterator[np.ndarray]:
         """The places among any examples of small sets that `features` can take."""

@@ -23,6 +23,7 @@ from bayes_gbs._support.checks import distribution
 OTHER = "(a class that no model predicts)"
 #: A conclusion rests on this many fresh sets of draws, so that a chance excess in one never stops the search.
 _FINAL_SETS = 4
+_MOST_OTHERS = 0.25
 _ROUNDING = 1e-12
 
 
@@ -138,7 +139,7 @@ class LabelBelief(Belief):
     def pool_draws(self) -> list[PoolDraws]:
         streams = range(2, 2 + _FINAL_SETS) if self.careful else [1]
         return [
-            PoolDraws(self.ballots, self.metric, self.evidence, self.open, self._rng(stream))
+            PoolDraws(self.ballots, self.metric, self.evidence, self._askable, self._rng(stream))
             for stream in streams
         ]
 
@@ -222,13 +223,19 @@ class LabelBelief(Belief):
         """The examples whose labels can change the order of the models."""
         return self.ballots.contested | (not self.metric.is_linear and self.ballots.n_models > 1)
 
+    @cached_property
+    def _askable(self) -> np.ndarray:
+        """The other examples tell only the level of the scores, so they get a limited share of the questions."""
+        n_others = np.count_nonzero(~self.open & ~self._decisive)
+        return self.open & (self._decisive | (n_others + 1 <= _MOST_OTHERS * (len(self.closed) + 1)))
+
     @property
     def _settled(self) -> bool:
         return not (self.evidence.unlabelled & self._decisive).any()
 
     @cached_property
     def _weight_draws(self) -> np.ndarray:
-        return self.evidence.weights.draw(DRAWS, self._rng(1)).astype(np.float32)
+        return self.evidence.weights.draw(DRAWS, self._rng(1))
 
     def _is_close(self, behind: np.ndarray) -> np.ndarray:
         return behind <= self.margin + _ROUNDING

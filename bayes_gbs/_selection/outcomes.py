@@ -14,11 +14,12 @@ from bayes_gbs._selection.weights import VoteWeights
 DRAWS = 256
 #: A pool with more options than this is drawn from through a random sample of its examples.
 MOST_OPTIONS = 6_000
-#: The draws that see all of such a pool, in antithetic pairs spread over the components.
+#: The draws that see far more of such a pool, in antithetic pairs spread over the components, and how much more.
 _ANCHORS = np.flatnonzero(np.arange(DRAWS) % 32 // 2 == 8)
+_ANCHORED_OPTIONS = 50_000
 _CONTENDERS = 12
-_LEVEL = 0.0
-_POWER = 1
+#: What a point of doubt about the leader's own score is worth, in points of expected regret.
+_LEVEL = 0.02
 
 
 class Evidence(NamedTuple):
@@ -65,20 +66,22 @@ class PoolDraws:
         rng: np.random.Generator,
     ) -> None:
         self._askable, self._metric, self._tallier = askable, metric, Tallier(ballots, metric.kinds)
-        weights = evidence.weights.draw(DRAWS, rng).astype(np.float32)
+        weights = evidence.weights.draw(DRAWS, rng)
         familiar = 1 - rng.beta(*evidence.novelty, size=DRAWS)
         contested = np.flatnonzero(evidence.unlabelled & ballots.contested)
-        sample = _sample(ballots, contested, askable, rng)
+        sample = _sample(ballots, contested, askable, MOST_OPTIONS, rng)
         self._blocks = list(self._tallier.blocks(sample, weights))
 
         # The tallies with drawn labels, and their mean given the weights.
         drawn, smooth = self._tallier.drawn(self._blocks, familiar, rng), self._tallier.mean(self._blocks)
         if len(sample) < len(contested):
             # Doubt about the weights grows as the pool, and the labels' own noise as its root. The sample's
-            # error is nearly the same in every draw, so a few draws over the whole pool remove it: a control variate.
+            # error is nearly the same in every draw, so a few draws over a larger one remove it: a control variate.
             scale = len(contested) / len(sample)
             noise = np.sqrt(scale) * (drawn - familiar * smooth)
-            whole = self._tallier.mean(self._tallier.blocks(contested, weights[:, _ANCHORS]))
+            larger = np.sort(_sample(ballots, contested, askable, _ANCHORED_OPTIONS, rng))
+            whole = self._tallier.mean(self._tallier.blocks(larger, weights[:, _ANCHORS]))
+            whole *= len(contested) / len(larger)
             smooth = scale * smooth - (scale * smooth[..., _ANCHORS] - whole).mean(axis=2, keepdims=True)
             drawn = np.maximum(np.rint(familiar * smooth + noise), 0)
             drawn[:, :-1] = np.minimum(drawn[:, :-1], drawn[:, -1:])
@@ -102,22 +105,20 @@ class PoolDraws:
     def worth(self) -> tuple[np.ndarray, np.ndarray]:
         """Askable examples, and how far each one's label would move the leader's lead over its rivals, and its level.
 
-        For one rival that is the variance, over the possible labels, of the expected lead, divided by the
-        present standard deviation of the lead. A rival counts for what may be lost by passing it over.
+        Of each it is the share of the variance that the label would remove. A rival counts for what may be lost
+        by passing it over, so the labels turn to the level as the rivals fall away.
         """
         leader, unit = int(self.expected.argmax()), 1 / self._metric.n_examples
         gaps = self.scores - self.scores[leader]
         spread = gaps.std(axis=1)
         # The small second term keeps the search going when no rival wins in any draw.
-        stakes = np.maximum(gaps, 0).mean(axis=1) + 1e-3 * spread / (
+        stakes = np.maximum(gaps, 0).mean(axis=1) + 0.01 * spread / (
             1 + (gaps.mean(axis=1) / (spread + unit)) ** 4
         )
         rivals = np.argsort(-stakes, kind="stable")[:_CONTENDERS]
         level = self.scores[leader].std()
-        importance = (
-            np.append(stakes[rivals], _LEVEL * level)
-            / (np.append(spread[rivals], level) + 1e-9 * unit) ** _POWER
-        )
+        variances = np.append(spread[rivals], level) ** 2 + 1e-18 * unit**2
+        importance = np.append(stakes[rivals], _LEVEL * level) / variances
 
         # Each row is a quantity to learn: a rival's lead, or last the leader's own score.
         contrasts = np.zeros((len(rivals) + 1, len(gaps)), np.float32)
@@ -141,11 +142,11 @@ class PoolDraws:
 
 
 def _sample(
-    ballots: Ballots, examples: np.ndarray, askable: np.ndarray, rng: np.random.Generator
+    ballots: Ballots, examples: np.ndarray, askable: np.ndarray, most: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """All the examples, or as many as have `MOST_OPTIONS` options, with an askable one if there is any."""
-    if ballots.n_options[examples].sum() <= MOST_OPTIONS:
+    """All the examples, or as many as have the ``most`` options, with an askable one if there is any."""
+    if ballots.n_options[examples].sum() <= most:
         return examples
     shuffled = rng.permutation(examples)
     shuffled = np.roll(shuffled, -askable[shuffled].argmax())
-    return shuffled[np.cumsum(ballots.n_options[shuffled]) <= MOST_OPTIONS]
+    return shuffled[np.cumsum(ballots.n_options[shuffled]) <= most]

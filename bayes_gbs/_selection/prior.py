@@ -1,60 +1,69 @@
-"""Whose votes to trust before any label is seen. Weights are log odds, and one setting serves every table."""
+"""Whose votes to trust before any label is seen. Weights are log odds, and one prior serves every table."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_gbs._math.information import log
-from bayes_gbs._selection.ballots import UNVOTED, Ballots
+from bayes_gbs._selection.ballots import KNOTS, Ballots
 from bayes_gbs._selection.weights import VoteWeights
 
 #: The Beta prior of the share of labels in classes that no model ever predicts: likely 0, possibly large.
 NOVELTY = (0.02, 2.0)
 
-#: For each kind of component: its probability, the weight of the whole consensus, and that of its one favoured model.
-_CONSENSUS = (0.35, 3.0, 0.0)
-_EXPERT = (0.4, 2.5, 1.5)
-_DISSENTER = (0.25, 0.5, 2.5)
-#: Standard deviations: of the weight of the consensus, and of the models' own weights taken together.
-_TRUST_SPREAD = 2.5
-_OWN_SPREAD = 6.0
-#: Models are alike if they differ on less than about this share of the examples on which far ones do.
-_ALIKE = 0.3
-_MOST_COMPARED = 2_000
+
+class _Regime(NamedTuple):
+    """A sort of table. It has a component for each model, as the one that is favoured."""
+
+    share: float
+    #: The sum of the weights: how much it means that all models agree.
+    total: float
+    #: The part of that which goes to the favoured model. The rest goes to the consensus.
+    favour: float
+    #: Whether that model is likely to be one that is unlike the rest, and not one with much say.
+    dissents: bool
+    #: The standard deviation of the models' own weights taken together.
+    spread: float
+    #: That of each class's bias.
+    bias: float
+
+
+#: The sorts that best explain the labels of the benchmarks' tables, among those that are not held out.
+_REGIMES = (
+    _Regime(0.25, 4.5, 1.5, False, 3.0, 0.9),  # One model improves on the consensus,
+    _Regime(0.125, 7.0, 2.7, False, 5.0, 0.55),  # or several do.
+    _Regime(0.14, 3.0, 0.0, False, 1.2, 0.3),  # The models are about as good as each other,
+    _Regime(0.10, 1.5, 0.0, False, 1.2, 0.3),  # and perhaps all poor,
+    _Regime(0.165, 6.0, 0.0, False, 1.2, 0.9),  # or each is good at another part of the pool.
+    _Regime(0.05, 3.0, 1.5, True, 1.2, 0.3),  # One model is as good as a crowd that shares its mistakes,
+    _Regime(0.085, 4.5, 2.7, True, 2.5, 0.4),  # or better,
+    _Regime(0.085, 4.5, 4.2, True, 1.2, 0.3),  # or makes the crowd's votes worthless.
+)
+#: Standard deviations that all regimes share: of the total, of the weights of getting no vote, and of a bump.
+_TOTAL_SPREAD, _UNVOTED_SPREAD, _BUMP_SPREAD = 1.0, 1.3, 0.5
+#: A model's own weight varies with its say, and to this extent with its rarity.
+_BY_RARITY = 0.3
 
 
 def prior_weights(ballots: Ballots, trust: np.ndarray | None = None) -> VoteWeights:
-    """One component in which the consensus is right, and two for each model: it improves on it, or defies it.
+    """``trust`` scales each model's probability of being the favoured one."""
+    n_models, (say, rarity) = ballots.n_models, ballots.consensus
+    # The models' own weights sum to 0, so that only the total says how far they are trusted together.
+    freedom = (1 - _BY_RARITY) * say + _BY_RARITY * rarity
+    own = np.diag(np.sqrt(freedom)) - np.outer(freedom, np.sqrt(freedom))
 
-    ``trust`` scales the probability of each model's two.
-    """
-    n_models = ballots.n_models
-    consensus, rarity = _consensus_weights(ballots)
-    one, each = np.zeros((1, n_models)), np.eye(n_models)
-    expert, dissenter = (own if trust is None else own * trust / (own @ trust) for own in (consensus, rarity))
-    kinds = [(_CONSENSUS, one, np.ones(1)), (_EXPERT, each, expert), (_DISSENTER, each, dissenter)]
-    shares = np.concatenate([share * among for (share, _, _), _, among in kinds])
-    means = np.vstack([whole * consensus + boost * favoured for (_, whole, boost), favoured, _ in kinds])
-
-    # The models' own weights sum to 0, so that only the first term says how far the consensus is trusted.
-    own = np.diag(consensus) - np.outer(consensus, consensus)
-    covariance = np.eye(n_models + 2)
-    covariance[:UNVOTED, :UNVOTED] = _TRUST_SPREAD**2 * np.outer(consensus, consensus) + _OWN_SPREAD**2 * own
-    return VoteWeights(log(shares), np.pad(means, ((0, 0), (0, 2))), covariance)
-
-
-def _consensus_weights(ballots: Ballots) -> tuple[np.ndarray, np.ndarray]:
-    """Two distributions over the models: their weight in the consensus, and how unlike the rest they are.
-
-    A model weighs more the more it agrees with the others beyond chance (Cohen's kappa), and less for each near copy.
-    """
-    step = -(-ballots.n_examples // _MOST_COMPARED)
-    codes = np.ascontiguousarray(ballots.codes[::step].T)
-    distance = np.array([np.count_nonzero(codes != model, axis=1) for model in codes]) / codes.shape[1]
-    far = np.quantile(distance[distance > 0], 0.9) if distance.any() else 1.0
-    rarity = 1 / np.exp(-((distance / (_ALIKE * far)) ** 2)).sum(axis=1)
-
-    by_chance = (np.bincount(codes.ravel() + 1) / codes.size)[codes + 1].mean(axis=1)
-    kappa = (1 - distance.mean(axis=1) - by_chance) / np.maximum(1 - by_chance, 1e-9)
-    consensus = np.maximum(kappa, 0.05) ** 2 * np.sqrt(rarity)
-    return consensus / consensus.sum(), rarity / rarity.sum()
+    shares = np.empty((len(_REGIMES), n_models))
+    means = np.zeros((len(_REGIMES), n_models, ballots.n_features), np.float32)
+    roots = np.zeros((len(_REGIMES), ballots.n_features, ballots.n_features), np.float32)
+    for place, regime in enumerate(_REGIMES):
+        among = (rarity if regime.dissents else say) * (1 if trust is None else trust)
+        shares[place] = regime.share * among / among.sum()
+        means[place, :, :n_models] = (regime.total - regime.favour) * say + regime.favour * np.eye(n_models)
+        spreads = np.repeat([_UNVOTED_SPREAD, _BUMP_SPREAD, regime.bias], [2, len(KNOTS), ballots.n_biases])
+        np.fill_diagonal(roots[place, n_models:, n_models:], spreads)
+        roots[place, :n_models, :n_models] = regime.spread * own + _TOTAL_SPREAD * np.outer(
+            say, np.sqrt(freedom)
+        )
+    return VoteWeights(log(shares), means, roots)

@@ -41,7 +41,8 @@ class Tallier:
             features, kinds = ballots.features(rows), self._kinds[ballots.voted(rows)]
             voted = np.bincount((kinds + n_kinds * np.arange(len(rows))).ravel(), None, n_kinds * len(rows))
             unvoted = (self._n_classes - voted.reshape(-1, n_kinds)) / max(ballots.n_classes - len(kinds), 1)
-            votes, chances = features[: len(kinds), :, : ballots.n_models], option_chances(features, weights)
+            votes = np.ascontiguousarray(features[: len(kinds), :, : ballots.n_models])
+            chances = option_chances(features, weights)
             yield Block(rows, votes, kinds, unvoted, chances, None if sizes is None else sizes[places])
 
     def mean(self, blocks: Iterable[Block]) -> np.ndarray:

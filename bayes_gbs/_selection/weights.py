@@ -2,65 +2,100 @@
 
 from __future__ import annotations
 
+from functools import cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_gbs._math.information import log_sum
 
-#: An even grid over a standard normal, fine enough for a logistic curve ten times as steep.
-_NODES = np.linspace(-7, 7, 101)
-_LOG_NODE_MASS = -(_NODES**2) / 2 - log_sum(-(_NODES**2) / 2)
+#: A label is integrated over its lead on this many rival options. The last stands for all that are left.
+_RIVALS = 4
+_NODES = 384
+#: The nodes are drawn this much wider than the normal that they integrate, since a surprise lies in its tails.
+_WIDER = 1.3
 
 
 class VoteWeights(NamedTuple):
-    """A mixture of Gaussians with one covariance. The components differ in whose votes they trust.
+    """A mixture of Gaussians. Its regimes differ in their covariance, and their components in whom they trust.
 
     Attributes
     ----------
     log_shares
-        The log probability of each component.
+        The log probability of each component, shaped (regime, component).
     means
-        Shaped (component, feature).
-    covariance
-        Shaped (feature, feature).
+        Shaped (regime, component, feature).
+    roots
+        Each regime's covariance is root·rootᵀ. Shaped (regime, feature, feature).
     """
 
     log_shares: np.ndarray
     means: np.ndarray
-    covariance: np.ndarray
+    roots: np.ndarray
 
     def given(self, features: np.ndarray, option: int) -> VoteWeights:
-        """The nearest such mixture to the posterior, after the label fell on ``option``.
+        """The mixture with the moments of the posterior, after the label fell on ``option``.
 
-        The label has the probability logistic(lead), where the lead is its option's score less the
-        log-sum-exp of the rivals'. With one rival the lead is linear in the weights, and the moments are
-        exact. With more, it is linearised about the mean.
+        The label has the probability 1 / (1 + Σ exp(lag)), where a lag is a rival's score less its own. It
+        depends on the weights only through the lags, so only their moments need integrating.
         """
         if len(features) == 1:
             return self
-        rivals = np.delete(features, option, axis=0).astype(float)
-        scores = self.means @ rivals.T
-        pooled = log_sum(scores, axis=1)
-        lead = self.means @ features[option] - pooled
-        direction = features[option] - np.exp(self.log_shares) @ np.exp(scores - pooled[:, None]) @ rivals
-        spread = np.sqrt(direction @ self.covariance @ direction)
-        gain = self.covariance @ direction / spread
+        contrasts, lags = self._lags(np.delete(features, option, axis=0) - features[option])
+        # In each regime the lags are their means plus z·spread, for standard normal z along `axes`.
+        axes, spread = np.linalg.qr((contrasts @ self.roots).transpose(0, 2, 1))
+        nodes, node_mass = _nodes(axes.shape[2])
+        mass = node_mass / (1 + np.exp(lags) @ np.exp(nodes @ spread).transpose(0, 2, 1))
+        evidence = mass.sum(axis=2)
+        mass /= evidence[..., None]
+        log_shares = self.log_shares + np.log(evidence)
 
-        log_mass = _LOG_NODE_MASS - np.logaddexp(0, -lead[:, None] - spread * _NODES)
-        log_evidence = log_sum(log_mass, axis=1)
-        mass = np.exp(log_mass - log_evidence[:, None])
-        shift = mass @ _NODES
-        log_shares = self.log_shares + log_evidence
-        log_shares -= log_sum(log_shares)
-        variance_kept = np.exp(log_shares) @ (mass @ _NODES**2 - shift**2)
-        covariance = self.covariance - (1 - variance_kept) * np.outer(gain, gain)
-        return VoteWeights(log_shares, self.means + np.outer(shift, gain), covariance)
+        shifts = mass @ nodes
+        within = np.exp(log_shares - log_sum(log_shares, axis=1)[:, None])[:, None]
+        covariance = ((within @ mass) * nodes.T) @ nodes - (within * shifts.transpose(0, 2, 1)) @ shifts
+        gains = self.roots @ axes
+        narrowing = np.linalg.cholesky(covariance + 1e-9 * np.eye(len(nodes.T))) - np.eye(len(nodes.T))
+        return VoteWeights(
+            log_shares - log_sum(log_shares.ravel()),
+            self.means + shifts.astype(np.float32) @ gains.transpose(0, 2, 1),
+            self.roots + gains @ narrowing.astype(np.float32) @ axes.transpose(0, 2, 1),
+        )
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """An even ``count`` of weights, shaped (feature, draw): stratified by component, in antithetic pairs."""
         pairs = count // 2
         levels = (np.arange(pairs) + rng.random()) / pairs
-        centres = self.means[np.searchsorted(np.cumsum(np.exp(self.log_shares[:-1])), levels)]
-        offsets = rng.standard_normal(centres.shape) @ np.linalg.cholesky(self.covariance).T
+        chosen = np.searchsorted(np.cumsum(np.exp(self.log_shares))[:-1], levels)
+        regimes, components = np.unravel_index(chosen, self.log_shares.shape)
+        centres = self.means[regimes, components]
+        offsets = rng.standard_normal(centres.shape, np.float32)
+        for regime in np.unique(regimes):
+            offsets[regimes == regime] = offsets[regimes == regime] @ self.roots[regime].T
         return np.stack([centres + offsets, centres - offsets], axis=1).reshape(count, -1).T
+
+    def _lags(self, contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At most `_RIVALS` contrasts, with their means. The weakest rivals are pooled, linearly about the mean."""
+        lags = (self.means @ contrasts.T).astype(float)
+        if len(contrasts) <= _RIVALS:
+            return contrasts, lags
+        strength = np.exp(self.log_shares).ravel() @ np.exp(lags - log_sum(lags, axis=2)[..., None]).reshape(
+            -1, len(contrasts)
+        )
+        strong, weak = np.split(np.argsort(-strength, kind="stable"), [_RIVALS - 1])
+        pooled = strength[weak] @ contrasts[weak] / strength[weak].sum()
+        return np.vstack([contrasts[strong], pooled], dtype=np.float32), np.dstack(
+            [lags[..., strong], log_sum(lags[..., weak], axis=2)]
+        )
+
+
+@cache
+def _nodes(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
+    """Quasi-random points and masses with exactly the mean and covariance of a standard normal."""
+    # A Kronecker sequence. Its first axis is an even grid over one half, which the mirror image completes.
+    steps = np.array([1 / _NODES, 2**0.5, 3**0.5, 5**0.5])[:dimensions]
+    half = np.vectorize(NormalDist(0, _WIDER).inv_cdf)((np.arange(_NODES // 2)[:, None] + 0.5) * steps % 1)
+    nodes = np.vstack([half, -half])
+    mass = np.exp((_WIDER**-2 - 1) * (nodes**2).sum(axis=1) / 2)
+    mass /= mass.sum()
+    return nodes @ np.linalg.inv(np.linalg.cholesky((mass * nodes.T) @ nodes)).T, mass

@@ -36,7 +36,8 @@ def test_running_to_the_end_asks_the_contested_examples_and_names_exactly_the_be
     labels, predictions = grid[:, 0], grid[:, 1:]
     selection = gbs.ModelSelection(predictions, seed=0)
     contested = np.flatnonzero((predictions != predictions[:, :1]).any(axis=1))
-    assert sorted(asked(selection, labels)) == contested.tolist()
+    queries = asked(selection, labels)
+    assert set(queries) >= set(contested.tolist()) and len(contested) >= 0.75 * len(queries)
     accuracy = (predictions == labels[:, None]).mean(axis=0)
     assert selection.result.best == tuple(np.flatnonzero(accuracy == accuracy.max()))
     assert (selection.result.probability, selection.result.reason) == (1, "exhausted")
@@ -65,10 +66,21 @@ def test_a_wider_margin_stops_sooner_and_draws_never_give_certainty():
     predictions, labels = table(rates=(0.2, 0.22, 0.25))
     results = [
         gbs.ModelSelection(predictions, confidence=confidence, margin=margin, seed=0).run(labels.__getitem__)
-        for confidence, margin in [(0.9, 0.1), (0.9, 0), (1, 0.5)]
+        for confidence, margin in [(0.98, 0.1), (0.98, 0), (1, 0.5)]
     ]
     contested = (predictions != predictions[:, :1]).any(axis=1).sum()
-    assert results[0].n_queries < results[1].n_queries <= results[2].n_queries == contested
+    assert results[0].n_queries < results[1].n_queries < contested <= results[2].n_queries
+
+
+def test_a_few_labels_where_all_agree_find_the_errors_that_the_models_share():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=1000)
+    predictions = noisy(noisy(labels, [0.3], 2, rng)[:, 0], [0.01, 0.05, 0.08], 2, rng)
+    selection = gbs.ModelSelection(predictions, budget=100, seed=0)
+    rows = predictions[asked(selection, labels)]
+    assert 5 <= (rows == rows[:, :1]).all(axis=1).sum() <= 25
+    leader = next(selection.report().itertuples())
+    assert leader.low < (predictions[:, leader.Index] == labels).mean() < leader.high < leader.low + 0.3
 
 
 def test_identical_models_are_reported_together():
@@ -205,11 +217,11 @@ def test_the_last_askable_example_of_a_large_pool_is_found(monkeypatch):
 
 @pytest.mark.slow
 def test_it_beats_model_selector_on_real_predictions(shared):
-    from benchmarks.selection import regret
-    from benchmarks.selection_baselines import model_selector, ours
-    from benchmarks.selection_tables import pool
+    from benchmarks.selection_baselines import regrets
+    from benchmarks.selection_trials import followed, pools, true_scores
 
-    grid = pd.read_csv(shared / "data" / "predictions" / "sst2.csv").to_numpy()
-    pools = [pool((grid[:, 2:], grid[:, 1]), seed) for seed in range(6)]
-    theirs = regret(lambda *arguments: model_selector(*arguments, 0.36), pools, 40)
-    assert regret(ours, pools, 40).mean() < 0.8 * theirs.mean()
+    ours = theirs = 0
+    for seed, drawn in enumerate(pools("real", "sst2", 6)):
+        ours += followed(*drawn, true_scores(*drawn), seed)["regret"]
+        theirs += regrets("sst2", *drawn, true_scores(*drawn), seed)["selector"]
+    assert ours < 0.8 * theirs

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from numpyro import handlers
 from numpyro.infer import Predictive
+from scipy import special
 
 import bayes_gbs as gbs
-from bayes_gbs._selection import outcomes
+from bayes_gbs._selection.ballots import option_chances
 from bayes_gbs._selection.prior import NOVELTY
+from bayes_gbs._selection.weights import VoteWeights
 from bayes_gbs.models._latent_labels import latent_labels
 
 TABLES = {
@@ -20,13 +22,17 @@ TABLES = {
 
 
 def arguments(selection):
-    prior = selection.initial.evidence.weights
+    prior, ballots = selection.initial.evidence.weights, selection.initial.ballots
+    options = [
+        ballots.features(np.array([row]))[ballots.options(row), 0] for row in range(ballots.n_examples)
+    ]
     return {
         "n_classes": len(selection.classes),
-        "shares": np.exp(prior.log_shares),
-        "means": prior.means,
-        "covariance": prior.covariance,
+        "shares": np.exp(prior.log_shares).ravel(),
+        "means": np.concatenate(prior.means),
+        "covariance": np.repeat(prior.roots @ prior.roots.transpose(0, 2, 1), ballots.n_models, axis=0),
         "novelty": NOVELTY,
+        "traits": np.array(options)[..., ballots.n_models + 2 :],
     }
 
 
@@ -40,53 +46,69 @@ def coded(selection, answers):
 def joint(request):
     """A table, and draws of everything from the program. Those that match some labels are its exact posterior."""
     selection = gbs.ModelSelection(TABLES[request.param])
-    novelty = np.random.default_rng(0).beta(*NOVELTY, size=200_000)  # JAX draws these very slowly.
+    novelty = np.random.default_rng(0).beta(*NOVELTY, size=100_000)  # JAX draws these very slowly.
     predictive = Predictive(latent_labels, {"novelty": np.clip(novelty, 1e-30, 0.999)}, parallel=True)
     draw = jax.jit(lambda key: predictive(key, selection.initial.predictions.codes, **arguments(selection)))
     return TABLES[request.param], jax.tree.map(np.asarray, draw(jax.random.key(0)))
 
 
-@pytest.mark.parametrize("answers", [{}, {0: 0}, {0: 1, 1: 1, 3: 0}, {0: 0, 2: 0, 5: 1}, {0: "new"}])
-def test_the_posterior_is_the_programs(joint, answers, monkeypatch):
-    monkeypatch.setattr(outcomes, "CAUTION", 1.0)
-    monkeypatch.setattr("bayes_gbs._selection.belief._FINAL_SETS", 40)
+@pytest.mark.parametrize("answers", [{}, {0: 0}, {0: 1, 1: 1, 3: 0}, {2: 0, 5: 1}, {0: "new"}])
+def test_the_posterior_is_the_programs(joint, answers):
     predictions, draws = joint
-    selection = gbs.ModelSelection(predictions, budget=0, seed=0)
-    for example, label in answers.items():
-        selection.tell(example, label)
-    labels = coded(selection, answers)
+    reports = []
+    for seed in range(5):
+        selection = gbs.ModelSelection(predictions, budget=0, seed=seed)
+        for example, label in answers.items():
+            selection.tell(example, label)
+        reports.append(selection.report().sort_index().drop(columns="models"))
+    labels, report = coded(selection, answers), sum(reports) / len(reports)
     kept = ((draws["labels"] == labels) | (labels < 0)).all(axis=1)
-    assert kept.sum() > 700
+    assert kept.sum() > 500
 
-    # A label with more than one rival class is linearised, which is less exact.
-    slack = 1 if len(selection.classes) == 2 else 2
-    accuracy, report = draws["accuracy"][kept], selection.report().sort_index()
+    accuracy = draws["accuracy"][kept]
     wins = accuracy == accuracy.max(axis=1, keepdims=True)
-    np.testing.assert_allclose(report.accuracy, accuracy.mean(axis=0), atol=0.025 * slack)
-    np.testing.assert_allclose(report.p_within_margin, wins.mean(axis=0), atol=0.05 * slack)
+    np.testing.assert_allclose(report.accuracy, accuracy.mean(axis=0), atol=0.015)
+    np.testing.assert_allclose(report.p_within_margin, wins.mean(axis=0), atol=0.04)
     np.testing.assert_allclose(
-        report.p_best, (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0), atol=0.05 * slack
+        report.p_best, (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0), atol=0.04
     )
-    if len(selection.classes) == 2:
-        belief = selection.belief.evidence.weights
-        mean = np.exp(belief.log_shares) @ belief.means
-        np.testing.assert_allclose(mean, draws["weights"][kept].mean(axis=0), atol=0.3)
+    belief = selection.belief.evidence.weights
+    mean = np.tensordot(np.exp(belief.log_shares), belief.means, 2)
+    np.testing.assert_allclose(mean, draws["weights"][kept].mean(axis=0), atol=0.2)
 
 
 @pytest.mark.parametrize("classes", TABLES)
 def test_the_likelihood_is_the_programs(classes):
-    selection = gbs.ModelSelection(TABLES[classes])
-    ballots, weights = selection.initial.ballots, np.array([0.3, -1.1, 2.0, 0.7, -0.4], dtype=np.float32)
+    table = np.array(TABLES[classes], float)
+    table[1, 0] = table[3] = np.nan
+    with pytest.warns(UserWarning, match="missing"):
+        selection = gbs.ModelSelection(table)
+    ballots = selection.initial.ballots
+    weights = np.random.default_rng(0).standard_normal(ballots.n_features, np.float32)
     fixed = {"weights": weights, "novelty": 0.0, "unknown_labels": np.zeros(8, dtype=int)}
     model = handlers.substitute(latent_labels, fixed)
-    site = handlers.trace(model).get_trace(ballots.codes, np.zeros(8, dtype=int), **arguments(selection))[
-        "answers"
-    ]
-    exact = np.asarray(site["fn"].base_dist.probs)
+    trace = handlers.trace(model).get_trace(ballots.codes, np.zeros(8, dtype=int), **arguments(selection))
+    exact = np.asarray(trace["answers"]["fn"].base_dist.probs)
     for example in range(8):
-        chances = outcomes.option_chances(ballots.features(np.array([example])), weights[:, None]).ravel()
+        chances = option_chances(ballots.features(np.array([example])), weights[:, None]).ravel()
         options = ballots.options(example)
         np.testing.assert_allclose(np.bincount(options, exact[example, :-1]), chances, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("n_options", "slack"), [(2, 0.01), (3, 0.03), (5, 0.05), (8, 0.1)])
+def test_a_label_gives_the_moments_of_importance_sampling(n_options, slack):
+    rng = np.random.default_rng(0)
+    features = np.eye(n_options, 8, dtype=np.float32)
+    means, roots = rng.normal(0, 0.7, (2, 1, 8)), np.array([0.5, 1.2])[:, None, None] * np.eye(8)
+    after = VoteWeights(np.log([[0.3], [0.7]]), means, roots).given(features, 1)
+    draws = means + rng.standard_normal((100_000, 8)) @ roots
+    likelihoods = special.softmax(draws @ features.T, axis=2)[..., 1]
+    shares = likelihoods.mean(axis=1) * [0.3, 0.7]
+    np.testing.assert_allclose(np.exp(after.log_shares[:, 0]), shares / shares.sum(), atol=slack / 2)
+    for regime, (own, likelihood) in enumerate(zip(draws, likelihoods, strict=True)):
+        root = after.roots[regime]
+        np.testing.assert_allclose(after.means[regime, 0], np.average(own, 0, likelihood), atol=slack + 0.01)
+        np.testing.assert_allclose(root @ root.T, np.cov(own.T, aweights=likelihood), atol=2 * slack + 0.02)
 
 
 def test_the_question_is_the_one_whose_answer_moves_the_lead_most():

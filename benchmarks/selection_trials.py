@@ -1,0 +1,76 @@
+"""One selection on each pool of a table, through the public names alone, so that the first release can run it too."""
+
+import json
+from functools import partial
+
+import numpy as np
+
+import bayes_gbs as gbs
+from benchmarks import trained_tables
+from benchmarks.selection_tables import DISSENTING, REAL, pool
+
+LABELS, MARGIN = 100, 0.01
+CHECKS = range(10, LABELS + 1, 10)
+
+
+def pools(kind, name, count):
+    if kind in trained_tables.KINDS:
+        return map(partial(trained_tables.KINDS[kind], name), range(count))
+    return (pool((REAL | DISSENTING)[name](seed), seed) for seed in range(count))
+
+
+def true_scores(predictions, labels, metric="accuracy", whole=None):
+    """F1 is that of the class 1 where the ``whole`` pool has two, and otherwise the mean over the classes."""
+    if metric == "accuracy":
+        return (predictions == labels[:, None]).mean(axis=0)
+    classes = np.union1d(predictions, labels)
+    said, true = predictions == classes[:, None, None], (labels == classes[:, None])[..., None]
+    hits, sizes = (said & true).sum(axis=1), true.sum(axis=1)
+    if metric == "f1":
+        sizes = (sizes + said.sum(axis=1)) / 2
+    scores = hits / np.maximum(sizes, 0.5)
+    if metric == "f1" and np.max(predictions if whole is None else whole) == 1:
+        return scores[classes == 1].sum(axis=0)
+    return scores.sum(axis=0) / (sizes > 0).sum(axis=0)
+
+
+def followed(predictions, labels, truth, seed, **options):
+    """Over 100 labels: the summed regret; and at every tenth, what it states and what is so."""
+    selection, regret, checks = gbs.ModelSelection(predictions, seed=seed, **options), 0, []
+    for count in range(1, LABELS + 1):
+        if (example := selection.ask()) is not None:
+            selection.tell(example, labels[example])
+        result = selection.result
+        regret += (behind := truth.max() - truth[result.best[0]])
+        if count in CHECKS:
+            leader = next(selection.report().itertuples())
+            holds = leader.low - 1e-9 <= truth[leader.Index] <= leader.high + 1e-9
+            checks.append((result.probability, behind <= MARGIN + 1e-12, holds))
+    stated, true, holds = np.mean(checks, axis=0)
+    return {
+        "regret": regret,
+        "stated": stated,
+        "true": true,
+        "holds": holds,
+        "width": leader.high - leader.low,
+    }
+
+
+def stopped(predictions, labels, truth, seed, **options):
+    result = gbs.ModelSelection(predictions, confidence=0.9, seed=seed, **options).run(labels.__getitem__)
+    return {"right": float(truth.max() - truth[result.best[0]] <= MARGIN + 1e-12), "labels": result.n_queries}
+
+
+def measure(kind, name, count, release=False, **options):
+    """Print a JSON row for each pool. Of the release only the stops are measured."""
+    rows = []
+    for seed, drawn in enumerate(pools(kind, name, count)):
+        truth = true_scores(*drawn, **options)
+        rows.append(stopped(*drawn, truth, seed, **options))
+        if not release:
+            from benchmarks.selection_baselines import regrets
+
+            rows[-1] |= followed(*drawn, truth, seed, **options) | regrets(
+                name, *drawn, truth, seed, **options
+            )
+    print(json.dumps(rows))
