@@ -5,7 +5,8 @@ another marks it again where the models are unanimous. So the cost of an example
 split, and not on the number of classes.
 
 The labels that are asked for are no random sample. With the votes alone, what they show of one corner of the pool
-would be taken for true of all of it. So an option also has traits: its share of the consensus, and its class.
+would be taken for true of all of it. So an option also has traits: its share of the consensus, its class, and for
+the option that got no vote, how common its classes are.
 """
 
 from __future__ import annotations
@@ -43,22 +44,28 @@ class Ballots:
         self._classes = np.empty((self.n_examples, self.n_voted.max() + 1), codes.dtype)
         np.put_along_axis(self._classes, self.choices, codes, axis=1)
         self.consensus = Consensus.of(codes)
+        n_votes = 1 + sum(np.bincount(own + 1, minlength=n_classes + 1)[1:] for own in codes.T)
+        self._frequencies = n_votes / np.sum(n_votes)
         self.n_biases = n_classes if n_classes <= _MOST_BIASES else 0
-        self.n_features = self.n_models + 2 + len(KNOTS) + self.n_biases
+        self.n_features = self.n_models + 3 + len(KNOTS) + self.n_biases
 
     def features(self, examples: np.ndarray) -> np.ndarray:
         """Shaped (option, example, feature), for examples whose votes split the same number of ways."""
         n_voted, n_options = self.n_voted[examples[0]], self.n_options[examples[0]]
         features = np.zeros((n_options, len(examples), self.n_features), dtype=np.float32)
-        votes, unvoted, bumps, biases = np.split(features, np.cumsum([self.n_models, 2, len(KNOTS)]), axis=2)
+        votes, unvoted, bumps, biases = np.split(features, np.cumsum([self.n_models, 3, len(KNOTS)]), axis=2)
         votes[:n_voted] = (
             self.choices[examples] == np.arange(n_voted, dtype=self.choices.dtype)[:, None, None]
         )
-        unvoted[n_voted:] = 1, n_voted == 1
+        classes, n_unvoted = self.voted(examples), self.n_classes - n_voted
+        if n_unvoted:
+            frequency = (1 - self._frequencies[classes].sum(axis=0)) / n_unvoted
+            unvoted[-1, :, :2] = 1, n_voted == 1
+            unvoted[-1, :, 2] = np.log(frequency * self.n_classes)
         shares = votes @ self.consensus.say.astype(np.float32)
         bumps[:] = np.exp(-(((shares[..., None] - KNOTS) / _KNOT_WIDTH) ** 2) / 2)
-        biases[:n_voted] = self.voted(examples)[..., None] == np.arange(self.n_biases)
-        biases[n_voted:] = (1 - biases[:n_voted].sum(axis=0)) / max(self.n_classes - n_voted, 1)
+        biases[:n_voted] = classes[..., None] == np.arange(self.n_biases)
+        biases[n_voted:] = (1 - biases[:n_voted].sum(axis=0)) / max(n_unvoted, 1)
         return features
 
     def voted(self, examples: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from bayes_gbs._support.checks import distribution
 OTHER = "(a class that no model predicts)"
 #: A conclusion rests on this many fresh sets of draws, so that a chance excess in one never stops the search.
 _FINAL_SETS = 4
+#: The share of the questions that may go to examples which cannot change the order of the models.
 _MOST_OTHERS = 0.25
 _ROUNDING = 1e-12
 
@@ -225,7 +226,7 @@ class LabelBelief(Belief):
 
     @cached_property
     def _askable(self) -> np.ndarray:
-        """The other examples tell only the level of the scores, so they get a limited share of the questions."""
+        """The open examples that the policy may choose."""
         n_others = np.count_nonzero(~self.open & ~self._decisive)
         return self.open & (self._decisive | (n_others + 1 <= _MOST_OTHERS * (len(self.closed) + 1)))
 

@@ -72,7 +72,7 @@ class Metric:
         """Whether every example counts alike, so that those on which all models agree cannot change their order."""
         return self.name == "accuracy"
 
-    def value(self, tallies: np.ndarray, n_novel: np.ndarray | int) -> np.ndarray:
+    def value(self, tallies: np.ndarray, n_novel: int) -> np.ndarray:
         """Shaped (model, draw), where ``n_novel`` classes that no model predicts have examples."""
         return self._value(tallies, self.predicted, n_novel)
 
@@ -95,7 +95,7 @@ class Metric:
         later = [self._terms(right + hit, total + 1, self.predicted)[0] for hit in (0, 1)]
         return (np.array(later) - now) / np.maximum(counted.sum(axis=0), 1)
 
-    def _value(self, tallies: np.ndarray, predicted: np.ndarray, n_novel: np.ndarray | int) -> np.ndarray:
+    def _value(self, tallies: np.ndarray, predicted: np.ndarray, n_novel: int) -> np.ndarray:
         terms, counted = self._terms(tallies[:, :-1], tallies[:, -1:], predicted[..., None])
         averages = not self.is_linear and self.positive is None
         return terms.sum(axis=0) / np.maximum(counted.sum(axis=0) + averages * n_novel, 1)

@@ -68,8 +68,10 @@ class PoolDraws:
         self._askable, self._metric, self._tallier = askable, metric, Tallier(ballots, metric.kinds)
         weights = evidence.weights.draw(DRAWS, rng)
         familiar = 1 - rng.beta(*evidence.novelty, size=DRAWS)
-        contested = np.flatnonzero(evidence.unlabelled & ballots.contested)
-        sample = _sample(ballots, contested, askable, MOST_OPTIONS, rng)
+        # In random order, since a file may be sorted by its labels, and of like examples one is asked for all.
+        unlabelled = rng.permutation(np.flatnonzero(evidence.unlabelled))
+        contested, unanimous = (unlabelled[ballots.contested[unlabelled] == split] for split in (True, False))
+        sample = _sample(ballots, contested, askable, MOST_OPTIONS)
         self._blocks = list(self._tallier.blocks(sample, weights))
 
         # The tallies with drawn labels, and their mean given the weights.
@@ -79,7 +81,7 @@ class PoolDraws:
             # error is nearly the same in every draw, so a few draws over a larger one remove it: a control variate.
             scale = len(contested) / len(sample)
             noise = np.sqrt(scale) * (drawn - familiar * smooth)
-            larger = np.sort(_sample(ballots, contested, askable, _ANCHORED_OPTIONS, rng))
+            larger = _sample(ballots, contested, askable, _ANCHORED_OPTIONS)
             whole = self._tallier.mean(self._tallier.blocks(larger, weights[:, _ANCHORS]))
             whole *= len(contested) / len(larger)
             smooth = scale * smooth - (scale * smooth[..., _ANCHORS] - whole).mean(axis=2, keepdims=True)
@@ -87,7 +89,6 @@ class PoolDraws:
             drawn[:, :-1] = np.minimum(drawn[:, :-1], drawn[:, -1:])
 
         # Unanimous examples of one class are all alike, so one stands for them: an askable one, if there is any.
-        unanimous = np.flatnonzero(evidence.unlabelled & ~ballots.contested)
         unanimous = unanimous[np.argsort(~askable[unanimous], kind="stable")]
         _, first, sizes = np.unique(ballots.codes[unanimous, 0], return_index=True, return_counts=True)
         alike = list(self._tallier.blocks(unanimous[first], weights, sizes))
@@ -96,8 +97,7 @@ class PoolDraws:
         share = evidence.novelty[1] / sum(evidence.novelty)
         self._tallies = evidence.tallies[..., None] + share * (smooth + self._tallier.mean(alike))
 
-        n_novel = np.maximum(len(evidence.novel), (familiar - 1) * evidence.unlabelled.sum() < -0.5)
-        self.scores = metric.value(drawn, n_novel)
+        self.scores = metric.value(drawn, len(evidence.novel))
         self._smooth = metric.value(self._tallies, len(evidence.novel))
         # A mean of mean tallies is free of the noise of drawing labels, but right only for a linear metric.
         self.expected = (self._smooth if metric.is_linear else self.scores).mean(axis=1)
@@ -141,12 +141,9 @@ class PoolDraws:
         return (chance * (taught + own - (chance * own).sum(axis=0)) ** 2).sum(axis=0)
 
 
-def _sample(
-    ballots: Ballots, examples: np.ndarray, askable: np.ndarray, most: int, rng: np.random.Generator
-) -> np.ndarray:
+def _sample(ballots: Ballots, shuffled: np.ndarray, askable: np.ndarray, most: int) -> np.ndarray:
     """All the examples, or as many as have the ``most`` options, with an askable one if there is any."""
-    if ballots.n_options[examples].sum() <= most:
-        return examples
-    shuffled = rng.permutation(examples)
+    if ballots.n_options[shuffled].sum() <= most:
+        return shuffled
     shuffled = np.roll(shuffled, -askable[shuffled].argmax())
     return shuffled[np.cumsum(ballots.n_options[shuffled]) <= most]

@@ -43,6 +43,8 @@ _REGIMES = (
 )
 #: Standard deviations that all regimes share: of the total, of the weights of getting no vote, and of a bump.
 _TOTAL_SPREAD, _UNVOTED_SPREAD, _BUMP_SPREAD = 1.0, 1.3, 0.5
+#: The mean and SD of the power of their frequency by which classes that got no vote are right all the same.
+_COMMONNESS = (0.8, 0.4)
 #: A model's own weight varies with its say, and to this extent with its rarity.
 _BY_RARITY = 0.3
 
@@ -61,7 +63,10 @@ def prior_weights(ballots: Ballots, trust: np.ndarray | None = None) -> VoteWeig
         among = (rarity if regime.dissents else say) * (1 if trust is None else trust)
         shares[place] = regime.share * among / among.sum()
         means[place, :, :n_models] = (regime.total - regime.favour) * say + regime.favour * np.eye(n_models)
-        spreads = np.repeat([_UNVOTED_SPREAD, _BUMP_SPREAD, regime.bias], [2, len(KNOTS), ballots.n_biases])
+        means[place, :, n_models + 2] = _COMMONNESS[0]
+        spreads = np.repeat(
+            [_UNVOTED_SPREAD, _COMMONNESS[1], _BUMP_SPREAD, regime.bias], [2, 1, len(KNOTS), ballots.n_biases]
+        )
         np.fill_diagonal(roots[place, n_models:, n_models:], spreads)
         roots[place, :n_models, :n_models] = regime.spread * own + _TOTAL_SPREAD * np.outer(
             say, np.sqrt(freedom)

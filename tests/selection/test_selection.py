@@ -83,6 +83,15 @@ def test_a_few_labels_where_all_agree_find_the_errors_that_the_models_share():
     assert leader.low < (predictions[:, leader.Index] == labels).mean() < leader.high < leader.low + 0.3
 
 
+def test_a_file_that_is_sorted_by_its_labels_does_not_steer_the_questions():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1], 300)
+    predictions = noisy(noisy(labels, [0.1], 2, rng)[:, 0], [0.01, 0.1], 2, rng)
+    rows = np.array(asked(gbs.ModelSelection(predictions, budget=80, seed=0), labels))
+    agreed = rows[predictions[rows, 0] == predictions[rows, 1]]
+    assert len(agreed) > 10 and (predictions[agreed, 0] == labels[agreed]).mean() > 0.7
+
+
 def test_identical_models_are_reported_together():
     predictions, labels = table()
     frame = pd.DataFrame(predictions, columns=list("abcd")).assign(twin=predictions[:, 1])
