@@ -44,8 +44,10 @@ class Ballots:
         self._classes = np.empty((self.n_examples, self.n_voted.max() + 1), codes.dtype)
         np.put_along_axis(self._classes, self.choices, codes, axis=1)
         self.consensus = Consensus.of(codes)
-        n_votes = 1 + sum(np.bincount(own + 1, minlength=n_classes + 1)[1:] for own in codes.T)
-        self._frequencies = n_votes / np.sum(n_votes)
+        n_votes = np.ones(n_classes)
+        for own in codes.T:
+            n_votes += np.bincount(own + 1, minlength=n_classes + 1)[1:]
+        self._frequencies = n_votes / n_votes.sum()
         self.n_biases = n_classes if n_classes <= _MOST_BIASES else 0
         self.n_features = self.n_models + 3 + len(KNOTS) + self.n_biases
 

@@ -1,7 +1,5 @@
 """The fast path of model selection, held to its NumPyro program."""
 
-import itertools
-
 import jax
 import numpy as np
 import pytest
@@ -113,15 +111,11 @@ def test_a_label_gives_the_moments_of_importance_sampling(n_options, slack):
 
 def test_the_question_is_the_one_whose_answer_moves_the_lead_most():
     """Against brute force: tell each possible label, and see how far the expected lead moves."""
-    predictions = [[0, 1, 1]] * 12 + [[1, 1, 0], [1, 1, 0], [0, 0, 0]]
-    selection = gbs.ModelSelection(predictions, budget=0, seed=0)
-    moves = {}
-    for example in (0, 12):
-        ends = []
-        for label in (0, 1):
-            selection.tell(example, label)
-            ends.append(selection.report().sort_index().accuracy.to_numpy())
-            selection.undo()
-        moves[example] = max(abs(a - b) for a, b in itertools.combinations(ends[0] - ends[1], 2))
-    assert moves[0] > moves[12]
-    assert all(gbs.ModelSelection(predictions, seed=seed).ask() < 12 for seed in range(5))
+    predictions = [[0, 1]] * 30 + [[2, 3], [0, 0], [2, 2]]
+    belief, variances = gbs.ModelSelection(predictions, seed=0).belief, {}
+    for example in (0, 30, 31):
+        chances = belief.predictive(example)
+        leads = [np.diff(belief.update(example, label).confirmed.standings.expected)[0] for label in chances]
+        variances[example] = np.cov(leads, aweights=list(chances.values()), ddof=0)
+    assert variances[0] > variances[30] > variances[31]
+    assert all(gbs.ModelSelection(predictions, seed=seed).ask() < 30 for seed in range(5))
