@@ -85,7 +85,7 @@ def with_release(kind, names, count):
 
 def held_out():
     """Classifiers trained on the tables of cases that chose no default."""
-    runs = {kind: with_release(kind, HELD_OUT, POOLS) for kind in KINDS}
+    runs = {kind: with_release(kind, HELD_OUT, 20) for kind in KINDS}
     for kind, (now, before) in runs.items():
         yield from by_table(kind, now)
         yield from together(kind, now, 1.2, before)

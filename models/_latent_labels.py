@@ -20,6 +20,7 @@ def latent_labels(
     covariance: Any,
     novelty: tuple[float, float],
     traits: Any = None,
+    frequencies: Any = 1.0,
 ) -> None:
     """Each label is a softmax of weighted votes, and the best model is the one that matches most labels.
 
@@ -49,6 +50,8 @@ def latent_labels(
         The Beta prior of the probability of a class that no model ever predicts.
     traits
         More features of each class at each example, shaped (example, class, trait).
+    frequencies
+        For each class, its part in the score that the classes without a vote share. By default they are alike.
     """
     predictions = jnp.asarray(predictions)
     labels = jnp.full(len(predictions), -1) if labels is None else jnp.asarray(labels)
@@ -62,7 +65,8 @@ def latent_labels(
     voted = votes.any(axis=2)
     n_voted = voted.sum(axis=1, keepdims=True)
     own, (alone, against_all), rest = jnp.split(weights, [votes.shape[2], votes.shape[2] + 2])
-    unvoted = alone + (n_voted == 1) * against_all - jnp.log(jnp.maximum(n_classes - n_voted, 1))
+    parts = jnp.where(voted, 1e-30, jnp.asarray(frequencies))
+    unvoted = alone + (n_voted == 1) * against_all + jnp.log(parts / parts.sum(axis=1, keepdims=True))
     scores = jnp.where(voted, votes @ own, unvoted) + (0 if traits is None else jnp.asarray(traits) @ rest)
     familiar = (1 - novel) * jax.nn.softmax(scores)
     label = dist.Categorical(jnp.column_stack([familiar, jnp.full(len(predictions), novel)]))

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bayes_gbs._math.information import drawn
 from bayes_gbs._selection.consensus import Consensus
 from bayes_gbs._selection.votes import MISSING
 
@@ -47,7 +48,8 @@ class Ballots:
         n_votes = np.ones(n_classes)
         for own in codes.T:
             n_votes += np.bincount(own + 1, minlength=n_classes + 1)[1:]
-        self._frequencies = n_votes / n_votes.sum()
+        #: Each class's share of all the votes.
+        self.frequencies = n_votes / n_votes.sum()
         self.n_biases = n_classes if n_classes <= _MOST_BIASES else 0
         self.n_features = self.n_models + 3 + len(KNOTS) + self.n_biases
 
@@ -61,7 +63,7 @@ class Ballots:
         )
         classes, n_unvoted = self.voted(examples), self.n_classes - n_voted
         if n_unvoted:
-            frequency = (1 - self._frequencies[classes].sum(axis=0)) / n_unvoted
+            frequency = (1 - self.frequencies[classes].sum(axis=0)) / n_unvoted
             unvoted[-1, :, :2] = 1, n_voted == 1
             unvoted[-1, :, 2] = np.log(frequency * self.n_classes)
         shares = votes @ self.consensus.say.astype(np.float32)
@@ -93,10 +95,10 @@ class Ballots:
         return options
 
     def drawn_class(self, example: int, option: int, rng: np.random.Generator) -> int:
-        """One of an option's classes, which are equally likely."""
+        """One of an option's classes, by their `frequencies`."""
         if option < self.n_voted[example]:
             return int(self.codes[example, (self.choices[example] == option).argmax()])
-        return int(rng.choice(np.flatnonzero(self.options(example) == option)))
+        return int(drawn(self.frequencies * (self.options(example) == option), np.float64(rng.random())))
 
 
 def option_chances(features: np.ndarray, weights: np.ndarray) -> np.ndarray:

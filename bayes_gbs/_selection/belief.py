@@ -18,6 +18,7 @@ from bayes_gbs._selection.outcomes import DRAWS, Evidence, PoolDraws
 from bayes_gbs._selection.prior import NOVELTY, prior_weights
 from bayes_gbs._selection.votes import Label, Predictions, as_label, spelling
 from bayes_gbs._support.checks import distribution
+from bayes_gbs._support.text import listing
 
 #: Stands for every class that no model ever predicts.
 OTHER = "(a class that no model predicts)"
@@ -107,13 +108,14 @@ class LabelBelief(Belief):
         return self.predictions.parse(query, answer)
 
     def predictive(self, query: int) -> dict[Label, float]:
-        """The classes that got no vote share their option evenly."""
+        """The classes that got no vote share their option by how often they are predicted."""
         chances = option_chances(self.ballots.features(np.array([query])), self._weight_draws)[:, 0].mean(
             axis=1
         )
         options = self.ballots.options(query)
         novel = self.evidence.novelty[0] / sum(self.evidence.novelty)
-        by_class = (chances.astype(float) / np.bincount(options))[options]
+        frequencies = self.ballots.frequencies
+        by_class = frequencies * (chances / np.bincount(options, frequencies))[options]
         by_class *= (1 - novel) / by_class.sum()
         return dict(zip(self.predictions.classes, by_class.tolist(), strict=True)) | {OTHER: novel}
 
@@ -245,6 +247,12 @@ class LabelBelief(Belief):
         return np.random.default_rng([self.seed, len(self.closed), stream])
 
     def _checked_labels(self, truth: Any) -> list[Label]:
+        if (ids := self.predictions.ids) is not None and hasattr(truth, "keys"):
+            if absent := [own for own in ids if own not in truth]:
+                raise ValueError(
+                    f"the truth has no label for {listing(absent)}; index it by the ids, or pass a list"
+                )
+            truth = [truth[own] for own in ids]
         if np.shape(truth) != (self.ballots.n_examples,):
             raise ValueError(
                 f"the truth of a model selection is the labels of its {len(self.queries):,} examples"

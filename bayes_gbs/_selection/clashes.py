@@ -47,7 +47,9 @@ def clashes(excerpt: Excerpt, models: list[int], truths: list[int]) -> Iterator[
             # Models that were trained on different classes each have a set of their own.
             if 2 * (users[usual] + users[own]) > users.total():
                 is_model = excerpt.n_rows < _TELLING_ROWS or _is_related(excerpt, column, witnesses)
-                yield Clash(column, other, is_model)
+                # Numbers that mostly agree as they stand are the same classes, of which each model lacks one.
+                agrees = np.mean(excerpt.codes[column] == excerpt.codes[other]) > 1 / len(usual)
+                yield Clash(column, other, is_model and not (len(usual) > 2 and agrees))
         elif not any(own & keys for keys in users if keys != own):
             unlike = len(own) == len(usual) and are_integers(own) != are_integers(usual)
             yield Clash(column, other, unlike and _is_related(excerpt, column, witnesses))

@@ -62,7 +62,10 @@ def rivals(keys: frozenset[str]) -> list[dict[str, str]]:
             return [dict(zip(pair, own, strict=True)) for pair in _PAIRS if pair != own]
     if len(keys) > 1 and are_integers(keys):
         low, high = min(map(int, keys)), max(map(int, keys))
-        shifts = {0: [1], 1: [-1]}.get(low, []) if high <= MAX_CLASSES else []
+        firsts = {0, 1} | ({(low - high) // 2} if (high - low) % 2 == 0 else set())  # As in -1, 0, 1.
+        shifts = (
+            [first - low for first in sorted(firsts - {low})] if low in firsts and high <= MAX_CLASSES else []
+        )
         return [{str(k + shift): str(k) for k in range(low, high + 1)} for shift in shifts]
     swapped = {key.swapcase(): key for key in keys if len(key) == 1}
     return [swapped] if len(swapped) == len(keys) and keys.isdisjoint(swapped) else []
@@ -137,10 +140,10 @@ def _synonym(votes: Predictions, label: Label) -> Label | None:
 
 
 def _support(votes: Predictions, labels: Mapping[int, Label], recoded: Mapping[Label, Label]) -> float:
-    """How many of the labels, once recoded, the average model gets right."""
+    """How many of the labels, once recoded, the best model gets right. A crowd may be off by one together."""
     code = {label: votes.code(recoded.get(label, label)) for label in set(labels.values())}
     truth = np.array([MISSING - 1 if code[label] is None else code[label] for label in labels.values()])
-    return float((votes.codes[list(labels)] == truth[:, None]).mean(axis=1).sum())
+    return float((votes.codes[list(labels)] == truth[:, None]).sum(axis=0).max())
 
 
 def _stand_in(votes: Predictions, labels: Mapping[int, Label]) -> bool:

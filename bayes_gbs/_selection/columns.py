@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bayes_gbs._selection.clashes import clashes
 from bayes_gbs._selection.excerpt import Cells, Excerpt
 from bayes_gbs._selection.votes import is_blank
@@ -16,8 +18,8 @@ LABELS, IDS, TEXT = "true labels", "identifiers", "free text"
 SCORES, EMPTY = "scores or probabilities", "no prediction"
 
 _LABEL_HEADING = re.compile(
-    r"labels?|truth|ground ?truth|gold|targets?|y|y (?:true|test)|true y|gt|actual|"
-    r"(?:true|gold|actual|correct|target) (?:labels?|class)"
+    r"labels?|label id|class|answer|targets?|y|y (?:true|test|val)|true y|"
+    r"(?:true|truth|ground ?truth|gt|gold|actual|correct|target)(?: (?:labels?|class|answer))?"
 )
 _ID_HEADINGS = {"", "example", "id", "idx", "index", "row", "unnamed: 0"}
 #: More distinct fractions than this are scores, and no scale of ratings.
@@ -126,8 +128,17 @@ def _scores(excerpt: Excerpt, models: list[int], truths: list[int]) -> list[int]
             found.append(column)
         elif all((value := excerpt.number(key)) is not None and 0 <= value <= 1 for key in keys):
             grades[column] = fractions
-    are_probabilities = two_classes or len(set().union(*grades.values())) > _MOST_GRADES
+    are_fine = len(set().union(*grades.values())) > _MOST_GRADES
+    are_probabilities = two_classes or (are_fine and not _share_grades(excerpt, grades))
     return sorted([*found, *(grades if are_probabilities else ())])
+
+
+def _share_grades(excerpt: Excerpt, grades: dict[int, set[str]]) -> bool:
+    """Whether the first column's fractions are often just those of another, as probabilities are not."""
+    first, *others = grades
+    codes = excerpt.codes[first]
+    rows = np.isin(codes, [code for code, key in enumerate(excerpt.key_of) if key in grades[first]])
+    return any(np.mean(codes[rows] == excerpt.codes[other][rows]) > 0.5 for other in others)
 
 
 def _annotates(excerpt: Excerpt, column: int, partners: list[int]) -> bool:

@@ -30,20 +30,25 @@ class Tallier:
     """Tallies are shaped (kind, model + 1, draw), where ``kinds`` holds the kind of each class."""
 
     def __init__(self, ballots: Ballots, kinds: np.ndarray) -> None:
-        self._ballots, self._kinds, self._n_classes = ballots, kinds, np.bincount(kinds)
+        self._ballots, self._kinds, self._frequencies = (
+            ballots,
+            kinds,
+            np.bincount(kinds, ballots.frequencies),
+        )
 
     def blocks(
         self, examples: np.ndarray, weights: np.ndarray, sizes: np.ndarray | None = None
     ) -> Iterator[Block]:
-        ballots, n_kinds = self._ballots, len(self._n_classes)
+        ballots = self._ballots
         for places in ballots.alike(examples):
             rows = examples[places]
-            features, kinds = ballots.features(rows), self._kinds[ballots.voted(rows)]
-            voted = np.bincount((kinds + n_kinds * np.arange(len(rows))).ravel(), None, n_kinds * len(rows))
-            unvoted = (self._n_classes - voted.reshape(-1, n_kinds)) / max(ballots.n_classes - len(kinds), 1)
+            features, classes = ballots.features(rows), ballots.voted(rows)
+            kinds = self._kinds[classes]
             votes = np.ascontiguousarray(features[: len(kinds), :, : ballots.n_models])
             chances = option_chances(features, weights)
-            yield Block(rows, votes, kinds, unvoted, chances, None if sizes is None else sizes[places])
+            yield Block(
+                rows, votes, kinds, self._unvoted(classes), chances, None if sizes is None else sizes[places]
+            )
 
     def mean(self, blocks: Iterable[Block]) -> np.ndarray:
         """Given the weights, and that every label is of a class that some model predicts."""
@@ -72,6 +77,14 @@ class Tallier:
         gained[len(block.kinds) :] = block.unvoted @ wrong
         return gained
 
+    def _unvoted(self, classes: np.ndarray) -> np.ndarray:
+        """The classes that got no vote are as likely as they are often predicted, so a stray one stays unlikely."""
+        n_examples, n_kinds = classes.shape[1], len(self._frequencies)
+        places = self._kinds[classes] + n_kinds * np.arange(n_examples)
+        voted = np.bincount(places.ravel(), self._ballots.frequencies[classes].ravel(), n_kinds * n_examples)
+        left = np.maximum(self._frequencies - voted.reshape(-1, n_kinds), 1e-15)
+        return left / left.sum(axis=1, keepdims=True)
+
     def _voted(self, block: Block, mass: np.ndarray) -> np.ndarray:
         """The tallies of the options that got a vote, given the mass of the labels on each."""
         tallies, kinds = self._zeros(mass.shape[2]), block.kinds.ravel()
@@ -82,7 +95,7 @@ class Tallier:
         return tallies
 
     def _zeros(self, n_draws: int) -> np.ndarray:
-        return np.zeros((len(self._n_classes), self._ballots.n_models + 1, n_draws))
+        return np.zeros((len(self._frequencies), self._ballots.n_models + 1, n_draws))
 
 
 def _drawn_options(block: Block, familiar: np.ndarray, rng: np.random.Generator) -> np.ndarray:

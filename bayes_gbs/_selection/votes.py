@@ -120,7 +120,9 @@ class Predictions:
         """The inverse of `packed`."""
         classes = tuple(as_label(value) for value in packed["classes"])
         ids = tuple(from_plain(packed["ids"])) if "ids" in packed else None
-        return cls(unpack(packed["codes"]), classes, tuple(from_plain(packed["names"])), ids)
+        codes = unpack(packed["codes"])
+        codes = codes.astype(np.int16) if codes.dtype == np.int8 else codes  # Room to count from 1.
+        return cls(codes, classes, tuple(from_plain(packed["names"])), ids)
 
     def same_as(self, other: Predictions) -> bool:
         """Whether the same models predict the same classes."""

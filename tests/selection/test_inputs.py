@@ -185,3 +185,35 @@ def test_the_metric_names_the_report_and_is_saved(tmp_path):
     loaded = gbs.load(tmp_path / "state.json")
     assert accuracies(loaded, ["spam", "ham", "ham", "ham"]) == pytest.approx({0: 0, 1: 1 / 2})
     assert (loaded.report().columns[0], loaded.result.best) == ("f1", (1,))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(0, -1), (-1, 0), (1, -1)])
+def test_classes_centred_on_0_are_another_coding(ours, theirs):
+    predictions, labels = table()
+    selection = gbs.ModelSelection(predictions + ours, confidence=0.9, budget=25, seed=0)
+    with pytest.warns(UserWarning, match="coded unlike"):
+        assert selection.run((labels + theirs).__getitem__).reason == "budget"
+
+
+def test_grades_in_fifths_and_models_that_each_lack_a_class_are_taken():
+    predictions, _ = table(5)
+    assert sorted(gbs.ModelSelection((predictions + 1) / 5).classes) == [0.2, 0.4, 0.6, 0.8, 1]
+    with pytest.warns(UserWarning, match="spell the classes alike"):
+        assert len(gbs.ModelSelection(table(4)[0].clip([0, 0, 0, 1], [2, 2, 2, 3])).report()) == 4
+
+
+def test_as_many_classes_as_a_byte_holds_load_again(tmp_path):
+    gbs.ModelSelection(np.tile(np.arange(128)[:, None], 3), seed=0).save(tmp_path / "state.json")
+    assert gbs.load(tmp_path / "state.json").classes == tuple(range(128))
+
+
+def test_a_truth_is_read_by_its_ids():
+    (predictions, labels), rng = table(), np.random.default_rng(0)
+    ids = rng.permutation(len(labels))
+    belief, truth = (
+        gbs.ModelSelection(predictions, ids=ids, seed=0).belief,
+        pd.Series(labels, ids).sort_index(),
+    )
+    assert list(map(belief.oracle(truth, rng), ids)) == labels.tolist()
+    with pytest.raises(ValueError, match="no label for 0"):
+        belief.oracle(truth[1:], rng)

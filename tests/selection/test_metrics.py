@@ -58,6 +58,15 @@ def test_the_metric_decides_between_a_model_that_ignores_a_rare_class_and_one_th
         assert selection.run(labels.__getitem__).best == (best,)
 
 
+def test_a_stray_prediction_is_not_taken_for_a_class_of_the_pool():
+    predictions, labels = table(examples=300)
+    predictions[0, 0] = 9
+    selection = gbs.ModelSelection(predictions, metric="balanced_accuracy", budget=80, seed=0)
+    selection.run(labels.__getitem__)
+    exact = metrics.balanced_accuracy_score(labels, predictions[:, 1])
+    assert selection.report().balanced_accuracy[1] == pytest.approx(exact, abs=0.06)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

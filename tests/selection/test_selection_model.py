@@ -30,6 +30,7 @@ def arguments(selection):
         "means": np.concatenate(prior.means),
         "covariance": np.repeat(prior.roots @ prior.roots.transpose(0, 2, 1), ballots.n_models, axis=0),
         "novelty": NOVELTY,
+        "frequencies": ballots.frequencies,
         "traits": np.array(options)[..., ballots.n_models + 2 :],
     }
 
