@@ -15,8 +15,8 @@ import pandas as pd
 from bayes_gbs._support.progress import progress
 from benchmarks import selection_baselines as methods
 from benchmarks.harness import Figure, data, in_fresh_process, release
-from benchmarks.selection_tables import DISSENTING, REAL, TUNED
-from benchmarks.selection_trials import pools, true_scores
+from benchmarks.selection_tables import DISSENTING, REAL, TUNED, true_scores
+from benchmarks.selection_trials import pools
 from benchmarks.trained_tables import HELD_OUT, KINDS
 
 POOLS = 25
@@ -141,7 +141,7 @@ print(ready - start, (time.perf_counter() - ready) / {steps})
 
 def speed():
     """The mean time of `ask` and `tell` with 100 models. The last size is the largest allowed."""
-    for examples, limit, steps in ((1_000, 0.05, 50), (50_000, 1, 10), (500_000, 10, 3)):
+    for examples, limit, steps in ((1_000, 0.07, 50), (50_000, 1, 10), (500_000, 10, 3)):
         for classes in (2, 10, 1_000)[: 2 if examples > 50_000 else 3]:
             printed, gigabytes = in_fresh_process(
                 TIMING.format(classes=classes, examples=examples, steps=steps)

@@ -7,8 +7,7 @@ import numpy as np
 
 import bayes_gbs as gbs
 from bayes_gbs._math.information import pick_best, surprise
-from benchmarks.selection_tables import TUNED
-from benchmarks.selection_trials import LABELS, true_scores
+from benchmarks.selection_tables import LABELS, TUNED, true_scores
 
 #: Model Selector's ε for a table that its authors did not tune it on.
 EPSILON = 0.4

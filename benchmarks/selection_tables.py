@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.harness import data
 
+LABELS = 100
 #: The ε that Okanovic et al. tuned for Model Selector on each of their tables.
 TUNED = {"sst2": 0.36, "rte": 0.39, "cola": 0.41, "pacs": 0.45}
 
@@ -22,6 +23,21 @@ def pool(table, seed):
     rng = np.random.default_rng(seed)
     rows = rng.permutation(len(labels))[: min(1000, 3 * len(labels) // 4)]
     return predictions[rows][:, rng.permutation(predictions.shape[1])], labels[rows]
+
+
+def true_scores(predictions, labels, metric="accuracy", whole=None):
+    """F1 is that of the class 1 where the ``whole`` pool has two, and otherwise the mean over the classes."""
+    if metric == "accuracy":
+        return (predictions == labels[:, None]).mean(axis=0)
+    classes = np.union1d(predictions, labels)
+    said, true = predictions == classes[:, None, None], (labels == classes[:, None])[..., None]
+    hits, sizes = (said & true).sum(axis=1), true.sum(axis=1)
+    if metric == "f1":
+        sizes = (sizes + said.sum(axis=1)) / 2
+    scores = hits / np.maximum(sizes, 0.5)
+    if metric == "f1" and np.max(predictions if whole is None else whole) == 1:
+        return scores[classes == 1].sum(axis=0)
+    return scores.sum(axis=0) / (sizes > 0).sum(axis=0)
 
 
 def corrupted(column, rate, classes, rng):

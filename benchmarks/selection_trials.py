@@ -7,9 +7,9 @@ import numpy as np
 
 import bayes_gbs as gbs
 from benchmarks import trained_tables
-from benchmarks.selection_tables import DISSENTING, REAL, pool
+from benchmarks.selection_tables import DISSENTING, LABELS, REAL, pool, true_scores
 
-LABELS, MARGIN = 100, 0.01
+MARGIN = 0.01
 CHECKS = range(10, LABELS + 1, 10)
 
 
@@ -17,21 +17,6 @@ def pools(kind, name, count):
     if kind in trained_tables.KINDS:
         return map(partial(trained_tables.KINDS[kind], name), range(count))
     return (pool((REAL | DISSENTING)[name](seed), seed) for seed in range(count))
-
-
-def true_scores(predictions, labels, metric="accuracy", whole=None):
-    """F1 is that of the class 1 where the ``whole`` pool has two, and otherwise the mean over the classes."""
-    if metric == "accuracy":
-        return (predictions == labels[:, None]).mean(axis=0)
-    classes = np.union1d(predictions, labels)
-    said, true = predictions == classes[:, None, None], (labels == classes[:, None])[..., None]
-    hits, sizes = (said & true).sum(axis=1), true.sum(axis=1)
-    if metric == "f1":
-        sizes = (sizes + said.sum(axis=1)) / 2
-    scores = hits / np.maximum(sizes, 0.5)
-    if metric == "f1" and np.max(predictions if whole is None else whole) == 1:
-        return scores[classes == 1].sum(axis=0)
-    return scores.sum(axis=0) / (sizes > 0).sum(axis=0)
 
 
 def followed(predictions, labels, truth, seed, **options):

@@ -9,8 +9,7 @@ from sklearn import cluster, ensemble, linear_model, naive_bayes, neighbors, pre
 
 from benchmarks.harness import data
 
-#: The defaults were chosen on the first, and never saw the second.
-CHOSEN_ON = ("chess", "german_credit", "heart_cleveland", "soybean", "splice", "thyroid", "vowel")
+#: No default was chosen on these. The other seven tables of cases served for that.
 HELD_OUT = ("diabetes", "dxy", "letter", "page_blocks", "primary_tumor", "sonar", "spambase", "tic_tac_toe")
 _MOST_TRAINING, _MOST_POOL = 900, 1000
 

@@ -116,7 +116,8 @@ def other_coding(votes: Predictions, labels: Mapping[int, Label]) -> Suspicion |
         meant_by = {label: rival[key] for label, key in told.items() if rival.get(key, key) != key}
         recoded = {label: classes.get(key, key) for label, key in meant_by.items()}
         lead = _support(votes, labels, recoded) - _support(votes, labels, {}) if recoded else -np.inf
-        if lead > -enough and any(label in recoded for label in novel):
+        # Among many classes, a rare one that no model predicts is no surprise.
+        if lead > (-enough if len(classes) == 2 else 2) and any(label in recoded for label in novel):
             return suspicion("clear", recoded)
         if lead >= enough:
             return suspicion("clear" if len(told) > 1 else "likely", recoded)

@@ -227,7 +227,8 @@ def test_the_last_askable_example_of_a_large_pool_is_found(monkeypatch):
 @pytest.mark.slow
 def test_it_beats_model_selector_on_real_predictions(shared):
     from benchmarks.selection_baselines import regrets
-    from benchmarks.selection_trials import followed, pools, true_scores
+    from benchmarks.selection_tables import true_scores
+    from benchmarks.selection_trials import followed, pools
 
     ours = theirs = 0
     for seed, drawn in enumerate(pools("real", "sst2", 6)):
