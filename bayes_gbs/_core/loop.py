@@ -201,6 +201,7 @@ class Loop(Generic[AnyBelief]):
         """
         index, parsed = told = self._checked(query, answer)
         with self._lock:
+            self._vet(index, parsed)
             now = self._now
             if not now.belief.repeatable and any(index == earlier for earlier, _ in now.answers):
                 self._rewrite((*now.log, told))
@@ -270,6 +271,9 @@ class Loop(Generic[AnyBelief]):
     def _checked(self, query: Any, answer: Any) -> Told:
         index = self._initial.index(query)
         return index, None if answer is None else self._initial.parse(index, answer)
+
+    def _vet(self, query: Any, answer: Any) -> None:
+        """A job's chance to refuse a new answer, or to warn of it. A saved history is never put to it."""
 
     def _rewrite(self, log: tuple[Told, ...]) -> None:
         answers = log if self._initial.repeatable else tuple(dict(log).items())

@@ -32,7 +32,8 @@ class ModelSelection(Loop[LabelBelief]):
 
     The unknown labels are latent (`bayes_gbs.models.latent_labels`), and the best model is the one with the
     highest ``metric`` on the pool. A query is an example's id or row number, and its answer that example's true
-    class, which may be one that no model predicts.
+    class, which may be one that no model predicts. "yes" is refused where the models predict 0 and 1. Labels that
+    may be another coding, as 1 and 2 may, get a warning, and cannot make the search confident.
 
     ``result.best`` holds the model of the highest expected metric, with any that are identical to it.
     ``result.probability`` is the probability that it is within ``margin`` of the best.
@@ -109,20 +110,6 @@ class ModelSelection(Loop[LabelBelief]):
         """The classes that some model predicts, as they first appear."""
         return self.initial.predictions.classes
 
-    def tell(self, query: Any, answer: Any) -> None:
-        """Record an example's label, or None if it has none. Telling it again replaces its label.
-
-        A bad query or label raises ValueError and changes nothing; "yes" is one where the models predict 0 and 1.
-        Labels that may be another coding, as 1 and 2 may, get a warning, and cannot make the search confident.
-        """
-        votes = self.initial.predictions
-        if answer is not None:
-            check_label(votes, votes.parse(votes.row(query), answer))
-        super().tell(query, answer)
-        if not self._warned and len(votes.codes) >= FEWEST_EXAMPLES and (warning := coding_warning(self)):
-            self._warned = True
-            warnings.warn(warning, CodingWarning, stacklevel=2)
-
     def report(self, interval: float = 0.9) -> DataFrame:
         """How every model stands, the leader first. Identical models share a row, indexed by the first.
 
@@ -165,6 +152,19 @@ class ModelSelection(Loop[LabelBelief]):
         settings = {"margin": belief.margin, "predictions": belief.predictions.packed}
         return settings if belief.metric.name == "accuracy" else metric | settings
 
+    def _vet(self, query: int, answer: Label | None) -> None:
+        if answer is None:
+            return
+        votes = self.initial.predictions
+        check_label(votes, answer)
+        if (
+            not self._warned
+            and len(votes.codes) >= FEWEST_EXAMPLES
+            and (warning := coding_warning(self, {query: answer}))
+        ):
+            self._warned = True
+            warnings.warn(warning, CodingWarning, stacklevel=3)
+
     def _estimate(self) -> LabelBelief:
         """From one set of draws while the search goes on, and from several where it may end."""
         belief = self.belief
@@ -183,9 +183,9 @@ def saved_options(settings: dict[str, Any]) -> dict[str, Any]:
     return options | {name: settings[name] for name in ("metric", "positive") if name in settings}
 
 
-def coding_warning(selection: ModelSelection) -> str | None:
-    """What to say while the labels look coded unlike the predictions."""
-    suspicion = other_coding(selection.belief.predictions, selection.belief.labels)
+def coding_warning(selection: ModelSelection, more: dict[int, Label] | None = None) -> str | None:
+    """What to say while the labels, with any ``more``, look coded unlike the predictions."""
+    suspicion = other_coding(selection.belief.predictions, selection.belief.labels | (more or {}))
     if suspicion is None or suspicion.grade == "possible":
         return None
     return (
