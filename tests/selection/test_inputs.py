@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import bayes_gbs as gbs
+from bayes_gbs._core.loop import retell
 from tests.selection.test_selection import table
 
 
@@ -107,7 +108,7 @@ def test_yes_for_1_is_refused_and_still_loads(tmp_path):
         ValueError, match="'yes' is coded unlike the predictions, which are 0, 1.*1 for 'yes'"
     ):
         selection.tell(0, "yes")
-    gbs.Loop.tell(selection, 0, "yes")
+    retell(selection, [(0, "yes")])
     selection.save(tmp_path / "old.json")
     assert gbs.load(tmp_path / "old.json").history == ((0, "yes"),)
 
