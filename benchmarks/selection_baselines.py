@@ -13,9 +13,9 @@ from benchmarks.selection_tables import LABELS, TUNED, true_scores
 EPSILON = 0.4
 
 
-def regret(method, predictions, labels, truth, seed, steps=LABELS):
+def regret(method, predictions, labels, truth, seed):
     """The best model's score less the recommended model's, summed over the labels."""
-    recommended = list(islice(method(predictions, labels, np.random.default_rng(seed)), steps))
+    recommended = list(islice(method(predictions, labels, np.random.default_rng(seed)), LABELS))
     return float((truth.max() - truth[recommended]).sum())
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from bayes_gbs._math.information import drawn
 from bayes_gbs._selection.consensus import Consensus
-from bayes_gbs._selection.votes import MISSING
+from bayes_gbs._selection.votes import MISSING, class_counts
 
 #: The features of this many options are held at a time.
 _BLOCK = 8_192
@@ -47,7 +47,7 @@ class Ballots:
         self.consensus = Consensus.of(codes)
         n_votes = np.ones(n_classes)
         for own in codes.T:
-            n_votes += np.bincount(own + 1, minlength=n_classes + 1)[1:]
+            n_votes += class_counts(own, n_classes)
         #: Each class's share of all the votes.
         self.frequencies = n_votes / n_votes.sum()
         self.n_biases = n_classes if n_classes <= _MOST_BIASES else 0
@@ -90,14 +90,15 @@ class Ballots:
 
     def options(self, example: int) -> np.ndarray:
         """The option that each class belongs to."""
-        options = np.full(self.n_classes, self.n_voted[example])
-        options[self.voted(np.array([example]))[:, 0]] = np.arange(self.n_voted[example])
+        n_voted = self.n_voted[example]
+        options = np.full(self.n_classes, n_voted)
+        options[self._classes[example, :n_voted]] = np.arange(n_voted)
         return options
 
     def drawn_class(self, example: int, option: int, rng: np.random.Generator) -> int:
         """One of an option's classes, by their `frequencies`."""
         if option < self.n_voted[example]:
-            return int(self.codes[example, (self.choices[example] == option).argmax()])
+            return int(self._classes[example, option])
         return int(drawn(self.frequencies * (self.options(example) == option), np.float64(rng.random())))
 
 

@@ -15,6 +15,7 @@ from bayes_gbs._selection.votes import (
     Predictions,
     as_label,
     check_shape,
+    class_counts,
     is_blank,
     loosely,
     spelling,
@@ -90,7 +91,7 @@ def _merged(votes: Predictions) -> tuple[Predictions, list[str]]:
     families = [alike for code, label in enumerate(classes) if (alike := votes.alike(label))[1:2] == [code]]
     if not families:
         return votes, []
-    predicts = np.array([np.bincount(own - MISSING, minlength=len(classes) + 1)[1:] for own in votes.codes.T])
+    predicts = np.array([class_counts(own, len(classes)) for own in votes.codes.T])
     usual, notes = np.arange(len(classes)), []
     for family in families:
         cased = np.array([loosely(classes[code], keep_case=True) for code in family])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._selection.votes import Label, Predictions, as_label, spelling
+from bayes_gbs._selection.votes import Label, Predictions, as_label, class_counts, spelling
 from bayes_gbs._support.text import listing, quoted
 
 _WORDS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "f1": "macro F1"}
@@ -59,8 +59,7 @@ class Metric:
             )
         predicted = np.zeros((kinds.max() + 1, len(predictions.groups)))
         for model, group in enumerate(predictions.groups if name == "f1" else ()):
-            column = predictions.codes[:, group[0]]
-            predicted[:, model] = np.bincount(kinds[column[column >= 0]], minlength=len(predicted))
+            predicted[:, model] = _kind_counts(predictions.codes[:, group[0]], kinds)
         return cls(name, positive, kinds, predicted, n_examples)
 
     @property
@@ -83,9 +82,7 @@ class Metric:
         tallies = np.column_stack([np.bincount(self.kinds[truth[known]], own, n_kinds) for own in right])
         if self.is_linear:
             return tallies[0, :-1] / len(truth)
-        predicted = np.column_stack(
-            [np.bincount(self.kinds[own[own >= 0]], None, n_kinds) for own in codes.T]
-        )
+        predicted = np.column_stack([_kind_counts(own, self.kinds) for own in codes.T])
         return self._value(tallies[..., None], predicted, np.unique(truth[~known]).size)[:, 0]
 
     def gains(self, tallies: np.ndarray) -> np.ndarray:
@@ -111,3 +108,7 @@ class Metric:
         if self.positive is not None:
             counted[1:] = False
         return counted * right / np.maximum(size, 1e-9), counted
+
+
+def _kind_counts(column: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    return np.bincount(kinds, class_counts(column, len(kinds)))

@@ -30,7 +30,8 @@ class _Regime(NamedTuple):
     bias: float
 
 
-#: The sorts that best explain the labels of the benchmarks' tables, among those that are not held out.
+#: Chosen on the benchmarks' tables that are not held out: from a grid by marginal likelihood, and then adjusted for
+#: regret and calibration.
 _REGIMES = (
     _Regime(0.25, 4.5, 1.5, False, 3.0, 0.9),  # One model improves on the consensus,
     _Regime(0.125, 7.0, 2.7, False, 5.0, 0.55),  # or several do.

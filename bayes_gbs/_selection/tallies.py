@@ -30,11 +30,8 @@ class Tallier:
     """Tallies are shaped (kind, model + 1, draw), where ``kinds`` holds the kind of each class."""
 
     def __init__(self, ballots: Ballots, kinds: np.ndarray) -> None:
-        self._ballots, self._kinds, self._frequencies = (
-            ballots,
-            kinds,
-            np.bincount(kinds, ballots.frequencies),
-        )
+        self._ballots, self._kinds = ballots, kinds
+        self._frequencies = np.bincount(kinds, ballots.frequencies)
 
     def blocks(
         self, examples: np.ndarray, weights: np.ndarray, sizes: np.ndarray | None = None

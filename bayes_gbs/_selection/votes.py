@@ -124,12 +124,6 @@ class Predictions:
         codes = codes.astype(np.int16) if codes.dtype == np.int8 else codes  # Room to count from 1.
         return cls(codes, classes, tuple(from_plain(packed["names"])), ids)
 
-    def same_as(self, other: Predictions) -> bool:
-        """Whether the same models predict the same classes."""
-        return (self.names, self._codes) == (other.names, other._codes) and np.array_equal(
-            self.codes, other.codes
-        )
-
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {spelling(label): code for code, label in enumerate(self.classes)}
@@ -155,6 +149,11 @@ class Predictions:
         if len(self._rows) < len(ids):
             repeated = dict.fromkeys(name for row, name in enumerate(ids) if self.row(name) != row)
             raise ValueError(f"more than one example has the id {listing(list(repeated))}; give each its own")
+
+
+def class_counts(column: np.ndarray, n_classes: int) -> np.ndarray:
+    """How often one model predicts each class."""
+    return np.bincount(column[column != MISSING], minlength=n_classes)
 
 
 def _saved_id(name: Any) -> Any:
