@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy.linalg import lapack
 
 from bayes_gbs._kernel.kernels import Kernel, blocks, diagonal
+from bayes_gbs._kernel.points import Points, Rows
 
 
 @dataclass(frozen=True)
@@ -16,11 +17,11 @@ class Basis:
     """Orthonormal functions: column j of ``mixing`` combines the k(landmark, ·) into the j-th."""
 
     kernel: Kernel
-    landmarks: np.ndarray
+    landmarks: Points
     mixing: np.ndarray
 
     @classmethod
-    def spanning(cls, kernel: Kernel, points: np.ndarray, *, rank: int, tolerance: float) -> Self:
+    def spanning(cls, kernel: Kernel, points: Points, *, rank: int, tolerance: float) -> Self:
         """A basis of at most ``rank`` functions. With enough, it misses at most ``tolerance`` of any k(x, x).
 
         Of more points than ``rank``, a fixed scattered subset is used, so the result needs no seed.
@@ -30,18 +31,18 @@ class Basis:
         chosen = order[: factor.shape[1]]
         return cls(kernel, points[chosen], lapack.dtrtri(factor[chosen], lower=True)[0].T)
 
-    def features(self, points: np.ndarray) -> np.ndarray:
+    def features(self, points: Points) -> np.ndarray:
         """The value of each function at each point: points × functions."""
         parts = [_finite(self.kernel(part, self.landmarks)) @ self.mixing for part in blocks(points)]
         return np.concatenate(parts)
 
-    def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def project(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
         """The features, and the residual: the part of each k(x, x) that they leave out."""
         features = self.features(points)
         kept = np.einsum("ij,ij->i", features, features)
         return features, np.maximum(_finite(diagonal(self.kernel, points)) - kept, 0)
 
-    def principal(self, points: np.ndarray, floor: float) -> Self:
+    def principal(self, points: Points, floor: float) -> Self:
         """The same span, turned so that the features of ``points`` have orthogonal columns, largest first.
 
         Functions whose sum of squares is below ``floor`` times the largest are dropped.
@@ -58,11 +59,11 @@ def pivoted_cholesky(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np
     return np.tril(packed[:, :rank])[np.argsort(order)], order
 
 
-def scattered(points: np.ndarray, most: int) -> np.ndarray:
+def scattered(points: Rows, most: int) -> Rows:
     """At most ``most`` of the rows, the same each time, and unrelated to how the rows are sorted."""
     if len(points) <= most:
         return points
-    return points[np.sort(np.random.default_rng(0).permutation(len(points))[:most])]
+    return cast(Rows, points[np.sort(np.random.default_rng(0).permutation(len(points))[:most])])
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -11,14 +11,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from bayes_gbs._kernel.bridge import as_problem
-from bayes_gbs._kernel.estimator import BinaryClassifier
+from bayes_gbs._kernel.estimator import KernelClassifier
 from bayes_gbs._kernel.evidence import fit_kernels
-from bayes_gbs._kernel.inputs import Scaler
+from bayes_gbs._kernel.inputs import Matrix, Scaler
 from bayes_gbs._kernel.kernels import RBF, Kernel, Linear, WithOffset, checked_kernel
 from bayes_gbs._kernel.mixture import MOST_DRAWS, Draws, Mixture, Posterior, checked_draws
 from bayes_gbs._math.information import log_sum
 from bayes_gbs._support.checks import seed_from, whole
-from bayes_gbs._support.text import quoted
+from bayes_gbs._support.text import listing, quoted
 from bayes_gbs._support.threads import one_thread
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _NUTS_COVERS = 0.8
 _MOST_CELLS = 5 * 10**7
 
 
-class BayesianKernelHalfspace(BinaryClassifier):
+class BayesianKernelHalfspace(KernelClassifier):
     """The posterior over halfspaces in a kernel's space, when some labels are wrong.
 
     The model is `bayes_gbs.models.kernel_halfspace`: f is a Gaussian process, and the second class is observed
@@ -127,16 +127,27 @@ class BayesianKernelHalfspace(BinaryClassifier):
 
         return nuts.diagnose(self.posterior_)
 
-    def _scaled(self, X: Any) -> np.ndarray:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _scaled(self, X: Any) -> Any:
         points = self._checked(X)
         return self._scaler(points)
 
-    def _fit(self, points: np.ndarray, labels: np.ndarray) -> None:
-        self._check_settings(len(points))
+    def _fit(self, matrix: Matrix, labels: np.ndarray) -> None:
+        if len(self.classes_) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y holds {listing(self.classes_.tolist())}; "
+                "wrap the estimator in sklearn.multiclass.OneVsRestClassifier"
+            )
+        labels = labels.astype(float)
+        self._check_settings(len(labels))
         legacy = isinstance(self.random_state, np.random.RandomState)
         self._seed = seed_from(self.random_state.randint(2**31) if legacy else self.random_state)
-        self._scaler = Scaler.fit(points)
-        points = self._scaler(points)
+        self._scaler = Scaler.fit(matrix)
+        points: Any = self._scaler(matrix)
         self.kernels_ = tuple(checked_kernel(kernel, points) for kernel in self.kernels or _KERNELS)
 
         kernels = [WithOffset(kernel) for kernel in self.kernels_]

@@ -1,4 +1,4 @@
-"""What the two scikit-learn estimators share: checked inputs, two classes, and all-or-nothing fitting."""
+"""What the two scikit-learn estimators share: checked inputs, any labels, and all-or-nothing fitting."""
 
 from __future__ import annotations
 
@@ -6,20 +6,22 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bayes_gbs._kernel.inputs import MOST_CLASSES, Matrix, canonical
 from bayes_gbs._support.text import listing
 
 
-class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """A subclass supplies `_fit` on labels of 0 and 1, and `predict_proba`."""
+class KernelClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """A subclass supplies `_fit` on labels that are indices into ``classes_``, and `predict_proba`."""
 
     _most_points: ClassVar[int]
 
     @abstractmethod
-    def _fit(self, points: np.ndarray, labels: np.ndarray) -> None:
+    def _fit(self, points: Matrix, labels: np.ndarray) -> None:
         """Set the fitted attributes."""
 
     @abstractmethod
@@ -27,41 +29,45 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         """The probability of each of ``classes_``, one row per point."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn from points ``X`` (one row each) and any two labels ``y``. A failed fit changes nothing."""
+        """Learn from points ``X`` (dense or sparse, one row each) and labels ``y``. A failed fit changes nothing."""
         before = dict(vars(self))
         try:
-            points, labels = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
+            points, labels = validate_data(
+                self, X, y, accept_sparse="csr", dtype=np.float64, order="C", copy=True
+            )
             check_classification_targets(labels)
             self.classes_, labels = np.unique(labels, return_inverse=True)
-            self._check_sizes(len(points))
-            self._fit(points, labels.astype(float))
+            self._check_sizes(len(labels))
+            self._fit(canonical(points) if issparse(points) else points, labels)
         except BaseException:
             self.__dict__ = before
             raise
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The more probable label of each point."""
+        """The most probable label of each point."""
         chosen = self.predict_proba(X).argmax(axis=1)
         return self.classes_[chosen]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
         return tags
 
-    def _checked(self, X: Any) -> np.ndarray:
+    def _checked(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        points = validate_data(self, X, accept_sparse="csr", dtype=np.float64, order="C", reset=False)
+        return canonical(points) if issparse(points) else points
 
     def _check_sizes(self, n_points: int) -> None:
-        names = listing(self.classes_.tolist())
         if len(self.classes_) == 1:
-            raise ValueError(f"y holds only one class, {names}; give examples of two")
-        if len(self.classes_) > 2:
             raise ValueError(
-                f"Only binary classification is supported. y holds {names}; "
-                "wrap the estimator in sklearn.multiclass.OneVsRestClassifier"
+                f"y holds only one class, {listing(self.classes_.tolist())}; give examples of two"
+            )
+        if len(self.classes_) > MOST_CLASSES:
+            raise ValueError(
+                f"y holds {len(self.classes_):,} classes, over the limit of {MOST_CLASSES}; "
+                "merge the rare ones, or use a regressor if y is a quantity"
             )
         if n_points > self._most_points:
             raise ValueError(

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from bayes_gbs._kernel.points import Points, Rows, SparsePoints, dense, inner, squared_norms
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import quoted
 
-Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
+#: The kernels of this folder take any `Points`. A user's takes arrays, and is called through `gram_matrix`.
+Kernel = Callable[[Any, Any], np.ndarray]
 
 _BLOCK = 1024
 _DIAGONAL_BLOCK = 64
+#: A user's kernel is handed this many numbers of sparse points at a time.
+_DENSE_CELLS = 2**23
 _ROUNDING = 1e-6
 
 
@@ -22,16 +26,16 @@ _ROUNDING = 1e-6
 class Linear:
     """The base kernel ⟨x, x′⟩."""
 
-    def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return left @ right.T
+    def __call__(self, left: Points, right: Points) -> np.ndarray:
+        return inner(left, right)
 
 
 @dataclass(frozen=True)
 class Quadratic:
     """The base kernel (0.3 + 0.6·⟨x, x′⟩)², whose halfspaces are bounded by conics."""
 
-    def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return (0.3 + 0.6 * (left @ right.T)) ** 2
+    def __call__(self, left: Points, right: Points) -> np.ndarray:
+        return (0.3 + 0.6 * inner(left, right)) ** 2
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class RBF:
     def __post_init__(self) -> None:
         within("length", self.length, 1e-6, 1e100)
 
-    def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def __call__(self, left: Points, right: Points) -> np.ndarray:
         return np.exp(squared_distances(left, right) / (-2 * self.length**2))
 
 
@@ -56,14 +60,14 @@ class Composed:
 
     base: Kernel
 
-    def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        inner = self.base(left, right)
-        if inner.size and inner.max() > 1 + _ROUNDING:
+    def __call__(self, left: Points, right: Points) -> np.ndarray:
+        base = gram_matrix(self.base, left, right)
+        if base.size and base.max() > 1 + _ROUNDING:
             raise ValueError(
-                f"the base kernel of a composed kernel must be at most 1, and reaches {inner.max():.4g}; "
+                f"the base kernel of a composed kernel must be at most 1, and reaches {base.max():.4g}; "
                 "scale the points into the unit ball, or compose an RBF"
             )
-        return 1 / (1 - inner / 2)
+        return 1 / (1 - base / 2)
 
 
 @dataclass(frozen=True)
@@ -72,11 +76,28 @@ class WithOffset:
 
     base: Kernel
 
-    def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return 0.2 + 0.8 * self.base(left, right)
+    def __call__(self, left: Points, right: Points) -> np.ndarray:
+        return 0.2 + 0.8 * gram_matrix(self.base, left, right)
 
 
-def checked_kernel(kernel: Any, points: np.ndarray) -> Kernel:
+def gram_matrix(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
+    """``kernel(left, right)``, where a kernel from outside this folder sees sparse points as dense blocks."""
+    sparse = isinstance(left, SparsePoints) or isinstance(right, SparsePoints)
+    if not sparse or type(kernel).__module__.startswith(f"{__package__}."):
+        return kernel(left, right)
+    result, size = np.empty((len(left), len(right))), _dense_rows(left)
+    for top in range(0, len(left), size):
+        rows = dense(left[top : top + size])
+        for side in range(0, len(right), size):
+            result[top : top + size, side : side + size] = kernel(rows, dense(right[side : side + size]))
+    return result
+
+
+def _dense_rows(points: Points) -> int:
+    return max(_DENSE_CELLS // points.shape[1], 1)
+
+
+def checked_kernel(kernel: Any, points: Points) -> Kernel:
     """The kernel that a user named or supplied, tried on a few of ``points``."""
     if isinstance(kernel, str):
         kernel = {"linear": Linear(), "rbf": RBF()}.get(kernel, kernel)
@@ -85,7 +106,7 @@ def checked_kernel(kernel: Any, points: np.ndarray) -> Kernel:
             f"a base kernel must be 'linear', 'rbf' or a callable k(X, Z), such as kernel.RBF(0.5), "
             f"not {quoted(kernel)}"
         )
-    few = points[:_DIAGONAL_BLOCK]
+    few = dense(points[: min(_DIAGONAL_BLOCK, _dense_rows(points))])
     gram = kernel(few, few)
     if not isinstance(gram, np.ndarray) or gram.shape != (len(few), len(few)) or not np.isfinite(gram).all():
         raise ValueError(f"the kernel {quoted(kernel)} must return a finite array of shape (len(X), len(Z))")
@@ -95,19 +116,20 @@ def checked_kernel(kernel: Any, points: np.ndarray) -> Kernel:
     return kernel
 
 
-def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+def squared_distances(left: Points, right: Points) -> np.ndarray:
     """‖x − x′‖² for every pair."""
-    squares = left @ (-2 * right.T)
-    squares += np.einsum("ij,ij->i", left, left)[:, None]
-    squares += np.einsum("ij,ij->i", right, right)
+    squares = inner(left, -2 * right)
+    squares += squared_norms(left)[:, None]
+    squares += squared_norms(right)
     return np.maximum(squares, 0, out=squares)
 
 
-def diagonal(kernel: Kernel, points: np.ndarray) -> np.ndarray:
+def diagonal(kernel: Kernel, points: Points) -> np.ndarray:
     """k(x, x) for each point."""
-    return np.concatenate([np.diagonal(kernel(part, part)) for part in blocks(points, _DIAGONAL_BLOCK)])
+    parts = blocks(points, _DIAGONAL_BLOCK)
+    return np.concatenate([np.diagonal(gram_matrix(kernel, part, part)) for part in parts])
 
 
-def blocks(points: np.ndarray, size: int = _BLOCK) -> Iterator[np.ndarray]:
+def blocks(points: Rows, size: int = _BLOCK) -> Iterator[Rows]:
     """Consecutive groups of rows, so that no Gram matrix is held whole."""
-    return (points[start : start + size] for start in range(0, len(points), size))
+    return (cast(Rows, points[start : start + size]) for start in range(0, len(points), size))
