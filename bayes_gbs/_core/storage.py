@@ -102,6 +102,12 @@ def write(
             '], "settings": ', '\n],\n"settings": ', 1
         )
     data = text.encode()
+    del text  # It may hold a pool of hundreds of megabytes.
+    if len(data) > MAX_FILE_BYTES:
+        raise ValueError(
+            f"cannot save to {path}: the search takes {len(data):,} bytes, and a file of over {MAX_FILE_BYTES:,} "
+            "could not be loaded; use less data, or float32"
+        )
     with writing(path):
         there = path.read_bytes() if path.exists() and path.stat().st_size <= MAX_FILE_BYTES else b""
         if not overwrite and _digest(there) != last_seen and _would_lose(there, data):

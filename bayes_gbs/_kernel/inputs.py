@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, overload
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -126,6 +126,10 @@ class Scaler:
             unit, centre, deviation, weight, float(np.sqrt(sum(squares)) / points.shape[0] ** 0.5) or 1.0
         )
 
+    @overload
+    def __call__(self, points: np.ndarray) -> np.ndarray: ...
+    @overload
+    def __call__(self, points: csr_array) -> Points: ...
     def __call__(self, points: Matrix) -> Points:
         if not isinstance(points, np.ndarray):
             return self._sparse(points)

@@ -83,7 +83,7 @@ class WithOffset:
 def gram_matrix(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
     """``kernel(left, right)``, where a kernel from outside this folder sees sparse points as dense blocks."""
     sparse = isinstance(left, SparsePoints) or isinstance(right, SparsePoints)
-    if not sparse or type(kernel).__module__.startswith(f"{__package__}."):
+    if not sparse or _is_own(kernel):
         return kernel(left, right)
     result, size = np.empty((len(left), len(right))), _dense_rows(left)
     for top in range(0, len(left), size):
@@ -91,6 +91,10 @@ def gram_matrix(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
         for side in range(0, len(right), size):
             result[top : top + size, side : side + size] = kernel(rows, dense(right[side : side + size]))
     return result
+
+
+def _is_own(kernel: Kernel) -> bool:
+    return type(kernel).__module__.startswith(f"{__package__}.")
 
 
 def _dense_rows(points: Points) -> int:
@@ -106,7 +110,9 @@ def checked_kernel(kernel: Any, points: Points) -> Kernel:
             f"a base kernel must be 'linear', 'rbf' or a callable k(X, Z), such as kernel.RBF(0.5), "
             f"not {quoted(kernel)}"
         )
-    few = dense(points[: min(_DIAGONAL_BLOCK, _dense_rows(points))])
+    few = points[:_DIAGONAL_BLOCK]
+    if isinstance(few, SparsePoints) and not _is_own(kernel):
+        few = dense(few[: _dense_rows(few)])
     gram = kernel(few, few)
     if not isinstance(gram, np.ndarray) or gram.shape != (len(few), len(few)) or not np.isfinite(gram).all():
         raise ValueError(f"the kernel {quoted(kernel)} must return a finite array of shape (len(X), len(Z))")

@@ -15,14 +15,26 @@ import numpy as np
 from bayes_gbs._support.text import quoted
 
 MAX_ARRAY_BYTES = 2**31
+#: An array of more bytes than this is deflated only if a sample of it shrinks to this share.
+_LARGE = 2**24
+_WORTH_DEFLATING = 0.8
 _DTYPES = ("|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<f4", "<f8")
 
 
 def pack(array: np.ndarray) -> dict[str, Any]:
     """A numeric array, exactly, as deflated little-endian bytes in base 64."""
     array = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<"))
-    data = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
+    raw = array.reshape(-1).view(np.uint8)
+    data = base64.b64encode(zlib.compress(raw.data, _level(raw))).decode()
     return {"dtype": array.dtype.str, "shape": list(array.shape), "data": data}
+
+
+def _level(raw: np.ndarray) -> int:
+    """0 stores the bytes as they are. Deflating a pool of embeddings takes many seconds and saves a twentieth."""
+    if len(raw) <= _LARGE:
+        return 1
+    sample = np.concatenate([part[: 2**14] for part in np.array_split(raw, 16)])
+    return int(len(zlib.compress(sample.data, 1)) < _WORTH_DEFLATING * len(sample))
 
 
 def unpack(packed: dict[str, Any]) -> np.ndarray:

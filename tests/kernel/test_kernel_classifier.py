@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.datasets import make_moons
+from scipy.optimize import brentq
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from bayes_gbs import KernelHalfspaceClassifier, kernel
@@ -108,6 +110,42 @@ def test_bad_settings(settings, message):
 def test_too_many_points():
     with pytest.raises(ValueError, match="over the limit"):
         KernelHalfspaceClassifier().fit(*in_ball(100_001, 1, 0))
+
+
+@pytest.mark.parametrize("rank", [None, 10])
+def test_each_class_is_fitted_against_the_rest(rank):
+    X, y = make_blobs(50, centers=4, cluster_std=3, random_state=0)
+    y = np.array(["d", "a", "c", "b"])[y]
+    model = KernelHalfspaceClassifier(20, rank=rank).fit(X, y)
+    rest = OneVsRestClassifier(KernelHalfspaceClassifier(20, rank=rank)).fit(X, y)
+    assert model.decision_function(2 * X) == pytest.approx(rest.decision_function(2 * X), abs=1e-7)
+    for name in ("objective_", "duality_gap_", "lower_bound_", "dual_coef_"):
+        assert getattr(model, name) == pytest.approx(
+            np.array([getattr(one, name) for one in rest.estimators_])
+        )
+
+
+def test_probabilities_keep_the_order_of_values_outside_the_unit_interval(monkeypatch):
+    model = KernelHalfspaceClassifier(1).fit(np.eye(3), ["a", "b", "c"])
+    values = np.array([[-0.3, -0.1, -0.2], [1.2, 1.3, -4], [0.2, 0.1, 0.7], [0, 0, 1e-15], [-9, 9, 0]])
+    monkeypatch.setattr(model, "decision_function", lambda X: values - 0.5)
+    for row, chances in zip(values, model.predict_proba(None), strict=True):
+        level = brentq(lambda level, row=row: np.maximum(row - level, 0).sum() - 1, -10, 10)
+        assert chances == pytest.approx(np.maximum(row - level, 0))
+    assert "".join(model.predict(None)) == "bbccb"
+
+
+def test_classes_too_small_for_the_folds_leave_cross_validation_to_the_others():
+    X, y = make_blobs([9, 9, 2, 1], centers=[[0, 0], [0, 9], [9, 0], [9, 9]], random_state=0)
+    model = KernelHalfspaceClassifier().fit(X, y)
+    assert model.cv_loss_[model.B_] < 0.4 < max(model.cv_loss_.values())
+    assert model.predict([[0, 0], [0, 9], [9, 0]]).tolist() == [0, 1, 2]
+    assert KernelHalfspaceClassifier().fit(np.eye(5), [0, 0, 0, 1, 2]).cv_loss_ == {}
+
+
+def test_too_many_classes():
+    with pytest.raises(ValueError, match="101 classes, over the limit of 100"):
+        KernelHalfspaceClassifier().fit(np.ones((303, 1)), np.arange(303) % 101)
 
 
 def test_scikit_learn_contract():
