@@ -10,13 +10,21 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
-from bayes_gbs._math.gaussian import with_flips
+from bayes_gbs._math.gaussian import opposed, winning_chances, with_flips
+from bayes_gbs._math.information import log_sum, namespace
 from bayes_gbs._math.priors import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
+from bayes_gbs._support.checks import whole
 from bayes_gbs.models._noisy_response import observe_nothing
 
+
+def _softmax(scores: Any) -> Any:
+    return namespace(scores).exp(scores - log_sum(scores, axis=-1, keepdims=True))
+
+
+#: Each is scaled so that, of two classes, the second's chance has the slope 1 where their contrast is 0.
 _TRANSFERS = {
-    "erf": lambda a: jax.scipy.special.ndtr(math.sqrt(2 * math.pi) * a),
-    "sigmoid": lambda a: jax.nn.sigmoid(4 * a),
+    "erf": lambda scores: winning_chances(math.sqrt(2 * math.pi) * scores),
+    "sigmoid": lambda scores: _softmax(math.sqrt(8) * scores),
 }
 
 
@@ -28,8 +36,14 @@ def kernel_halfspace(
     transfer: str = "erf",
     steepness_prior: tuple[float, float] = (STEEPNESS_MEDIAN, STEEPNESS_SPREAD),
     noise_shape: float = NOISE_SHAPE,
+    n_classes: int = 2,
 ) -> None:
     """P(label = 1 | x) = ρ + (1 − 2ρ)·φ_L(f(x)), with f = features·weights and standard normal weights.
+
+    With more than two classes each has its own f, so the weights are coordinates × classes. Under the erf the label
+    is the class whose f plus Gaussian jitter of variance 1/(2πL²) is largest, and under the sigmoid it follows the
+    softmax of √8·L·f. With probability ρ it is then changed to one of the other classes. For two classes these
+    rules give the formula above, with (f₁ − f₀)/√2 as f.
 
     The sites are ``weights``, ``steepness`` (L), ``noise`` (ρ) and ``labels``.
 
@@ -38,7 +52,7 @@ def kernel_halfspace(
     features
         Points × coordinates, such that features·featuresᵀ is the Gram matrix of the kernel.
     labels
-        0 or 1 for each point; None samples them.
+        The index of each point's class, counted from 0; None samples them.
     residual
         For features of low rank, the part of each k(x, x) that they leave out. It is integrated out as
         independent jitter on f: exactly for the erf, and by the same formula for the sigmoid.
@@ -48,26 +62,40 @@ def kernel_halfspace(
         The median of L and the standard deviation of log L, which is normal.
     noise_shape
         2ρ is Beta(1, ``noise_shape``).
+    n_classes
+        The number of classes.
     """
+    n_classes = whole("n_classes", n_classes, least=2)
     median, spread = steepness_prior
     # A median that the caller samples is traced, which only JAX can take the logarithm of.
     log_median = jnp.log(median) if isinstance(median, jax.Array) else math.log(median)
-    weights = numpyro.sample("weights", dist.Normal().expand([features.shape[1]]).to_event(1))
+    shape = [features.shape[1]] if n_classes == 2 else [features.shape[1], n_classes]
+    weights = numpyro.sample("weights", dist.Normal().expand(shape).to_event(len(shape)))
     steepness = numpyro.sample("steepness", dist.LogNormal(log_median, spread))
-    halved = dist.transforms.AffineTransform(0.0, 0.5, domain=dist.constraints.unit_interval)
-    noise = numpyro.sample("noise", dist.TransformedDistribution(dist.Beta(1.0, noise_shape), halved))
-    probability = with_flips(transferred(features @ weights, steepness, residual, transfer), noise)
+    noise = flip_rate(1.0, noise_shape)
+    latent = opposed(features @ weights) if n_classes == 2 else features @ weights
+    clean = class_chances(latent, steepness, residual, transfer)
     if not features.shape[0]:
         observe_nothing("labels", labels)
         return
+    chances = with_flips(clean, jnp.asarray(noise)[..., None], n_classes)
+    label = dist.Bernoulli(chances[..., 1]) if n_classes == 2 else dist.Categorical(chances)
     with numpyro.plate("point", features.shape[0]):
-        numpyro.sample(
-            "labels", dist.Bernoulli(probability), obs=None if labels is None else jnp.asarray(labels)
-        )
+        numpyro.sample("labels", label, obs=None if labels is None else jnp.asarray(labels))
 
 
-def transferred(latent: Any, steepness: Any, residual: Any, transfer: str) -> Any:
-    """φ_L(latent), flattened by jitter of variance ``residual``."""
+def flip_rate(first: Any, second: Any) -> Any:
+    """Sample the site ``noise``, which is half of a Beta(``first``, ``second``)."""
+    halved = dist.transforms.AffineTransform(0.0, 0.5, domain=dist.constraints.unit_interval)
+    return numpyro.sample("noise", dist.TransformedDistribution(dist.Beta(first, second), halved))
+
+
+def class_chances(latent: Any, steepness: Any, residual: Any = 0.0, transfer: str = "erf") -> Any:
+    """The chance of each class before flips, from their f along the last axis of ``latent``, in NumPy or JAX.
+
+    ``residual`` is the variance of further jitter on each f. It and ``steepness`` broadcast over the other axes.
+    """
     if transfer not in _TRANSFERS:
         raise ValueError(f"transfer must be 'erf' or 'sigmoid', not {transfer!r}")
-    return _TRANSFERS[transfer](steepness * latent / jnp.sqrt(1 + 2 * math.pi * steepness**2 * residual))
+    slope = steepness / (1 + 2 * math.pi * steepness**2 * residual) ** 0.5
+    return _TRANSFERS[transfer](latent * namespace(slope).asarray(slope)[..., None])

@@ -1,6 +1,7 @@
 """Expectation propagation for `models.kernel_halfspace` with the erf transfer, at one steepness.
 
-The posterior is approximated by a Gaussian over the weights times a distribution over a grid of flip rates.
+The posterior is approximated by a Gaussian over the weights times a distribution over a grid of flip rates. Each
+class has its own mean weights, and all share one covariance, so the linear algebra does not grow with the classes.
 """
 
 from __future__ import annotations
@@ -10,17 +11,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
-from scipy.special import ndtr
 
-from bayes_gbs._math.gaussian import probit_tilt, site, with_flips
-from bayes_gbs._math.information import log_sum
+from bayes_gbs._kernel.relevance import Relevance
+from bayes_gbs._math.gaussian import label_tilt, lead, site, winning_chances, with_flips
+from bayes_gbs._math.information import log_sum, normalised
 from bayes_gbs._math.priors import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
 
 _NODES = (np.arange(32) + 0.5) / 32
 #: Flip rates, closer together near 0, where clean labels concentrate the posterior.
 NOISES = _NODES**2 / 2
-_NOISE_MASSES = _NODES * (1 - 2 * NOISES) ** (NOISE_SHAPE - 1)
-LOG_NOISE_PRIOR = np.log(_NOISE_MASSES / _NOISE_MASSES.sum())
 
 #: EP has converged once no leave-one-out probability moves by more than this in a full step.
 TOLERANCE = 2e-3
@@ -31,12 +30,21 @@ WIDENING = 0.3
 _PATIENCE = 30
 
 
+def log_noise_prior(first: float, second: float) -> np.ndarray:
+    """The log masses on `NOISES` of a flip rate that is half of a Beta(first, second)."""
+    return normalised((2 * first - 1) * np.log(_NODES) + (second - 1) * np.log1p(-2 * NOISES))
+
+
+LOG_NOISE_PRIOR = log_noise_prior(1, NOISE_SHAPE)
+
+
 @dataclass(frozen=True)
 class Approximation:
-    """The weights are N(mean, rootᵀ·root), and the flip rate has ``log_noise`` over `NOISES`.
+    """Each class's weights are N(its column of mean, rootᵀ·root), and the flip rate has ``log_noise`` over `NOISES`.
 
-    ``sites`` holds each label's Gaussian factor as (precision, shift), and ``loo`` each label's probability
-    given all the others.
+    ``sites`` has a row for each label's Gaussian factor, as `gaussian.site` gives it, and then one for each weight
+    of uncertain relevance. ``others`` holds the scores of each labelled point given all the other labels, in
+    standard deviations, and ``loo`` the probability that this gives its label.
     """
 
     steepness: float
@@ -45,18 +53,24 @@ class Approximation:
     log_noise: np.ndarray
     log_evidence: float
     sites: np.ndarray
+    others: np.ndarray
     loo: np.ndarray
     converged: bool
 
     @property
     def noise(self) -> float:
         """The posterior mean of the flip rate."""
-        return float(np.exp(self.log_noise) @ NOISES)
+        return mean_noise(self.log_noise)
 
     def latent(self, features: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of f at some points."""
+        """At some points, the mean of each class's f, and their variance."""
         spread = features @ self.root.T
         return features @ self.mean, np.einsum("ij,ij->i", spread, spread) + residual
+
+
+def mean_noise(log_masses: np.ndarray) -> float:
+    """The mean of a flip rate, from log masses on `NOISES` that need not sum to 1."""
+    return float(np.exp(normalised(log_masses)) @ NOISES)
 
 
 def jitter(steepness: np.ndarray | float) -> np.ndarray | float:
@@ -64,44 +78,56 @@ def jitter(steepness: np.ndarray | float) -> np.ndarray | float:
     return 1 / (2 * math.pi * steepness**2)
 
 
-def chance(mean: np.ndarray, variance: np.ndarray | float, steepness: np.ndarray | float) -> np.ndarray:
-    """The mean of the erf transfer over f ~ N(mean, variance)."""
-    return ndtr(mean / np.sqrt(variance + jitter(steepness)))
+def chances(mean: np.ndarray, variance: np.ndarray | float, steepness: np.ndarray | float) -> np.ndarray:
+    """The probability of each class before flips, where its f is N(mean, variance). The classes come last."""
+    return winning_chances(mean / np.sqrt(variance + jitter(steepness))[..., None])
 
 
 def log_steepness_prior(grid: np.ndarray, median: float = STEEPNESS_MEDIAN) -> np.ndarray:
     """The prior's log masses on a geometric grid of steepnesses."""
-    log_density = -((np.log(grid / median) / STEEPNESS_SPREAD) ** 2) / 2
-    return log_density - log_sum(log_density)
+    return normalised(-((np.log(grid / median) / STEEPNESS_SPREAD) ** 2) / 2)
 
 
 def propagate(
     features: np.ndarray,
     residual: np.ndarray,
-    signs: np.ndarray,
+    labels: np.ndarray,
+    n_classes: int,
     steepness: float,
     *,
     sites: np.ndarray | None = None,
     sweeps: int = 200,
     widening: float = WIDENING,
+    log_prior: np.ndarray = LOG_NOISE_PRIOR,
+    relevance: Relevance | None = None,
 ) -> Approximation:
-    """Update all sites at once, with damping, from ``sites`` until they settle or ``sweeps`` are done."""
-    proper = np.zeros((2, len(signs)))
+    """Update all sites at once, with damping, from ``sites`` until they settle or ``sweeps`` are done.
+
+    ``labels`` are the indices of classes, and ``log_prior`` is that of the flip rate. ``relevance`` narrows the
+    prior of the last few weights.
+    """
+    n, n_free = len(labels), n_classes - 1
+    if relevance:
+        rank = features.shape[1]
+        features = np.vstack([features, np.eye(relevance.count, rank, rank - relevance.count)])
+    proper = np.zeros((len(features), 1 + n_classes))
     sites = proper if sites is None else sites
-    before, step, last_move = np.full(len(signs), np.inf), 0.7, np.zeros(len(signs))
+    before, step, last_move = np.full(n, np.inf), 0.7, np.zeros(n)
     for sweep in range(sweeps + 1):
-        while (gaussian := _combined(features, sites[0])) is None:
+        while (gaussian := _combined(features, sites[:, 0])) is None:
             sites, widening = (sites + proper) / 2, widening * 0.8
-        (precision, shift), proper = sites, sites
+        precision, shift, proper = sites[:, 0], sites[:, 1:], sites
         root, spread, variance = gaussian
-        whitened = shift @ spread
-        mean = spread @ whitened
+        whitened = spread.T @ shift
 
         # The cavity: the belief about each f(x) without its own label.
         share = 1 - precision * variance
-        mean, variance = (mean - variance * shift) / share, variance / share
-        masses = with_flips(chance(signs * mean, variance + residual, steepness)[:, None], NOISES)
-        log_noise = LOG_NOISE_PRIOR + np.log(masses).sum(axis=0)
+        mean, variance = (spread @ whitened - variance[:, None] * shift) / share[:, None], variance / share
+        total = variance[:n] + residual + jitter(steepness)
+        others = mean[:n] / np.sqrt(total)[:, None]
+        label = lead(others, labels)
+        masses = with_flips(label.chance[:, None], NOISES, n_classes)
+        log_noise = log_prior + np.log(masses).sum(axis=0)
         log_mass = log_sum(log_noise)
         without = np.exp(log_noise - log_mass) / masses
         loo = 1 / without.sum(axis=1)
@@ -115,14 +141,22 @@ def propagate(
             last_move = move
         if sweep > _PATIENCE:
             widening *= 0.9
-        tilt = probit_tilt(mean, variance + residual + jitter(steepness), signs, loo * (without @ NOISES))
-        sites = sites + step * (np.array(site(mean, variance, tilt, widening)) - sites)
+        tilt = label_tilt(mean[:n], total, label, loo * (without @ NOISES))
+        moved = sites[:n] + step * (site(mean[:n], variance[:n], tilt, widening) - sites[:n])
+        sites = (
+            np.vstack([moved, relevance.moved(sites[n:], mean[n:], variance[n:], step)])
+            if relevance
+            else moved
+        )
 
-    log_sites = np.log(share) + share * (2 * mean * shift + variance * shift**2 - precision * mean**2)
-    log_gaussian = np.log(np.diagonal(root)).sum() + (whitened @ whitened - log_sites.sum()) / 2
+    if relevance:
+        log_mass += relevance.tilted(mean[n:], variance[n:])[0].sum()
+    squares = 2 * mean * shift + variance[:, None] * shift**2 - precision[:, None] * mean**2
+    log_sites = n_free * np.log(share) + share * squares.sum(axis=1)
+    log_gaussian = n_free * np.log(np.diagonal(root)).sum() + ((whitened**2).sum() - log_sites.sum()) / 2
     evidence = float(log_mass + log_gaussian)
     return Approximation(
-        steepness, whitened @ root, root, log_noise - log_mass, evidence, sites, loo, converged
+        steepness, root.T @ whitened, root, normalised(log_noise), evidence, sites, others, loo, converged
     )
 
 
