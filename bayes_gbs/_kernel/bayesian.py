@@ -16,9 +16,10 @@ from bayes_gbs._kernel.evidence import fit_kernels
 from bayes_gbs._kernel.inputs import Matrix, Scaler
 from bayes_gbs._kernel.kernels import RBF, Kernel, Linear, WithOffset, checked_kernel
 from bayes_gbs._kernel.mixture import MOST_DRAWS, Draws, Mixture, Posterior, checked_draws
+from bayes_gbs._kernel.points import Points
 from bayes_gbs._math.information import log_sum
 from bayes_gbs._support.checks import seed_from, whole
-from bayes_gbs._support.text import listing, quoted
+from bayes_gbs._support.text import quoted
 from bayes_gbs._support.threads import one_thread
 
 if TYPE_CHECKING:
@@ -29,13 +30,16 @@ _MOST_NUTS_POINTS = 2000
 #: NUTS runs under the best kernels until they hold this much of the posterior.
 _NUTS_COVERS = 0.8
 _MOST_CELLS = 5 * 10**7
+#: Points × classes, beyond two classes. Each costs a quadrature in every sweep of EP and every step of NUTS.
+_MOST_SCORES = {"ep": 500_000, "nuts": 2000}
 
 
 class BayesianKernelHalfspace(KernelClassifier):
     """The posterior over halfspaces in a kernel's space, when some labels are wrong.
 
     The model is `bayes_gbs.models.kernel_halfspace`: f is a Gaussian process, and the second class is observed
-    with probability ρ + (1 − 2ρ)·φ_L(f(x)), with priors on the steepness L and on the flip rate ρ. Points are
+    with probability ρ + (1 − 2ρ)·φ_L(f(x)), with priors on the steepness L and on the flip rate ρ. With more
+    classes, up to 100, each has its own f, the largest tends to win, and a flip gives any other class. Points are
     standardised first, so features may have any scale.
 
     Parameters
@@ -61,6 +65,10 @@ class BayesianKernelHalfspace(KernelClassifier):
         The base kernels, the log probability of the labels under each, and each one's posterior probability.
     noise_, steepness_
         The posterior means of ρ and L.
+    sharpness_
+        What the posterior mean of f is multiplied by, in predictions and draws. With more than two classes EP
+        understates the leading class, so this is fitted, with ρ, to the labels in cross-validation. It is 1
+        for two classes and under NUTS.
     posterior_
         Under NUTS, the best kernel's run as an ArviZ DataTree, with its log-likelihood. Under EP, None.
 
@@ -99,26 +107,32 @@ class BayesianKernelHalfspace(KernelClassifier):
         any flip.
         """
         points = self._scaled(X)
-        second = self._fitted.probability(points, flips)
-        return np.column_stack([1 - second, second])
+        return self._fitted.probability(points, flips)
 
     def draws(self, X: Any, n_draws: int = 200) -> Draws:
-        """Posterior draws at up to 5,000 points: ``latent``, ``probability``, ``steepness`` and ``noise``."""
+        """Posterior draws at up to 5,000 points: ``latent``, ``probability``, ``steepness`` and ``noise``.
+
+        The first two are draws × points, and speak for the second class. With more than two classes they are
+        draws × points × ``classes_``, of at most 20 million numbers.
+        """
         points = self._scaled(X)
-        return checked_draws(self._fitted, points, n_draws, self._seed)
+        return checked_draws(self._fitted, points, n_draws, self._seed, len(self.classes_))
 
     def to_problem(self, X: Any, n_draws: int = 200) -> Problem:
         """A `Problem` whose hypotheses are draws and whose queries are the rows of ``X``.
 
         The answer +1 is the second class. The noise is the mean chance that a label contradicts its draw.
+        With more than two classes the query ``(row, class)`` asks whether that row is of that class, and the
+        noise is a pair: false positives and false negatives.
         """
-        return as_problem(self.draws(X, n_draws))
+        return as_problem(self.draws(X, n_draws), self.classes_)
 
     def diagnose(self) -> dict[str, float]:
         """How far to trust the fit.
 
         ``elpd_loo`` is the sum of the labels' log probabilities, each given the others. Under NUTS it comes from
         ArviZ, with the worst ``pareto_k``, ``r_hat`` and bulk ``ess``, and the number of ``divergences``.
+        Under EP with more than two classes it comes from eight-fold cross-validation.
         """
         check_is_fitted(self)
         if self.posterior_ is None:
@@ -127,35 +141,25 @@ class BayesianKernelHalfspace(KernelClassifier):
 
         return nuts.diagnose(self.posterior_)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-    def _scaled(self, X: Any) -> Any:
+    def _scaled(self, X: Any) -> Points:
         points = self._checked(X)
         return self._scaler(points)
 
     def _fit(self, matrix: Matrix, labels: np.ndarray) -> None:
-        if len(self.classes_) > 2:
-            raise ValueError(
-                f"Only binary classification is supported. y holds {listing(self.classes_.tolist())}; "
-                "wrap the estimator in sklearn.multiclass.OneVsRestClassifier"
-            )
-        labels = labels.astype(float)
         self._check_settings(len(labels))
         legacy = isinstance(self.random_state, np.random.RandomState)
         self._seed = seed_from(self.random_state.randint(2**31) if legacy else self.random_state)
         self._scaler = Scaler.fit(matrix)
-        points: Any = self._scaler(matrix)
+        points = self._scaler(matrix)
         self.kernels_ = tuple(checked_kernel(kernel, points) for kernel in self.kernels or _KERNELS)
 
         kernels = [WithOffset(kernel) for kernel in self.kernels_]
         with one_thread():
-            mixture, self.log_evidence_ = fit_kernels(kernels, points, 2 * labels - 1, self.rank)
+            mixture, self.log_evidence_ = fit_kernels(kernels, points, labels, len(self.classes_), self.rank)
         self.kernel_weights_ = np.exp(self.log_evidence_ - log_sum(self.log_evidence_))
         if self.method == "ep":
-            self._keep(mixture)
+            with one_thread():
+                self._keep(mixture.calibrated(points, labels))
         else:
             self._sample(mixture, kernels, points, labels)
 
@@ -165,12 +169,13 @@ class BayesianKernelHalfspace(KernelClassifier):
         parts = mixture.components
         self.noise_ = float(sum(part.weight * part.fit.noise for part in parts))
         self.steepness_ = float(sum(part.weight * part.fit.steepness for part in parts))
-        self._elpd_loo = float(np.log(mixture.leave_one_out()).sum())
+        self.sharpness_ = mixture.sharpness
+        self._elpd_loo = float(np.log(mixture.loo).sum())
         if sum(part.weight for part in parts if not part.fit.converged) > 0.05:
             _warn("expectation propagation did not settle; try method='nuts'")
 
     def _sample(
-        self, mixture: Mixture, kernels: Sequence[Kernel], points: np.ndarray, labels: np.ndarray
+        self, mixture: Mixture, kernels: Sequence[Kernel], points: Points, labels: np.ndarray
     ) -> None:
         from bayes_gbs._kernel import nuts
 
@@ -195,6 +200,7 @@ class BayesianKernelHalfspace(KernelClassifier):
         self._fitted, self.posterior_ = nuts.Averaged(tuple(runs), weights), trees[0]
         self.noise_ = float(weights @ [run.noise.mean() for run in runs])
         self.steepness_ = float(weights @ [run.steepness.mean() for run in runs])
+        self.sharpness_ = 1.0
 
     def _check_settings(self, n_points: int) -> None:
         if self.method not in ("ep", "nuts"):
@@ -215,6 +221,23 @@ class BayesianKernelHalfspace(KernelClassifier):
         if self.method == "nuts" and n_points > _MOST_NUTS_POINTS:
             raise ValueError(
                 f"NUTS is limited to {_MOST_NUTS_POINTS:,} points, not {n_points:,}; use method='ep'"
+            )
+        if len(self.classes_) > 2:
+            self._check_classes(n_points, len(self.classes_))
+
+    def _check_classes(self, n_points: int, n_classes: int) -> None:
+        most = _MOST_SCORES[self.method] // n_classes
+        if n_points > most:
+            fix = "use method='ep'" if self.method == "nuts" else "fit a sample, or merge rare classes"
+            raise ValueError(
+                f"with {n_classes} classes {self.method.upper()} is limited to {most:,} points, "
+                f"not {n_points:,}; {fix}"
+            )
+        most = _MOST_CELLS // (self.n_chains * min(self.rank, n_points) * n_classes)
+        if self.method == "nuts" and self.n_draws > most:
+            raise ValueError(
+                f"{self.n_chains} chains of {self.n_draws:,} draws need too much memory for {n_classes} classes; "
+                f"lower n_draws to {most:,}"
             )
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,9 +13,24 @@ if TYPE_CHECKING:
     from bayes_gbs._finite.problem import Problem
 
 
-def as_problem(draws: Draws) -> Problem:
-    """Each draw is a hypothesis and each point a query; the noise is how often a label defies its draw."""
-    from bayes_gbs._finite.problem import Problem
+def as_problem(draws: Draws, classes: Sequence[Any] | np.ndarray) -> Problem:
+    """Each draw is a hypothesis, and the noise is how often a label defies its draw.
 
-    noise = np.minimum(draws.probability, 1 - draws.probability).mean()
-    return Problem(draws.latent > 0, noise=min(float(noise), np.nextafter(0.5, 0)))
+    With two classes each point is a query. With more, the query (row, class) asks whether that row is of that
+    class. A wrong label denies one class and spreads over the rest, so the two kinds of error have their own rates.
+    """
+    from bayes_gbs._finite.problem import Problem, problem_of, sign_space
+    from bayes_gbs._finite.signs import as_plus
+
+    if draws.latent.ndim == 2:
+        return Problem(draws.latent > 0, noise=_rate(np.minimum(draws.probability, 1 - draws.probability)))
+    n_draws, n_points, n_classes = draws.latent.shape
+    plus = draws.latent.argmax(axis=2)[..., None] == np.arange(n_classes)
+    noise = _rate(draws.probability[~plus]), _rate(1 - draws.probability[plus])
+    names = classes.tolist() if isinstance(classes, np.ndarray) else classes
+    queries = tuple((row, name) for row in range(n_points) for name in names)
+    return problem_of(sign_space(range(n_draws), queries, as_plus(plus.reshape(n_draws, -1)), noise, None))
+
+
+def _rate(errors: np.ndarray) -> float:
+    return float(min(errors.mean(), np.nextafter(0.5, 0)))

@@ -28,6 +28,7 @@ TOLERANCE = 2e-3
 WIDENING = 0.3
 #: After this many sweeps the widening is withdrawn, gradually.
 _PATIENCE = 30
+_FOLDS = 8
 
 
 def log_noise_prior(first: float, second: float) -> np.ndarray:
@@ -44,7 +45,8 @@ class Approximation:
 
     ``sites`` has a row for each label's Gaussian factor, as `gaussian.site` gives it, and then one for each weight
     of uncertain relevance. ``others`` holds the scores of each labelled point given all the other labels, in
-    standard deviations, and ``loo`` the probability that this gives its label.
+    standard deviations, and ``loo`` the probability that this gives its label. Beyond two classes both are
+    pessimistic, because the other sites would make up for the missing one; `held_out` lets them.
     """
 
     steepness: float
@@ -67,6 +69,12 @@ class Approximation:
         spread = features @ self.root.T
         return features @ self.mean, np.einsum("ij,ij->i", spread, spread) + residual
 
+    def deviations(self, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws of the weights less their mean, as draws × coordinates × classes."""
+        rank, n_classes = self.mean.shape
+        flat = rng.standard_normal((n_draws * n_classes, rank)) @ self.root
+        return flat.reshape(n_draws, n_classes, rank).swapaxes(1, 2)
+
 
 def mean_noise(log_masses: np.ndarray) -> float:
     """The mean of a flip rate, from log masses on `NOISES` that need not sum to 1."""
@@ -78,9 +86,14 @@ def jitter(steepness: np.ndarray | float) -> np.ndarray | float:
     return 1 / (2 * math.pi * steepness**2)
 
 
+def standardised(mean: np.ndarray, variance: np.ndarray | float, steepness: np.ndarray | float) -> np.ndarray:
+    """The mean of each class's f, in standard deviations of f plus its jitter. The classes come last."""
+    return mean / np.sqrt(variance + jitter(steepness))[..., None]
+
+
 def chances(mean: np.ndarray, variance: np.ndarray | float, steepness: np.ndarray | float) -> np.ndarray:
     """The probability of each class before flips, where its f is N(mean, variance). The classes come last."""
-    return winning_chances(mean / np.sqrt(variance + jitter(steepness))[..., None])
+    return winning_chances(standardised(mean, variance, steepness))
 
 
 def log_steepness_prior(grid: np.ndarray, median: float = STEEPNESS_MEDIAN) -> np.ndarray:
@@ -158,6 +171,26 @@ def propagate(
     return Approximation(
         steepness, root.T @ whitened, root, normalised(log_noise), evidence, sites, others, loo, converged
     )
+
+
+def held_out(
+    fit: Approximation, features: np.ndarray, residual: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """Like ``fit.others``, but from running EP again without each of a few folds. The priors are the default ones."""
+    scores, by_class = np.empty(fit.others.shape), np.argsort(labels, kind="stable")
+    for fold in range(min(_FOLDS, len(labels))):
+        out = by_class[fold::_FOLDS]
+        kept = np.delete(by_class, np.s_[fold::_FOLDS])
+        rest = propagate(
+            features[kept],
+            residual[kept],
+            labels[kept],
+            fit.mean.shape[1],
+            fit.steepness,
+            sites=fit.sites[kept],
+        )
+        scores[out] = standardised(*rest.latent(features[out], residual[out]), fit.steepness)
+    return scores
 
 
 def _combined(

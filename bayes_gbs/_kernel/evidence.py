@@ -10,35 +10,28 @@ from bayes_gbs._kernel import ep
 from bayes_gbs._kernel.basis import Basis
 from bayes_gbs._kernel.kernels import Kernel
 from bayes_gbs._kernel.mixture import Mixture
+from bayes_gbs._kernel.points import Points
 from bayes_gbs._math.information import log_sum
 from bayes_gbs._math.priors import STEEPNESS_MEDIAN
 from bayes_gbs._support.progress import progress
 
-#: The steepnesses, as multiples of their prior median.
-_GRID = 2.0 ** np.arange(-4, 5)
-_LOG_PRIOR = ep.log_steepness_prior(_GRID, median=1)
+_GRID = STEEPNESS_MEDIAN * 2.0 ** np.arange(-4, 5)
+_LOG_PRIOR = ep.log_steepness_prior(_GRID)
 #: The walk along the grid ends this many nats below the best of its kernel, or this many below the best of all.
 _DROP = 3.0
 _HOPELESS = 12.0
 
 
 def fit_kernels(
-    kernels: Sequence[Kernel],
-    points: np.ndarray,
-    signs: np.ndarray,
-    rank: int,
-    median: float = STEEPNESS_MEDIAN,
+    kernels: Sequence[Kernel], points: Points, labels: np.ndarray, n_classes: int, rank: int
 ) -> tuple[Mixture, np.ndarray]:
-    """The posterior, with equal prior weight on each kernel, and the log evidence of each.
-
-    ``median`` is that of the prior on the steepness.
-    """
+    """The posterior, with equal prior weight on each kernel, and the log evidence of each."""
     fits: list[tuple[Basis, ep.Approximation]] = []
     log_weights: list[float] = []
     log_evidence = []
     for kernel in progress(kernels, "weighing kernels"):
         basis = Basis.spanning(kernel, points, rank=rank, tolerance=1e-6)
-        found = _walk(*basis.project(points), signs, median, max(log_weights, default=-np.inf))
+        found = _walk(*basis.project(points), labels, n_classes, max(log_weights, default=-np.inf))
         fits += [(basis, fit) for fit, _ in found]
         log_weights += [log_weight for _, log_weight in found]
         log_evidence.append(log_sum(np.array(log_weights[-len(found) :])))
@@ -46,12 +39,12 @@ def fit_kernels(
 
 
 def _walk(
-    features: np.ndarray, residual: np.ndarray, signs: np.ndarray, median: float, rival: float
+    features: np.ndarray, residual: np.ndarray, labels: np.ndarray, n_classes: int, rival: float
 ) -> list[tuple[ep.Approximation, float]]:
     """Fits and their log weights, from the middle of the grid outwards until the weights have fallen away."""
 
     def fit_at(index: int, sites: np.ndarray | None) -> tuple[ep.Approximation, float]:
-        fit = ep.propagate(features, residual, signs, median * _GRID[index], sites=sites)
+        fit = ep.propagate(features, residual, labels, n_classes, _GRID[index], sites=sites)
         return fit, fit.log_evidence + _LOG_PRIOR[index]
 
     middle = len(_GRID) // 2

@@ -15,11 +15,12 @@ from bayes_gbs._kernel import ep
 from bayes_gbs._kernel.basis import Basis
 from bayes_gbs._kernel.kernels import blocks
 from bayes_gbs._kernel.mixture import Component, Draws, latent_draws
-from bayes_gbs._math.gaussian import with_flips
+from bayes_gbs._kernel.points import Points
+from bayes_gbs._math.gaussian import contrast, opposed, with_flips
 from bayes_gbs._support.arviz import arviz_stats
 from bayes_gbs._support.datatree import datatree
 from bayes_gbs._support.progress import progress
-from bayes_gbs.models._kernel_halfspace import kernel_halfspace, transferred
+from bayes_gbs.models._kernel_halfspace import class_chances, kernel_halfspace
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -28,11 +29,16 @@ if TYPE_CHECKING:
 _FLOOR = 1e-5
 _WARMUP = 500
 _TARGET_ACCEPTANCE = 0.95
+#: Predictions hold this many of draws × points × classes at a time.
+_BLOCK_SCORES = 2**22
 
 
 @dataclass(frozen=True)
 class Sampled:
-    """The `Posterior` from NUTS under one kernel. The first axis of each array runs over the draws of all chains."""
+    """The `Posterior` from NUTS under one kernel.
+
+    The first axis of each array runs over the draws of all chains. ``weights`` has a last axis of classes.
+    """
 
     basis: Basis
     transfer: str
@@ -40,27 +46,20 @@ class Sampled:
     steepness: np.ndarray
     noise: np.ndarray
 
-    def probability(self, points: np.ndarray, flips: bool) -> np.ndarray:
-        means = []
-        for part in blocks(points):
+    def probability(self, points: Points, flips: bool) -> np.ndarray:
+        n_draws, _, n_classes = self.weights.shape
+        means, noise = [], self.noise[:, None, None] if flips else 0.0
+        for part in blocks(points, _BLOCK_SCORES // (n_draws * n_classes) + 1):
             features, residual = self.basis.project(part)
-            clean = self._transferred(self.weights @ features.T, self.steepness, residual)
-            means.append(with_flips(clean, self.noise[:, None] if flips else 0.0).mean(axis=0))
+            clean = class_chances(features @ self.weights, self.steepness[:, None], residual, self.transfer)
+            means.append(with_flips(clean, noise, n_classes).mean(axis=0))
         return np.concatenate(means)
 
-    def draw(self, points: np.ndarray, n_draws: int, rng: np.random.Generator) -> Draws:
+    def draw(self, points: Points, n_draws: int, rng: np.random.Generator) -> Draws:
         rows = rng.choice(len(self.weights), n_draws, replace=n_draws > len(self.weights))
         latent = latent_draws(self.basis, self.weights[rows], points, rng)
-        steepness, noise = self.steepness[rows], self.noise[rows]
-        return Draws(
-            latent, steepness, noise, with_flips(self._transferred(latent, steepness), noise[:, None])
-        )
-
-    def _transferred(
-        self, latent: np.ndarray, steepness: np.ndarray, residual: np.ndarray | float = 0.0
-    ) -> np.ndarray:
-        with jax.enable_x64(True):
-            return np.asarray(transferred(latent, steepness[:, None], residual, self.transfer))
+        chances = partial(class_chances, transfer=self.transfer)
+        return Draws.of(latent, self.steepness[rows], self.noise[rows], chances)
 
 
 @dataclass(frozen=True)
@@ -70,10 +69,12 @@ class Averaged:
     runs: tuple[Sampled, ...]
     weights: np.ndarray
 
-    def probability(self, points: np.ndarray, flips: bool) -> np.ndarray:
-        return np.clip(self.weights @ [run.probability(points, flips) for run in self.runs], 0, 1)
+    def probability(self, points: Points, flips: bool) -> np.ndarray:
+        return np.clip(
+            np.tensordot(self.weights, [run.probability(points, flips) for run in self.runs], 1), 0, 1
+        )
 
-    def draw(self, points: np.ndarray, n_draws: int, rng: np.random.Generator) -> Draws:
+    def draw(self, points: Points, n_draws: int, rng: np.random.Generator) -> Draws:
         counts, order = rng.multinomial(n_draws, self.weights), rng.permutation(n_draws)
         parts = [vars(run.draw(points, count, rng)) for run, count in zip(self.runs, counts, strict=True)]
         return Draws(**{name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]})
@@ -81,7 +82,7 @@ class Averaged:
 
 def sample(
     start: Component,
-    points: np.ndarray,
+    points: Points,
     labels: np.ndarray,
     *,
     transfer: str,
@@ -92,8 +93,11 @@ def sample(
     """Run the chains under the kernel of ``start``, each from its own draw of that approximation."""
     basis = start.basis.principal(points, _FLOOR)
     features, residual = basis.project(points)
-    guess = ep.propagate(features, residual, 2 * labels - 1, start.fit.steepness, sites=start.fit.sites)
-    model = partial(kernel_halfspace, features, labels, residual=residual, transfer=transfer)
+    n_classes = start.fit.mean.shape[1]
+    guess = ep.propagate(features, residual, labels, n_classes, start.fit.steepness, sites=start.fit.sites)
+    model = partial(
+        kernel_halfspace, features, labels, residual=residual, transfer=transfer, n_classes=n_classes
+    )
     rng = np.random.default_rng(seed)
     with jax.enable_x64(True):
         chain = jax.jit(partial(_chain, model, n_draws))  # compiled once, for all chains
@@ -107,10 +111,12 @@ def sample(
         "posterior": sites,
         "sample_stats": {name: run[name] for name in ("diverging", "energy")},
         "log_likelihood": {"labels": run["labels"]},
-        "observed_data": {"labels": labels.astype(int)},
+        "observed_data": {"labels": labels},
     }
-    tree = datatree(groups, dims={"weights": ["direction"], "labels": ["point"]})
-    return Sampled(basis, transfer, *(np.concatenate(values) for values in sites.values())), tree
+    axes = ["direction"] if n_classes == 2 else ["direction", "class"]
+    tree = datatree(groups, dims={"weights": axes, "labels": ["point"]})
+    weights, steepness, noise = (np.concatenate(values) for values in sites.values())
+    return Sampled(basis, transfer, opposed(weights) if n_classes == 2 else weights, steepness, noise), tree
 
 
 def mixing(tree: DataTree) -> dict[str, float]:
@@ -129,8 +135,9 @@ def diagnose(tree: DataTree) -> dict[str, float]:
 
 
 def _unconstrained_draw(guess: ep.Approximation, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    weights = guess.mean + guess.deviations(1, rng)[0]
     return {
-        "weights": guess.mean + rng.standard_normal(len(guess.mean)) @ guess.root,
+        "weights": contrast(weights) if weights.shape[1] == 2 else weights,
         "steepness": np.log(guess.steepness) + rng.normal(0, 0.5),
         "noise": np.log(2 * guess.noise / (1 - 2 * guess.noise)) + rng.normal(0, 0.5),
     }
@@ -142,4 +149,5 @@ def _chain(model: Callable[[], None], n_draws: int, seed: int, first: dict[str, 
     mcmc = MCMC(kernel, num_warmup=_WARMUP, num_samples=n_draws, progress_bar=False)
     mcmc.run(jax.random.key(seed), init_params=first, extra_fields=("energy",))
     draws = mcmc.get_samples()
-    return draws | mcmc.get_extra_fields() | log_likelihood(model, draws, parallel=True)
+    # One draw at a time: the quadrature for all of them at once would fill the memory.
+    return draws | mcmc.get_extra_fields() | log_likelihood(model, draws, parallel=False)

@@ -45,7 +45,7 @@ def density(z: Array) -> Array:
     return namespace(z).exp(-z * z / 2 - _LOG_ROOT_TWO_PI)
 
 
-def with_flips(probability: np.ndarray, noise: np.ndarray | float, n_classes: int = 2) -> np.ndarray:
+def with_flips(probability: np.ndarray, noise: Array | float, n_classes: int = 2) -> np.ndarray:
     """The probability of an answer, where the share ``noise`` of answers is changed to any of the others."""
     each = noise / (n_classes - 1)
     return each + (1 - n_classes * each) * probability

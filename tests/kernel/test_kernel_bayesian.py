@@ -7,19 +7,35 @@ import pytest
 from numpyro import handlers
 from numpyro.infer import Predictive
 from scipy.special import ndtr
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayes_gbs as gbs
 from bayes_gbs import BayesianKernelHalfspace, kernel
 from bayes_gbs._kernel import ep, nuts
 from bayes_gbs._kernel.basis import Basis
-from bayes_gbs.models._kernel_halfspace import kernel_halfspace, transferred
+from bayes_gbs._math.gaussian import opposed
+from bayes_gbs.models._kernel_halfspace import class_chances, kernel_halfspace
 
 
 def moons(n, flip, seed):
     X, y = make_moons(n, noise=0.15, random_state=seed)
     return X, y ^ (np.random.default_rng(seed).random(n) < flip)
+
+
+def flipped(y, rate, seed):
+    rng, n_classes = np.random.default_rng(seed), y.max() + 1
+    return (y + (rng.random(len(y)) < rate) * rng.integers(1, n_classes, len(y))) % n_classes
+
+
+def blobs(n, flip, seed):
+    X, y = make_blobs(n, centers=[[0, 0], [4, 0], [2, 4]], random_state=seed)
+    return X, np.array(["oak", "ash", "elm"])[flipped(y, flip, seed)]
+
+
+@pytest.fixture(scope="module")
+def three():
+    return BayesianKernelHalfspace(random_state=0).fit(*blobs(90, 0.15, 0))
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +46,7 @@ def fitted():
 @pytest.mark.parametrize("name", ["erf", "sigmoid"])
 def test_model_uses_the_public_transfer_functions(name):
     a = np.linspace(-1, 1, 9)
-    assert np.asarray(transferred(a, 1.7, 0.0, name)) == pytest.approx(
+    assert class_chances(opposed(a), 1.7, 0.0, name)[:, 1] == pytest.approx(
         getattr(kernel, name)(a, 1.7), abs=1e-6
     )
 
@@ -54,13 +70,49 @@ def test_ep_matches_rejection_sampling_from_the_model():
     total = 0
     for labels in itertools.product([0, 1], repeat=5):
         kept = (prior["labels"] == labels).all(axis=1)
-        fit = ep.propagate(features, residual, 2.0 * np.array(labels) - 1, 1.0)
+        fit = ep.propagate(features, residual, np.array(labels), 2, 1.0)
         total += np.exp(fit.log_evidence)
         if kept.mean() > 0.03:
             assert fit.log_evidence == pytest.approx(np.log(kept.mean()), abs=0.1)
-            assert fit.mean == pytest.approx(prior["weights"][kept].mean(axis=0), abs=0.1)
+            assert fit.mean == pytest.approx(opposed(prior["weights"][kept].mean(axis=0)), abs=0.07)
             assert fit.noise == pytest.approx(prior["noise"][kept].mean(), abs=0.02)
     assert total == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.slow
+def test_ep_of_three_classes_matches_rejection_sampling_from_the_model():
+    features, residual = np.random.default_rng(0).normal(size=(4, 2)) * 0.7, np.full(4, 0.1)
+    model = partial(kernel_halfspace, features, residual=residual, n_classes=3)
+    simulate = Predictive(handlers.condition(model, {"steepness": 1.0}), num_samples=100_000, parallel=True)
+    prior = jax.device_get(jax.jit(simulate)(jax.random.key(0)))
+    weights = prior["weights"] - prior["weights"].mean(axis=2, keepdims=True)
+    total = 0
+    for labels in itertools.product(range(3), repeat=4):
+        kept = (prior["labels"] == labels).all(axis=1)
+        fit = ep.propagate(features, residual, np.array(labels), 3, 1.0)
+        total += np.exp(fit.log_evidence)
+        if kept.mean() > 0.01:
+            assert fit.log_evidence == pytest.approx(np.log(kept.mean()), abs=0.15)
+            assert fit.mean == pytest.approx(weights[kept].mean(axis=0), abs=0.12)
+            assert fit.noise == pytest.approx(prior["noise"][kept].mean(), abs=0.02)
+    assert total == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
+@pytest.mark.slow
+def test_nuts_of_three_classes_mixes_and_agrees_with_ep():
+    X, y = blobs(45, 0.1, 1)
+    fast = BayesianKernelHalfspace(kernels=["linear"]).fit(X, y)
+    slow = BayesianKernelHalfspace("nuts", 0, kernels=["linear"], n_chains=2, n_draws=500).fit(X, y)
+    grid, _ = blobs(100, 0, 2)
+    assert np.abs(fast.predict_proba(grid) - slow.predict_proba(grid)).mean() < 0.04
+    report = slow.diagnose()
+    assert report["r_hat"] < 1.03 and report["divergences"] == 0 and report["ess"] > 100
+    assert report["elpd_loo"] == pytest.approx(fast.diagnose()["elpd_loo"], abs=3)
+    assert slow.sharpness_ == 1 and slow.posterior_["posterior"]["weights"].sizes["class"] == 3
+    assert slow.draws(grid, 1000).probability.mean(axis=0) == pytest.approx(
+        slow.predict_proba(grid), abs=0.02
+    )
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
@@ -84,10 +136,11 @@ def test_nuts_mixes_and_agrees_with_ep():
 def test_runs_under_several_kernels_are_averaged_by_their_weights():
     points = np.ones((1, 1))
     basis = Basis.spanning(kernel.Linear(), points, rank=1, tolerance=1e-6)
-    runs = [nuts.Sampled(basis, "sigmoid", np.array([[w]]), np.ones(1), np.full(1, 0.1)) for w in (9.0, -9.0)]
+    weights = opposed(np.array([9.0, -9.0]).reshape(2, 1, 1))
+    runs = [nuts.Sampled(basis, "sigmoid", each, np.ones(1), np.full(1, 0.1)) for each in weights]
     posterior = nuts.Averaged(tuple(runs), np.array([0.75, 0.25]))
-    assert posterior.probability(points, flips=False) == pytest.approx(0.75)
-    assert posterior.probability(points, flips=True) == pytest.approx(0.7)
+    assert posterior.probability(points, flips=False)[0] == pytest.approx([0.25, 0.75])
+    assert posterior.probability(points, flips=True)[0] == pytest.approx([0.3, 0.7])
     draws = posterior.draw(points, 4000, np.random.default_rng(0))
     assert draws.probability[:2000].mean() == pytest.approx(0.7, abs=0.03)
 
@@ -95,12 +148,34 @@ def test_runs_under_several_kernels_are_averaged_by_their_weights():
 def test_probabilities_are_true_on_held_out_labels(fitted):
     X, y = moons(5000, 0.15, 5)
     assert fitted.predict_proba(X).max(axis=1).mean() == pytest.approx(fitted.score(X, y), abs=0.04)
+    assert fitted.sharpness_ == 1
     assert fitted.noise_ == pytest.approx(0.15, abs=0.05)
     X, y = moons(5000, 0, 5)
     assert fitted.predict_proba(X, flips=False).max(axis=1).mean() == pytest.approx(
         fitted.score(X, y), abs=0.05
     )
     assert fitted.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("rate", [0, 0.15])
+def test_probabilities_of_ten_classes_are_true_on_held_out_labels(rate):
+    """Without the sharpness they are some 20 points too low."""
+    X, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y = X[order], flipped(y[order], rate, 0)
+    model = BayesianKernelHalfspace().fit(X[:150], y[:150])
+    chances, y = model.predict_proba(X[150:]), y[150:]
+    accuracy = (chances.argmax(axis=1) == y).mean()
+    assert accuracy > 0.87 - 1.2 * rate
+    assert chances.max(axis=1).mean() == pytest.approx(accuracy, abs=0.05)
+    assert model.noise_ == pytest.approx(rate, abs=0.06)
+    log_chance = np.log(chances[np.arange(len(y)), y]).mean()
+    assert model.diagnose()["elpd_loo"] / 150 == pytest.approx(log_chance, abs=0.2)
+
+
+def test_one_example_of_each_class_is_enough():
+    X = np.eye(5)
+    assert BayesianKernelHalfspace().fit(X, list("edcba")).predict(X).tolist() == list("edcba")
 
 
 def test_evidence_finds_the_kernel():
@@ -132,6 +207,37 @@ def test_draws_become_a_problem(fitted):
     assert (len(problem.hypotheses), len(problem.queries)) == (20, 30)
     assert problem.noise == pytest.approx(0.15, abs=0.06)
     assert 1 < gbs.certify(problem).n_cells <= 30
+
+
+def test_draws_of_three_classes_average_to_the_sharpened_prediction(three):
+    X, _ = blobs(12, 0, 3)
+    draws = three.draws(X, 4000)
+    assert three.sharpness_ > 1.2
+    assert draws.latent.shape == (4000, 12, 3) and np.abs(draws.latent.sum(axis=2)).max() < 1e-9
+    assert draws.probability.mean(axis=0) == pytest.approx(three.predict_proba(X), abs=0.015)
+
+
+def test_queries_of_three_classes_name_a_row_and_a_class(three):
+    problem = three.to_problem([[0, 0], [4, 0], [2, 1.5]], 50)
+    assert list(problem.queries[:4]) == [(0, "ash"), (0, "elm"), (0, "oak"), (1, "ash")]
+    assert (problem.signs[:, :6] == [-1, -1, 1, 1, -1, -1]).all()
+    false_positives, false_negatives = problem.noise
+    assert false_negatives == pytest.approx(2 * false_positives) and three.noise_ < false_negatives < 0.3
+    search = gbs.Search(problem, seed=0)
+    assert (query := search.ask())[0] == 2
+    search.tell(query, 1)
+
+
+def test_many_classes_lower_the_limits(three):
+    with pytest.raises(ValueError, match="lower n_draws to 1,333"):
+        three.draws(np.zeros((5000, 2)), 2000)
+    X, y = np.zeros((6000, 1)), np.arange(6000) % 100
+    with pytest.raises(ValueError, match="with 100 classes EP is limited to 5,000 points"):
+        BayesianKernelHalfspace().fit(X, y)
+    with pytest.raises(ValueError, match="with 10 classes NUTS is limited to 200 points"):
+        BayesianKernelHalfspace("nuts").fit(X[:500], y[:500] % 10)
+    with pytest.raises(ValueError, match="lower n_draws to 6,250"):
+        BayesianKernelHalfspace("nuts", n_draws=10_000).fit(X[:200], y[:200] % 10)
 
 
 @pytest.mark.parametrize(

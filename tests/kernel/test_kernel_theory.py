@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 from bayes_gbs import kernel
+from bayes_gbs._kernel.inputs import MOST_CLASSES
 from bayes_gbs._math import gaussian
 from bayes_gbs._math.information import binary_entropy
 
@@ -81,19 +82,63 @@ BELIEFS = {
 }
 
 
-@given(**BELIEFS, sign=st.sampled_from([-1, 1]))
-def test_tilt_matches_quadrature(mean, variance, jitter, noise, sign):
+@given(**BELIEFS | {"noise": st.floats(1e-4, 0.45)}, label=st.sampled_from([0, 1]))
+def test_tilt_of_two_classes_matches_quadrature(mean, variance, jitter, noise, label):
     def likelihood(f):
-        return noise + (1 - 2 * noise) * special.ndtr(sign * f / jitter**0.5)
+        return noise + (1 - 2 * noise) * special.ndtr((2 * label - 1) * f / jitter**0.5)
 
     mass, first, second = (expect(lambda f, k=k: f**k * likelihood(f), mean, variance) for k in range(3))
-    tilt = gaussian.probit_tilt(mean, variance + jitter, sign, noise)
-    assert np.exp(tilt.log_mass) == pytest.approx(mass)
-    assert mean + variance * tilt.slope == pytest.approx(first / mass, abs=1e-7)
+    means, spread = gaussian.opposed(np.array([mean])), np.array([variance + jitter])
+    lead = gaussian.lead(means / spread**0.5, np.array([label]))
+    tilt = gaussian.label_tilt(means, spread, lead, noise)
+    assert gaussian.with_flips(lead.chance, noise) == pytest.approx(mass)
+    assert gaussian.contrast(means + variance * tilt.slope) == pytest.approx(first / mass, abs=1e-7)
     assert variance - variance**2 * tilt.curvature == pytest.approx(second / mass - (first / mass) ** 2)
-    precision, shift = gaussian.site(mean, variance, tilt)
+    site = gaussian.site(means, np.array([variance]), tilt)[0]
+    precision, shift = site[0], gaussian.contrast(site[1:])
     assert precision >= 0
     assert (mean / variance + shift) / (1 / variance + precision) == pytest.approx(first / mass, abs=1e-7)
+
+
+def exact_chances(scores):
+    winning, step = np.linspace(-9, 9, 121, retstep=True)
+    gaps = (scores.max() - scores)[:, None] + winning
+    below = special.log_ndtr(gaps)
+    return np.exp(below.sum(axis=0) - below - gaps**2 / 2).sum(axis=1) * step / math.sqrt(2 * math.pi)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 10, MOST_CLASSES])
+def test_winning_chances_are_within_a_thousandth(n_classes):
+    """The hardest case for the grid is one class ahead of many that tie."""
+    rng = np.random.default_rng(0)
+    ahead = np.outer(np.arange(-2, 7, 0.2), np.arange(n_classes) == 0)
+    scores = np.vstack([ahead, rng.normal(size=(30, n_classes)) * np.geomspace(0.1, 5, 30)[:, None]]) + 40
+    exact = np.array([exact_chances(row) for row in scores])
+    assert np.abs(gaussian.winning_chances(scores) - exact).max() < 1e-3
+    for labels in (exact.argmax(axis=1), rng.integers(n_classes, size=len(scores))):
+        own = exact[np.arange(len(scores)), labels]
+        assert gaussian.lead(scores, labels).chance == pytest.approx(own, abs=1e-3)
+
+
+@pytest.mark.parametrize(("n_classes", "noise"), [(3, 0.01), (3, 0.3), (20, 0.1)])
+def test_site_gives_the_moments_of_simulated_labels(n_classes, noise):
+    rng, variance, jitter, n = np.random.default_rng(0), 0.8, 0.3, 200_000
+    mean = np.linspace(1, -1, n_classes)
+    latent = mean + variance**0.5 * rng.standard_normal((n, n_classes))
+    seen = (latent + jitter**0.5 * rng.standard_normal(latent.shape)).argmax(axis=1)
+    seen = (seen + (rng.random(n) < noise) * rng.integers(1, n_classes, n)) % n_classes
+    latent -= latent.mean(axis=1, keepdims=True)
+
+    labels, means, spread = np.arange(3), np.tile(mean, (3, 1)), np.full(3, variance + jitter)
+    lead = gaussian.lead(means / spread[:, None] ** 0.5, labels)
+    sites = gaussian.site(means, np.full(3, variance), gaussian.label_tilt(means, spread, lead, noise), 0.3)
+    for label, chance, (precision, *shift) in zip(labels, lead.chance, sites, strict=True):
+        kept, narrowed = latent[seen == label], 1 / (1 / variance + precision)
+        error = 4 * (narrowed / len(kept)) ** 0.5
+        assert gaussian.with_flips(chance, noise, n_classes) == pytest.approx(len(kept) / n, abs=0.004)
+        assert narrowed * (mean / variance + shift) == pytest.approx(kept.mean(axis=0), abs=error)
+        n_free = n_classes - 1
+        assert narrowed == pytest.approx(kept.var(axis=0).sum() / n_free, abs=1.5 * error / n_free**0.5)
 
 
 @given(**BELIEFS)
@@ -105,5 +150,8 @@ def test_expected_entropy_matches_quadrature(mean, variance, jitter, noise):
     assert found == pytest.approx(expect(entropy, mean, variance), abs=0.005)
 
 
-def test_tilt_survives_an_impossible_looking_label():
-    assert np.isfinite(gaussian.probit_tilt(-100.0, 1.0, 1, 0.0)).all()
+@pytest.mark.parametrize("mean", [[100.0, -100.0], [100.0, -100.0, 0.0]])
+def test_an_impossible_looking_label_is_taken_for_a_flip(mean):
+    means = np.array([mean])
+    tilt = gaussian.label_tilt(means, np.ones(1), gaussian.lead(means, np.array([1])), 1e-4)
+    assert gaussian.site(means, np.full(1, 0.5), tilt) == pytest.approx(0)
