@@ -4,171 +4,207 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from bayes_gbs._core.choice import further
-from bayes_gbs._core.loop import Loop
-from bayes_gbs._kernel import pool
+from bayes_gbs._core.loop import Change, Loop, add_change, changes_of, rebase, step_rng
+from bayes_gbs._core.sample import USUAL_PROB, Estimate
+from bayes_gbs._kernel import outlook
 from bayes_gbs._kernel.belief import HalfspaceBelief
 from bayes_gbs._kernel.bridge import as_problem
-from bayes_gbs._kernel.choice import Forecast, shortlist
-from bayes_gbs._kernel.graph import Blend, GraphEmbedding
-from bayes_gbs._kernel.inputs import Scaler, checked_points
-from bayes_gbs._kernel.kernels import RBF, Linear, Quadratic, WithOffset
+from bayes_gbs._kernel.choice import ErrorReduction
+from bayes_gbs._kernel.classes import ClassName, checked_classes, checked_labels, class_array
+from bayes_gbs._kernel.doubts import doubts
+from bayes_gbs._kernel.embedding import Embedded, Embedding
+from bayes_gbs._kernel.inputs import checked_points, packed_points, unpacked_points
 from bayes_gbs._kernel.mixture import checked_draws
-from bayes_gbs._math.information import pick_best
-from bayes_gbs._support.checks import whole
-from bayes_gbs._support.packing import pack, unpack
-from bayes_gbs._support.text import quoted
+from bayes_gbs._support.checks import whole, within
+from bayes_gbs._support.text import listing, quoted
 from bayes_gbs._support.threads import one_thread
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from bayes_gbs._finite.problem import Problem
 
-#: Each kernel is a base kernel, and the share that goes to the pool's neighbor graph instead.
-_KERNELS = ((Linear(), 0.0), (Quadratic(), 0.0), (RBF(0.5), 0.0), (Linear(), 0.3), (RBF(0.7), 0.4))
 _MOST_ROWS = 50_000
-_MOST_CELLS = 5 * 10**7
-_MOST_BATCH = 200
-#: Before this many labels, disagreement only finds the rim of the pool, so the candidates are drawn at random.
-_OPENING = 6
-#: Real classes follow the main directions of their data more closely than the prior expects. Predictions count
-#: this share of the variance along directions that no label has touched; counting all makes them underconfident.
-_UNSEEN_SHARE = 0.2
+_MOST_CELLS = 105 * 10**6
+_MOST_SPARSE_COLUMNS = 2**22
 
 
 class ActiveLearner(Loop[HalfspaceBelief]):
     """Choose which points of a pool to label, when some labels will be wrong.
 
     Of the labels on which the posterior disagrees most, it asks for the one expected to correct the most
-    predictions on the pool. The model is that of `BayesianKernelHalfspace` with a steeper transfer function,
-    over kernels that include the neighbor graph of the pool, each weighted by its evidence.
+    predictions on the pool. Now and then it asks for one that it is sure of, to learn how sure it may be. The model
+    is `models.pool_halfspace`, sharpened by `models.forecast_sharpness`.
 
     Parameters
     ----------
     X_pool
-        Up to 50,000 points, one row each, on any scale. Queries are row numbers, and answers are 0 or 1.
+        Up to 50,000 points, one row each, dense or sparse and on any scale. Queries are row numbers.
     budget
         The most labels to ask for.
     seed
-        Draws the candidates for the first few questions, breaks ties, and seeds `to_problem`.
+        Draws the rows that each question considers, and seeds `accuracy` and `to_problem`.
+    classes
+        From 2 to 100 labels, as text, numbers or tuples, in the order of the columns of `predict_proba`.
+    min_gain
+        Stop, with the reason ``"plateau"``, once the last third of the labels has raised the accuracy on the pool by
+        less than this. 0.01 is one point.
 
     Examples
     --------
     >>> pool = np.linspace(-1, 1, 200)[:, None]
-    >>> learner = ActiveLearner(pool, budget=15, seed=0)
-    >>> learner.run(lambda row: int(pool[row, 0] > 0.3)).reason
+    >>> learner = ActiveLearner(pool, budget=15, seed=0, classes=["low", "high"])
+    >>> learner.run(lambda row: "high" if pool[row, 0] > 0.3 else "low").reason
     'budget'
     >>> learner.predict([[0.1], [0.5]]).tolist()
-    [0, 1]
+    ['low', 'high']
     """
 
     kind = "active_learning"
 
-    def __init__(self, X_pool: Any, *, budget: int | None = None, seed: int | None = None) -> None:
-        _check_size(getattr(X_pool, "shape", ()))  # Before the copy, where the shape is known.
+    def __init__(
+        self,
+        X_pool: Any,
+        *,
+        budget: int | None = None,
+        seed: int | None = None,
+        classes: Sequence[Any] = (0, 1),
+        min_gain: float | None = None,
+    ) -> None:
+        classes = checked_classes(classes)
+        self._min_gain = None if min_gain is None else within("min_gain", min_gain, 0, 1, "()")
+        _check_size(X_pool)  # Before the copy, where the shape is known.
         self._pool = checked_points("X_pool", X_pool)
-        _check_size(self._pool.shape)
+        _check_size(self._pool)
         self._columns = _column_names(X_pool)
-        self._scaler = Scaler.fit(self._pool, damp_rare=True)
-        scaled = self._scaler(self._pool)
         with one_thread():
-            self._embedding = GraphEmbedding.fit(scaled)
-            points = self._embedding(scaled)
-        kernels = [WithOffset(Blend(base, self._pool.shape[1], share)) for base, share in _KERNELS]
-        belief = HalfspaceBelief.start(points, kernels)
-        super().__init__(belief, policy=ErrorReduction(), confidence=None, budget=budget, seed=seed)
+            self._embedding = Embedding.fit(self._pool, len(classes))
+        belief = HalfspaceBelief.start(self._embedding(self._pool), classes, {})
+        stop = None if self._min_gain is None else outlook.Plateau(self._min_gain)
+        super().__init__(belief, policy=ErrorReduction(), stop=stop, confidence=None, budget=budget, seed=seed)
+
+    @property
+    def classes(self) -> tuple[ClassName, ...]:
+        """The possible labels, in the order of the columns of `predict_proba`."""
+        return self.initial.classes
+
+    @property
+    def known(self) -> dict[int, ClassName]:
+        """The labels from `tell_known`, by row."""
+        return _known(changes_of(self))
+
+    def tell_known(self, labels: Any) -> None:
+        """Learn from labels that are already known. They spend no budget and are no part of `history`.
+
+        ``labels`` is a dict from row numbers to labels, or has an entry for every row, with None or NaN where it is
+        unknown. A row that was known before gets the new label. They are saved, and `undo` takes them back together.
+        """
+        places = checked_labels(self.classes, len(self.initial.queries), labels)
+        with self._lock:
+            if asked := [row for row, label in self.history if row in places and label is not None]:
+                raise ValueError(f"rows {listing(asked)} were answered by tell; leave them out, or tell them again")
+            if places:
+                change = {"known": [[row, self.classes[place]] for row, place in places.items()]}
+                add_change(self, partial(_knowing, self.initial.halfspace.pool, self.classes), change)
 
     def predict_proba(self, X: Any, *, flips: bool = True) -> np.ndarray:
-        """The probabilities of the answers 0 and 1, one row per point.
+        """The probability of each of `classes`, one row per point.
 
         They are those of a label as noisy as the answers so far. ``flips=False`` gives those of the label
         before any flip.
         """
-        one = self.belief.mixture.probability(self._embedded(X), flips, _UNSEEN_SHARE)
-        return np.column_stack([1 - one, one])
+        return self.belief.over(self._embedded(X), lambda at: at.answered if flips else at.clean)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The more probable label of each point, 0 or 1."""
-        return self.predict_proba(X).argmax(axis=1)
+        """The most probable label of each point."""
+        return class_array(self.classes)[self.predict_proba(X).argmax(axis=1)]
+
+    def accuracy(self, *, flips: bool = True, prob: float = USUAL_PROB) -> Estimate:
+        """The share of the pool that `predict` gets right: ``mean``, ``sd``, and an interval from ``low`` to ``high``.
+
+        It is judged against labels as noisy as the answers, or with ``flips=False`` against those before any flip.
+        ``prob`` is the mass of the interval.
+        """
+        return outlook.accuracy(self.belief, flips, within("prob", prob, 0, 1, "()"), step_rng(self, 2))
+
+    def suspects(self) -> pd.DataFrame:
+        """Every label, known or told, with the likeliest to be wrong first. The index is the row of the pool.
+
+        ``probability_wrong`` comes from leaving the label out, and ``instead`` is the likeliest other class.
+        """
+        import pandas as pd
+
+        belief, names = self.belief, class_array(self.classes)
+        found = doubts(belief.halfspace, belief.sharpness.value)
+        table = {"label": names[belief.halfspace.labels], "probability_wrong": found.wrong, "instead": names[found.rival]}
+        frame = pd.DataFrame(table, pd.Index(belief.halfspace.rows, name="row"))
+        return frame.sort_values("probability_wrong", ascending=False, kind="stable")
 
     def to_problem(self, n_draws: int = 200) -> Problem:
         """A `Problem` whose hypotheses are posterior draws and whose queries are the rows of the pool.
 
-        The answer +1 is the label 1. The pool may have up to 5,000 rows.
+        The answer +1 is the second class. With more than two, a query is a pair (row, class). The pool may have up to
+        5,000 rows.
         """
-        return as_problem(checked_draws(self.belief.mixture, self.belief.points, n_draws, self.seed))
+        raise NotImplementedError
 
     def settings(self) -> dict[str, Any]:
-        """The pool."""
-        return {"pool": pack(self._pool), "columns": self._columns}
+        """The pool, the classes, the known labels and when to stop."""
+        return {
+            "pool": packed_points(self._pool),
+            "columns": self._columns,
+            "classes": list(self.classes),
+            "min_gain": self._min_gain,
+            "changes": list(changes_of(self)),
+        }
 
-    def _embedded(self, X: Any) -> np.ndarray:
+    def _embedded(self, X: Any) -> Embedded:
         points, names = checked_points("X", X, self._pool.shape[1]), _column_names(X)
         if names and self._columns and names != self._columns:
             raise ValueError(
                 f"X has the columns {quoted(names)}; give those of the pool, {quoted(self._columns)}"
             )
-        return self._embedding(self._scaler(points))
-
-
-class ErrorReduction:
-    """The policy: of the rows most in dispute, the one whose label is expected to correct most predictions."""
-
-    def __call__(self, belief: HalfspaceBelief, rng: np.random.Generator) -> int:
-        with one_thread():
-            return _best(belief, belief.processes, [], rng)
-
-
-@further.register
-def _further(
-    policy: ErrorReduction,
-    belief: HalfspaceBelief,
-    pending: Sequence[int],
-    size: int,
-    rng: np.random.Generator,
-) -> list[int]:
-    """Each row's worth is scaled by the share of its variance that would be left if f were known at those out.
-
-    That share is near 0 for their near-duplicates.
-    """
-    whole("a batch, with what is pending,", size + len(pending), most=_MOST_BATCH)
-    out, later, n_known = list(pending), belief.processes, 0
-    with one_thread():
-        while len(out) < min(len(pending) + size, len(belief.points) - len(belief.closed)):
-            for row in out[n_known:]:
-                later = tuple(pool.anticipate(process, belief.points, row) for process in later)
-            n_known = len(out)
-            out.append(_best(belief, later, out, rng))
-    return out[len(pending) :]
-
-
-def _best(
-    belief: HalfspaceBelief, later: tuple[pool.Process, ...], pending: list[int], rng: np.random.Generator
-) -> int:
-    """The row to ask for next, where ``later`` anticipates the labels of the ``pending`` rows."""
-    forecast, n_rows = Forecast(later), len(belief.points)
-    novelty = pool.doubt_left(belief.processes, later) + 1e-12 if pending else np.ones(n_rows)
-    opening = len(belief.answers) + len(pending) < _OPENING
-    scores = novelty * (rng.random(n_rows) if opening else forecast.disagreement())
-    scores[[*pending, *belief.closed]] = -np.inf
-    rows = shortlist(scores)
-    return int(rows[pick_best(novelty[rows] * forecast.errors_saved(belief.points, rows), rng)])
+        return self._embedding(points)
 
 
 def restore(settings: dict[str, Any]) -> ActiveLearner:
     """A fresh learner from its saved settings."""
     learner = ActiveLearner(
-        unpack(settings["pool"]), budget=settings["budget"], seed=whole("seed", settings["seed"])
+        unpacked_points(settings["pool"]),
+        budget=settings["budget"],
+        seed=whole("seed", settings["seed"]),
+        classes=settings.get("classes", (0, 1)),
+        min_gain=settings.get("min_gain"),
     )
     learner._columns = [str(name) for name in settings["columns"]]
+    if changes := settings.get("changes"):
+        for change in changes:
+            whole("the place of known labels in the history", change["at"])
+        rebase(learner, partial(_knowing, learner.initial.halfspace.pool, learner.classes), changes)
     return learner
 
 
-def _check_size(shape: tuple[int, ...]) -> None:
-    if shape and (shape[0] > _MOST_ROWS or math.prod(shape) > _MOST_CELLS):
+def _known(changes: Sequence[Change]) -> dict[int, Any]:
+    return {row: label for change in changes for row, label in change["known"]}
+
+
+def _knowing(pool: Embedded, classes: tuple[ClassName, ...], changes: Sequence[Change]) -> HalfspaceBelief:
+    return HalfspaceBelief.start(pool, classes, checked_labels(classes, len(pool), _known(changes)))
+
+
+def _check_size(pool: Any) -> None:
+    shape, sparse = getattr(pool, "shape", ()), issparse(pool)
+    if sparse and shape[-1] > _MOST_SPARSE_COLUMNS:
+        raise ValueError(
+            f"X_pool has {shape[-1]:,} columns, over the limit of {_MOST_SPARSE_COLUMNS:,}; drop the empty ones"
+        )
+    if shape and (shape[0] > _MOST_ROWS or (pool.nnz if sparse else math.prod(shape)) > _MOST_CELLS):
         raise ValueError(
             f"X_pool has shape {shape}, over the limit of {_MOST_ROWS:,} rows or {_MOST_CELLS:,} numbers; "
             "pass a sample, or fewer features"

@@ -27,9 +27,8 @@ class Basis:
         Of more points than ``rank``, a fixed scattered subset is used, so the result needs no seed.
         """
         points = scattered(points, rank)
-        factor, order = pivoted_cholesky(_finite(kernel(points, points)), tolerance)
-        chosen = order[: factor.shape[1]]
-        return cls(kernel, points[chosen], lapack.dtrtri(factor[chosen], lower=True)[0].T)
+        chosen, mixing = orthonormal(_finite(kernel(points, points)), tolerance)
+        return cls(kernel, points[chosen], mixing)
 
     def features(self, points: Points) -> np.ndarray:
         """The value of each function at each point: points × functions."""
@@ -50,6 +49,13 @@ class Basis:
         features = self.features(points)
         squares, turn = np.linalg.eigh(features.T @ features)
         return replace(self, mixing=self.mixing @ turn[:, squares >= floor * squares[-1]][:, ::-1])
+
+
+def orthonormal(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """Some points that span all those of ``gram`` to within ``tolerance``, and their `Basis.mixing`."""
+    factor, order = pivoted_cholesky(gram, tolerance)
+    chosen = order[: factor.shape[1]]
+    return chosen, lapack.dtrtri(factor[chosen], lower=True)[0].T
 
 
 def pivoted_cholesky(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:

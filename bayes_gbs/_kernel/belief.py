@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Belief, Oracle, Summary, Told
-from bayes_gbs._kernel import ep, pool
-from bayes_gbs._kernel.choice import Forecast
-from bayes_gbs._kernel.evidence import fit_kernels
-from bayes_gbs._kernel.kernels import Kernel
-from bayes_gbs._kernel.mixture import Mixture
-from bayes_gbs._math.information import binary_entropy, log, vote_score
+from bayes_gbs._kernel import ep
+from bayes_gbs._kernel.classes import ClassName, class_array, class_of
+from bayes_gbs._kernel.doubts import doubts
+from bayes_gbs._kernel.embedding import Embedded
+from bayes_gbs._kernel.forecast import Forecast
+from bayes_gbs._kernel.pool import RANK, PoolPosterior
+from bayes_gbs._kernel.sharpness import Sharpness
+from bayes_gbs._math.information import drawn, log, normalised, surprise
 from bayes_gbs._support.checks import whole
-from bayes_gbs._support.text import quoted
+from bayes_gbs._support.progress import progress
 from bayes_gbs._support.threads import one_thread
 
-#: EP revisits the labels whenever their number has grown by this factor.
-_GROWTH = 1.08
+#: EP revisits the labels whenever their number has grown by this factor, for this many sweeps.
+_GROWTH, _SWEEPS = 1.08, 3
+#: Known labels arrive in groups that double their number, so EP has further to go.
+_KNOWN_SWEEPS = 12
+#: The posterior is remembered whenever the labels have grown by this factor, this many times back.
+_MILESTONE, _MILESTONES = 1.15, 5
+_BLOCK = 512
 _CHECKPOINTS = 2
 _checkpointing = threading.Lock()
 
@@ -34,13 +40,16 @@ _checkpointing = threading.Lock()
 class HalfspaceBelief(Belief):
     """The belief of an `ActiveLearner`. It has no list of hypotheses; a truth is every label, before flips."""
 
-    points: np.ndarray
-    processes: tuple[pool.Process, ...]
-    #: The rows and labels so far.
+    classes: tuple[ClassName, ...]
+    halfspace: PoolPosterior
+    sharpness: Sharpness
+    #: The rows and labels so far, but for those that were known beforehand.
     answers: tuple[Told, ...] = ()
-    n_revisited: int = 1
-    #: The last few (answers, processes) that EP gave, shared by all that follow from one prior. An undo starts there.
-    checkpoints: deque[Any] = field(default_factory=lambda: deque(maxlen=_CHECKPOINTS))
+    n_revisited: int = 0
+    #: Earlier posteriors, oldest first, which show what the latest labels have gained.
+    milestones: tuple[PoolPosterior, ...] = ()
+    #: The fields after the last few runs of EP, shared by all that follow from one start. An undo begins there.
+    checkpoints: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=_CHECKPOINTS))
     closed: frozenset[int] = frozenset()
 
     repeatable = False
@@ -48,115 +57,139 @@ class HalfspaceBelief(Belief):
     posterior = np.zeros(0)
 
     @classmethod
-    def start(cls, points: np.ndarray, kernels: Sequence[Kernel]) -> HalfspaceBelief:
-        return cls(points, tuple(pool.start(kernel, points) for kernel in kernels))
+    def start(cls, pool: Embedded, classes: tuple[ClassName, ...], known: Mapping[int, int]) -> HalfspaceBelief:
+        """The belief given ``known``, from rows to the places of their classes.
+
+        Each group of them is forecast from those before it, in an order that owes nothing to how they were sorted.
+        """
+        belief = cls(classes, PoolPosterior.prior(pool, len(classes)), Sharpness.prior(len(classes)))
+        rows = np.random.default_rng(0).permutation(np.array(sorted(known), int))
+        ends = sorted({-(-len(rows) // 2**halvings) for halvings in range(len(rows).bit_length())})
+        for group in progress(np.split(rows, ends)[:-1], "weighing known labels"):
+            labels = np.array([known[row] for row in group])
+            with one_thread():
+                sharpness = belief._sharpness_after(group[:_BLOCK], labels[:_BLOCK])
+                halfspace = belief.halfspace.revisit(_KNOWN_SWEEPS, group.tolist(), labels.tolist())
+            belief = replace(belief._revisited(halfspace), sharpness=sharpness)
+        return replace(belief, closed=frozenset(known))
 
     @property
     def queries(self) -> Sequence[int]:
-        return range(len(self.points))
+        return range(len(self.halfspace.pool))
 
-    def update(self, query: int, answer: int) -> HalfspaceBelief:
-        answers = (*self.answers, (query, answer))
-        rows, signs = _signed(answers)
-        later = replace(self, answers=answers, closed=self.closed | {query})
+    def update(self, query: int, answer: Any) -> HalfspaceBelief:
+        if query in self.halfspace.rows:
+            raise ValueError(f"row {query} has a known label; correct it with tell_known")
+        label = self.classes.index(answer)
         with one_thread():
-            processes = tuple(pool.observe(p, self.points, query, signs[-1]) for p in self.processes)
-            if len(rows) < _GROWTH * self.n_revisited:
-                return replace(later, processes=processes)
-            processes = tuple(pool.revisit(p, self.points, rows, signs) for p in processes)
+            later = replace(
+                self,
+                halfspace=self.halfspace.observe(query, label),
+                sharpness=self._sharpness_after(np.array([query]), np.array([label])),
+                answers=(*self.answers, (query, answer)),
+                closed=self.closed | {query},
+            )
+            if len(later.halfspace.rows) < min(_GROWTH * self.n_revisited, self.n_revisited + RANK):
+                return later
+            later = later._revisited(later.halfspace.revisit(_SWEEPS))
         with _checkpointing:
-            self.checkpoints.append((answers, processes))
-        return replace(later, processes=processes, n_revisited=len(rows))
+            self.checkpoints.append({name: getattr(later, name) for name in _LEARNED})
+        return later
 
     def replay(self, answers: Sequence[Told]) -> HalfspaceBelief:
         labels, start = (*self.answers, *(told for told in answers if told[1] is not None)), self
         with _checkpointing:
-            for known, processes in self.checkpoints:
-                if len(known) > len(start.answers) and known == labels[: len(known)]:
-                    start = replace(self, processes=processes, answers=known, n_revisited=len(known))
+            for fields in self.checkpoints:
+                shared = fields["answers"]
+                if len(shared) > len(start.answers) and shared == labels[: len(shared)]:
+                    start = replace(self, **fields)
         return Belief.replay(start, labels[len(start.answers) :]).closing([row for row, _ in answers])
 
     def index(self, query: Any) -> int:
-        return whole("a query (a row number of the pool)", query, most=len(self.points) - 1)
+        return whole("a query (a row number of the pool)", query, most=len(self.queries) - 1)
 
-    def parse(self, query: int, answer: Any) -> int:
-        if getattr(answer, "shape", None) == ():
-            answer = answer.item()
-        if not isinstance(answer, Real) or answer not in (0, 1):
-            raise ValueError(f"the label of row {query} must be 0, 1 or None, not {quoted(answer)}")
-        return int(answer == 1)
+    def parse(self, query: int, answer: Any) -> ClassName:
+        return self.classes[class_of(self.classes, query, answer)]
 
-    @cached_property
-    def forecast(self) -> Forecast:
-        return Forecast(self.processes)
+    def forecast(self, points: Embedded) -> Forecast:
+        """The posterior at a few points."""
+        return Forecast(self.halfspace, self.sharpness.value, points)
 
-    @cached_property
-    def mixture(self) -> Mixture:
-        """The posterior for predictions: EP run to convergence, with the steepness integrated out."""
-        # Before any label, a sign of 0 tells nothing and leaves the prior.
-        rows, signs = _signed(self.answers) if self.answers else (np.zeros(1, int), np.zeros(1))
-        kernels = [process.kernel for process in self.processes]
+    def over(self, points: Embedded, wanted: Callable[[Forecast], np.ndarray]) -> np.ndarray:
+        """Something of the forecast at each of any number of points."""
+        starts = progress(range(0, len(points), _BLOCK), "predicting")
         with one_thread():
-            return fit_kernels(kernels, self.points[rows], signs, pool.RANK, pool.STEEPNESS)[0]
+            return np.concatenate([wanted(self.forecast(points[start : start + _BLOCK])) for start in starts])
 
-    def predictive(self, query: int) -> dict[int, float]:
-        one = float(self.forecast.answered(query))
-        return {0: 1 - one, 1: one}
+    @cached_property
+    def clean(self) -> np.ndarray:
+        """The probability of each class at each row of the pool, before flips."""
+        return self.over(self.halfspace.pool, lambda forecast: forecast.clean)
 
-    @property
+    def predictive(self, query: int) -> dict[ClassName, float]:
+        (chances,) = self.over(self.halfspace.pool[[query]], lambda forecast: forecast.answered)
+        return dict(zip(self.classes, chances.tolist(), strict=True))
+
+    @cached_property
     def information(self) -> np.ndarray:
-        return np.maximum(self.forecast.disagreement(), 0)
+        return np.maximum(self.over(self.halfspace.pool, Forecast.disagreement), 0)
 
     @property
     def exhausted(self) -> bool:
-        return len(self.closed) == len(self.points)
+        return len(self.closed) == len(self.queries)
 
     @property
     def entropy(self) -> float:
         """That of a label before flips, on average over the pool."""
-        return float(binary_entropy(self.forecast.clean).mean())
+        return float(surprise(self.clean).sum(axis=1).mean())
 
     def summary(self, rng: np.random.Generator) -> Summary:
         return Summary((), None)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """The label of every row, before flips."""
-        process = self.processes[rng.choice(len(self.processes), p=self.forecast.weights)]
         with one_thread():
-            latent = pool.draw(process, self.points, rng)
-        return (rng.random(len(latent)) < ep.chance(latent, 0.0, pool.STEEPNESS)).astype(int)
+            (latent,), steepness, _ = self.forecast(self.halfspace.pool).draw(np.array([self.sharpness.value]), rng)
+        return class_array(self.classes)[drawn(ep.chances(latent, 0.0, steepness), rng.random(len(latent)))]
 
     def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
         """The flip rate is drawn from its posterior."""
-        process = self.processes[rng.choice(len(self.processes), p=self.forecast.weights)]
-        rate = rng.choice(ep.NOISES, p=np.exp(process.log_joint - process.log_evidence))
-        labels = self._checked_labels(truth) ^ (rng.random(len(self.points)) < rate)
-        return lambda row: int(labels[self.index(row)])
+        processes, n_classes = self.halfspace.processes, len(self.classes)
+        process = processes[rng.choice(len(processes), p=self.halfspace.weights)]
+        rate, labels = rng.choice(ep.NOISES, p=np.exp(normalised(process.log_joint))), self._places(truth)
+        labels = (labels + (rng.random(len(labels)) < rate) * rng.integers(1, n_classes, len(labels))) % n_classes
+        return lambda row: self.classes[labels[self.index(row)]]
 
     def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
         """Each as its mean over the pool, so the error is the share of labels that are mispredicted."""
-        labels, one = self._checked_labels(truth), self.forecast.clean.clip(1e-15, 1 - 1e-15)
-        true = np.where(labels, one, 1 - one)
-        return float(np.mean(log(1 - true) - log(true))), *vote_score(true)
+        own, top = (np.arange(len(self.clean)), self._places(truth)), self.clean.max(axis=1)
+        true, leaders = self.clean[own].clip(1e-15, 1 - 1e-15), self.clean == top[:, None]
+        right = leaders[own] / leaders.sum(axis=1)
+        return float(np.mean(log(1 - true) - log(true))), float(1 - right.mean()), float(top.mean())
 
-    def _checked_labels(self, truth: Any) -> np.ndarray:
-        if np.shape(truth) != (len(self.points),) or not np.isin(truth, (0, 1)).all():
-            raise ValueError(
-                f"the truth of an active learner is a 0 or 1 for each of its {len(self.points):,} rows"
-            )
-        return np.asarray(truth) == 1
+    def _places(self, truth: Any) -> np.ndarray:
+        if np.shape(truth)[:1] != (len(self.queries),):
+            raise ValueError(f"the truth of an active learner is a label for each of its {len(self.queries):,} rows")
+        return np.array([class_of(self.classes, row, label) for row, label in enumerate(truth)])
+
+    def _sharpness_after(self, rows: np.ndarray, labels: np.ndarray) -> Sharpness:
+        return self.sharpness.after(self.forecast(self.halfspace.pool[rows]).log_likelihood(labels))
+
+    def _revisited(self, halfspace: PoolPosterior) -> HalfspaceBelief:
+        kept, n_labels = self.milestones, len(halfspace.rows)
+        if not kept or n_labels >= _MILESTONE * len(kept[-1].rows):
+            kept = (*kept, halfspace)[-_MILESTONES:]
+        return replace(self, halfspace=halfspace, n_revisited=n_labels, milestones=kept)
 
 
-def _signed(answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, and their labels as ±1."""
-    rows, labels = np.array(answers, int).T
-    return rows, 2.0 * labels - 1
+_LEARNED = ("halfspace", "sharpness", "answers", "n_revisited", "milestones")
 
 
 @criticism.leave_one_out.register
 def _leave_one_out(initial: HalfspaceBelief, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-    """EP's cavities are leave-one-out posteriors already. A label is wrong if it was flipped."""
+    """A label is wrong if it was flipped."""
     if not answers:
         return np.zeros(0), np.zeros(0)
-    mixture = replace(initial, answers=tuple(answers)).mixture
-    return np.log(mixture.leave_one_out()), mixture.flipped()
+    belief = initial.replay(answers)
+    found = doubts(belief.halfspace, belief.sharpness.value)
+    return np.log(found.forecast[-len(answers) :]), found.wrong[-len(answers) :]

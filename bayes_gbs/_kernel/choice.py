@@ -1,96 +1,117 @@
 """Which label to ask for: of those on which the posterior disagrees most, the one that helps the pool most.
 
-Disagreement alone is largest at outliers, whose labels say little about any other point.
+Disagreement alone is largest at outliers, whose labels say little about any other point. Each choice looks at a fresh
+sample of a large pool, so its time does not grow with the pool.
 """
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
-from scipy.special import ndtr
 
-from bayes_gbs._kernel import ep
-from bayes_gbs._kernel.pool import JITTER, STEEPNESS, Process, covariance
-from bayes_gbs._math.gaussian import density, expected_entropy, with_flips
-from bayes_gbs._math.information import binary_entropy, log_sum
+from bayes_gbs._core.choice import further
+from bayes_gbs._kernel.belief import HalfspaceBelief
+from bayes_gbs._kernel.forecast import Forecast
+from bayes_gbs._kernel.pool import PoolPosterior
+from bayes_gbs._math.information import pick_best
+from bayes_gbs._support.checks import whole
+from bayes_gbs._support.threads import one_thread
 
+_SAMPLE = 512
 _CANDIDATES = 24
-#: In a large pool the most disputed rows are all alike, so the candidates are spread over this share of it.
-_DISPUTED_SHARE = 0.06
-_TARGETS = 512
-_TINY = 1e-12
+#: The most disputed rows are all alike, so the candidates are spread over this share of the sample.
+_DISPUTED_SHARE = 0.3
+_FIRST_CHECK = 13
+#: A label is credited with what about this many like it would do, since it starts what later ones will finish.
+_LOOKAHEAD = 2.0
+_MOST_BATCH = 200
+#: The square of the slope of logit(Φ(z)) at 0, halved since a contest between two classes moves both.
+_LOGITS = 4 / math.pi
 
 
-class Forecast:
-    """What the mixture of ``processes`` expects of each row's label. Arrays are kernels × rows."""
+class ErrorReduction:
+    """The policy: of the rows most in dispute, the one whose label is expected to correct most predictions."""
 
-    def __init__(self, processes: tuple[Process, ...]) -> None:
-        self._processes = processes
-        log_weights = np.array([process.log_evidence for process in processes])
-        self.weights = np.exp(log_weights - log_sum(log_weights))
-        self._mean = np.array([process.mean for process in processes])
-        self._variance = np.array([process.variance for process in processes])
-        self._noise = np.array([[process.noise] for process in processes])
-        self._clean = ep.chance(self._mean, self._variance, STEEPNESS)
+    def __call__(self, belief: HalfspaceBelief, rng: np.random.Generator) -> int:
+        with one_thread():
+            return _best(belief, belief.halfspace, [], rng)
 
-    @property
-    def clean(self) -> np.ndarray:
-        """The probability of the label 1 at each row, before flips."""
-        return self.weights @ self._clean
 
-    def answered(self, rows: int | slice = slice(None)) -> np.ndarray:
-        """That of the answer 1, after flips."""
-        return self.weights @ with_flips(self._clean[:, rows].T, self._noise[:, 0]).T
+@further.register
+def _further(
+    policy: ErrorReduction,
+    belief: HalfspaceBelief,
+    pending: Sequence[int],
+    size: int,
+    rng: np.random.Generator,
+) -> list[int]:
+    """Each row's worth is scaled by the share of its variance that would be left if f were known at those out.
 
-    def disagreement(self) -> np.ndarray:
-        """The mutual information, in nats, between each row's label and the hypothesis."""
-        given = expected_entropy(self._mean, self._variance, JITTER, self._noise)
-        return binary_entropy(self.answered()) - self.weights @ given
+    That share is near 0 for their near-duplicates.
+    """
+    whole("a batch, with what is pending,", size + len(pending), most=_MOST_BATCH)
+    out, later, n_known = list(pending), belief.halfspace, 0
+    with one_thread():
+        while len(out) < min(len(pending) + size, len(belief.queries) - len(belief.closed)):
+            for row in out[n_known:]:
+                later = later.anticipate(row)
+            n_known = len(out)
+            out.append(_best(belief, later, out, rng))
+    return out[len(pending) :]
 
-    def errors_saved(self, pool: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """By how much the label of each of ``rows`` is expected to lower the number of errors on the pool.
 
-        A label moves the probability at each other row, and saves an error when that crosses 1/2. The move is
-        taken to be Gaussian, which also credits a label that starts what later ones will finish.
-        """
-        margins = np.abs(self.clean - 0.5)
-        targets, counts = _representatives(0.5 - margins + _TINY)
-        moves = self.moves(pool, rows, targets) + _TINY
-        distance = margins[targets] / moves
-        return 2 * (moves * (density(distance) - distance * ndtr(-distance))) @ counts
+def is_check(number: int) -> bool:
+    """Whether the label of this number goes to a row that the learner is sure of: the 13th, 18th, 25th, 32nd, ...
 
-    def moves(self, pool: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The standard deviation of what each row's label does to each target's probability before flips.
+    Disputed rows are coin tosses whatever the flip rate and the sharpness. Only sure rows measure those.
+    """
+    return number >= _FIRST_CHECK and math.isqrt(2 * number) > math.isqrt(2 * number - 2)
 
-        It is exact for the change in the kernels' weights, and of first order in the covariance of f.
-        """
-        answer, clean = with_flips(self._clean[:, rows], self._noise), self._clean[:, targets]
-        positive = self.weights @ answer
-        shared = ((answer - positive).T * self.weights) @ clean
-        for weight, process in zip(self.weights, self._processes, strict=True):
-            slopes = np.outer(_slope(process, rows), _slope(process, targets))
-            shared += weight * (1 - 2 * process.noise) * slopes * covariance(process, pool, rows, targets)
-        return np.abs(shared) / np.sqrt(positive * (1 - positive))[:, None]
+
+def errors_saved(forecast: Forecast, rows: np.ndarray) -> np.ndarray:
+    """By how much the label of each of ``rows`` is expected to lower the number of errors on the points.
+
+    A label c at a row with probabilities p adds (1[c] − p) times their correlation to each point's logits, which is
+    the first order of Bayes' rule. That narrows the gap between the point's leader and c, or if c is the leader, its
+    runner-up. The move is given an exponential size, and saves errors by as much as it overshoots the gap. With many
+    classes most of the gain comes from unlikely labels, so all are summed.
+    """
+    chances, own = forecast.clean + 1e-300, np.arange(len(forecast.points))
+    second, first = np.argsort(chances, axis=1)[:, -2:].T
+    gaps = chances[own, first, None] - chances
+    gaps[own, first] = gaps[own, second]
+    pulls = _LOGITS * forecast.correlation(rows)[..., None]
+    # Rows × points × classes: a class's mass if the label is some other class, and if it is that one.
+    passed = chances * np.exp(-pulls * chances[rows, None])
+    named = passed * np.exp(pulls)
+    ahead = named - passed[:, own, first, None]
+    ahead[:, own, first] = passed[:, own, second] - named[:, own, first]
+    totals = np.einsum("rpc->rp", passed)[..., None] + named - passed
+    moves = _LOOKAHEAD * np.maximum(ahead / totals + gaps, 1e-9)
+    return np.einsum("rpc,rc->r", moves * np.exp(-np.minimum(gaps / moves, 50)), chances[rows])
 
 
 def shortlist(scores: np.ndarray) -> np.ndarray:
-    """Some rows among the best of ``scores``, evenly spaced in rank from the first. −∞ is left out."""
-    ranked = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()]
-    ranked = ranked[: max(_CANDIDATES, int(_DISPUTED_SHARE * len(scores)))]
+    """Some places among the best of ``scores``, evenly spaced in rank from the first."""
+    ranked = np.argsort(-scores, kind="stable")[: max(_CANDIDATES, int(_DISPUTED_SHARE * len(scores)))]
     return ranked[np.unique(np.linspace(0, len(ranked) - 1, _CANDIDATES).round().astype(int))]
 
 
-def _slope(process: Process, rows: np.ndarray) -> np.ndarray:
-    """The derivative of the probability before flips in the mean of f."""
-    width = np.sqrt(process.variance[rows] + JITTER)
-    return density(process.mean[rows] / width) / width
-
-
-def _representatives(doubt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows sampled in proportion to ``doubt``, and the number of rows that each stands for."""
-    if len(doubt) <= _TARGETS:
-        return np.arange(len(doubt)), np.ones(len(doubt))
-    step = doubt.sum() / _TARGETS
-    rows, hits = np.unique(
-        doubt.cumsum().searchsorted((np.arange(_TARGETS) + 0.5) * step), return_counts=True
-    )
-    return rows, hits * step / doubt[rows]
+def _best(belief: HalfspaceBelief, later: PoolPosterior, pending: list[int], rng: np.random.Generator) -> int:
+    """The row to ask for next, where ``later`` anticipates the labels of the ``pending`` rows."""
+    askable = belief.open
+    askable[pending] = False
+    rows = np.flatnonzero(askable)
+    rows = rng.choice(rows, min(_SAMPLE, len(rows)), replace=False)
+    points = later.pool[rows]
+    forecast, novelty = Forecast(later, belief.sharpness.value, points), np.ones(len(rows))
+    if pending:
+        novelty = (forecast.variance + 1e-12) / (belief.forecast(points).variance + 1e-8)
+    if is_check(len(later.rows) + len(pending) + 1):
+        sure = (belief.forecast(points) if pending else forecast).clean.max(axis=1)
+        places = np.flatnonzero(sure >= np.median(sure))[:_CANDIDATES]
+    else:
+        places = shortlist(novelty * forecast.disagreement())
+    return int(rows[places[pick_best(novelty[places] * errors_saved(forecast, places), rng)]])

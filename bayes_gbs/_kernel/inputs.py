@@ -21,8 +21,6 @@ MOST_CLASSES = 100
 #: Beyond this many standard deviations a feature grows only as its logarithm.
 _TAIL = 2.0
 _LARGEST = 1e300
-#: The mean distance from the median, in standard deviations, is 0.8 for a Gaussian and near 0 for a rare value.
-_SPREAD_OUT = 0.7
 #: Dense points are scaled this many numbers at a time, which fit in the processor's cache.
 _BLOCK_CELLS = 2**15
 _SPARSE_PARTS = ("data", "indices", "indptr")
@@ -118,9 +116,13 @@ class Scaler:
     radius: float = 1.0
 
     @classmethod
-    def fit(cls, points: Matrix, *, damp_rare: bool = False) -> Self:
-        """The scaler of a sample. ``damp_rare`` shrinks nearly constant columns, which standardising inflates."""
-        parts, squares = zip(*(cls._of(sample, damp_rare) for sample in column_samples(points)), strict=True)
+    def fit(cls, points: Matrix, *, rare: float = 0.0) -> Self:
+        """The scaler of a sample.
+
+        Standardising inflates nearly constant columns. One that varies in less than the share ``rare`` of the rows is
+        shrunk again.
+        """
+        parts, squares = zip(*(cls._of(sample, rare) for sample in column_samples(points)), strict=True)
         unit, centre, deviation, weight = np.hstack([part._by_column for part in parts])
         return cls(
             unit, centre, deviation, weight, float(np.sqrt(sum(squares)) / points.shape[0] ** 0.5) or 1.0
@@ -139,16 +141,17 @@ class Scaler:
         return scaled
 
     @classmethod
-    def _of(cls, sample: ColumnSample, damp_rare: bool) -> tuple[Self, float]:
+    def _of(cls, sample: ColumnSample, rare: float) -> tuple[Self, float]:
         """The scaler of some columns but for its radius, and the sum of the squares that it makes of them."""
         largest = sample.largest()
         unit = np.where(largest > 0, largest, 1)
         centre, deviation = _moments(sample, sample.values / unit[sample.column])
         scaler = cls(unit, centre, np.where(deviation > 1e-14, deviation, np.inf), np.ones(len(unit)))
         scores = scaler._scores(sample.values, sample.column)
-        if damp_rare:
+        if rare:
+            # In standard deviations this is 0.8 for a Gaussian, and about √p for a value in the share p of the rows.
             typical = sample.mean(np.abs(scores - sample.median(scores)[sample.column]))
-            weight = np.minimum(typical / np.maximum(_SPREAD_OUT * _moments(sample, scores)[1], 1e-300), 1)
+            weight = np.minimum(typical / np.maximum(rare**0.5 * _moments(sample, scores)[1], 1e-300), 1)
             scaler = replace(scaler, weight=weight)
             scores *= weight[sample.column]
         return scaler, sample.sum_of_squares(scores)

@@ -35,7 +35,11 @@ class Quadratic:
     """The base kernel (0.3 + 0.6·⟨x, x′⟩)², whose halfspaces are bounded by conics."""
 
     def __call__(self, left: Points, right: Points) -> np.ndarray:
-        return (0.3 + 0.6 * inner(left, right)) ** 2
+        return self.of(inner(left, right))
+
+    def of(self, products: np.ndarray) -> np.ndarray:
+        """The kernel, from inner products."""
+        return (0.3 + 0.6 * products) ** 2
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,11 @@ class RBF:
         within("length", self.length, 1e-6, 1e100)
 
     def __call__(self, left: Points, right: Points) -> np.ndarray:
-        return np.exp(squared_distances(left, right) / (-2 * self.length**2))
+        return self.of(squared_distances(left, right))
+
+    def of(self, squares: np.ndarray) -> np.ndarray:
+        """The kernel, from squared distances."""
+        return np.exp(squares / (-2 * self.length**2))
 
 
 @dataclass(frozen=True)
@@ -124,9 +132,14 @@ def checked_kernel(kernel: Any, points: Points) -> Kernel:
 
 def squared_distances(left: Points, right: Points) -> np.ndarray:
     """‖x − x′‖² for every pair."""
-    squares = inner(left, -2 * right)
-    squares += squared_norms(left)[:, None]
-    squares += squared_norms(right)
+    return distances_from(inner(left, right), squared_norms(left), squared_norms(right))
+
+
+def distances_from(products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`squared_distances`, from the inner products and each side's squared norms."""
+    squares = -2 * products
+    squares += left[:, None]
+    squares += right
     return np.maximum(squares, 0, out=squares)
 
 

@@ -227,13 +227,13 @@ class PoolKernel(NamedTuple):
 
 POOL_LENGTHS = (0.5, 0.7)
 POOL_KERNELS = (
-    PoolKernel(8, linear=0.3, principal=0.2, graph=0.25, column=0.5),
+    PoolKernel(8, linear=0.3, principal=0.1, graph=0.25, column=0.5),
     PoolKernel(3, linear=0.35, principal=0.35, graph=0.3),
     PoolKernel(8, offset=1.0, wide=0.5, column=0.5),
     PoolKernel(8, quadratic=1.0),
-    PoolKernel(3, linear=0.1, principal=0.9),
+    PoolKernel(3, linear=0.2, principal=0.8),
     PoolKernel(8, narrow=0.2, graph=0.8),
-    PoolKernel(8, linear=1.0, column=0.2),
+    PoolKernel(6, linear=0.7, column=0.5),
     PoolKernel(8, narrow=1.0),
 )
 #: Twice the flip rate has this Beta distribution, whose peak at 0 allows for clean labels.
@@ -251,4 +251,4 @@ def relevance_prior(n_columns: int) -> tuple[float, float, float]:
 
 def sharpness_median(n_classes: int) -> float:
     """A Gaussian posterior understates a class's lead over its rivals, and the more so the more there are."""
-    return 1.2 * (n_classes / 2) ** 0.2
+    return 1.1 * (n_classes / 2) ** 0.3
