@@ -17,6 +17,7 @@ MODULES = (
     "posterior",
     "experiments",
     "kernel",
+    "active",
     "bisection",
     "flakiness",
     "selection",

@@ -1,36 +1,25 @@
-"""The kernel learners beside scikit-learn, scikit-activeml and cvxpy. The ``*_time`` ones want a quiet machine."""
+"""The kernel classifiers beside scikit-learn and cvxpy. The ``*_time`` ones want a quiet machine."""
 
-import time
 import warnings
 
 import numpy as np
-from scipy.stats import gmean
 from sklearn import datasets
 from sklearn.gaussian_process import GaussianProcessClassifier, kernels
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import bayes_gbs as gbs
+from bayes_gbs._math.gaussian import with_flips
 from benchmarks.harness import Figure, in_fresh_process, seconds
 from benchmarks.trained_tables import cases
 
 SPLITS = 10
 FLIPS = (0.0, 0.15)
 MOST_TRAINING_POINTS = 500
-LABEL_COUNTS = (10, 20, 30, 40, 50, 60)
-UNSEEN = (
-    "chess",
-    "diabetes",
-    "german_credit",
-    "heart_cleveland",
-    "sonar",
-    "spambase",
-    "thyroid",
-    "tic_tac_toe",
-)
+#: Tables of many classes that chose no default.
+MANY_UNSEEN = ("dxy", "letter", "page_blocks", "primary_tumor")
 
 
 def digits(zero, one):
@@ -60,13 +49,20 @@ def other_sets():
     }
 
 
-def unseen_sets():
-    """Every two-class table of cases, none of which chose a default."""
-    return {name: cases(name) for name in UNSEEN}
-
-
 def flipped(labels, rate, rng):
-    return labels ^ (rng.permutation(len(labels)) < round(rate * len(labels)))
+    """The labels, with the share ``rate`` of them changed to one of the other classes."""
+    changed, n_classes = rng.permutation(len(labels)) < round(rate * len(labels)), labels.max() + 1
+    return (labels + changed * rng.integers(1, n_classes, len(labels))) % n_classes
+
+
+def many_class_sets(names):
+    """Tables of cases, without the classes that have too few to split."""
+    found = {}
+    for name in names:
+        X, y = cases(name)
+        kept = np.bincount(y)[y] >= 5
+        found[name] = X[kept], np.unique(y[kept], return_inverse=True)[1]
+    return found
 
 
 def splits(examples, flip, count=SPLITS):
@@ -85,14 +81,18 @@ def scores(X, y, X_test, y_test, flip):
     grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.1, 0.3, 1, 3]) / X.shape[1]}
     probability = bayes.predict_proba(X_test)
     right = bayes.predict(X_test) == y_test
+    with warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    ):  # A class may be rarer than the folds.
+        svc = GridSearchCV(SVC(), grid, cv=3).fit(X, y)
     found = {
         "bayes": right.mean(),
-        "svc": GridSearchCV(SVC(), grid, cv=3).fit(X, y).score(X_test, y_test),
+        "svc": svc.score(X_test, y_test),
         "erm": gbs.KernelHalfspaceClassifier().fit(X, y).score(X_test, y_test),
         "claimed": probability.max(axis=1).mean(),
-        "true": flip + (1 - 2 * flip) * right.mean(),
+        "true": with_flips(right.mean(), flip, len(bayes.classes_)),
     }
-    if flip:
+    if flip and len(bayes.classes_) == 2:
         with warnings.catch_warnings(action="ignore"):
             peer = GaussianProcessClassifier(1.0 * kernels.RBF(X.shape[1] ** 0.5)).fit(X, y)
         found["loss"] = log_loss(y_test, probability)
@@ -109,10 +109,10 @@ def classification(sets, count):
             means.append(mean := {key: np.mean([run[key] for run in runs]) for key in runs[0]})
             yield Figure(
                 f"{name}, {flip:.0%} flipped: accuracy",
-                f"{mean['bayes']:.3f}",
+                f"{mean['bayes']:.3f} (confidence {mean['claimed'] - mean['true']:+.2f})",
                 f"SVC {mean['svc']:.3f}, ERM {mean['erm']:.3f}",
             )
-            if flip:
+            if "loss" in mean:
                 loss, peer = mean["loss"], mean["peer loss"]
                 yield Figure(
                     f"{name}, {flip:.0%} flipped: log loss",
@@ -137,80 +137,8 @@ def accuracy_elsewhere():
     yield from classification(other_sets(), 2)
 
 
-def our_curve(X, y, X_test, y_test, seed):
-    """At each of `LABEL_COUNTS`: the test error, and the mean confidence."""
-    learner, curve = gbs.ActiveLearner(X, seed=seed), []
-    for count in range(1, LABEL_COUNTS[-1] + 1):
-        row = learner.ask()
-        learner.tell(row, y[row])
-        if count in LABEL_COUNTS:
-            probability = learner.predict_proba(X_test)
-            curve.append([np.mean(probability.argmax(axis=1) != y_test), probability.max(axis=1).mean()])
-    return curve
-
-
-def peer_curve(estimator, X, y, X_test, y_test, seed):
-    """Uncertainty sampling, which is handed one label of each class to start from."""
-    from skactiveml.classifier import SklearnClassifier
-    from skactiveml.pool import UncertaintySampling
-
-    rng, known, curve = np.random.default_rng(seed), np.full(len(y), np.nan), []
-    for label in (0, 1):
-        known[rng.choice(np.flatnonzero(y == label))] = label
-    strategy = UncertaintySampling(random_state=seed)
-    model = SklearnClassifier(estimator, classes=[0, 1], random_state=seed)
-    for count in range(2, LABEL_COUNTS[-1] + 1):
-        with warnings.catch_warnings(action="ignore"):
-            model.fit(X, known)
-        if count in LABEL_COUNTS:
-            curve.append(np.mean(model.predict(X_test) != y_test))
-        (row,) = strategy.query(X, known, model, fit_clf=False)
-        known[row] = y[row]
-    return curve
-
-
-class MarginSVC(SVC):
-    """An SVC whose probabilities follow its margin. Platt scaling on a few labels would handicap it."""
-
-    def predict_proba(self, X):
-        one = (1 + np.tanh(self.decision_function(X))) / 2
-        return np.column_stack([1 - one, one])
-
-
-def active_learning(sets, count):
-    ratios, excess = [], []
-    for name, examples in sets.items():
-        for flip in FLIPS:
-            runs = [(*split, seed) for seed, split in enumerate(splits(examples, flip, count))]
-            error, claimed = np.mean([our_curve(*run) for run in runs], axis=(0, 1))
-            svc, logistic = (
-                np.mean([peer_curve(peer, *run) for run in runs])
-                for peer in (MarginSVC(C=3), LogisticRegression())
-            )
-            ratios.append(error / min(svc, logistic))
-            excess.append(claimed - (flip + (1 - 2 * flip) * (1 - error)))
-            yield Figure(
-                f"{name}, {flip:.0%} flipped: error",
-                f"{error:.3f} (ratio {ratios[-1]:.2f}, confidence {excess[-1]:+.2f})",
-                f"SVC {svc:.3f}, logistic {logistic:.3f}",
-            )
-    yield Figure("geometric mean of the ratios", f"{gmean(ratios):.2f}", "at most 0.9", gmean(ratios) <= 0.9)
-    yield Figure(
-        "stated confidence less accuracy, on equally noisy labels",
-        f"{min(excess):+.3f} to {max(excess):+.3f}",
-    )
-
-
-def active():
-    yield from active_learning(main_sets(), SPLITS)
-
-
-def active_elsewhere():
-    yield from active_learning(other_sets(), 5)
-
-
-def active_unseen():
-    yield from active_learning(unseen_sets(), SPLITS)
+def accuracy_many_classes():
+    yield from classification(many_class_sets(MANY_UNSEEN), 2)
 
 
 def nuts():
@@ -261,30 +189,4 @@ def growth_time():
             )
 
 
-def ask_time():
-    for n, n_labels in ((2000, 100), (2000, 500), (20_000, 100)):
-        X, y = cloud(n)
-        learner, times = gbs.ActiveLearner(X, seed=0), []
-        for _ in range(n_labels):
-            start = time.perf_counter()
-            row = learner.ask()
-            learner.tell(row, y[row])
-            times.append(1000 * (time.perf_counter() - start))
-        yield Figure(
-            f"ask and tell, pool of {n:,}, {n_labels} labels",
-            f"mean {np.mean(times):.0f} ms, median {np.median(times):.0f}, slowest {max(times):.0f}",
-            *(("mean under 50 ms", np.mean(times) < 50) if n == 2000 else ()),
-        )
-
-
-BENCHMARKS = [
-    accuracy,
-    accuracy_elsewhere,
-    active,
-    active_elsewhere,
-    active_unseen,
-    nuts,
-    solver_time,
-    growth_time,
-    ask_time,
-]
+BENCHMARKS = [accuracy, accuracy_elsewhere, accuracy_many_classes, nuts, solver_time, growth_time]

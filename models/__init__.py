@@ -16,6 +16,7 @@ from bayes_gbs.models._latent_labels import latent_labels
 from bayes_gbs.models._measurement_response import measurement_response
 from bayes_gbs.models._noise_rates import noise_rates
 from bayes_gbs.models._noisy_response import noisy_response
+from bayes_gbs.models._pool_halfspace import forecast_sharpness, pool_halfspace
 from bayes_gbs.models._shifted_numbers import shifted_numbers
 from bayes_gbs.models._table_response import case_response, table_response
 
@@ -24,11 +25,13 @@ __all__ = [
     "case_response",
     "flaky_bisection",
     "flaky_runs",
-    "shifted_numbers",
+    "forecast_sharpness",
     "kernel_halfspace",
     "latent_labels",
     "measurement_response",
     "noise_rates",
     "noisy_response",
+    "pool_halfspace",
+    "shifted_numbers",
     "table_response",
 ]

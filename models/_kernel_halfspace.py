@@ -75,12 +75,17 @@ def kernel_halfspace(
     noise = flip_rate(1.0, noise_shape)
     latent = opposed(features @ weights) if n_classes == 2 else features @ weights
     clean = class_chances(latent, steepness, residual, transfer)
-    if not features.shape[0]:
+    observe_labels(with_flips(clean, jnp.asarray(noise)[..., None], n_classes), labels)
+
+
+def observe_labels(chances: Any, labels: Any) -> None:
+    """The site ``labels``, from the chance of each class at each point. Those are the last two axes."""
+    n_points, n_classes = chances.shape[-2:]
+    if not n_points:
         observe_nothing("labels", labels)
         return
-    chances = with_flips(clean, jnp.asarray(noise)[..., None], n_classes)
     label = dist.Bernoulli(chances[..., 1]) if n_classes == 2 else dist.Categorical(chances)
-    with numpyro.plate("point", features.shape[0]):
+    with numpyro.plate("point", n_points):
         numpyro.sample("labels", label, obs=None if labels is None else jnp.asarray(labels))
 
 

@@ -20,7 +20,7 @@ from bayes_gbs._kernel.classes import ClassName, checked_classes, checked_labels
 from bayes_gbs._kernel.doubts import doubts
 from bayes_gbs._kernel.embedding import Embedded, Embedding
 from bayes_gbs._kernel.inputs import checked_points, packed_points, unpacked_points
-from bayes_gbs._kernel.mixture import checked_draws
+from bayes_gbs._kernel.mixture import Draws, checked_n_draws
 from bayes_gbs._support.checks import whole, within
 from bayes_gbs._support.text import listing, quoted
 from bayes_gbs._support.threads import one_thread
@@ -87,7 +87,9 @@ class ActiveLearner(Loop[HalfspaceBelief]):
             self._embedding = Embedding.fit(self._pool, len(classes))
         belief = HalfspaceBelief.start(self._embedding(self._pool), classes, {})
         stop = None if self._min_gain is None else outlook.Plateau(self._min_gain)
-        super().__init__(belief, policy=ErrorReduction(), stop=stop, confidence=None, budget=budget, seed=seed)
+        super().__init__(
+            belief, policy=ErrorReduction(), stop=stop, confidence=None, budget=budget, seed=seed
+        )
 
     @property
     def classes(self) -> tuple[ClassName, ...]:
@@ -97,7 +99,10 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     @property
     def known(self) -> dict[int, ClassName]:
         """The labels from `tell_known`, by row."""
-        return _known(changes_of(self))
+        known = self.initial.halfspace
+        return {
+            int(row): self.classes[place] for row, place in sorted(zip(known.rows, known.labels, strict=True))
+        }
 
     def tell_known(self, labels: Any) -> None:
         """Learn from labels that are already known. They spend no budget and are no part of `history`.
@@ -108,7 +113,9 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         places = checked_labels(self.classes, len(self.initial.queries), labels)
         with self._lock:
             if asked := [row for row, label in self.history if row in places and label is not None]:
-                raise ValueError(f"rows {listing(asked)} were answered by tell; leave them out, or tell them again")
+                raise ValueError(
+                    f"rows {listing(asked)} were answered by tell; leave them out, or tell them again"
+                )
             if places:
                 change = {"known": [[row, self.classes[place]] for row, place in places.items()]}
                 add_change(self, partial(_knowing, self.initial.halfspace.pool, self.classes), change)
@@ -142,7 +149,11 @@ class ActiveLearner(Loop[HalfspaceBelief]):
 
         belief, names = self.belief, class_array(self.classes)
         found = doubts(belief.halfspace, belief.sharpness.value)
-        table = {"label": names[belief.halfspace.labels], "probability_wrong": found.wrong, "instead": names[found.rival]}
+        table = {
+            "label": names[belief.halfspace.labels],
+            "probability_wrong": found.wrong,
+            "instead": names[found.rival],
+        }
         frame = pd.DataFrame(table, pd.Index(belief.halfspace.rows, name="row"))
         return frame.sort_values("probability_wrong", ascending=False, kind="stable")
 
@@ -152,7 +163,11 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         The answer +1 is the second class. With more than two, a query is a pair (row, class). The pool may have up to
         5,000 rows.
         """
-        raise NotImplementedError
+        belief, pool = self.belief, self.belief.halfspace.pool
+        n_draws = checked_n_draws(n_draws, len(pool), len(self.classes))
+        return as_problem(
+            Draws.of(*belief.draws(pool, n_draws, np.random.default_rng(self.seed))), self.classes
+        )
 
     def settings(self) -> dict[str, Any]:
         """The pool, the classes, the known labels and when to stop."""
@@ -190,12 +205,9 @@ def restore(settings: dict[str, Any]) -> ActiveLearner:
     return learner
 
 
-def _known(changes: Sequence[Change]) -> dict[int, Any]:
-    return {row: label for change in changes for row, label in change["known"]}
-
-
 def _knowing(pool: Embedded, classes: tuple[ClassName, ...], changes: Sequence[Change]) -> HalfspaceBelief:
-    return HalfspaceBelief.start(pool, classes, checked_labels(classes, len(pool), _known(changes)))
+    known = {row: label for change in changes for row, label in change["known"]}
+    return HalfspaceBelief.start(pool, classes, checked_labels(classes, len(pool), known))
 
 
 def _check_size(pool: Any) -> None:

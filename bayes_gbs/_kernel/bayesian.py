@@ -15,7 +15,7 @@ from bayes_gbs._kernel.estimator import KernelClassifier
 from bayes_gbs._kernel.evidence import fit_kernels
 from bayes_gbs._kernel.inputs import Matrix, Scaler
 from bayes_gbs._kernel.kernels import RBF, Kernel, Linear, WithOffset, checked_kernel
-from bayes_gbs._kernel.mixture import MOST_DRAWS, Draws, Mixture, Posterior, checked_draws
+from bayes_gbs._kernel.mixture import MOST_DRAWS, Draws, Mixture, Posterior, checked_n_draws
 from bayes_gbs._kernel.points import Points
 from bayes_gbs._math.information import log_sum
 from bayes_gbs._support.checks import seed_from, whole
@@ -116,7 +116,8 @@ class BayesianKernelHalfspace(KernelClassifier):
         draws × points × ``classes_``, of at most 20 million numbers.
         """
         points = self._scaled(X)
-        return checked_draws(self._fitted, points, n_draws, self._seed, len(self.classes_))
+        n_draws = checked_n_draws(n_draws, len(points), len(self.classes_))
+        return self._fitted.draw(points, n_draws, np.random.default_rng(self._seed))
 
     def to_problem(self, X: Any, n_draws: int = 200) -> Problem:
         """A `Problem` whose hypotheses are draws and whose queries are the rows of ``X``.

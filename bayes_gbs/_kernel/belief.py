@@ -57,7 +57,9 @@ class HalfspaceBelief(Belief):
     posterior = np.zeros(0)
 
     @classmethod
-    def start(cls, pool: Embedded, classes: tuple[ClassName, ...], known: Mapping[int, int]) -> HalfspaceBelief:
+    def start(
+        cls, pool: Embedded, classes: tuple[ClassName, ...], known: Mapping[int, int]
+    ) -> HalfspaceBelief:
         """The belief given ``known``, from rows to the places of their classes.
 
         Each group of them is forecast from those before it, in an order that owes nothing to how they were sorted.
@@ -121,6 +123,13 @@ class HalfspaceBelief(Belief):
         with one_thread():
             return np.concatenate([wanted(self.forecast(points[start : start + _BLOCK])) for start in starts])
 
+    def draws(
+        self, points: Embedded, n_draws: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Joint draws of f (draws × points × classes), the steepness and the flip rate."""
+        with one_thread():
+            return self.forecast(points).draw(np.full(n_draws, self.sharpness.value), rng)
+
     @cached_property
     def clean(self) -> np.ndarray:
         """The probability of each class at each row of the pool, before flips."""
@@ -148,8 +157,7 @@ class HalfspaceBelief(Belief):
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """The label of every row, before flips."""
-        with one_thread():
-            (latent,), steepness, _ = self.forecast(self.halfspace.pool).draw(np.array([self.sharpness.value]), rng)
+        (latent,), steepness, _ = self.draws(self.halfspace.pool, 1, rng)
         return class_array(self.classes)[drawn(ep.chances(latent, 0.0, steepness), rng.random(len(latent)))]
 
     def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
@@ -157,7 +165,9 @@ class HalfspaceBelief(Belief):
         processes, n_classes = self.halfspace.processes, len(self.classes)
         process = processes[rng.choice(len(processes), p=self.halfspace.weights)]
         rate, labels = rng.choice(ep.NOISES, p=np.exp(normalised(process.log_joint))), self._places(truth)
-        labels = (labels + (rng.random(len(labels)) < rate) * rng.integers(1, n_classes, len(labels))) % n_classes
+        labels = (
+            labels + (rng.random(len(labels)) < rate) * rng.integers(1, n_classes, len(labels))
+        ) % n_classes
         return lambda row: self.classes[labels[self.index(row)]]
 
     def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
@@ -169,7 +179,9 @@ class HalfspaceBelief(Belief):
 
     def _places(self, truth: Any) -> np.ndarray:
         if np.shape(truth)[:1] != (len(self.queries),):
-            raise ValueError(f"the truth of an active learner is a label for each of its {len(self.queries):,} rows")
+            raise ValueError(
+                f"the truth of an active learner is a label for each of its {len(self.queries):,} rows"
+            )
         return np.array([class_of(self.classes, row, label) for row, label in enumerate(truth)])
 
     def _sharpness_after(self, rows: np.ndarray, labels: np.ndarray) -> Sharpness:

@@ -19,7 +19,9 @@ ClassName: TypeAlias = str | int | float | bool | tuple[Any, ...]
 def checked_classes(classes: Any) -> tuple[ClassName, ...]:
     """The classes as plain values, which a saved file can hold."""
     if isinstance(classes, str | bytes | Mapping) or not isinstance(classes, Iterable) or _is_scalar(classes):
-        raise ValueError(f"classes must list the possible labels, as in ['ham', 'spam'], not {quoted(classes)}")
+        raise ValueError(
+            f"classes must list the possible labels, as in ['ham', 'spam'], not {quoted(classes)}"
+        )
     if isinstance(classes, Set):
         raise ValueError("classes orders the columns of predict_proba, and a set has no order; use sorted()")
     names = tuple(_plain(name) for name in classes)
@@ -64,7 +66,9 @@ def checked_labels(classes: tuple[ClassName, ...], n_rows: int, labels: Any) -> 
             )
         pairs = enumerate(labels)
     else:
-        raise ValueError(f"give a dict from row numbers to labels, or a label for every row, not {quoted(labels)}")
+        raise ValueError(
+            f"give a dict from row numbers to labels, or a label for every row, not {quoted(labels)}"
+        )
     given = {whole("a row number of the pool", row, most=n_rows - 1): label for row, label in pairs}
     return {row: class_of(classes, row, label) for row, label in given.items() if pd.isna(label) is not True}
 

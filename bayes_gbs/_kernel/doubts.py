@@ -22,6 +22,8 @@ class Doubts(NamedTuple):
 
 def doubts(posterior: PoolPosterior, sharpness: float) -> Doubts:
     """EP's cavities are leave-one-out posteriors already, so one run does it for all labels."""
+    if not len(posterior.labels):
+        return Doubts(np.zeros(0), np.zeros(0), np.zeros(0, int))
     n_classes, own = posterior.n_classes, (np.arange(len(posterior.labels)), posterior.labels)
     surprises, true = np.zeros(len(posterior.labels)), np.zeros((len(posterior.labels), n_classes))
     with one_thread():

@@ -75,7 +75,9 @@ class Embedding:
         for part in progress(list(blocks(points)), "placing points"):
             products = inner(part, self.anchors)
             principal.append(products @ self.directions)
-            graph.append(graph_coordinates(distances_from(products, squared_norms(part), anchor_squares), self.modes))
+            graph.append(
+                graph_coordinates(distances_from(products, squared_norms(part), anchor_squares), self.modes)
+            )
         own = columns(points, self.columns) * self.column_scale
         return Embedded(points, squared_norms(points), np.vstack(principal), np.vstack(graph), own)
 

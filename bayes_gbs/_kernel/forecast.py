@@ -76,11 +76,15 @@ class Forecast:
     def log_likelihood(self, labels: np.ndarray) -> np.ndarray:
         """The log probability of a label for each point, under each sharpness of `GRID`."""
         scores = GRID[:, None, None, None] * self.scores
-        chances = lead(scores.reshape(-1, self.n_classes), np.resize(labels, scores.shape[:-1]).ravel()).chance
+        chances = lead(
+            scores.reshape(-1, self.n_classes), np.resize(labels, scores.shape[:-1]).ravel()
+        ).chance
         answered = with_flips(chances.reshape(scores.shape[:-1]), self._noise[:, None], self.n_classes)
         return np.log(self.weights @ answered).sum(axis=1)
 
-    def draw(self, sharpness: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw(
+        self, sharpness: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each of ``sharpness``, a joint draw of f (draws × points × classes), the steepness and the flip rate."""
         chosen = rng.choice(len(self.weights), len(sharpness), p=self.weights)
         latent = np.empty((len(chosen), len(self.points), self.n_classes))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -72,15 +72,11 @@ class Draws:
         return cls(kept, steepness, noise, probability)
 
 
-class Drawable(Protocol):
-    """A posterior that can be drawn from."""
-
-    def draw(self, points: Any, n_draws: int, rng: np.random.Generator) -> Draws:
-        """Joint draws at the points."""
-
-
-class Posterior(Drawable, Protocol):
+class Posterior(Protocol):
     """What the fast approximation and NUTS both provide."""
+
+    def draw(self, points: Points, n_draws: int, rng: np.random.Generator) -> Draws:
+        """Joint draws at the points."""
 
     def probability(self, points: Points, flips: bool) -> np.ndarray:
         """The chance of each class, after flips or before them, as points × classes."""
@@ -175,16 +171,16 @@ def latent_draws(basis: Basis, weights: np.ndarray, points: Points, rng: np.rand
     return latent
 
 
-def checked_draws(posterior: Drawable, points: Sized, n_draws: int, seed: int, n_classes: int = 2) -> Draws:
-    """Draws of a size that memory and time allow."""
+def checked_n_draws(n_draws: int, n_points: int, n_classes: int) -> int:
+    """A number of joint draws that memory and time allow."""
     n_draws = whole("n_draws", n_draws, least=1, most=MOST_DRAWS)
-    if len(points) > MOST_JOINT_POINTS:
+    if n_points > MOST_JOINT_POINTS:
         raise ValueError(
-            f"joint draws are limited to {MOST_JOINT_POINTS:,} points, not {len(points):,}; pass a sample"
+            f"joint draws are limited to {MOST_JOINT_POINTS:,} points, not {n_points:,}; pass a sample"
         )
-    if n_classes > 2 and n_draws * len(points) * n_classes > _MOST_SCORES:
+    if n_classes > 2 and n_draws * n_points * n_classes > _MOST_SCORES:
         raise ValueError(
-            f"{n_draws:,} draws × {len(points):,} points × {n_classes} classes is past the limit of "
-            f"{_MOST_SCORES:,}; lower n_draws to {_MOST_SCORES // (len(points) * n_classes):,}, or pass fewer points"
+            f"{n_draws:,} draws × {n_points:,} points × {n_classes} classes is past the limit of "
+            f"{_MOST_SCORES:,}; lower n_draws to {_MOST_SCORES // (n_points * n_classes):,}, or pass fewer points"
         )
-    return posterior.draw(points, n_draws, np.random.default_rng(seed))
+    return n_draws

@@ -34,7 +34,9 @@ def accuracy(belief: HalfspaceBelief, flips: bool, prob: float, rng: np.random.G
     mean = float(belief.over(pool, lambda at: _confidence(at, flips)).mean())
     with one_thread():
         forecast = belief.forecast(_sample(pool))
-        latent, steepness, noise = forecast.draw(rng.choice(GRID, _DRAWS, p=np.exp(belief.sharpness.log_masses)), rng)
+        latent, steepness, noise = forecast.draw(
+            rng.choice(GRID, _DRAWS, p=np.exp(belief.sharpness.log_masses)), rng
+        )
     latent += np.sqrt(ep.jitter(steepness))[:, None, None] * rng.standard_normal(latent.shape)
     shares = (latent.argmax(axis=-1) == forecast.answered.argmax(axis=1)).mean(axis=1)
     if flips:

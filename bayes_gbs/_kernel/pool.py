@@ -25,7 +25,6 @@ from bayes_gbs._math.priors import POOL_KERNELS, POOL_NOISE, PoolKernel
 
 RANK = 256
 _LOG_NOISE_PRIOR = ep.log_noise_prior(*POOL_NOISE)
-_WIDENING = 0.0
 _SLACK = 1e-8
 
 
@@ -100,7 +99,9 @@ class PoolPosterior:
     @cached_property
     def weights(self) -> np.ndarray:
         """The posterior probability of each kernel."""
-        return np.exp(normalised(log_sum(np.array([process.log_joint for process in self.processes]), axis=1)))
+        return np.exp(
+            normalised(log_sum(np.array([process.log_joint for process in self.processes]), axis=1))
+        )
 
     def at(self, points: Embedded, processes: Sequence[Process]) -> list[Latent]:
         """Some of the processes, at any points."""
@@ -169,14 +170,18 @@ class PoolPosterior:
                 self.labels,
                 self.n_classes,
                 kernel.steepness,
-                sites=np.vstack([np.pad(process.sites, [(0, n - len(process.sites)), (0, 0)]), process.column_sites]),
+                sites=np.vstack(
+                    [np.pad(process.sites, [(0, n - len(process.sites)), (0, 0)]), process.column_sites]
+                ),
                 sweeps=sweeps,
-                widening=_WIDENING,
+                widening=0.0,  # So few sweeps would not settle otherwise.
                 log_prior=_LOG_NOISE_PRIOR,
                 relevance=Relevance(n_columns) if n_columns else None,
             )
             # From EP's weights to φ, where the columns come first so that a landmark can be appended.
-            to_features = np.roll(block_diag(mixing, kernel.column**0.5 * np.eye(n_columns)), n_columns, axis=0)
+            to_features = np.roll(
+                block_diag(mixing, kernel.column**0.5 * np.eye(n_columns)), n_columns, axis=0
+            )
             spread, prior = to_features @ fit.root.T, to_features[:, : mixing.shape[1]]
             mean, explained = to_features @ fit.mean, prior @ prior.T - spread @ spread.T
             log_joint = fit.log_noise + fit.log_evidence

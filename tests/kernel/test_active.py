@@ -5,21 +5,19 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm
-from sklearn.datasets import make_moons
-from sklearn.metrics import log_loss
+from scipy import sparse
+from sklearn.datasets import make_blobs, make_moons
 
 import bayes_gbs as gbs
 from bayes_gbs import ActiveLearner
-from bayes_gbs._kernel import active, ep, pool
-from bayes_gbs._kernel.choice import Forecast, shortlist
 from bayes_gbs._kernel.inputs import Scaler
-from bayes_gbs._kernel.kernels import RBF
-from bayes_gbs._math.information import binary_entropy
 from bayes_gbs._support.packing import pack
 
 X, Y = make_moons(300, noise=0.15, random_state=0)
 X_TEST, Y_TEST = make_moons(1000, noise=0.15, random_state=1)
+BLOBS, BLOB = make_blobs(300, 4, centers=5, cluster_std=2.5, random_state=0)
+NAMES = ["ant", "bee", "cat", "dog", "eel"]
+ANIMALS = np.array(NAMES)[BLOB]
 
 
 def taught(n_labels, labels=Y, points=X, **options):
@@ -109,7 +107,14 @@ def test_a_saved_learner_resumes_exactly(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "damage", [{"pool": pack(np.full((300, 2), np.nan))}, {"pool": pack(X[:1])}, {"pool": 3}, {"seed": None}]
+    "damage",
+    [
+        *({"pool": pool} for pool in (pack(np.full((300, 2), np.nan)), pack(X[:1]), 3)),
+        {"seed": None},
+        {"classes": ["a", "b"]},
+        {"changes": [{"at": 0, "known": [[300, 1]]}]},
+        {"changes": [{"at": 0, "known": [[3, 2]]}]},
+    ],
 )
 def test_damaged_settings_are_refused(tmp_path, damage):
     path = tmp_path / "pool.json"
@@ -155,79 +160,6 @@ def test_columns_must_be_those_of_the_pool():
         learner.predict(X[:, :1])
 
 
-def test_steps_between_runs_of_ep_equal_the_gaussian_of_their_sites():
-    kernel, signs = RBF(0.7), 2.0 * Y[:12] - 1
-    process = pool.start(kernel, X)
-    for row, sign in enumerate(signs):
-        process = pool.observe(process, X, row, sign)
-        if row == 6:
-            process = pool.revisit(process, X, np.arange(7), signs[:7])
-    gram = kernel(X, X)
-    precision, shift = process.sites
-    gain = np.linalg.solve(np.eye(12) + precision[:, None] * gram[:12, :12], np.diag(precision))
-    covariance = gram - gram[:, :12] @ gain @ gram[:12]
-    assert process.mean == pytest.approx(covariance[:, :12] @ shift, abs=1e-6)
-    assert process.variance == pytest.approx(covariance.diagonal(), abs=1e-6)
-    assert pool.covariance(process, X, [40])[0] == pytest.approx(covariance[40], abs=1e-6)
-
-
-def test_disagreement_is_near_the_information_by_importance_sampling():
-    rng, rows, kernels = np.random.default_rng(0), np.arange(6), (RBF(0.4), RBF(1.5))
-    points, signs = X[:30], 2.0 * Y[:6] - 1
-    processes = []
-    for kernel in kernels:
-        process = pool.start(kernel, points)
-        for row in rows:
-            process = pool.observe(process, points, row, signs[row])
-        processes.append(pool.revisit(process, points, rows, signs))
-    latent = np.vstack([rng.multivariate_normal(np.zeros(30), k(points, points), 20_000) for k in kernels])
-    noise = rng.beta(1, ep.NOISE_SHAPE, (len(latent), 1)) / 2
-    chances = noise + (1 - 2 * noise) * gbs.kernel.erf(latent, pool.STEEPNESS)
-    weights = np.where(signs > 0, chances[:, rows], 1 - chances[:, rows]).prod(axis=1)
-    weights /= weights.sum()
-    information = binary_entropy(weights @ chances) - weights @ binary_entropy(chances)
-    assert Forecast(tuple(processes)).disagreement()[6:] == pytest.approx(information[6:], abs=0.07)
-
-
-def test_the_moves_of_a_label_are_near_those_of_telling_it():
-    points, signs = X[:80], 2.0 * Y[:80] - 1
-    processes = tuple(pool.start(kernel, points) for kernel in (RBF(0.4), RBF(1.5)))
-    for row in range(6):
-        processes = tuple(pool.observe(process, points, row, signs[row]) for process in processes)
-
-    def believed(processes):
-        weights = np.exp([process.log_evidence for process in processes])
-        chances = [ep.chance(process.mean, process.variance, pool.STEEPNESS) for process in processes]
-        return weights.sum(), weights @ chances / weights.sum()
-
-    forecast = Forecast(processes)
-    for row in np.argsort(-forecast.disagreement())[:5]:
-        (yes, if_yes), (no, if_no) = (
-            believed([pool.observe(process, points, row, sign) for process in processes]) for sign in (1, -1)
-        )
-        told = np.abs(if_yes - if_no) * (yes * no) ** 0.5 / (yes + no)
-        (moves,) = forecast.moves(points, np.array([row]), np.arange(80))
-        assert np.abs(moves - told).sum() < 0.2 * told.sum()
-
-
-def test_errors_saved_in_a_large_pool_are_near_their_full_sum():
-    process, rows = pool.start(RBF(0.5), X_TEST), np.arange(20, 30)
-    for row in range(20):
-        process = pool.observe(process, X_TEST, row, 2.0 * Y_TEST[row] - 1)
-    forecast = Forecast((process,))
-    margins = np.abs(ep.chance(process.mean, process.variance, pool.STEEPNESS) - 0.5)
-    moves = forecast.moves(X_TEST, rows, np.arange(len(X_TEST)))
-    normal = norm.ppf((np.arange(400) + 0.5) / 400)
-    saved = np.maximum(np.abs(moves[..., None] * normal) - margins[:, None], 0).mean(axis=2).sum(axis=1)
-    assert forecast.errors_saved(X_TEST, rows) == pytest.approx(saved, abs=0.1 * saved.max())
-
-
-def test_the_shortlist_starts_with_the_best_and_skips_what_was_asked():
-    assert shortlist(np.array([1, -np.inf, 3, 2])).tolist() == [2, 3, 0]
-    rows = shortlist(np.arange(10_000.0))
-    assert (rows[0], rows[-1], len(rows)) == (9999, 9400, 24)
-
-
 def test_lone_outliers_are_left_unasked():
     rng = np.random.default_rng(0)
     points = np.vstack(
@@ -239,20 +171,10 @@ def test_lone_outliers_are_left_unasked():
 
 def test_nearly_constant_columns_are_damped():
     points = np.column_stack([X[:, 0], np.arange(300) % 2, np.arange(300) < 3])
-    smooth, even, rare = Scaler.fit(points, damp_rare=True)(points).std(axis=0)
+    smooth, even, rare = Scaler.fit(points, rare=0.5)(points).std(axis=0)
     plain = Scaler.fit(points)(points).std(axis=0)
     assert smooth / even == pytest.approx(plain[0] / plain[1])
     assert rare / even < plain[2] / plain[1] / 5
-
-
-def test_discounting_unseen_variance_improves_held_out_probabilities(monkeypatch):
-    rng = np.random.default_rng(0)
-    points = rng.normal(size=(1300, 30)) + rng.choice([-0.3, 0.3], (1300, 1))
-    labels = (points.sum(axis=1) > 0) ^ (rng.random(1300) < 0.1)
-    learner = taught(20, labels, points[:300])
-    discounted = log_loss(labels[300:], learner.predict_proba(points[300:]))
-    monkeypatch.setattr(active, "_UNSEEN_SHARE", 1.0)
-    assert discounted < log_loss(labels[300:], learner.predict_proba(points[300:])) - 0.01
 
 
 def test_draws_become_a_problem_that_can_be_simulated():
@@ -260,3 +182,141 @@ def test_draws_become_a_problem_that_can_be_simulated():
     assert (len(problem.hypotheses), len(problem.queries)) == (16, 40)
     errors = gbs.simulate(problem, steps=30, trials=50, seed=0)["posterior"]["error"].mean(["chain", "draw"])
     assert errors[-1] < errors[0] / 2
+
+
+def test_many_classes_keep_their_names_and_their_order():
+    forward, backward = (taught(25, ANIMALS, BLOBS, classes=names) for names in (NAMES, NAMES[::-1]))
+    assert (forward.predict(BLOBS) == ANIMALS).mean() > 0.85
+    assert forward.history == backward.history
+    assert forward.predict_proba(BLOBS) == pytest.approx(backward.predict_proba(BLOBS)[:, ::-1], abs=1e-6)
+    problem = forward.to_problem(5)
+    assert list(problem.queries[4:6]) == [(0, "eel"), (1, "ant")]
+    with pytest.raises(ValueError, match="Did you mean 'cat'|did you mean 'cat'"):
+        forward.tell(forward.ask(), "Cat")
+
+
+def test_classes_of_any_type_come_back_from_a_file_as_they_were(tmp_path):
+    classes = ("1", 1, 2.5, ("a", 2), False)
+    learner = ActiveLearner(X[:10], classes=classes, seed=0)
+    for row, label in enumerate(classes):
+        learner.tell(row, label)
+    learner.tell_known({9: ("a", 2)})
+    learner.save(tmp_path / "pool.json")
+    again = gbs.load(tmp_path / "pool.json")
+    assert repr((again.classes, again.history, again.known)) == repr(
+        (classes, learner.history, {9: ("a", 2)})
+    )
+    assert again.predict(X[:5]).tolist() == list(classes)
+
+
+@pytest.mark.parametrize(
+    ("classes", "message"),
+    [
+        ("ab", "must list"),
+        (3, "must list"),
+        ({"a", "b"}, "no order"),
+        (["a"], "from 2 to 100"),
+        (range(101), "from 2 to 100"),
+        (["a", None], "must be text"),
+        ([0, np.nan], "must be text"),
+        ([1, 1.0], "more than once"),
+    ],
+)
+def test_bad_classes(classes, message):
+    with pytest.raises(ValueError, match=message):
+        ActiveLearner(X, classes=classes)
+
+
+def test_a_sparse_pool_acts_as_its_dense_copy_and_can_be_saved(tmp_path):
+    rng = np.random.default_rng(0)
+    dense = rng.normal(size=(120, 400)) * (rng.random((120, 400)) < 0.05)
+    labels = (dense[:, :100].sum(axis=1) > 0).astype(int)
+    full, thin = (taught(15, labels, points) for points in (dense, sparse.coo_matrix(dense)))
+    assert full.history == thin.history
+    assert thin.predict_proba(dense) == pytest.approx(full.predict_proba(sparse.csr_array(dense)), abs=1e-5)
+    thin.save(tmp_path / "thin.json")
+    assert (gbs.load(tmp_path / "thin.json").predict_proba(dense) == thin.predict_proba(dense)).all()
+
+
+def test_known_labels_spend_no_budget_and_are_never_asked_for():
+    learner = ActiveLearner(X, budget=5, seed=0)
+    learner.tell_known([*Y[:290], *[None] * 5, *[np.nan] * 5])
+    assert learner.history == () and learner.known == dict(enumerate(Y[:290]))
+    assert (learner.predict(X_TEST) == Y_TEST).mean() > 0.97
+    assert learner.run(Y.__getitem__).n_queries == 5 and min(dict(learner.history)) >= 290
+
+
+def test_known_labels_can_be_corrected_undone_and_saved(tmp_path):
+    learner, before = taught(6), taught(6).predict_proba(X)
+    free = [row for row in range(40) if row not in dict(learner.history)]
+    learner.tell_known({row: 1 - Y[row] for row in free})
+    learner.tell_known({row: Y[row] for row in reversed(free)})
+    at_once = ActiveLearner(X, seed=0)
+    at_once.tell_known({row: Y[row] for row in free})
+    for told in learner.history:
+        at_once.tell(*told)
+    learner.save(tmp_path / "pool.json")
+    for other in (at_once, gbs.load(tmp_path / "pool.json")):
+        assert (other.predict_proba(X) == learner.predict_proba(X)).all()
+    learner.undo(), learner.undo()
+    assert learner.known == {} and (learner.predict_proba(X) == before).all()
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([0, 1], "2 labels for 300 rows"),
+        ({300: 0}, "row number"),
+        ({5: 2}, "row 5"),
+        ({0: 1}, "answered by tell"),
+        ("01", "give a dict"),
+    ],
+)
+def test_bad_known_labels_change_nothing(labels, message):
+    learner = ActiveLearner(X, seed=0)
+    learner.tell(0, 0), learner.tell_known({1: 1})
+    with pytest.raises(ValueError, match=message):
+        learner.tell_known(labels)
+    with pytest.raises(ValueError, match="tell_known"):
+        learner.tell(1, 0)
+    assert (learner.history, learner.known) == (((0, 0),), {1: 1})
+
+
+@pytest.mark.parametrize(("points", "truth"), [(X, Y), (BLOBS, BLOB)])
+def test_the_accuracy_is_estimated_with_and_without_flips(points, truth):
+    rng, n_classes = np.random.default_rng(0), truth.max() + 1
+    noisy = (truth + (rng.random(300) < 0.15) * rng.integers(1, n_classes, 300)) % n_classes
+    learner = ActiveLearner(points, classes=range(n_classes), seed=0)
+    assert learner.accuracy().mean == pytest.approx(1 / n_classes)
+    learner.tell_known({row: noisy[row] for row in range(120)})
+    for flips, labels in ((True, noisy), (False, truth)):
+        estimate, true = learner.accuracy(flips=flips, prob=0.95), (learner.predict(points) == labels).mean()
+        assert estimate.low <= true <= estimate.high < estimate.low + 0.25
+        assert estimate.mean == pytest.approx(learner.predict_proba(points, flips=flips).max(axis=1).mean())
+
+
+@pytest.mark.parametrize(("points", "truth"), [(X, Y), (BLOBS, BLOB)])
+def test_the_suspects_are_the_labels_that_were_changed(points, truth):
+    n_classes, changed = truth.max() + 1, [3, 30, 60, 90]
+    labels = (truth + np.isin(np.arange(300), changed)) % n_classes
+    learner = ActiveLearner(points, classes=range(n_classes), seed=0)
+    assert learner.suspects().empty
+    learner.tell_known(dict(enumerate(labels[:90])))
+    learner.tell(90, labels[90])
+    suspects = learner.suspects()
+    assert set(changed) <= set(suspects.index[:6]) and len(suspects) == 91
+    assert suspects.loc[changed, "instead"].tolist() == truth[changed].tolist()
+    assert suspects["label"].tolist() == labels[suspects.index].tolist()
+
+
+def test_it_stops_on_a_plateau_where_little_is_left_to_gain(tmp_path):
+    learner = ActiveLearner(X, seed=0, min_gain=0.01)
+    result = learner.run(Y.__getitem__)
+    assert result.reason == "plateau" and result.n_queries < 100
+    assert (learner.predict(X_TEST) == Y_TEST).mean() > 0.97
+    learner.save(tmp_path / "pool.json")
+    assert gbs.load(tmp_path / "pool.json").result == result
+
+
+def test_labels_of_one_class_alone_are_no_plateau():
+    assert ActiveLearner(X, seed=0, min_gain=0.01, budget=50).run(lambda row: 0).reason == "budget"

@@ -29,7 +29,7 @@ def table(n, seed):
     return np.column_stack([X, np.zeros(n), np.full(n, 0.1), 1e3 + rng.normal(size=n)])
 
 
-def scaled_by_definition(X, new, damp_rare):
+def scaled_by_definition(X, new, rare):
     varies = np.ptp(X, axis=0) > 0
 
     def scores(points):
@@ -37,21 +37,21 @@ def scaled_by_definition(X, new, damp_rare):
         return np.where(abs(z) > 2, np.sign(z) * (2 + np.log(np.maximum(abs(z), 2) - 1)), z)
 
     own = scores(X)
-    spread = abs(own - np.median(own, axis=0)).mean(axis=0) / np.where(varies, 0.7 * own.std(axis=0), 1)
-    weight = np.minimum(spread, 1) if damp_rare else 1
+    spread = abs(own - np.median(own, axis=0)).mean(axis=0) / np.where(varies, own.std(axis=0), 1)
+    weight = np.minimum(spread / rare**0.5, 1) if rare else 1
     return scores(new) * weight / np.sqrt(((own * weight) ** 2).sum(axis=1).mean())
 
 
-@given(n=st.integers(2, 30), seed=st.integers(0, 99), damp_rare=st.booleans())
-def test_scaling_follows_its_definition_in_blocks_and_when_sparse(n, seed, damp_rare):
+@given(n=st.integers(2, 30), seed=st.integers(0, 99), rare=st.sampled_from([0, 0.1, 0.5]))
+def test_scaling_follows_its_definition_in_blocks_and_when_sparse(n, seed, rare):
     X, new = table(n, seed), np.vstack([table(4, seed + 1), np.zeros(8)])
     tame = [1, 1e200, 1e-200, 1, 1, 1, 1, 1]
-    expected = scaled_by_definition(X * tame, new * tame, damp_rare)
+    expected = scaled_by_definition(X * tame, new * tame, rare)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(samples, "_BLOCK_CELLS", 3 * n)
         patch.setattr(inputs, "_BLOCK_CELLS", 16)
         for fitted_on in (X, sparse.csr_array(X)):
-            scaler = Scaler.fit(fitted_on, damp_rare=damp_rare)
+            scaler = Scaler.fit(fitted_on, rare=rare)
             assert scaler(new) == pytest.approx(expected, abs=1e-7)
             assert dense(scaler(sparse.csr_array(new))) == pytest.approx(expected, abs=1e-7)
 
@@ -126,7 +126,7 @@ def test_a_float32_pool_is_scaled_without_full_size_temporaries(monkeypatch):
     monkeypatch.setattr(samples, "_BLOCK_CELLS", 2**14)
     X = checked_points("X", np.random.default_rng(0).standard_normal((2000, 500), np.float32))
     assert X.dtype == np.float32
-    assert peak_bytes(lambda: Scaler.fit(X, damp_rare=True)) < X.nbytes / 4
+    assert peak_bytes(lambda: Scaler.fit(X, rare=0.5)) < X.nbytes / 4
     scaler = Scaler.fit(X)
     assert peak_bytes(lambda: scaler(X)) < 2.4 * X.nbytes
     assert (scaler(X[:9]) == Scaler.fit(X.astype(float))(X[:9].astype(float))).all()

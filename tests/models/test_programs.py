@@ -92,6 +92,16 @@ def kernel(features=SIGNS, labels=(1, 0, 1)):
     models.kernel_halfspace(features, labels, residual=0.1, steepness_prior=(1 + share(), 0.5))
 
 
+def pooled(features=TERMS, labels=(1, 0, 2)):
+    kernels = {"steepness": [1, 2, 3], "column_variance": jnp.array([0, share(), 1])}
+    models.pool_halfspace(features, features[0], labels, n_classes=3, **kernels)
+
+
+def sharpened(scores=TERMS, labels=(1, 0, 1)):
+    each = np.ones(scores.shape[:2])
+    models.forecast_sharpness(scores, labels, weights=each / 3, noise=each * share() / 2)
+
+
 def labelled(labels=(0, -1, -1)):
     prior = {"shares": [0.4, 0.6], "means": np.eye(2, 4), "covariance": np.eye(4), "novelty": (2.0, 8.0)}
     models.latent_labels([[0, 1], [1, 1], [1, 0]], labels, n_classes=2, **prior)
@@ -111,6 +121,7 @@ class Use(NamedTuple):
 
 SHARE, NOISE = {"share": 0.3}, {"noise": 0.2}
 KERNEL = {**SHARE, **NOISE, "weights": np.array([0.3, -0.5]), "steepness": 1.5}
+POOL = {**SHARE, **NOISE, "weights": np.eye(2, 3), "column_weights": np.array([[0.5, 0, -1], [0.01, 0, 0]])}
 VOTES = {"weights": np.array([0.8, -0.3, 0.1, 0.4]), "novelty": 0.1}
 PER_QUERY = {"false_negative": 0.2, "spread": 0.5}
 CASES, LEAVES = {"hypothesis": 2, "exemplar": 4}, {"hypothesis": 3, "leaf": 6}
@@ -123,6 +134,8 @@ USES = {
     "case_response": Use(case, SHARE, CASES),
     "flaky_bisection": Use(flaky, SHARE, {"hypothesis": 3, **PLACES}),
     "kernel_halfspace": Use(kernel, KERNEL, {}),
+    "pool_halfspace": Use(pooled, POOL, {"kernel": 3}),
+    "forecast_sharpness": Use(sharpened, {**SHARE, "sharpness": 1.3}, {}),
     "latent_labels": Use(labelled, VOTES, {"unknown_labels": [3, 3, 3]}),
     "noise_rates": Use(rates, {"false_negative": 0.2}, {}),
 }
@@ -154,6 +167,8 @@ BEFORE_ANY_ANSWER = {
     "case_response": partial(case, ([], None)),
     "flaky_bisection": partial(flaky, ([], None)),
     "kernel_halfspace": partial(kernel, np.zeros((0, 2)), None),
+    "pool_halfspace": partial(pooled, TERMS[:, :0], None),
+    "forecast_sharpness": partial(sharpened, TERMS[:0], None),
     "latent_labels": partial(labelled, None),
     "noise_rates": partial(rates, [], []),
 }
