@@ -211,14 +211,14 @@ def _knowing(pool: Embedded, classes: tuple[ClassName, ...], changes: Sequence[C
 
 
 def _check_size(pool: Any) -> None:
-    shape, sparse = getattr(pool, "shape", ()), issparse(pool)
+    shape, sparse = list(getattr(pool, "shape", ())), issparse(pool)
     if sparse and shape[-1] > _MOST_SPARSE_COLUMNS:
         raise ValueError(
             f"X_pool has {shape[-1]:,} columns, over the limit of {_MOST_SPARSE_COLUMNS:,}; drop the empty ones"
         )
     if shape and (shape[0] > _MOST_ROWS or (pool.nnz if sparse else math.prod(shape)) > _MOST_CELLS):
         raise ValueError(
-            f"X_pool has shape {shape}, over the limit of {_MOST_ROWS:,} rows or {_MOST_CELLS:,} numbers; "
+            f"X_pool has shape {tuple(shape)}, over the limit of {_MOST_ROWS:,} rows or {_MOST_CELLS:,} numbers; "
             "pass a sample, or fewer features"
         )
 

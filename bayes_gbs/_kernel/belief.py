@@ -26,7 +26,7 @@ from bayes_gbs._support.progress import progress
 from bayes_gbs._support.threads import one_thread
 
 #: EP revisits the labels whenever their number has grown by this factor, for this many sweeps.
-_GROWTH, _SWEEPS = 1.08, 3
+_GROWTH, _SWEEPS = 1.12, 3
 #: Known labels arrive in groups that double their number, so EP has further to go.
 _KNOWN_SWEEPS = 12
 #: The posterior is remembered whenever the labels have grown by this factor, this many times back.

@@ -78,7 +78,8 @@ class Approximation:
 
 def mean_noise(log_masses: np.ndarray) -> float:
     """The mean of a flip rate, from log masses on `NOISES` that need not sum to 1."""
-    return float(np.exp(normalised(log_masses)) @ NOISES)
+    masses = np.exp(log_masses - log_masses.max())
+    return float(masses @ NOISES / masses.sum())
 
 
 def jitter(steepness: np.ndarray | float) -> np.ndarray | float:

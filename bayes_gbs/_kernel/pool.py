@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from bayes_gbs._kernel import ep
 from bayes_gbs._kernel.basis import orthonormal, scattered
@@ -179,9 +178,9 @@ class PoolPosterior:
                 relevance=Relevance(n_columns) if n_columns else None,
             )
             # From EP's weights to φ, where the columns come first so that a landmark can be appended.
-            to_features = np.roll(
-                block_diag(mixing, kernel.column**0.5 * np.eye(n_columns)), n_columns, axis=0
-            )
+            to_features = np.zeros(np.add(mixing.shape, n_columns))
+            to_features[n_columns:, : mixing.shape[1]] = mixing
+            to_features[:n_columns, mixing.shape[1] :] = kernel.column**0.5 * np.eye(n_columns)
             spread, prior = to_features @ fit.root.T, to_features[:, : mixing.shape[1]]
             mean, explained = to_features @ fit.mean, prior @ prior.T - spread @ spread.T
             log_joint = fit.log_noise + fit.log_evidence
