@@ -78,6 +78,7 @@ JOBS = {
     "numbers": lambda: gbs.Bisection(range(12), outcome="number", earlier=TIMINGS, confidence=0.999, seed=0),
     "selection": lambda: gbs.ModelSelection(PREDICTIONS, seed=0),
     "learner": lambda: gbs.ActiveLearner(POOL, seed=0),
+    "classes": lambda: gbs.ActiveLearner(POOL, classes=["a", "b", "c"], min_gain=0.01, seed=0),
     "gbs": lambda: algorithms.GBS(families.thresholds(100, noise=0.1)),
     "ngbs": lambda: algorithms.NGBS(SIGNS, repeats=3),
     "adaptive": lambda: algorithms.AdaptiveRepetition(SIGNS),
@@ -88,7 +89,7 @@ JOBS = {
     "reweighted": lambda: gbs.Loop(COINS.with_prior(np.arange(1, 19)), confidence=0.999, seed=0),
 }
 #: Those whose unknown is no finite list, and those that claim no probability.
-UNLISTED = ("learner", "volume", "particles")
+UNLISTED = ("learner", "classes", "volume", "particles")
 UNCLAIMING = ("gbs", "ngbs", "adaptive", "lies", "agnostic")
 
 

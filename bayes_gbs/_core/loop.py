@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -324,6 +325,11 @@ def answers_of(loop: Loop[Any]) -> tuple[Told, ...]:
 def settings_of(loop: Loop[Any]) -> dict[str, Any]:
     """All that a saved file holds beside the history."""
     return {"confidence": loop._confidence, "budget": loop._budget, "seed": loop._seed} | loop.settings()
+
+
+def lock_of(loop: Loop[Any]) -> AbstractContextManager[object]:
+    """What a job holds to check a loop and change it in one step."""
+    return loop._lock
 
 
 def changes_of(loop: Loop[Any]) -> tuple[Change, ...]:

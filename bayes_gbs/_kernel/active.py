@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import issparse
 
-from bayes_gbs._core.loop import Change, Loop, add_change, changes_of, rebase, step_rng
+from bayes_gbs._core.loop import Change, Loop, add_change, changes_of, lock_of, rebase, step_rng
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
 from bayes_gbs._kernel import outlook
 from bayes_gbs._kernel.belief import HalfspaceBelief
@@ -111,7 +111,7 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         unknown. A row that was known before gets the new label. They are saved, and `undo` takes them back together.
         """
         places = checked_labels(self.classes, len(self.initial.queries), labels)
-        with self._lock:
+        with lock_of(self):
             if asked := [row for row, label in self.history if row in places and label is not None]:
                 raise ValueError(
                     f"rows {listing(asked)} were answered by tell; leave them out, or tell them again"

@@ -11,7 +11,7 @@ from scipy.linalg import eigh
 from bayes_gbs._kernel.basis import scattered
 from bayes_gbs._kernel.graph import graph_coordinates, smooth_modes
 from bayes_gbs._kernel.inputs import Matrix, Scaler
-from bayes_gbs._kernel.kernels import RBF, Quadratic, blocks, distances_from, squared_distances
+from bayes_gbs._kernel.kernels import blocks, distances_from, radial, squared_distances
 from bayes_gbs._kernel.points import Points, columns, inner, squared_norms
 from bayes_gbs._math.priors import POOL_LENGTHS, PoolKernel
 from bayes_gbs._support.progress import progress
@@ -103,8 +103,9 @@ class Terms:
 
     @classmethod
     def _of(cls, products: np.ndarray, squares: np.ndarray, principal: np.ndarray, graph: np.ndarray) -> Self:
-        local = (RBF(length).of(squares) for length in POOL_LENGTHS)
-        return cls(np.array([products, principal, Quadratic().of(products), *local, graph]))
+        local = (radial(squares, length) for length in POOL_LENGTHS)
+        quadratic = (0.3 + 0.6 * products) ** 2
+        return cls(np.array([products, principal, quadratic, *local, graph]))
 
     def __call__(self, kernel: PoolKernel) -> np.ndarray:
         """The kernel, without its columns."""

@@ -31,18 +31,6 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Quadratic:
-    """The base kernel (0.3 + 0.6·⟨x, x′⟩)², whose halfspaces are bounded by conics."""
-
-    def __call__(self, left: Points, right: Points) -> np.ndarray:
-        return self.of(inner(left, right))
-
-    def of(self, products: np.ndarray) -> np.ndarray:
-        """The kernel, from inner products."""
-        return (0.3 + 0.6 * products) ** 2
-
-
-@dataclass(frozen=True)
 class RBF:
     """The base kernel exp(−‖x − x′‖² / (2·length²)).
 
@@ -55,11 +43,12 @@ class RBF:
         within("length", self.length, 1e-6, 1e100)
 
     def __call__(self, left: Points, right: Points) -> np.ndarray:
-        return self.of(squared_distances(left, right))
+        return radial(squared_distances(left, right), self.length)
 
-    def of(self, squares: np.ndarray) -> np.ndarray:
-        """The kernel, from squared distances."""
-        return np.exp(squares / (-2 * self.length**2))
+
+def radial(squares: np.ndarray, length: float) -> np.ndarray:
+    """`RBF`, from squared distances."""
+    return np.exp(squares / (-2 * length**2))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from tests.jobs import JOBS, UNLISTED, begun, supplied
 
 pytestmark = pytest.mark.parametrize("name", JOBS)
 #: These estimate their posterior from random draws, or by an approximation.
-INEXACT = ("selection", "learner", "volume", "particles", "forest", "numbers")
+INEXACT = ("selection", "learner", "classes", "volume", "particles", "forest", "numbers")
 #: Their answers depend on the order in which they come, so the next is not forecast like the one after it.
 IN_SERIES = ("bisection", "numbers")
 

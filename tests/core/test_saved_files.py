@@ -47,6 +47,12 @@ def test_it_opens_whole_and_goes_on(name, tmp_path):
     assert (again.ask(), again.result) == (loop.ask(), loop.result)
 
 
+def test_a_saved_learner_keeps_its_classes_and_known_labels():
+    learner = gbs.load(SAVED / "active_learning_classes.json")
+    assert (learner.classes, learner.known) == (("news", "sport", "arts"), {2: "sport", 4: "arts"})
+    assert learner.predict([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]]).tolist() == list(learner.classes)
+
+
 def test_a_saved_simulation_opens():
     run = gbs.diagnostics.read(SAVED / "comparison.nc")
     assert gbs.diagnostics.comparison(run).loc["flat", ["queries", "error"]].tolist() == [2, 0]

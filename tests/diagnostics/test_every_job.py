@@ -47,10 +47,8 @@ def test_leave_one_out_is_refitting(name):
     for place, (query, answer) in enumerate(loop.history):
         others = retold(name, loop.history[:place] + loop.history[place + 1 :])
         chance = np.exp(others.belief.log_predictive(others.belief.index(query), answer))
-        if name == "learner":
-            chance = others.predict_proba(POOL[[query]])[0, answer]
         assert np.exp(table["elpd"][place]) == pytest.approx(
-            chance, abs=0.1 if name in ("learner", "particles") else 1e-9
+            chance, abs=0.1 if name in ("learner", "classes", "particles") else 1e-9
         )
     assert table["probability_wrong"].dropna().between(0, 1).all()
     drawn(plots.leave_one_out, loop)
