@@ -26,7 +26,7 @@ VERSION = 1
 MAX_FILE_BYTES = 2**30
 
 #: Settings that change no answer's meaning.
-_INCIDENTAL = ("confidence", "budget", "seed", "policy", "reached", "precision")
+_INCIDENTAL = ("confidence", "budget", "seed", "policy", "reached", "precision", "min_gain")
 #: A fingerprint tries this many queries.
 _PROBES = 16
 
@@ -122,20 +122,20 @@ def write(
 
 
 def _would_lose(old: bytes, new: bytes) -> bool:
-    """Whether ``old`` is a saved search with answers, other than the first answers of ``new``."""
+    """Whether ``old`` is a saved search with answers or changes, other than the first ones of ``new``."""
     if not re.search(rf'"format"\s*:\s*"{FORMAT}"'.encode(), old):
         return False
 
-    def subject(content: dict[str, Any]) -> Any:
+    def parts(text: bytes) -> tuple[Any, tuple[list[Any], list[Any]]]:
+        content = json.loads(text)
         settings = {name: value for name, value in content["settings"].items() if name not in _INCIDENTAL}
-        return content["version"], content["kind"], settings
+        work = content["history"], settings.pop("changes", [])
+        return (content["version"], content["kind"], settings), work
 
     try:
-        before, after = json.loads(old), json.loads(new)
-        answers = before["history"]
-        return bool(answers) and (
-            answers != after["history"][: len(answers)] or subject(before) != subject(after)
-        )
+        (subject, work), (new_subject, new_work) = parts(old), parts(new)
+        kept = all(before == after[: len(before)] for before, after in zip(work, new_work, strict=True))
+        return any(work) and not (kept and subject == new_subject)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return True  # What is left of a damaged one may be its only copy.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -83,6 +83,9 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         self._pool = checked_points("X_pool", X_pool)
         _check_size(self._pool)
         self._columns = _column_names(X_pool)
+        self._index = (
+            X_pool.index if self._columns and hasattr(X_pool, "index") else range(self._pool.shape[0])
+        )
         with one_thread():
             self._embedding = Embedding.fit(self._pool, len(classes))
         belief = HalfspaceBelief.start(self._embedding(self._pool), classes, {})
@@ -107,18 +110,22 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     def tell_known(self, labels: Any) -> None:
         """Learn from labels that are already known. They spend no budget and are no part of `history`.
 
-        ``labels`` is a dict from row numbers to labels, or has an entry for every row, with None or NaN where it is
-        unknown. A row that was known before gets the new label. They are saved, and `undo` takes them back together.
+        ``labels`` has an entry for every row, with None or NaN where it is unknown, or is a dict from row numbers to
+        labels. A row that was known before gets the new label, and None in a dict withdraws it. They are saved, and
+        `undo` takes them back together.
         """
-        places = checked_labels(self.classes, len(self.initial.queries), labels)
+        given = checked_labels(self.classes, self._index, labels)
         with lock_of(self):
-            if asked := [row for row, label in self.history if row in places and label is not None]:
+            told = {row: label for row, label in self.history if label is not None}
+            if other := [row for row, label in told.items() if given.get(row, label) != label]:
                 raise ValueError(
-                    f"rows {listing(asked)} were answered by tell; leave them out, or tell them again"
+                    f"rows {listing(other)} have other labels from tell; use tell to correct them"
                 )
-            if places:
-                change = {"known": [[row, self.classes[place]] for row, place in places.items()]}
-                add_change(self, partial(_knowing, self.initial.halfspace.pool, self.classes), change)
+            known = self.known
+            if news := [
+                [row, label] for row, label in given.items() if row not in told and known.get(row) != label
+            ]:
+                add_change(self, self._knowing(), {"known": news})
 
     def predict_proba(self, X: Any, *, flips: bool = True) -> np.ndarray:
         """The probability of each of `classes`, one row per point.
@@ -171,13 +178,22 @@ class ActiveLearner(Loop[HalfspaceBelief]):
 
     def settings(self) -> dict[str, Any]:
         """The pool, the classes, the known labels and when to stop."""
-        return {
+        settings: dict[str, Any] = {
             "pool": packed_points(self._pool),
             "columns": self._columns,
-            "classes": list(self.classes),
             "min_gain": self._min_gain,
-            "changes": list(changes_of(self)),
         }
+        # Left out where they say nothing, so that a file which never had them is seen to hold the same learner.
+        if repr(self.classes) != "(0, 1)":
+            settings["classes"] = list(self.classes)
+        return settings | ({"changes": list(changes_of(self))} if changes_of(self) else {})
+
+    def _vet(self, query: Any, answer: Any) -> None:
+        if query in self.initial.closed:
+            raise ValueError(f"row {query} has a known label; correct or withdraw it with tell_known")
+
+    def _knowing(self) -> Callable[[Sequence[Change]], HalfspaceBelief]:
+        return partial(_knowing, self.initial.halfspace.pool, self.classes)
 
     def _embedded(self, X: Any) -> Embedded:
         points, names = checked_points("X", X, self._pool.shape[1]), _column_names(X)
@@ -201,13 +217,16 @@ def restore(settings: dict[str, Any]) -> ActiveLearner:
     if changes := settings.get("changes"):
         for change in changes:
             whole("the place of known labels in the history", change["at"])
-        rebase(learner, partial(_knowing, learner.initial.halfspace.pool, learner.classes), changes)
+        rebase(learner, learner._knowing(), changes)
     return learner
 
 
 def _knowing(pool: Embedded, classes: tuple[ClassName, ...], changes: Sequence[Change]) -> HalfspaceBelief:
-    known = {row: label for change in changes for row, label in change["known"]}
-    return HalfspaceBelief.start(pool, classes, checked_labels(classes, len(pool), known))
+    latest = {row: label for change in changes for row, label in change["known"]}
+    known = checked_labels(classes, range(len(pool)), latest).items()
+    return HalfspaceBelief.start(
+        pool, classes, {row: classes.index(name) for row, name in known if name is not None}
+    )
 
 
 def _check_size(pool: Any) -> None:

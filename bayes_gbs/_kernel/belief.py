@@ -81,7 +81,7 @@ class HalfspaceBelief(Belief):
 
     def update(self, query: int, answer: Any) -> HalfspaceBelief:
         if query in self.halfspace.rows:
-            raise ValueError(f"row {query} has a known label; correct it with tell_known")
+            raise ValueError(f"row {query} already has a label")
         label = self.classes.index(answer)
         with one_thread():
             later = replace(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ def checked_classes(classes: Any) -> tuple[ClassName, ...]:
         raise ValueError(
             f"classes must list the possible labels, as in ['ham', 'spam'], not {quoted(classes)}"
         )
-    if isinstance(classes, Set):
+    if isinstance(classes, set | frozenset):
         raise ValueError("classes orders the columns of predict_proba, and a set has no order; use sorted()")
     names = tuple(_plain(name) for name in classes)
     if odd := [name for name in names if not _is_name(name)]:
@@ -38,43 +39,66 @@ def checked_classes(classes: Any) -> tuple[ClassName, ...]:
 
 def class_of(classes: tuple[ClassName, ...], row: int, label: Any) -> int:
     """The place of a label among the classes."""
-    if _is_name(name := _plain(label)) and name in classes:
+    name = _plain(label)
+    if (_is_name(name) or isinstance(name, Real)) and name in classes:
         return classes.index(name)
+    advice = did_you_mean(name, classes) or "; name others with ActiveLearner(..., classes=[...])"
     raise ValueError(
-        f"the label of row {row} must be None or one of the classes, {listing(classes)}, not {quoted(label)}"
-        f"{did_you_mean(name, classes)}"
+        f"the label of row {row} must be None or one of the classes, {listing(classes)}, not {quoted(label)}{advice}"
     )
 
 
 def class_array(classes: tuple[ClassName, ...]) -> np.ndarray:
     """The classes as an array, of objects where NumPy would otherwise change some."""
-    alike = len({type(name) for name in classes}) == 1 and not isinstance(classes[0], tuple)
-    return np.array(classes) if alike else np.fromiter(classes, object)
+    objects = np.fromiter(classes, object)
+    if any(isinstance(name, tuple) for name in classes):
+        return objects
+    return native if repr((native := np.array(classes)).tolist()) == repr(list(classes)) else objects
 
 
-def checked_labels(classes: tuple[ClassName, ...], n_rows: int, labels: Any) -> dict[int, int]:
-    """From rows to the places of their classes, for a mapping of rows or a list with an entry for every row."""
+def checked_labels(
+    classes: tuple[ClassName, ...], index: Sequence[Any], labels: Any
+) -> dict[int, ClassName | None]:
+    """From rows to classes, for a mapping of rows or a list with an entry for each row of a pool with this ``index``.
+
+    A missing label is None in a mapping's result, and is left out of a list's.
+    """
     import pandas as pd
 
+    def named(row: int, label: Any) -> ClassName | None:
+        return None if pd.isna(_plain(label)) is True else classes[class_of(classes, row, label)]
+
     if isinstance(labels, Mapping):
-        pairs: Iterable[tuple[Any, Any]] = labels.items()
-    elif hasattr(labels, "__len__") and not isinstance(labels, str | Set) and not _is_scalar(labels):
-        if len(labels) != n_rows:
-            raise ValueError(
-                f"there are {len(labels):,} labels for {n_rows:,} rows; give one for every row, with None where "
-                "it is unknown, or a dict from row numbers to labels"
-            )
-        pairs = enumerate(labels)
-    else:
+        rows = (whole("a row number of the pool", row, most=len(index) - 1) for row in labels)
+        return {row: named(row, label) for row, label in zip(rows, labels.values(), strict=True)}
+    if (
+        isinstance(labels, str | Set)
+        or not isinstance(labels, Collection)
+        or len(getattr(labels, "shape", [0])) != 1
+    ):
+        what = f"the shape {shape}" if (shape := getattr(labels, "shape", ())) else quoted(labels)
         raise ValueError(
-            f"give a dict from row numbers to labels, or a label for every row, not {quoted(labels)}"
+            f"give a dict from row numbers to labels, or a flat list with a label for every row, not {what}"
         )
-    given = {whole("a row number of the pool", row, most=n_rows - 1): label for row, label in pairs}
-    return {row: class_of(classes, row, label) for row, label in given.items() if pd.isna(label) is not True}
+    if isinstance(labels, pd.Series) and not labels.index.equals(pd.Index(index)):
+        raise ValueError(
+            "the labels are not indexed as the pool is; pass labels.to_numpy() if they are in the order of its rows, "
+            "or labels.to_dict() if their index holds row numbers"
+        )
+    if len(labels) != len(index):
+        raise ValueError(
+            f"there are {len(labels):,} labels for {len(index):,} rows; give one for every row, with None where "
+            "it is unknown, or a dict from row numbers to labels"
+        )
+    return {row: name for row, label in enumerate(labels) if (name := named(row, label)) is not None}
 
 
 def _plain(name: Any) -> Any:
-    if _is_scalar(name):
+    if name is np.ma.masked:
+        return None
+    if _is_scalar(name) and not isinstance(
+        name, np.datetime64 | np.timedelta64
+    ):  # Those would become integers.
         name = name.item()
     return tuple(map(_plain, name)) if isinstance(name, list | tuple) else name
 

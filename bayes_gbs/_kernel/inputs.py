@@ -40,7 +40,7 @@ def checked_points(name: str, values: Any, n_features: int | None = None) -> Mat
             points = np.array(values, dtype=dtype, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(
-            f"{name} must be a matrix of real numbers ({quoted(str(error))}); encode text as numbers"
+            f"{name} must be a matrix of real numbers ({quoted(str(error))}); encode text as numbers, and fill in gaps"
         ) from None
     if points.ndim != 2 or 0 in points.shape:
         raise ValueError(

@@ -43,19 +43,19 @@ def accuracy(belief: HalfspaceBelief, flips: bool, prob: float, rng: np.random.G
         shares = rng.binomial(len(pool), with_flips(shares, noise, n_classes)) / len(pool)
     shares = np.clip(shares + mean - shares.mean(), 0, 1)
     low, high = np.quantile(shares, [(1 - prob) / 2, (1 + prob) / 2]).tolist()
-    return Estimate("accuracy", mean, float(shares.std()), low, high)
+    return Estimate("accuracy", mean, float(shares.std()), min(low, mean), max(high, mean))
 
 
 def recent_gain(belief: HalfspaceBelief) -> float | None:
     """How much more accurate the predictions are than before the last third of the labels; None if too early to say.
 
     Both are scored by the present posterior. Until two classes have been seen the predictions cannot change, which is
-    no sign that they are right.
+    no sign that they are right. Nor do known labels that gained little show that chosen ones would.
     """
     n_labels = len(belief.halfspace.rows)
     most = min(2 * n_labels / 3, n_labels - _FEWEST_RECENT)
     earlier = [then for then in belief.milestones if len(then.rows) <= most and np.ptp(then.labels)]
-    if not earlier:
+    if not earlier or len(belief.answers) < _FEWEST_RECENT:
         return None
     points = _sample(belief.halfspace.pool)
     with one_thread():

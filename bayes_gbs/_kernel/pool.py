@@ -24,7 +24,8 @@ from bayes_gbs._math.priors import POOL_KERNELS, POOL_NOISE, PoolKernel
 
 RANK = 256
 _LOG_NOISE_PRIOR = ep.log_noise_prior(*POOL_NOISE)
-_SLACK = 1e-8
+#: The variance that an anticipated row keeps. Without it a kernel of low rank runs out, and rounding takes over.
+_SLACK = 1e-4
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,7 @@
 import json
+import shutil
+from enum import Enum
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ import bayes_gbs as gbs
 from bayes_gbs import ActiveLearner
 from bayes_gbs._kernel.inputs import Scaler
 from bayes_gbs._support.packing import pack
+from tests.jobs import SAVED
 
 X, Y = make_moons(300, noise=0.15, random_state=0)
 X_TEST, Y_TEST = make_moons(1000, noise=0.15, random_state=1)
@@ -206,7 +210,9 @@ def test_classes_of_any_type_come_back_from_a_file_as_they_were(tmp_path):
     assert repr((again.classes, again.history, again.known)) == repr(
         (classes, learner.history, {9: ("a", 2)})
     )
-    assert again.predict(X[:5]).tolist() == list(classes)
+    assert again.predict(X[:10]).tolist() == [
+        classes[place] for place in learner.predict_proba(X[:10]).argmax(axis=1)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -219,6 +225,7 @@ def test_classes_of_any_type_come_back_from_a_file_as_they_were(tmp_path):
         (range(101), "from 2 to 100"),
         (["a", None], "must be text"),
         ([0, np.nan], "must be text"),
+        (np.array([0, 1], "datetime64[ns]"), "must be text"),
         ([1, 1.0], "more than once"),
     ],
 )
@@ -268,7 +275,11 @@ def test_known_labels_can_be_corrected_undone_and_saved(tmp_path):
         ([0, 1], "2 labels for 300 rows"),
         ({300: 0}, "row number"),
         ({5: 2}, "row 5"),
-        ({0: 1}, "answered by tell"),
+        ({0: 1}, "use tell to correct"),
+        ({0: None}, "use tell to correct"),
+        (pd.Series(Y)[::-1], "not indexed as the pool"),
+        (pd.DataFrame(Y), r"shape \(300, 1\)"),
+        (sparse.csr_array(Y[:, None]), "shape"),
         ("01", "give a dict"),
     ],
 )
@@ -277,8 +288,9 @@ def test_bad_known_labels_change_nothing(labels, message):
     learner.tell(0, 0), learner.tell_known({1: 1})
     with pytest.raises(ValueError, match=message):
         learner.tell_known(labels)
-    with pytest.raises(ValueError, match="tell_known"):
-        learner.tell(1, 0)
+    for answer in (0, None):
+        with pytest.raises(ValueError, match="tell_known"):
+            learner.tell(1, answer)
     assert (learner.history, learner.known) == (((0, 0),), {1: 1})
 
 
@@ -320,3 +332,59 @@ def test_it_stops_on_a_plateau_where_little_is_left_to_gain(tmp_path):
 
 def test_labels_of_one_class_alone_are_no_plateau():
     assert ActiveLearner(X, seed=0, min_gain=0.01, budget=50).run(lambda row: 0).reason == "budget"
+
+
+def test_known_labels_alone_are_no_plateau():
+    learner = ActiveLearner(X, seed=0, min_gain=0.05)
+    learner.tell_known(dict(enumerate(Y[:200])))
+    assert learner.run(Y.__getitem__) == gbs.Result((), None, 20, "plateau")
+
+
+def test_a_batch_may_outnumber_the_rank_of_a_kernel():
+    assert len(set(ActiveLearner(np.linspace(-1, 1, 100)[:, None], seed=0).ask_batch(90))) == 90
+
+
+def test_known_labels_are_read_as_their_container_means_them():
+    frame = pd.DataFrame(X[:4], index=[7, 2, 9, 0])
+    for labels in (
+        pd.Series([1, None, 0, None], frame.index, "Int64"),
+        np.ma.array([1, 1, 0, 0], mask=[0, 1, 0, 1]),
+        [True, np.nan, Fraction(0), pd.NA],
+    ):
+        learner = ActiveLearner(frame)
+        learner.tell_known(labels)
+        assert learner.known == {0: 1, 2: 0}
+
+
+def test_a_known_label_can_be_withdrawn_and_an_answer_repeated():
+    learner = ActiveLearner(X[:3], seed=0)
+    learner.tell(0, 1)
+    learner.tell_known([1, 0, 1])
+    learner.tell_known({2: None})
+    assert (learner.known, learner.history, learner.ask()) == ({1: 0}, ((0, 1),), 2)
+
+
+@pytest.mark.parametrize(
+    "classes", [list(Enum("Size", {"a": "a", "b": "b"}, type=str)), [2**63 + 1, 1], ["a\0", "b"]]
+)
+def test_predictions_are_the_classes_themselves(classes):
+    learner = ActiveLearner([[0], [1]], classes=dict.fromkeys(classes).keys())
+    learner.tell_known(classes)
+    assert learner.predict([[0], [1]]).tolist() == classes
+
+
+def test_saving_loses_no_known_labels(tmp_path):
+    stale, learner = ActiveLearner(X, seed=0), ActiveLearner(X, seed=0)
+    stale.save(path := tmp_path / "pool.json")
+    learner.tell_known({0: 1})
+    learner.save(path)
+    with pytest.raises(ValueError, match="another search"):
+        stale.save(path)
+
+
+def test_a_file_without_classes_holds_the_same_learner(tmp_path):
+    old = SAVED / "active_learning.json"
+    learner = gbs.load(old)
+    learner.tell_known({1: 1})
+    learner.save(copy := shutil.copy(old, tmp_path))
+    assert gbs.load(copy).known == {1: 1}
