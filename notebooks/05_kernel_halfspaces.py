@@ -106,7 +106,7 @@ plt.show()
 # %% [markdown]
 # ## Choosing the labels
 #
-# `ActiveLearner` is generalized binary search with this posterior as the hypotheses: of the points where they
+# `ActiveLearner` is generalized binary search with such a posterior as the hypotheses: of the points where they
 # disagree most, it asks for the one expected to correct the most predictions. Beside it is the same learner,
 # told the labels of random points.
 
@@ -156,4 +156,4 @@ plt.show()
 #   labels leave it wide. EP's probabilities are about 0.01 from those of NUTS. The worst Pareto k is above 0.7, so
 #   ArviZ's LOO is rough; EP's own estimate is close to it.
 # - The questions gather along the boundary and at the tips of the moons. 20 chosen labels do about as well as 60
-#   random ones. Beyond 30 the error levels off near 5%.
+#   random ones. By 60 the error levels off near 5%.
