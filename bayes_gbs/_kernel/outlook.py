@@ -20,8 +20,9 @@ from bayes_gbs._support.threads import one_thread
 
 _SAMPLE = 512
 _DRAWS = 400
-#: A plateau is judged by the last third of the labels, and by no fewer than this many.
-_FEWEST_RECENT = 20
+#: A plateau is judged by the last third of the labels, and by no fewer than this many: a few flips can hold the
+#: posterior in a wrong mode for a score of labels.
+_FEWEST_RECENT = 30
 
 
 def accuracy(belief: HalfspaceBelief, flips: bool, prob: float, rng: np.random.Generator) -> Estimate:

@@ -337,7 +337,7 @@ def test_labels_of_one_class_alone_are_no_plateau():
 def test_known_labels_alone_are_no_plateau():
     learner = ActiveLearner(X, seed=0, min_gain=0.05)
     learner.tell_known(dict(enumerate(Y[:200])))
-    assert learner.run(Y.__getitem__) == gbs.Result((), None, 20, "plateau")
+    assert learner.run(Y.__getitem__) == gbs.Result((), None, 30, "plateau")
 
 
 def test_a_batch_may_outnumber_the_rank_of_a_kernel():

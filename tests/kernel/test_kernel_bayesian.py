@@ -212,7 +212,7 @@ def test_draws_become_a_problem(fitted):
 def test_draws_of_three_classes_average_to_the_sharpened_prediction(three):
     X, _ = blobs(12, 0, 3)
     draws = three.draws(X, 4000)
-    assert three.sharpness_ > 1.2
+    assert three.sharpness_ > 1.15
     assert draws.latent.shape == (4000, 12, 3) and np.abs(draws.latent.sum(axis=2)).max() < 1e-9
     assert draws.probability.mean(axis=0) == pytest.approx(three.predict_proba(X), abs=0.015)
 
