@@ -77,6 +77,7 @@ def damaged(content, places, junk):
     st.lists(st.integers(0, 20), max_size=5),
     st.sampled_from(JUNK),
 )
+@pytest.mark.slow
 def test_a_damaged_file_is_refused_or_works(tmp_path_factory, name, part, places, junk):
     folder = shutil.copytree(SAVED, tmp_path_factory.getbasetemp() / "damaged", dirs_exist_ok=True)
     content = json.loads((path := folder / f"{name}.json").read_text())

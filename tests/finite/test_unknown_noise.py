@@ -119,6 +119,7 @@ def test_stops_are_as_good_as_claimed_and_a_rate_fixed_too_low_is_not():
     assert right(prior) >= 0.94 and right(0.03) < 0.8
 
 
+@pytest.mark.slow
 def test_nuts_agrees_with_the_exact_posterior_and_with_exact_leave_one_out():
     search, _, _ = answered(dist.Beta(2, 8), 25)
     run, exact = diagnostics.sample_noise(search, draws=600, warmup=300, seed=0), search.marginal("noise")

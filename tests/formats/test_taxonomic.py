@@ -295,6 +295,7 @@ PIECES = [
         st.tuples(st.integers(0, 9), st.floats(0, 1), st.integers(0, 6), st.sampled_from(PIECES)), max_size=3
     )
 )
+@pytest.mark.slow
 def test_a_damaged_key_is_searched_or_refused(tmp_path_factory, kind, edits):
     files = dict(KEYS[kind]) if isinstance(KEYS[kind], dict) else {"key": KEYS[kind]}
     for which, share, cut, piece in edits:

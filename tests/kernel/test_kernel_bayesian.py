@@ -62,6 +62,7 @@ def test_ep_has_the_priors_of_the_model():
     assert masses / masses.sum() == pytest.approx(np.exp(ep.LOG_NOISE_PRIOR), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_ep_matches_rejection_sampling_from_the_model():
     features, residual = np.random.default_rng(0).normal(size=(5, 2)) * 0.7, np.full(5, 0.1)
     model = handlers.condition(kernel_halfspace, {"steepness": 1.0})
@@ -258,5 +259,6 @@ def test_bad_settings(settings, message):
         BayesianKernelHalfspace(**settings).fit(*moons(2001, 0, 0))
 
 
+@pytest.mark.slow
 def test_scikit_learn_contract():
     check_estimator(BayesianKernelHalfspace(), on_skip=None)

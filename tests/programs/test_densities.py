@@ -83,6 +83,7 @@ def check_on_the_grid(parts, continuous, history):
     np.testing.assert_allclose(search.posterior, numpyros(model, GRID, history)[1], atol=1e-10)
 
 
+@pytest.mark.slow
 def test_everything_at_once_is_numpyros():
     check_on_the_grid(PARTS, False, [(1, 2), (2, 0), (0.5, 1)])
 

@@ -67,6 +67,7 @@ def test_posterior_and_choices_match_questplus():
     assert joint.problem.hypotheses[0] == (-2, 0.5, 0) and aimed.problem.hypotheses == tuple(stimuli)
 
 
+@pytest.mark.slow
 def test_aiming_passes_over_a_question_about_the_nuisance():
     def model(design):
         cause = numpyro.sample("cause", dist.Bernoulli(0.5))

@@ -57,6 +57,7 @@ def test_a_simulated_bisection_takes_the_runs_that_real_ones_take():
 
 
 @pytest.mark.parametrize(("name", "steps"), [("bisection", 12), ("own", 2)])
+@pytest.mark.slow
 def test_claims_are_true_in_a_jobs_own_worlds(name, steps):
     run = gbs.simulate(begun(name, 1), steps=steps, trials=200, seed=0)
     np.testing.assert_allclose(
