@@ -133,10 +133,10 @@ def tuning_many_classes():
     yield from learning(many_class_sets(MANY_TUNING) | {"digits": datasets.load_digits(return_X_y=True)}, 5)
 
 
-def outlook(sets=None, count=3, most=200):
+def outlook(count=3, most=200):
     """The estimate of accuracy at 20, 60 and 120 labels, and what stopping on a plateau loses against ``most``."""
     held, widths, misses, stops, losses = [], [], [], [], []
-    for examples in (sets or unseen_sets()).values():
+    for examples in unseen_sets().values():
         for X, y, X_test, y_test, n_classes, seed in (
             run for flip in FLIPS for run in runs(examples, flip, count)
         ):
@@ -170,9 +170,9 @@ def outlook(sets=None, count=3, most=200):
         yield Figure(f"test accuracy lost by stopping, at a median of {np.median(stops):.0f} labels", lost)
 
 
-def suspects(sets=None, count=3, n_known=200):
+def suspects(count=3, n_known=200):
     """Of the 15% that are ranked likeliest to be wrong, the share that was flipped; beside cross-validation."""
-    for name, examples in (sets or unseen_sets()).items():
+    for name, examples in unseen_sets().items():
         found = []
         for (X, y, *_, n_classes, seed), (_, clean, *_) in zip(
             runs(examples, 0.15, count), runs(examples, 0, count), strict=True

@@ -81,9 +81,8 @@ def scores(X, y, X_test, y_test, flip):
     grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.1, 0.3, 1, 3]) / X.shape[1]}
     probability = bayes.predict_proba(X_test)
     right = bayes.predict(X_test) == y_test
-    with warnings.catch_warnings(
-        action="ignore", category=UserWarning
-    ):  # A class may be rarer than the folds.
+    # A class may be rarer than the folds.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         svc = GridSearchCV(SVC(), grid, cv=3).fit(X, y)
     found = {
         "bayes": right.mean(),

@@ -20,7 +20,7 @@ from bayes_gbs._kernel.embedding import Embedded
 from bayes_gbs._kernel.forecast import Forecast
 from bayes_gbs._kernel.pool import RANK, PoolPosterior
 from bayes_gbs._kernel.sharpness import Sharpness
-from bayes_gbs._math.information import drawn, log, normalised, surprise
+from bayes_gbs._math.information import drawn, log, surprise
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.threads import one_thread
@@ -164,10 +164,9 @@ class HalfspaceBelief(Belief):
         """The flip rate is drawn from its posterior."""
         processes, n_classes = self.halfspace.processes, len(self.classes)
         process = processes[rng.choice(len(processes), p=self.halfspace.weights)]
-        rate, labels = rng.choice(ep.NOISES, p=np.exp(normalised(process.log_joint))), self._places(truth)
-        labels = (
-            labels + (rng.random(len(labels)) < rate) * rng.integers(1, n_classes, len(labels))
-        ) % n_classes
+        rate, labels = process.draw_noise(1, rng), self._places(truth)
+        flipped = rng.random(len(labels)) < rate
+        labels = (labels + flipped * rng.integers(1, n_classes, len(labels))) % n_classes
         return lambda row: self.classes[labels[self.index(row)]]
 
     def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:

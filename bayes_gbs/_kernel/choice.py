@@ -107,10 +107,11 @@ def _best(belief: HalfspaceBelief, later: PoolPosterior, pending: list[int], rng
     rows = rng.choice(rows, min(_SAMPLE, len(rows)), replace=False)
     points = later.pool[rows]
     forecast, novelty = Forecast(later, belief.sharpness.value, points), np.ones(len(rows))
+    now = belief.forecast(points) if pending else forecast
     if pending:
-        novelty = (forecast.variance + 1e-12) / (belief.forecast(points).variance + 1e-8)
+        novelty = (forecast.variance + 1e-12) / (now.variance + 1e-8)
     if is_check(len(later.rows) + len(pending) + 1):
-        sure = (belief.forecast(points) if pending else forecast).clean.max(axis=1)
+        sure = now.clean.max(axis=1)
         places = np.flatnonzero(sure >= np.median(sure))[:_CANDIDATES]
     else:
         places = shortlist(novelty * forecast.disagreement())

@@ -53,7 +53,8 @@ def class_array(classes: tuple[ClassName, ...]) -> np.ndarray:
     objects = np.fromiter(classes, object)
     if any(isinstance(name, tuple) for name in classes):
         return objects
-    return native if repr((native := np.array(classes)).tolist()) == repr(list(classes)) else objects
+    native = np.array(classes)
+    return native if repr(native.tolist()) == repr(list(classes)) else objects
 
 
 def checked_labels(
@@ -96,9 +97,8 @@ def checked_labels(
 def _plain(name: Any) -> Any:
     if name is np.ma.masked:
         return None
-    if _is_scalar(name) and not isinstance(
-        name, np.datetime64 | np.timedelta64
-    ):  # Those would become integers.
+    # A date or a duration would become an integer.
+    if _is_scalar(name) and not isinstance(name, np.datetime64 | np.timedelta64):
         name = name.item()
     return tuple(map(_plain, name)) if isinstance(name, list | tuple) else name
 

@@ -51,7 +51,6 @@ class Embedding:
     directions: np.ndarray
     modes: np.ndarray
     columns: np.ndarray
-    column_scale: float
 
     @classmethod
     def fit(cls, pool: Matrix, n_classes: int) -> Self:
@@ -67,7 +66,7 @@ class Embedding:
         modes = smooth_modes(squares[np.ix_(distinct, distinct)], n_classes)
         widest = np.argsort(-scaler.weight.round(9), kind="stable")[:_MOST_COLUMNS]
         varying = widest[: max(np.count_nonzero(scaler.weight), 1)]
-        return cls(scaler, anchors, directions, modes, np.sort(varying), scaler.radius)
+        return cls(scaler, anchors, directions, modes, np.sort(varying))
 
     def __call__(self, matrix: Matrix) -> Embedded:
         points = self.scaler(matrix)
@@ -78,7 +77,7 @@ class Embedding:
             graph.append(
                 graph_coordinates(distances_from(products, squared_norms(part), anchor_squares), self.modes)
             )
-        own = columns(points, self.columns) * self.column_scale
+        own = columns(points, self.columns) * self.scaler.radius
         return Embedded(points, squared_norms(points), np.vstack(principal), np.vstack(graph), own)
 
 

@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_gbs._kernel import ep
 from bayes_gbs._kernel.basis import Basis
 from bayes_gbs._kernel.embedding import Embedded, Terms
 from bayes_gbs._kernel.points import squared_norms
 from bayes_gbs._kernel.pool import Latent, PoolPosterior
 from bayes_gbs._kernel.sharpness import GRID
 from bayes_gbs._math.gaussian import contrast, expected_entropy, lead, winning_chances, with_flips
-from bayes_gbs._math.information import normalised, surprise
+from bayes_gbs._math.information import surprise
 
 #: A kernel with less posterior probability is left out, for speed.
 _NEGLIGIBLE = 0.005
@@ -93,7 +92,7 @@ class Forecast:
             at, own = self.latents[index], np.flatnonzero(chosen == index)
             latent[own] = sharpness[own, None, None] * at.mean + self._deviations(at, len(own), rng)
             steepness[own] = at.process.kernel.steepness
-            noise[own] = rng.choice(ep.NOISES, len(own), p=np.exp(normalised(at.process.log_joint)))
+            noise[own] = at.process.draw_noise(len(own), rng)
         return latent, steepness, noise
 
     def _deviations(self, at: Latent, n_draws: int, rng: np.random.Generator) -> np.ndarray:

@@ -49,6 +49,10 @@ class Process:
         """The posterior mean of the flip rate."""
         return ep.mean_noise(self.log_joint)
 
+    def draw_noise(self, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+        """Flip rates from their posterior."""
+        return rng.choice(ep.NOISES, n_draws, p=np.exp(normalised(self.log_joint)))
+
     @property
     def jitter(self) -> float:
         return float(ep.jitter(self.kernel.steepness))
