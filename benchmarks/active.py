@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 
 import bayes_gbs as gbs
 from bayes_gbs._math.gaussian import with_flips
-from benchmarks.harness import Figure, in_fresh_process
+from benchmarks.harness import Figure, alone, in_fresh_process
 from benchmarks.kernel import (
     FLIPS,
     MANY_UNSEEN,
@@ -205,6 +205,7 @@ def label_times(X, y, n_labels):
     return f"start {times[0] - start:.1f} s; mean {each.mean():.0f} ms, slowest {each.max():.0f}"
 
 
+@alone
 def ask_time():
     for n, n_labels in ((2000, 100), (2000, 500), (20_000, 100)):
         yield Figure(f"ask and tell, pool of {n:,}, {n_labels} labels", label_times(*cloud(n), n_labels))
@@ -223,6 +224,7 @@ def documents():
     return sparse.csr_array((np.ones(words.size), (np.arange(words.size) // 100, words.ravel()))), y
 
 
+@alone
 def large_pool_time():
     for pool, what in (("embeddings", "50,000 × 1,536, dense"), ("documents", "20,000 × 100,000, sparse")):
         took, gigabytes = in_fresh_process(

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayes_gbs import Bisection
 from bayes_gbs._math.information import binary_entropy
-from benchmarks.harness import Figure, in_fresh_process
+from benchmarks.harness import Figure, alone, in_fresh_process
 
 COMMITS, TRIALS, SWITCH_COST, MOST_RUNS = 128, 128, 10, 5_000
 #: Failure rates as (after, before).
@@ -202,8 +202,9 @@ def timed(size, long_branches):
     print(json.dumps(np.diff([*times, time.perf_counter()]).tolist()))
 
 
+@alone
 def speed():
-    """Run this one alone, on a quiet machine. Memory includes the networkx graph."""
+    """Memory includes the networkx graph."""
     for long_branches in False, True:
         for size in 100_000, 1_000_000:
             printed, memory = in_fresh_process(

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 import bayes_gbs as gbs
-from benchmarks.harness import Figure, data, in_fresh_process
+from benchmarks.harness import Figure, alone, data, in_fresh_process
 
 #: The defaults were chosen on the first of these alone.
 HALVES = {
@@ -163,6 +163,7 @@ print(read, np.mean(steps))
 """
 
 
+@alone
 def speed():
     for n_cases, n_questions, limit in (5000, 50, 10), (50_000, 50, 60), (5000, 300, np.inf):
         for digits in (0, 3, 15) if n_questions == 50 else (0, 3):

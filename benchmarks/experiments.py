@@ -18,7 +18,7 @@ from numpyro.infer import MCMC, NUTS
 import bayes_gbs as gbs
 from bayes_gbs._support.progress import progress
 from benchmarks import experiment_models as models
-from benchmarks.harness import Figure, in_fresh_process
+from benchmarks.harness import Figure, alone, in_fresh_process
 
 CONTRASTIVE = 500_000
 
@@ -200,6 +200,7 @@ def pooled_tests(confidence=0.6, runs=200, seed=1):
     yield Figure("runs with all forty right", f"{right:.1%} ± {se[3]:.1%}", f"claimed {claimed:.1%}")
 
 
+@alone
 def long_history():
     """Every design is new, so no two answers share their evaluation."""
     printed, peak = in_fresh_process(

@@ -16,7 +16,7 @@ import pandas as pd
 
 from bayes_gbs._math.information import binary_entropy
 from benchmarks.flaky_worlds import COMMITS, PLACES, SPELLS, trials
-from benchmarks.harness import Figure, in_fresh_process, release
+from benchmarks.harness import Figure, alone, in_fresh_process, release
 
 SEARCHES, MOST_RUNS = 200, 700
 #: Failure rates as (before, after).
@@ -154,6 +154,7 @@ def numbers():
         yield Figure(what, f"{shown(table)}; finds a drift in {(table.drift >= 0.9).mean():.0%}")
 
 
+@alone
 def timings(count=12, size=32):
     """The command on a real repository, where a script's loop grows by a quarter at one commit, or at none."""
     for grows in True, False:

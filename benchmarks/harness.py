@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -29,12 +30,37 @@ class Figure:
         return f"| {self.what} | {self.value} | {self.beside} | {verdict} |"
 
 
+def report(benchmarks):
+    """Print each one's table. Return the titles of those that raised, which cost the others nothing."""
+    failed = []
+    for benchmark in benchmarks:
+        title = f"{benchmark.__module__.removeprefix('benchmarks.')}.{benchmark.__name__}"
+        rows, start = ["| what | measured | beside | target |", "|---|---|---|---|"], time.perf_counter()
+        try:
+            rows.extend(map(str, benchmark()))
+        except FileNotFoundError as error:
+            rows.append(f"skipped: {error}")
+        except Exception:
+            rows.append(traceback.format_exc())
+            failed.append(title)
+        # One write, so that the tables of two jobs do not mix.
+        heading = f"\n## {title} ({time.perf_counter() - start:.0f} s)\n"
+        print("\n".join([heading, *rows, ""]), end="", flush=True)
+    return failed
+
+
 def data(relative):
     """The path of a real table. A benchmark that needs an absent one is reported as skipped."""
     path = DATA / relative
     if not path.exists():
         raise FileNotFoundError(f"{relative} is not in the data folder; set BAYES_GBS_DATA")
     return path
+
+
+def alone(benchmark):
+    """Mark a benchmark that measures time, so that nothing runs beside it."""
+    benchmark.alone = True
+    return benchmark
 
 
 def seconds(work, repeats=5):

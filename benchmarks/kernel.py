@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 import bayes_gbs as gbs
 from bayes_gbs._math.gaussian import with_flips
-from benchmarks.harness import Figure, in_fresh_process, seconds
+from benchmarks.harness import Figure, alone, in_fresh_process, seconds
 from benchmarks.trained_tables import cases
 
 SPLITS = 10
@@ -162,6 +162,7 @@ def cloud(n, d=20):
     return X / np.linalg.norm(X, axis=1).max(), y
 
 
+@alone
 def solver_time():
     import cvxpy as cp
 
@@ -176,6 +177,7 @@ def solver_time():
     yield Figure("ERM, 1,000 points to a gap of 1e-4", f"{ours:.2f} s", beside, agree and peer >= 5 * ours)
 
 
+@alone
 def growth_time():
     for estimator in ("KernelHalfspaceClassifier(B=100)", "BayesianKernelHalfspace()"):
         for n in (2000, 20_000):

@@ -7,7 +7,7 @@ import numpy as np
 
 import bayes_gbs as gbs
 from bayes_gbs._finite.problem import space_of
-from benchmarks.harness import Figure, data, in_fresh_process
+from benchmarks.harness import Figure, alone, data, in_fresh_process
 from benchmarks.tables import LARGE
 
 
@@ -64,6 +64,7 @@ def random_delta(n_taxa, n_characters, seed):
     }
 
 
+@alone
 def large():
     with tempfile.TemporaryDirectory() as folder:
         for name, text in random_delta(500, 430, 0).items():

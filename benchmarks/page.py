@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import bayes_gbs as gbs
-from benchmarks.harness import Figure, data
+from benchmarks.harness import Figure, alone, data
 from benchmarks.keys import random_delta
 from tests.formats.key_files import written
 from tests.page.agreement import gaps
@@ -63,6 +63,7 @@ def _timed(browser, page, slowdown):
         return time.perf_counter() - start, tab.evaluate(_ANSWERING, 20)
 
 
+@alone
 def speed():
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         keys = [

@@ -5,9 +5,10 @@ import numpy as np
 import bayes_gbs as gbs
 from bayes_gbs import families
 from bayes_gbs.policies import SGBS, ModifiedSGBS
-from benchmarks.harness import Figure, seconds
+from benchmarks.harness import Figure, alone, seconds
 
 
+@alone
 def arrangements():
     rng = np.random.default_rng(0)
     for n, dimension, limit in ((60, 2, 5), (20, 3, 5), (190, 2, None), (44, 3, None)):

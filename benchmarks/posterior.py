@@ -10,7 +10,7 @@ import questplus
 
 import bayes_gbs as gbs
 from bayes_gbs._support.progress import progress
-from benchmarks.harness import Figure
+from benchmarks.harness import Figure, alone
 
 STIMULI = THRESHOLDS = np.linspace(-2, 0, 41)
 SLOPES, LAPSES, GUESS = np.linspace(0.5, 8, 6), np.linspace(0, 0.04, 5), 0.02
@@ -70,6 +70,7 @@ def peer():
     )
 
 
+@alone
 def same_trials():
     """questplus chooses the stimuli; both take the answers, and both are timed choosing and updating."""
     rng, quest = np.random.default_rng(0), peer()

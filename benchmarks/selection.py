@@ -14,7 +14,7 @@ import pandas as pd
 
 from bayes_gbs._support.progress import progress
 from benchmarks import selection_baselines as methods
-from benchmarks.harness import Figure, data, in_fresh_process, release
+from benchmarks.harness import Figure, alone, data, in_fresh_process, release
 from benchmarks.selection_tables import DISSENTING, REAL, TUNED, true_scores
 from benchmarks.selection_trials import pools
 from benchmarks.trained_tables import HELD_OUT, KINDS
@@ -139,6 +139,7 @@ print(ready - start, (time.perf_counter() - ready) / {steps})
 """
 
 
+@alone
 def speed():
     """The mean time of `ask` and `tell` with 100 models. The last size is the largest allowed."""
     for examples, limit, steps in ((1_000, 0.07, 50), (50_000, 1, 10), (500_000, 10, 3)):

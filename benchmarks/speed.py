@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import bayes_gbs as gbs
-from benchmarks.harness import Figure, in_fresh_process, seconds
+from benchmarks.harness import Figure, alone, in_fresh_process, seconds
 
 
 def paired(ours, yardstick, repeats=7):
@@ -29,6 +29,7 @@ def numpy_loop(signs, noise, trials, steps):
         log_weights += (signs.T[query] != answer[:, None]) * np.float32(np.log(noise / (1 - noise)))
 
 
+@alone
 def simulation():
     import jax
 
@@ -70,6 +71,7 @@ print(seconds(search, 3) / 30, seconds(values.cumsum, 21))
 """
 
 
+@alone
 def thresholds():
     for n in (10**6, 10**7):
         printed, memory = in_fresh_process(THRESHOLDS.format(n=n))
@@ -91,6 +93,7 @@ def thresholds():
     )
 
 
+@alone
 def neighbor_graph():
     """The cells are a random walk that flips one of 300 hypotheses at a time."""
     rng = np.random.default_rng(0)
@@ -107,6 +110,7 @@ def neighbor_graph():
         )
 
 
+@alone
 def start_up():
     def process(*arguments):
         return lambda: subprocess.run(arguments, check=True, stdin=subprocess.DEVNULL, capture_output=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import bayes_gbs as gbs
-from benchmarks.harness import Figure, data, in_fresh_process
+from benchmarks.harness import Figure, alone, data, in_fresh_process
 
 
 def rows_of(path):
@@ -112,6 +112,7 @@ print(loaded - start, max(times))
 """
 
 
+@alone
 def large():
     rng = np.random.default_rng(0)
     states = np.array(["red", "green", "blue", "white", "black", "red|blue", "?"])
