@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayes_gbs._kernel.inputs import MOST_CLASSES, Matrix, canonical
-from bayes_gbs._support.text import listing
+from bayes_gbs._support.text import counted, listing
 
 
 class KernelClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -30,6 +31,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from points ``X`` (dense or sparse, one row each) and labels ``y``. A failed fit changes nothing."""
+        _check_complete(y)
         before = dict(vars(self))
         try:
             points, labels = validate_data(
@@ -73,3 +75,13 @@ class KernelClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise ValueError(
                 f"X has {n_points:,} rows, over the limit of {self._most_points:,}; fit a sample"
             )
+
+
+def _check_complete(y: Any) -> None:
+    """Look for gaps before NumPy does, since it turns a NaN among text into the class "nan"."""
+    labels = np.asarray(y, dtype=object)
+    if labels.ndim and (rows := np.nonzero(pd.isna(labels))[0]).size:
+        raise ValueError(
+            f"y has no label (None, NaN or NA) in {counted(rows.size, 'row')}: {listing(rows.tolist())}; "
+            "drop them from X and y, or give the partly labelled pool to an ActiveLearner"
+        )

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from bayes_gbs import KernelHalfspaceClassifier, kernel
+from bayes_gbs import BayesianKernelHalfspace, KernelHalfspaceClassifier, kernel
 
 
 def in_ball(n, d, seed):
@@ -146,6 +147,23 @@ def test_classes_too_small_for_the_folds_leave_cross_validation_to_the_others():
 def test_too_many_classes():
     with pytest.raises(ValueError, match="101 classes, over the limit of 100"):
         KernelHalfspaceClassifier().fit(np.ones((303, 1)), np.arange(303) % 101)
+
+
+@pytest.mark.parametrize("estimator", [KernelHalfspaceClassifier, BayesianKernelHalfspace])
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["a", "b", np.nan, "a"],
+        ["a", "b", None, "a"],
+        [0, 1, np.nan, 0],
+        pd.Series(["a", "b", pd.NA, "a"], dtype="string"),
+        pd.Series([True, False, pd.NA, True], dtype="boolean"),
+        pd.Categorical(["a", "b", None, "a"]),
+    ],
+)
+def test_a_missing_label_is_named_and_never_becomes_a_class(estimator, y):
+    with pytest.raises(ValueError, match=r"no label .* in 1 row: 2; drop"):
+        estimator().fit(np.eye(4), y)
 
 
 def test_scikit_learn_contract():
