@@ -1,5 +1,6 @@
 """Speed and scale, each beside a yardstick timed in turn with it."""
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -115,6 +116,7 @@ def start_up():
     def process(*arguments):
         return lambda: subprocess.run(arguments, check=True, stdin=subprocess.DEVNULL, capture_output=True)
 
+    compileall.compile_dir(Path(gbs.__file__).parent, quiet=1)  # As pip does, unless the install is editable.
     command = Path(sys.executable).with_name("bayes-gbs")
     with tempfile.TemporaryDirectory() as folder:
         question = "ask", "example", "--state", f"{folder}/state.json", "--answer", "streak=white", "--json"
