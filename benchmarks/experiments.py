@@ -49,6 +49,7 @@ def contrastive_score(history, truth, others):
     return log_likelihood[0] - np.logaddexp.reduce(log_likelihood) + np.log(len(sources))
 
 
+@alone
 def source_finding():
     problem, rng = gbs.from_numpyro(models.source_finding, models.PLANE), np.random.default_rng(1)
     scores, held, times = [], [], []
