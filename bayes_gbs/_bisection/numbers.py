@@ -78,7 +78,7 @@ class NumberBelief(CulpritBelief):
         )
 
     def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
-        stories, freedom, resolution = self.stories.at(np.append(origin, -1)), self.freedom, self.resolution
+        stories, freedom, resolution = self.stories.at(np.append(origin, [-1])), self.freedom, self.resolution
         for commit, number, follows in progress(runs, "weighing runs") if len(runs) > 1 else runs:
             freedom, resolution = freedom + follows, min(resolution, _last_digit(number))
             stories = stories.branched(np.append(kinds.bad[:, kinds.column[commit]], False), number, follows)

@@ -107,7 +107,7 @@ class ForestJoint(Joint):
             novel = own.log_likelihood(query, answer, space.noise)[0]
             return np.append(cls.start(space)[1:], novel[-1] - novel[0])
         outcomes = own.forest.starts[query] + np.flatnonzero(named)
-        return np.append(np.log(own.chance(query, answer, own.forest.chances[outcomes].T)), 0)
+        return np.append(np.log(own.chance(query, answer, own.forest.chances[outcomes].T)), [0])
 
     @classmethod
     def of(cls, space: Space, tally: np.ndarray, closed: frozenset[int]) -> ForestJoint:

@@ -159,7 +159,8 @@ def fingerprint(belief: Belief) -> dict[str, Any]:
 
 def standing(belief: Belief) -> float:
     """A number that moves if the saved answers come to lead somewhere else."""
-    return checksum(np.append(belief.posterior, belief.entropy))
+    # In a list, since NumPy 2.6 warns that a bare number will come to take a float32 posterior's type.
+    return checksum(np.append(belief.posterior, [belief.entropy]))
 
 
 @contextmanager

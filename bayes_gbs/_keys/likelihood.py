@@ -209,9 +209,9 @@ class KeyLikelihood(Described):
         """Each row's distinct entry. "None of these" has one more, of its own."""
         column = self.columns[query]
         last = len(column.known)
-        return (
-            np.append(column.codes, last).astype(np.min_scalar_type(last)) if self.outsider else column.codes
-        )
+        if not self.outsider:
+            return column.codes
+        return np.append(column.codes, [last]).astype(np.min_scalar_type(last))
 
     def by_entry(self, query: int, noise: Noise, response: Chances) -> tuple[np.ndarray, np.ndarray]:
         """Entries, as `codes` numbers them, by answers: their chances under a known noise, and whether they fit."""

@@ -125,7 +125,7 @@ class FiniteWorlds:
         """Their hypotheses, and one past the last for "none of these"."""
         space = self.source.space
         owner = space.layout.hypothesis
-        return rows if owner is None else np.append(owner, len(space.hypotheses))[rows]
+        return rows if owner is None else np.append(owner, [len(space.hypotheses)])[rows]
 
     def constants(self, belief: Belief) -> dict[str, Any]:
         """What the diagnostics need in order to set the bounds beside a run that starts from ``belief``."""
