@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,10 @@ import numpy as np
 
 from bayes_gbs._core.belief import name_of
 from bayes_gbs._core.choice import GENERAL, Choose
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.loop import Change, Loop, add_change, answers_of, changes_of, rebase, step_rng
-from bayes_gbs._core.parametric import Parametric, WhenPrecise, parametric
+from bayes_gbs._core.parametric import ModelRule, Parametric, parametric
 from bayes_gbs._core.sample import USUAL_PROB
 from bayes_gbs._finite.narrowing import members, narrowed
 from bayes_gbs._finite.problem import Problem, space_of
@@ -48,6 +50,12 @@ class Search(Loop[Any]):
         Breaks ties. The same seed and answers give the same queries.
     precision
         For a NumPyro model: an SD for some sites or elements. The search also stops once all are that small.
+    goal, decisions
+        For a NumPyro model, what its designs are chosen for: "information" about the target, a small "variance" of
+        the target, or a small expected ``loss(decision, sites)`` of the best of some ``decisions``. ``sites`` maps
+        each name, deterministic ones too, to an array of draws, and the loss returns a number for each draw.
+    check_fit
+        Whether a NumPyro model's search ends in ``"misfit"`` once the answers contradict it. If not, that is a note.
 
     Examples
     --------
@@ -67,9 +75,16 @@ class Search(Loop[Any]):
         budget: int | None = None,
         seed: int | None = None,
         precision: Mapping[str, float] | None = None,
+        goal: str | Callable[[Any, Mapping[str, np.ndarray]], Any] = "information",
+        decisions: Iterable[Any] | None = None,
+        check_fit: bool = True,
     ) -> None:
-        belief = initial_belief(problem)
-        stop = None if precision is None else WhenPrecise.of(precision, belief)
+        belief, criterion = initial_belief(problem), Criterion.of(goal, decisions)
+        stop = ModelRule.of(precision, belief, check_fit)
+        if criterion != Criterion():
+            if policy is not None:
+                raise ValueError("a goal is a way to choose the queries, and so is a policy; give only one")
+            policy = criterion.checked(parametric("this goal", belief))
         limits: dict[str, Any] = {"confidence": confidence, "budget": budget, "seed": seed}
         super().__init__(belief, policy=rules.resolve(policy, belief), stop=stop, **limits)
         self._problem: Problem = self.initial.problem
@@ -117,6 +132,20 @@ class Search(Loop[Any]):
             .set_index("name")
             .rename_axis("site")
         )
+
+    def expected_loss(self) -> pd.Series:
+        """For a search whose goal is a loss: its posterior mean for each decision. ``idxmin()`` is the one to take."""
+        import pandas as pd
+
+        if not (isinstance(self.policy, Criterion) and self.policy.decisions):
+            raise ValueError("this search has no loss; give it goal=loss and decisions=")
+        belief, decisions = (
+            self._trusted("a loss"),
+            pd.Index(self.policy.decisions, name="decision", tupleize_cols=False),
+        )
+        if not belief.sample.weights.any():
+            raise ValueError(RULED_OUT)
+        return pd.Series(belief.sample.weights @ belief.losses(self.policy), decisions, name="expected loss")
 
     def draws(self, n: int = 1000, *, seed: int | None = None) -> DataTree:
         """For a NumPyro model: ``n`` equally weighted posterior draws as ArviZ data, in one chain.
@@ -232,18 +261,22 @@ class Search(Loop[Any]):
     def settings(self) -> dict[str, Any]:
         """The problem, the policy and any precision."""
         general = next(({"name": name} for name, own in GENERAL.items() if own is self.policy), None)
+        general = {"name": "variance"} if self.policy == Criterion("variance") else general
         policy = {"policy": general or rules.to_json(self.policy)}
         changes = {"changes": list(changes_of(self))} if changes_of(self) else {}
         if not isinstance(self.initial, Parametric):
             return {"problem": recipe(self.problem)} | policy | changes
-        return {
-            "model": self.initial.fingerprint(),
-            "precision": getattr(self.stop, "precision", None),
-        } | policy
+        rule = self.stop if isinstance(self.stop, ModelRule) else ModelRule({})
+        unchecked = {} if rule.check_fit else {"check_fit": False}
+        return {"model": self.initial.fingerprint(), "precision": rule.precision or None} | unchecked | policy
+
+    def _vet(self, query: Any, answer: Any) -> None:
+        if isinstance(self.initial, Parametric) and answer is not None:
+            self.initial.vet(query, answer)
 
     def _trusted(self, purpose: str) -> Parametric:
         belief = parametric(purpose, self.belief)
-        for note in belief.notes:
+        for note in self.result.notes:
             warnings.warn(note, RuntimeWarning, stacklevel=3)
         return belief
 
@@ -263,8 +296,11 @@ def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Search:
     """A fresh search from its saved settings."""
     limits = {name: settings[name] for name in ("confidence", "budget", "seed")}
     by_name = policy is None and settings["policy"] in [{"name": name} for name in GENERAL]
+    if policy is None and settings["policy"] == {"name": "variance"}:
+        policy = Criterion("variance")
     policy = settings["policy"]["name"] if by_name else rules.from_json(settings["policy"], policy)
-    search = Search(problem, policy=policy, precision=settings.get("precision"), **limits)
+    stopping = {"precision": settings.get("precision"), "check_fit": settings.get("check_fit", True)}
+    search = Search(problem, policy=policy, **stopping, **limits)
     if settings.get("changes"):
         rebase(search, partial(narrowed, search.problem), settings["changes"])
     return search

@@ -18,6 +18,9 @@ from benchmarks.harness import report
 PARTS = (
     "flakiness",
     "experiments",
+    "designs",
+    "published",
+    "scores",
     "selection",
     "cases",
     "bisection",

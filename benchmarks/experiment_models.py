@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from jax.scipy.special import log_ndtr
 
 PLANE = dist.Uniform(-4, 4).expand([2]).to_event(1)
 READING_SD = 0.5
@@ -61,3 +62,22 @@ POOLS = dist.Bernoulli(0.2).expand([PEOPLE]).to_event(1)
 def pooled_test(pool):
     infected = numpyro.sample("infected", dist.Bernoulli(PREVALENCE).expand([PEOPLE]).to_event(1))
     numpyro.sample("positive", dist.Bernoulli(jnp.where((infected * pool).sum() > 0, 1 - WRONG, WRONG)))
+
+
+class Clipped(dist.Distribution):
+    """A normal reading on a dial that ends at ± ``end``, with a point mass at each end."""
+
+    support = dist.constraints.real
+    pytree_data_fields = ("loc", "scale", "end")
+
+    def __init__(self, loc, scale, end):
+        self.loc, self.scale, self.end = loc, scale, end
+        super().__init__(jnp.broadcast_shapes(jnp.shape(loc), jnp.shape(scale)))
+
+    def sample(self, key, sample_shape=()):
+        return jnp.clip(dist.Normal(self.loc, self.scale).sample(key, sample_shape), -self.end, self.end)
+
+    def log_prob(self, value):
+        below, above = (log_ndtr((side * self.loc - self.end) / self.scale) for side in (-1, 1))
+        inside = dist.Normal(self.loc, self.scale).log_prob(value)
+        return jnp.where(value <= -self.end, below, jnp.where(value >= self.end, above, inside))

@@ -161,6 +161,11 @@ class Belief(ABC):
         """That of the posterior, in nats."""
         return float(surprise(masses(self)).sum())
 
+    @property
+    def misfit(self) -> str | None:
+        """Which answers contradict the model and what to try, if the belief checks that and any do."""
+        return None
+
     def summary(self, rng: np.random.Generator) -> Summary:
         """The leader and its probability. ``rng`` breaks a tie for the lead."""
         mass = masses(self)

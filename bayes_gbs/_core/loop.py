@@ -16,7 +16,7 @@ import numpy as np
 from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief, Oracle, Told, name_of
 from bayes_gbs._core.choice import GENERAL, Choose, checked_policy, choose, further, most_informative
-from bayes_gbs._core.parametric import Parametric, described
+from bayes_gbs._core.parametric import Parametric, described, is_never_sure
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.stopping import StoppingRule, reason_for, when_sure
 from bayes_gbs._support.checks import seed_from, whole, within
@@ -157,7 +157,9 @@ class Loop(Generic[AnyBelief]):
             if "result" not in now.known:
                 result = conclusion(self, now.belief)
                 now.known["result"] = (
-                    described(result, now.belief) if isinstance(now.belief, Parametric) else result
+                    described(result, now.belief, self._stop)
+                    if isinstance(now.belief, Parametric)
+                    else result
                 )
             return now.known["result"]
 
@@ -225,7 +227,8 @@ class Loop(Generic[AnyBelief]):
 
     def run(self, oracle: Oracle) -> Result:
         """Ask ``oracle(query)`` until the search stops, and return the result."""
-        if self._budget is None and self._stop is when_sure and _is_endless(self.belief):
+        unlimited = self.belief.repeatable or not len(self.belief.queries)
+        if self._budget is None and unlimited and is_never_sure(self._stop, self.belief):
             raise ValueError(
                 "this search would never stop, since confidence does not apply to a continuous target; "
                 "give it precision={site: sd} or a budget"
@@ -354,13 +357,6 @@ def retell(loop: Loop[Any], history: Sequence[tuple[Any, Any]], saved: storage.S
     loop._rewrite(tuple(loop._checked(query, answer) for query, answer in history))
     if saved is not None:
         loop._digests = {saved.path: saved.digest}
-
-
-def _is_endless(belief: Belief) -> bool:
-    unlimited = belief.repeatable or not len(belief.queries)
-    return (
-        isinstance(belief, Parametric) and not len(belief.hypotheses) and belief.is_continuous and unlimited
-    )
 
 
 def _check_belief(belief: Any) -> None:

@@ -5,19 +5,27 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bayes_gbs._core.belief import Belief, Summary, Told
+from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.result import Reason, Result
 from bayes_gbs._core.sample import Sample
-from bayes_gbs._core.stopping import when_sure
+from bayes_gbs._core.stopping import StoppingRule, when_settled, when_sure
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import quoted
 
 if TYPE_CHECKING:
     from xarray import DataTree
+
+
+class LostMode(NamedTuple):
+    """A ``note`` that the draws miss part of the posterior. It ``is_final`` if no further answer can mend that."""
+
+    note: str
+    is_final: bool
 
 
 class Parametric(Belief):
@@ -46,9 +54,24 @@ class Parametric(Belief):
     def notes(self) -> tuple[str, ...]:
         """Every reason to distrust the estimates."""
 
+    def lost_mode(self, precision: Mapping[str, float]) -> LostMode | None:
+        """Whether part of the posterior is missing that would spoil a precision. It may take as long as the search."""
+        return None
+
+    def vet(self, query: Any, answer: Any) -> None:
+        """A ValueError for a new answer that `parse` lets pass, since a saved history may hold it."""
+
     @abstractmethod
     def draws(self, answers: Sequence[Told], count: int, rng: np.random.Generator) -> DataTree:
         """Equally weighted draws as ArviZ data, with the ``answers`` that led here."""
+
+    @abstractmethod
+    def best_query(self, criterion: Criterion, rng: np.random.Generator) -> Any:
+        """The open query that is worth most to a criterion, for its cost."""
+
+    @abstractmethod
+    def losses(self, criterion: Criterion) -> np.ndarray:
+        """Each decision's loss, as the rows of the `sample` by decisions."""
 
     @abstractmethod
     def written(self, query: Any, answer: Any) -> dict[str, Any]:
@@ -65,33 +88,65 @@ class Parametric(Belief):
 
 
 @dataclass(frozen=True)
-class WhenPrecise:
-    """The usual stopping rule, which also stops once each of some sites has a small enough SD."""
+class ModelRule:
+    """The usual stopping rule, which also stops once each site in ``precision`` has a small enough SD.
+
+    Without ``check_fit`` it goes on, and may stop, although the answers contradict the model.
+    """
 
     precision: dict[str, float]
+    check_fit: bool = True
 
     @classmethod
-    def of(cls, precision: Any, belief: Belief) -> WhenPrecise:
-        """From the argument as a user writes it."""
-        if not isinstance(precision, Mapping) or not precision:
-            raise ValueError(
-                f"precision must map each site to an SD, as in {{'slope': 0.1}}, not {quoted(precision)}"
-            )
-        parametric("precision", belief).sample.select(list(precision))
-        return cls(
-            {
-                name: within(f"the precision of {quoted(name)}", sd, 0, np.inf, "()")
-                for name, sd in precision.items()
-            }
-        )
+    def of(cls, precision: Any, belief: Belief, check_fit: bool = True) -> ModelRule | None:
+        """From the arguments as a user writes them; None where they ask only for the usual rule."""
+        if not isinstance(check_fit, bool | np.bool_):
+            raise ValueError(f"check_fit must be True or False, not {quoted(check_fit)}")
+        if precision is None and (check_fit or not isinstance(belief, Parametric)):
+            return None
+        return cls({} if precision is None else widths("precision", precision, belief), bool(check_fit))
 
     def __call__(self, belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
-        sample = belief.sample
+        usual = (when_sure if self.check_fit else when_settled)(belief, summary, confidence)
+        if usual in ("no_fit", "misfit") or not self._is_met(belief):
+            return usual
+        if (loss := self.lost_mode(belief)) is None:
+            return "confident"
+        return "exhausted" if loss.is_final else usual
+
+    def lost_mode(self, belief: Parametric) -> LostMode | None:
+        """Why a precision that seems to be met is not."""
+        return belief.lost_mode(self.precision) if self._is_met(belief) else None
+
+    def _is_met(self, belief: Parametric) -> bool:
+        if not self.precision or not (sample := belief.sample).weights.any():
+            return False
         wanted = ((column, sd) for name, sd in self.precision.items() for column in sample.select([name]))
         # Draws that have collapsed have a small SD, which means nothing.
-        if summary.best and all(sample.spread(column) <= sd for column, sd in wanted) and not belief.collapse:
-            return "confident"
-        return when_sure(belief, summary, confidence)
+        return all(sample.spread(column) <= sd for column, sd in wanted) and not belief.collapse
+
+
+def widths(argument: str, given: Any, belief: Belief) -> dict[str, float]:
+    """An argument that maps some sites or elements to positive numbers, checked."""
+    if not isinstance(given, Mapping) or not given:
+        raise ValueError(
+            f"{argument} must map each site to a number, as in {{'slope': 0.1}}, not {quoted(given)}"
+        )
+    parametric(argument, belief).sample.select(list(given))
+    return {
+        name: within(f"the {argument} of {quoted(name)}", own, 0, np.inf, "()") for name, own in given.items()
+    }
+
+
+def is_never_sure(stop: StoppingRule, belief: Belief) -> bool:
+    """Whether a rule has no conclusion to stop on, as the usual one has none for a continuous target on particles."""
+    by_confidence = stop is when_sure or (isinstance(stop, ModelRule) and not stop.precision)
+    return (
+        by_confidence
+        and isinstance(belief, Parametric)
+        and belief.is_continuous
+        and not len(belief.hypotheses)
+    )
 
 
 def parametric(purpose: str, belief: Belief) -> Parametric:
@@ -101,8 +156,10 @@ def parametric(purpose: str, belief: Belief) -> Parametric:
     return belief
 
 
-def described(result: Result, belief: Parametric) -> Result:
-    """A result with the names of the targets, their estimates, and the belief's doubts about those."""
+def described(result: Result, belief: Parametric, stop: StoppingRule) -> Result:
+    """A result with the names of the targets, their estimates, and the doubts about those."""
     wanted = belief.is_continuous and result.reason != "no_fit"
     estimates = tuple(belief.sample.estimates(names=belief.targets)) if wanted else ()
-    return replace(result, targets=belief.targets, estimates=estimates, notes=belief.notes)
+    lost = stop.lost_mode(belief) if isinstance(stop, ModelRule) else None
+    notes = (*belief.notes, *([lost.note] if lost else []))
+    return replace(result, targets=belief.targets, estimates=estimates, notes=notes)

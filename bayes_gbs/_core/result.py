@@ -9,10 +9,11 @@ from typing import Any, Literal
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
 from bayes_gbs._support.text import counted, html_table, percent, printable
 
-Reason = Literal["no_fit", "confident", "undecided", "exhausted", "plateau", "budget", "running"]
+Reason = Literal["no_fit", "misfit", "confident", "undecided", "exhausted", "plateau", "budget", "running"]
 
 _EXPLANATIONS = {
     "no_fit": "no hypothesis fits the answers",
+    "misfit": "the answers contradict the model",
     "confident": "sure enough to stop",
     "undecided": "the answers to one query never settled",
     "exhausted": "no query is left that could tell more",
@@ -37,7 +38,8 @@ class Result:
         The number of answers that were not None.
     reason
         The first that holds of ``"no_fit"``, ``"confident"``, ``"exhausted"``, ``"budget"`` and
-        ``"running"``. Adaptive repetition can also end ``"undecided"``, and an active learner on a ``"plateau"``.
+        ``"running"``. A NumPyro model that the answers contradict ends in ``"misfit"``, however sure it is.
+        Adaptive repetition can also end ``"undecided"``, and an active learner on a ``"plateau"``.
     none_of_these
         The posterior probability that the truth is none of the hypotheses.
     targets, estimates, notes

@@ -39,6 +39,23 @@ class Estimate(NamedTuple):
         return f"{printable(self.name)} = {mean} [{low}, {high}]"
 
 
+class Circle(NamedTuple):
+    """The values of an angle, which lie from ``low`` up to a ``period`` beyond it."""
+
+    low: float
+    period: float
+
+    def mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The circular mean, for each row of ``weights``."""
+        to_radians = 2 * math.pi / self.period
+        direction = np.angle(weights @ np.exp(1j * to_radians * values)) / to_radians
+        return self.low + (direction - self.low) % self.period
+
+    def shift(self, values: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """The whole turns that bring each value within half a turn of ``centre``."""
+        return self.period * np.round((centre - values) / self.period)
+
+
 class Element(NamedTuple):
     """One element of a site. On a grid, a value stands for the stretch from ``lower`` to ``upper``."""
 
@@ -47,16 +64,32 @@ class Element(NamedTuple):
     values: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    circle: Circle | None = None
+
+    def unwrapped(self, weights: np.ndarray) -> Element:
+        """An angle cut open opposite its circular mean, so that it can be treated as a number on a line."""
+        if self.circle is None:
+            return self
+        shift = self.circle.shift(self.values, self.circle.mean(self.values, weights)[..., None])
+        return self._replace(values=self.values + shift, lower=self.lower + shift, upper=self.upper + shift)
+
+    def nearest(self, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A truth as it lies among the `unwrapped` values."""
+        if self.circle is None:
+            return truth
+        return truth + self.circle.shift(truth, self.circle.mean(self.values, weights))
 
     def standing(self, weights: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """The truth, the mean, the SD, and the mass below the truth and up to it, along a new last axis."""
-        point, width = truth[..., None], self.upper - self.lower
-        within = np.clip((point - self.lower) / np.where(width > 0, width, np.inf), 0, 1)
+        own, near = self.unwrapped(weights), self.nearest(truth, weights)
+        point, width = near[..., None], own.upper - own.lower
+        within = np.clip((point - own.lower) / np.where(width > 0, width, np.inf), 0, 1)
         below, up_to = (
             np.vecdot(weights, np.where(width > 0, within, passed))
-            for passed in (self.values < point, self.values <= point)
+            for passed in (own.values < point, own.values <= point)
         )
-        return np.stack([truth, *moments(self.values, weights), below, up_to], axis=-1)
+        mean, sd = moments(own.values, weights)
+        return np.stack([truth, mean + (truth - near), sd, below, up_to], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +106,8 @@ class Sample:
         The sites that take separate values.
     stretches
         For a continuous site on a grid: the ends of the stretch that each row's value stands for.
+    circles
+        That of each site which is an angle.
     fixed
         Whether the values are a grid or draws that stay as they are, and so can be listed.
     """
@@ -81,17 +116,22 @@ class Sample:
     weights: np.ndarray
     discrete: frozenset[str]
     stretches: Mapping[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    circles: Mapping[str, Circle] = field(default_factory=dict)
     fixed: bool = False
 
     @cached_property
     def columns(self) -> dict[str, Element]:
-        """Every element of every site, named as ArviZ names them."""
+        """Every element of every site, named as ArviZ names them. Angles are unwrapped."""
+        return {name: column.unwrapped(self.weights) for name, column in self._as_listed.items()}
+
+    @cached_property
+    def _as_listed(self) -> dict[str, Element]:
         columns = {}
         for site, values in self.values.items():
             for place in np.ndindex(values.shape[1:]):
                 name, own = site + (str(list(place)) if place else ""), values[:, *place]
                 ends = self.stretches.get(site) or (own.astype(float),) * 2
-                columns[name] = Element(name, site, own, *ends)
+                columns[name] = Element(name, site, own, *ends, self.circles.get(site))
         return columns
 
     def select(self, names: Sequence[Any] | None = None) -> list[Element]:
@@ -113,6 +153,11 @@ class Sample:
     def estimates(self, prob: float = USUAL_PROB, names: Sequence[str] | None = None) -> list[Estimate]:
         """One for each of the selected columns; NaN if nothing fits."""
         return [self._estimate(column, prob) for column in self.select(names)]
+
+    def mean(self, site: str) -> np.ndarray:
+        """The posterior mean of a site, in its own shape."""
+        means = [self.weights @ column.values for column in self.select([site])]
+        return np.reshape(means, self.values[site].shape[1:])
 
     def spread(self, column: Element) -> float:
         """The SD, but no less than a grid can resolve: that of a point anywhere within its stretch."""
@@ -148,7 +193,7 @@ class Sample:
     def _labels(self, column: Element, bins: int) -> np.ndarray:
         """Values as they are, or else the mean of each one's bin, so that the marginal has the exact mean."""
         if self.fixed or column.site in self.discrete or not self.weights.any():
-            return column.values
+            return self._as_listed[column.name].values
         ends = self._estimate(column, 0.998)
         place = np.searchsorted(np.linspace(ends.low, ends.high, bins + 1)[1:-1], column.values)
         weights = np.maximum(self.weights, 1e-100)
@@ -169,7 +214,7 @@ class Sample:
 
 def moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the SD, for each row of ``weights``."""
-    mean = weights @ values
+    mean = np.vecdot(weights, values)
     return mean, np.sqrt(np.vecdot(weights, (values - mean[..., None]) ** 2))
 
 

@@ -27,7 +27,12 @@ def is_sure(probability: float | None, confidence: float | None) -> bool:
 
 
 def when_sure(belief: Belief, summary: Summary, confidence: float | None) -> Reason | None:
-    """The usual rule: stop once the leader or "none of these" is sure, or nothing more can be learned."""
+    """The usual rule: `when_settled`, unless the answers contradict the model."""
+    return "misfit" if summary.best and belief.misfit else when_settled(belief, summary, confidence)
+
+
+def when_settled(belief: Belief, summary: Summary, confidence: float | None) -> Reason | None:
+    """Stop once the leader or "none of these" is sure, or nothing more can be learned."""
     outside = summary.none_of_these
     if (outside == 1 and not summary.best) or (outside > 0.5 and is_sure(outside, confidence)):
         return "no_fit"
@@ -44,7 +49,7 @@ def reason_for(
     """What a rule says, checked. Whatever it says, a belief with nothing left to ask stops."""
     reason = stop(belief, summary, confidence)
     if reason is None:
-        return None if stop is when_sure else when_sure(belief, summary, None)
+        return None if stop is when_sure else when_settled(belief, summary, None)
     if not isinstance(reason, str) or reason not in _STOPS:
         raise ValueError(
             f"the stopping rule returned {quoted(reason)}; return None or one of {listing(_STOPS)}"

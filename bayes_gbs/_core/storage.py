@@ -26,7 +26,7 @@ VERSION = 1
 MAX_FILE_BYTES = 2**30
 
 #: Settings that change no answer's meaning.
-_INCIDENTAL = ("confidence", "budget", "seed", "policy", "reached", "precision", "min_gain")
+_INCIDENTAL = ("confidence", "budget", "seed", "policy", "reached", "precision", "check_fit", "min_gain")
 #: A fingerprint tries this many queries.
 _PROBES = 16
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, singledispatch
 from typing import Any, Self
 
@@ -76,11 +76,11 @@ class State(Belief):
     def update(self, query: int, answer: Any) -> Self:
         space = space_of(self.problem)
         tally = self._tally + _joint_type(space).evidence(space, query, answer)
-        return type(self)(self.problem, tally, self._closed).closing(space.likelihood.closes(query, answer))
+        return replace(self, _tally=tally).closing(space.likelihood.closes(query, answer))
 
     def closing(self, queries: Collection[int]) -> Self:
         known = self._closed.issuperset(queries)
-        return self if known else type(self)(self.problem, self._tally, self._closed.union(queries))
+        return self if known else replace(self, _closed=self._closed.union(queries))
 
     def index(self, query: Any) -> int:
         return space_of(self.problem).query_index(query)

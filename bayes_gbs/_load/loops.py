@@ -9,8 +9,10 @@ from typing import Any
 
 from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief
+from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.loop import Loop, retell
 from bayes_gbs._core.parametric import parametric
+from bayes_gbs._finite.state import initial_belief
 from bayes_gbs._support.packing import differences
 
 #: What each kind of file may be given besides.
@@ -31,6 +33,8 @@ def load(
     belief: Belief | None = None,
     stop: Callable[..., Any] | None = None,
     reanalyse: bool = False,
+    goal: Any = None,
+    decisions: Any = None,
 ) -> Any:
     """Resume what ``save`` wrote. It asks the same next query as the original would.
 
@@ -47,7 +51,13 @@ def load(
         For a plain `Loop`, the belief with which it began.
     reanalyse
         Tell the saved designs and answers to a ``problem`` from another model, grid, prior or list of designs.
+    goal, decisions
+        For a NumPyro model's search, the loss and the decisions that it was given, or another goal to go on with.
     """
+    if goal is not None or decisions is not None:
+        if policy is not None or problem is None:
+            raise ValueError("goal= goes with the problem= of a NumPyro model, and with no policy=")
+        policy = Criterion.of(goal, decisions).checked(parametric("a goal", initial_belief(problem)))
     given = {"problem": problem, "policy": policy, "belief": belief, "stop": stop}
     return resume(storage.read(Path(path)), **given, reanalyse=reanalyse or None)
 

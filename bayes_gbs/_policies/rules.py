@@ -185,5 +185,8 @@ def from_json(saved: dict[str, Any] | None, given: Any) -> Any:
     if given is not None:
         return given
     if saved is None:
-        raise ValueError("its policy was a function, which JSON cannot hold; pass it again as policy=")
+        raise ValueError(
+            "its policy or its loss was a function, which JSON cannot hold; "
+            "pass it again as policy=, or as goal= with its decisions="
+        )
     return _NAMED[saved["name"]](**{name: value for name, value in saved.items() if name != "name"})

@@ -10,28 +10,43 @@ import jax
 import numpy as np
 
 from bayes_gbs._core.belief import Told, Unlisted, name_of
+from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._core.sample import Sample, resampled
 from bayes_gbs._programs import doubts
-from bayes_gbs._programs.answers import check_design, stacked
+from bayes_gbs._programs.answers import check_design, parsed, stacked
+from bayes_gbs._programs.choosing import Chooser
+from bayes_gbs._programs.fringes import Fringes
+from bayes_gbs._programs.goals import AllInformation, Loss, Variance
+from bayes_gbs._programs.misfit import FitCheck
 from bayes_gbs._programs.optimising import in_space
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values, rows_of
+from bayes_gbs._programs.scoring import REPORTED, Effort, Objective, Scorer, elements
 from bayes_gbs._programs.setup import Setup
 from bayes_gbs._programs.spelling import as_json, plain
+from bayes_gbs._support.checks import whole
 from bayes_gbs._support.datatree import datatree
 from bayes_gbs._support.packing import names_digest
+from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import quoted
 
 if TYPE_CHECKING:
+    import pandas as pd
     from xarray import DataTree
+
+#: A reported worth is the mean of this many estimates, for each unit of effort.
+_REPEATS = 8
 
 
 class ModelBelief(Parametric):
     """Its values are the setup's rows, unless a subclass moves them."""
 
     problem: Any
+    #: The answers so far.
+    told: tuple[Told, ...]
+    fit: FitCheck
     #: How the arrays in a design are spelled.
     array: ClassVar[type]
 
@@ -56,9 +71,7 @@ class ModelBelief(Parametric):
 
     @property
     def sample(self) -> Sample:
-        return Sample(
-            self.setup.values, self.weights, self.program.discrete, self.setup.stretches, fixed=True
-        )
+        return self.setup.sample(self.weights)
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -70,16 +83,124 @@ class ModelBelief(Parametric):
 
     @property
     def collapse(self) -> str | None:
-        return doubts.of_draws(self.setup.sources.n_draws, self.weights)
+        assert self.setup.rows is not None
+        return doubts.of_draws(np.bincount(self.setup.rows.draw, self.weights))
+
+    @property
+    def misfit(self) -> str | None:
+        if not self.fit.failed:
+            return None
+        return self.fit.complaint(
+            self.program, [(name_of(self, query), answer) for query, answer in self.told]
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
-        setup, collapse = self.setup, self.collapse
+        setup = self.setup
         prior = None if setup.rows is None else setup.row_prior
         return (
-            *([collapse] if collapse else []),
+            *filter(None, (self.misfit, self.collapse)),
             *doubts.of_grid(setup.program, setup.sources, prior, self.sample),
         )
+
+    def information_at(self, designs: Sequence[Any], *, effort: int = 1) -> np.ndarray:
+        """What the answer to each of any designs is expected to tell about the target, in nats.
+
+        `worth_at` gives the standard errors, and explains ``effort``.
+        """
+        return self._estimated(designs, Criterion(), effort)[0]
+
+    def worth_at(
+        self, designs: Sequence[Any], *, goal: Any = "information", decisions: Any = None, effort: int = 1
+    ) -> pd.DataFrame:
+        """A row for each design, with its expected ``worth`` to a goal and the standard error ``se`` of that.
+
+        The worth is in nats, or else the fall in the target's variance or in the expected loss. ``goal`` and
+        ``decisions`` are as for a `Search`. The time grows in proportion to ``effort``, and the error falls with its
+        square root. That is the error of the scoring, and leaves out that of the posterior's own particles.
+        """
+        import pandas as pd
+
+        worth, error = self._estimated(designs, Criterion.of(goal, decisions), effort)
+        return pd.DataFrame({"worth": worth, "se": error})
+
+    def best_query(self, criterion: Criterion, rng: np.random.Generator) -> Any:
+        return Chooser(self, criterion, rng).best()
+
+    def losses(self, criterion: Criterion) -> np.ndarray:
+        with jax.enable_x64(True):
+            losses = criterion.losses(self.sample.values)
+        if not np.isfinite(losses[self.weights > 0]).all():
+            raise ValueError("the loss is NaN or infinite at some draws of the posterior; make it finite")
+        return np.where(self.weights[:, None] > 0, losses, 0)
+
+    def objective(self, criterion: Criterion) -> Objective:
+        """What a criterion needs of each of the `values`."""
+        if callable(criterion.goal):
+            return Objective(Loss, self.losses(criterion))
+        if criterion.goal == "variance":
+            return Objective(Variance, elements(self.sample, self.targets), self.targets)
+        if self.program.latents.keys() <= set(self.targets):
+            return Objective(AllInformation)
+        return Objective.information(self.sample, self.targets)
+
+    def scorer(self, objective: Objective, effort: Effort, rng: np.random.Generator) -> Scorer:
+        """What scores designs on a fresh sample of the `values`."""
+        setup = self.setup
+        return Scorer(
+            self.program,
+            self.values,
+            self.weights,
+            setup.rows is not None,
+            setup.options,
+            objective,
+            effort,
+            rng,
+        )
+
+    def fringes(self, rng: np.random.Generator) -> Fringes | None:
+        """What finds the designs that are too fine to follow, if the values move."""
+        return None
+
+    def _parsed(self, query: Any, answer: Any) -> Any:
+        """The answer's one spelling, or a ValueError if the model cannot give it at that design."""
+        try:
+            return parsed(self.program, query, answer)
+        except ValueError as error:
+            raise ValueError(f"query {quoted(name_of(self, query))}: {error}") from None
+
+    @property
+    def _is_checked(self) -> bool:
+        """Whether the last answer can be held to the model. A scaled likelihood has given up on being exact."""
+        return bool(self.weights.any()) and not self.program.scaled & self.program.answers.keys()
+
+    def _estimated(
+        self, designs: Sequence[Any], criterion: Criterion, effort: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The worth of each design, and its standard error."""
+        repeats = _REPEATS * whole("effort", effort, least=1, most=1000)
+        queries = [self.index(design) for design in designs]
+        if not queries or not self.weights.any():
+            return np.zeros(len(queries)), np.zeros(len(queries))
+        scores = self._scores(queries, criterion, repeats)
+        return np.maximum(scores.mean(axis=0), 0), scores.std(axis=0, ddof=1) / repeats**0.5
+
+    def _scores(self, queries: Sequence[Any], criterion: Criterion, repeats: int) -> np.ndarray:
+        """Independent estimates by queries."""
+        objective, rng, splits = (
+            self.objective(criterion),
+            self._rng(2),
+            list(map(self.program.split, queries)),
+        )
+        return np.array(
+            [
+                self.scorer(objective, REPORTED, rng).scores(splits)
+                for _ in progress(range(repeats), "scoring designs")
+            ]
+        )
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.setup.seed, len(self.told), stream])
 
     def index(self, query: Any) -> Any:
         place = (designs := self.program.designs).find(query, self.array)

@@ -30,7 +30,11 @@ def changes(coordinates: Coordinates) -> tuple[Change, Change] | None:
         children = {
             name
             for name in program.children.intersection(coordinates.sources.left(program)) - program.discrete
-            if hasattr(law := element_law(laws[name]), "loc") and hasattr(law, "scale") and not law.event_dim
+            # What is worked out inside scan or cond cannot be taken out of it.
+            if name not in program.outline.nested
+            and hasattr(law := element_law(laws[name]), "loc")
+            and hasattr(law, "scale")
+            and not law.event_dim
         }
         both = (jax.jit(jax.vmap(partial(_changed, coordinates, children, back))) for back in (False, True))
         return tuple(both) if children else None

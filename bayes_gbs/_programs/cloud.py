@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayes_gbs._core import choice
-from bayes_gbs._core.belief import Oracle, Summary, Told, Unlisted, name_of
+from bayes_gbs._core.belief import Oracle, Summary, Told, Unlisted
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.parametric import LostMode
 from bayes_gbs._core.sample import Sample, effective_size, moments, resampled
 from bayes_gbs._math.information import log, log_sum, normalised, pick_best, surprise
 from bayes_gbs._programs import smc, truths
-from bayes_gbs._programs.answers import name_of_answer, parsed, stacked
+from bayes_gbs._programs.answers import name_of_answer, stacked
 from bayes_gbs._programs.belief import ModelBelief
 from bayes_gbs._programs.doubts import FEWEST_DRAWS
-from bayes_gbs._programs.information import Aim, Effort, Judge
-from bayes_gbs._programs.optimising import climbed, distances, finalists, in_space
+from bayes_gbs._programs.fringes import Fringes
+from bayes_gbs._programs.misfit import FitCheck, TailChances
 from bayes_gbs._programs.rows import hypotheses_of
 from bayes_gbs._programs.runs import Values, first_row, keys, log_chances, log_likelihoods, rows_of, simulate
+from bayes_gbs._programs.scoring import CAREFUL
+from bayes_gbs._programs.second_runs import SecondRuns
 from bayes_gbs._programs.spelling import Vector, spelled
-from bayes_gbs._support.text import quoted
 
-#: Of a longer list, a choice looks at only this many designs, drawn afresh each time.
-_MOST_CANDIDATES = 4096
-#: In a space, an answer of None closes the designs this many of its SDs around, and this many end the search.
-_NEAR, _MOST_DECLINED = 0.1, 200
+#: In a space, this many answers of None end the search.
+_MOST_DECLINED = 200
 #: The most answers that `Cloud.predictive` lists, and how many it draws where there are more.
 _MOST_LISTED, _DRAWN = 1024, 256
 
@@ -39,6 +40,7 @@ class Cloud(ModelBelief):
 
     problem: Any
     told: tuple[Told, ...]
+    fit: FitCheck
     log_weights: np.ndarray
 
     array = Vector
@@ -63,10 +65,7 @@ class Cloud(ModelBelief):
         return np.bincount(self.setup.hypotheses[1], self.weights)
 
     def parse(self, query: Any, answer: Any) -> Any:
-        try:
-            return parsed(self.program, query, answer)
-        except ValueError as error:
-            raise ValueError(f"query {quoted(name_of(self, query))}: {error}") from None
+        return self._parsed(query, answer)
 
     def log_likelihoods(self, query: Any, answer: Any) -> np.ndarray:
         """Under each of the values."""
@@ -76,11 +75,17 @@ class Cloud(ModelBelief):
         ]
 
     def update(self, query: Any, answer: Any) -> Cloud:
-        return Cloud(
-            self.problem,
-            (*self.told, (query, answer)),
-            self.log_weights + self.log_likelihoods(query, answer),
-        )
+        log_weights = self.log_weights + self.log_likelihoods(query, answer)
+        return Cloud(self.problem, (*self.told, (query, answer)), self.fit, log_weights)._checked()
+
+    def _checked(self) -> Self:
+        """With its last answer added to the check of the fit."""
+        tails = None
+        if self._is_checked:
+            tails = TailChances.simulated(
+                self.program, self.told[-1], self.values, self.weights, self._rng(5)
+            )
+        return replace(self, fit=self.fit.after(tails))
 
     def log_predictive(self, query: Any, answer: Any) -> float:
         return float(log_sum(normalised(self.log_weights) + self.log_likelihoods(query, answer)))
@@ -109,25 +114,11 @@ class Cloud(ModelBelief):
 
     @cached_property
     def information(self) -> np.ndarray:
-        """An estimate for each listed design. It is empty for a space."""
-        return self.information_at(self.queries)
-
-    def information_at(self, designs: Sequence[Any]) -> np.ndarray:
-        """What the answers to any designs are expected to tell about the target, in nats."""
-        if not len(designs) or not self.weights.any():
-            return np.zeros(len(designs))
-        splits = [self.program.split(self.program.designs.find(design, Vector)) for design in designs]
-        return np.maximum(self.judge(self._rng(2), well=True).scores(self.program, splits), 0)
-
-    def judge(self, rng: np.random.Generator, *, well: bool) -> Judge:
-        options = self.problem.options
-        if options is None:
-            effort = Effort((256 if well else 128) * (1 if self._aim is None else 2), 48 if well else 12)
-        else:
-            effort = Effort(
-                min(2048 if well else 512, (2**16 if well else 2**13) // len(next(iter(options.values())))), 0
-            )
-        return Judge.of(self.values, self.weights, self._aim, options, effort, rng)
+        """An estimate for each listed design, quicker and noisier than `information_at`. It is empty for a space."""
+        if not len(self.queries) or not self.weights.any():
+            return np.zeros(len(self.queries))
+        scorer = self.scorer(self.objective(Criterion()), CAREFUL, self._rng(2))
+        return np.maximum(scorer.scores(self.program.batcher.splits), 0)
 
     @property
     def exhausted(self) -> bool:
@@ -163,16 +154,6 @@ class Cloud(ModelBelief):
     def _truths(self) -> truths.Truths:
         return truths.Truths.behind(self, self.told)
 
-    @cached_property
-    def _aim(self) -> Aim | None:
-        """None if the target is everything."""
-        if self.program.latents.keys() <= set(self.targets):
-            return None
-        return Aim.of(self.sample, self.targets, self.problem.scales)
-
-    def _rng(self, stream: int) -> np.random.Generator:
-        return np.random.default_rng([self.setup.seed, len(self.told), stream])
-
 
 @dataclass(frozen=True, eq=False)
 class Moving(Cloud):
@@ -194,7 +175,7 @@ class Moving(Cloud):
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample(self.program.with_derived(self.values), self.weights, self.program.discrete)
+        return self.program.sample(self.values, self.weights)
 
     @cached_property
     def collapse(self) -> str | None:
@@ -217,11 +198,24 @@ class Moving(Cloud):
             )
         return None
 
+    def fringes(self, rng: np.random.Generator) -> Fringes | None:
+        coordinates = self.setup.coordinates
+        return Fringes(coordinates, self.swarm.position, self.weights, rng) if coordinates.sizes[0] else None
+
     def update(self, query: Any, answer: Any) -> Moving:
         swarm = self.swarm
         if self.weights.any():
             swarm = smc.updated(self.setup.coordinates, swarm, self.told, (query, answer), self._rng(0))
-        return Moving(self.problem, (*self.told, (query, answer)), swarm.log_weights, swarm)
+        return Moving(
+            self.problem, (*self.told, (query, answer)), self.fit, swarm.log_weights, swarm
+        )._checked()
+
+    def lost_mode(self, precision: Mapping[str, float]) -> LostMode | None:
+        return self._second_runs.lost_mode(self.sample, precision)
+
+    @cached_property
+    def _second_runs(self) -> SecondRuns:
+        return SecondRuns(self.setup, self.swarm, self.told, self._rng(6))
 
     @property
     def exhausted(self) -> bool:
@@ -239,9 +233,7 @@ class Moving(Cloud):
         if not self.weights.any():
             return Summary((), 0.0, 1.0)
         if self.is_continuous:
-            means = [
-                spelled(np.tensordot(self.weights, self.sample.values[name], 1)) for name in self.targets
-            ]
+            means = [spelled(self.sample.mean(name)) for name in self.targets]
             return Summary((tuple(means) if len(means) > 1 else means[0],), None)
         names, mass = self._standings
         leader = pick_best(mass, rng)
@@ -267,31 +259,7 @@ def _succession(count: float) -> float:
 
 @choice.most_informative.register(Cloud)
 def _most_informative(belief: Cloud, rng: np.random.Generator) -> Any:
-    program, designs = belief.program, belief.program.designs
-    closed = [designs.at(query) for query in belief.closed] if designs.space is not None else []
-    declined = [design for design in closed if in_space(designs, design)]
-    judges = [belief.judge(rng, well=well) for well in (False, True)]
-
-    def worth(candidates: Sequence[Any], well: bool = False) -> np.ndarray:
-        if designs.space is None:
-            splits, costs = (
-                [program.split(own) for own in candidates],
-                1 if designs.cost is None else designs.cost[candidates],
-            )
-        else:
-            splits, costs = [program.batcher.split(own) for own in candidates], designs.costs(candidates)
-        scores = np.nan_to_num(judges[well].scores(program, splits), nan=-1) / costs
-        for design in declined:
-            scores[distances(designs, candidates, design) < _NEAR] = -1
-        return scores
-
-    if designs.space is None:
-        open = rng.permutation(np.flatnonzero(belief.open))[:_MOST_CANDIDATES]
-        # Uncompiled, a rough score takes as long as a good one.
-        best = finalists(open.tolist(), worth) if program.batcher.compiles else open.tolist()
-        return best[pick_best(worth(best, well=True), rng)]
-    best = climbed(designs, [designs.at(query) for query, _ in belief.told[-32:]], worth, rng)
-    return Unlisted(spelled(best[pick_best(worth(best, well=True), rng)], Vector))
+    return belief.best_query(Criterion(), rng)
 
 
 @choice.at_random.register(Cloud)

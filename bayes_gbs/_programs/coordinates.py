@@ -12,12 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
-from numpyro.distributions import biject_to
 
-from bayes_gbs._programs.handlers import Site, unmasked
+from bayes_gbs._programs.charts import chart_of, log_spike_weight
+from bayes_gbs._programs.handlers import Site, seed_key, unmasked
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.rows import inside
-from bayes_gbs._programs.runs import Values, keys, never_nan, rows_of
+from bayes_gbs._programs.runs import Values, as_key, keys, never_nan, rows_of
 from bayes_gbs._programs.smoothing import smoothed
 from bayes_gbs._programs.sources import Sources
 from bayes_gbs._support.text import listing, quoted
@@ -43,7 +43,7 @@ class Located(NamedTuple):
 
 
 class Coordinates:
-    """A continuous site is NumPyro's transform of reals, and a site on a grid is its place there.
+    """A continuous site is a function of reals, by its chart, and a site on a grid is its place there.
 
     Attributes
     ----------
@@ -60,7 +60,7 @@ class Coordinates:
                 f"particles cannot smooth the draws of the discrete {listing(discrete)}; give a prior= instead"
             )
         try:
-            free = jax.eval_shape(self._unconstrained, program.latents)
+            free = jax.eval_shape(self._unconstrained, program.latents, seed_key(0))
         except NotImplementedError as error:
             raise ValueError(
                 f"NumPyro cannot free a site of its constraint ({error}); give it a grid"
@@ -124,7 +124,7 @@ class Coordinates:
     @cached_property
     def _draw(self) -> Callable[..., Points]:
         def one(key: Any, given: Values) -> Points:
-            key, other = jax.random.split(jax.random.wrap_key_data(key))
+            key, other = jax.random.split(as_key(key))
             if self._smoothed is not None:
                 ends = np.cumsum([math.prod(self.layout[name][2]) for name in self.sources.drawn])
                 parts = zip(
@@ -135,7 +135,7 @@ class Coordinates:
                 self.program.model, substitute_fn=lambda site: self.value(given, site)
             )
             trace = handlers.trace(handlers.seed(model, key)).get_trace(self.program.designs.pool[0])
-            free = self._unconstrained({name: trace[name]["value"] for name in self.layout}) | given
+            free = self._unconstrained({name: trace[name]["value"] for name in self.layout}, other) | given
             real, whole = (
                 jnp.concatenate(
                     [
@@ -163,17 +163,13 @@ class Coordinates:
             return jnp.asarray(inside(self.sources.grid[name], self.program.ends[name][None]))[free[name]]
         if name in self.program.discrete:
             return free[name].astype(self.program.latents[name].dtype)
-        return biject_to(site["fn"].support)(free[name])
+        return chart_of(site["fn"]).value(free[name])
 
-    def _unconstrained(self, values: Values) -> Values:
-        program, free = self.program, dict(values)
-        trace = program.run(program.designs.pool[0], program.answers, values)[1]
-        for name in program.latents.keys() - program.discrete - self.sources.grid.keys():
-            # A draw that was rounded onto the end of its support stays as near to it as a float can be.
-            free[name] = jnp.nan_to_num(
-                biject_to(trace[name]["fn"].support).inv(values[name]), posinf=36, neginf=-36
-            )
-        return free
+    def _unconstrained(self, values: Values, key: Any) -> Values:
+        names = [
+            name for name in values if name not in self.program.discrete and name not in self.sources.grid
+        ]
+        return values | self.program.unconstrained(values, names, key)
 
     def _locate(self, position: Points) -> Located:
         program, sources = self.program, self.sources
@@ -187,13 +183,14 @@ class Coordinates:
                 jnp.concatenate([free[name].ravel() for name in sources.drawn])
             )
         for name, grid in sources.grid.items():
-            mass = densities[name] + jnp.asarray(sources.log_spacing(program, name))[free[name]]
+            on_spike = jnp.asarray(log_spike_weight(trace[name]["fn"], values[name]))
+            mass = densities[name] + sources.log_spacing(program, name, free[name], on_spike)
             listed = jnp.where((free[name] >= 0) & (free[name] < len(grid)), 0, -jnp.inf)
             log_prior, log_reference = log_prior + mass + listed, log_reference + listed
         for name in sources.left(program):
             law, jacobian = trace[name]["fn"], 0
             if name not in program.discrete:
-                jacobian = biject_to(law.support).log_abs_det_jacobian(free[name], values[name]).sum()
+                jacobian = chart_of(law).log_jacobian(free[name], values[name])
             log_prior += densities[name] + jacobian
             if name in self._flat:
                 log_reference += dist.StudentT(_DEGREES, 0, _SCALE).log_prob(free[name]).sum()
@@ -231,7 +228,7 @@ class Coordinates:
                 raise ValueError(
                     f"some draws of {quoted(name)} lie outside its support; widen its prior in the model"
                 )
-        free = jax.jit(jax.vmap(self._unconstrained))(values)
+        free = jax.jit(jax.vmap(self._unconstrained))(values, jax.random.split(seed_key(0), n))
         return smoothed(np.hstack([np.reshape(free[name], (n, -1)) for name in drawn]))
 
     def _check_proper(self, position: Points) -> None:

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from bayes_gbs._core.belief import Unlisted
+from bayes_gbs._programs.handlers import seed_key
 from bayes_gbs._programs.spelling import as_json, is_mapping, plain, spelled
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.notation import key
@@ -53,7 +54,7 @@ class Designs:
             return self.given
         laws = self.space if isinstance(self.space, dict) else {None: self.space}
         with jax.enable_x64(True):
-            drawn = [np.array(law.sample(jax.random.key(i), (_POOL,))) for i, law in enumerate(laws.values())]
+            drawn = [np.array(law.sample(seed_key(i), (_POOL,))) for i, law in enumerate(laws.values())]
         return (
             [dict(zip(laws, row, strict=True)) for row in zip(*drawn, strict=True)]
             if None not in laws

@@ -63,9 +63,9 @@ def of_grid(program: Program, sources: Sources, prior: np.ndarray | None, sample
             yield f"The grid of {quoted(name)} is coarser than its posterior; refine it, or use particles."
 
 
-def of_draws(n_draws: int, weights: np.ndarray) -> str | None:
-    """``weights`` are those of the rows, in which the draws vary fastest."""
-    size = effective_size(weights.reshape(-1, n_draws).sum(axis=0))
+def of_draws(weights: np.ndarray) -> str | None:
+    """``weights`` are those of the fixed draws."""
+    n_draws, size = len(weights), effective_size(weights)
     # A handful of draws is a list of candidates, and settling on one is no collapse.
     if 0 < size < min(FEWEST_DRAWS, n_draws / 4):
         return (

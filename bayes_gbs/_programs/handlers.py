@@ -17,6 +17,14 @@ from bayes_gbs._support.text import quoted
 Model = Callable[[Any], Any]
 Site = dict[str, Any]
 
+#: Named, so that draws do not change with the user's ``jax_default_prng_impl``.
+GENERATOR = "threefry2x32"
+
+
+def seed_key(seed: Any) -> Any:
+    """The JAX key of a whole number."""
+    return jax.random.key(seed, impl=GENERATOR)
+
 
 class Amended:
     """A model with other ``priors`` on some sites, and with all the data of the subsampled plates in ``whole``."""
@@ -79,6 +87,11 @@ def element_law(law: Any) -> Any:
     return element_law(law.base_dist) if isinstance(law, wrappers) else law
 
 
+def by_element(law: Any) -> Any:
+    """The same distribution without ``to_event``, so that its ``log_prob`` has a term for each element."""
+    return by_element(law.base_dist) if isinstance(law, dist.Independent) else law
+
+
 def element_support(law: Any) -> Any:
     support = law.support
     while isinstance(support, constraints.independent):
@@ -102,7 +115,7 @@ def shape_of(site: Site) -> tuple[int, ...]:
 def is_flat(law: Any) -> bool:
     """Whether a continuous prior is masked or cannot be sampled, like ``ImproperUniform``."""
     try:
-        jax.eval_shape(law.sample, jax.random.key(0))
+        jax.eval_shape(law.sample, seed_key(0))
     except NotImplementedError:
         return True
     return unmasked(law) is not law and not law.support.is_discrete

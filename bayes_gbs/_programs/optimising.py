@@ -10,12 +10,16 @@ import numpy as np
 
 from bayes_gbs._programs.designs import Designs
 from bayes_gbs._programs.handlers import element_support
-from bayes_gbs._programs.information import BLOCK
+from bayes_gbs._programs.scoring import BLOCK
 
 #: From a list of designs to what each is worth.
 Worth = Callable[[Sequence[Any]], np.ndarray]
 
-_FIRST, _PARENTS, _CHILDREN = 3 * BLOCK, 8, BLOCK
+#: The climb starts from this many designs, of which some lie at every scale down to a billionth of the space.
+_FIRST, _AT_EVERY_SCALE = 3 * BLOCK, 24
+_PARENTS, _CHILDREN, _FINALISTS = 8, BLOCK, 16
+#: Coordinates are exchanged in designs that have at least so many, in this many sweeps, or so many tries in all.
+_FEWEST_EXCHANGED, _SWEEPS, _MOST_EXCHANGES = 3, 3, 150
 
 
 def finalists(candidates: Sequence[Any], rough: Worth) -> list[Any]:
@@ -29,17 +33,39 @@ def climbed(designs: Designs, recent: Sequence[Any], rough: Worth, rng: np.rando
     """The finalists of a space. The ``recent`` designs start too, since the next best is often near them."""
     breed = designs.derived(_Breeder)
     recent = [design for design in recent if breed.allows(design)]
-    found = [*recent, *(designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent)))]
+    drawn = [designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent))]
+    found = [*recent, *breed.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
     worth = rough(found)
     # Once the search has closed in, its steps are as small as those between its last designs.
     finest = (
         min(np.median(distances(designs, recent[-9:-1], recent[-1])) or 1, 0.02) if len(recent) > 2 else 0.02
     )
-    for reach in np.geomspace(15 * finest, finest, min(3 + breed.dimensions // 2, 20)):
+    exchanges = len(breed.coordinates) >= _FEWEST_EXCHANGED
+    for round, reach in enumerate(
+        np.geomspace(15 * finest, finest, 4 if exchanges else min(3 + breed.dimensions // 2, 20))
+    ):
         parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
         children = breed(parents * (_CHILDREN // _PARENTS), reach, rng)
+        if exchanges and round == 1:
+            children[:_SWEEPS] = _exchanged(breed, parents[0], rough, rng)
         found, worth = found + children, np.append(worth, rough(children))
-    return [found[place] for place in np.argsort(-worth, kind="stable")[:BLOCK]]
+    # Rough scores are noisy, so the finalists should differ.
+    order, points, chosen = np.argsort(-worth, kind="stable"), breed.standardised(found), list[int]()
+    for place in order[: 2 * BLOCK]:
+        if len(chosen) < _FINALISTS and all(np.abs(points[chosen] - points[place]).max(axis=1) > finest / 4):
+            chosen.append(place)
+    return [found[place] for place in chosen]
+
+
+def _exchanged(breed: _Breeder, design: Any, rough: Worth, rng: np.random.Generator) -> list[Any]:
+    """Coordinate exchange: each in turn takes the best of many values. Returns the design after each sweep."""
+    found, coordinates = [], breed.coordinates
+    for _ in range(_SWEEPS):
+        for place in rng.permutation(len(coordinates))[: _MOST_EXCHANGES // _SWEEPS]:
+            candidates = [design, *breed.along(design, *coordinates[place], BLOCK // 2 - 1, rng)]
+            design = candidates[rough(candidates).argmax()]
+        found.append(design)
+    return found
 
 
 def distances(designs: Designs, some: Sequence[Any], other: Any) -> np.ndarray:
@@ -59,20 +85,45 @@ class _Breeder:
     def __init__(self, designs: Designs) -> None:
         laws = designs.space if isinstance(designs.space, dict) else {None: designs.space}
         self._parts = {
-            name: _Part(law, np.array([design if name is None else design[name] for design in designs.pool]))
+            name: _Part(law, np.array([_of(design, name) for design in designs.pool]))
             for name, law in laws.items()
         }
         self.dimensions = sum(part.pool[0].size for part in self._parts.values())
+        #: Each continuous number that can change on its own, as its part's name and its place there.
+        self.coordinates = [
+            (name, place)
+            for name, part in self._parts.items()
+            if part.is_box
+            for place in np.ndindex(part.pool.shape[1:])
+        ]
+
+    def shrunk(self, some: Sequence[Any], rng: np.random.Generator) -> list[Any]:
+        """Designs moved towards their origin by factors of any size, since a dose or a time may lie at any scale."""
+        return [
+            self._changed(
+                design, {name: part.shrunk(_of(design, name), rng) for name, part in self._parts.items()}
+            )
+            for design in some
+        ]
+
+    def along(
+        self, design: Any, name: Any, place: tuple[int, ...], count: int, rng: np.random.Generator
+    ) -> list[Any]:
+        """Designs that differ from one in a single coordinate."""
+        return [
+            self._changed(design, {name: own})
+            for own in self._parts[name].along(_of(design, name), place, count, rng)
+        ]
+
+    def _changed(self, design: Any, parts: dict[Any, Any]) -> Any:
+        return parts[None] if None in parts else design | parts
 
     def allows(self, design: Any) -> bool:
-        return all(
-            part.allows(design if name is None else design[name]) for name, part in self._parts.items()
-        )
+        return all(part.allows(_of(design, name)) for name, part in self._parts.items())
 
     def standardised(self, some: Sequence[Any]) -> np.ndarray:
         parts = (
-            np.array([own if name is None else own[name] for own in some])
-            / np.where(part.scale > 0, part.scale, 1)
+            np.array([_of(own, name) for own in some]) / np.where(part.scale > 0, part.scale, 1)
             for name, part in self._parts.items()
         )
         return np.hstack([part.reshape(len(some), -1) for part in parts])
@@ -89,19 +140,43 @@ class _Breeder:
         return [dict(zip(self._parts, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
+def _of(design: Any, name: Any) -> Any:
+    """One part of a design; the name None stands for the whole."""
+    return design if name is None else design[name]
+
+
 class _Part:
     """One distribution. Where its support has no end, the search goes as far as its draws do."""
 
     def __init__(self, law: Any, pool: np.ndarray) -> None:
         self._law, self.pool, support = law, pool, element_support(law)
-        self._is_box = support.event_dim == 0
+        self.is_box = support.event_dim == 0 and not support.is_discrete
         ends = (np.asarray(getattr(support, end, np.inf)) for end in ("lower_bound", "upper_bound"))
         drawn = pool.min(axis=0), pool.max(axis=0)
         self._ends = [
             np.where(np.isfinite(end) & self._inside(np.nan_to_num(end) + 0 * own), end, own)
             for end, own in zip(ends, drawn, strict=True)
         ]
-        self.scale = pool.std(axis=0)
+        self.scale, self._origin = pool.std(axis=0), np.clip(0, *self._ends)
+
+    def shrunk(self, value: Any, rng: np.random.Generator) -> Any:
+        if not self.is_box:
+            return value
+        return self._origin + (value - self._origin) * 10 ** rng.uniform(-9, 0)
+
+    def along(self, value: Any, place: tuple[int, ...], count: int, rng: np.random.Generator) -> np.ndarray:
+        """Copies of a value with one element at either end of its range, anywhere between, or near where it was."""
+        low, high, origin = (
+            np.broadcast_to(own, np.shape(value))[place] for own in (*self._ends, self._origin)
+        )
+        n_near, copies = count // 3, np.repeat(np.asarray(value)[None], count, axis=0)
+        n_spread = count - n_near - 2
+        spread = np.quantile(self.pool[:512, *place], (np.arange(n_spread) + rng.random()) / n_spread)
+        near = origin + (copies[0, *place] - origin) * np.exp(
+            rng.normal(size=n_near) * np.geomspace(0.03, 2, n_near)
+        )
+        copies[:, *place] = np.clip(np.r_[low, high, spread, near], low, high)
+        return copies
 
     def allows(self, value: Any) -> bool:
         same = np.shape(value) == self.pool.shape[1:] and np.asarray(value).dtype == self.pool.dtype
@@ -114,8 +189,11 @@ class _Part:
         sizes = (reach * 10 ** rng.uniform(-1, 0.5, n)).reshape(-1, *[1] * (parents.ndim - 1))
         if self._law.support.is_discrete:
             children = self._stepped(parents, sizes, rng)
-        elif self._is_box:
-            children = np.clip(parents + sizes * self.scale * rng.standard_normal(parents.shape), *self._ends)
+        elif self.is_box:
+            # Near the origin a step in proportion to the space is too long, so some go by their distance from it.
+            relative = (rng.random(sizes.shape) < 0.3) & (parents != self._origin)
+            scale = np.minimum(sizes * self.scale, np.where(relative, np.abs(parents - self._origin), np.inf))
+            children = np.clip(parents + scale * rng.standard_normal(parents.shape), *self._ends)
         else:  # Between two points of a simplex, say, lies another.
             children = parents + np.minimum(sizes, 1) * (others - parents)
         inside = self._inside(children).reshape(n, -1).all(axis=1)

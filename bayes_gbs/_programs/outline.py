@@ -11,7 +11,7 @@ import numpy as np
 from numpyro import handlers
 from numpyro.distributions import Unit
 
-from bayes_gbs._programs.handlers import Amended, Model, Site, anywhere, element_law, is_flat
+from bayes_gbs._programs.handlers import Amended, Model, Site, anywhere, element_law, is_flat, seed_key
 from bayes_gbs._support.text import listing, quoted
 
 
@@ -27,6 +27,8 @@ class Outline:
         The factors and the sites with ``obs=``, which weigh the latents once.
     discrete, flat
         The sites with a discrete support, and the latents that `is_flat`.
+    nested
+        The latents that are drawn inside ``scan`` or ``cond``.
     options
         For the sites whose elements each have a finite support, that support.
     """
@@ -36,6 +38,7 @@ class Outline:
     evidence: tuple[str, ...]
     discrete: frozenset[str]
     flat: frozenset[str]
+    nested: frozenset[str]
     options: dict[str, np.ndarray]
 
 
@@ -50,7 +53,8 @@ def outlined(
     if not latents:
         raise ValueError("the model has no latent site; draw what is unknown with numpyro.sample")
     check_latent(list(priors), latents)
-    if inside := [name for name in priors if sites[name].get("_control_flow_done")]:
+    nested = frozenset(name for name in latents if sites[name].get("_control_flow_done"))
+    if inside := [name for name in priors if name in nested]:
         raise ValueError(
             f"{quoted(inside[0])} is drawn inside scan or cond; change its prior in the model itself"
         )
@@ -64,6 +68,7 @@ def outlined(
         tuple(name for name in sites if name not in laws),
         frozenset(name for name, law in laws.items() if law.support.is_discrete),
         frozenset(name for name in latents if is_flat(laws[name])),
+        nested,
         {name: found for name, law in laws.items() if (found := _options(element_law(law))) is not None},
     )
 
@@ -76,7 +81,7 @@ def check_latent(names: Sequence[Any], latents: Sequence[str]) -> None:
 
 
 def _sites(model: Model, design: Any) -> dict[str, Site]:
-    seeded = handlers.seed(handlers.substitute(model, substitute_fn=partial(anywhere, None)), 0)
+    seeded = handlers.seed(handlers.substitute(model, substitute_fn=partial(anywhere, None)), seed_key(0))
     return {
         name: site
         for name, site in handlers.trace(seeded).get_trace(design).items()

@@ -14,10 +14,22 @@ import numpy as np
 from numpyro import handlers
 from numpyro.ops.provenance import eval_provenance
 
+from bayes_gbs._core.sample import Sample
+from bayes_gbs._programs import angles, refusals
 from bayes_gbs._programs.batches import Traceable
 from bayes_gbs._programs.designs import Designs
 from bayes_gbs._programs.handlers import Model, anywhere
-from bayes_gbs._programs.runs import Runs, Values, first_row, inspections, keys, rows_of, simulate
+from bayes_gbs._programs.runs import (
+    Runs,
+    Values,
+    as_key,
+    differ,
+    first_row,
+    inspections,
+    keys,
+    rows_of,
+    simulate,
+)
 from bayes_gbs._support.text import listing, quoted
 
 #: How many draws of the prior are kept, and how many of them are looked at closely.
@@ -41,6 +53,8 @@ class Program(Runs):
         The sites under ``handlers.scale`` or in a subsampled plate.
     ends
         The least and the greatest value that any element of each site can take.
+    circles
+        That of each latent which is an angle.
     undefined
         The sites whose density is NaN for more than a few draws of the prior.
     """
@@ -48,8 +62,10 @@ class Program(Runs):
     @jax.enable_x64(True)
     def __init__(self, model: Model, designs: Designs, observed: Any, priors: Mapping[str, Any]) -> None:
         super().__init__(model, designs, observed, priors)
+        refusals.check_no_hidden_randomness(self)
         rng = np.random.default_rng(0)
         self.survey = jax.device_get(jax.jit(jax.vmap(self._from_prior))(keys(rng, _SURVEY)))
+        refusals.check_priors_are_densities(self, self.survey)
         self.few = rows_of(self.survey, slice(_FEW_DRAWS))
         self.inspections = []
         for split in map(self.batcher.split, self.probes):
@@ -60,7 +76,7 @@ class Program(Runs):
         self.curves = tuple(
             name
             for name, own in first.derived.items()
-            if any(_differ(own, other.derived.get(name, np.nan)) for other in others)
+            if any(differ(own, other.derived.get(name, np.nan)) for other in others)
         )
         if not others and (only := self.first).leaves:  # With nothing to compare, follow the arithmetic.
             uses = eval_provenance(
@@ -85,12 +101,17 @@ class Program(Runs):
         self.discrete = self.outline.discrete | {
             name for name in self.derived if _is_discrete(wide.derived[name])
         }
+        self.circles = angles.circles(self)
 
     def depending(self, on: Sequence[str]) -> list[str]:
         """The sites whose density changes with some of the latents ``on``."""
-        shuffled = self.few | {name: np.roll(self.few[name], 1, axis=0) for name in on}
-        one, other = (self.inspect(values).log_densities for values in (self.few, shuffled))
-        return [name for name in (*self.latents, *self.outline.evidence) if _differ(one[name], other[name])]
+        one, other = (self.inspect(values).log_densities for values in (self.few, self._shuffled(on)))
+        return [name for name in (*self.latents, *self.outline.evidence) if differ(one[name], other[name])]
+
+    def following(self, latents: Sequence[str]) -> list[str]:
+        """The deterministic sites that change with some latents."""
+        one, other = (self.inspect(values).derived for values in (self.few, self._shuffled(latents)))
+        return [name for name in self.derived if differ(one[name], other[name])]
 
     @cached_property
     def children(self) -> frozenset[str]:
@@ -150,9 +171,16 @@ class Program(Runs):
             name: derived[name] for name in self.derived
         }
 
+    def sample(self, values: Values, weights: np.ndarray) -> Sample:
+        """The posterior of every site, given weighted values of the latents."""
+        return Sample(self.with_derived(values), weights, self.discrete, circles=self.circles)
+
+    def _shuffled(self, latents: Sequence[str]) -> Values:
+        return self.few | {name: np.roll(self.few[name], 1, axis=0) for name in latents}
+
     def _from_prior(self, key: Any) -> Values:
         model = handlers.substitute(self.model, substitute_fn=partial(anywhere, self.outline.flat))
-        seeded = handlers.seed(handlers.substitute(model, self.answers), jax.random.wrap_key_data(key))
+        seeded = handlers.seed(handlers.substitute(model, self.answers), as_key(key))
         trace = handlers.trace(seeded).get_trace(self.designs.pool[0])
         return {name: trace[name]["value"] for name in self.latents}
 
@@ -161,11 +189,11 @@ class Program(Runs):
         moved = [
             name
             for name in (*self.latents, *self.outline.evidence)
-            if any(_differ(found[0][name], own.get(name, 0)) for own in found)
+            if any(differ(found[0][name], own.get(name, 0)) for own in found)
         ]
         if not moved and len(splits := self.batcher.splits) > len(self.probes):
             everywhere = self.over(_others, splits, None, rows_of(self.few, slice(4)), 256)
-            moved = [name for name, own in everywhere.items() if _differ(own, own[[0] * len(own)])]
+            moved = [name for name, own in everywhere.items() if differ(own, own[[0] * len(own)])]
         if moved:
             raise ValueError(
                 f"the site {quoted(moved[0])} depends on the design or the answer, and only an answer may; "
@@ -195,12 +223,6 @@ def widened(options: np.ndarray, low: float, high: float) -> np.ndarray:
     """A finite support as one run showed it, and the whole numbers by which it may reach further."""
     beyond = np.arange(int(low), int(high) + 1)
     return np.union1d(options, beyond[(beyond < options.min()) | (beyond > options.max())])
-
-
-def _differ(one: Any, other: Any) -> bool:
-    return np.shape(one) != np.shape(other) or not np.allclose(
-        one, other, rtol=1e-9, atol=1e-12, equal_nan=True
-    )
 
 
 def _is_discrete(values: np.ndarray) -> bool:

@@ -28,14 +28,17 @@ class TooManyRows(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The draws vary fastest.
+    """Every attribute but ``sources`` has an entry for each row.
 
     Attributes
     ----------
     names
         The values as they were given.
     values
-        Those at which the model is run. They differ where rounding has put one just outside its support.
+        Those at which the model is run. They differ where rounding has put one just outside its support, and where
+        `cuts` has divided a grid's point.
+    draw
+        The place among the given draws.
     log_measure
         What the prior of a row is, besides the densities of the sites that were not drawn and of the evidence.
     log_drawn
@@ -45,6 +48,7 @@ class Rows:
     sources: Sources
     names: Values
     values: Values
+    draw: np.ndarray
     log_measure: np.ndarray
     log_drawn: np.ndarray
 
@@ -63,16 +67,26 @@ class Rows:
             if all(len(options[name]) == len(own) for name, own in known.items()):
                 break
         values = {name: inside(own, supports[name]) for name, own in names.items()}
-        densities, zeros = program.inspect(values).log_densities, np.zeros(len(next(iter(names.values()))))
-        log_measure = sum((sources.log_spacing(program, name)[places[name]] for name in sources.grid), zeros)
+        found, zeros = program.inspect(values), np.zeros(len(next(iter(names.values()))))
+        densities = found.log_densities
+        log_measure = sum(
+            (sources.log_spacing(program, name, places[name], found.spikes[name]) for name in sources.grid),
+            zeros,
+        )
         if sources.conditioned and program.outline.evidence:
             # Each draw keeps its weight. The evidence only shares that among the values of the other sites.
             log_mass = (log_measure + _weighing(program, sources, densities)).reshape(-1, sources.n_draws)
             log_measure = log_measure - np.tile(
                 np.nan_to_num(log_sum(log_mass, axis=0), neginf=0), len(log_mass)
             )
-        return cls(
-            sources, names, values, log_measure, sum((densities[name] for name in sources.drawn), zeros)
+        log_drawn = sum((densities[name] for name in sources.drawn), zeros)
+        return cls(sources, names, values, np.arange(len(zeros)) % sources.n_draws, log_measure, log_drawn)
+
+    def at(self, places: np.ndarray) -> Rows:
+        """The rows at some places, which may repeat."""
+        names, values = rows_of(self.names, places), rows_of(self.values, places)
+        return Rows(
+            self.sources, names, values, self.draw[places], self.log_measure[places], self.log_drawn[places]
         )
 
     def __len__(self) -> int:
@@ -100,7 +114,8 @@ class Rows:
         return log_prior
 
     @cached_property
-    def is_rounded(self) -> bool:
+    def are_moved(self) -> bool:
+        """Whether the model is run anywhere but at the values that were given."""
         return any((self.names[name] != own).any() for name, own in self.values.items())
 
 
@@ -134,6 +149,7 @@ def _enumerated(program: Program, name: str, options: np.ndarray) -> np.ndarray:
 
 
 def _combinations(program: Program, sources: Sources, axes: Values) -> tuple[Values, Values]:
+    """The values of each row, in which the draws vary fastest, and its place on each axis."""
     sizes = [*map(len, axes.values()), sources.n_draws]
     check_count(math.prod(sizes), MAX_ROWS)
     *places, draw = np.indices(sizes).reshape(len(sizes), -1)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -13,8 +14,9 @@ from numpyro import handlers
 from numpyro.infer.util import compute_log_probs
 
 from bayes_gbs._programs.batches import Batcher, Traceable, gathered, mapped
+from bayes_gbs._programs.charts import chart_of, log_spike_weight
 from bayes_gbs._programs.designs import Designs, is_numeric
-from bayes_gbs._programs.handlers import Model, bounds, unmasked
+from bayes_gbs._programs.handlers import GENERATOR, Model, Site, bounds, by_element, seed_key, unmasked
 from bayes_gbs._programs.outline import outlined
 
 #: Values by site. Where there are many, each array has a row for each.
@@ -25,11 +27,22 @@ _PROBES = 8
 
 
 class Inspection(NamedTuple):
-    """One run's log densities, deterministic sites, `bounds` of each support, and a mark on each scaled site."""
+    """What one run shows, by site.
+
+    Attributes
+    ----------
+    derived
+        The deterministic sites.
+    supports, spikes
+        The `bounds` of each support, and each latent's `log_spike_weight`.
+    scaled
+        A mark on each scaled site.
+    """
 
     log_densities: Values
     derived: Values
     supports: Values
+    spikes: Values
     scaled: Values
 
 
@@ -60,7 +73,7 @@ class Runs:
         """Each site's log density, and the trace."""
         # NumPyro checks a NumPy value with NumPy, which fails where its support is traced.
         answer, values = jax.tree.map(jnp.asarray, (answer, values))
-        seeded = handlers.seed(handlers.substitute(model or self.model, answer), 0)
+        seeded = handlers.seed(handlers.substitute(model or self.model, answer), seed_key(0))
         densities, trace = compute_log_probs(seeded, (design,), {}, values)
         unknown = {name for name in densities if not trace[name]["is_observed"]}
         if unknown | self.answers.keys() != self.latents.keys() | self.answers.keys():
@@ -83,16 +96,25 @@ class Runs:
         densities = self.run(design, answer, values, model)[0]
         return never_nan(sum(densities[name] for name in self.answers))
 
+    def log_chance_by_element(self, design: Any, answer: Values, values: Values) -> Any:
+        """The terms of `log_chance` that are independent of one another, as a vector."""
+        trace = self.run(design, answer, values)[1]
+        return jnp.concatenate(
+            [jnp.ravel(by_element(trace[name]["fn"]).log_prob(trace[name]["value"])) for name in self.answers]
+        )
+
     def simulated(self, design: Any, key: Any, values: Values) -> Values:
         """An answer, from a key as `keys` gives it."""
         model = handlers.substitute(_Unobserved(self.model, self.answers), values)
-        trace = handlers.trace(handlers.seed(model, jax.random.wrap_key_data(key))).get_trace(design)
+        trace = handlers.trace(handlers.seed(model, as_key(key))).get_trace(design)
         return {name: jnp.asarray(trace[name]["value"]) for name in self.answers}
 
     def laws(self, design: Any) -> dict[str, Any]:
         """The distribution of each latent and answer, in some run."""
         given = jax.tree.map(jnp.asarray, self.latents | self.answers)
-        trace = handlers.trace(handlers.seed(handlers.substitute(self.model, given), 0)).get_trace(design)
+        trace = handlers.trace(handlers.seed(handlers.substitute(self.model, given), seed_key(0))).get_trace(
+            design
+        )
         return {name: trace[name]["fn"] for name in given}
 
     def parameters(self, design: Any) -> list[Any]:
@@ -112,7 +134,29 @@ class Runs:
             name: jnp.stack(bounds(trace[name]["fn"], jnp.shape(trace[name]["value"]))) for name in unknown
         }
         scaled = {name: jnp.ones(()) for name in densities if trace[name]["scale"] is not None}
-        return Inspection(dict(densities), derived, supports, scaled)
+        spikes = {name: log_spike_weight(trace[name]["fn"], trace[name]["value"]) for name in self.latents}
+        return Inspection(dict(densities), derived, supports, spikes, scaled)
+
+    def unconstrained(self, values: Values, names: Iterable[str], key: Any) -> Values:
+        """The coordinates of some continuous latents, each in its own chart."""
+        trace = self.run(self.probes[0], self.answers, values)[1]
+        return {
+            name: chart_of(trace[name]["fn"]).free(values[name], jax.random.fold_in(key, place))
+            for place, name in enumerate(names)
+        }
+
+    def constrained(self, free: Values, values: Values) -> Values:
+        """The latents, with those that have coordinates in ``free`` moved there."""
+
+        def value(site: Site) -> Any:
+            is_free = site["type"] == "sample" and site["name"] in free
+            return chart_of(site["fn"]).value(free[site["name"]]) if is_free else None
+
+        others = {name: own for name, own in values.items() if name not in free}
+        trace = self.run(
+            self.probes[0], self.answers, others, handlers.substitute(self.model, substitute_fn=value)
+        )[1]
+        return {name: trace[name]["value"] for name in self.latents}
 
     # Many runs, from outside.
 
@@ -146,6 +190,13 @@ class Runs:
             if isinstance(query, int | np.integer)
             else self.batcher.split(self.designs.at(query))
         )
+
+    @cached_property
+    @jax.enable_x64(True)
+    def event_size(self) -> int:
+        """The most elements of an answer that depend on one another."""
+        laws = self.laws(self.probes[0])
+        return max(math.prod(by_element(laws[name]).event_shape) for name in self.answers)
 
     @cached_property
     def first(self) -> Traceable:
@@ -194,12 +245,24 @@ def keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
 
 
+def as_key(data: Any) -> Any:
+    """The JAX key of one row of `keys`."""
+    return jax.random.wrap_key_data(data, impl=GENERATOR)
+
+
 def first_row(values: Any, depth: int = 1) -> Any:
     return jax.tree.map(lambda own: own[(0,) * depth], values)
 
 
 def rows_of(values: Values, rows: Any) -> Values:
     return {name: own[rows] for name, own in values.items()}
+
+
+def differ(one: Any, other: Any, rounding: float = 1e-9) -> bool:
+    """Whether two arrays differ in shape, or relatively by more than ``rounding``."""
+    return np.shape(one) != np.shape(other) or not np.allclose(
+        one, other, rtol=rounding, atol=rounding / 1000, equal_nan=True
+    )
 
 
 def never_nan(log_density: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core.sample import Sample
 from bayes_gbs._programs import doubts
 from bayes_gbs._programs.coordinates import Coordinates
 from bayes_gbs._programs.outline import check_latent
@@ -19,6 +20,9 @@ from bayes_gbs._programs.sources import Sources
 from bayes_gbs._programs.spelling import as_json, spelled
 from bayes_gbs._support.packing import checksum, digest
 from bayes_gbs._support.text import listing, quoted
+
+#: With at most this many possible answers, a design's worth is summed over them all.
+_FEW_ANSWERS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,15 @@ class Setup:
         return Coordinates(self.program, self.sources)
 
     @cached_property
+    def options(self) -> Values | None:
+        """Every answer, if they are few."""
+        program = self.program
+        if program.shifting & program.answers.keys():
+            return None
+        splits = program.batcher.splits or list(map(program.batcher.split, program.designs.probes(256)))
+        return program.options(program.few, splits, _FEW_ANSWERS)
+
+    @cached_property
     def values(self) -> Values:
         """Of the rows: the latents as they were given, and the sites derived from them."""
         assert self.rows is not None
@@ -48,7 +61,14 @@ class Setup:
 
     @cached_property
     def stretches(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        return doubts.stretches(self.program, self.sources, self.values)
+        assert self.rows is not None
+        return doubts.stretches(self.program, self.sources, self.rows.names)
+
+    def sample(self, weights: np.ndarray) -> Sample:
+        """The posterior of every site, given the weight of each row."""
+        return Sample(
+            self.values, weights, self.program.discrete, self.stretches, self.program.circles, fixed=True
+        )
 
     @cached_property
     def hypotheses(self) -> tuple[tuple[Any, ...], np.ndarray]:

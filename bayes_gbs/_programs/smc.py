@@ -28,7 +28,7 @@ from bayes_gbs._programs.centring import changes
 from bayes_gbs._programs.coordinates import Coordinates, Points
 from bayes_gbs._programs.moves import Proposal, Proposer
 from bayes_gbs._programs.program import Program
-from bayes_gbs._programs.runs import Values, keys, log_likelihoods
+from bayes_gbs._programs.runs import Values, as_key, keys, log_likelihoods
 
 #: The particles are resampled when their effective number would fall below this share of them.
 LEAST_SHARE = 0.4
@@ -41,6 +41,8 @@ _AS_GOOD_AS_FRESH = 0.8
 _MIXED = 0.4
 #: A history longer than this gets fewer moves in proportion, since each of its answers changes the posterior less.
 _LONG = 200
+#: `scouted` looks at this many draws for each particle.
+_SCOUTS = 64
 
 
 class Walkers(NamedTuple):
@@ -102,6 +104,42 @@ def updated(
     zeros = np.zeros(len(swarm.log_weights))
     walkers = Walkers(*swarm[:3], latest.added(zeros, swarm.values))
     return _tempered(coordinates, walkers, swarm, evaluate, len(earlier.counts), rng)
+
+
+def replayed(
+    coordinates: Coordinates, count: int, history: Sequence[Told], rng: np.random.Generator
+) -> Swarm:
+    """Fresh particles that have taken in the answers one by one."""
+    swarm = started(coordinates, count, rng)
+    for place, told in enumerate(history):
+        if (swarm.log_weights > -np.inf).any():
+            swarm = updated(coordinates, swarm, history[:place], told, rng)
+    return swarm
+
+
+@jax.enable_x64(True)
+def scouted(coordinates: Coordinates, count: int, history: Sequence[Told], rng: np.random.Generator) -> Swarm:
+    """Particles that start where many draws of the prior fit best, and take in all the answers at once.
+
+    They find a mode that is too narrow for a usual start, or that the first answers gave too little mass to keep.
+    They are no fair sample.
+    """
+    answers = _Summed(coordinates.program, history, _BLOCK)
+
+    def evaluate(position: Points) -> Walkers:
+        values, log_prior, log_reference = coordinates.locate(position)
+        return Walkers(
+            position, values, log_reference, answers.added(_less(log_prior, log_reference), values)
+        )
+
+    best = jax.device_get(evaluate(coordinates.draw(count, rng)))
+    for _ in range(_SCOUTS - 1):
+        both = jax.tree.map(
+            lambda *parts: np.concatenate(parts), best, evaluate(coordinates.draw(count, rng))
+        )
+        rows = rng.permutation(np.argsort(-both.new)[:count])
+        best = jax.tree.map(lambda part, rows=rows: part[rows], both)
+    return _tempered(coordinates, best, Swarm(*best[:3], np.zeros(count)), evaluate, len(answers.counts), rng)
 
 
 class _Summed:
@@ -256,7 +294,7 @@ def _reweighed(log_weights: Any, new: Any, most: float) -> tuple[Any, Any]:
 
 @jax.jit
 def _resampled(walkers: Walkers, log_weights: Any, key: Any) -> Walkers:
-    rows = systematic(jax.random.wrap_key_data(key), jax.nn.softmax(log_weights), len(log_weights))
+    rows = systematic(as_key(key), jax.nn.softmax(log_weights), len(log_weights))
     return jax.tree.map(lambda own: own[rows], walkers)
 
 

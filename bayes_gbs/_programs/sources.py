@@ -12,6 +12,9 @@ import numpy as np
 from numpyro.infer import Predictive
 
 from bayes_gbs._math.cells import distinct
+from bayes_gbs._math.information import namespace
+from bayes_gbs._programs.charts import SpikeAndSlab, chart_of
+from bayes_gbs._programs.handlers import seed_key
 from bayes_gbs._programs.outline import check_latent
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values
@@ -70,12 +73,12 @@ class Sources:
             size * math.log(len(options[name])) for name, size in sizes.items() if size > 1
         ) <= math.log(_MOST_COMBINATIONS)
 
-    def log_spacing(self, program: Program, name: str) -> np.ndarray:
-        """For each value of a grid, what turns its density into a mass."""
-        values = self.grid[name]
-        return (
-            np.zeros(len(values)) if name in program.discrete or values.ndim > 1 else np.log(spacing(values))
-        )
+    def log_spacing(self, program: Program, name: str, places: Any, log_spike_weight: Any) -> Any:
+        """For some ``places`` on a site's grid, what turns the log density there into a log mass."""
+        values, xp = self.grid[name], namespace(log_spike_weight)
+        is_line = name not in program.discrete and values.ndim == 1
+        widths = xp.asarray(spacing(values) if is_line else np.ones(len(values)))[places]
+        return xp.where(xp.isnan(log_spike_weight), xp.log(widths), log_spike_weight)
 
 
 def _axis(program: Program, name: str, given: Any) -> np.ndarray:
@@ -84,7 +87,19 @@ def _axis(program: Program, name: str, given: Any) -> np.ndarray:
         raise ValueError(f"the grid of {quoted(name)} must list numbers of shape {shape}")
     if len(distinct(values.reshape(len(values), -1))[0]) < len(values) or not np.isfinite(values).all():
         raise ValueError(f"the grid of {quoted(name)} must hold distinct, finite values")
+    if name not in program.discrete and len(values) > 1:
+        _check_spike(program, name, values)
     return values if name in program.discrete or values.ndim > 1 or len(values) == 1 else values.astype(float)
+
+
+@jax.enable_x64(True)
+def _check_spike(program: Program, name: str, grid: np.ndarray) -> None:
+    chart = chart_of(program.laws(program.probes[0])[name])
+    if isinstance(chart, SpikeAndSlab) and not (grid.ndim == 1 and (grid == chart.spike).any()):
+        raise ValueError(
+            f"the prior of {quoted(name)} has a point mass, which its grid would lose; "
+            "give a grid of single numbers that holds that very value, or use particles"
+        )
 
 
 def _from_prior(program: Program, draws: Any, seed: int | None) -> Values:
@@ -94,7 +109,7 @@ def _from_prior(program: Program, draws: Any, seed: int | None) -> Values:
             f"the prior of {listing(sorted(program.outline.flat))} cannot be drawn from; give a grid, or prior="
         )
     with jax.enable_x64(True):
-        key = jax.random.key(np.random.default_rng(seed_from(seed)).integers(2**31))
+        key = seed_key(np.random.default_rng(seed_from(seed)).integers(2**31))
         drawn = Predictive(program.model, num_samples=count, parallel=True)(key, program.designs.pool[0])
     return {name: np.asarray(drawn[name]) for name in program.latents}
 
@@ -118,6 +133,13 @@ def _given(program: Program, draws: Any) -> Values:
     ):
         raise ValueError(
             f"draws must give equally many values of latent sites, which are {listing([*program.latents])}"
+        )
+    others = [name for name in program.latents if name not in drawn]
+    given = {str(name).partition("[")[0] for name in posterior}
+    if ignored := [name for name in program.following(others) if name in given]:
+        raise ValueError(
+            f"{quoted(ignored[0])} is deterministic in this model, as after reparam, so its draws would be ignored; "
+            f"give draws of {listing(others)} too, use the model without reparam, or leave it out of draws"
         )
     return drawn
 

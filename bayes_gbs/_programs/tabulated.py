@@ -4,31 +4,38 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
 
-from bayes_gbs._core.belief import Unlisted
+from bayes_gbs._core.belief import Told, Unlisted
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.sample import resampled
 from bayes_gbs._finite.likelihood import MAX_OUTCOME_ENTRIES, Likelihood, TooLarge, fixed_terms, plausible
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem, problem_of, space_of
 from bayes_gbs._finite.space import Layout, Space, ties
 from bayes_gbs._finite.state import State, initial_state, joint_of
 from bayes_gbs._math.cells import distinct
-from bayes_gbs._math.information import log
+from bayes_gbs._math.information import by_segment, log, surprise
 from bayes_gbs._programs import doubts
 from bayes_gbs._programs.batches import Traceable
 from bayes_gbs._programs.belief import ModelBelief
 from bayes_gbs._programs.experiment import Experiment
+from bayes_gbs._programs.misfit import FitCheck, TailChances
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values, first_row, log_chances, rows_of
 from bayes_gbs._programs.setup import Setup
 from bayes_gbs._programs.spelling import ArrayTuple, plain, spelled
 from bayes_gbs._support.packing import checksum, names_digest
 from bayes_gbs._support.text import listing, quoted
+
+#: An answer is checked under this many draws of the posterior.
+_CHECKED_ROWS = 64
 
 
 class Tabulated(Experiment):
@@ -66,7 +73,7 @@ class Tabulated(Experiment):
         """Its ``fingerprint``, less the parts that the release which ``saved`` a search worked out differently."""
         program, rows = self.setup.program, self.setup.rows
         assert rows is not None
-        misread = program.outline.evidence or program.scaled or program.shifting or rows.is_rounded
+        misread = program.outline.evidence or program.scaled or program.shifting or rows.are_moved
         # It ran the model in the precision of the draws.
         narrow = any(own.dtype.kind == "f" and own.itemsize < 8 for own in rows.names.values())
         same_names = names_digest([plain(query) for query in self.queries]) == saved["queries"]
@@ -87,7 +94,7 @@ class Modelled(Likelihood):
         if not program.designs.given or sum(own.size for own in program.answers.values()) > 1:
             raise TooLarge
         self._rows, self.n_rows = setup.rows.values, len(setup.rows)
-        self._possible = setup.rows.log_prior(program) > -np.inf
+        self.possible = setup.rows.log_prior(program) > -np.inf
         self._values, self.probability, self._powers = self._tabulate(
             program.batcher.splits, program.designs.given
         )
@@ -109,18 +116,18 @@ class Modelled(Likelihood):
         return values[values.index(value)]
 
     def answers(self, query: Any) -> Sequence[Any]:
-        return self._at(query)[0]
+        return self.at(query)[0]
 
     def terms(self, query: Any, answer: Any) -> np.ndarray:
-        values, probability, _ = self._at(query)
+        values, probability, _ = self.at(query)
         return fixed_terms(probability[:, values.index(answer)])
 
     def fits(self, query: Any, answer: Any) -> np.ndarray:
-        values, probability, _ = self._at(query)
+        values, probability, _ = self.at(query)
         return plausible(probability)[:, values.index(answer)]
 
     def log_likelihood(self, query: Any, answer: Any, noise: Noise) -> np.ndarray:
-        values, probability, power = self._at(query)
+        values, probability, power = self.at(query)
         return power * log(probability[None, :, values.index(answer)])
 
     def fingerprint(self) -> float:
@@ -137,7 +144,8 @@ class Modelled(Likelihood):
         chances[(chances == 1).all(axis=2)] = 1 / len(answers)  # A masked answer says nothing.
         return chances
 
-    def _at(self, query: Any) -> tuple[list[Any], np.ndarray, float]:
+    def at(self, query: Any) -> tuple[list[Any], np.ndarray, float]:
+        """A query's answers, their chances as rows by answers, and the power to which those are raised."""
         if not isinstance(query, Unlisted):
             return self._values, self.probability[query], self._powers[query]
         if (last := self._last)[0] != query:
@@ -149,7 +157,7 @@ class Modelled(Likelihood):
         self, splits: Sequence[Traceable], designs: Sequence[Any]
     ) -> tuple[list[Any], np.ndarray, np.ndarray]:
         program, rows = self._program, self._rows
-        looked_at = rows_of(rows, self._possible)
+        looked_at = rows_of(rows, self.possible)
         options = program.options(looked_at, splits, MAX_OUTCOME_ENTRIES // (self.n_rows * len(splits)))
         powers = (
             program.over(_scale, splits, None, first_row(rows), 64)
@@ -160,7 +168,7 @@ class Modelled(Likelihood):
             raise TooLarge
         answers = next(iter(options.values())).ravel().tolist()
         probability = self.chances_under(rows, splits, answers)
-        probability[:, ~self._possible] = 1 / len(answers)
+        probability[:, ~self.possible] = 1 / len(answers)
         if not (valid := np.abs(probability.sum(axis=2) - 1) < 1e-5).all():
             query, row = np.unravel_index(valid.argmin(), valid.shape)
             at = {name: spelled(values[row]) for name, values in rows.items()}
@@ -174,8 +182,12 @@ class Modelled(Likelihood):
         return answers, probability, powers
 
 
+@dataclass(frozen=True, eq=False)
 class TableBelief(ModelBelief, State):
     """The `State` of a `Tabulated` problem."""
+
+    told: tuple[Told, ...] = ()
+    fit: FitCheck = FitCheck()
 
     array = ArrayTuple
 
@@ -183,9 +195,37 @@ class TableBelief(ModelBelief, State):
     def weights(self) -> np.ndarray:
         return joint_of(self).mass[0]
 
+    def update(self, query: Any, answer: Any) -> Self:
+        later, tails = replace(super().update(query, answer), told=(*self.told, (query, answer))), None
+        if later._is_checked:
+            answers, chances, _ = self._likelihood.at(query)
+            rows = resampled(later.weights, _CHECKED_ROWS, later._rng(5))
+            tails = TailChances.tabulated(chances[rows], chances[rows, answers.index(answer)])
+        # Nothing has seen it yet, and a copy would lose the weights that it has just worked out.
+        object.__setattr__(later, "fit", self.fit.after(tails))
+        return later
+
+    def vet(self, query: Any, answer: Any) -> None:
+        answers, chances, _ = self._likelihood.at(query)
+        if not chances[self._likelihood.possible, answers.index(answer)].any():
+            self._parsed(query, answer)
+
+    def _scores(self, queries: Sequence[Any], criterion: Criterion, repeats: int) -> np.ndarray:
+        if criterion != Criterion():
+            return super()._scores(queries, criterion, repeats)
+        (names, owner), exact = self.setup.hypotheses, []
+        for query in queries:
+            joint = by_segment(self._likelihood.at(query)[1].T * self.weights, owner, len(names))
+            exact.append(sum(surprise(joint.sum(axis=axis)).sum() for axis in (0, 1)) - surprise(joint).sum())
+        return np.array([exact] * 2)
+
+    @property
+    def _likelihood(self) -> Any:
+        return space_of(self.problem).likelihood
+
     def true_chances(self, truths: Values) -> np.ndarray:
         """Cells by truths by answers, for truths that need not be rows."""
-        likelihood: Any = space_of(self.problem).likelihood
+        likelihood = self._likelihood
         return likelihood.chances_under(
             truths, [self.program.split(query) for query in likelihood.first], likelihood.answers(0)
         )

@@ -62,9 +62,7 @@ class Truths:
         coordinates = (
             setup if same else replace(setup, sources=Sources(grid, drawn, sources.conditioned))
         ).coordinates
-        swarm = smc.started(coordinates, _COUNT, rng := np.random.default_rng([setup.seed, 0, 4]))
-        for count, answer in enumerate(told):
-            swarm = smc.updated(coordinates, swarm, told[:count], answer, rng)
+        swarm = smc.replayed(coordinates, _COUNT, told, np.random.default_rng([setup.seed, 0, 4]))
         if not (swarm.log_weights > -np.inf).any():
             raise ValueError(
                 f"the model rules out the truth {quoted(first_row(fixed))}; give one that it allows"

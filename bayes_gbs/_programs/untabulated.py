@@ -9,22 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._core.sample import moments
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._finite.state import initial_belief
 from bayes_gbs._math.information import log
 from bayes_gbs._programs import doubts, smc
 from bayes_gbs._programs.cloud import Cloud, Moving
 from bayes_gbs._programs.experiment import Experiment
-from bayes_gbs._programs.runs import Values
+from bayes_gbs._programs.misfit import FitCheck
 from bayes_gbs._programs.setup import Setup
 from bayes_gbs._programs.spelling import Vector, spelled
 from bayes_gbs._support.text import counted, html_table, listing, quoted
 
 #: The most particles times unknown numbers.
 MAX_COORDINATES = 2 * 10**7
-#: With at most this many possible answers, a design's information is summed over them all.
-_FEW_ANSWERS = 64
 
 
 class Untabulated(Experiment):
@@ -40,7 +37,7 @@ class Untabulated(Experiment):
         if not program.batcher.compiles:
             warnings.warn(doubts.UNCOMPILED, RuntimeWarning, stacklevel=3)
         if setup.rows is not None:
-            problem.start = Cloud(problem, (), log(setup.row_prior))
+            problem.start = Cloud(problem, (), FitCheck(), log(setup.row_prior))
             return problem
         if program.undefined and not (program.outline.flat or setup.sources.grid or setup.sources.drawn):
             raise ValueError(
@@ -56,7 +53,7 @@ class Untabulated(Experiment):
             raise ValueError(
                 "the model's density is 0 at every draw of its prior; check its factors, data and grids"
             )
-        problem.start = Moving(problem, (), swarm.log_weights, swarm)
+        problem.start = Moving(problem, (), FitCheck(), swarm.log_weights, swarm)
         return problem
 
     @property
@@ -74,23 +71,6 @@ class Untabulated(Experiment):
     @property
     def signs(self) -> np.ndarray:
         return space_of(self).plus("signs")
-
-    @cached_property
-    def options(self) -> Values | None:
-        """Every answer, if they are few."""
-        program = self.setup.program
-        if program.shifting & program.answers.keys():
-            return None
-        splits = program.batcher.splits or [
-            program.batcher.split(design) for design in program.designs.probes(256)
-        ]
-        return program.options(program.few, splits, _FEW_ANSWERS)
-
-    @cached_property
-    def scales(self) -> np.ndarray:
-        """The prior SD of each element of the targets."""
-        columns = self.start.sample.select(self.setup.targets)
-        return np.array([float(moments(own.values, self.start.weights)[1]) or 1 for own in columns])
 
     def _parts(self) -> tuple[str, str]:
         setup = self.setup

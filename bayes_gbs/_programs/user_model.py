@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from bayes_gbs._finite.likelihood import TooLarge
+from bayes_gbs._finite.likelihood import MAX_OUTCOME_ENTRIES, TooLarge
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._programs import checking  # noqa: F401  It registers the checks of a cloud.
+from bayes_gbs._programs.cuts import divided_at_cuts
 from bayes_gbs._programs.designs import Designs
 from bayes_gbs._programs.handlers import Model
 from bayes_gbs._programs.program import Program
@@ -113,6 +115,10 @@ def _built(setup: Setup) -> Problem:
     """The most exact form that fits."""
     try:
         rows = Rows.of(setup.program, setup.sources)
+        stretches = replace(setup, rows=rows).stretches
+        rows = divided_at_cuts(
+            rows, setup.program, setup.targets, stretches, _most_rows(setup.program, len(rows))
+        )
         with suppress(TooLarge):
             return Tabulated.of(replace(setup, rows=rows))
         check_count(len(rows), MAX_UNTABULATED)
@@ -121,3 +127,10 @@ def _built(setup: Setup) -> Problem:
             raise
         return Untabulated.of(setup)
     return Untabulated.of(replace(setup, rows=rows))
+
+
+def _most_rows(program: Program, n_rows: int) -> int:
+    """How far the rows may grow, without making a table that fits too large."""
+    n_answers = math.prod(len(program.outline.options.get(name, ())) for name in program.answers)
+    in_a_table = MAX_OUTCOME_ENTRIES // max(2 * n_answers * len(program.designs.given), 1)
+    return min(in_a_table, MAX_UNTABULATED) if n_rows < in_a_table else MAX_UNTABULATED

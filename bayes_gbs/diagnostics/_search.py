@@ -16,6 +16,7 @@ from bayes_gbs._core.belief import Belief, Summary, Told, name_of
 from bayes_gbs._core.loop import Loop, answers_of, checked_loop, conclusion
 from bayes_gbs._core.parametric import Parametric, described
 from bayes_gbs._core.sample import Estimate
+from bayes_gbs._core.stopping import when_sure
 from bayes_gbs._math.information import log
 from bayes_gbs._support.checks import seed_from, whole
 from bayes_gbs._support.datatree import datatree
@@ -161,7 +162,7 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any]) -> pd.DataFr
             "original": original,
             "log_evidence": log_evidence,
         }
-        for own in described(result, belief).estimates if isinstance(belief, Parametric) else ():
+        for own in described(result, belief, when_sure).estimates if isinstance(belief, Parametric) else ():
             rows[name] |= {f"{own.name} mean": own.mean, f"{own.name} sd": own.sd}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="p0"))
 

@@ -1,0 +1,245 @@
+"""The posteriors that a design's answers would leave, and their worth to a goal, in JAX.
+
+The mean is over every answer where they are few, and otherwise over simulated ones, with the same random numbers for
+every design. An answer that is *sharp* leaves all the weight on a particle or two, which then show nothing. Its
+likelihood is raised only to the power that leaves enough of them, so they still see the modes and the shape of the
+posterior. The rest of the way is narrow and so nearly Gaussian, and follows from the Fisher information.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from bayes_gbs._math.information import Array, surprise
+from bayes_gbs._programs.goals import AllInformation, AnyGoal, Futures, Remainder
+from bayes_gbs._programs.program import Program
+from bayes_gbs._programs.runs import Values, log_chances, rows_of, simulate
+
+#: The step of the central differences, in SDs. Unlike gradients, they exist for every model that runs.
+STEP = 1e-7
+#: The log of the lowest power, and how often its range is halved.
+_LOWEST, _HALVINGS = -40.0, 8
+#: The tails of the noise are looked at this many of its SDs out.
+_TAIL = 8
+
+
+class Particles(NamedTuple):
+    """What designs are scored on.
+
+    Attributes
+    ----------
+    options, keys
+        Every answer, or else the keys with which the first particles simulate one each.
+    sampled
+        As in `Futures`.
+    """
+
+    values: Values
+    weights: Array
+    options: Values | None
+    keys: Array | None
+    sampled: Array
+    goal: AnyGoal
+
+
+class Neighborhoods(NamedTuple):
+    """Around each particle that simulates an answer.
+
+    Attributes
+    ----------
+    scores
+        The normal scores of all the particles' continuous latents. Their columns are the axes.
+    nudged
+        The latents, by particle, side and axis: a `STEP` down and a step up.
+    gradients
+        Of the goal's features, by particle and axis.
+    keys
+        By particle, for the answers from which its Fisher information is estimated.
+    """
+
+    scores: Array
+    nudged: Values
+    gradients: Array
+    keys: Array
+
+
+def fewest_effective(count: int) -> float:
+    """How many of ``count`` particles a tempered answer leaves. More would blur it, and fewer be noisy."""
+    return count**0.5
+
+
+def plain_worth(program: Program, design: Any, _: Any, particles: Particles) -> tuple[Array, Array]:
+    """For `Program.over`: the worth, and the mean of 1 / the effective number of particles that an answer leaves."""
+    if particles.options is None:
+        futures = _weighed(particles, _simulated(program, design, particles)[1])
+    else:
+        futures = _enumerated(program, design, particles)
+    return particles.goal.worth(futures), futures.chances @ (futures.later**2).sum(axis=1)
+
+
+def worth_by_fisher(
+    program: Program, design: Any, _: Any, shared: tuple[Particles, Neighborhoods]
+) -> tuple[Array, Array]:
+    """For `Program.over`: the worth of sharp answers to a smooth goal, and whether their noise has heavy tails."""
+    particles, around = shared
+    answers, log_likelihoods = _simulated(program, design, particles)
+    precisions, axes = _curvatures(program, design, particles, around)
+    worth = _tempered_worth(particles, around, log_likelihoods, precisions, axes)
+    if isinstance(particles.goal, AllInformation):  # Tempering hides what is told of discrete latents.
+        plain = _weighed(particles, log_likelihoods)
+        worth = jnp.maximum(worth, plain.chances @ plain.divergences)
+    centres = rows_of(particles.values, slice(len(axes)))
+    falls, expected = jax.vmap(partial(_fall, program, design))(
+        answers, centres, around.nudged, precisions[:, -1], axes[..., -1]
+    )
+    return worth, jnp.minimum(falls, expected).sum() < expected.sum() / 2
+
+
+def worth_by_quadratic(
+    program: Program, design: Any, _: Any, shared: tuple[Particles, Neighborhoods]
+) -> Array:
+    """For `Program.over`: `worth_by_fisher` for noise with heavy tails, which no power widens as it does a Gaussian.
+
+    The Gaussian of the same Fisher information stands in for the likelihood, so other modes go unseen.
+    """
+    particles, around = shared
+    precisions, axes = _curvatures(program, design, particles, around)
+    offsets = (around.scores - around.scores[: len(axes), None]) @ axes
+    return _tempered_worth(
+        particles, around, -(offsets**2 * precisions[:, None]).sum(axis=2) / 2, precisions, axes
+    )
+
+
+def worth_by_regression(program: Program, design: Any, _: Any, shared: tuple[Particles, Array]) -> Array:
+    """For `Program.over`: the worth of sharp answers to classes or decisions, which have no gradient.
+
+    Tempering for the sake of a sharply measured nuisance also hides what is told weakly of the goal. So the goal's
+    features are regressed on an answer from each particle, and an answer then weighs the particles whose fitted
+    features are near its own. Either way falls short of the truth, so the larger counts.
+    """
+    particles, keys = shared
+    goal: Any = particles.goal
+    answers, log_likelihoods = _simulated(program, design, particles, keys)
+    numbers = jnp.nan_to_num(
+        jnp.hstack([own.reshape(len(own), -1) for own in answers.values()]).astype(float)
+    )
+    numbers = numbers[:, :: -(-8 * numbers.shape[1] // len(numbers))]  # With more, it would fit their noise.
+    centred = numbers - numbers.mean(axis=0)
+    standard = centred / jnp.maximum(centred.std(axis=0), 1e-300)
+    gram = standard.T @ standard + 1e-9 * jnp.eye(standard.shape[1])
+    contrasts = goal.features - goal.features.mean(axis=1, keepdims=True)
+    fitted = standard @ jnp.linalg.solve(gram, standard.T @ contrasts)
+    fitted /= jnp.maximum(jnp.abs(fitted).max(), 1e-300)
+    own = fitted[: len(log_likelihoods)]
+    nearness = 1e9 * (2 * own @ fitted.T - (fitted**2).sum(axis=1))
+    return jnp.maximum(
+        *(
+            goal.worth(_weighed(particles, _powers(particles.weights, own) * own))
+            for own in (log_likelihoods, nearness)
+        )
+    )
+
+
+def _enumerated(program: Program, design: Any, particles: Particles) -> Futures:
+    assert particles.options is not None
+    likelihoods = jnp.exp(log_chances(program, design, None, (particles.options, particles.values))).T
+    likelihoods /= jnp.maximum(likelihoods.sum(axis=0), 1e-300)  # A masked answer has no density.
+    chances = likelihoods @ particles.weights
+    ratios = likelihoods / jnp.maximum(chances, 1e-300)[:, None]
+    divergences = -surprise(ratios) @ particles.weights
+    return Futures(particles.weights, ratios * particles.weights, divergences, chances, particles.sampled)
+
+
+def _simulated(
+    program: Program, design: Any, particles: Particles, keys: Array = None
+) -> tuple[Values, Array]:
+    """An answer from each of the first particles, and answers by particles the log likelihoods of the very first."""
+    keys = particles.keys if keys is None else keys
+    answers = simulate(program, design, keys, rows_of(particles.values, slice(len(keys))))
+    first = rows_of(answers, slice(len(particles.keys)))
+    each = jax.vmap(jax.vmap(partial(program.log_chance, design), (None, 0)), (0, None))(
+        first, particles.values
+    )
+    return answers, jnp.nan_to_num(each - each.max(axis=1, keepdims=True), nan=0, neginf=-1e300)
+
+
+def _weighed(particles: Particles, log_likelihoods: Array) -> Futures:
+    now, first = particles.weights, particles.weights[: len(log_likelihoods)]
+    log_likelihoods = jnp.maximum(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), -300)
+    later = now * jnp.exp(log_likelihoods)
+    total = later.sum(axis=1)
+    divergences = (later * log_likelihoods).sum(axis=1) / total - jnp.log(total)
+    return Futures(now, later / total[:, None], divergences, first / first.sum(), particles.sampled)
+
+
+def _powers(weights: Array, log_likelihoods: Array) -> Array:
+    """As a column: for each answer the highest power up to 1 that leaves `fewest_effective` particles."""
+    # A rough power will do, since both halves of the estimate use the same one.
+    gaps = jnp.maximum(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), -1e30).astype(
+        jnp.float32
+    )
+    weights = (weights / weights.max()).astype(jnp.float32)
+
+    def halve(step: Any, low: Array) -> Array:
+        tried = low - _LOWEST / 2 ** (step + 1.0)
+        later = weights * jnp.exp(jnp.maximum(jnp.exp(tried).astype(jnp.float32) * gaps, -30))
+        enough = later.sum(axis=1) ** 2 >= fewest_effective(len(weights)) * (later**2).sum(axis=1)
+        return jnp.where(enough[:, None], tried, low)
+
+    # Bisection stops one step short of its upper end.
+    start = jnp.full((len(gaps), 1), _LOWEST * (1 - 2.0**-_HALVINGS))
+    return jnp.exp(jax.lax.fori_loop(0, _HALVINGS, halve, start))
+
+
+def _tempered_worth(
+    particles: Particles, around: Neighborhoods, log_likelihoods: Array, precisions: Array, axes: Array
+) -> Array:
+    powers = _powers(particles.weights, log_likelihoods)
+    remainder = Remainder(
+        1 / (1 + powers * precisions), 1 / (1 + precisions), axes.swapaxes(1, 2) @ around.gradients
+    )
+    return particles.goal.worth(_weighed(particles, powers * log_likelihoods)._replace(remainder=remainder))
+
+
+def _curvatures(
+    program: Program, design: Any, particles: Particles, around: Neighborhoods
+) -> tuple[Array, Array]:
+    """At each particle that simulates an answer, the eigenvalues of the Fisher information, rising, and its axes."""
+    centres = rows_of(particles.values, slice(len(around.keys)))
+    precisions, axes = jnp.linalg.eigh(
+        jax.vmap(partial(_fisher, program, design))(centres, around.nudged, around.keys)
+    )
+    return jnp.where(precisions > 1e-14 * precisions[:, -1:], precisions, 0), axes
+
+
+def _fall(
+    program: Program,
+    design: Any,
+    answer: Values,
+    values: Values,
+    nudged: Values,
+    precision: Array,
+    axis: Array,
+) -> tuple[Array, Array]:
+    """How far an answer's log likelihood falls to both sides of its particle along an axis, and how far a Gaussian's."""
+    reach = jnp.minimum(_TAIL / jnp.sqrt(precision), 1)
+    sides = reach * jnp.array([0, -1, 1])[:, None] * axis / (2 * STEP)
+    smooth = [name for name in nudged if name not in program.discrete]
+    moved = {
+        name: values[name] + jnp.tensordot(sides, nudged[name][1] - nudged[name][0], 1) for name in smooth
+    }
+    here, down, up = jax.vmap(lambda own: program.log_chance(design, answer, values | own))(moved)
+    return jnp.nan_to_num(here - (down + up) / 2), precision * reach**2 / 2
+
+
+def _fisher(program: Program, design: Any, values: Values, nudged: Values, keys: Array) -> Array:
+    """The covariance of the score at one particle. Independent elements of the answer each add their own."""
+    answers = jax.vmap(lambda key: program.simulated(design, key, values))(keys)
+    of_answers = jax.vmap(partial(program.log_chance_by_element, design), (0, None))
+    down, up = jax.vmap(jax.vmap(partial(of_answers, answers)))(nudged)
+    scores = jnp.nan_to_num((up - down) / (2 * STEP), nan=0, posinf=0, neginf=0).reshape(len(up), -1)
+    return scores @ scores.T / len(keys)

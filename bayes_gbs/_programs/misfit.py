@@ -1,0 +1,135 @@
+"""Checking each answer against the model as it comes.
+
+Draw the latents from the posterior just after an answer. If the model is right, the answer is then like any other
+that the model gives at those latents. So the chance of a less likely one is a uniform p-value, whatever came before
+and however the design was chosen (Johnson, 2007). The check bets on small p-values. Its wealth is a martingale under
+the model, so by Ville's inequality it seldom reaches `_ALARM`, however long the search goes on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from bayes_gbs._core.belief import Told
+from bayes_gbs._core.sample import resampled
+from bayes_gbs._programs.answers import stacked
+from bayes_gbs._programs.program import Program
+from bayes_gbs._programs.runs import Values, keys, rows_of
+from bayes_gbs._support.text import quoted
+
+#: A right model has at most 1 chance in this many of ever being called a misfit.
+_ALARM = 50
+#: Each bet multiplies its stake by κ p^(κ - 1). A small κ finds a wild answer, and a large one many mild ones.
+_KAPPAS = np.array([0.1, 0.25, 0.5, 0.75])
+#: How many draws of the latents each simulate how many answers, or fewer if those hold over so many numbers.
+_DRAWS, _REPLICAS, _MOST_NUMBERS = 8, 512, 2**18
+_ROUNDING = 1e-9
+
+
+class TailChances(NamedTuple):
+    """For each of some posterior draws, the chance of an answer less likely than the real one, and of one no likelier."""
+
+    below: np.ndarray
+    up_to: np.ndarray
+
+    @classmethod
+    def tabulated(cls, chances: np.ndarray, own: np.ndarray) -> TailChances:
+        """From draws by answers, and the chance of the real answer under each draw."""
+        limits = own[:, None] * (1 - _ROUNDING), own[:, None] * (1 + _ROUNDING)
+        return cls(*((chances * (chances < limit)).sum(axis=1) for limit in limits))
+
+    @classmethod
+    def simulated(
+        cls, program: Program, told: Told, values: Values, weights: np.ndarray, rng: np.random.Generator
+    ) -> TailChances:
+        """By the answer's rank among replicas, under draws of the weighted ``values``."""
+        size = sum(own.size for own in program.answers.values())
+        count = int(np.clip(_MOST_NUMBERS // (_DRAWS * size), 64, _REPLICAS))
+        shared = rows_of(values, resampled(weights, _DRAWS, rng)), keys(rng, _DRAWS, count)
+        (own,), (replicas,) = program.over(
+            _replicated, [program.split(told[0])], stacked(program, [told[1]]), shared
+        )
+        below, up_to = ((replicas < own[:, None] + side).sum(axis=1) for side in (-_ROUNDING, _ROUNDING))
+        # A rank cannot say how wild an answer is that lies beyond all the replicas. Their tail is taken to go on
+        # falling exponentially, at half of its last rate to be safe, but never below the answer's own chance.
+        lowest = np.maximum(np.sort(replicas, axis=1)[:, :9], -1e9)
+        scale = 2 * np.maximum((lowest[:, -1:] - lowest[:, :-1]).mean(axis=1), 1)
+        beyond = np.exp(np.clip((own - lowest[:, 0]) / scale, -100, 0)) / (count + 1)
+        if program.discrete.issuperset(program.answers):
+            beyond = np.clip(np.exp(own), beyond, 1 / (count + 1))
+        return cls(below / (count + 1), np.where(up_to > 0, (up_to + 1) / (count + 1), beyond))
+
+
+@dataclass(frozen=True, eq=False)
+class FitCheck:
+    """The bets so far.
+
+    Attributes
+    ----------
+    p_values
+        One for each answer.
+    wealth
+        That of each κ.
+    failed
+        Whether their mean has ever reached the alarm.
+    """
+
+    p_values: tuple[float, ...] = ()
+    wealth: Any = 0.0
+    failed: bool = False
+
+    def after(self, tails: TailChances | None) -> FitCheck:
+        """With one more answer; None for one that cannot be checked."""
+        if tails is None or self.failed:
+            return FitCheck(
+                (*self.p_values, 1.0 if tails is None else float(tails.up_to.mean())),
+                self.wealth,
+                self.failed,
+            )
+        low, high, n = tails.below[:, None], tails.up_to[:, None], len(self.p_values) + 1
+        # Ties are shared evenly, so the factor is the mean of κ p^(κ - 1) between the two chances.
+        factors = ((high**_KAPPAS - low**_KAPPAS) / np.maximum(high - low, 1e-300)).mean(axis=0)
+        # A share of the stake is kept for each later answer, since a model may go wrong late.
+        wealth = factors * (self.wealth + 1 / (n * (n + 1)))
+        return FitCheck(
+            (*self.p_values, float(high.mean())), wealth, bool(wealth.mean() + 1 / (n + 1) >= _ALARM)
+        )
+
+    def complaint(self, program: Program, history: Sequence[tuple[Any, Any]]) -> str:
+        """Which of the (design, answer) pairs fit worst, and what to try."""
+        order = np.argsort(self.p_values, kind="stable")[:3].tolist()
+        worst = [place for place in order if self.p_values[place] < 0.05] or order[:1]
+        named = "; ".join(
+            f"answer {place + 1}, {_shown(history[place][1])} at {_shown(history[place][0])}"
+            for place in sorted(worst)
+        )
+        wider = (
+            "a NegativeBinomial2 or BetaBinomial for counts, or a lapse rate for choices"
+            if program.discrete.issuperset(program.answers)
+            else "an unknown noise scale, or a StudentT"
+        )
+        return (
+            f"The answers stray further than the model allows, so the estimates are too sure. The least likely: {named}. "
+            f"Check those for slips, and the model's curve and priors; then try {wider}."
+        )
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else quoted(value)
+
+
+def _replicated(program: Program, design: Any, answer: Values, shared: tuple[Values, Any]) -> tuple[Any, Any]:
+    """The log chance of an answer under each draw, and draws by replicas those of fresh answers."""
+
+    def fresh(values: Values, key: Any) -> Any:
+        return program.log_chance(design, program.simulated(design, key, values), values)
+
+    return jax.vmap(partial(program.log_chance, design, answer))(shared[0]), jax.vmap(
+        jax.vmap(fresh, (None, 0))
+    )(*shared)
