@@ -20,6 +20,8 @@ PARTS = (
     "experiments",
     "designs",
     "published",
+    "literature",
+    "latent_laws",
     "scores",
     "selection",
     "cases",

@@ -33,7 +33,9 @@ def clearance_error(times, patients=1000):
     for answer, truth in zip(answers, wanted, strict=False):
         log_weights = (levels @ answer - norms) / 0.1**2
         near = log_weights > log_weights.max() - 15
-        misses.append(np.average(wanted[patients:][near], weights=np.exp(log_weights[near] - log_weights.max())) - truth)
+        misses.append(
+            np.average(wanted[patients:][near], weights=np.exp(log_weights[near] - log_weights.max())) - truth
+        )
     return np.sqrt(np.mean(np.square(misses)))
 
 
@@ -73,7 +75,9 @@ def cubic(seeds=5):
 
 
 def fringes(time):
-    numpyro.sample("shot", dist.Bernoulli(jnp.cos(numpyro.sample("frequency", dist.Uniform()) * time / 2) ** 2))
+    numpyro.sample(
+        "shot", dist.Bernoulli(jnp.cos(numpyro.sample("frequency", dist.Uniform()) * time / 2) ** 2)
+    )
 
 
 def frequency(runs=40, seed=1):
@@ -138,7 +142,9 @@ def blocks(rng, excess):
 
     def seen(x):
         chance, alike = 1 / (1 + np.exp(x - level)), (excess**2 - 1) / 39
-        return rng.binomial(40, rng.beta(*np.array([chance, 1 - chance]) * (1 / alike - 1)) if alike else chance)
+        return rng.binomial(
+            40, rng.beta(*np.array([chance, 1 - chance]) * (1 / alike - 1)) if alike else chance
+        )
 
     return seen
 
@@ -149,7 +155,10 @@ def misfit(right=100, wrong=100):
     worlds = {
         "decaying counts": (gbs.from_numpyro(decay, np.linspace(0, 10, 41), target="half_life"), counting),
         "a line": (gbs.from_numpyro(line, np.linspace(-2, 2, 9)), measuring),
-        "pairs of blood samples": (gbs.from_numpyro(blood, [np.array([1.0, 6]), np.array([4.0, 24])]), sampling),
+        "pairs of blood samples": (
+            gbs.from_numpyro(blood, [np.array([1.0, 6]), np.array([4.0, 24])]),
+            sampling,
+        ),
         "blocks of trials, on a grid": (gbs.from_numpyro(block, np.linspace(-3, 3, 13), grid=grid), blocks),
     }
     for name, (problem, world) in worlds.items():
@@ -157,7 +166,10 @@ def misfit(right=100, wrong=100):
         false, true = (
             np.mean(
                 [
-                    gbs.Search(problem, confidence=None, budget=budget, seed=run).run(world(rng, excess)).reason == "misfit"
+                    gbs.Search(problem, confidence=None, budget=budget, seed=run)
+                    .run(world(rng, excess))
+                    .reason
+                    == "misfit"
                     for run in progress(range(runs), name)
                 ]
             )
@@ -179,11 +191,15 @@ def coarse_grid(runs=1000):
             numpyro.deterministic("passes", (ability := numpyro.sample("ability", dist.Normal())) > mark)
             numpyro.sample("right", dist.Bernoulli(logits=3 * (ability - difficulty)))
 
-        problem = gbs.from_numpyro(exam, np.linspace(-3, 3, 25), grid={"ability": np.linspace(-4, 4, 17)}, target="passes")
+        problem = gbs.from_numpyro(
+            exam, np.linspace(-3, 3, 25), grid={"ability": np.linspace(-4, 4, 17)}, target="passes"
+        )
         rng, stops = np.random.default_rng(1), []
         for run, ability in enumerate(progress(rng.normal(size=runs), "examinees")):
             search = gbs.Search(problem, budget=100, seed=run)
-            result = search.run(lambda difficulty, ability=ability: rng.logistic() < 3 * (ability - difficulty))
+            result = search.run(
+                lambda difficulty, ability=ability, rng=rng: rng.logistic() < 3 * (ability - difficulty)
+            )
             stops += [(result.probability, result.best == (ability > mark,))] * (result.reason == "confident")
         claimed, right = np.mean(stops, axis=0)
         se = np.sqrt(right * (1 - right) / len(stops))

@@ -160,13 +160,18 @@ def drift(name):
     return stats.ks_2samp(after.round(12), prior.round(12), method="asymp").statistic.max()
 
 
-def every_distribution():
+def untried():
+    """The distributions of the installed NumPyro that have no example here."""
     shipped = {name for name in dist.__all__ if inspect.isclass(getattr(dist, name))}
+    return sorted(shipped - NO_PRIOR - set(laws()))
+
+
+def every_distribution():
     found, refused = {}, {}
     for name in progress(list(laws()), "distributions"):
         try:
             found[name] = drift(name)
-        except ValueError as error:
+        except (ValueError, ImportError) as error:
             refused[name] = error
         jax.clear_caches()
     worst = max(found, key=found.get)
@@ -177,5 +182,7 @@ def every_distribution():
         found[worst] <= 0.06,
     )
     yield from (Figure(f"refused: {name}", str(error)) for name, error in refused.items())
-    untried = sorted(shipped - NO_PRIOR - set(laws()))
-    yield Figure("not tried", ", ".join(untried) or "none", "none", not untried)
+    yield Figure("not tried", ", ".join(untried()) or "none", "none", not untried())
+
+
+BENCHMARKS = [every_distribution]

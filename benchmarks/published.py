@@ -19,7 +19,9 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.infer.util import compute_log_probs
 from scipy import special, stats
+from sklearn.linear_model import RidgeCV
 from sklearn.mixture import GaussianMixture
+from sklearn.preprocessing import PolynomialFeatures
 
 import bayes_gbs as gbs
 from bayes_gbs._support.progress import progress
@@ -87,7 +89,9 @@ class World:
     def __init__(self, model, design):
         self.model, self.design = model, design
         *latents, self.answer = (
-            site for site in handlers.trace(handlers.seed(model, 0)).get_trace(design).values() if site["type"] == "sample"
+            site
+            for site in handlers.trace(handlers.seed(model, 0)).get_trace(design).values()
+            if site["type"] == "sample"
         )
         self.laws, self.answer = {site["name"]: site["fn"] for site in latents}, self.answer["name"]
         self.maps = {name: biject_to(law.support) for name, law in self.laws.items()}
@@ -97,15 +101,26 @@ class World:
         self.respond = jax.jit(self._respond)
 
     def points(self, sites):
-        return np.hstack([np.reshape(self.maps[name].inv(sites[name]), (len(sites[name]), -1)) for name in self.laws])
+        return np.hstack(
+            [np.reshape(self.maps[name].inv(sites[name]), (len(sites[name]), -1)) for name in self.laws]
+        )
 
     def drawn(self, count, seed):
         keys = jax.random.split(jax.random.key(seed), len(self.laws))
-        return self.points({name: law.sample(key, (count,)) for key, (name, law) in zip(keys, self.laws.items(), strict=True)})
+        return self.points(
+            {
+                name: law.sample(key, (count,))
+                for key, (name, law) in zip(keys, self.laws.items(), strict=True)
+            }
+        )
 
     def _free(self, point):
-        parts = jnp.split(point, np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes.values()])[:-1])
-        return {name: part.reshape(shape) for part, (name, shape) in zip(parts, self.shapes.items(), strict=True)}
+        parts = jnp.split(
+            point, np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes.values()])[:-1]
+        )
+        return {
+            name: part.reshape(shape) for part, (name, shape) in zip(parts, self.shapes.items(), strict=True)
+        }
 
     def sites(self, point):
         return {name: self.maps[name](free) for name, free in self._free(point).items()}
@@ -113,12 +128,15 @@ class World:
     def _log_prior(self, point):
         sites = self.sites(point)
         return sum(
-            self.laws[name].log_prob(sites[name]).sum() + self.maps[name].log_abs_det_jacobian(free, sites[name]).sum()
+            self.laws[name].log_prob(sites[name]).sum()
+            + self.maps[name].log_abs_det_jacobian(free, sites[name]).sum()
             for name, free in self._free(point).items()
         )
 
     def _log_likelihood(self, point, design, answer):
-        return compute_log_probs(self.model, (design,), {}, self.sites(point) | {self.answer: answer})[0][self.answer]
+        return compute_log_probs(self.model, (design,), {}, self.sites(point) | {self.answer: answer})[0][
+            self.answer
+        ]
 
     def _respond(self, point, design, seed):
         model = handlers.seed(handlers.substitute(self.model, self.sites(point)), jax.random.key(seed))
@@ -133,11 +151,21 @@ def proposal(world, search, prior_draws, rng):
     if world.model is source_finding:  # The sources have no order, so fit one and propose both.
         orders.append([2, 3, 0, 1])
         axis = points[:, :2] - points[:, 2:]
-        points = np.where((axis @ np.linalg.svd(axis, full_matrices=False)[2][0] > 0)[:, None], points, points[:, orders[1]])
+        points = np.where(
+            (axis @ np.linalg.svd(axis, full_matrices=False)[2][0] > 0)[:, None], points, points[:, orders[1]]
+        )
     centre, scale = points.mean(axis=0), points.std(axis=0)
     fit = GaussianMixture(COMPONENTS, reg_covar=1e-9, tol=1e-2, random_state=0).fit((points - centre) / scale)
     parts = [
-        (weight / len(orders), stats.multivariate_t((centre + scale * mean)[order], (shape * np.outer(scale, scale))[order][:, order], 4, allow_singular=True))
+        (
+            weight / len(orders),
+            stats.multivariate_t(
+                (centre + scale * mean)[order],
+                (shape * np.outer(scale, scale))[order][:, order],
+                4,
+                allow_singular=True,
+            ),
+        )
         for weight, mean, shape in zip(fit.weights_, fit.means_, 1.5 * fit.covariances_, strict=True)
         for order in orders
     ]
@@ -147,7 +175,9 @@ def proposal(world, search, prior_draws, rng):
     drawn += [law.rvs(n, rng).reshape(n, -1) for (_, law), n in zip(parts, counts[1:], strict=True) if n]
 
     def log_density(points, log_prior):
-        return special.logsumexp([log_prior, *(law.logpdf(points) for _, law in parts)], axis=0, b=shares[:, None])
+        return special.logsumexp(
+            [log_prior, *(law.logpdf(points) for _, law in parts)], axis=0, b=shares[:, None]
+        )
 
     return np.vstack(drawn), log_density
 
@@ -160,11 +190,18 @@ def gains(world, search, truth, prior_draws, rng):
     designs = jax.tree.map(lambda *parts: np.array(parts), *map(as_given, designs))
     log_prior, log_likelihood = (
         np.nan_to_num(own, nan=-1e300, neginf=-1e300)
-        for own in (world.log_prior(points), world.log_likelihood(points, designs, np.array(answers)).sum(axis=1))
+        for own in (
+            world.log_prior(points),
+            world.log_likelihood(points, designs, np.array(answers)).sum(axis=1),
+        )
     )
-    log_weights = np.where(log_prior > -1e300, log_prior + log_likelihood - log_proposal(points, log_prior), -np.inf)
+    log_weights = np.where(
+        log_prior > -1e300, log_prior + log_likelihood - log_proposal(points, log_prior), -np.inf
+    )
     log_evidence = special.logsumexp(log_weights) - np.log(len(points))
-    return log_likelihood[0] - log_evidence, special.softmax(log_weights) @ (log_prior + log_likelihood) - log_evidence
+    return log_likelihood[0] - log_evidence, special.softmax(log_weights) @ (
+        log_prior + log_likelihood
+    ) - log_evidence
 
 
 def as_given(design):
@@ -173,30 +210,45 @@ def as_given(design):
 
 @jax.enable_x64(True)
 def scores(task, runs, seed=1):
-    """Runs by (chosen, random) by (the bound, the fall in entropy)."""
+    """Runs by (chosen, random) by (the bound, the fall in entropy), each less the luck of its truth."""
     problem, rng = gbs.from_numpyro(task.model, task.designs), np.random.default_rng(seed)
     at_random = problem if task.at_random is None else gbs.from_numpyro(task.model, task.at_random)
     world = World(task.model, as_given(gbs.Search(problem, policy="random", seed=0).ask()))
-    prior_draws, found = world.drawn(10**6, seed), []
-    for run, truth in enumerate(progress(world.drawn(runs, seed + 1), "runs")):
+    prior_draws, truths, found = world.drawn(10**6, seed), world.drawn(runs, seed + 1), []
+    for run, truth in enumerate(progress(truths, "runs")):
         searches = (
             gbs.Search(own, policy=policy, budget=task.steps, check_fit=False, seed=run)
             for own, policy in ((problem, None), (at_random, "random"))
         )
         for search in searches:
-            search.run(lambda design, truth=truth: np.asarray(world.respond(truth, as_given(design), rng.integers(2**31))))
+            search.run(
+                lambda design, truth=truth: np.asarray(
+                    world.respond(truth, as_given(design), rng.integers(2**31))
+                )
+            )
             found.append(gains(world, search, truth, prior_draws, rng))
-    return np.reshape(found, (runs, 2, 2)) - [0, float(world.log_prior(prior_draws).mean())]
+    found = np.reshape(found, (runs, 2, 2)) - [0, float(world.log_prior(prior_draws).mean())]
+    return found - luck(found.reshape(runs, -1), truths, prior_draws).reshape(found.shape)
+
+
+def luck(found, truths, prior_draws):
+    """Control variates: the part of each run's scores that the other runs predict from its truth. Its mean is 0."""
+    features = PolynomialFeatures(2, include_bias=False).fit_transform
+    centred = features(truths) - features(prior_draws).mean(axis=0)
+    fits = (RidgeCV().fit(np.delete(centred, run, 0), np.delete(found, run, 0)) for run in range(len(found)))
+    return np.array([fit.coef_ @ own for fit, own in zip(fits, centred, strict=True)])
 
 
 def figure(name):
     task = TASKS[name]
     found = scores(task, task.runs)
     mean, se = found.mean(axis=0), found.std(axis=0, ddof=1) / task.runs**0.5
-    (bound, fall), (_, random) = ([f"{m:.2f} ± {s:.2f}" for m, s in zip(*own, strict=True)] for own in zip(mean, se, strict=True))
+    (bound, fall), (_, random) = (
+        [f"{m:.2f} ± {s:.2f}" for m, s in zip(*own, strict=True)] for own in zip(mean, se, strict=True)
+    )
     yield Figure(
         f"{name}: nats in {task.steps} steps, {task.runs} runs",
-        f"{fall} by the fall in entropy, {bound} by the bound; the worst run {found[:, 0, 1].min():.1f}",
+        f"{fall} by the fall in entropy, {bound} by the bound",
         f"random {random}; published: random {task.random:.2f}, best {task.best:.2f}; limit {task.least}",
         mean[0, 1] >= task.least,
     )

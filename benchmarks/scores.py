@@ -27,7 +27,9 @@ def within_limit(scores, exact):
 
 def linear_gaussian_case(unknowns, elements, aimed, rng):
     """The scores, their standard errors and the exact values, where those lie between 0.05 and 20 nats."""
-    root = np.linalg.cholesky(stats.wishart(unknowns + 3, np.eye(unknowns)).rvs(random_state=rng).reshape(unknowns, -1))
+    root = np.linalg.cholesky(
+        stats.wishart(unknowns + 3, np.eye(unknowns)).rvs(random_state=rng).reshape(unknowns, -1)
+    )
     features = rng.normal(size=(elements, unknowns)) / unknowns
 
     def model(sd):
@@ -109,8 +111,13 @@ def counts():
 
     def exact(time):
         rates = stats.gamma(3, scale=1 / 3).ppf(np.arange(0.5, 200) / 200) * time
-        given = [stats.poisson(rate).entropy() if rate < 100 else stats.norm(0, rate**0.5).entropy() for rate in rates]
-        return special.entr(stats.nbinom(3, 3 / (3 + time)).pmf(np.arange(20 * time + 50))).sum() - np.mean(given)
+        given = [
+            stats.poisson(rate).entropy() if rate < 100 else stats.norm(0, rate**0.5).entropy()
+            for rate in rates
+        ]
+        return special.entr(stats.nbinom(3, 3 / (3 + time)).pmf(np.arange(20 * time + 50))).sum() - np.mean(
+            given
+        )
 
     return model, {}, [0.3, 10.0, 1e3, 1e5], exact
 
@@ -171,7 +178,9 @@ def other_answers():
         model, options, designs, exact = build()
         scores = gbs.Search(gbs.from_numpyro(model, designs, **options)).belief.information_at(designs)
         exact = np.array([exact(design) for design in designs])
-        yield Figure(name, str(scores.round(2)), f"exactly {exact.round(2)}", within_limit(scores, exact) <= 1)
+        yield Figure(
+            name, str(scores.round(2)), f"exactly {exact.round(2)}", within_limit(scores, exact) <= 1
+        )
 
 
 BENCHMARKS = [linear_gaussian, other_answers]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -16,14 +17,14 @@ from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._core.sample import Sample, resampled
 from bayes_gbs._programs import doubts
 from bayes_gbs._programs.answers import check_design, parsed, stacked
-from bayes_gbs._programs.choosing import Chooser
-from bayes_gbs._programs.fringes import Fringes
-from bayes_gbs._programs.goals import AllInformation, Loss, Variance
+from bayes_gbs._programs.choice.breeding import in_space
+from bayes_gbs._programs.choice.choosing import Chooser
+from bayes_gbs._programs.choice.fringes import Fringes
+from bayes_gbs._programs.choice.objective import Objective
+from bayes_gbs._programs.choice.scoring import REPORTED, Scorer
 from bayes_gbs._programs.misfit import FitCheck
-from bayes_gbs._programs.optimising import in_space
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values, rows_of
-from bayes_gbs._programs.scoring import REPORTED, Effort, Objective, Scorer, elements
 from bayes_gbs._programs.setup import Setup
 from bayes_gbs._programs.spelling import as_json, plain
 from bayes_gbs._support.checks import whole
@@ -134,30 +135,6 @@ class ModelBelief(Parametric):
             raise ValueError("the loss is NaN or infinite at some draws of the posterior; make it finite")
         return np.where(self.weights[:, None] > 0, losses, 0)
 
-    def objective(self, criterion: Criterion) -> Objective:
-        """What a criterion needs of each of the `values`."""
-        if callable(criterion.goal):
-            return Objective(Loss, self.losses(criterion))
-        if criterion.goal == "variance":
-            return Objective(Variance, elements(self.sample, self.targets), self.targets)
-        if self.program.latents.keys() <= set(self.targets):
-            return Objective(AllInformation)
-        return Objective.information(self.sample, self.targets)
-
-    def scorer(self, objective: Objective, effort: Effort, rng: np.random.Generator) -> Scorer:
-        """What scores designs on a fresh sample of the `values`."""
-        setup = self.setup
-        return Scorer(
-            self.program,
-            self.values,
-            self.weights,
-            setup.rows is not None,
-            setup.options,
-            objective,
-            effort,
-            rng,
-        )
-
     def fringes(self, rng: np.random.Generator) -> Fringes | None:
         """What finds the designs that are too fine to follow, if the values move."""
         return None
@@ -187,20 +164,20 @@ class ModelBelief(Parametric):
 
     def _scores(self, queries: Sequence[Any], criterion: Criterion, repeats: int) -> np.ndarray:
         """Independent estimates by queries."""
-        objective, rng, splits = (
-            self.objective(criterion),
-            self._rng(2),
-            list(map(self.program.split, queries)),
-        )
-        return np.array(
-            [
-                self.scorer(objective, REPORTED, rng).scores(splits)
-                for _ in progress(range(repeats), "scoring designs")
-            ]
+        objective, rng = Objective.of(self, criterion), self._rng(2)
+        splits, rounds = list(map(self.program.split, queries)), progress(range(repeats), "scoring designs")
+        scores = np.array([Scorer(self, objective, REPORTED, rng).scores(splits) for _ in rounds])
+        # The scorer takes fixed rows for a sample of a continuum, but no answer can tell more than which is true.
+        return (
+            np.minimum(scores, self.entropy) if criterion == Criterion() and len(self.hypotheses) else scores
         )
 
-    def _rng(self, stream: int) -> np.random.Generator:
-        return np.random.default_rng([self.setup.seed, len(self.told), stream])
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.setup.seed, len(self.told), *stream])
+
+    def _rng_for_check(self) -> np.random.Generator:
+        """It follows the last answer, or one unlucky set of replicas would mislead every search of the problem."""
+        return self._rng(5, zlib.crc32(repr(plain(self.told[-1][1])).encode()))
 
     def index(self, query: Any) -> Any:
         place = (designs := self.program.designs).find(query, self.array)

@@ -19,12 +19,13 @@ from bayes_gbs._math.information import log, log_sum, normalised, pick_best, sur
 from bayes_gbs._programs import smc, truths
 from bayes_gbs._programs.answers import name_of_answer, stacked
 from bayes_gbs._programs.belief import ModelBelief
+from bayes_gbs._programs.choice.fringes import Fringes
+from bayes_gbs._programs.choice.objective import Objective
+from bayes_gbs._programs.choice.scoring import CAREFUL, Scorer
 from bayes_gbs._programs.doubts import FEWEST_DRAWS
-from bayes_gbs._programs.fringes import Fringes
 from bayes_gbs._programs.misfit import FitCheck, TailChances
 from bayes_gbs._programs.rows import hypotheses_of
 from bayes_gbs._programs.runs import Values, first_row, keys, log_chances, log_likelihoods, rows_of, simulate
-from bayes_gbs._programs.scoring import CAREFUL
 from bayes_gbs._programs.second_runs import SecondRuns
 from bayes_gbs._programs.spelling import Vector, spelled
 
@@ -83,7 +84,7 @@ class Cloud(ModelBelief):
         tails = None
         if self._is_checked:
             tails = TailChances.simulated(
-                self.program, self.told[-1], self.values, self.weights, self._rng(5)
+                self.program, self.told[-1], self.values, self.weights, self._rng_for_check()
             )
         return replace(self, fit=self.fit.after(tails))
 
@@ -117,7 +118,7 @@ class Cloud(ModelBelief):
         """An estimate for each listed design, quicker and noisier than `information_at`. It is empty for a space."""
         if not len(self.queries) or not self.weights.any():
             return np.zeros(len(self.queries))
-        scorer = self.scorer(self.objective(Criterion()), CAREFUL, self._rng(2))
+        scorer = Scorer(self, Objective.of(self, Criterion()), CAREFUL, self._rng(2))
         return np.maximum(scorer.scores(self.program.batcher.splits), 0)
 
     @property
@@ -152,7 +153,7 @@ class Cloud(ModelBelief):
 
     @cached_property
     def _truths(self) -> truths.Truths:
-        return truths.Truths.behind(self, self.told)
+        return truths.Truths.behind(self)
 
 
 @dataclass(frozen=True, eq=False)

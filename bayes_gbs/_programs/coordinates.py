@@ -166,9 +166,7 @@ class Coordinates:
         return chart_of(site["fn"]).value(free[name])
 
     def _unconstrained(self, values: Values, key: Any) -> Values:
-        names = [
-            name for name in values if name not in self.program.discrete and name not in self.sources.grid
-        ]
+        names = [name for name in self.program.continuous if name not in self.sources.grid]
         return values | self.program.unconstrained(values, names, key)
 
     def _locate(self, position: Points) -> Located:

@@ -2,12 +2,13 @@
 
 Draw the latents from the posterior just after an answer. If the model is right, the answer is then like any other
 that the model gives at those latents. So the chance of a less likely one is a uniform p-value, whatever came before
-and however the design was chosen (Johnson, 2007). The check bets on small p-values. Its wealth is a martingale under
-the model, so by Ville's inequality it seldom reaches `_ALARM`, however long the search goes on.
+and however the design was chosen (Johnson, 2007). The check bets on small p-values. Under the model its wealth is a
+supermartingale, so by Ville's inequality it seldom reaches `_ALARM`, however long the search goes on.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,10 +22,11 @@ from bayes_gbs._core.sample import resampled
 from bayes_gbs._programs.answers import stacked
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values, keys, rows_of
+from bayes_gbs._programs.spelling import spelled
 from bayes_gbs._support.text import quoted
 
 #: A right model has at most 1 chance in this many of ever being called a misfit.
-_ALARM = 50
+_ALARM = 200
 #: Each bet multiplies its stake by κ p^(κ - 1). A small κ finds a wild answer, and a large one many mild ones.
 _KAPPAS = np.array([0.1, 0.25, 0.5, 0.75])
 #: How many draws of the latents each simulate how many answers, or fewer if those hold over so many numbers.
@@ -33,7 +35,7 @@ _ROUNDING = 1e-9
 
 
 class TailChances(NamedTuple):
-    """For each of some posterior draws, the chance of an answer less likely than the real one, and of one no likelier."""
+    """By posterior draw: the chance of an answer less likely than the real one, and of one no likelier."""
 
     below: np.ndarray
     up_to: np.ndarray
@@ -86,20 +88,16 @@ class FitCheck:
 
     def after(self, tails: TailChances | None) -> FitCheck:
         """With one more answer; None for one that cannot be checked."""
+        p_values = (*self.p_values, 1.0 if tails is None else float(tails.up_to.mean()))
         if tails is None or self.failed:
-            return FitCheck(
-                (*self.p_values, 1.0 if tails is None else float(tails.up_to.mean())),
-                self.wealth,
-                self.failed,
-            )
-        low, high, n = tails.below[:, None], tails.up_to[:, None], len(self.p_values) + 1
-        # Ties are shared evenly, so the factor is the mean of κ p^(κ - 1) between the two chances.
-        factors = ((high**_KAPPAS - low**_KAPPAS) / np.maximum(high - low, 1e-300)).mean(axis=0)
-        # A share of the stake is kept for each later answer, since a model may go wrong late.
-        wealth = factors * (self.wealth + 1 / (n * (n + 1)))
-        return FitCheck(
-            (*self.p_values, float(high.mean())), wealth, bool(wealth.mean() + 1 / (n + 1) >= _ALARM)
-        )
+            return FitCheck(p_values, self.wealth, self.failed)
+        low, high, n = tails.below[:, None], tails.up_to[:, None], len(p_values)
+        # Ties are shared evenly, so a draw's factor is the mean of κ p^(κ - 1) between its two chances.
+        factors = (high**_KAPPAS - low**_KAPPAS + 1e-300) / (high - low + 1e-300)
+        # A share of the stake is kept for each later answer, since a model may go wrong late. The mean over the
+        # draws is geometric, so that one stray draw cannot raise the alarm.
+        wealth = (self.wealth + 1 / (n * (n + 1))) * np.exp(np.log(factors).mean(axis=0))
+        return FitCheck(p_values, wealth, bool(wealth.mean() + 1 / (n + 1) >= _ALARM))
 
     def complaint(self, program: Program, history: Sequence[tuple[Any, Any]]) -> str:
         """Which of the (design, answer) pairs fit worst, and what to try."""
@@ -115,13 +113,14 @@ class FitCheck:
             else "an unknown noise scale, or a StudentT"
         )
         return (
-            f"The answers stray further than the model allows, so the estimates are too sure. The least likely: {named}. "
-            f"Check those for slips, and the model's curve and priors; then try {wider}."
+            "The answers stray further than the model allows, so the estimates are too sure. "
+            f"The least likely: {named}. Check those for slips, and the model's curve and priors; then try {wider}."
         )
 
 
 def _shown(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else quoted(value)
+    """A design or an answer, with its numbers to four digits."""
+    return re.sub(r"\d+\.\d{4,}", lambda number: f"{float(number[0]):.4g}", quoted(spelled(value), 200))
 
 
 def _replicated(program: Program, design: Any, answer: Values, shared: tuple[Values, Any]) -> tuple[Any, Any]:
@@ -130,6 +129,5 @@ def _replicated(program: Program, design: Any, answer: Values, shared: tuple[Val
     def fresh(values: Values, key: Any) -> Any:
         return program.log_chance(design, program.simulated(design, key, values), values)
 
-    return jax.vmap(partial(program.log_chance, design, answer))(shared[0]), jax.vmap(
-        jax.vmap(fresh, (None, 0))
-    )(*shared)
+    real = jax.vmap(partial(program.log_chance, design, answer))(shared[0])
+    return real, jax.vmap(jax.vmap(fresh, (None, 0)))(*shared)

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import numpyro.distributions as dist
 from numpyro import handlers
-from numpyro.distributions import Unit
 
 from bayes_gbs._programs.handlers import Amended, Model, Site, anywhere, element_law, is_flat, seed_key
 from bayes_gbs._support.text import listing, quoted
@@ -59,6 +59,11 @@ def outlined(
             f"{quoted(inside[0])} is drawn inside scan or cond; change its prior in the model itself"
         )
     laws = {name: sites[name]["fn"] for name in (*latents, *answers)}
+    if censored := [name for name in latents if _is_censored(element_law(laws[name]))]:
+        raise ValueError(
+            f"the latent {quoted(censored[0])} is censored, which describes an observation and is no prior; "
+            "use a truncated distribution"
+        )
     return _on_whole_plates(amended, sites, list(laws), probes[0]), Outline(
         {name: np.asarray(sites[name]["value"]) for name in latents},
         {
@@ -90,7 +95,7 @@ def _sites(model: Model, design: Any) -> dict[str, Site]:
 
 
 def _answers(model: Model, sites: dict[str, Site], observed: Any, probes: Sequence[Any]) -> list[str]:
-    drawable = [name for name, site in sites.items() if not isinstance(element_law(site["fn"]), Unit)]
+    drawable = [name for name, site in sites.items() if not isinstance(element_law(site["fn"]), dist.Unit)]
     if observed is not None:
         names = list(observed) if isinstance(observed, list | tuple) else [observed]
         if not names or any(name not in drawable for name in names):
@@ -110,6 +115,11 @@ def _moves(model: Model, site: Site, probes: Sequence[Any]) -> bool:
     found = [_sites(model, design).get(site["name"], site) for design in probes]
     densities = [own["fn"].log_prob(own["value"]) for own in found]
     return any(not np.array_equal(densities[0], other, equal_nan=True) for other in densities)
+
+
+def _is_censored(law: Any) -> bool:
+    one_sided = isinstance(law, dist.LeftCensoredDistribution | dist.RightCensoredDistribution)
+    return isinstance(law, dist.IntervalCensoredDistribution) or (one_sided and bool(np.any(law.censored)))
 
 
 def _options(law: Any) -> np.ndarray | None:

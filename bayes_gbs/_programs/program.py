@@ -113,6 +113,11 @@ class Program(Runs):
         one, other = (self.inspect(values).derived for values in (self.few, self._shuffled(latents)))
         return [name for name in self.derived if differ(one[name], other[name])]
 
+    @property
+    def continuous(self) -> list[str]:
+        """The latents that are not discrete."""
+        return [name for name in self.latents if name not in self.discrete]
+
     @cached_property
     def children(self) -> frozenset[str]:
         """The latents whose prior depends on another."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import numpyro.distributions as dist
 from numpyro import handlers
 
 from bayes_gbs._programs.charts import Bijection, chart_of
@@ -15,7 +14,6 @@ from bayes_gbs._programs.handlers import element_law
 from bayes_gbs._programs.runs import Runs, Values, as_key, differ, keys
 from bayes_gbs._support.text import quoted
 
-_CENSORED = dist.LeftCensoredDistribution | dist.RightCensoredDistribution | dist.IntervalCensoredDistribution
 #: How many keys a model that asks for one is run with.
 _KEYS = 1024
 
@@ -67,12 +65,6 @@ def check_priors_are_densities(program: Runs, survey: Values) -> None:
         element = element_law(law)
         if name not in program.latents or name in program.outline.discrete | program.outline.flat:
             continue
-        flags = [getattr(element, flag, False) for flag in ("censored", "left_censored", "right_censored")]
-        if isinstance(element, _CENSORED) and any(map(np.any, flags)):
-            raise ValueError(
-                f"the latent {quoted(name)} is censored, which describes an observation and is no prior; "
-                "use a truncated distribution"
-            )
         if element.event_dim or not isinstance(chart_of(law), Bijection):
             continue
         values, counts = np.unique(survey[name], return_counts=True)

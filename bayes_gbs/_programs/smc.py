@@ -139,7 +139,8 @@ def scouted(coordinates: Coordinates, count: int, history: Sequence[Told], rng: 
         )
         rows = rng.permutation(np.argsort(-both.new)[:count])
         best = jax.tree.map(lambda part, rows=rows: part[rows], both)
-    return _tempered(coordinates, best, Swarm(*best[:3], np.zeros(count)), evaluate, len(answers.counts), rng)
+    swarm = Swarm(best.position, best.values, best.settled, np.zeros(count))
+    return _tempered(coordinates, best, swarm, evaluate, len(answers.counts), rng)
 
 
 class _Summed:

@@ -199,7 +199,7 @@ class TableBelief(ModelBelief, State):
         later, tails = replace(super().update(query, answer), told=(*self.told, (query, answer))), None
         if later._is_checked:
             answers, chances, _ = self._likelihood.at(query)
-            rows = resampled(later.weights, _CHECKED_ROWS, later._rng(5))
+            rows = resampled(later.weights, _CHECKED_ROWS, later._rng_for_check())
             tails = TailChances.tabulated(chances[rows], chances[rows, answers.index(answer)])
         # Nothing has seen it yet, and a copy would lose the weights that it has just worked out.
         object.__setattr__(later, "fit", self.fit.after(tails))

@@ -11,12 +11,12 @@ import numpy as np
 
 from bayes_gbs._core.belief import Oracle, Told
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._core.sample import USUAL_PROB, Sample, holds
+from bayes_gbs._core.sample import Sample
 from bayes_gbs._math.information import drawn, log, normalised
-from bayes_gbs._programs import smc
-from bayes_gbs._programs.answers import name_of_answer
+from bayes_gbs._programs import smc, tolerances
+from bayes_gbs._programs.answers import name_of_answer, stacked
 from bayes_gbs._programs.belief import ModelBelief
-from bayes_gbs._programs.runs import Values, first_row, keys, rows_of, simulate
+from bayes_gbs._programs.runs import Values, first_row, keys, log_likelihoods, rows_of, simulate
 from bayes_gbs._programs.setup import Setup
 from bayes_gbs._programs.sources import Sources
 from bayes_gbs._programs.spelling import plain
@@ -33,11 +33,9 @@ class Truths:
     weights: np.ndarray
 
     @classmethod
-    def behind(
-        cls, belief: ModelBelief, told: Sequence[Told], given: Mapping[str, Any] | None = None
-    ) -> Truths:
-        """Fresh draws of the prior, or of the posterior after ``told``, with any sites ``given`` a value or a law."""
-        setup, program = belief.setup, belief.program
+    def behind(cls, belief: ModelBelief, given: Mapping[str, Any] | None = None) -> Truths:
+        """Fresh draws of the belief's posterior, with any sites ``given`` a value or another prior."""
+        setup, program, told = belief.setup, belief.program, belief.told
         if given:
             laws = {name: own for name, own in given.items() if hasattr(own, "log_prob")}
             setup = replace(setup, rows=None).with_priors(laws) if laws else setup
@@ -99,15 +97,45 @@ def standing(sample: Sample, truth: Values, weights: np.ndarray | None = None) -
     )
 
 
-def score(belief: ModelBelief, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
-    """`Belief.score`. Of a continuous target, the claims are the intervals, and the error is the share that miss."""
+def nearest_rows(belief: ModelBelief, given: Mapping[str, Any]) -> np.ndarray:
+    """The chance that each row is the truth, where some sites are ``given`` a law, or the row nearest to a value."""
+    laws = {name: own for name, own in given.items() if hasattr(own, "log_prob")}
+    setup = belief.setup.with_priors(laws) if laws else belief.setup
+    assert setup.rows is not None
+    log_weights = log(setup.row_prior)
+    for name in given.keys() - laws.keys():
+        distances = np.abs(setup.rows.values[name] - np.asarray(given[name], float)).reshape(
+            len(setup.rows), -1
+        )
+        distances = np.where(log_weights > -np.inf, distances.sum(axis=1), np.inf)
+        log_weights = np.where(distances == distances.min(), log_weights, -np.inf)
+    program = belief.program
+    for query, answer in belief.told:
+        log_weights += program.over(
+            log_likelihoods, [program.split(query)], stacked(program, [answer]), belief.values
+        )[0]
+    return np.exp(normalised(log_weights))
+
+
+def score(
+    belief: ModelBelief, truth: Any, rng: np.random.Generator, tolerance: Mapping[str, float] | None = None
+) -> tuple[float, float, float]:
+    """`Belief.score`. With a ``tolerance`` for some elements, to be right is to be within it.
+
+    Without one, a truth between the hypotheses of a grid counts as the nearest.
+    """
     sample = belief.sample
     if any(site not in truth for site in sample.values):
         truth = first_row(belief.program.with_derived(_latents(belief, truth)))
+    if not sample.weights.any():
+        return math.inf, 1.0, 1.0
+    if tolerance := tolerance or tolerances.by_default(belief):
+        return tolerances.score(sample, truth, tolerance)
     if belief.is_continuous:
-        aimed = replace(sample, values={name: sample.values[name] for name in belief.targets})
-        *_, below, up_to = standing(aimed, truth).T
-        return math.nan, 1 - float(holds(below, up_to, USUAL_PROB).mean()), USUAL_PROB
+        gaps = [tolerances.gaps(sample, column, truth) for column in sample.select(belief.targets)]
+        truth = rows_of(
+            dict(sample.values), np.sum([(gap / (gap.std() or 1)) ** 2 for gap in gaps], axis=0).argmin()
+        )
     best, probability, outside, _ = belief.summary(rng)
     true = [plain(np.asarray(truth[name])) for name in belief.targets]
     alike = np.all(
@@ -117,7 +145,7 @@ def score(belief: ModelBelief, truth: Any, rng: np.random.Generator) -> tuple[fl
         ],
         axis=0,
     )
-    odds = log(sample.weights[~alike].sum()) - log(sample.weights[alike].sum()) if best else math.inf
+    odds = log(sample.weights[~alike].sum()) - log(sample.weights[alike].sum())
     return (
         float(odds),
         float((tuple(true) if len(true) > 1 else true[0]) not in best),

@@ -11,7 +11,8 @@ import numpy as np
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import Choose
 from bayes_gbs._core.loop import Loop
-from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, reason_for, when_sure
+from bayes_gbs._core.parametric import ModelRule
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, reason_for, when_settled, when_sure
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.state import State, joint_of
 from bayes_gbs._simulation.trials import Record, Trials, expected_ratio
@@ -32,11 +33,16 @@ class Searcher:
     budget: int | None = None
     algorithm: Callable[[Problem, int], Any] | None = None
 
+    @property
+    def precision(self) -> dict[str, float]:
+        """That on which its rule stops; empty if none."""
+        return self.stop.precision if isinstance(self.stop, ModelRule) else {}
+
     def start(self, seed: int) -> Any:
-        """One trial's loop, which never stops for being sure."""
+        """One trial's loop, which never stops for being sure, or for a misfit."""
         if self.algorithm is not None and isinstance(self.belief, State):
             return self.algorithm(self.belief.problem, seed)
-        return Loop(self.belief, policy=self.policy, confidence=None, seed=seed)
+        return Loop(self.belief, policy=self.policy, stop=when_settled, confidence=None, seed=seed)
 
     def is_sure(self, belief: Belief) -> bool:
         """Whether its own rule would stop with a conclusion."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -15,8 +15,8 @@ from xarray import DataTree
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import GENERAL
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._core.loop import Loop, answers_of
-from bayes_gbs._core.parametric import Parametric
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric
 from bayes_gbs._core.stopping import USUAL_CONFIDENCE, when_sure
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.state import State, initial_belief, joint_of
@@ -48,6 +48,8 @@ def simulate(
     executor: Executor | None = None,
     algorithm: Callable[[Problem, int], Any] | None = None,
     oracle: MakeOracle | None = None,
+    precision: Mapping[str, float] | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
 ) -> DataTree:
     """Run ``trials`` searches of ``steps`` queries each. None stops for being sure.
 
@@ -75,6 +77,13 @@ def simulate(
         Runs the chunks of trials: any ``concurrent.futures`` executor, such as Dask's ``client.get_executor()``.
     algorithm
         Instead of a policy: ``algorithm(problem, seed)`` returns a search, such as one of `bayes_gbs.algorithms`.
+    precision
+        For a NumPyro model, as for a `bayes_gbs.Search`: `diagnostics.stops` then finds where each trial reached it.
+        By default a search's own.
+    tolerance
+        For a NumPyro model: how near to the truth counts as right, for every target or by site. ``log_C`` is then
+        the log odds against lying that near. A continuous target on particles always has one: by default twice the
+        precision, or else a quarter of its SD at the start.
 
     Returns
     -------
@@ -98,12 +107,16 @@ def simulate(
         raise ValueError(
             "algorithm must be a callable (problem, seed), given with a Problem instead of a policy"
         )
+    if algorithm is not None and (precision is not None or tolerance is not None):
+        raise ValueError(
+            "an algorithm has no estimates, so it takes no precision or tolerance; leave those out"
+        )
     searcher = (
-        searcher_of(problem, belief, policy)
+        searcher_of(problem, belief, policy, precision)
         if algorithm is None
         else Searcher(belief, None, algorithm=algorithm)
     )
-    worlds = all_worlds(problem, truth, true_noise, oracle, estimated=algorithm is None)
+    worlds = all_worlds(belief, searcher, truth, true_noise, oracle, tolerance)
     return run_studies([searcher], worlds, steps=steps, trials=trials, seed=seed, executor=executor)[0]
 
 
@@ -117,24 +130,25 @@ def present_belief(subject: Any) -> Belief:
 
 
 def all_worlds(
-    subject: Any, truth: Any, true_noise: Any, oracle: Any, *, estimated: bool = True
+    belief: Belief, searcher: Searcher, truth: Any, true_noise: Any, oracle: Any, tolerance: Any
 ) -> tuple[Any, Any]:
-    """The worlds of a run, and any others in which to try a model's estimates."""
-    if not (isinstance(belief := present_belief(subject), Parametric) and estimated):
+    """The worlds of a run from ``belief``, and any others in which to try a model's estimates."""
+    if tolerance is not None:
+        parametric("tolerance", belief)
+    if not isinstance(belief, Parametric) or searcher.algorithm is not None:
         return worlds_of(belief, truth, true_noise, oracle), None
     from bayes_gbs._simulation.sites import model_worlds
 
-    told = [own for own in answers_of(subject) if own[1] is not None] if isinstance(subject, Loop) else []
-    return model_worlds(belief, told, truth, true_noise, oracle)  # type: ignore[arg-type]
+    return model_worlds(belief, truth, true_noise, oracle, tolerance, searcher.precision)  # type: ignore[arg-type]
 
 
-def searcher_of(subject: Problem | Loop[Any], belief: Belief, policy: Any) -> Searcher:
-    """The search of ``subject``, from ``belief`` and with ``policy`` if one is given."""
+def searcher_of(subject: Problem | Loop[Any], belief: Belief, policy: Any, precision: Any) -> Searcher:
+    """The search of ``subject``, from ``belief``, and with a ``policy`` and a ``precision`` if those are given."""
     if not isinstance(subject, Loop):
-        return Searcher(belief, rules.resolve(policy, belief))
+        return Searcher(belief, rules.resolve(policy, belief), ModelRule.of(precision, belief) or when_sure)
     policy = subject.policy if policy is None else rules.resolve(policy, belief)
     left = None if subject.budget is None else max(subject.budget - subject.result.n_queries, 0)
-    return Searcher(belief, policy, subject.stop, subject.confidence, left)
+    return Searcher(belief, policy, ModelRule.of(precision, belief) or subject.stop, subject.confidence, left)
 
 
 def run_studies(
@@ -220,8 +234,8 @@ def _tree(
         values = np.concatenate(parts, dtype=dtype, casting="unsafe")[None, :trials]
         return _DIMS[: values.ndim], values
 
-    # Without a list of hypotheses an error is a share, as of the labels of a pool or of a model's intervals.
-    is_share = not len(searcher.belief.hypotheses) or records[0].estimates is not None
+    # Without hypotheses or sites an error is a share, as of the labels of a pool.
+    is_share = not len(searcher.belief.hypotheses) and records[0].estimates is None
     error = joined("error", np.float32 if is_share else np.int8)
     types = {"probability": np.float32, "query": np.int32, "ratio": np.float32, "truth": int}
     stats = {name: joined(name, dtype) for name, dtype in types.items()}
@@ -229,6 +243,8 @@ def _tree(
     constants["repeatable"] = int(searcher.belief.repeatable)
     if records[0].stopped is not None:
         stats["stopped"] = joined("stopped", np.int8)
+    if searcher.precision or is_never_sure(searcher.stop, searcher.belief):
+        constants["stops_on"] = "precision" if searcher.precision else "budget"
     if searcher.confidence != USUAL_CONFIDENCE:
         constants["confidence"] = searcher.confidence or math.nan
     if searcher.budget is not None:

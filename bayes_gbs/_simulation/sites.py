@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bayes_gbs._core.belief import Oracle, Told
+from bayes_gbs._core.belief import Oracle
 from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.state import joint_of
 from bayes_gbs._math.information import drawn, log
 from bayes_gbs._policies.lockstep import Arrays, Response, Searches, step
 from bayes_gbs._policies.rules import Policy
-from bayes_gbs._programs import truths
+from bayes_gbs._programs import tolerances, truths
 from bayes_gbs._programs.belief import ModelBelief
 from bayes_gbs._programs.runs import rows_of
 from bayes_gbs._programs.tabulated import TableBelief
@@ -31,10 +32,11 @@ _FIELDS = "truth", "mean", "sd", "below", "up_to"
 
 @dataclass(frozen=True, eq=False)
 class SiteWorlds(DrawnWorlds):
-    """Truths come from ``law``."""
+    """Truths come from ``law``. A ``tolerance`` says how near to one counts as right, by element."""
 
     source: ModelBelief
     law: Truths
+    tolerance: dict[str, float] | None = None
 
     def draw(self, trials: Trials, trial: int) -> tuple[Any, Oracle]:
         truth = self.law.draw(trials.rng(trial, 0))
@@ -44,7 +46,9 @@ class SiteWorlds(DrawnWorlds):
         return -1
 
     def score(self, belief: Any, truth: Any, rng: np.random.Generator) -> tuple[float, ...]:
-        return *truths.score(belief, truth, rng), *truths.standing(belief.sample, truth).ravel()
+        return *truths.score(belief, truth, rng, self.tolerance), *truths.standing(
+            belief.sample, truth
+        ).ravel()
 
     def dataset(self, estimates: np.ndarray) -> xr.Dataset:
         """From trials by steps by all that `score` adds."""
@@ -55,32 +59,28 @@ class SiteWorlds(DrawnWorlds):
             "site": names
         }
         data = xr.Dataset({name: (dims, table[..., i]) for i, name in enumerate(_FIELDS)}, coords)
+        if self.tolerance:
+            data["tolerance"] = "site", [self.tolerance.get(name, np.nan) for name in names]
         return data.assign(truth=data["truth"].isel(step=0, drop=True))
 
 
 def model_worlds(
-    belief: ModelBelief, told: Sequence[Told], truth: Any, true_noise: Any, oracle: Any
+    belief: ModelBelief,
+    truth: Any,
+    true_noise: Any,
+    oracle: Any,
+    tolerance: Any,
+    precision: Mapping[str, float],
 ) -> tuple[FiniteWorlds | SiteWorlds, SiteWorlds | None]:
     """The worlds of a run, and any others in which its estimates are tried.
 
-    The odds against a truth need it to be a row of the table, but estimates that are tried only on their own grid
-    look better than they are. So a table gets both.
+    The exact odds against a truth need it to be a row of the table, but estimates that are tried only on their own
+    grid look better than they are. So a table gets both.
     """
     latents = belief.program.latents
     by_site = isinstance(truth, Mapping) and bool(truth) and all(name in latents for name in truth)
-    if isinstance(belief, TableBelief) and not by_site:
-        worlds: Any = worlds_of(belief, truth, true_noise, oracle)
-        if oracle is not None:
-            return worlds, None
-        try:
-            law = (
-                Truths.behind(belief, told)
-                if truth is None
-                else Truths(dict(belief.sample.values), worlds.rows)
-            )
-        except ValueError:  # Particles cannot draw from this model. The run itself does not need them.
-            return worlds, None
-        return worlds, SiteWorlds(belief, (), np.ones(0), None, law)
+    if isinstance(belief, TableBelief) and tolerance is None and not by_site:
+        return _on_the_rows(belief, truth, true_noise, oracle)
     if true_noise is not None or (oracle is not None and not callable(oracle)):
         raise ValueError(
             "for other answers than the model gives, pass as oracle a callable (truth, rng), and no true_noise"
@@ -92,7 +92,31 @@ def model_worlds(
                 f"not be {quoted(truth)}"
             )
         truth = {belief.targets[0]: truth}
-    return SiteWorlds(belief, (), np.ones(0), oracle, Truths.behind(belief, told, truth)), None
+    widths = (
+        tolerances.by_default(belief, precision)
+        if tolerance is None
+        else tolerances.checked(tolerance, belief)
+    )
+    worlds = SiteWorlds(belief, (), np.ones(0), oracle, Truths.behind(belief, truth), widths)
+    if isinstance(belief, TableBelief) and tolerance is None and oracle is None:
+        with suppress(ValueError):  # The truth's law gives the rows no weight, so it stays between them.
+            on_rows: Any = worlds_of(belief, None, None, None)
+            return replace(on_rows, rows=truths.nearest_rows(belief, truth)), worlds
+    return worlds, None
+
+
+def _on_the_rows(
+    belief: TableBelief, truth: Any, true_noise: Any, oracle: Any
+) -> tuple[FiniteWorlds, SiteWorlds | None]:
+    """`model_worlds` for a ``truth`` among the hypotheses of a table, or none."""
+    worlds: Any = worlds_of(belief, truth, true_noise, oracle)
+    if oracle is not None:
+        return worlds, None
+    try:
+        law = Truths.behind(belief) if truth is None else Truths(dict(belief.sample.values), worlds.rows)
+    except ValueError:  # Particles cannot draw from this model. The run itself does not need them.
+        return worlds, None
+    return worlds, SiteWorlds(belief, (), np.ones(0), None, law)
 
 
 def in_lockstep(trials: Trials, belief: TableBelief, policy: Policy, worlds: SiteWorlds) -> Record:

@@ -35,6 +35,8 @@ def compare_priors(
     true_noise: Any = None,
     executor: Executor | None = None,
     oracle: MakeOracle | None = None,
+    precision: Mapping[str, float] | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
 ) -> xr.DataTree:
     """Simulate the search under each of the named ``priors``; None among them is the uniform prior.
 
@@ -43,10 +45,18 @@ def compare_priors(
 
     The result is that of `simulate` with one more dimension, ``p0``. Truths are drawn once, by default from the
     problem's own prior or the loop's belief, and every prior meets the same noise. `diagnostics.comparison`
-    makes a table of it.
+    makes a table of it. For a NumPyro model, ``precision`` sets the stop and ``tolerance`` what counts as right, as
+    in `simulate`.
     """
     size = {"steps": steps, "trials": trials, "seed": seed, "executor": executor}
-    return _grid(problem, {"p0": _named("priors", priors)}, policy, (truth, true_noise, oracle), **size)
+    return _grid(
+        problem,
+        {"p0": _named("priors", priors)},
+        policy,
+        precision,
+        (truth, true_noise, oracle, tolerance),
+        **size,
+    )
 
 
 def compare(
@@ -62,6 +72,8 @@ def compare(
     seed: int | None = None,
     executor: Executor | None = None,
     oracle: MakeOracle | None = None,
+    precision: Mapping[str, float] | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
 ) -> xr.DataTree:
     """Simulate every combination of ``priors``, ``policies`` and assumed ``noises``, as `compare_priors` does.
 
@@ -73,15 +85,15 @@ def compare(
     if not axes:
         raise ValueError("there is nothing to compare; give priors, policies or noises")
     size = {"steps": steps, "trials": trials, "seed": seed, "executor": executor}
-    return _grid(problem, axes, None, (truth, true_noise, oracle), **size)
+    return _grid(problem, axes, None, precision, (truth, true_noise, oracle, tolerance), **size)
 
 
 def comparison(run: xr.DataTree, confidence: float | None = 0.95) -> pd.DataFrame:
     """A row for each alternative of a comparison, with its paired differences from the first.
 
-    ``queries`` is the mean number until ``confidence``, counting all the steps of a trial that never gets there;
-    ``confident`` is the share that do. ``error`` is the share wrong at that stop, and ``final_error`` at the last
-    step. A column ending in ``_se`` is a Monte Carlo standard error.
+    ``queries`` is the mean number until ``confidence`` or the run's precision, counting all the steps of a trial that
+    never gets there; ``confident`` is the share that do. ``error`` is the share wrong at that stop, and
+    ``final_error`` at the last step. A column ending in ``_se`` is a Monte Carlo standard error.
     """
     stopped, dimensions = stops(run, confidence), compared_dimensions(run)
     if not dimensions:
@@ -128,18 +140,19 @@ def _grid(
     subject: Problem | Loop[Any],
     axes: dict[str, dict[Any, Any]],
     policy: Any,
-    answering: tuple[Any, Any, Any],
+    precision: Any,
+    answering: tuple[Any, Any, Any, Any],
     **size: Any,
 ) -> xr.DataTree:
-    """``answering`` is the truth, the true noise and the oracle."""
+    """``answering`` is the truth, the true noise, the oracle and the tolerance."""
     check_records(math.prod(map(len, axes.values())), size["steps"], size["trials"])
-    worlds, searchers = all_worlds(subject, *answering), []
+    searchers = []
     for items in product(*(axis.items() for axis in axes.values())):
         chosen = dict(zip(axes, items, strict=True))
         searchers.append(
-            searcher_of(subject, _varied(subject, chosen), chosen.get("policy", (None, policy))[1])
+            searcher_of(subject, _varied(subject, chosen), chosen.get("policy", (None, policy))[1], precision)
         )
-    runs = run_studies(searchers, worlds, **size)
+    runs = run_studies(searchers, all_worlds(present_belief(subject), searchers[0], *answering), **size)
 
     def stacked(group: str) -> xr.Dataset:
         parts = [run[group].to_dataset() for run in runs]

@@ -69,7 +69,7 @@ def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: flo
     posterior, facts = checked_run(run)["posterior"].to_dataset(), run["constant_data"]
     log_C, step = posterior["log_C"], posterior["step"]
     if log_C.isnull().all():
-        raise ValueError("a continuous target has no odds against the truth; see diagnostics.recovery")
+        raise ValueError("this run has no odds against the truth; simulate it again")
     finite = log_C.clip(-_HUGE, _HUGE).to_dataset()
     band = arviz_stats.hdi(finite, prob=within("prob", prob, 0, 1, "()"), dim=TRIALS)["log_C"]
     summary = xr.Dataset(attrs={"prob": prob})
@@ -106,15 +106,17 @@ def stops(run: xr.DataTree, confidence: float | None = 0.95) -> xr.Dataset:
 
     ``confident`` says whether it ever got there, ``queries`` counts those asked until then or until the end,
     ``probability`` is what it claimed, and ``right`` whether it was, or in what share of a pool's labels. A job's
-    own stopping rule decides at the loop's confidence, or if it claims no probability. Only None heeds the budget.
+    own stopping rule, such as a precision, decides at the loop's confidence, or if it claims no probability. A
+    continuous target without a precision stops once it is this sure to be within its tolerance. Only None heeds the
+    budget.
     """
     stats, facts = checked_run(run)["sample_stats"].to_dataset(), run["constant_data"].to_dataset()
-    own, last = float(np.max(facts.get("confidence", USUAL_CONFIDENCE))), stats.sizes["step"] - 1
+    own, last = _own_confidence(run), stats.sizes["step"] - 1
     if confidence is None:
         last = int(np.min(np.minimum(facts.get("budget", last), last)))
     level = own if confidence is None else within("confidence", confidence, 0, 1, "(]")
     reached = stats["probability"] >= np.float32(level) - 1e-6 * (level < 1)
-    if "stopped" in stats and (confidence in (None, own) or stats["probability"].isnull().all()):
+    if stops_by_its_rule(run, confidence):
         reached = stats["stopped"] > 0
     reached = reached & xr.DataArray(np.arange(stats.sizes["step"]) <= last, dims="step")
     confident, error = reached.any("step"), run["posterior"]["error"]
@@ -128,6 +130,24 @@ def stops(run: xr.DataTree, confidence: float | None = 0.95) -> xr.Dataset:
             "right": right.isel(step=at, drop=True),
         }
     ).drop_vars("step", errors="ignore")
+
+
+def stops_by_its_rule(run: xr.DataTree, confidence: float | None) -> bool:
+    """Whether `stops` follows the simulated loop's own rule, and not the probability that it claims."""
+    stats = run["sample_stats"]
+    if "stopped" not in stats or confidence is None:
+        return "stopped" in stats
+    at_its_confidence = confidence == _own_confidence(run) and stops_on(run) != "budget"
+    return at_its_confidence or bool(stats["probability"].isnull().all())
+
+
+def stops_on(run: xr.DataTree) -> str:
+    """What ends the search that was simulated: "precision", "confidence", or nothing but a "budget"."""
+    return str(np.ravel(run["constant_data"].to_dataset().get("stops_on", "confidence"))[0])
+
+
+def _own_confidence(run: xr.DataTree) -> float:
+    return float(np.max(run["constant_data"].to_dataset().get("confidence", USUAL_CONFIDENCE)))
 
 
 def supermartingale(run: xr.DataTree) -> xr.Dataset:

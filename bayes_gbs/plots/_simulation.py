@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from bayes_gbs import diagnostics
 from bayes_gbs._finite.certificate import Certificate
 from bayes_gbs._support.text import listing, quoted
-from bayes_gbs.diagnostics._simulation import compared_dimensions
+from bayes_gbs.diagnostics._simulation import checked_run, compared_dimensions, stops_by_its_rule, stops_on
 from bayes_gbs.plots._style import BLUE, GREY, axes, legend, literal, styles
 
 _HEADROOM = 2
@@ -74,8 +74,7 @@ def log_C(run: xr.DataTree, *, ax: Axes | None = None, prob: float = 0.9, label:
 
 def stops(run: xr.DataTree, confidence: float | None = 0.95, *, ax: Axes | None = None) -> Axes:
     """The share of trials that have reached ``confidence``, or with None their loop's own stop, by query."""
-    sure = "sure enough" if confidence is None else f"{100 * confidence:g}% sure"
-    ax, step = axes(ax, "queries", f"share of trials {sure}"), run["posterior"]["step"]
+    ax, step = axes(ax, "queries", f"share of trials {_sure(run, confidence)}"), run["posterior"]["step"]
     for name, part, style in _alternatives(run, diagnostics.stops(run, confidence), ax, None):
         share = (part["confident"] & (part["queries"] <= step)).mean(["chain", "draw"])
         ax.plot(step, share, drawstyle="steps-post", label=name, **style)
@@ -118,9 +117,8 @@ def comparison(
 
     ``measure`` is "queries", "error" or "final_error", as in `diagnostics.comparison`.
     """
-    sure = f"{100 * confidence:g}%"
     measures = {
-        "queries": f"queries to be {sure} sure",
+        "queries": f"queries to be {_sure(run, confidence)}",
         "error": "error at the stop",
         "final_error": "final error",
     }
@@ -149,6 +147,13 @@ def comparison(
     )
     ax.set_ylim(len(table) - 0.5, -0.5)
     return ax
+
+
+def _sure(run: xr.DataTree, confidence: float | None) -> str:
+    """What a trial is when it stops, in words."""
+    if stops_on(checked_run(run)) == "precision" and stops_by_its_rule(run, confidence):
+        return "precise enough"
+    return "sure enough" if confidence is None else f"{100 * confidence:g}% sure"
 
 
 def _alternatives(

@@ -157,8 +157,8 @@ def test_recovery_of_particles_compares_priors_and_takes_a_fixed_truth(tmp_path)
     assert found["bias"].sel(p0="wrong") > 2
     for what in ("error", "bias", "coverage"):
         drawn(plots.recovery, run, "slope", what)
-    with pytest.raises(ValueError, match="see diagnostics.recovery"):
-        diagnostics.decay(run)
+    log_C = diagnostics.decay(run)["log_C"].sel(step=3)
+    assert log_C.sel(p0="own") < 3 and log_C.sel(p0="wrong") > 20
     fixed = gbs.simulate(lined(), steps=0, trials=8, truth={"slope": 1.5}, seed=0)["estimates"]["truth"]
     assert (fixed.sel(site="slope") == 1.5).all() and fixed.sel(site="level").std() > 0.3
     with pytest.raises(ValueError, match="no estimates"):

@@ -122,11 +122,9 @@ def test_supports_that_depend_on_another_site_or_on_the_design():
 
     search = told(gbs.from_numpyro(model, [1, 5], target="top"), [])
     np.testing.assert_allclose(search.posterior, 1 / 3)
-    assert (
-        told(search.problem, [(1, 5)]).result.reason
-        == "no_fit"
-        != told(search.problem, [(5, 5)]).result.reason
-    )
+    assert told(search.problem, [(5, 5)]).result.reason != "no_fit"
+    with pytest.raises(ValueError, match="outside the support"):
+        search.tell(1, 5)
 
 
 def test_values_of_the_target_that_nothing_separates_are_tied():

@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 
 from bayes_gbs._math.information import Array, surprise
-from bayes_gbs._programs.goals import AllInformation, AnyGoal, Futures, Remainder
+from bayes_gbs._programs.choice.goals import AllInformation, AnyGoal, Futures, Remainder
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values, log_chances, rows_of, simulate
 
@@ -158,6 +158,7 @@ def _simulated(
     program: Program, design: Any, particles: Particles, keys: Array = None
 ) -> tuple[Values, Array]:
     """An answer from each of the first particles, and answers by particles the log likelihoods of the very first."""
+    assert particles.keys is not None
     keys = particles.keys if keys is None else keys
     answers = simulate(program, design, keys, rows_of(particles.values, slice(len(keys))))
     first = rows_of(answers, slice(len(particles.keys)))
@@ -225,12 +226,12 @@ def _fall(
     precision: Array,
     axis: Array,
 ) -> tuple[Array, Array]:
-    """How far an answer's log likelihood falls to both sides of its particle along an axis, and how far a Gaussian's."""
+    """How far an answer's log likelihood falls on both sides of its particle, and how far a Gaussian's would."""
     reach = jnp.minimum(_TAIL / jnp.sqrt(precision), 1)
     sides = reach * jnp.array([0, -1, 1])[:, None] * axis / (2 * STEP)
-    smooth = [name for name in nudged if name not in program.discrete]
     moved = {
-        name: values[name] + jnp.tensordot(sides, nudged[name][1] - nudged[name][0], 1) for name in smooth
+        name: values[name] + jnp.tensordot(sides, nudged[name][1] - nudged[name][0], 1)
+        for name in program.continuous
     }
     here, down, up = jax.vmap(lambda own: program.log_chance(design, answer, values | own))(moved)
     return jnp.nan_to_num(here - (down + up) / 2), precision * reach**2 / 2

@@ -1,8 +1,8 @@
-"""Finding the best of very many designs: score them roughly, climb if they form a space, and score the best well."""
+"""Making designs near others within a space, and measuring how far apart they are."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -10,76 +10,20 @@ import numpy as np
 
 from bayes_gbs._programs.designs import Designs
 from bayes_gbs._programs.handlers import element_support
-from bayes_gbs._programs.scoring import BLOCK
-
-#: From a list of designs to what each is worth.
-Worth = Callable[[Sequence[Any]], np.ndarray]
-
-#: The climb starts from this many designs, of which some lie at every scale down to a billionth of the space.
-_FIRST, _AT_EVERY_SCALE = 3 * BLOCK, 24
-_PARENTS, _CHILDREN, _FINALISTS = 8, BLOCK, 16
-#: Coordinates are exchanged in designs that have at least so many, in this many sweeps, or so many tries in all.
-_FEWEST_EXCHANGED, _SWEEPS, _MOST_EXCHANGES = 3, 3, 150
-
-
-def finalists(candidates: Sequence[Any], rough: Worth) -> list[Any]:
-    """One block of the best."""
-    if len(candidates) <= BLOCK:
-        return list(candidates)
-    return [candidates[place] for place in np.argsort(-rough(candidates), kind="stable")[:BLOCK]]
-
-
-def climbed(designs: Designs, recent: Sequence[Any], rough: Worth, rng: np.random.Generator) -> list[Any]:
-    """The finalists of a space. The ``recent`` designs start too, since the next best is often near them."""
-    breed = designs.derived(_Breeder)
-    recent = [design for design in recent if breed.allows(design)]
-    drawn = [designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent))]
-    found = [*recent, *breed.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
-    worth = rough(found)
-    # Once the search has closed in, its steps are as small as those between its last designs.
-    finest = (
-        min(np.median(distances(designs, recent[-9:-1], recent[-1])) or 1, 0.02) if len(recent) > 2 else 0.02
-    )
-    exchanges = len(breed.coordinates) >= _FEWEST_EXCHANGED
-    for round, reach in enumerate(
-        np.geomspace(15 * finest, finest, 4 if exchanges else min(3 + breed.dimensions // 2, 20))
-    ):
-        parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
-        children = breed(parents * (_CHILDREN // _PARENTS), reach, rng)
-        if exchanges and round == 1:
-            children[:_SWEEPS] = _exchanged(breed, parents[0], rough, rng)
-        found, worth = found + children, np.append(worth, rough(children))
-    # Rough scores are noisy, so the finalists should differ.
-    order, points, chosen = np.argsort(-worth, kind="stable"), breed.standardised(found), list[int]()
-    for place in order[: 2 * BLOCK]:
-        if len(chosen) < _FINALISTS and all(np.abs(points[chosen] - points[place]).max(axis=1) > finest / 4):
-            chosen.append(place)
-    return [found[place] for place in chosen]
-
-
-def _exchanged(breed: _Breeder, design: Any, rough: Worth, rng: np.random.Generator) -> list[Any]:
-    """Coordinate exchange: each in turn takes the best of many values. Returns the design after each sweep."""
-    found, coordinates = [], breed.coordinates
-    for _ in range(_SWEEPS):
-        for place in rng.permutation(len(coordinates))[: _MOST_EXCHANGES // _SWEEPS]:
-            candidates = [design, *breed.along(design, *coordinates[place], BLOCK // 2 - 1, rng)]
-            design = candidates[rough(candidates).argmax()]
-        found.append(design)
-    return found
 
 
 def distances(designs: Designs, some: Sequence[Any], other: Any) -> np.ndarray:
     """Of some designs of a space from another: the root mean square, in the space's own SDs."""
-    breed = designs.derived(_Breeder)
+    breed = designs.derived(Breeder)
     return np.sqrt(np.mean((breed.standardised(some) - breed.standardised([other])) ** 2, axis=1))
 
 
 def in_space(designs: Designs, design: Any) -> bool:
     """Whether the designs are a space, whose search could have found this one."""
-    return designs.space is not None and designs.derived(_Breeder).allows(design)
+    return designs.space is not None and designs.derived(Breeder).allows(design)
 
 
-class _Breeder:
+class Breeder:
     """Makes designs near others, within the space."""
 
     def __init__(self, designs: Designs) -> None:
@@ -107,9 +51,10 @@ class _Breeder:
         ]
 
     def along(
-        self, design: Any, name: Any, place: tuple[int, ...], count: int, rng: np.random.Generator
+        self, design: Any, coordinate: tuple[Any, Any], count: int, rng: np.random.Generator
     ) -> list[Any]:
-        """Designs that differ from one in a single coordinate."""
+        """Designs that differ from one in a single one of the `coordinates`."""
+        name, place = coordinate
         return [
             self._changed(design, {name: own})
             for own in self._parts[name].along(_of(design, name), place, count, rng)
@@ -162,9 +107,9 @@ class _Part:
     def shrunk(self, value: Any, rng: np.random.Generator) -> Any:
         if not self.is_box:
             return value
-        return self._origin + (value - self._origin) * 10 ** rng.uniform(-9, 0)
+        return (self._origin + (value - self._origin) * 10 ** rng.uniform(-9, 0)).astype(self.pool.dtype)
 
-    def along(self, value: Any, place: tuple[int, ...], count: int, rng: np.random.Generator) -> np.ndarray:
+    def along(self, value: Any, place: Any, count: int, rng: np.random.Generator) -> np.ndarray:
         """Copies of a value with one element at either end of its range, anywhere between, or near where it was."""
         low, high, origin = (
             np.broadcast_to(own, np.shape(value))[place] for own in (*self._ends, self._origin)
@@ -172,9 +117,8 @@ class _Part:
         n_near, copies = count // 3, np.repeat(np.asarray(value)[None], count, axis=0)
         n_spread = count - n_near - 2
         spread = np.quantile(self.pool[:512, *place], (np.arange(n_spread) + rng.random()) / n_spread)
-        near = origin + (copies[0, *place] - origin) * np.exp(
-            rng.normal(size=n_near) * np.geomspace(0.03, 2, n_near)
-        )
+        factors = np.exp(rng.normal(size=n_near) * np.geomspace(0.03, 2, n_near))
+        near = origin + (copies[0, *place] - origin) * factors
         copies[:, *place] = np.clip(np.r_[low, high, spread, near], low, high)
         return copies
 

@@ -12,8 +12,10 @@ from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._math.information import pick_best
 from bayes_gbs._programs.batches import Traceable
-from bayes_gbs._programs.optimising import climbed, distances, finalists, in_space
-from bayes_gbs._programs.scoring import CAREFUL, ROUGH, Scorer
+from bayes_gbs._programs.choice.breeding import distances, in_space
+from bayes_gbs._programs.choice.objective import Objective
+from bayes_gbs._programs.choice.optimising import climbed, finalists
+from bayes_gbs._programs.choice.scoring import CAREFUL, ROUGH, Scorer
 from bayes_gbs._programs.spelling import Vector, spelled
 
 if TYPE_CHECKING:
@@ -30,8 +32,10 @@ class Chooser:
 
     def __init__(self, belief: ModelBelief, criterion: Criterion, rng: np.random.Generator) -> None:
         self._belief, self._rng, self._designs = belief, rng, belief.program.designs
-        self._objective = belief.objective(criterion).or_everything(belief.weights)
-        self._careful, self._fringes = belief.scorer(self._objective, CAREFUL, rng), belief.fringes(rng)
+        self._objective = Objective.of(belief, criterion)
+        if self._objective.is_settled(belief.weights):  # Only learning the rest can bring a rival back.
+            self._objective = Objective.everything(belief)
+        self._careful, self._fringes = Scorer(belief, self._objective, CAREFUL, rng), belief.fringes(rng)
         self._minds_fringes = False
 
     def best(self) -> Any:
@@ -59,7 +63,7 @@ class Chooser:
 
     @cached_property
     def _rough(self) -> Scorer:
-        return self._belief.scorer(self._objective, ROUGH, self._rng)
+        return Scorer(self._belief, self._objective, ROUGH, self._rng)
 
     def _splits(self, candidates: Sequence[Any]) -> list[Traceable]:
         program = self._belief.program

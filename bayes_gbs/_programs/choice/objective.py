@@ -1,0 +1,62 @@
+"""What a criterion needs to know of each particle of a belief."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._math.cells import distinct
+from bayes_gbs._programs.choice.goals import (
+    AllInformation,
+    ClassInformation,
+    Loss,
+    TargetInformation,
+    Variance,
+)
+
+if TYPE_CHECKING:
+    from bayes_gbs._programs.belief import ModelBelief
+
+#: A target with more values is treated as a continuous one.
+MOST_CLASSES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """The class of a ``goal``, and a ``table`` with a row for each particle.
+
+    That holds the target's elements, each decision's loss, or the particle's class; or nothing, if the goal is to
+    learn all the latents.
+    """
+
+    goal: type
+    table: np.ndarray
+
+    @classmethod
+    def of(cls, belief: ModelBelief, criterion: Criterion) -> Objective:
+        if callable(criterion.goal):
+            return cls(Loss, belief.losses(criterion))
+        if criterion.goal == "information" and belief.program.latents.keys() <= set(belief.targets):
+            return cls.everything(belief)
+        elements = np.column_stack([column.values for column in belief.sample.select(belief.targets)]).astype(
+            float
+        )
+        if criterion.goal == "variance":
+            return cls(Variance, elements)
+        alive, classes = belief.weights > 0, np.zeros(len(elements), int)
+        first, classes[alive] = distinct(elements[alive])
+        return (
+            cls(ClassInformation, classes) if len(first) <= MOST_CLASSES else cls(TargetInformation, elements)
+        )
+
+    @classmethod
+    def everything(cls, belief: ModelBelief) -> Objective:
+        """Information about all the latents."""
+        return cls(AllInformation, np.zeros((len(belief.weights), 0)))
+
+    def is_settled(self, weights: np.ndarray) -> bool:
+        """Whether all the particles have the same row."""
+        return not np.ptp(self.table[weights > 0], axis=0).any()
