@@ -18,7 +18,7 @@ from bayes_gbs._core.sample import Sample, resampled
 from bayes_gbs._programs import doubts
 from bayes_gbs._programs.answers import check_design, parsed, stacked
 from bayes_gbs._programs.choice.breeding import in_space
-from bayes_gbs._programs.choice.choosing import Chooser
+from bayes_gbs._programs.choice.choosing import best_query
 from bayes_gbs._programs.choice.fringes import Fringes
 from bayes_gbs._programs.choice.objective import Objective
 from bayes_gbs._programs.choice.scoring import REPORTED, Scorer
@@ -126,7 +126,7 @@ class ModelBelief(Parametric):
         return pd.DataFrame({"worth": worth, "se": error})
 
     def best_query(self, criterion: Criterion, rng: np.random.Generator) -> Any:
-        return Chooser(self, criterion, rng).best()
+        return best_query(self, criterion, rng)
 
     def losses(self, criterion: Criterion) -> np.ndarray:
         with jax.enable_x64(True):
@@ -166,7 +166,9 @@ class ModelBelief(Parametric):
         """Independent estimates by queries."""
         objective, rng = Objective.of(self, criterion), self._rng(2)
         splits, rounds = list(map(self.program.split, queries)), progress(range(repeats), "scoring designs")
-        scores = np.array([Scorer(self, objective, REPORTED, rng).scores(splits) for _ in rounds])
+        scores = np.array(
+            [Scorer(self, self.weights, objective, REPORTED, rng).scores(splits) for _ in rounds]
+        )
         # The scorer takes fixed rows for a sample of a continuum, but no answer can tell more than which is true.
         return (
             np.minimum(scores, self.entropy) if criterion == Criterion() and len(self.hypotheses) else scores

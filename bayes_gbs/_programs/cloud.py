@@ -118,7 +118,7 @@ class Cloud(ModelBelief):
         """An estimate for each listed design, quicker and noisier than `information_at`. It is empty for a space."""
         if not len(self.queries) or not self.weights.any():
             return np.zeros(len(self.queries))
-        scorer = Scorer(self, Objective.of(self, Criterion()), CAREFUL, self._rng(2))
+        scorer = Scorer(self, self.weights, Objective.of(self, Criterion()), CAREFUL, self._rng(2))
         return np.maximum(scorer.scores(self.program.batcher.splits), 0)
 
     @property

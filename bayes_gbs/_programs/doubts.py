@@ -47,7 +47,9 @@ def of_grid(program: Program, sources: Sources, prior: np.ndarray | None, sample
             _prior_on(grid, program.survey[name]) if prior is None else np.bincount(place, prior, len(grid))
         )
         density = mass / spacing(grid)
-        ends = program.ends[name]
+        # A grid that goes round a whole circle has no edge.
+        is_ring = name in program.circles and high - low > 0.999 * program.circles[name].period
+        ends = (low, high) if is_ring else program.ends[name]
         for side, end, is_open in (("lower", 0, ends[0] < low), ("upper", -1, ends[1] > high)):
             piled = (
                 mass[end] > 1.5 * before[end]

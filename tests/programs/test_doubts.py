@@ -13,7 +13,6 @@ from bayes_gbs._programs.misfit import FitCheck, TailChances
 from benchmarks import designs as worlds
 from tests.finite.test_search import told
 from tests.programs.test_particles import NOISE, lined
-from tests.programs.test_scores import fringes
 
 
 @given(st.lists(st.integers(1, 1000), min_size=2, max_size=6), st.floats(0, 100))
@@ -62,7 +61,7 @@ def test_overdispersed_counts_on_a_grid_end_in_misfit_and_right_ones_do_not():
 def test_a_narrow_mode_that_no_particle_found_gives_no_stop():
     def model(x):
         level = numpyro.sample("level", dist.Uniform(-1, 1))
-        narrow = jnp.exp(-(((level - 0.7) / 1e-5) ** 2))
+        narrow = jnp.exp(-(((level - 0.7) / 1e-4) ** 2))
         numpyro.sample("y", dist.Normal(jnp.stack([level * (1 - narrow), 1.4 * x * narrow]), 0.1).to_event(1))
 
     # The narrow mode explains the second number too, by 49 nats, and the wide one does so within its noise.
@@ -73,11 +72,15 @@ def test_a_narrow_mode_that_no_particle_found_gives_no_stop():
 
 @pytest.mark.slow
 def test_a_mode_that_is_only_one_of_many_gives_no_stop():
-    rng = np.random.default_rng(0)
-    history = [(time, rng.random() < np.cos(0.37 * time / 2) ** 2) for time in rng.uniform(0, 1e7, 60)]
-    search = told(gbs.from_numpyro(fringes, [1.0]), history, precision={"frequency": 0.01}, check_fit=False)
-    assert (
-        abs(search.result.best[0] - 0.37) > 0.01
-        and search.result.reason != "confident"
-        and search.result.notes
-    )
+    def wave(time):
+        numpyro.sample("y", dist.Normal(jnp.cos(numpyro.sample("frequency", dist.Uniform()) * time), 0.2))
+
+    problem, misled = gbs.from_numpyro(wave, [1.0]), 0
+    for rng in map(np.random.default_rng, range(3)):
+        truth = rng.random()
+        history = [(time, rng.normal(np.cos(truth * time), 0.2)) for time in rng.uniform(0, 1e6, 25)]
+        result = told(problem, history, precision={"frequency": 0.01}, check_fit=False).result
+        if abs(result.best[0] - truth) > 0.01 > result.estimates[0].sd:
+            misled += 1
+            assert result.reason != "confident" and any("lost a mode" in note for note in result.notes)
+    assert misled

@@ -68,7 +68,6 @@ def test_linear_gaussians_of_many_unknowns(shape):
     [
         "counts",
         "a censored answer",
-        "Cauchy prior and noise",
         "fringes",
         "a discrete target, under a sharp nuisance",
     ],
@@ -77,6 +76,26 @@ def test_other_answers_and_targets(name):
     model, options, designs, exact = references.OTHERS[name]()
     scores = gbs.Search(gbs.from_numpyro(model, designs, **options)).belief.information_at(designs)
     assert_nats(scores, [exact(design) for design in designs])
+
+
+@pytest.mark.slow
+def test_sharp_answers_with_heavy_tails_score_as_gaussians_of_the_same_fisher_information():
+    model, _, designs, exact = references.OTHERS["Cauchy prior and noise"]()
+    scores = gbs.Search(gbs.from_numpyro(model, designs)).belief.information_at(designs)
+    # The entropy of a standard Cauchy is log 4π, and its Fisher information a half.
+    excess = np.log(4 * np.pi) - stats.norm(0, 2**0.5).entropy()
+    np.testing.assert_allclose(scores, [exact(own) + excess * (own < 0.1) for own in designs], atol=0.2)
+
+
+@pytest.mark.slow
+def test_a_curve_as_the_target_is_worth_as_much_as_its_parameters():
+    def model(sd):
+        both = numpyro.sample("both", dist.Normal().expand([2]))
+        numpyro.deterministic("curve", both[0] * jnp.exp(both[1] * jnp.linspace(0, 0.5, 6)))
+        numpyro.sample("y", dist.Normal(both, sd).to_event(1))
+
+    scores = gbs.Search(gbs.from_numpyro(model, [1.0], target="curve")).belief.information_at(SDS)
+    assert_nats(scores, np.log1p(SDS**-2))
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._math.information import pick_best
 from bayes_gbs._programs.batches import Traceable
 from bayes_gbs._programs.choice.breeding import distances, in_space
+from bayes_gbs._programs.choice.fringes import Fringes
 from bayes_gbs._programs.choice.objective import Objective
 from bayes_gbs._programs.choice.optimising import climbed, finalists
 from bayes_gbs._programs.choice.scoring import CAREFUL, ROUGH, Scorer
@@ -25,60 +26,69 @@ if TYPE_CHECKING:
 _MOST_CANDIDATES = 4096
 #: In a space, an answer of None closes the designs this many of its SDs around.
 _NEAR = 0.1
+#: The worth of a design that is closed, or at which the model is undefined.
+_WORTHLESS = -1e300
 
 
-class Chooser:
-    """One choice. Its candidates are places in the list of designs, or points of their space."""
+def best_query(belief: ModelBelief, criterion: Criterion, rng: np.random.Generator) -> Any:
+    """The index of the best listed design, or for a space its `Unlisted` name."""
+    objective = Objective.of(belief, criterion)
+    if objective.is_settled(belief.weights):  # Only learning the rest can bring a rival back.
+        objective = Objective.everything(belief)
+    contest = _Contest(belief, objective, None, rng)
+    best = contest.winner()
+    # Few models have fringes, so the others are spared a check of every candidate.
+    if (fringes := belief.fringes(rng)) is not None and fringes.discounts(contest.splits([best]))[0] < 1:
+        best = _Contest(belief, objective, fringes, rng).winner()
+    return best if belief.program.designs.space is None else Unlisted(spelled(best, Vector))
 
-    def __init__(self, belief: ModelBelief, criterion: Criterion, rng: np.random.Generator) -> None:
-        self._belief, self._rng, self._designs = belief, rng, belief.program.designs
-        self._objective = Objective.of(belief, criterion)
-        if self._objective.is_settled(belief.weights):  # Only learning the rest can bring a rival back.
-            self._objective = Objective.everything(belief)
-        self._careful, self._fringes = Scorer(belief, self._objective, CAREFUL, rng), belief.fringes(rng)
-        self._minds_fringes = False
 
-    def best(self) -> Any:
-        """The query's index, or for a space its `Unlisted` name."""
-        found = self._finalists()
-        if self._fringes is not None and (self._fringes.discounts(self._splits(found)) < 1).mean() > 0.25:
-            # Few models have fringes, so the others are spared this check of every candidate.
-            self._minds_fringes = True
-            found = self._finalists()
-        self._minds_fringes = self._fringes is not None
-        best = found[pick_best(self._worth(found, self._careful), self._rng)]
-        return best if self._designs.space is None else Unlisted(spelled(best, Vector))
+class _Contest:
+    """Its candidates are places in the list of designs, or points of their space. It minds any ``fringes``."""
 
-    def _finalists(self) -> list[Any]:
-        belief, designs = self._belief, self._designs
+    def __init__(
+        self, belief: ModelBelief, objective: Objective, fringes: Fringes | None, rng: np.random.Generator
+    ) -> None:
+        self._belief, self._objective, self._fringes, self._rng = belief, objective, fringes, rng
+        self._designs, self._weights = (
+            belief.program.designs,
+            belief.weights if fringes is None else fringes.weights,
+        )
 
-        def rough(candidates: Sequence[Any]) -> np.ndarray:
-            return self._worth(candidates, self._rough)
-
+    def winner(self) -> Any:
+        """The best candidate by a careful score, among the best by a rough one."""
+        belief, designs, rng = self._belief, self._designs, self._rng
         if designs.space is not None:
-            return climbed(designs, [designs.at(query) for query, _ in belief.told[-32:]], rough, self._rng)
-        open = self._rng.permutation(np.flatnonzero(belief.open))[:_MOST_CANDIDATES].tolist()
-        # Uncompiled, a rough score takes as long as a good one.
-        return finalists(open, rough) if belief.program.batcher.compiles else open
+            found = climbed(
+                designs, [designs.at(query) for query, _ in belief.told[-32:]], self._rough_worth, rng
+            )
+        else:
+            found = rng.permutation(np.flatnonzero(belief.open))[:_MOST_CANDIDATES].tolist()
+            if belief.program.batcher.compiles:  # Otherwise a rough score takes as long as a good one.
+                found = finalists(found, self._rough_worth)
+        careful = Scorer(belief, self._weights, self._objective, CAREFUL, rng)
+        return found[pick_best(self._worth(found, careful), rng)]
 
-    @cached_property
-    def _rough(self) -> Scorer:
-        return Scorer(self._belief, self._objective, ROUGH, self._rng)
-
-    def _splits(self, candidates: Sequence[Any]) -> list[Traceable]:
+    def splits(self, candidates: Sequence[Any]) -> list[Traceable]:
         program = self._belief.program
         return list(map(program.split if self._designs.space is None else program.batcher.split, candidates))
 
+    @cached_property
+    def _rough(self) -> Scorer:
+        return Scorer(self._belief, self._weights, self._objective, ROUGH, self._rng)
+
+    def _rough_worth(self, candidates: Sequence[Any]) -> np.ndarray:
+        return self._worth(candidates, self._rough)
+
     def _worth(self, candidates: Sequence[Any], scorer: Scorer) -> np.ndarray:
-        designs, splits = self._designs, self._splits(candidates)
-        worth = np.nan_to_num(scorer.scores(splits), nan=-np.inf, neginf=-np.inf)
-        if self._minds_fringes and self._fringes is not None:
-            worth *= self._fringes.discounts(splits)
+        """For the cost."""
+        designs, splits = self._designs, self.splits(candidates)
+        worth = scorer.scores(splits) * (1 if self._fringes is None else self._fringes.discounts(splits))
         if designs.space is None:
             worth /= 1 if designs.cost is None else designs.cost[list(candidates)]
         else:
             worth /= designs.costs(candidates)
             for declined in map(designs.at, self._belief.closed):
                 if in_space(designs, declined):
-                    worth[distances(designs, candidates, declined) < _NEAR] = -np.inf
-        return np.maximum(worth, -np.finfo(float).max / 2)
+                    worth[distances(designs, candidates, declined) < _NEAR] = _WORTHLESS
+        return np.where(np.isfinite(worth), worth, _WORTHLESS)

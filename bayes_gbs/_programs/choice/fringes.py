@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bayes_gbs._core.sample import resampled
+from bayes_gbs._core.sample import moments, resampled
 from bayes_gbs._programs.batches import Traceable
 from bayes_gbs._programs.choice.scoring import BLOCK
 from bayes_gbs._programs.coordinates import Coordinates, Points
@@ -26,18 +26,26 @@ from bayes_gbs._programs.runs import Values, keys, rows_of, simulate
 _PATHS, _PLACES = 128, 8
 #: A design may have fringes on this share of the paths. Beyond it, each `_DECAY` more lowers its worth by a factor e.
 _TOLERATED, _DECAY = 0.03, 0.015
+#: This share of the weight goes by what a particle adds to the variance. Answers with fringes never rule out a small,
+#: remote mode, so it has to be settled before the search goes finer, and designs are scored as if it were larger.
+_REMOTE = 0.25
 #: A valley is at least this deep, in the log likelihood.
 _DEPTH = 0.05
 
 
 class Fringes:
-    """The paths of one choice."""
+    """The paths of one choice. They start from particles drawn by ``weights``, which favour the remote ones."""
 
     @jax.enable_x64(True)
     def __init__(
         self, coordinates: Coordinates, position: Points, weights: np.ndarray, rng: np.random.Generator
     ) -> None:
-        rows, others = resampled(weights, 2 * _PATHS, rng).reshape(2, _PATHS)
+        mean, sd = moments(position.real.T, weights[None])
+        remoteness = weights * (((position.real - mean) / np.where(sd > 0, sd, 1)) ** 2).sum(axis=1)
+        self.weights = (1 - _REMOTE) * weights + _REMOTE * (
+            remoteness / remoteness.sum() if remoteness.any() else weights
+        )
+        rows, others = resampled(self.weights, _PATHS, rng), resampled(weights, _PATHS, rng)
         start, way = position.real[rows], position.real[others] - position.real[rows]
         real = np.concatenate([start + share * way for share in np.linspace(0, 0.5, _PLACES)])
         values = coordinates.locate(Points(real, np.tile(position.whole[rows], (_PLACES, 1)))).values
@@ -45,7 +53,7 @@ class Fringes:
 
     def discounts(self, splits: Sequence[Traceable]) -> np.ndarray:
         """For each design, the factor by which its fringes lower its worth: 1 if it has few or none."""
-        shares = self._program.over(_fringed, splits, None, self._paths, BLOCK)
+        shares = self._program.over(_fringed, splits, None, self._paths, BLOCK if len(splits) > 1 else 1)
         return np.exp(-np.maximum(shares - _TOLERATED, 0) / _DECAY)
 
 

@@ -16,6 +16,8 @@ from bayes_gbs._math.information import Array
 _ONE_MODE = 4
 #: The weight of the losses' variance beside the loss itself. It ranks designs that cannot yet change the decision.
 _TIE_BREAK = 1e-3
+#: An SD of a normal score that is only rounding error.
+_NO_SPREAD = 1e-12
 
 
 class Remainder(NamedTuple):
@@ -33,12 +35,22 @@ class Remainder(NamedTuple):
     final: Array
     gradients: Array
 
-    def covariances(self) -> tuple[Array, Array]:
-        """Those of the features after each answer, tempered and final."""
-        across = self.gradients.swapaxes(1, 2)
-        return (across * self.tempered[:, None]) @ self.gradients, (
-            across * self.final[:, None]
-        ) @ self.gradients
+    def root(self, variances: Array) -> Array:
+        """For each answer, axes by features: a square root of the features' covariance, given that of the axes."""
+        return jnp.sqrt(variances)[..., None] * self.gradients
+
+    def gains(self) -> Array:
+        """For each answer, how far the entropy of the features falls from the tempered posterior to the final one."""
+        return _entropy(self.root(self.tempered)) - _entropy(self.root(self.final))
+
+    def unevenness(self, chances: Array) -> Array:
+        """How far tempering has raised the entropy of the answers' mean covariance above their mean entropy."""
+
+        def gap(roots: Array) -> Array:
+            pooled = (jnp.sqrt(chances)[:, None, None] * roots).reshape(-1, roots.shape[2])
+            return _entropy(pooled) - chances @ _entropy(roots)
+
+        return jnp.maximum(gap(self.root(self.tempered)) - gap(self.gradients), 0)
 
 
 class Futures(NamedTuple):
@@ -116,17 +128,17 @@ class TargetInformation(NamedTuple):
 
     def worth(self, futures: Futures) -> Array:
         now = (self.features.T * futures.now) @ self.features
-        by_cells, by_moments = (
-            self.cells.worth(futures),
-            _log_ratio(now, futures.spread_within(self.features)),
-        )
+        by_cells = self.cells.worth(futures)
+        by_moments = (_log_volume(now) - _log_volume(futures.spread_within(self.features))) / 2
+        # Features that are far from Gaussian can seem to tell more than all the latents do.
         by_moments = jnp.fmin(by_moments, self.everything.worth(futures._replace(remainder=None)))
-        if futures.remainder is not None:
-            tempered, final = futures.remainder.covariances()
-            by_cells += futures.chances @ _log_ratio(tempered, final)
-            # The particles' covariance is a mean over the answers, so its counterpart must be one too.
-            by_moments += futures.chances @ _log_ratio(jnp.tensordot(futures.chances, tempered, 1), final)
-        return jnp.maximum(by_cells, by_moments)
+        if (rest := futures.remainder) is None:
+            return jnp.maximum(by_cells, by_moments)
+        gain = futures.chances @ rest.gains()
+        by_moments = jnp.fmin(
+            by_moments + gain + rest.unevenness(futures.chances), self.everything.worth(futures)
+        )
+        return jnp.maximum(by_cells + gain, by_moments)
 
 
 class Variance(NamedTuple):
@@ -137,10 +149,9 @@ class Variance(NamedTuple):
     def worth(self, futures: Futures) -> Array:
         between = futures.chances @ (futures.later @ self.features) ** 2
         left = within = jnp.maximum(jnp.diag(futures.spread_within(self.features)), 0)
-        if futures.remainder is not None:
+        if (rest := futures.remainder) is not None:
             tempered, final = (
-                futures.chances @ jnp.diagonal(own, axis1=1, axis2=2)
-                for own in futures.remainder.covariances()
+                futures.chances @ (rest.root(own) ** 2).sum(axis=1) for own in (rest.tempered, rest.final)
             )
             local = jnp.minimum(within, _ONE_MODE * tempered)
             left = within - local * (1 - final / jnp.where(tempered > 0, tempered, 1))
@@ -165,9 +176,10 @@ class Loss(NamedTuple):
 AnyGoal = AllInformation | ClassInformation | TargetInformation | Variance | Loss
 
 
-def _log_ratio(wider: Array, narrower: Array) -> Any:
-    """The difference of the entropies of two Gaussians. A direction in which neither varies adds nothing."""
-    floor = (
-        1e-14 * jnp.eye(wider.shape[-1]) * (jnp.trace(wider, axis1=-2, axis2=-1)[..., None, None] + 1e-100)
-    )
-    return (jnp.linalg.slogdet(wider + floor)[1] - jnp.linalg.slogdet(narrower + floor)[1]) / 2
+def _log_volume(covariance: Array) -> Array:
+    return jnp.linalg.slogdet(covariance)[1]
+
+
+def _entropy(root: Array) -> Array:
+    """That of a Gaussian, up to a constant, from a root of its covariance. Directions without variance add nothing."""
+    return jnp.log(jnp.maximum(jnp.linalg.svd(root, compute_uv=False) / _NO_SPREAD, 1)).sum(axis=-1)

@@ -67,10 +67,18 @@ REPORTED = Effort(2048, 64, 2**18, 0.04, 4)
 
 
 class Scorer:
-    """Scores any designs on the same particles and random numbers, so that their differences are precise."""
+    """Scores any designs on the same particles and random numbers, so that their differences are precise.
+
+    The particles are drawn from the belief's values by ``weights``.
+    """
 
     def __init__(
-        self, belief: ModelBelief, objective: Objective, effort: Effort, rng: np.random.Generator
+        self,
+        belief: ModelBelief,
+        weights: np.ndarray,
+        objective: Objective,
+        effort: Effort,
+        rng: np.random.Generator,
     ) -> None:
         self._program, self._targets, self._options = belief.program, belief.targets, belief.setup.options
         self._kind, self._effort, self._rng = objective.goal, effort, rng
@@ -81,12 +89,11 @@ class Scorer:
             self._n_answers = len(next(iter(self._options.values())))
             count = min(4 * effort.particles, effort.entries // self._n_answers)
         # A sum over all of a few fixed rows is exact. Simulated answers and normal scores need equal weights.
-        is_few = belief.setup.rows is not None and len(belief.weights) <= count
+        is_few = belief.setup.rows is not None and len(weights) <= count
         is_exact = is_few and self._options is not None and self._kind is not TargetInformation
-        if is_exact:
-            rows, weights = np.arange(len(belief.weights)), belief.weights
-        else:
-            rows, weights = _drawn(objective, belief.weights, count, rng)
+        rows, weights = (
+            (np.arange(len(weights)), weights) if is_exact else _drawn(objective, weights, count, rng)
+        )
         values, self._table = rows_of(belief.values, rows), objective.table[rows]
         self._geometry = Geometry(self._program, values, rng)
         drawing = keys(rng, self._n_answers) if self._options is None else None
