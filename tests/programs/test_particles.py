@@ -1,6 +1,7 @@
 """Particles against exact posteriors, and the designs that they choose."""
 
 import itertools
+from contextlib import nullcontext
 from functools import cache
 
 import jax
@@ -67,7 +68,9 @@ def test_information_is_the_gaussians():
 @pytest.mark.parametrize("history", [[(1e4, 3.0)], [(1.0, 30.0)]], ids=["sharp", "far out"])
 def test_tempering_takes_in_one_overwhelming_answer(history):
     search, (mean, covariance) = told(lined(), history), exactly(history)
-    assert_near(search.summary(), mean, np.diag(covariance) ** 0.5)
+    # An answer twenty SDs from its forecast is also a misfit.
+    with pytest.warns(RuntimeWarning, match="stray further") if history[0][1] == 30 else nullcontext():
+        assert_near(search.summary(), mean, np.diag(covariance) ** 0.5)
 
 
 def test_a_search_that_could_never_stop_says_so():

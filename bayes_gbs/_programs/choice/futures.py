@@ -27,7 +27,7 @@ _LOWEST, _HALVINGS = -40.0, 8
 _TAIL = 8
 
 
-class Particles(NamedTuple):
+class ScoringSample(NamedTuple):
     """What designs are scored on.
 
     Attributes
@@ -72,7 +72,7 @@ def fewest_effective(count: int) -> float:
     return count**0.5
 
 
-def plain_worth(program: Program, design: Any, _: Any, particles: Particles) -> tuple[Array, Array]:
+def plain_worth(program: Program, design: Any, _: Any, particles: ScoringSample) -> tuple[Array, Array]:
     """For `Program.over`: the worth, and the mean of 1 / the effective number of particles that an answer leaves."""
     if particles.options is None:
         futures = _weighed(particles, _simulated(program, design, particles)[1])
@@ -82,7 +82,7 @@ def plain_worth(program: Program, design: Any, _: Any, particles: Particles) -> 
 
 
 def worth_by_fisher(
-    program: Program, design: Any, _: Any, shared: tuple[Particles, Neighborhoods]
+    program: Program, design: Any, _: Any, shared: tuple[ScoringSample, Neighborhoods]
 ) -> tuple[Array, Array]:
     """For `Program.over`: the worth of sharp answers to a smooth goal, and whether their noise has heavy tails."""
     particles, around = shared
@@ -100,7 +100,7 @@ def worth_by_fisher(
 
 
 def worth_by_quadratic(
-    program: Program, design: Any, _: Any, shared: tuple[Particles, Neighborhoods]
+    program: Program, design: Any, _: Any, shared: tuple[ScoringSample, Neighborhoods]
 ) -> Array:
     """For `Program.over`: `worth_by_fisher` for noise with heavy tails, which no power widens as it does a Gaussian.
 
@@ -114,7 +114,7 @@ def worth_by_quadratic(
     )
 
 
-def worth_by_regression(program: Program, design: Any, _: Any, shared: tuple[Particles, Array]) -> Array:
+def worth_by_regression(program: Program, design: Any, _: Any, shared: tuple[ScoringSample, Array]) -> Array:
     """For `Program.over`: the worth of sharp answers to classes or decisions, which have no gradient.
 
     Tempering for the sake of a sharply measured nuisance also hides what is told weakly of the goal. So the goal's
@@ -144,7 +144,7 @@ def worth_by_regression(program: Program, design: Any, _: Any, shared: tuple[Par
     )
 
 
-def _enumerated(program: Program, design: Any, particles: Particles) -> Futures:
+def _enumerated(program: Program, design: Any, particles: ScoringSample) -> Futures:
     assert particles.options is not None
     likelihoods = jnp.exp(log_chances(program, design, None, (particles.options, particles.values))).T
     likelihoods /= jnp.maximum(likelihoods.sum(axis=0), 1e-300)  # A masked answer has no density.
@@ -155,7 +155,7 @@ def _enumerated(program: Program, design: Any, particles: Particles) -> Futures:
 
 
 def _simulated(
-    program: Program, design: Any, particles: Particles, keys: Array = None
+    program: Program, design: Any, particles: ScoringSample, keys: Array = None
 ) -> tuple[Values, Array]:
     """An answer from each of the first particles, and answers by particles the log likelihoods of the very first."""
     assert particles.keys is not None
@@ -168,7 +168,7 @@ def _simulated(
     return answers, jnp.nan_to_num(each - each.max(axis=1, keepdims=True), nan=0, neginf=-1e300)
 
 
-def _weighed(particles: Particles, log_likelihoods: Array) -> Futures:
+def _weighed(particles: ScoringSample, log_likelihoods: Array) -> Futures:
     now, first = particles.weights, particles.weights[: len(log_likelihoods)]
     log_likelihoods = jnp.maximum(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), -300)
     later = now * jnp.exp(log_likelihoods)
@@ -197,7 +197,7 @@ def _powers(weights: Array, log_likelihoods: Array) -> Array:
 
 
 def _tempered_worth(
-    particles: Particles, around: Neighborhoods, log_likelihoods: Array, precisions: Array, axes: Array
+    particles: ScoringSample, around: Neighborhoods, log_likelihoods: Array, precisions: Array, axes: Array
 ) -> Array:
     powers = _powers(particles.weights, log_likelihoods)
     remainder = Remainder(
@@ -207,7 +207,7 @@ def _tempered_worth(
 
 
 def _curvatures(
-    program: Program, design: Any, particles: Particles, around: Neighborhoods
+    program: Program, design: Any, particles: ScoringSample, around: Neighborhoods
 ) -> tuple[Array, Array]:
     """At each particle that simulates an answer, the eigenvalues of the Fisher information, rising, and its axes."""
     centres = rows_of(particles.values, slice(len(around.keys)))

@@ -13,7 +13,7 @@ import numpy as np
 from bayes_gbs._core.sample import resampled
 from bayes_gbs._programs.batches import Traceable
 from bayes_gbs._programs.choice import futures
-from bayes_gbs._programs.choice.futures import Neighborhoods, Particles
+from bayes_gbs._programs.choice.futures import Neighborhoods, ScoringSample
 from bayes_gbs._programs.choice.gaussianising import NormalScores
 from bayes_gbs._programs.choice.geometry import Geometry
 from bayes_gbs._programs.choice.goals import (
@@ -97,7 +97,7 @@ class Scorer:
         values, self._table = rows_of(belief.values, rows), objective.table[rows]
         self._geometry = Geometry(self._program, values, rng)
         drawing = keys(rng, self._n_answers) if self._options is None else None
-        particles = Particles(
+        particles = ScoringSample(
             values, weights, self._options, drawing, float(not is_exact), self._goal(weights)
         )
         with jax.enable_x64(True):
