@@ -109,8 +109,10 @@ def decay(time):
 
 def counting(rng, excess):
     """A sample from the prior, whose counts have ``excess`` times a Poisson's SD."""
-    rate, start = rng.lognormal(), rng.uniform(50, 500)
+    return counts(rng, rng.uniform(50, 500), rng.lognormal(), excess)
 
+
+def counts(rng, start, rate, excess):
     def count(time):
         mean, extra = start * np.exp(-rate * time) + 1, excess**2 - 1
         return rng.poisson(rng.gamma(mean / extra, extra) if extra else mean)
@@ -183,6 +185,25 @@ def misfit(right=100, wrong=100):
         )
 
 
+def early_stops(runs=100):
+    """The manual's own search, which its precision stops after a few answers."""
+    problem = gbs.from_numpyro(decay, dist.Uniform(0, 10), target="half_life")
+    for excess in (1, 4):
+        rng, ends = np.random.default_rng(1), []
+        for run in progress(range(runs), "runs"):
+            search = gbs.Search(problem, precision={"half_life": 0.05}, budget=50, seed=run)
+            result = search.run(counts(rng, 200, 0.7, excess))
+            holds = result.estimates[0].low < np.log(2) / 0.7 < result.estimates[0].high
+            ends.append(
+                (result.reason == "misfit", result.reason == "confident" and not holds, result.n_queries)
+            )
+        misfits, wrong, answers = np.mean(ends, axis=0)
+        yield Figure(
+            f"the manual's decay, with {excess} times a Poisson's SD, {runs} runs",
+            f"{misfits:.0%} end in misfit, and {wrong:.0%} confident of an interval that misses; {answers:.1f} answers",
+        )
+
+
 def coarse_grid(runs=1000):
     """Abilities lie anywhere, and the mark lies within a step of a grid of 17 points."""
     for mark in (0.05, 0.25, 0.4):
@@ -211,4 +232,4 @@ def coarse_grid(runs=1000):
         )
 
 
-BENCHMARKS = [clearance, cubic, frequency, misfit, coarse_grid]
+BENCHMARKS = [clearance, cubic, frequency, misfit, early_stops, coarse_grid]

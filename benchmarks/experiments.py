@@ -1,7 +1,5 @@
 """Adaptive experiments on particles: how much they learn, whether their intervals hold, and how fast they are."""
 
-import time
-
 import jax
 import numpy as np
 import numpyro
@@ -18,9 +16,9 @@ from numpyro.infer import MCMC, NUTS
 import bayes_gbs as gbs
 from bayes_gbs._support.progress import progress
 from benchmarks import experiment_models as models
-from benchmarks.harness import Figure, alone, in_fresh_process
+from benchmarks.harness import Figure, alone, in_fresh_process, release
 
-CONTRASTIVE = 500_000
+EARLIER = "336d327"
 
 
 def covers(search, truth):
@@ -40,45 +38,40 @@ def coverage(name, held):
     )
 
 
-def contrastive_score(history, truth, others):
-    """The sequential prior contrastive estimate: a lower bound on the information, at most log(L + 1)."""
-    sources = np.concatenate([truth[None], others])
-    log_likelihood = sum(-((y - models.signal(sources, np.asarray(x), np)) ** 2) for x, y in history) / (
-        2 * models.READING_SD**2
-    )
-    return log_likelihood[0] - np.logaddexp.reduce(log_likelihood) + np.log(len(sources))
+_STEPS = """
+import time, numpy as np, bayes_gbs as gbs
+from benchmarks import experiment_models as models
+problem, rng, times = gbs.from_numpyro(models.source_finding, models.PLANE), np.random.default_rng(1), []
+for run, truth in enumerate(rng.normal(size=(11, 2, 2))):
+    search, start = gbs.Search(problem, budget=30, seed=run), time.perf_counter()
+    search.run(lambda x: rng.normal(models.signal(truth, np.asarray(x), np), models.READING_SD))
+    times.append((time.perf_counter() - start) / search.result.n_queries)
+print(np.mean(times[1:]))
+"""
 
 
 @alone
+def source_finding_speed():
+    """In fresh processes that alternate with those of an earlier release, whose scores had a ceiling."""
+    earlier = f"import sys; sys.path.insert(0, {release(EARLIER).name!r})"
+    found = [[in_fresh_process(start + _STEPS) for start in ("", earlier)] for _ in range(3)]
+    (step, peak), (their_step, their_peak) = np.median(np.array(found, float), axis=0)
+    yield Figure(
+        "a step of source finding",
+        f"{step * 1e3:.0f} ms, {peak:.2f} GB",
+        f"at {EARLIER}: {their_step * 1e3:.0f} ms, {their_peak:.2f} GB; limits 1.5 times that time, 1 GB",
+        step <= 1.5 * their_step and peak < 1,
+    )
+
+
 def source_finding():
-    problem, rng = gbs.from_numpyro(models.source_finding, models.PLANE), np.random.default_rng(1)
-    scores, held, times = [], [], []
-    for run in progress(range(100), "runs"):
-        truth, others = rng.normal(size=(2, 2)), rng.normal(size=(CONTRASTIVE, 2, 2))
-
-        def reading(x, truth=truth):
-            return rng.normal(models.signal(truth, np.asarray(x), np), models.READING_SD)
-
-        search, start = gbs.Search(problem, budget=30, seed=run), time.perf_counter()
-        search.run(reading)
-        times.append((time.perf_counter() - start) / 30)
-        at_random = [(x, reading(x)) for x in rng.normal(size=(30, 2))]
-        scores.append([contrastive_score(history, truth, others) for history in (search.history, at_random)])
+    problem, rng, held = gbs.from_numpyro(models.source_finding, models.PLANE), np.random.default_rng(1), []
+    for run, truth in enumerate(progress(rng.normal(size=(100, 2, 2)), "runs")):
+        search = gbs.Search(problem, budget=30, seed=run)
+        search.run(
+            lambda x, truth=truth: rng.normal(models.signal(truth, np.asarray(x), np), models.READING_SD)
+        )
         held.append(covers(search, truth))
-    (ours, random), (se, random_se) = np.mean(scores, axis=0), np.std(scores, axis=0, ddof=1) / 10
-    yield Figure(
-        f"information in 30 readings, of a possible {np.log(CONTRASTIVE + 1):.2f} nats",
-        f"{ours:.2f} ± {se:.2f}; the worst run {np.min(scores, axis=0)[0]:.1f}",
-        f"Normal(0, I) designs {random:.2f} ± {random_se:.2f}; limit 12.8",
-        ours >= 12.8,
-    )
-    step = np.mean(times[1:])
-    yield Figure(
-        "time of a step",
-        f"{step * 1e3:.0f} ms, after {times[0] * 30:.0f} s for the run that compiles",
-        "limit 100 ms",
-        step < 0.1,
-    )
     yield coverage("source finding", held)
 
 
@@ -227,4 +220,12 @@ print(np.mean(times[1000:]), np.max(times[1000:]))
     )
 
 
-BENCHMARKS = [source_finding, contrast_sensitivity, logistic, adaptive_test, pooled_tests, long_history]
+BENCHMARKS = [
+    source_finding_speed,
+    source_finding,
+    contrast_sensitivity,
+    logistic,
+    adaptive_test,
+    pooled_tests,
+    long_history,
+]

@@ -74,10 +74,10 @@ def seconds(work, repeats=5):
 
 
 @cache
-def release():
-    """A folder with the first release, from this repository's history."""
+def release(commit=RELEASE):
+    """A folder with a release, by default the first, from this repository's history."""
     folder = tempfile.TemporaryDirectory()
-    archive = subprocess.check_output(["git", "archive", RELEASE, "bayes_gbs", "models"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", commit, "bayes_gbs", "models"], cwd=ROOT)
     subprocess.run(["tar", "-x", "-C", folder.name], input=archive, check=True)
     return folder
 

@@ -54,6 +54,11 @@ class Parametric(Belief):
     def notes(self) -> tuple[str, ...]:
         """Every reason to distrust the estimates."""
 
+    @property
+    @abstractmethod
+    def may_misfit(self) -> bool:
+        """Whether its few answers lean towards a `misfit`, so that a few more should settle it."""
+
     def lost_mode(self, precision: Mapping[str, float]) -> LostMode | None:
         """Whether part of the posterior is missing that would spoil a precision. It may take as long as the search."""
         return None
@@ -119,6 +124,8 @@ class ModelRule:
         return belief.lost_mode(self.precision) if self._is_met(belief) else None
 
     def _is_met(self, belief: Parametric) -> bool:
+        if self.check_fit and belief.may_misfit:
+            return False
         if not self.precision or not (sample := belief.sample).weights.any():
             return False
         wanted = ((column, sd) for name, sd in self.precision.items() for column in sample.select([name]))

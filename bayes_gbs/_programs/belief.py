@@ -96,6 +96,10 @@ class ModelBelief(Parametric):
         )
 
     @property
+    def may_misfit(self) -> bool:
+        return self.fit.is_suspicious
+
+    @property
     def notes(self) -> tuple[str, ...]:
         setup = self.setup
         prior = None if setup.rows is None else setup.row_prior

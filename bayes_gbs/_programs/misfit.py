@@ -27,6 +27,9 @@ from bayes_gbs._support.text import quoted
 
 #: A right model has at most 1 chance in this many of ever being called a misfit.
 _ALARM = 200
+#: A few answers can meet a precision before they can reach the alarm. So among the first `_EARLY`, a wealth above
+#: this holds that stop back.
+_SUSPICION, _EARLY = 2, 15
 #: Each bet multiplies its stake by κ p^(κ - 1). A small κ finds a wild answer, and a large one many mild ones.
 _KAPPAS = np.array([0.1, 0.25, 0.5, 0.75])
 #: How many draws of the latents each simulate how many answers, or fewer if those hold over so many numbers.
@@ -97,7 +100,12 @@ class FitCheck:
         # A share of the stake is kept for each later answer, since a model may go wrong late. The mean over the
         # draws is geometric, so that one stray draw cannot raise the alarm.
         wealth = (self.wealth + 1 / (n * (n + 1))) * np.exp(np.log(factors).mean(axis=0))
-        return FitCheck(p_values, wealth, bool(wealth.mean() + 1 / (n + 1) >= _ALARM))
+        return FitCheck(p_values, wealth, _total(wealth, n) >= _ALARM)
+
+    @property
+    def is_suspicious(self) -> bool:
+        """Whether the answers are still few, and lean towards a misfit."""
+        return len(self.p_values) < _EARLY and _total(self.wealth, len(self.p_values)) > _SUSPICION
 
     def complaint(self, program: Program, history: Sequence[tuple[Any, Any]]) -> str:
         """Which of the (design, answer) pairs fit worst, and what to try."""
@@ -116,6 +124,11 @@ class FitCheck:
             "The answers stray further than the model allows, so the estimates are too sure. "
             f"The least likely: {named}. Check those for slips, and the model's curve and priors; then try {wider}."
         )
+
+
+def _total(wealth: Any, n_answers: int) -> float:
+    """The mean wealth of the bets, with the stake that is kept for later answers. It starts at 1."""
+    return float(np.mean(wealth)) + 1 / (n_answers + 1)
 
 
 def _shown(value: Any) -> str:
