@@ -24,6 +24,7 @@ warnings.filterwarnings("ignore", module="arviz")  # Before version 1, it warns 
 import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
+import numpyro
 import numpyro.distributions as dist
 from scipy import stats
 
@@ -112,6 +113,40 @@ left.set(xlabel="threshold", ylabel="prior probability")
 left.legend(frameon=False)
 plots.comparison(second, ax=right)
 diagnostics.comparison(second)[["queries", "queries_difference", "queries_difference_se", "error"]].round(3)
+
+# %% [markdown]
+# ## The priors of your own model
+#
+# Here the unknown is continuous: the level at which a sensor's reading crosses its midpoint. Each search goes on until
+# that level has an SD of 0.1. C is now the odds against lying within a tolerance of the truth, by default twice that
+# precision.
+
+
+# %%
+def sensor(x):
+    level = numpyro.sample("level", dist.Normal(0, 2))
+    numpyro.sample("on", dist.Binomial(4, logits=3 * (x - level)))
+
+
+model = gbs.from_numpyro(sensor, np.linspace(-4, 4, 33))
+beliefs = {"vague": None, "informed": dist.Normal(1, 0.15), "wrong": dist.Normal(0, 0.15)}
+third = gbs.compare_priors(
+    model,
+    beliefs,
+    truth={"level": dist.Normal(1, 0.15)},
+    precision={"level": 0.1},
+    steps=18,
+    trials=24,
+    seed=0,
+)
+
+figure, axes = plt.subplots(1, 3, figsize=(13, 3.6), layout="constrained")
+plots.log_C(third, ax=axes[0])
+plots.error_decay(third, ax=axes[1])
+plots.stops(third, ax=axes[2])
+diagnostics.comparison(third)[
+    ["confident", "queries", "queries_difference_se", "error", "final_error"]
+].round(2)
 
 # %% [markdown]
 # ## What the figures show

@@ -5,7 +5,7 @@ Each goal holds what it needs of some particles, and its ``worth`` is the mean g
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax.scipy.special import xlogy
