@@ -75,10 +75,10 @@ class Task:
 BASKETS = dist.Uniform(0.01, 100).expand([2, 3]).to_event(2)
 OFFERS = {"now": dist.Uniform(0, 100), "days": dist.LogUniform(1, 10**4)}
 TASKS = {
-    "sources": Task(source_finding, PLANE, 30, 100, 8.30, 18.56, 21.5, dist.Normal().expand([2]).to_event(1)),
-    "baskets": Task(baskets, BASKETS, 10, 60, 9.70, 15.77, 18.8),
-    "discounting": Task(discounting, OFFERS, 20, 300, 2.06, 4.81, 4.76),
-    "drug": Task(drug, dist.Uniform(0, 24), 10, 150, 3.37, 4.08, 4.03),
+    "sources": Task(source_finding, PLANE, 30, 60, 8.30, 18.56, 21.5, dist.Normal().expand([2]).to_event(1)),
+    "baskets": Task(baskets, BASKETS, 10, 40, 9.70, 15.77, 18.8),
+    "discounting": Task(discounting, OFFERS, 20, 150, 2.06, 4.81, 4.76),
+    "drug": Task(drug, dist.Uniform(0, 24), 10, 60, 3.37, 4.08, 4.03),
     "enzyme": Task(enzyme, dist.Uniform(0, 400), 20, 150, 4.98, 6.01, 5.96),
 }
 

@@ -70,7 +70,8 @@ def check_priors_are_densities(program: Runs, survey: Values) -> None:
         values, counts = np.unique(survey[name], return_counts=True)
         commonest, share = values[counts.argmax()], counts.max() / counts.sum()
         # Draws also repeat where they underflow, but there the density is nothing like their share.
-        if counts.max() > 3 and np.any(np.abs(element.log_prob(commonest) - np.log(share)) < 1):
+        repeats = counts.max() > 3 and np.all(element.support(commonest))
+        if repeats and np.any(np.abs(element.log_prob(commonest) - np.log(share)) < 1):
             raise ValueError(
                 f"the prior of {quoted(name)} has a point mass at {commonest:g} that particles would lose; "
                 "use a hurdle distribution, a mixture with one Delta, or a discrete site as a switch"
