@@ -95,11 +95,12 @@ def bent(mean, target=None):
     def model(sd):
         level, other = numpyro.sample("level", dist.Normal()), numpyro.sample("other", dist.Normal())
         numpyro.deterministic("high", level > 0.5)
+        numpyro.deterministic("far", jnp.abs(level) > 0.7)
         numpyro.sample("y", dist.Normal(mean(level, jnp), sd))
         numpyro.sample("z", dist.Normal(other * (target is not None), 0.001))
 
     def exact(sd):
-        classes = POINTS > 0.5 if target == "high" else None
+        classes = {"high": POINTS > 0.5, "far": np.abs(POINTS) > 0.7}.get(target)
         return scalar_information(lambda points: mean(points, np), sd, POINTS, WEIGHTS, classes)
 
     return model, {"observed": ["y", "z"], "target": target}, [3.0, 1.0, 0.3, 0.03, 0.001], exact
@@ -152,6 +153,42 @@ def switch():
     return model, {"target": "on"}, [2.0, 0.5, 0.2, 0.001], exact
 
 
+def one_of(count, target):
+    """A discrete unknown, read beside a sharp reading of a continuous one."""
+
+    def model(sd):
+        place, other = (
+            numpyro.sample("place", dist.DiscreteUniform(1, count)),
+            numpyro.sample("other", dist.Normal()),
+        )
+        numpyro.sample(
+            "y", dist.Normal(jnp.stack([place / count, other]), jnp.stack([sd, 0.001])).to_event(1)
+        )
+
+    def exact(sd):
+        of_place = scalar_information(lambda place: place / count, sd, np.arange(count), np.ones(count))
+        return of_place + (0 if target else np.log(1000))
+
+    return model, {"target": target}, [1.0, 0.1, 0.01], exact
+
+
+def hard_edges():
+    """Uniform noise, on the target and on a nuisance."""
+
+    def model(width):
+        both = numpyro.sample("both", dist.Normal().expand([2]))
+        numpyro.deterministic("wanted", both[0])
+        widths = jnp.stack([width, 0.001])
+        numpyro.sample("y", dist.Uniform(both - widths, both + widths).to_event(1))
+
+    def exact(width):
+        y, step = np.linspace(-width - 8, width + 8, 20_001, retstep=True)
+        density = (stats.norm.cdf(y + width) - stats.norm.cdf(y - width)) / (2 * width)
+        return special.entr(density).sum() * step - np.log(2 * width)
+
+    return model, {"target": "wanted"}, [30.0, 1.0, 0.01, 1e-4], exact
+
+
 def heavy_tails():
     def model(scale):
         numpyro.sample("y", dist.Cauchy(numpyro.sample("level", dist.Cauchy()), scale))
@@ -169,7 +206,11 @@ OTHERS = {
     "an exponential, beside a sharp nuisance": lambda: bent(lambda level, xp: xp.exp(level), "level"),
     "a threshold passed, beside a sharp nuisance": lambda: bent(lambda level, xp: level, "high"),
     "a threshold passed, with mirrored modes": lambda: bent(lambda level, xp: level**2, "high"),
+    "a band, beside a sharp nuisance": lambda: bent(lambda level, xp: level, "far"),
     "a discrete target, under a sharp nuisance": switch,
+    "one of 200, beside a sharp nuisance": lambda: one_of(200, "place"),
+    "one of 16 and a sharp reading, without a target": lambda: one_of(16, None),
+    "uniform noise, beside a sharp nuisance": hard_edges,
 }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
@@ -22,7 +22,7 @@ from bayes_gbs._programs.choice.choosing import best_query
 from bayes_gbs._programs.choice.fringes import Fringes
 from bayes_gbs._programs.choice.objective import Objective
 from bayes_gbs._programs.choice.scoring import REPORTED, Scorer
-from bayes_gbs._programs.misfit import FitCheck
+from bayes_gbs._programs.misfit import FitCheck, TailChances
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values, rows_of
 from bayes_gbs._programs.setup import Setup
@@ -150,10 +150,18 @@ class ModelBelief(Parametric):
         except ValueError as error:
             raise ValueError(f"query {quoted(name_of(self, query))}: {error}") from None
 
-    @property
-    def _is_checked(self) -> bool:
-        """Whether the last answer can be held to the model. A scaled likelihood has given up on being exact."""
-        return bool(self.weights.any()) and not self.program.scaled & self.program.answers.keys()
+    def _fit_after(self, tail_chances: Callable[[np.random.Generator], TailChances]) -> FitCheck:
+        """The check of the fit, with the last answer added where that can be held to the model."""
+        # A scaled likelihood has given up on being exact.
+        if not self.weights.any() or self.program.scaled & self.program.answers.keys():
+            return self.fit.after(None)
+        # The seed follows the answer, or one unlucky set of replicas would mislead every search of the problem.
+        tails = tail_chances(self._rng(5, zlib.crc32(repr(plain(self.told[-1][1])).encode())))
+        # An answer may stray from rows that are too sparse, and then it is they, with a note, that are to blame.
+        excused = (
+            self.setup.rows is not None and tails.up_to.mean() < 0.5 and (self.sample.coarse or self.collapse)
+        )
+        return self.fit.after(None if excused else tails)
 
     def _estimated(
         self, designs: Sequence[Any], criterion: Criterion, effort: int
@@ -180,10 +188,6 @@ class ModelBelief(Parametric):
 
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.setup.seed, len(self.told), *stream])
-
-    def _rng_for_check(self) -> np.random.Generator:
-        """It follows the last answer, or one unlucky set of replicas would mislead every search of the problem."""
-        return self._rng(5, zlib.crc32(repr(plain(self.told[-1][1])).encode()))
 
     def index(self, query: Any) -> Any:
         place = (designs := self.program.designs).find(query, self.array)

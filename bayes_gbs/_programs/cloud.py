@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -81,12 +81,8 @@ class Cloud(ModelBelief):
 
     def _checked(self) -> Self:
         """With its last answer added to the check of the fit."""
-        tails = None
-        if self._is_checked:
-            tails = TailChances.simulated(
-                self.program, self.told[-1], self.values, self.weights, self._rng_for_check()
-            )
-        return replace(self, fit=self.fit.after(tails))
+        tails = partial(TailChances.simulated, self.program, self.told[-1], self.values, self.weights)
+        return replace(self, fit=self._fit_after(tails))
 
     def log_predictive(self, query: Any, answer: Any) -> float:
         return float(log_sum(normalised(self.log_weights) + self.log_likelihoods(query, answer)))

@@ -53,9 +53,9 @@ def check_no_hidden_randomness(program: Runs) -> None:
         hidden = any(differ(own[1:], own[:-1]) for own in map(np.asarray, many))
     if hidden:
         raise ValueError(
-            "the model draws random numbers outside its sites, as with numpyro.prng_key(), np.random or a subsample "
-            "of latents, and those would be frozen; draw an unknown with numpyro.sample, and put noise that is "
-            "fresh for each answer in the answer's distribution"
+            "the model draws random numbers outside its sites, as with numpyro.prng_key(), np.random or a param's "
+            "random start, and those would be frozen; draw an unknown with numpyro.sample, substitute a param's "
+            "fitted value, and put noise that is fresh for each answer in the answer's distribution"
         )
 
 

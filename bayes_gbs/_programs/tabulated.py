@@ -196,13 +196,15 @@ class TableBelief(ModelBelief, State):
         return joint_of(self).mass[0]
 
     def update(self, query: Any, answer: Any) -> Self:
-        later, tails = replace(super().update(query, answer), told=(*self.told, (query, answer))), None
-        if later._is_checked:
-            answers, chances, _ = self._likelihood.at(query)
-            rows = resampled(later.weights, _CHECKED_ROWS, later._rng_for_check())
-            tails = TailChances.tabulated(chances[rows], chances[rows, answers.index(answer)])
+        later = replace(super().update(query, answer), told=(*self.told, (query, answer)))
+        answers, chances, _ = self._likelihood.at(query)
+
+        def tails(rng: np.random.Generator) -> TailChances:
+            rows = resampled(later.weights, _CHECKED_ROWS, rng)
+            return TailChances.tabulated(chances[rows], chances[rows, answers.index(answer)])
+
         # Nothing has seen it yet, and a copy would lose the weights that it has just worked out.
-        object.__setattr__(later, "fit", self.fit.after(tails))
+        object.__setattr__(later, "fit", later._fit_after(tails))
         return later
 
     def vet(self, query: Any, answer: Any) -> None:

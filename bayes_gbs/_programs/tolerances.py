@@ -27,12 +27,14 @@ def checked(tolerance: Any, belief: Parametric) -> dict[str, float]:
 
 
 def by_default(belief: Parametric, precision: Mapping[str, float] | None = None) -> dict[str, float] | None:
-    """By element; None for a belief with hypotheses or discrete targets, which are simply right or wrong."""
-    if len(belief.hypotheses) or not belief.is_continuous:
+    """By element; None where a conclusion is simply right or wrong, as is a discrete one or a grid's leader."""
+    if not belief.is_continuous:
         return None
     sample = belief.sample
     if precision:
         return _by_element({name: _TIMES_PRECISION * sd for name, sd in precision.items()}, sample)
+    if len(belief.hypotheses):
+        return None
     # The SD is taken from the interval, since that of a prior with heavy tails is arbitrary.
     per_width = _SHARE_OF_SD / (2 * ndtri((1 + USUAL_PROB) / 2))
     return {

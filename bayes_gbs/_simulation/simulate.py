@@ -16,7 +16,7 @@ from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import GENERAL
 from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.loop import Loop
-from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric
+from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric, widths
 from bayes_gbs._core.stopping import USUAL_CONFIDENCE, when_sure
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.state import State, initial_belief, joint_of
@@ -82,8 +82,8 @@ def simulate(
         By default a search's own.
     tolerance
         For a NumPyro model: how near to the truth counts as right, for every target or by site. ``log_C`` is then
-        the log odds against lying that near. A continuous target on particles always has one: by default twice the
-        precision, or else a quarter of its SD at the start.
+        the log odds against lying that near. For a continuous target it is by default twice the precision, or else
+        on particles a quarter of the SD at the start.
 
     Returns
     -------
@@ -148,7 +148,12 @@ def searcher_of(subject: Problem | Loop[Any], belief: Belief, policy: Any, preci
         return Searcher(belief, rules.resolve(policy, belief), ModelRule.of(precision, belief) or when_sure)
     policy = subject.policy if policy is None else rules.resolve(policy, belief)
     left = None if subject.budget is None else max(subject.budget - subject.result.n_queries, 0)
-    return Searcher(belief, policy, ModelRule.of(precision, belief) or subject.stop, subject.confidence, left)
+    stop = subject.stop
+    if precision is not None:
+        stop = ModelRule(
+            widths("precision", precision, belief), not isinstance(stop, ModelRule) or stop.check_fit
+        )
+    return Searcher(belief, policy, stop, subject.confidence, left)
 
 
 def run_studies(

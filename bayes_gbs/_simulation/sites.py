@@ -79,8 +79,17 @@ def model_worlds(
     """
     latents = belief.program.latents
     by_site = isinstance(truth, Mapping) and bool(truth) and all(name in latents for name in truth)
-    if isinstance(belief, TableBelief) and tolerance is None and not by_site:
-        return _on_the_rows(belief, truth, true_noise, oracle)
+    widths = (
+        tolerances.by_default(belief, precision)
+        if tolerance is None
+        else tolerances.checked(tolerance, belief)
+    )
+    if isinstance(belief, TableBelief) and not by_site:
+        exact, between = _on_the_rows(belief, truth, true_noise, oracle)
+        if widths and between:
+            return replace(between, tolerance=widths), None
+        if tolerance is None:
+            return exact, between
     if true_noise is not None or (oracle is not None and not callable(oracle)):
         raise ValueError(
             "for other answers than the model gives, pass as oracle a callable (truth, rng), and no true_noise"
@@ -92,13 +101,8 @@ def model_worlds(
                 f"not be {quoted(truth)}"
             )
         truth = {belief.targets[0]: truth}
-    widths = (
-        tolerances.by_default(belief, precision)
-        if tolerance is None
-        else tolerances.checked(tolerance, belief)
-    )
     worlds = SiteWorlds(belief, (), np.ones(0), oracle, Truths.behind(belief, truth), widths)
-    if isinstance(belief, TableBelief) and tolerance is None and oracle is None:
+    if isinstance(belief, TableBelief) and not widths and oracle is None:
         with suppress(ValueError):  # The truth's law gives the rows no weight, so it stays between them.
             on_rows: Any = worlds_of(belief, None, None, None)
             return replace(on_rows, rows=truths.nearest_rows(belief, truth)), worlds

@@ -66,6 +66,17 @@ def test_overdispersed_counts_on_a_grid_end_in_misfit_and_right_ones_do_not():
 
 
 @pytest.mark.slow
+def test_a_grid_that_is_too_coarse_is_blamed_and_not_the_model():
+    def model(sd):
+        numpyro.sample("y", dist.Normal(numpyro.sample("level", dist.Uniform()), sd))
+
+    result = told(
+        gbs.from_numpyro(model, [0.005], grid={"level": np.linspace(0, 1, 21)}), [(0.005, 0.52)] * 10
+    ).result
+    assert result.reason != "misfit" and ["coarser" in note for note in result.notes] == [True]
+
+
+@pytest.mark.slow
 def test_a_narrow_mode_that_no_particle_found_gives_no_stop():
     def model(x):
         level = numpyro.sample("level", dist.Uniform(-1, 1))

@@ -70,6 +70,10 @@ def test_linear_gaussians_of_many_unknowns(shape):
         "a censored answer",
         "fringes",
         "a discrete target, under a sharp nuisance",
+        "a band, beside a sharp nuisance",
+        "one of 200, beside a sharp nuisance",
+        "one of 16 and a sharp reading, without a target",
+        "uniform noise, beside a sharp nuisance",
     ],
 )
 def test_other_answers_and_targets(name):

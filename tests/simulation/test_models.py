@@ -81,3 +81,12 @@ def test_a_tolerance_and_a_precision_need_a_model():
             gbs.simulate(gbs.families.thresholds(4), steps=1, trials=1, **option)
     with pytest.raises(ValueError, match="tolerance of 'ability'"):
         gbs.simulate(gridded(), steps=1, trials=1, tolerance=-1)
+
+
+@pytest.mark.slow
+def test_a_precision_on_a_grid_sets_the_tolerance_too():
+    run = gbs.compare_priors(
+        gridded(), {"own": dist.Normal()}, steps=14, trials=60, precision={"ability": 0.5}, seed=0
+    )
+    row = diagnostics.comparison(run).iloc[0]
+    assert row["error"] < 0.15 and 8 < row["queries"] <= 14

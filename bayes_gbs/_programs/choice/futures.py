@@ -15,7 +15,15 @@ import jax
 import jax.numpy as jnp
 
 from bayes_gbs._math.information import Array, surprise
-from bayes_gbs._programs.choice.goals import AllInformation, AnyGoal, Futures, Remainder
+from bayes_gbs._programs.choice.goals import (
+    AllInformation,
+    AnyGoal,
+    Futures,
+    Loss,
+    Remainder,
+    TargetInformation,
+)
+from bayes_gbs._programs.choice.regression import cross_fitted
 from bayes_gbs._programs.program import Program
 from bayes_gbs._programs.runs import Values, log_chances, rows_of, simulate
 
@@ -83,12 +91,15 @@ def plain_worth(program: Program, design: Any, _: Any, particles: ScoringSample)
 
 def worth_by_fisher(
     program: Program, design: Any, _: Any, shared: tuple[ScoringSample, Neighborhoods]
-) -> tuple[Array, Array]:
-    """For `Program.over`: the worth of sharp answers to a smooth goal, and whether their noise has heavy tails."""
+) -> tuple[Array, Array, Array]:
+    """For `Program.over`: the worth of sharp answers to a smooth goal, and whether their noise has two awkward shapes.
+
+    Those are heavy tails, and a hard edge that no power softens.
+    """
     particles, around = shared
     answers, log_likelihoods = _simulated(program, design, particles)
     precisions, axes = _curvatures(program, design, particles, around)
-    worth = _tempered_worth(particles, around, log_likelihoods, precisions, axes)
+    worth, hard_edge = _tempered_worth(particles, around, log_likelihoods, precisions, axes)
     if isinstance(particles.goal, AllInformation):  # Tempering hides what is told of discrete latents.
         plain = _weighed(particles, log_likelihoods)
         worth = jnp.maximum(worth, plain.chances @ plain.divergences)
@@ -96,7 +107,7 @@ def worth_by_fisher(
     falls, expected = jax.vmap(partial(_fall, program, design))(
         answers, centres, around.nudged, precisions[:, -1], axes[..., -1]
     )
-    return worth, jnp.minimum(falls, expected).sum() < expected.sum() / 2
+    return worth, jnp.minimum(falls, expected).sum() < expected.sum() / 2, hard_edge
 
 
 def worth_by_quadratic(
@@ -109,39 +120,33 @@ def worth_by_quadratic(
     particles, around = shared
     precisions, axes = _curvatures(program, design, particles, around)
     offsets = (around.scores - around.scores[: len(axes), None]) @ axes
-    return _tempered_worth(
-        particles, around, -(offsets**2 * precisions[:, None]).sum(axis=2) / 2, precisions, axes
-    )
+    quadratic = -(offsets**2 * precisions[:, None]).sum(axis=2) / 2
+    return _tempered_worth(particles, around, quadratic, precisions, axes)[0]
 
 
-def worth_by_regression(program: Program, design: Any, _: Any, shared: tuple[ScoringSample, Array]) -> Array:
-    """For `Program.over`: the worth of sharp answers to classes or decisions, which have no gradient.
+def worth_by_regression(
+    program: Program, design: Any, _: Any, shared: tuple[ScoringSample, Array]
+) -> tuple[Array, Array, Array]:
+    """For `Program.over`: three estimates of the worth of sharp answers, which need no gradient and all fall short.
 
-    Tempering for the sake of a sharply measured nuisance also hides what is told weakly of the goal. So the goal's
-    features are regressed on an answer from each particle, and an answer then weighs the particles whose fitted
-    features are near its own. Either way falls short of the truth, so the larger counts.
+    The first is that of the tempered answers. But tempering for the sake of a sharply measured nuisance hides what is
+    told weakly of the goal. So the goal's features are regressed on an answer from each particle. In the second, an
+    answer weighs the particles whose fitted features are near its own. The third is the information by the fit's
+    residuals, were those Gaussian, and is 0 for any goal but a target's information.
     """
     particles, keys = shared
     goal: Any = particles.goal
     answers, log_likelihoods = _simulated(program, design, particles, keys)
-    numbers = jnp.nan_to_num(
-        jnp.hstack([own.reshape(len(own), -1) for own in answers.values()]).astype(float)
-    )
-    numbers = numbers[:, :: -(-8 * numbers.shape[1] // len(numbers))]  # With more, it would fit their noise.
-    centred = numbers - numbers.mean(axis=0)
-    standard = centred / jnp.maximum(centred.std(axis=0), 1e-300)
-    gram = standard.T @ standard + 1e-9 * jnp.eye(standard.shape[1])
-    contrasts = goal.features - goal.features.mean(axis=1, keepdims=True)
-    fitted = standard @ jnp.linalg.solve(gram, standard.T @ contrasts)
-    fitted /= jnp.maximum(jnp.abs(fitted).max(), 1e-300)
-    own = fitted[: len(log_likelihoods)]
-    nearness = 1e9 * (2 * own @ fitted.T - (fitted**2).sum(axis=1))
-    return jnp.maximum(
-        *(
-            goal.worth(_weighed(particles, _powers(particles.weights, own) * own))
-            for own in (log_likelihoods, nearness)
-        )
-    )
+    features = goal.features - (goal.features.mean(axis=1, keepdims=True) if isinstance(goal, Loss) else 0)
+    features -= features.mean(axis=0)
+    fitted = cross_fitted(jnp.hstack([part.reshape(len(part), -1) for part in answers.values()]), features)
+    unit = fitted / jnp.maximum(jnp.abs(fitted).max(), 1e-300)
+    nearness = 1e9 * (2 * unit[: len(log_likelihoods)] @ unit.T - (unit**2).sum(axis=1))
+    tempered, by_nearness = (goal.worth(_tempered(particles, own)[0]) for own in (log_likelihoods, nearness))
+    if not isinstance(goal, TargetInformation):
+        return tempered, by_nearness, jnp.zeros(())
+    before, after = (jnp.linalg.slogdet(own.T @ own)[1] for own in (features, features - fitted))
+    return tempered, by_nearness, jnp.nan_to_num(before - after, nan=0, posinf=0) / 2
 
 
 def _enumerated(program: Program, design: Any, particles: ScoringSample) -> Futures:
@@ -196,14 +201,24 @@ def _powers(weights: Array, log_likelihoods: Array) -> Array:
     return jnp.exp(jax.lax.fori_loop(0, _HALVINGS, halve, start))
 
 
+def _tempered(particles: ScoringSample, log_likelihoods: Array) -> tuple[Futures, Array, Array]:
+    """The futures at `_powers`, those powers, and which answers no power can temper.
+
+    Such answers rule nearly every particle out, as under uniform noise. They are taken to tell nothing.
+    """
+    powers = _powers(particles.weights, log_likelihoods)
+    stuck = (log_likelihoods > -1e299).sum(axis=1) < fewest_effective(len(particles.weights)) / 2
+    return _weighed(particles, jnp.where(stuck[:, None], 0, powers * log_likelihoods)), powers, stuck
+
+
 def _tempered_worth(
     particles: ScoringSample, around: Neighborhoods, log_likelihoods: Array, precisions: Array, axes: Array
-) -> Array:
-    powers = _powers(particles.weights, log_likelihoods)
-    remainder = Remainder(
-        1 / (1 + powers * precisions), 1 / (1 + precisions), axes.swapaxes(1, 2) @ around.gradients
-    )
-    return particles.goal.worth(_weighed(particles, powers * log_likelihoods)._replace(remainder=remainder))
+) -> tuple[Array, Array]:
+    """With the remainder of a local Gaussian; and whether any answer could not be tempered."""
+    tempered, powers, stuck = _tempered(particles, log_likelihoods)
+    variances = jnp.where(stuck[:, None], 1, 1 / (1 + powers * precisions)), 1 / (1 + precisions)
+    remainder = Remainder(*variances, axes.swapaxes(1, 2) @ around.gradients)
+    return particles.goal.worth(tempered._replace(remainder=remainder)), stuck.any()
 
 
 def _curvatures(

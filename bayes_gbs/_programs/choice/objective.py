@@ -28,12 +28,13 @@ MOST_CLASSES = 32
 class Objective:
     """The class of a ``goal``, and a ``table`` with a row for each particle.
 
-    That holds the target's elements, each decision's loss, or the particle's class; or nothing, if the goal is to
+    That holds the elements of ``sites``, each decision's loss, or the particle's class; or nothing, if the goal is to
     learn all the latents.
     """
 
     goal: type
     table: np.ndarray
+    sites: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, belief: ModelBelief, criterion: Criterion) -> Objective:
@@ -41,16 +42,19 @@ class Objective:
             return cls(Loss, belief.losses(criterion))
         if criterion.goal == "information" and belief.program.latents.keys() <= set(belief.targets):
             return cls.everything(belief)
-        elements = np.column_stack([column.values for column in belief.sample.select(belief.targets)]).astype(
-            float
-        )
         if criterion.goal == "variance":
-            return cls(Variance, elements)
-        alive, classes = belief.weights > 0, np.zeros(len(elements), int)
+            return cls(Variance, _elements(belief, belief.targets), belief.targets)
+        return cls.about(belief, belief.targets)
+
+    @classmethod
+    def about(cls, belief: ModelBelief, sites: tuple[str, ...]) -> Objective:
+        """Information about some sites."""
+        elements, alive = _elements(belief, sites), belief.weights > 0
+        classes = np.zeros(len(elements), int)
         first, classes[alive] = distinct(elements[alive])
-        return (
-            cls(ClassInformation, classes) if len(first) <= MOST_CLASSES else cls(TargetInformation, elements)
-        )
+        if len(first) <= MOST_CLASSES:
+            return cls(ClassInformation, classes, sites)
+        return cls(TargetInformation, elements, sites)
 
     @classmethod
     def everything(cls, belief: ModelBelief) -> Objective:
@@ -60,3 +64,7 @@ class Objective:
     def is_settled(self, weights: np.ndarray) -> bool:
         """Whether all the particles have the same row."""
         return not np.ptp(self.table[weights > 0], axis=0).any()
+
+
+def _elements(belief: ModelBelief, sites: tuple[str, ...]) -> np.ndarray:
+    return np.column_stack([column.values for column in belief.sample.select(sites)]).astype(float)

@@ -80,7 +80,9 @@ class Scorer:
         effort: Effort,
         rng: np.random.Generator,
     ) -> None:
-        self._program, self._targets, self._options = belief.program, belief.targets, belief.setup.options
+        self._belief, self._weights = belief, weights
+        self._program, self._targets, self._options = belief.program, objective.sites, belief.setup.options
+        self._has_discrete_target = not self._program.discrete.isdisjoint(self._targets)
         self._kind, self._effort, self._rng = objective.goal, effort, rng
         if self._options is None:
             self._n_answers = effort.answers
@@ -115,19 +117,46 @@ class Scorer:
 
     def _sharp_scores(self, splits: Sequence[Traceable], plain: np.ndarray) -> np.ndarray:
         """Those of designs whose answers are sharp; their ``plain`` scores where there are no better."""
-        over = self._program.over
         if self._kind in (ClassInformation, Loss):
-            return over(
-                futures.worth_by_regression, splits, None, (self._particles, self._all_keys), self._block()
-            )
+            return self._by_regression(splits).max(axis=0)
         if (around := self._neighborhoods) is None:
-            return plain
-        shared = self._particles, around
+            return plain if self._kind is AllInformation else self._by_regression(splits).max(axis=0)
+        over, shared = self._program.over, (self._particles, around)
         size = self._block(evaluations=2 * around.scores.shape[1] * around.keys.shape[1])
-        worth, heavy = over(futures.worth_by_fisher, splits, None, shared, size)
-        if heavy.any():
+        worth, heavy, hard_edge = over(futures.worth_by_fisher, splits, None, shared, size)
+        if (heavy := heavy & ~hard_edge).any():
             worth[heavy] = over(futures.worth_by_quadratic, list(compress(splits, heavy)), None, shared, size)
+        if self._kind is AllInformation:
+            return worth + self._hidden_by_tempering(splits)
+        if (
+            unseen := hard_edge | self._has_discrete_target
+        ).any():  # The gradients do not show all that is told.
+            worth[unseen] = np.fmax(
+                worth[unseen], self._by_regression(list(compress(splits, unseen))).max(axis=0)
+            )
         return worth
+
+    def _by_regression(self, splits: Sequence[Traceable]) -> np.ndarray:
+        """The estimates of `futures.worth_by_regression` by designs, but for a Gaussian's of a discrete target."""
+        shared = self._particles, self._all_keys
+        found = self._program.over(futures.worth_by_regression, splits, None, shared, self._block())
+        return np.array(found[:2] if self._has_discrete_target else found)
+
+    def _hidden_by_tempering(self, splits: Sequence[Traceable]) -> np.ndarray | float:
+        """What sharp answers tell of the discrete latents, beyond what their tempered likelihood shows."""
+        if self._of_discrete_latents is None:
+            return 0.0
+        tempered, by_nearness = self._of_discrete_latents._by_regression(splits)
+        return np.maximum(by_nearness - tempered, 0)
+
+    @cached_property
+    def _of_discrete_latents(self) -> Scorer | None:
+        sites = tuple(name for name in self._program.latents if name in self._program.discrete)
+        if not sites:
+            return None
+        return Scorer(
+            self._belief, self._weights, Objective.about(self._belief, sites), self._effort, self._rng
+        )
 
     def _goal(self, weights: np.ndarray) -> AnyGoal:
         table = self._table
