@@ -128,22 +128,21 @@ def sensor(x):
     numpyro.sample("on", dist.Binomial(4, logits=3 * (x - level)))
 
 
-model = gbs.from_numpyro(sensor, np.linspace(-4, 4, 33))
+model = gbs.from_numpyro(sensor, np.linspace(-4, 4, 16), particles=1000)
 beliefs = {"vague": None, "informed": dist.Normal(1, 0.15), "wrong": dist.Normal(0, 0.15)}
 third = gbs.compare_priors(
     model,
     beliefs,
     truth={"level": dist.Normal(1, 0.15)},
     precision={"level": 0.1},
-    steps=18,
+    steps=16,
     trials=24,
     seed=0,
 )
 
-figure, axes = plt.subplots(1, 3, figsize=(13, 3.6), layout="constrained")
-plots.log_C(third, ax=axes[0])
-plots.error_decay(third, ax=axes[1])
-plots.stops(third, ax=axes[2])
+figure, (left, right) = plt.subplots(1, 2, figsize=(11, 3.6), layout="constrained")
+plots.log_C(third, ax=left)
+plots.stops(third, ax=right)
 diagnostics.comparison(third)[
     ["confident", "queries", "queries_difference_se", "error", "final_error"]
 ].round(2)
@@ -158,3 +157,5 @@ diagnostics.comparison(third)[
 # - For one finished search, the conclusion holds under every prior though its probability moves, and the evidence
 #   singles out the wrong prior by about twenty nats.
 # - Twenty past searches give a prior that saves nearly as many queries as knowing the world does.
+# - On a model of your own, the informed prior reaches the precision in half the queries. The wrong one mostly reaches
+#   it too, but in the wrong place: its odds against the truth are still above even when it stops.

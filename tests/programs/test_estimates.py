@@ -117,7 +117,7 @@ def test_a_grid_stops_on_precision_and_prints_its_estimate():
 def test_a_narrow_grid_says_what_it_cuts_off_and_where_the_mass_piles():
     problem = gridded(-1, 1, 11)
     assert len(problem.notes) == 1 and re.search("cuts off 2[678]%", problem.notes[0])
-    search = told(problem, [(2.0, 1)] * 40, precision={"ability": 0.01}, confidence=None)
+    search = told(problem, [(2.0, 1)] * 40, precision={"ability": 0.01}, check_fit=False)
     assert search.result.reason == "running" and "coarser than its posterior" in str(search.result)
     with pytest.warns(RuntimeWarning) as caught:
         search.summary()
