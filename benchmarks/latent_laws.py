@@ -173,7 +173,6 @@ def every_distribution():
             found[name] = drift(name)
         except (ValueError, ImportError) as error:
             refused[name] = error
-        jax.clear_caches()
     worst = max(found, key=found.get)
     yield Figure(
         f"distance from the prior, {len(found)} distributions",
