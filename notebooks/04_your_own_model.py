@@ -52,8 +52,8 @@ problem
 # The observer is simulated. With a real one, show the stimulus of `search.ask()` and `search.tell` the response.
 
 # %%
-truth, rng = {"threshold": 0.7, "slope": 5, "lapse": 0.02}, np.random.default_rng(0)
-search = gbs.Search(problem, precision={"threshold": 0.08}, budget=100, seed=0)
+truth, rng = {"threshold": 0.7, "slope": 5, "lapse": 0.02}, np.random.default_rng(1)
+search = gbs.Search(problem, precision={"threshold": 0.08}, budget=100, seed=1)
 search.run(lambda x: rng.random() < chance(x, **truth))
 
 # %%
