@@ -42,7 +42,7 @@ _STEPS = """
 import time, numpy as np, bayes_gbs as gbs
 from benchmarks import experiment_models as models
 problem, rng, times = gbs.from_numpyro(models.source_finding, models.PLANE), np.random.default_rng(1), []
-for run, truth in enumerate(rng.normal(size=(11, 2, 2))):
+for run, truth in enumerate(rng.normal(size=(6, 2, 2))):
     search, start = gbs.Search(problem, budget=30, seed=run), time.perf_counter()
     search.run(lambda x: rng.normal(models.signal(truth, np.asarray(x), np), models.READING_SD))
     times.append((time.perf_counter() - start) / search.result.n_queries)
@@ -54,7 +54,7 @@ print(np.mean(times[1:]))
 def source_finding_speed():
     """In fresh processes that alternate with those of an earlier release, whose scores had a ceiling."""
     earlier = f"import sys; sys.path.insert(0, {release(EARLIER).name!r})"
-    found = [[in_fresh_process(start + _STEPS) for start in ("", earlier)] for _ in range(3)]
+    found = [[in_fresh_process(start + _STEPS) for start in ("", earlier)] for _ in range(2)]
     (step, peak), (their_step, their_peak) = np.median(np.array(found, float), axis=0)
     yield Figure(
         "a step of source finding",
