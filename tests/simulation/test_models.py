@@ -64,7 +64,9 @@ def test_the_odds_against_a_tolerance_are_the_gaussians(truth, slack):
 @pytest.mark.slow
 def test_priors_on_particles_differ_in_their_queries_to_a_precision(tmp_path):
     priors = {"own": None, "narrow": {"slope": dist.Normal(0, 0.15)}}
-    run = gbs.compare_priors(lined(), priors, steps=7, trials=4, precision={"slope": 0.12}, seed=0)
+    # The truths suit both priors, since answers that strain one would hold its stop back.
+    truth, precision = priors["narrow"], {"slope": 0.12}
+    run = gbs.compare_priors(lined(), priors, truth=truth, steps=7, trials=4, precision=precision, seed=0)
     diagnostics.save(run, tmp_path / "run.nc")
     table = diagnostics.comparison(run := diagnostics.read(tmp_path / "run.nc"))
     # Each answer at an end of the space adds 16 to the slope's precision, which must reach 69.
