@@ -30,10 +30,10 @@ def folds(frame):
         yield train, rng.permutation(test)[:MOST_PER_FOLD]
 
 
-def learned(train, none_of_these):
+def learned(train, none_of_these, **options):
     with tempfile.TemporaryDirectory() as folder:
         train.to_csv(path := Path(folder) / "cases.csv", index=False)
-        return gbs.read_cases(path, none_of_these=none_of_these, cache=False)
+        return gbs.read_cases(path, none_of_these=none_of_these, cache=False, **options)
 
 
 def searched(problem, test):

@@ -46,7 +46,8 @@ def appended(search: Search, label: Any, *, once: bool) -> dict[str, str]:
     answers = {query: answer for query, answer in search.history if answer is not None}
     if not answers:
         raise ValueError("the search has no answers, so there is no case to add")
-    label, reading, path = _label(search, label), replace(Reading.of(source), rows=None), Path(source["path"])
+    label, reading, path = _label(search, label), Reading.of(source), Path(source["path"])
+    reading = replace(reading, rows=None, private=False)  # The file itself has every state and label.
     with writing(path):
         sheet = (table := reading.table()).sheet
         row = _row(table, answers, label)

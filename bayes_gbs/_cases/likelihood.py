@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._cases.cases import Cases
+from bayes_gbs._cases.cases import ENOUGH_WEIGHT, Cases
 from bayes_gbs._finite.likelihood import fixed_terms, plausible
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._keys.columns import NOT_RECORDED
@@ -24,7 +24,8 @@ class Learned(Described):
     """``probability`` is rows by outcomes, with a last row for "none of these". ``settings`` names the model.
 
     An answer unlike all the cases, a new state or a measurement far outside theirs, favours no label. It is
-    as rare as a case that has not yet been seen, but not for "none of these".
+    as rare as a case that has not yet been seen, but not for "none of these". To a private model it is no evidence
+    at all, since some cases may have had it.
     """
 
     has_noise = False
@@ -37,7 +38,7 @@ class Learned(Described):
         self.n_rows = len(self._probability)
         #: Each row's chance of an answer that is unlike all the cases.
         self.novel = np.full(self.n_rows, 1 / (len(cases) + 2))
-        self.novel[-1] += outsider * STRANGENESS
+        self.novel[-1] += STRANGENESS if outsider and not cases.private else 0
 
     @staticmethod
     def unweighed(cases: Cases) -> Learned:
@@ -70,11 +71,22 @@ class Learned(Described):
 
     def allowed(self, query: int) -> np.ndarray:
         start, size = self.cases.answers.starts[query], self.cases.answers.sizes[query]
-        return plausible(self._counts[:, start : start + size])
+        counts = self._counts[:, start : start + size]
+        if not self.cases.private:
+            return plausible(counts)
+        # Each state that is named, and each end of a range, needs enough subjects. Failing that, all are named.
+        backing = counts
+        if self.columns[query].kind == "numeric":
+            bins = counts[:, : size - (self.columns[query].inapplicable is not None)]
+            beyond = np.minimum(bins.cumsum(axis=1), bins[:, ::-1].cumsum(axis=1)[:, ::-1])
+            backing = np.hstack([beyond, counts[:, bins.shape[1] :]])
+        named = plausible(counts) & (backing >= ENOUGH_WEIGHT)
+        return named | (2 * np.vecdot(counts, named) <= counts.sum(axis=1))[:, None]
 
     def expected(self, query: int, hypothesis: int) -> str:
         column, allowed = self.columns[query], self.allowed(query)[hypothesis]
-        if not column.stated()[self.cases.rows[self.cases.label == hypothesis]].any():
+        stated = column.stated()[self.cases.rows] & (self.cases.label == hypothesis)
+        if not stated.any() or (self.cases.private and self.cases.weight[stated].sum() < ENOUGH_WEIGHT):
             return NOT_RECORDED
         pieces = [piece for own in compress(self.cases.answers.outcomes[query], allowed) for piece in own]
         if column.kind == "numeric" and (spans := [span for span in pieces if span != notation.NO_SPAN]):

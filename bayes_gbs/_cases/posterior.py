@@ -43,7 +43,8 @@ class ForestLikelihood(Learned):
     def __init__(
         self, cases: Cases, forest: Forest, blend: Blending, none_of_these: float, overclaim: float
     ) -> None:
-        super().__init__(cases, forest.chances.T, ["forest", overclaim], outsider=none_of_these > 0)
+        settings = ["private forest" if cases.private else "forest", overclaim]
+        super().__init__(cases, forest.chances.T, settings, outsider=none_of_these > 0)
         self.forest, self.blend, self.none_of_these = forest, blend, none_of_these
 
     def log_likelihood(self, query: int, answer: Any, noise: Noise) -> np.ndarray:

@@ -9,20 +9,20 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_gbs._cases import cache
-from bayes_gbs._cases.cases import Cases
+from bayes_gbs._cases.cases import FEWEST_SUBJECTS, Cases
 from bayes_gbs._cases.exemplars import exemplar_space
 from bayes_gbs._cases.likelihood import Learned
 from bayes_gbs._cases.posterior import forest_space
 from bayes_gbs._cases.reading import Reading
 from bayes_gbs._cases.screening import giveaways
-from bayes_gbs._cases.validation import learn
+from bayes_gbs._cases.validation import Learning, learn
 from bayes_gbs._finite.problem import Problem, problem_of
 from bayes_gbs._formats.table import File
 from bayes_gbs._support.text import counted, listing, percent, quoted
 
 #: With fewer held-out searches, or a wider margin, the notes call the probabilities rough.
 _FEW, _WIDE = 200, 0.05
-_LEARNED, _ROUGH = "Learned from", "The probabilities are rough"
+_LEARNED, _ROUGH, _PRIVATE = "Learned from", "The probabilities are rough", "Nothing in this model rests"
 
 
 def read_cases(
@@ -42,6 +42,8 @@ def read_cases(
     spellings: str = "auto",
     cache: bool = True,
     sheet: str | None = None,
+    subject: str | bool | None = None,
+    private: bool = False,
 ) -> Problem:
     """Learn each label's answers, and the prior, from a table with one row for each observed case.
 
@@ -68,51 +70,73 @@ def read_cases(
     cache
         Whether to keep what was learned on disk, and use it when the same cases are read again. The folder is the
         user's own for caches, or else that in the environment variable ``BAYES_GBS_CACHE``.
+    subject
+        The column that says whom each case is of. It is never asked, and the rows of one subject are held out
+        together. By default it is found by its heading or its cells; with none, near copies count as one subject.
+        False takes each row for a subject of its own.
+    private
+        Learn the model that may be published: nothing in it rests on fewer than 10 subjects. Rarer states are left
+        out, and rarer labels count as "none of these". This is not differential privacy.
     """
     return problem_from(Reading(**locals()))
 
 
 def problem_from(reading: Reading) -> Problem:
-    sheet, _, _, cases, notes = reading.table()
+    sheet, _, _, cases, none_of_these, notes = reading.table()
     source = reading.source(sheet)
     del sheet  # Its text can take as much memory as the forest.
     if reading.settings is None:
-        forest, blend, learned = _lesson(cases, reading)
-        space = forest_space(cases, forest, blend, reading.none_of_these, reading.overclaim)
+        forest, blend, learned = _lesson(cases, none_of_these, reading)
+        space = forest_space(cases, forest, blend, none_of_these, reading.overclaim)
     else:
-        space, learned = exemplar_space(cases, reading.settings, reading.none_of_these), _warnings(cases)
+        space, learned = exemplar_space(cases, reading.settings, none_of_these), _warnings(cases)
     return problem_of(replace(space, source=source), notes=[*notes, *learned])
 
 
 def calibration_notes(problem: Problem) -> list[str]:
-    """Those of the notes that say how far to trust the probabilities."""
-    return [note for note in problem.notes if note.startswith((_LEARNED, _ROUGH))]
+    """Those of the notes that say how far to trust the probabilities, and what the model gives away."""
+    return [note for note in problem.notes if note.startswith((_LEARNED, _ROUGH, _PRIVATE))]
 
 
-def _lesson(cases: Cases, reading: Reading) -> cache.Lesson:
-    subject = (
+def _lesson(cases: Cases, none_of_these: float, reading: Reading) -> cache.Lesson:
+    inputs = (
         Learned.unweighed(cases).fingerprint(),
         cases.answers.queries,
         cases.labels,
-        reading.none_of_these,
+        cases.subject.tolist(),
+        cases.private,
+        none_of_these,
         reading.overclaim,
     )
-    path = cache.place_of(subject) if reading.cache else None
+    path = cache.place_of(inputs) if reading.cache else None
     if path is not None and (lesson := cache.recall(path)) is not None:
         return lesson
-    forest, blend, (n, right, claimed, questions) = learn(cases, reading.none_of_these, reading.overclaim)
+    learning = learn(cases, none_of_these, reading.overclaim)
+    lesson = cache.Lesson(learning.forest, learning.blend, [*_warnings(cases), *_findings(cases, learning)])
+    return lesson if path is None else lesson._replace(notes=lesson.notes + cache.remember(path, lesson))
+
+
+def _findings(cases: Cases, learning: Learning) -> list[str]:
+    """The `calibration_notes`."""
+    (searches, right, claimed, questions), n = learning.report, learning.subjects
+    of_subjects = f" of {cases.n_subjects:,} subjects" if cases.n_subjects < len(cases) else ""
+    notes = [
+        f"{_LEARNED} {len(cases):,} cases{of_subjects}, and calibrated on {searches:,} of them held out. "
+        f"Those searches claimed {percent(claimed)} and were right {percent(right)} of the time, "
+        f"in {questions:.1f} questions."
+    ]
     # Two standard errors, after Agresti and Coull, so that a few searches that were all right do not give 0.
     margin = 2 * math.sqrt((n * right + 2) * (n - n * right + 2) / (n + 4) ** 3)
-    points = counted(max(round(100 * margin), 1), "point")
-    notes = [
-        *_warnings(cases),
-        f"{_LEARNED} {len(cases):,} cases, and calibrated on {n:,} of them held out. Those searches claimed "
-        f"{percent(claimed)} and were right {percent(right)} of the time, in {questions:.1f} questions.",
-        *[f"{_ROUGH}: from so few searches, even their mean may be off by {points}."]
-        * (n < _FEW or margin > _WIDE),
-    ]
-    lesson = cache.Lesson(forest, blend, notes)
-    return lesson if path is None else lesson._replace(notes=notes + cache.remember(path, lesson))
+    if n < _FEW or margin > _WIDE:
+        points = counted(max(round(100 * margin), 1), "point")
+        notes.append(f"{_ROUGH}: from so few searches, even their mean may be off by {points}.")
+    if cases.private:
+        notes.append(
+            f"{_PRIVATE} on fewer than {FEWEST_SUBJECTS} subjects. In a test it ranked a case that it had learned from "
+            f"above one that it had not {learning.exposure:.0%} of the time, where chance is 50%. "
+            "This is not differential privacy."
+        )
+    return notes
 
 
 def _warnings(cases: Cases) -> list[str]:

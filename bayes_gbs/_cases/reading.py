@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_gbs._cases.cases import Answers, Cases
+from bayes_gbs._cases.coarsening import publishable
+from bayes_gbs._cases.copies import near_copies
 from bayes_gbs._cases.exemplars import Settings
 from bayes_gbs._cases.labels import SPELLINGS, labelled
 from bayes_gbs._cases.screening import bookkeeping
+from bayes_gbs._cases.subjects import naming_columns, subjects_in
 from bayes_gbs._formats.identifiers import n_indexes
 from bayes_gbs._formats.questions import Description, read_questions
 from bayes_gbs._formats.sheet import Sheet, read_sheet
 from bayes_gbs._formats.spreadsheet import read_characters
 from bayes_gbs._formats.table import File, column_names, file_option, options_of, source_of
+from bayes_gbs._keys.key import Character
 from bayes_gbs._keys.likelihood import MOST_OUTCOMES
 from bayes_gbs._keys.problem import column_of
 from bayes_gbs._support import notation
@@ -33,21 +38,26 @@ _EXEMPLAR_BINS = 32
 NO_LABEL = ("", "?", "??")
 #: How programs write a missing label. The letter case tells "NA" from sodium.
 MISSING_LABEL = ("NA", "NaN", "nan", "NULL", "n/a", "N/A", "#N/A")
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|count|summe|gesamt|totale|totaal):?")
 
 
 class Table(NamedTuple):
-    """A file as it was read: all its rows, the column of labels, the labelled rows and their cases, and notes."""
+    """A file as it was read: all its rows, the column of labels, the labelled rows and their cases, and notes.
+
+    ``none_of_these`` is the prior probability of any other label, among them those that a private model leaves out.
+    """
 
     sheet: Sheet
     label_column: int
     labelled: np.ndarray
     cases: Cases
+    none_of_these: float
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The arguments of `read_cases`, and two that only a saved search gives.
+    """The arguments of `read_cases`, and three that only a saved search gives.
 
     Attributes
     ----------
@@ -56,6 +66,8 @@ class Reading:
     literal
         As for `read_sheet`, and take any text for a label and all its spellings for one. That is how searches were
         saved that record no option ``keep``.
+    unscreened
+        Look for no subjects and no row of totals. That is how searches were saved that record no option ``subject``.
     """
 
     path: File
@@ -73,13 +85,23 @@ class Reading:
     spellings: str = "auto"
     cache: bool = True
     sheet: str | None = None
+    subject: str | bool | None = None
+    private: bool = False
     rows: int | None = None
     literal: bool = False
+    unscreened: bool = False
 
     def __post_init__(self) -> None:
         if self.spellings not in SPELLINGS:
             raise ValueError(f"spellings must be one of {listing(SPELLINGS)}, not {quoted(self.spellings)}")
+        if self.private and self.settings is not None:
+            raise ValueError(
+                "the model of settings holds the cases themselves, so it cannot be private; leave one out"
+            )
+        if not (self.subject is None or self.subject is False or isinstance(self.subject, str)):
+            raise ValueError(f"subject must be the heading of a column, or False, not {quoted(self.subject)}")
         vars(self).update(
+            private=bool(self.private),
             none_of_these=within("none_of_these", self.none_of_these, 0, 1, "[)"),
             overclaim=within("overclaim", self.overclaim, 0, 1),
             ignore=column_names(self.ignore),
@@ -99,14 +121,20 @@ class Reading:
             self,
             settings=self.settings or then.get("settings"),
             overclaim=self.overclaim or then.get("overclaim", 0),
+            subject=then.get("subject") if self.subject is None else self.subject,
+            private=then.get("private", False),
+            cache=self.cache and then.get("cache", True),
             rows=source.get("rows"),
             literal="keep" not in then,
+            unscreened="subject" not in then,
         )
 
     def source(self, sheet: Sheet) -> dict[str, Any]:
         """This call, as a saved search records it."""
         names = ["label", "none_of_these", "ignore", "blank", "decimal"]
         names += [] if self.literal else ["keep", "spellings", "overclaim"]
+        names += [] if self.unscreened else ["subject", "private"]
+        names += [] if self.cache else ["cache"]
         options = {name: getattr(self, name) for name in names}
         options |= {
             "questions": file_option(self.questions),
@@ -123,7 +151,9 @@ class Reading:
         label_column = n_indexes(sheet) if self.label is None else sheet.find(self.label, "label")
         rows = self._labelled(sheet, label_column, notes)
         known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)
-        answers = self._answers(known, label_column, notes)
+        naming = self._naming(known, label_column, notes)
+        characters = self._characters(known, label_column, naming, notes)
+        answers = self._answers(characters)
         spellings = "merge" if self.literal else self.spellings
         labels, label, spelled = labelled(known.texts(label_column), answers, spellings)
         if len(labels) == len(rows):
@@ -138,19 +168,72 @@ class Reading:
                 f"The labels are taken from the first column, {quoted(sheet.header[label_column])}, which looks "
                 f"like {kind}; the option label names another."
             )
-        cases = Cases(answers, labels, label, np.arange(len(rows)))
-        return Table(sheet, label_column, rows, cases, notes + spelled)
+        subject = self._subjects(known, naming, answers, label, notes)
+        cases, none_of_these = (
+            Cases(answers, labels, label, np.arange(len(rows)), subject),
+            self.none_of_these,
+        )
+        notes += spelled
+        if self.private:
+            cases, rare, left_out = publishable(cases, characters, self._n_bins(characters), sheet.path)
+            none_of_these, notes = none_of_these + (1 - none_of_these) * rare, notes + left_out
+        if not cases.can_hold_out:
+            raise ValueError(
+                f"{sheet.path}: no label has cases of two subjects, so the model cannot be tested on new ones; "
+                "name the right column with the option subject, or set it to False (--no-subject)"
+            )
+        return Table(sheet, label_column, rows, cases, none_of_these, notes)
 
-    def _answers(self, sheet: Sheet, label_column: int, notes: list[str]) -> Answers:
+    def _naming(self, sheet: Sheet, label_column: int, notes: list[str]) -> list[int]:
+        """The columns that name the subject; first that of the option, if it is given."""
+        kept = {label_column, *(sheet.find(column, "keep") for column in self.keep)}
+        given = [sheet.find(self.subject, "subject")] if isinstance(self.subject, str) else []
+        if kept.intersection(given):
+            raise ValueError(
+                f"{quoted(self.subject)} names the subject, so it cannot be the label or be kept"
+            )
+        return given + ([] if self.unscreened else naming_columns(sheet, {*kept, *given}))
+
+    def _subjects(
+        self, sheet: Sheet, naming: list[int], answers: Answers, label: np.ndarray, notes: list[str]
+    ) -> np.ndarray:
+        """The number of each row's subject. Of several columns, the finest in which names come back is taken."""
+        n = len(sheet.rows)
+        if self.subject is False or self.unscreened:
+            return np.arange(n)
+        named = {column: subjects_in(sheet, column) for column in (naming[:1] if self.subject else naming)}
+        if repeating := [column for column, subject in named.items() if subject.max() + 1 < n]:
+            column = max(repeating, key=lambda column: named[column].max())
+            subject, how = named[column], f"by {quoted(sheet.header[column])}"
+        else:
+            subject, how = (
+                np.arange(n) if self.subject else near_copies(answers, label),
+                "taking near copies for one",
+            )
+        if subject.max() + 1 < n:
+            notes.append(
+                f"The cases are of {counted(subject.max() + 1, 'subject')}, {how}, and each one's are held out "
+                "together. The option subject changes that."
+            )
+        return subject
+
+    def _characters(
+        self, sheet: Sheet, label_column: int, naming: list[int], notes: list[str]
+    ) -> tuple[Character, ...]:
         described = None if self.questions is None else self._read(self.questions)
         set_aside = [label_column, *(sheet.find(column, "ignore") for column in self.ignore)]
-        set_aside += [] if self.literal else self._screened(sheet, set_aside, described, notes)
+        set_aside += [] if self.literal else self._screened(sheet, set_aside, naming, described, notes)
         characters, more = read_characters(sheet, set_aside, described, self.blank, self.decimal)
         notes += more
-        columns = [column_of(character) for character in characters]
-        n_measured = sum(column.kind == "numeric" for column in columns)
+        return characters
+
+    def _n_bins(self, characters: Sequence[Character]) -> int:
+        n_measured = sum(character.states is None for character in characters)
         most = _EXEMPLAR_BINS if self.settings else np.clip(_ALL_BINS // max(n_measured, 1), *_BINS)
-        n_bins = int(np.clip(math.sqrt(len(sheet.rows)), 4, most))
+        return int(np.clip(math.sqrt(len(characters[0].codes)), 4, most))
+
+    def _answers(self, characters: Sequence[Character]) -> Answers:
+        columns, n_bins = [column_of(character) for character in characters], self._n_bins(characters)
         outcomes = [own.outcomes(n_bins if own.kind == "numeric" else MOST_OUTCOMES) for own in columns]
         names, questions = tuple(own.name for own in characters), [own.question for own in characters]
         return Answers(names, columns, questions, outcomes)
@@ -181,21 +264,30 @@ class Reading:
                 f"Left out {counted(len(rows), 'row')} with no label yet: {listing(rows)}."
                 + f" If {listing(missing)} is a label, give {heading} to the option keep." * bool(missing)
             )
+        if not (kept or self.unscreened) and (totals := _totals(texts)):
+            known[totals] = False
+            notes.append(
+                f"Left out {counted(len(totals), 'row')} of totals: {listing(sheet.rows[totals].tolist())}. "
+                f"If {quoted(texts[totals[0]])} is a label, give {heading} to the option keep."
+            )
         return np.flatnonzero(known)
 
     def _screened(
-        self, sheet: Sheet, set_aside: list[int], described: Sheet | None, notes: list[str]
+        self, sheet: Sheet, set_aside: list[int], naming: list[int], described: Sheet | None, notes: list[str]
     ) -> list[int]:
-        """The columns of bookkeeping, but for those that are kept or that the file of questions says to ask."""
+        """The ``naming`` columns; and those of bookkeeping, unless they are kept or the file of questions asks them."""
         kept = {*set_aside, *(sheet.find(column, "keep") for column in self.keep)}
         about = read_questions(described, sheet.header, ())[0]
         kept |= {column for column, own in enumerate(about) if own != Description() and own.question.ask}
         found: dict[str, list[int]] = defaultdict(list)
         indexes = n_indexes(sheet)
         for column in range(len(sheet.header)):
-            if column not in kept and (
-                kind := "row numbers" if column < indexes else bookkeeping(sheet, column)
-            ):
+            kind = (
+                None if column in kept else "row numbers" if column < indexes else bookkeeping(sheet, column)
+            )
+            if column in naming and column not in set_aside:
+                found[kind or "identifiers"].append(column)
+            elif kind:
                 found[kind].append(column)
         columns = [column for own in found.values() for column in own]
         said = "; ".join(f"{listing([sheet.header[j] for j in own])} ({kind})" for kind, own in found.items())
@@ -207,6 +299,14 @@ class Reading:
             columns
         )
         return columns
+
+
+def _totals(labels: Sequence[str]) -> list[int]:
+    """The places of the rows that a spreadsheet sums the others in: among the last, and with a label of their own."""
+    last = range(max(len(labels) - 4, 0), len(labels))
+    return [
+        row for row in last if _TOTAL.fullmatch(notation.key(labels[row])) and labels.count(labels[row]) == 1
+    ]
 
 
 def _no_repeats(sheet: Sheet, column: int) -> ValueError:

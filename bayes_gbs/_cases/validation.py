@@ -5,14 +5,16 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_gbs._cases.cases import Cases
 from bayes_gbs._cases.fitting import NEW_SHARE, PRICE, Report, fitted, sharpened, with_novelty
 from bayes_gbs._cases.forest import DOUBT_SHARE, Blending, Forest
-from bayes_gbs._cases.growing import N_TREES, grow
+from bayes_gbs._cases.growing import N_TREES, SMOOTHING, grow
 from bayes_gbs._cases.likelihood import Learned
+from bayes_gbs._cases.membership import safe_smoothing
 from bayes_gbs._cases.replay import Replayer, Rule, Steps
 from bayes_gbs._core.stopping import USUAL_CONFIDENCE
 from bayes_gbs._math.blending import INDEPENDENT
@@ -33,36 +35,36 @@ _SMALL, _NEW_SEARCHES = 1200, (15, 40)
 _ONE_AT_A_TIME = 20_000
 
 
-def folds(cases: Cases, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The places to learn from and those to hold out, with each label spread evenly over the folds.
+class Learning(NamedTuple):
+    """A forest of all the cases, the blend that held-out ones call for, and how their searches went.
 
-    There are no more folds than the commonest label has cases.
+    ``subjects`` is the number that were held out, and ``exposure`` the `membership.exposure` of a private forest.
     """
-    from sklearn.model_selection import StratifiedKFold
 
-    most = int(np.bincount(cases.label).max())
-    splitter = StratifiedKFold(min(count, most), shuffle=True, random_state=seed % 2**32)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # A rare label misses some folds.
-        return list(splitter.split(cases.label, cases.label))
+    forest: Forest
+    blend: Blending
+    report: Report
+    subjects: int
+    exposure: float
 
 
-def learn(cases: Cases, none_of_these: float, overclaim: float) -> tuple[Forest, Blending, Report]:
-    """A forest of all the cases, and the blend that held-out ones call for."""
-    if np.bincount(cases.label).max() < 2:  # As in a fold of a tiny file.
-        return grow(cases), Blending(), Report(0, np.nan, np.nan, np.nan)
+def learn(cases: Cases, none_of_these: float, overclaim: float) -> Learning:
+    if not cases.can_hold_out:  # As in a fold of a tiny file.
+        return Learning(grow(cases), Blending(), Report(0, np.nan, np.nan, np.nan), 0, np.nan)
+    smoothing, exposure = safe_smoothing(cases) if cases.private else (SMOOTHING, np.nan)
     asking = Learned.unweighed(cases)
-    searches, subsets, blend = _held_out(cases, asking, _FLOORS)
+    searches, subsets, blend = _held_out(cases, smoothing, asking, _FLOORS)
     # Where answers tell only together, as in exclusive or, every floor stops too soon.
     with_all = Report.of(subsets.only(subsets.firsts(np.zeros(len(subsets.case), bool))), blend)
     found = Report.of(searches, blend)
     dearer = np.log(len(cases.answers.queries) / max(found.questions, 1))
     if with_all.right - found.right > PRICE * max(dearer, 3):
-        searches, _, blend = _held_out(cases, asking, np.append(0, _FLOORS))
+        searches, _, blend = _held_out(cases, smoothing, asking, np.append(0, _FLOORS))
 
     def finished() -> tuple[Blending, Report]:
         report = Report.of(searches, own := sharpened(searches, blend, overclaim))
         if none_of_these and np.count_nonzero(np.bincount(cases.label)) > 2:
-            own = with_novelty(*_labels_held_out(cases, asking, own, report.questions), own)
+            own = with_novelty(*_labels_held_out(cases, smoothing, asking, own, report.questions), own)
         return own, report
 
     # That keeps only one core busy. Threads share their filters of warnings, so these are set before they start.
@@ -74,10 +76,13 @@ def learn(cases: Cases, none_of_these: float, overclaim: float) -> tuple[Forest,
         rest = thread.submit(finished)
         if len(cases) > _ONE_AT_A_TIME:
             rest.result()
-        return grow(cases), *rest.result()
+        subjects = cases.only(np.isin(cases.rows, searches.case)).n_subjects
+        return Learning(grow(cases, smoothing), *rest.result(), subjects, exposure)
 
 
-def _held_out(cases: Cases, asking: Learned, floors: np.ndarray) -> tuple[Steps, Steps, Blending]:
+def _held_out(
+    cases: Cases, smoothing: float, asking: Learned, floors: np.ndarray
+) -> tuple[Steps, Steps, Blending]:
     """Searches that go on as far as any blend might, random subsets of the same answers, and the blend that fits.
 
     Questions are chosen by the trees' own average, so the path of a search owes nothing to the blend.
@@ -88,8 +93,8 @@ def _held_out(cases: Cases, asking: Learned, floors: np.ndarray) -> tuple[Steps,
         return (steps.information < floors[0]) | (rule.posterior(steps).max(axis=1) > 0.995)
 
     def chunks() -> Iterator[tuple[Replayer, Cases]]:
-        for known, held in folds(cases, max(_FOLDS, len(cases) // (2 * _ENOUGH)), 0):
-            replayer = Replayer(grow(cases.only(known)), asking)
+        for known, held in cases.folds(max(_FOLDS, len(cases) // (2 * _ENOUGH)), 0):
+            replayer = Replayer(grow(cases.only(known), smoothing), asking)
             for part in np.split(rng.permutation(held), [_PILOT * (count < _PILOT)]):
                 yield from ((replayer, chunk) for chunk in replayer.chunks(cases.only(part)))
 
@@ -108,7 +113,9 @@ def _held_out(cases: Cases, asking: Learned, floors: np.ndarray) -> tuple[Steps,
     return *both, fitted(*both, floors)
 
 
-def _labels_held_out(cases: Cases, asking: Learned, blend: Blending, questions: float) -> tuple[Steps, Steps]:
+def _labels_held_out(
+    cases: Cases, smoothing: float, asking: Learned, blend: Blending, questions: float
+) -> tuple[Steps, Steps]:
     """Searches of known labels and of new ones, in small forests that each lack some labels.
 
     The forests are grown anew, since one that has seen a label keeps leaves for it, which give it away.
@@ -117,12 +124,12 @@ def _labels_held_out(cases: Cases, asking: Learned, blend: Blending, questions: 
     labels, parts = rng.permutation(np.flatnonzero(counts)), []
     # Slower to rule a new label out than the fitted blend will be, so that its searches end within these.
     rule = Rule(blend._replace(novelty=INDEPENDENT / 2), 0.98, NEW_SHARE)
-    for number, (learned, held) in enumerate(progress(folds(cases, _FOLDS, 1), "leaving labels out")):
+    for number, (learned, held) in enumerate(progress(cases.folds(_FOLDS, 1), "leaving labels out")):
         is_new = np.isin(cases.label, labels[number % len(labels) :: _FOLDS])
         learned, held = (rng.permutation(part[~is_new[part]]) for part in (learned, held))
         if not (learned.size and held.size):
             continue
-        replayer = Replayer(grow(cases.only(learned[:_SMALL]), N_TREES // 2), asking)
+        replayer = Replayer(grow(cases.only(learned[:_SMALL]), smoothing, N_TREES // 2), asking)
         affordable = _allowance(cases) / (6 * _FOLDS * max(questions, 1) * _step_work(replayer.forest))
         n_new, new = int(np.clip(affordable, *_NEW_SEARCHES)), np.flatnonzero(is_new)
         # Each label equally often, since how common a new one is says nothing of what it is like.

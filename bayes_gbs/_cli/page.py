@@ -7,8 +7,10 @@ import shlex
 from pathlib import Path
 
 from bayes_gbs import examples
+from bayes_gbs._cases.coarsening import TooFewSubjects
 from bayes_gbs._cli.output import note, print_json, say
-from bayes_gbs._cli.tables import add_table_arguments, read_problem, reading_words, table_path
+from bayes_gbs._cli.tables import add_table_arguments, are_cases, read_problem, reading_words, table_path
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._keys import portraits
 from bayes_gbs._keys.key import About
 from bayes_gbs._page.document import MARK, page_of
@@ -40,6 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--confidence", type=float, default=0.95, metavar="P", help="stop at this probability (default: 0.95)"
     )
     add("--budget", type=int, metavar="N", help="stop after this many answers")
+    add(
+        "--reveal-cases",
+        action="store_true",
+        help="publish the full model of cases, from which a reader can recover them (default: the private one)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -48,6 +55,10 @@ def run(args: argparse.Namespace) -> int:
     output = _output(args.output, name)
     if args.pictures is not None and not args.pictures.is_dir():
         raise ValueError(f"--pictures: {args.pictures} is no folder; name the one that holds the pictures")
+    if args.reveal_cases and (args.private or not are_cases(args)):
+        raise ValueError("--reveal-cases applies only to cases, and not together with --private")
+    if are_cases(args) and not args.reveal_cases:
+        args.private = True
     words, is_example = reading_words(args), table == examples.MINERALS
     resuming = {
         "command": shlex.join(["bayes-gbs", "ask", *words]),
@@ -55,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     }
     if is_example:  # Its wordings and help change no probability, so `ask` does without them.
         args.questions = args.questions or table.with_name("minerals_questions.csv")
-    search = Search(read_problem(args), confidence=args.confidence, budget=args.budget, seed=0)
+    search = Search(_problem(args), confidence=args.confidence, budget=args.budget, seed=0)
     about = _EXAMPLE if is_example else portraits.described(search.belief).about
     about = about._replace(
         **{field: own for field in About._fields if (own := getattr(args, field)) is not None}
@@ -83,6 +94,13 @@ def run(args: argparse.Namespace) -> int:
             f"Wrote {output} ({len(data) / 10**6:.2f} MB): {held}. Open it in a browser; it needs no network."
         )
     return 0
+
+
+def _problem(args: argparse.Namespace) -> Problem:
+    try:
+        return read_problem(args)
+    except TooFewSubjects as error:
+        raise ValueError(f"{error}. If the cases themselves may be published, give --reveal-cases") from None
 
 
 def _output(given: Path | None, name: str) -> Path:

@@ -27,7 +27,7 @@ _SHARED = (
     "keep",
 )
 _TABLE_ONLY = ("noise", "name", "group", "repeat", "prior", "layout")
-_CASES_ONLY = ("spellings",)
+_CASES_ONLY = ("spellings", "subject", "private")
 
 
 def rates(text: str) -> Any:
@@ -74,6 +74,24 @@ def add_table_arguments(parser: argparse.ArgumentParser, also: str = "") -> None
         choices=("auto", "merge", "apart"),
         help="labels that differ only in case (default: apart if their cases differ)",
     )
+    add(
+        "--subject",
+        metavar="COLUMN",
+        help="the column that says whom a case is of (default: it is looked for)",
+    )
+    add(
+        "--no-subject",
+        dest="subject",
+        action="store_const",
+        const=False,
+        help="each row is of another subject",
+    )
+    add(
+        "--private",
+        action="store_const",
+        const=True,
+        help="use the model that may be published, as page does",
+    )
     add("--no-cache", action="store_true", help="learn anew, and keep nothing on disk")
 
 
@@ -109,11 +127,12 @@ def reading_words(args: argparse.Namespace) -> list[str]:
     words = [
         bare(args.table) if table_path(args) != examples.MINERALS else "example",
         *["--cases"] * args.cases,
+        *["--no-cache"] * args.no_cache,
     ]
     for name, value in reader_options(args).items():
         flag = "--" + name.replace("_", "-")
         if isinstance(value, bool):
-            words.append(flag if value else "--no-names")
+            words.append(flag if value else {"name": "--no-names", "subject": "--no-subject"}[name])
         elif value is not None:
             value = bare(value) if name in ("questions", "prior") else value
             value = ",".join(map(str, value)) if isinstance(value, tuple) else value

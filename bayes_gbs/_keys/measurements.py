@@ -313,6 +313,11 @@ class NumericColumn(Column):
         own = self._spans[self._starts[entry] : self._starts[entry] + self.sizes[entry]]
         return [(low, high) for low, high in own.tolist()]
 
+    def middles(self) -> np.ndarray:
+        """For each distinct entry, the middle of its first span, or its one end; NaN if it is unknown or "n/a"."""
+        middles = np.where(self._inapplicable, np.nan, self._edges.mean(axis=1) / self.per_unit)
+        return np.where(self.known, middles[np.minimum(self._starts, len(middles) - 1)], np.nan)
+
     def covers(self, whole: list[Span], part: list[Span]) -> bool:
         (start, end), (low, high) = (self.closed(own).T for own in (whole, part))
         low, high = low[:, None], high[:, None]

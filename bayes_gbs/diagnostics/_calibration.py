@@ -98,20 +98,22 @@ def held_out(
     keep: Iterable[str] = (),
     spellings: str = "auto",
     sheet: str | None = None,
+    subject: str | bool | None = None,
+    private: bool = False,
 ) -> pd.DataFrame:
     """Search for every case in a file, answering from its row, after learning from the other folds alone.
 
-    The calibration too is fitted anew in each fold. The other arguments are those of `read_cases`. The result has
-    each case's ``label``, the ``best`` one found (None for "none of these"), its ``probability``, whether that was
-    ``right``, and ``n_queries``.
+    The rows of one subject are held out together, and the calibration too is fitted anew in each fold. The other
+    arguments are those of `read_cases`. The result has each case's ``label``, the ``best`` one found (None for
+    "none of these"), its ``probability``, whether that was ``right``, and ``n_queries``.
     """
     options = {name: value for name, value in locals().items() if name not in ("folds", "confidence", "seed")}
     folds, confidence = whole("folds", folds, least=2), within("confidence", confidence, 0, 1, "(]")
-    cases = (reading := Reading(**options)).table().cases
+    cases, none_of_these = (table := Reading(**options).table()).cases, table.none_of_these
     names, asking, parts = np.array([*cases.labels, None], object), Learned.unweighed(cases), []
-    for known, held in progress(validation.folds(cases, folds, whole("seed", seed)), "folds"):
-        forest, blend, _ = validation.learn(cases.only(known), reading.none_of_these, reading.overclaim)
-        replayer, rule = Replayer(forest, asking), Rule(blend, confidence, reading.none_of_these)
+    for known, held in progress(cases.folds(folds, whole("seed", seed)), "folds"):
+        forest, blend, *_ = validation.learn(cases.only(known), none_of_these, overclaim)
+        replayer, rule = Replayer(forest, asking), Rule(blend, confidence, none_of_these)
         for chunk in replayer.chunks(cases.only(held)):
             ends = rule.endings(replayer.searches(chunk, rule))
             best = (posterior := rule.posterior(ends)).argmax(axis=1)

@@ -1,0 +1,75 @@
+"""Cases that are so alike that they are probably of one subject, in a file that names no subjects."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._cases.cases import Answers
+from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._support.progress import progress
+
+#: A case's copies are looked for among this many of its nearest neighbors.
+_NEIGHBORS = 40
+#: A file has copies if this share of a sample of its cases have neighbors that are set off by the clear gap. Gaps are
+#: ratios of squared distances. Among independent cases a few such gaps arise by chance.
+_SAMPLE, _SHARE, _CLEAR_GAP = 300, 0.15, 6.0
+#: In such a file, this gap is enough.
+_GAP = 2.0
+_MOST_DENSE = 3 * 10**7
+
+
+def near_copies(answers: Answers, label: np.ndarray) -> np.ndarray:
+    """A number for each case, which it shares with its near copies.
+
+    These are the cases of its label that lie much nearer to it than all the others do, and it to them.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    points, n = _points(answers), len(label)
+    sample = np.sort(np.random.default_rng(0).permutation(n)[:_SAMPLE])
+    neighbors, n_near, gap = _nearest(points, label, sample)
+    beyond = neighbors[np.arange(len(sample)), n_near]
+    # With few possible answers, equal cases are to be expected, and the next ones differ in a single answer.
+    n_different = sum(column.codes[sample] != column.codes[beyond] for column in answers.columns)
+    if np.mean((gap > _CLEAR_GAP) & (beyond >= 0) & (n_different > 1)) < _SHARE:
+        return np.arange(n)
+    neighbors, n_near, gap = _nearest(points, label, np.arange(n))
+    case, rank = np.nonzero((np.arange(neighbors.shape[1]) < n_near[:, None]) & (gap > _GAP)[:, None])
+    links = coo_array((np.ones(len(case)), (case, neighbors[case, rank])), (n, n)).tocsr()
+    return connected_components(links.multiply(links.T), directed=False)[1]
+
+
+def _points(answers: Answers) -> Any:
+    """The cases in a space where two states are 1 apart, and so are two random measurements, in the mean square."""
+    from scipy import sparse
+
+    parts = []
+    for column, start, size in zip(answers.columns, answers.starts, answers.sizes, strict=True):
+        if isinstance(column, NumericColumn):
+            values = np.ma.masked_invalid(column.middles()[column.codes])
+            parts.append(sparse.csr_array(((values - values.mean()) / values.std()).filled(0)[:, None]))
+        else:
+            parts.append(answers.observed[:, start : start + size])
+    points = sparse.hstack(parts, format="csr") / np.sqrt(2)
+    return points.toarray() if np.prod(points.shape) <= _MOST_DENSE else points
+
+
+def _nearest(points: Any, label: np.ndarray, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each of ``cases``: its label's nearest, padded with -1; how many lie before the widest gap; that gap."""
+    from sklearn.neighbors import NearestNeighbors
+
+    neighbors, squares = np.full((len(cases), _NEIGHBORS + 1), -1), np.zeros((len(cases), _NEIGHBORS + 1))
+    for each in progress(np.unique(label[cases]), "looking for near copies"):
+        members, asking = np.flatnonzero(label == each), label[cases] == each
+        count = min(len(members), _NEIGHBORS + 1)
+        finder = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points[members])
+        distances, places = finder.kneighbors(points[cases[asking]])
+        neighbors[asking, :count], squares[asking, :count] = members[places], distances**2
+        # Where a label's cases run out, the next would be a little further than the last.
+        squares[asking, count:] = distances[:, -1:] ** 2 + 1
+    squares += 1e-6
+    gaps = squares[:, 2:] / squares[:, 1:-1]  # The nearest of all is the case itself.
+    return neighbors, gaps.argmax(axis=1) + 2, gaps.max(axis=1)
