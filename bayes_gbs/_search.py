@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,9 @@ from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.loop import Change, Loop, add_change, answers_of, changes_of, rebase, step_rng
 from bayes_gbs._core.parametric import ModelRule, Parametric, parametric
+from bayes_gbs._core.result import Result
 from bayes_gbs._core.sample import USUAL_PROB
+from bayes_gbs._finite.joint import Conflict
 from bayes_gbs._finite.narrowing import members, narrowed
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.recipes import recipe
@@ -23,7 +26,7 @@ from bayes_gbs._finite.state import State, initial_belief, joint_of
 from bayes_gbs._policies import rules
 from bayes_gbs._policies.batch import most_informative_after
 from bayes_gbs._support.checks import distribution, seed_from, whole, within
-from bayes_gbs._support.text import listing, quoted
+from bayes_gbs._support.text import counted, listing, printable, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -270,6 +273,16 @@ class Search(Loop[Any]):
         unchecked = {} if rule.check_fit else {"check_fit": False}
         return {"model": self.initial.fingerprint(), "precision": rule.precision or None} | unchecked | policy
 
+    def _described(self, result: Result) -> Result:
+        if result.reason == "running" or not (found := conflicts(self, result.best)):
+            return super()._described(result)
+        said = "; ".join(f"{query}: {answer}, expected {expected}" for query, answer, expected in found)
+        note = (
+            f"{counted(len(found), 'answer conflicts', 'answers conflict')} with {result.best[0]} ({said}). "
+            "The specimen may not be in the key, or an answer may be wrong."
+        )
+        return replace(result, notes=(printable(note),))
+
     def _vet(self, query: Any, answer: Any) -> None:
         if isinstance(self.initial, Parametric) and answer is not None:
             self.initial.vet(query, answer)
@@ -290,6 +303,13 @@ def explanation(search: Search, hypothesis: Any) -> list[tuple[Any, Any, str, fl
         (name_of(search.belief, query), answer, *joint.explanation(member, query, answer))
         for query, answer in answers_of(search)
     ]
+
+
+def conflicts(search: Search, best: tuple[Any, ...]) -> list[Conflict]:
+    """For a key or cases, the answers that conflict with the leader ``best``."""
+    if not (best and isinstance(search.belief, State)):
+        return []
+    return joint_of(search.belief).conflicts(best[0], answers_of(search))
 
 
 def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Search:

@@ -26,6 +26,8 @@ PARTS = (
     "selection",
     "cases",
     "bisection",
+    "privacy",
+    "outsiders",
     "posterior",
     "tables",
     "keys",

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
 from bayes_gbs._math.priors import NEAR_MISS, WRONGLY_INAPPLICABLE, near_miss_scale
-from bayes_gbs.models._table_response import table_response
+from bayes_gbs.models._table_response import fitted_outsider, table_response
 
 
 def measurement_response(
@@ -46,6 +47,21 @@ def measurement_response(
     inapplicable
         For each hypothesis, the chance that the right answer is "n/a".
     """
+    with jax.ensure_compile_time_eval():
+        fit, miss, strange = _response(low, high, cuts, share, inapplicable)
+        # How alike the rows are is judged between the ends of their own ranges, however the answers are cut.
+        ends = np.unique(np.concatenate([np.ravel(low), np.ravel(high)]).astype(float))
+        finest = _response(low, high, ends[np.isfinite(ends)], share, inapplicable)
+        characters, rate_weights = fitted_outsider(finest[0], finest[2])
+    queries = np.zeros(1 if answers is None else len(answers), int)
+    outsider = {"strange": strange, "characters": characters, "rate_weights": rate_weights}
+    table_response(
+        fit, miss, queries, answers, prior=prior, noise=noise, none_of_these=none_of_these, **outsider
+    )
+
+
+def _response(low: Any, high: Any, cuts: Any, share: Any, inapplicable: Any) -> tuple[Any, Any, Any]:
+    """The ``fit``, ``miss`` and ``strange`` of `table_response`."""
     low, high = (np.array(ends, float).reshape(len(ends), -1, 1) for ends in (low, high))
     void = np.zeros((len(low), 1)) if inapplicable is None else np.reshape(inapplicable, (-1, 1))
     weight = ~np.isnan(low) * (1.0 if share is None else np.reshape(share, low.shape))
@@ -80,6 +96,4 @@ def measurement_response(
     strange = jnp.append(anything, 0.0)
     unknown = (fit[known].mean(axis=0) + strange) / 2
     fit, miss = (jnp.where(known[:, None], own, unknown)[:, None] for own in (fit, miss))
-    queries = np.zeros(1 if answers is None else len(answers), int)
-    options = {"prior": prior, "noise": noise, "none_of_these": none_of_these, "strange": strange[None]}
-    table_response(fit, miss, queries, answers, **options)
+    return fit, miss, strange[None]

@@ -7,10 +7,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from numpyro import handlers
 
+from bayes_gbs._math import outsiders
+from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.priors import STRANGENESS
 from bayes_gbs.models._noisy_response import log_chance, observe_nothing, sample_hypothesis, sample_rates
 
@@ -26,11 +29,15 @@ def table_response(
     negative: Any = 0.5,
     none_of_these: float = 0.0,
     strange: Any = None,
+    rate_weights: Any = None,
+    characters: Any = None,
 ) -> None:
     """Each entry is a distribution over its column's answers: ``fit``, or with probability ``noise``, ``miss``.
 
-    The sites are ``hypothesis`` and ``answers``. One more hypothesis, the last, stands for "none of these",
-    and answers each query like a row drawn afresh, or one time in ten from ``strange``.
+    The sites are ``hypothesis`` and ``answers``. One more hypothesis, the last, stands for "none of these".
+    Such a truth copies one row, but redraws each character at a rate of 0.05, 0.15, 0.3, 0.6 or 1: from another row,
+    or one time in ten from ``strange``. It has one value of a character, however often that is asked. Given answers,
+    what it copies and redraws is summed out. To sample them, the sites ``outsider`` and ``donor`` are drawn first.
 
     Parameters
     ----------
@@ -39,7 +46,7 @@ def table_response(
     queries, answers
         The column asked each time, and the number of the answer; None to sample the answers.
     prior, noise
-        As for `noisy_response`.
+        As for `noisy_response`. `read_table` gives no prior to a row that has no entries.
     negative
         Hypotheses by queries: 1 where an entry errs at the false-positive rate, 0 where at the false-negative
         rate, and 0.5 where at their mean.
@@ -47,22 +54,82 @@ def table_response(
         The prior probability of the last hypothesis.
     strange
         Queries by answers. By default even over each query's answers.
+    rate_weights
+        The probabilities of the five rates. By default they are fitted to each row, as an outsider to the others.
+    characters
+        A number for each column, shared by those that ask the same thing: by default the columns that are equal but
+        for the names of their answers. If JAX traces ``fit``, give this and ``rate_weights``.
     """
     false_positive, false_negative = sample_rates(noise)
     rate = (jnp.asarray(negative) * false_positive + (1 - jnp.asarray(negative)) * false_negative)[..., None]
     entries = (1 - rate) * jnp.asarray(fit) + rate * jnp.asarray(miss)
-    possible = (jnp.asarray(fit) + jnp.asarray(miss)).any(axis=0)
-    strange = possible / possible.sum(axis=1, keepdims=True) if strange is None else jnp.asarray(strange)
-    entries = jnp.concatenate(
-        [entries, ((1 - STRANGENESS) * entries.mean(axis=0) + STRANGENESS * strange)[None]]
-    )
-    prior = jnp.ones(len(entries) - 1) if prior is None else jnp.asarray(prior, float)
+    prior = jnp.ones(len(entries)) if prior is None else jnp.asarray(prior, float)
     hypothesis = sample_hypothesis(jnp.append(prior / prior.sum() * (1 - none_of_these), none_of_these))
     queries = jnp.asarray(queries, int)
     if not len(queries):
         observe_nothing("answers", answers)
         return
-    sample_answers(entries[hypothesis, queries], answers)
+    outside = entries[0, queries]  # Enumeration visits the last hypothesis even where it has no weight.
+    if not isinstance(none_of_these, int | float) or none_of_these:
+        with jax.ensure_compile_time_eval():
+            possible = (jnp.asarray(fit) + jnp.asarray(miss)).any(axis=0)
+            strange = (
+                possible / possible.sum(axis=1, keepdims=True) if strange is None else jnp.asarray(strange)
+            )
+        if rate_weights is None or characters is None:
+            found = fitted_outsider(fit, strange)
+            characters, rate_weights = (
+                found[0] if characters is None else characters,
+                found[1] if rate_weights is None else rate_weights,
+            )
+        fresh = (1 - STRANGENESS) * entries.mean(axis=0) + STRANGENESS * strange
+        donors = outsiders.by_donor(jnp.concatenate([entries, fresh[None]])[:, queries].transpose(1, 2, 0))
+        shares = outsiders.shares(jnp.asarray(rate_weights), len(entries))
+        asked = jnp.asarray(characters)[queries]
+        is_same = asked[:, None] == asked
+        outside = (
+            _drawn(donors, shares, is_same)
+            if answers is None
+            else _summed_out(donors, shares, is_same, answers)
+        )
+    sample_answers(
+        jnp.concatenate([entries[:, queries], outside[None]])[hypothesis, jnp.arange(len(queries))], answers
+    )
+
+
+def fitted_outsider(fit: Any, strange: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The default ``characters`` and ``rate_weights`` of `table_response`."""
+    fit, strange, columns = np.asarray(fit, float), np.asarray(strange, float), {}
+    for query in range(fit.shape[1]):
+        first, codes = distinct(fit[:, query])
+        if len(first) > 1:
+            own = outsiders.Entries(codes, fit[first, query], strange[query])
+            columns[query] = own.signature(), own
+    return outsiders.fitted(columns, *fit.shape[:2])
+
+
+def _drawn(donors: Any, shares: Any, is_same: Any) -> Any:
+    """Draw an outsider, and return the chances of its answers. ``donors`` is queries by answers by donors."""
+    n = donors.shape[-1] - 1
+    outsider = numpyro.sample("outsider", dist.Categorical(probs=shares))
+    # An outsider's chance of each donor is its likelihood of an answer that only that donor gives.
+    law = outsiders.by_outsider(jnp.eye(n + 1)).T[outsider]
+    with numpyro.plate("query", len(donors)):
+        donor = numpyro.sample("donor", dist.Categorical(probs=law))
+    return donors[jnp.arange(len(donors)), :, donor[..., is_same.argmax(axis=1)]]
+
+
+def _summed_out(donors: Any, shares: Any, is_same: Any, answers: Any) -> Any:
+    """The chances of an outsider's answers, each given those before it: the chain rule."""
+    steps, answers = jnp.arange(len(donors)), jnp.asarray(answers, int)
+    is_earlier = steps < steps[:, None]
+    log_before = jnp.where((is_same & is_earlier)[..., None], log_chance(donors[steps, answers]), 0).sum(
+        axis=1
+    )
+    before = jax.nn.softmax(log_before)[:, None]
+    chances = outsiders.by_outsider(before * donors) / outsiders.by_outsider(before)
+    log_weights = log_chance(shares) + is_earlier @ jnp.log(chances[steps, answers])
+    return (chances * jax.nn.softmax(log_weights)[:, None]).sum(axis=-1)
 
 
 def case_response(

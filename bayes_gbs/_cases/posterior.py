@@ -102,13 +102,13 @@ class ForestJoint(Joint):
         return np.zeros(len(_likelihood(space).forest.counts) + 2)
 
     @classmethod
-    def evidence(cls, space: Space, query: int, answer: Any) -> np.ndarray:
+    def after(cls, space: Space, tally: np.ndarray, query: int, answer: Any) -> np.ndarray:
         own = _likelihood(space)
         if not (named := own.named(query, answer)).any():
             novel = own.log_likelihood(query, answer, space.noise)[0]
-            return np.append(cls.start(space)[1:], novel[-1] - novel[0])
+            return tally + np.append(cls.start(space)[1:], novel[-1] - novel[0])
         outcomes = own.forest.starts[query] + np.flatnonzero(named)
-        return np.append(np.log(own.chance(query, answer, own.forest.chances[outcomes].T)), [0])
+        return tally + np.append(np.log(own.chance(query, answer, own.forest.chances[outcomes].T)), [0])
 
     @classmethod
     def of(cls, space: Space, tally: np.ndarray, closed: frozenset[int]) -> ForestJoint:

@@ -12,7 +12,7 @@ from bayes_gbs._cli.output import print_result, say
 from bayes_gbs._cli.questions import Questions
 from bayes_gbs._cli.tables import add_table_arguments, are_cases, read_problem
 from bayes_gbs._policies import rules
-from bayes_gbs._search import Search
+from bayes_gbs._search import Search, conflicts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,6 +66,7 @@ def _report(search: Search, args: argparse.Namespace) -> tuple[dict[str, Any], l
         "leaves": counts,
         "answers": search.history,
         "candidates": [{"names": names, "probability": p} for names, p in leaders(search)],
+        "conflicts": [conflict._asdict() for conflict in conflicts(search, search.result.best)],
         "n_remaining": browser.left().sum(),
     }
     lines = [] if search.result.reason == "no_fit" else standing(search)

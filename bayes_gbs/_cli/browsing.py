@@ -12,7 +12,7 @@ import numpy as np
 from bayes_gbs._cli.output import aligned, candidates, together
 from bayes_gbs._core.belief import NEGLIGIBLE
 from bayes_gbs._core.loop import answers_of
-from bayes_gbs._core.result import status_of
+from bayes_gbs._core.result import is_outside, status_of
 from bayes_gbs._finite.narrowing import members
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._finite.state import joint_of
@@ -62,7 +62,8 @@ def leaders(search: Search) -> list[tuple[tuple[Any, ...], float]]:
 
 def standing(search: Search) -> list[str]:
     outside = search.result.none_of_these
-    return candidates([*leaders(search), *[(["none of these"], outside)] * (outside > 0)])
+    last = [(("none of these",), outside)] * (outside > 0)
+    return candidates([*last, *leaders(search)] if is_outside(search.result) else [*leaders(search), *last])
 
 
 class Browser:
@@ -175,15 +176,7 @@ class Browser:
         return str(name) if member == name else f"{member}, the likeliest of {name}"
 
     def said(self, query: Any, answer: Any) -> str:
-        column = self.likelihood.columns[self.space.query_index(query)]
-        if answer == "?" or column.kind != "numeric":
-            return (
-                str(answer).replace("|", " or ").replace("&", " and ")
-                if answer not in column.options()
-                else answer
-            )
-        said = column.understand(answer)
-        return "probably " * said.doubted + column.phrase(said.pieces)
+        return answer if answer == "?" else self.likelihood.said(self.space.query_index(query), answer)
 
     def remaining(self, text: str) -> list[str]:
         posterior, left = self.search.belief.posterior, np.flatnonzero(self.left())

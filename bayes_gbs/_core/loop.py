@@ -155,12 +155,7 @@ class Loop(Generic[AnyBelief]):
         with self._lock:
             now = self._now
             if "result" not in now.known:
-                result = conclusion(self, now.belief)
-                now.known["result"] = (
-                    described(result, now.belief, self._stop)
-                    if isinstance(now.belief, Parametric)
-                    else result
-                )
+                now.known["result"] = self._described(conclusion(self, now.belief))
             return now.known["result"]
 
     def ask(self) -> Any:
@@ -291,6 +286,10 @@ class Loop(Generic[AnyBelief]):
         return (
             conclusion(self, now.belief) if isinstance(now.belief, Parametric) else self.result
         ).reason == "running"
+
+    def _described(self, result: Result) -> Result:
+        """The result, with any estimates and notes."""
+        return described(result, self.belief, self._stop) if isinstance(self.belief, Parametric) else result
 
     def _next(self) -> Any:
         now = self._now

@@ -45,7 +45,8 @@ class Result:
     targets, estimates, notes
         For a NumPyro model: the sites aimed at; unless all are discrete, each element's ``name``, ``mean``, ``sd``
         and 90% interval from ``low`` to ``high``; and any reasons to distrust them. Under particles, ``best`` of a
-        continuous target is its posterior mean.
+        continuous target is its posterior mean. For a key or cases, a note names the answers that conflict with the
+        leader of a search that has stopped.
     """
 
     best: tuple[Any, ...]
@@ -63,7 +64,10 @@ class Result:
         if self.estimates:
             return f"{_some(self.estimates, ', ', ' and ')} ({USUAL_PROB:.0%} intervals)"
         names = _some([self._named(name) for name in self.best], " or ", " or ")
-        return names if self.probability is None else f"{names} ({percent(self.probability)})"
+        leader = names if self.probability is None else f"{names} ({percent(self.probability)})"
+        return (
+            f"none of these ({percent(self.none_of_these)}), or else {leader}" if is_outside(self) else leader
+        )
 
     def _named(self, hypothesis: Any) -> Any:
         values = hypothesis if len(self.targets) > 1 else [hypothesis]
@@ -88,6 +92,11 @@ class Result:
 def _some(things: Sequence[Any], between: str, before_more: str) -> str:
     more = f"{before_more}{len(things) - _MOST_NAMES:,} more" if len(things) > _MOST_NAMES else ""
     return between.join(printable(thing) for thing in things[:_MOST_NAMES]) + more
+
+
+def is_outside(result: Result) -> bool:
+    """Whether the answers have left "none of these" likelier than the leader."""
+    return not result.best or (result.n_queries > 0 and result.none_of_these > (result.probability or 0))
 
 
 def status_of(result: Result) -> str:

@@ -25,7 +25,7 @@ def leave_one_out(prior: Joint, answers: Sequence[Told]) -> tuple[np.ndarray, np
     for own_finite, own_zeros in map(parts, answers):
         finite, zeros = finite + own_finite, zeros + own_zeros
     log_joint = np.where(zeros > 0, -np.inf, finite)
-    evidence, rows = log_sum(log_joint), np.exp(normalised(log_joint)).sum(axis=0)
+    evidence, rows = log_sum(log_joint), likelihood.copies.merged(np.exp(normalised(log_joint)).sum(axis=0))
     scores, wrong = np.empty((2, len(answers)))
     for place, told in enumerate(answers):
         own_finite, own_zeros = parts(told)
@@ -43,14 +43,16 @@ def replicate(posterior: Joint, answers: Sequence[Told], draws: int, rng: np.ran
     if not mass.any():
         raise ValueError(RULED_OUT)
     node, row = np.unravel_index(rng.choice(mass.size, draws, p=mass.ravel() / mass.sum()), mass.shape)
+    plain = np.minimum(row, likelihood.n_rows - 1)  # Nothing conflicts with any outsider.
     observed, fresh, (real_conflicts, fresh_conflicts) = [], [], np.zeros((2, draws), int)
     for query, answer in answers:
         (terms, fits), values = likelihood.table(query), coded(likelihood.answers(query))
-        places = drawn(np.einsum("dk,kda->da", space.noise.at(query)[node], terms[:, row]), rng.random(draws))
+        chances = np.einsum("dk,kda->da", space.noise.at(query)[node], likelihood.copies.of_rows(terms, row))
+        places = drawn(chances, rng.random(draws))
         place = likelihood.place(query, answer)
         observed.append(-1 if place is None else values[place])
         fresh.append(values[places])
-        real_conflicts += ~likelihood.fits(query, answer)[row]
-        fresh_conflicts += ~fits[row, places]
+        real_conflicts += ~likelihood.fits(query, answer)[plain]
+        fresh_conflicts += ~fits[plain, places]
     by_draw = np.array(fresh).reshape(-1, draws).T
     return Replicas(np.array(observed), by_draw, real_conflicts, fresh_conflicts, "the truth")

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._core.belief import open_among
+from bayes_gbs._core.belief import Told, open_among
+from bayes_gbs._finite.masses import Masses
+from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.scores import Scores, Scoring
 from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import log_sum, log_sum_by_segment, normalised
 from bayes_gbs._math.weights import weigh
+
+
+class Conflict(NamedTuple):
+    """A query, and in words its answer and what a hypothesis was expected to answer."""
+
+    query: Any
+    answer: str
+    expected: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +36,13 @@ class Joint:
 
     @classmethod
     def start(cls, space: Space) -> np.ndarray:
-        """The tally before any answer. Each answer adds its `evidence`."""
+        """The tally before any answer: what `of` needs of the answers."""
         return space.log_prior
 
     @classmethod
-    def evidence(cls, space: Space, query: int, answer: Any) -> np.ndarray:
-        return space.likelihood.log_likelihood(query, answer, space.noise)
+    def after(cls, space: Space, tally: Any, query: int, answer: Any) -> Any:
+        """The tally with one more answer."""
+        return tally + space.likelihood.log_likelihood(query, answer, space.noise)
 
     @classmethod
     def of(cls, space: Space, tally: np.ndarray, closed: frozenset[int]) -> Joint:
@@ -54,14 +66,29 @@ class Joint:
         return np.bincount(self.space.likelihood.cell, self.open) > 0 if self.closed else None
 
     @cached_property
+    def masses(self) -> Masses:
+        """What policies score."""
+        return self.space.masses
+
+    @cached_property
     def scores(self) -> Scores:
         space, cost = self.space, self.space.likelihood.cell_cost
-        return Scores(self.log_weights, space.targets, space.masses, Scoring.of(space), self.open_cells, cost)
+        return Scores(self.log_weights, space.targets, self.masses, Scoring.of(space), self.open_cells, cost)
 
     @property
     def information(self) -> np.ndarray:
         """What each cell's answer tells of the target, with no cap on the leader's odds."""
-        return self.space.masses.information(weigh(self.log_weights, self.space.targets, cap=1e100))[0]
+        return self.masses.information(weigh(self.log_weights, self.space.targets, cap=1e100))[0]
+
+    def answer_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
+        """The mass of each of the query's answers under some ``weights``, noise nodes by rows."""
+        likelihood = self.space.likelihood
+        terms = likelihood.copies.sources(self.space.noise.at(query).T @ weights)
+        return np.einsum("kr,kra->a", terms, likelihood.table(query)[0])
+
+    def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
+        """`Likelihood.chances`, given the answers so far."""
+        return self.space.likelihood.chances(query, row, noise, node)
 
     def odds_ratios(self, query: int, target: int) -> np.ndarray | None:
         """The factor by which each answer would raise the odds against a target, unless Bayes' rule gives it."""
@@ -124,7 +151,10 @@ class Joint:
             raise ValueError(
                 'the truth cannot be "none of these" where none_of_these is 0; give it a probability'
             )
-        return np.append(law, hypotheses[-1]) if layout.none_of_these else law
+        if not layout.none_of_these:
+            return law
+        outsiders = np.exp(normalised(log_sum(self.log_weights[:, len(law) :], axis=0)))
+        return np.append(law, hypotheses[-1] * (outsiders if outsiders.any() else layout.outsiders))
 
     def node_law(self, rows: np.ndarray) -> np.ndarray:
         """Rows by noise nodes: weights of the nodes given each row, or the prior's where the row is ruled out."""
@@ -152,6 +182,21 @@ class Joint:
         if not likelihood.known(query)[rows].any():
             return "unknown", chance
         return "match" if likelihood.fits(query, answer)[rows].any() else "conflict", chance
+
+    def conflicts(self, name: Any, answers: Sequence[Told]) -> list[Conflict]:
+        """The answers that conflict with a hypothesis or a group, if the problem can describe it in words."""
+        space, likelihood = self.space, self.space.likelihood
+        if likelihood.expected(0, 0) is None:
+            return []
+        member = self.member(name)
+        row = space.hypothesis_index(member)
+        return [
+            Conflict(
+                space.queries[query], likelihood.said(query, answer), str(likelihood.expected(query, row))
+            )
+            for query, answer in answers
+            if self.explanation(member, query, answer)[0] == "conflict"
+        ]
 
     def member(self, name: Any) -> Any:
         """The hypothesis that a name stands for: itself, or a group's likeliest member."""

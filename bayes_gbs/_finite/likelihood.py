@@ -1,7 +1,7 @@
 """What a problem must know of P(answer | row, query). A new kind of problem is a new subclass.
 
 A row is one state of the world. Usually it is a hypothesis, but a hypothesis may span several (the values of
-a nuisance), and one more row may stand for "none of these".
+a nuisance), and one more row may stand for "none of these". A posterior may also weigh `Copies` of these plain rows.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from bayes_gbs._finite.masses import Masses, Outcomes
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import drawn, log, surprise
+from bayes_gbs._math.outsiders import NO_COPIES
 from bayes_gbs._math.weights import Targets
 
 #: The most numbers in a likelihood that is written out, rows by outcomes.
@@ -31,6 +32,9 @@ class Likelihood(ABC):
     """Probabilities come as three terms, t₀ + t₁ × false-positive rate + t₂ × false-negative rate."""
 
     n_rows: int
+    copies = NO_COPIES
+    #: Whether an answer's chance in a row depends on earlier answers, so that only a `Joint` can draw it.
+    has_memory = False
     #: The cell of each query, and the first query of each cell. Queries of one cell are interchangeable.
     cell: np.ndarray
     first: np.ndarray
@@ -104,7 +108,7 @@ class Likelihood(ABC):
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
         """The chance of each of `answers`, where ``row`` and that node of ``noise`` are the truth."""
-        return noise.at(query)[node] @ self.table(query)[0][:, row]
+        return noise.at(query)[node] @ self.copies.of_rows(self.table(query)[0], np.array(row))
 
     def answer_at(self, query: int, chances: np.ndarray, uniform: float) -> Any:
         """The answer that a uniform number draws, given the chance of each of `answers`."""
@@ -134,13 +138,21 @@ class Likelihood(ABC):
         """The query's wording, if it has one besides its name, and the answers to offer a person."""
         return None, [str(answer) for answer in self.answers(query)]
 
+    def said(self, query: int, answer: Any) -> str:
+        """A parsed answer as a person would say it."""
+        return str(answer)
+
+    def expected(self, query: int, hypothesis: int) -> str | None:
+        """The answers that would be no surprise, as a person would say them; None if the problem has no words."""
+        return None
+
     def plus(self) -> np.ndarray | None:
         """Hypotheses by queries, True for +1, if every hypothesis answers every query yes or no."""
         return None
 
     def log_likelihood(self, query: int, answer: Any, noise: Noise) -> np.ndarray:
-        """Noise nodes by rows."""
-        return self.temper * log(noise.at(query) @ self.terms(query, answer))
+        """Noise nodes by rows, copies included."""
+        return self.temper * log(self.copies.spread(noise.at(query) @ self.terms(query, answer)))
 
     def masses(self, noise: Noise, pools: Targets | None) -> Masses:
         """What policies score. ``pools`` is given where the rows of a target differ."""
@@ -170,7 +182,7 @@ class Likelihood(ABC):
         place = np.arange(max(sizes.max(), 2))
         slots = np.where(place < sizes[:, None], (ends - sizes)[:, None] + place, ends[-1])
         basis = np.ones((1, 1)) if noise.known else noise.basis
-        return Outcomes(probability, basis, slots, fits, entropy, *_pooled(probability, pools))
+        return Outcomes(probability, basis, slots, fits, entropy, self.copies, *_pooled(probability, pools))
 
 
 def fixed_terms(probability: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from bayes_gbs._math.gaussian import with_flips
 from bayes_gbs._math.information import Array, binary_entropy, namespace, surprise
+from bayes_gbs._math.outsiders import Copies
 from bayes_gbs._math.weights import Weights
 
 
@@ -90,6 +91,8 @@ class Outcomes(NamedTuple):
         Rows by outcomes: 1 where the row allows the answer.
     entropy
         Rows by cells: the entropy of the answer, at the mean noise.
+    copies
+        Those of the rows, which weights have and these arrays do not.
     members, pooled
         Where a target has rows or noise nodes that differ: each target's (term, row) pairs as flat indices,
         padded with 0, and their ``probability``, padded with zeros.
@@ -100,23 +103,31 @@ class Outcomes(NamedTuple):
     slots: Array
     fits: Array
     entropy: Array
+    copies: Copies
     members: Array | None
     pooled: Array | None
 
     def split(self, weights: Weights) -> Split:
-        camps = (row_weights(weights) @ self.fits)[..., self.slots]
+        camps = (self.copies.merged(row_weights(weights)) @ self.fits)[..., self.slots]
         return Split(weights.total[..., None] - camps.max(axis=-1), camps[..., 0] > camps[..., 1])
 
     def information(self, weights: Weights) -> tuple[Array, Array]:
         terms = self.basis.T @ _normalised(weights)
-        if self.pooled is None:
-            about_row = (
-                self._entropy(terms[..., 0, :] @ self.probability[0]) - terms[..., 0, :] @ self.entropy
+        # The outsiders are one row and one target: their answers' masses, and the entropy that is left given them.
+        outside, left = 0, 0
+        if len(self.copies.rates):
+            terms, sources = self.copies.parted(terms)
+            outside = sources.reshape(*terms.shape[:-2], -1) @ self.probability.reshape(
+                -1, self.fits.shape[1]
             )
+            left = self._entropy(outside) - surprise(sources[..., 0, :].sum(axis=-1, keepdims=True))
+        if self.pooled is None:
+            answer = self._entropy(terms[..., 0, :] @ self.probability[0] + outside) - left
+            about_row = answer - terms[..., 0, :] @ self.entropy
             return about_row, about_row
         by_target = terms.reshape(-1, terms.shape[-2] * terms.shape[-1])[:, self.members].swapaxes(0, 1)
         joint = (by_target @ self.pooled).swapaxes(0, 1).reshape(*terms.shape[:-2], len(self.pooled), -1)
-        answer = self._entropy(joint.sum(axis=-2))
+        answer = self._entropy(joint.sum(axis=-2) + outside) - left
         target = surprise(joint[..., self.slots[0]].sum(axis=-1)).sum(axis=-1, keepdims=True)
         about_target = answer + target - surprise(joint).sum(axis=-2)[..., self.slots].sum(axis=-1)
         known_noise = len(self.basis) == 1

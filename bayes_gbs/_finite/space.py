@@ -38,8 +38,10 @@ class Layout:
         The hypothesis of each row and the row's probability given it; None if each hypothesis is one row.
     latents
         Named values, one for each row, whose posterior a user may want.
-    none_of_these
-        The prior mass of one more row, the last, which is a hypothesis and a target of its own.
+    none_of_these, outsiders
+        The prior mass of the last rows, which together are one more target, and their shares of it.
+    blank
+        The hypotheses of which nothing is known. They would fit any answers, so they are never possible.
     out
         The hypotheses that a person has ruled out. That is evidence, by which all the rest gain alike.
     """
@@ -50,6 +52,8 @@ class Layout:
     share: np.ndarray | None = None
     latents: dict[str, np.ndarray] = field(default_factory=dict)
     none_of_these: float = 0.0
+    outsiders: np.ndarray = field(default_factory=lambda: np.ones(1))
+    blank: tuple[int, ...] = ()
     out: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
@@ -99,7 +103,9 @@ class Space:
         return cls(hypotheses, queries, likelihood.split_by(noise), layout, noise, _prior(prior, hypotheses))
 
     def __post_init__(self) -> None:
-        if (size := len(self.noise.basis) * self.likelihood.n_rows) > MAX_WEIGHTS:
+        if (
+            size := len(self.noise.basis) * self.likelihood.copies.n_rows(self.likelihood.n_rows)
+        ) > MAX_WEIGHTS:
             raise ValueError(
                 f"the posterior would hold {size:,} weights, past the limit of {MAX_WEIGHTS:,}; "
                 "use fewer hypotheses or a known noise"
@@ -169,6 +175,11 @@ class Space:
 
     # Rows, hypotheses and targets.
 
+    @property
+    def n_inside(self) -> int:
+        """The number of rows that belong to hypotheses. Any others are those of "none of these"."""
+        return self.likelihood.n_rows - (self.layout.none_of_these > 0)
+
     def row_mass(self, of_hypotheses: np.ndarray) -> np.ndarray:
         """Spread masses of hypotheses over their rows, leaving out "none of these"."""
         layout = self.layout
@@ -182,7 +193,7 @@ class Space:
         """Normalised, over the hypotheses; all -inf if nothing is possible."""
         log_rows = log_sum(log_weights, axis=0) if len(log_weights) > 1 else log_weights[0]
         log_rows = normalised(log_rows)
-        log_rows = log_rows[:-1] if self.layout.none_of_these else log_rows
+        log_rows = log_rows[: self.n_inside]
         owner = self.layout.hypothesis
         return log_rows if owner is None else log_sum_by_segment(log_rows, owner, len(self.hypotheses))
 
@@ -190,16 +201,18 @@ class Space:
     def possible(self) -> np.ndarray:
         """The hypotheses that have a prior and are not ruled out."""
         possible = self.prior > 0
-        possible[list(self.layout.out)] = False
+        possible[[*self.layout.out, *self.layout.blank]] = False
         return possible
 
     @cached_property
     def log_prior(self) -> np.ndarray:
         """Noise nodes by rows, without the mass of any that are ruled out."""
         rows, outside = self.row_mass(self.prior * self.possible), self.layout.none_of_these
-        return self.noise.log_weight[:, None] + log(
-            np.append(rows * (1 - outside), outside) if outside else rows
-        )
+        if self.layout.blank and (described := 1 - self.prior[list(self.layout.blank)].sum()) > 0:
+            rows = rows / described
+        if outside:
+            rows = np.append(rows * (1 - outside), outside * self.layout.outsiders)
+        return self.noise.log_weight[:, None] + log(rows)
 
     @cached_property
     def targets(self) -> Targets | None:
@@ -207,9 +220,11 @@ class Space:
         target, owner = self.layout.target, self.layout.hypothesis
         if owner is not None:
             target = owner if target is None else target[owner]
-        if target is None:
+        n_outsiders = len(self.layout.outsiders) if self.layout.none_of_these else 0
+        if target is None and n_outsiders < 2:
             return None
-        of_row = np.append(target, target.max() + 1) if self.layout.none_of_these else target
+        target = np.arange(self.n_inside) if target is None else target
+        of_row = np.append(target, np.full(n_outsiders, target.max() + 1))
         return Targets(of_row, np.arange(of_row.max() + 1))
 
     @property
@@ -218,8 +233,10 @@ class Space:
 
     @property
     def pools(self) -> Targets | None:
-        """The targets, if the rows within one can differ."""
-        return self.targets if self.layout.groups is not None or self.layout.hypothesis is not None else None
+        """The targets of the plain rows, if the rows within one can differ."""
+        if self.targets is None or (self.layout.groups is None and self.layout.hypothesis is None):
+            return None
+        return self.targets._replace(of_row=self.targets.of_row[: self.likelihood.n_rows])
 
     @cached_property
     def masses(self) -> Masses:

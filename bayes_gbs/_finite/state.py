@@ -25,7 +25,7 @@ class State(Belief):
 
     #: What is searched.
     problem: Problem
-    _tally: np.ndarray
+    _tally: Any
     _closed: frozenset[int]
 
     def __post_init__(self) -> None:
@@ -75,7 +75,7 @@ class State(Belief):
 
     def update(self, query: int, answer: Any) -> Self:
         space = space_of(self.problem)
-        tally = self._tally + _joint_type(space).evidence(space, query, answer)
+        tally = _joint_type(space).after(space, self._tally, query, answer)
         return replace(self, _tally=tally).closing(space.likelihood.closes(query, answer))
 
     def closing(self, queries: Collection[int]) -> Self:
@@ -93,10 +93,11 @@ class State(Belief):
 
     def predictive(self, query: int) -> dict[Any, float]:
         """The probability of each answer. Those to a measurement are intervals."""
-        space = self._joint.space
-        terms = space.noise.at(query).T @ self._joint.mass
-        chances = np.einsum("kr,kra->a", terms, space.likelihood.table(query)[0])
-        return dict(zip(space.likelihood.answers(query), np.maximum(chances, 0).tolist(), strict=True))
+        answers, chances = (
+            self._joint.space.likelihood.answers(query),
+            self._joint.answer_masses(query, self._joint.mass),
+        )
+        return dict(zip(answers, np.maximum(chances, 0).tolist(), strict=True))
 
     def log_predictive(self, query: int, answer: Any) -> float:
         return self._joint.log_predictive(query, answer)
@@ -108,14 +109,14 @@ class State(Belief):
         if top == -np.inf:
             return Summary((), 0.0, 1.0, np.inf)
         tied = np.flatnonzero(log_mass >= top - TIE)
-        leader = int(tied[0] if len(tied) == 1 else rng.choice(tied))
+        # A file has an order, by which a page, a terminal and a program all name the same one.
+        leader = int(tied[0] if len(tied) == 1 or self._joint.space.source else rng.choice(tied))
         odds = float(weights.log_odds_against(log_mass[leader]))
         none_of_these = _probability(weights.log_odds_against(weights.log_mass[-1])) if outside else 0.0
         return Summary(self._joint.space.named(leader), _probability(odds), none_of_these, odds)
 
     def with_prior(self, prior: Any) -> State:
-        space = self._joint.space
-        if not np.array_equal(self._tally, _joint_type(space).start(space)):
+        if not np.array_equal(self._joint.log_weights, initial_state(self.problem)._joint.log_weights):
             raise ValueError("with_prior needs the belief before any answer; take a search's initial one")
         weights = np.ones(len(self.hypotheses)) if prior is None else prior
         return initial_state(self.problem.replace(prior=weights)).closing(self._closed)
@@ -124,7 +125,20 @@ class State(Belief):
         joint = self._joint
         row = int(drawn(joint.one_of(truth), np.float64(rng.random())))
         node = int(drawn(joint.node_law(np.array([row]))[0], np.float64(rng.random())))
-        return joint.space.oracle(row, joint.space.noise, node, rng)
+        space, state = joint.space, self
+        if row < space.n_inside or not space.likelihood.has_memory:
+            return space.oracle(row, space.noise, node, rng)
+
+        def answer(name: Any) -> Any:
+            nonlocal state
+            query = self.index(name)
+            said = space.likelihood.answer_at(
+                query, state._joint.chances(query, row, space.noise, node), rng.random()
+            )
+            state = state.update(query, said)
+            return said
+
+        return answer
 
     def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
         target = self._joint.space.target_of_row[self._joint.one_of(truth).argmax()]
@@ -173,7 +187,8 @@ def _leave_one_out(initial: State, answers: Sequence[Told]) -> tuple[np.ndarray,
     if type(initial._joint) is Joint:
         return conflicts.leave_one_out(initial._joint, answers)
     # No likelihood can be divided out of this posterior, so each score takes a replay.
-    rows, likelihood = initial.replay(answers)._joint.mass.sum(axis=0), initial._joint.space.likelihood
+    likelihood = initial._joint.space.likelihood
+    rows = likelihood.copies.merged(initial.replay(answers)._joint.mass.sum(axis=0))
     wrong = np.array([rows @ ~likelihood.fits(*told) for told in answers])
     return criticism.leave_one_out.dispatch(object)(initial, answers)[0], wrong
 

@@ -6,12 +6,13 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from bayes_gbs._core.loop import retell
+from bayes_gbs._core.result import is_outside
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._formats.interpret import check_decimal, comma_in_doubt, crosses, has_ticks
 from bayes_gbs._formats.sheet import Sheet, read_sheet, told_apart
 from bayes_gbs._formats.table import File
 from bayes_gbs._keys.likelihood import Described
-from bayes_gbs._search import Search
+from bayes_gbs._search import Search, conflicts
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 MAX_SPECIMENS, BLANKS = 100_000, ("unknown", "no")
 #: A question that is still open. None skips one.
 _OPEN = object()
-_FOUND = ("best", "probability", "none_of_these", "reason", "next_question")
+_FOUND = ("best", "probability", "none_of_these", "reason", "next_question", "conflicts")
 
 
 def identify(
@@ -44,9 +45,10 @@ def identify(
     The other columns are copied to the result, or else each specimen's ``row`` in the sheet. The reader's notes are in
     ``attrs["notes"]``.
 
-    The result has the leader as ``best``, with its ``probability``: tied names are joined by "or", and under the
-    ``reason`` "no_fit" it is "none of these". ``next_question`` is the best one to answer, unless the search has
-    stopped. ``decimal``, ``encoding``, ``separator`` and ``sheet`` are as for `read_table`.
+    The result has the leader as ``best``, with its ``probability``: tied names are joined by "or". It is "none
+    of these" where that is likelier. ``next_question`` is the best one to answer, unless the search has stopped, and
+    ``conflicts`` has the questions whose answers conflict with ``best``. ``decimal``, ``encoding``, ``separator`` and
+    ``sheet`` are as for `read_table`.
 
     Examples
     --------
@@ -92,8 +94,9 @@ def identify(
         retell(search, [told for told in zip(names, answers, strict=True) if told[1] is not _OPEN])
         result = search.result
         leader = " or ".join(map(str, result.best)), result.probability
-        leader = leader if result.best else ("none of these", result.none_of_these)
-        return *leader, result.none_of_these, result.reason, search.ask()
+        leader = ("none of these", result.none_of_these) if is_outside(result) else leader
+        conflicting = [] if is_outside(result) else [own.query for own in conflicts(search, result.best)]
+        return *leader, result.none_of_these, result.reason, search.ask(), "; ".join(conflicting)
 
     rows = [found(answers) for answers in progress(list(zip(*columns, strict=True)), "identifying")]
     frame = pd.DataFrame(rows, columns=list(_FOUND), dtype=object).astype(dict.fromkeys(_FOUND[1:3], float))

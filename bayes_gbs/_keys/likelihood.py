@@ -1,4 +1,4 @@
-"""The likelihood of a table: each entry answers from its own distribution, and "none of these" like the column."""
+"""The likelihood of a table: each entry answers from its own distribution, and "none of these" like some entries."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from bayes_gbs._keys.key import About, Profile, Question
 from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._keys.states import StateColumn
 from bayes_gbs._math.information import surprise
+from bayes_gbs._math.outsiders import COPIES, Copies, Entries, fitted
 from bayes_gbs._math.priors import GUESSED, STRANGENESS
 from bayes_gbs._math.weights import Targets, Weights
 from bayes_gbs._support import notation
@@ -106,6 +107,17 @@ class Described(Likelihood):
             top = f"{tops[cut - 1]:.12g}"
             yield [f"{top} or less", f"over {top}", *answers[len(tops) :]], np.stack(sides, axis=1)
 
+    def said(self, query: int, answer: Any) -> str:
+        column = self.columns[query]
+        if column.kind != "numeric":
+            return (
+                answer
+                if answer in column.options()
+                else str(answer).replace("|", " or ").replace("&", " and ")
+            )
+        said = column.understand(answer)
+        return "probably " * said.doubted + column.phrase(said.pieces)
+
     def prompt(self, query: int) -> tuple[str | None, Sequence[str]]:
         return self.questions[query].wording, self.columns[query].options()
 
@@ -138,9 +150,10 @@ class Described(Likelihood):
 
 
 class KeyLikelihood(Described):
-    """One row for each hypothesis, and with ``outsider`` one more that mostly answers like a random row.
+    """One row for each hypothesis, and with ``outsider`` the fresh row and the copies of `_math.outsiders`.
 
-    ``passing`` is that of `dependencies.with_voids`.
+    ``passing`` is that of `dependencies.with_voids`. ``character`` is the first query that is equal to each, and
+    ``is_shared`` says whether an outsider's one value of it may be asked for again.
     """
 
     def __init__(
@@ -166,6 +179,33 @@ class KeyLikelihood(Described):
             for query, column in enumerate(columns)
             if column.n_outcomes() > self._most and not questions[query].is_text
         ]
+        self.character, self.is_shared = np.arange(len(columns)), np.zeros(len(columns), bool)
+        #: The weight of each of the rates `REDRAWN`.
+        self.rate_weights = np.ones(1)
+        if outsider:
+            self._fit_outsider()
+
+    def _fit_outsider(self) -> None:
+        varying = {}
+        for query, column in enumerate(progress(self.columns, "comparing the rows")):
+            if not (column.idle or self.questions[query].is_text):
+                fit, _, strange = column.response(self.pieces(query))
+                entries = Entries(column.codes, fit, strange)
+                # Any two measurements of which no rows share a value are equal but for the names of their answers.
+                varying[query] = (
+                    self.contents[query] if column.kind == "numeric" else entries.signature(),
+                    entries,
+                )
+        self.character, self.rate_weights = fitted(varying, self.n_rows - 1, len(self.columns))
+        self.is_shared = (np.bincount(self.character)[self.character] > 1) | self.repeatable
+        self.copies, self.has_memory = COPIES, bool(self.is_shared.any())
+
+    def blank_rows(self) -> tuple[int, ...]:
+        """The rows with no entry at all, unless that is all of them."""
+        stated = np.zeros(self.n_rows - self.outsider, bool)
+        for column, question in zip(self.columns, self.questions, strict=True):
+            stated |= column.stated() & (not question.is_text)
+        return tuple(np.flatnonzero(~stated).tolist()) if stated.any() else ()
 
     def equal_rows(self) -> np.ndarray | None:
         """`Layout.target` that joins the rows which no column tells apart."""
@@ -270,7 +310,9 @@ class KeyLikelihood(Described):
         ):
             return self.outcomes(noise, pools)
         return ByColumn(
-            [self._block(query, noise) for query in progress(self.first, "preparing columns")], pools
+            [self._block(query, noise) for query in progress(self.first, "preparing columns")],
+            pools,
+            self.copies,
         )
 
     def _block(self, query: int, noise: Noise) -> _ColumnMasses:
@@ -308,18 +350,27 @@ class ByColumn:
 
     blocks: list[_ColumnMasses]
     pools: Targets | None
+    copies: Copies
 
     def split(self, weights: Weights) -> Split:
-        camps = [block.entry_mass(row_weights(weights)) @ block.fits for block in self.blocks]
+        rows = self.copies.merged(row_weights(weights))
+        camps = [block.entry_mass(rows) @ block.fits for block in self.blocks]
         largest = np.array([camp.max() for camp in camps])
         return Split(weights.total - largest, np.array([camp[0] > camp[-1] for camp in camps]))
 
     def information(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
         rows = row_weights(weights) / max(weights.total, 1)
+        rows, outside = self.copies.parted(rows) if len(self.copies.rates) else (rows, None)
         answer, given_row = np.empty((2, len(self.blocks)))
         for cell, block in enumerate(self.blocks):
             mass = block.entry_mass(rows)
-            answer[cell], given_row[cell] = surprise(mass @ block.probability).sum(), mass @ block.entropy
+            answers, given_row[cell] = mass @ block.probability, mass @ block.entropy
+            if outside is None:
+                answer[cell] = surprise(answers).sum()
+            else:
+                theirs = block.entry_mass(outside) @ block.probability
+                answer[cell] = (surprise(answers + theirs) - surprise(theirs)).sum()
+        answer += 0 if outside is None else surprise(outside.sum())
         if self.pools is None:
             return answer - given_row, answer - given_row
         joint = np.array([surprise(block.joint(rows, self.pools)).sum() for block in self.blocks])

@@ -1,7 +1,7 @@
 """A column of numbers and ranges, answered by one measurement. It is the fast path of `models.measurement_response`.
 
-Numbers are handled in the column's step, its last written decimal place, and each stands for the interval of
-one step around it.
+Numbers are handled in the column's step: its last written decimal place, or five of those if it is written in
+halves. Each stands for the interval of one step around it.
 """
 
 from __future__ import annotations
@@ -31,6 +31,8 @@ _FAR = 1e50
 REMOTE = 1e15
 #: A number this close to a whole step is on it, but for rounding.
 ON_STEP = 1e-3
+#: With this many different numbers, it is no chance that all end in 0 or 5.
+_FEWEST_HALVES = 6
 #: Small whole numbers without a unit are counts, but for those under such a heading.
 _MEASURED = re.compile(
     r"(?<![a-z])(?:length|width|height|depth|size|weight|mass|diameter|span|age|ratio|hardness|temperature|speed|time)"
@@ -354,12 +356,14 @@ class NumericColumn(Column):
 
 
 def _steps_in_one(numbers: np.ndarray) -> float:
-    """The power of ten that makes every number whole, as far as 12 significant digits go."""
+    """The power of ten that makes every number whole, as far as 12 significant digits go; or a fifth of it."""
     finest = 11 - math.floor(math.log10(max(np.abs(numbers).max(), 1e-30)))
     for places in range(min(0, finest), finest):
         scaled = numbers * 10.0**places
         if np.allclose(scaled, np.round(scaled), rtol=1e-14, atol=0):
-            return 10.0**places
+            steps = set(np.round(scaled[:10_000]).tolist())
+            in_halves = places > 0 and len(steps) >= _FEWEST_HALVES and not (np.round(scaled) % 5).any()
+            return 10.0**places / (5 if in_halves else 1)
     return 10.0**finest
 
 

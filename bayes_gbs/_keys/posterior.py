@@ -1,72 +1,185 @@
-"""The posterior of a key in which some characters depend on others."""
+"""The posterior of a key whose answers are not independent, given the row.
+
+Some characters apply only where others have certain states. And an outsider has one value of a character, however
+often that is asked: see `_math.outsiders`.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_gbs._finite.joint import Joint
+from bayes_gbs._finite.masses import Masses, Split
+from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.space import Space
+from bayes_gbs._keys.columns import Answer
 from bayes_gbs._keys.dependencies import Settled
 from bayes_gbs._keys.likelihood import KeyLikelihood
-from bayes_gbs._math.information import log_sum
+from bayes_gbs._math.information import log, log_sum, surprise
+from bayes_gbs._math.outsiders import COPIES, by_donor, by_outsider, donor_prior
 from bayes_gbs._math.priors import GUESSED
+from bayes_gbs._math.weights import Weights
+
+
+class _Told(NamedTuple):
+    """An answer, by plain rows: its chance on its own at each noise node, the part that is no guess, and its fit."""
+
+    query: int
+    answer: Answer
+    chances: np.ndarray
+    unguessed: np.ndarray
+    fits: np.ndarray
+
+
+class _Tally(NamedTuple):
+    """``donors`` has, for each shared character that was answered, its likelihood by noise node and donor, scaled.
+
+    Where characters depend on others, the order of the answers matters, so they wait in ``told``.
+    """
+
+    log_weights: np.ndarray
+    donors: Mapping[int, np.ndarray]
+    told: tuple[_Told, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class DependentJoint(Joint):
-    """By the chain rule, controllers first: each answer's likelihood, given what those before it have settled.
+class KeyJoint(Joint):
+    """By the chain rule, controllers first: each answer's likelihood, given those before it.
 
-    A tally holds each answer with its query and its log likelihood on its own, the share of that which is no guess, and
-    the rows that it fits. Questions are chosen by the likelihoods on their own.
+    Questions are chosen as if none depended on a controller.
     """
 
-    tally: Any
+    tally: _Tally
+    donors: Mapping[int, np.ndarray]
 
     @classmethod
     def start(cls, space: Space) -> Any:
-        return ()
+        return _Tally(space.log_prior, {})
 
     @classmethod
-    def evidence(cls, space: Space, query: int, answer: Any) -> Any:
-        own, log_likelihood = _likelihood(space), Joint.evidence(space, query, answer)
-        understood, unguessed = own.columns[query].understand(answer), np.ones_like(log_likelihood)
+    def after(cls, space: Space, tally: Any, query: int, answer: Any) -> Any:
+        likelihood = _likelihood(space)
+        chances = space.noise.at(query) @ likelihood.terms(query, answer)
+        if not likelihood.gates:
+            return _added(likelihood, tally, query, chances)
+        understood, unguessed = likelihood.columns[query].understand(answer), chances
         if understood.doubted:
-            unguessed -= (
-                GUESSED
-                * own.columns[query].chances(understood)[2]
-                * np.exp(-np.maximum(log_likelihood, -700))
-            )
-        return ((query, understood, log_likelihood, unguessed, own.fits(query, answer)),)
+            unguessed = chances - GUESSED * likelihood.columns[query].chances(understood).strange
+        told = _Told(query, understood, chances, unguessed, likelihood.fits(query, answer))
+        return tally._replace(told=(*tally.told, told))
 
     @classmethod
-    def of(cls, space: Space, tally: Any, closed: frozenset[int]) -> DependentJoint:
-        own, log_weights = _likelihood(space), space.log_prior.copy()
-        settled = Settled(own.gates, own.columns)
-        for query, answer, log_likelihood, unguessed, fits in sorted(
-            tally, key=lambda told: (len(own.gates.get(told[0], ())), told[0])
+    def of(cls, space: Space, tally: Any, closed: frozenset[int]) -> KeyJoint:
+        likelihood, whole = _likelihood(space), tally
+        settled = Settled(likelihood.gates, likelihood.columns)
+        for told in sorted(
+            tally.told, key=lambda told: (len(likelihood.gates.get(told.query, ())), told.query)
         ):
-            applies = settled.applies_by(query, answer) if query in own.gates else None
-            if applies is False and settled.is_void(
-                query
-            ):  # It is news only for the rows that it conflicts with.
-                log_likelihood = np.where(fits, 0, log_likelihood)
-            log_weights += log_likelihood
-            if applies and query in own.passing:
-                n = len(space.hypotheses)
-                paid = np.prod(
-                    [np.ones(n), *(own.passing[query][other] for other in settled.passed(query))], axis=0
-                )
-                log_weights[:, :n] += np.log1p(np.where(fits[:n], unguessed[:, :n] * (1 / paid - 1), 0))
-            settled.add(query, answer)
-        return cls(space, log_weights, closed, tally)
+            whole = _added(likelihood, whole, told.query, _given(likelihood, settled, told))
+            settled.add(told.query, told.answer)
+        return cls(space, whole.log_weights, closed, tally, whole.donors)
 
     def log_predictive(self, query: int, answer: Any) -> float:
-        later = self.of(self.space, self.tally + self.evidence(self.space, query, answer), self.closed)
+        later = self.of(self.space, self.after(self.space, self.tally, query, answer), self.closed)
         before = float(log_sum(self.log_weights))
         return float(log_sum(later.log_weights)) - before if before > -np.inf else before
+
+    @cached_property
+    def masses(self) -> Masses:
+        return _GivenAnswers(self) if self.donors else self.space.masses
+
+    def answer_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
+        likelihood = _likelihood(self.space)
+        if (donors := self.donors.get(likelihood.character[query])) is None:
+            return super().answer_masses(query, weights)
+        n, basis, terms = donors.shape[1] - 1, self.space.noise.at(query), likelihood.table(query)[0]
+        evidence = by_outsider(donors)
+        scaled = np.hstack([weights[:, :n], weights[:, n:] / np.where(evidence > 0, evidence, 1)])
+        inside, outside = COPIES.parted(scaled)
+        from_donors = donors * (np.insert(outside[:, :n], n, 0, axis=1) + outside[:, n:] * donor_prior(n))
+        return np.einsum("kr,kra->a", basis.T @ inside, terms) + np.einsum(
+            "kr,kar->a", basis.T @ from_donors, by_donor(terms.swapaxes(1, 2))
+        )
+
+    def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
+        likelihood, n = _likelihood(self.space), len(self.space.hypotheses)
+        if row < n or (donors := self.donors.get(likelihood.character[query])) is None:
+            return super().chances(query, row, noise, node)
+        donors = donors[node if noise is self.space.noise else self.mass.sum(axis=1).argmax()]
+        later = by_donor(np.tensordot(noise.at(query)[node], likelihood.table(query)[0], 1).T) * donors
+        return (chances := by_outsider(later)[:, row - n]) / chances.sum()
+
+    def odds_ratios(self, query: int, target: int) -> np.ndarray | None:
+        if _likelihood(self.space).character[query] not in self.donors:
+            return None
+        is_target = self.space.target_of_row == target
+        with np.errstate(invalid="ignore", divide="ignore"):  # NaN where the odds are already 0 or infinite.
+            log_weights = (np.where(rows, self.log_weights, -np.inf) for rows in (~is_target, is_target))
+            rivals, own = (self.answer_masses(query, np.exp(own - log_sum(own))) for own in log_weights)
+            return np.where(own > 0, rivals / own, 0)
+
+
+@dataclass(frozen=True)
+class _GivenAnswers:
+    """The space's masses, but for characters that were answered already: an outsider will say much the same."""
+
+    joint: KeyJoint
+
+    def split(self, weights: Weights) -> Split:
+        return self.joint.space.masses.split(weights)
+
+    def information(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+        joint, likelihood = self.joint, _likelihood(self.joint.space)
+        about_target, about_row = joint.space.masses.information(weights)
+        outside = weights.capped / max(weights.total, 1)
+        inside = outside * (np.arange(outside.shape[1]) < len(joint.space.hypotheses))
+        outside = outside - inside
+        change = np.zeros(len(about_target))
+        again = joint.open & np.isin(likelihood.character, list(joint.donors))
+        for cell in np.unique(likelihood.cell[again]).tolist():
+            query = int(likelihood.first[cell])
+            known, afresh = (Joint.answer_masses(joint, query, part) for part in (inside, outside))
+            # The entropy of the answer, less that which is left for an outsider.
+            before, now = (
+                (surprise(known + own) - surprise(own)).sum()
+                for own in (afresh, joint.answer_masses(query, outside))
+            )
+            change[cell] = now - before
+        changed = about_target + change
+        return changed, changed if about_row is about_target else about_row + change
+
+
+def _added(likelihood: KeyLikelihood, tally: _Tally, query: int, chances: np.ndarray) -> _Tally:
+    """The tally after an answer with these ``chances``, noise nodes by plain rows."""
+    character = int(likelihood.character[query])
+    if not likelihood.is_shared[query]:
+        return tally._replace(log_weights=tally.log_weights + log(likelihood.copies.spread(chances)))
+    before = tally.donors.get(character, np.ones_like(chances))
+    donors, evidence = before * by_donor(chances), by_outsider(before)
+    by_row = np.hstack([chances[:, :-1], by_outsider(donors) / np.where(evidence > 0, evidence, 1)])
+    donors /= np.maximum(donors.max(axis=1, keepdims=True), np.finfo(float).tiny)
+    return tally._replace(
+        log_weights=tally.log_weights + log(by_row), donors={**tally.donors, character: donors}
+    )
+
+
+def _given(likelihood: KeyLikelihood, settled: Settled, told: _Told) -> np.ndarray:
+    """The chances of an answer, given what others have ``settled`` of whether its character applies."""
+    query, answer, chances, unguessed, fits = told
+    applies = settled.applies_by(query, answer) if query in likelihood.gates else None
+    if applies is False and settled.is_void(query):  # It is news only for the rows that it conflicts with.
+        return np.where(fits, 1, chances)
+    if not (applies and query in likelihood.passing):
+        return chances
+    paid = np.ones(len(fits))
+    for other in settled.passed(query):
+        paid[: len(likelihood.passing[query][other])] *= likelihood.passing[query][other]
+    return chances + fits * unguessed * (1 / paid - 1)
 
 
 def _likelihood(space: Space) -> KeyLikelihood:

@@ -14,8 +14,9 @@ from bayes_gbs._keys.dependencies import with_voids
 from bayes_gbs._keys.key import Character, Key
 from bayes_gbs._keys.likelihood import KeyLikelihood
 from bayes_gbs._keys.measurements import NumericColumn
-from bayes_gbs._keys.posterior import DependentJoint
+from bayes_gbs._keys.posterior import KeyJoint
 from bayes_gbs._keys.states import StateColumn
+from bayes_gbs._math.outsiders import shares
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing
 
@@ -44,20 +45,26 @@ def key_problem(
     likelihood = KeyLikelihood(
         columns, questions, passing, key.profiles, key.about, repeat=repeat, outsider=none_of_these > 0
     )
+    outsiders = shares(likelihood.rate_weights, len(key.taxa))
+    layout = Layout(none_of_these=none_of_these, outsiders=outsiders, blank=likelihood.blank_rows())
     if key.groups is None:
-        layout = Layout(likelihood.equal_rows(), none_of_these=none_of_these)
+        layout = replace(layout, target=likelihood.equal_rows())
     else:
         groups, target = key.groups
-        latents = {"group": np.array(groups, object)[target]}
-        layout = Layout(target, groups, latents=latents, none_of_these=none_of_these)
+        layout = replace(
+            layout, target=target, groups=groups, latents={"group": np.array(groups, object)[target]}
+        )
     space = replace(
         Space.of(key.taxa, names, likelihood, layout, noise=noise, prior=key.weights),
         source=source,
-        joint_type=DependentJoint if likelihood.gates and not literal else None,
+        joint_type=KeyJoint if (likelihood.gates or likelihood.has_memory) and not literal else None,
     )
     space.masses  # noqa: B018  (Built now, so that the first question is as quick as the rest.)
     coarse = (
         f"{listing([names[query] for query in likelihood.coarse], 3)}: these have too many values to plan "
         "with exactly. A search uses them in full, but tree, check and simulate make them look weaker."
     )
-    return problem_of(space, notes=[*key.notes, *[coarse] * bool(likelihood.coarse)])
+    blank = f"No entry is known of {listing([key.taxa[row] for row in layout.blank])}, so a search never ends there."
+    return problem_of(
+        space, notes=[*key.notes, *[coarse] * bool(likelihood.coarse), *[blank] * bool(layout.blank)]
+    )

@@ -8,8 +8,10 @@ from bayes_gbs._math.information import namespace
 
 # Tables.
 
-#: How often "none of these" gives an answer that owes nothing to the rows.
+#: How often "none of these" draws a character from nowhere, and not from a row.
 STRANGENESS = 0.1
+#: The rates at which "none of these" may differ from the row that it resembles. Their weights are fitted to the table.
+REDRAWN = (0.05, 0.15, 0.3, 0.6, 1.0)
 #: A rare state has this times the weight of a usual one, and an extreme this times the density of its range.
 RARE = 0.2
 #: The share of wrong answers that are near misses, for measurements and for ordered states.

@@ -20,6 +20,7 @@ from bayes_gbs._keys.likelihood import Described, KeyLikelihood
 from bayes_gbs._keys.measurements import ON_STEP, REMOTE, NumericColumn
 from bayes_gbs._keys.states import StateColumn
 from bayes_gbs._math.information import TIE
+from bayes_gbs._math.outsiders import donor_prior
 from bayes_gbs._math.priors import LEAST_SUPPORT
 from bayes_gbs._search import Search
 from bayes_gbs._support.notation import INAPPLICABLE
@@ -63,12 +64,13 @@ def model_of(search: Search) -> dict[str, Any]:
     forest = _forest(likelihood) if isinstance(likelihood, ForestLikelihood) else None
     return {
         "columns": columns,
-        "prior": np.exp(space.log_prior[0]) if forest is None else space.prior,
+        "prior": likelihood.copies.merged(np.exp(space.log_prior[0])) if forest is None else space.prior,
         "hypotheses": len(space.hypotheses),
         "outsider": space.layout.none_of_these > 0,
-        "targetOf": space.target_of_row,
+        "targetOf": space.target_of_row[: likelihood.n_rows],
         "pooled": space.pools is not None,
         "repeatable": likelihood.repeatable,
+        "copies": _copies(space) if len(likelihood.copies.rates) else None,
         "forest": forest,
         "rules": {
             "confidence": search.confidence,
@@ -128,6 +130,7 @@ def _of_key(space: Space, query: int) -> dict[str, Any]:
     assert isinstance(likelihood, KeyLikelihood)
     column = likelihood.columns[query]
     common = {"codes": likelihood.codes(query), "coarse": query in likelihood.coarse}
+    common["character"] = likelihood.character[query] if likelihood.is_shared[query] else None
     if not isinstance(column, NumericColumn):
         states = column.outcomes(column.n_outcomes())
         chances, fits = likelihood.by_entry(query, space.noise, column.response(states))
@@ -155,13 +158,25 @@ def _of_key(space: Space, query: int) -> dict[str, Any]:
     return common | _outcomes(column, likelihood.pieces(query)) | {"curves": curves}
 
 
+def _copies(space: Space) -> dict[str, Any]:
+    likelihood = space.likelihood
+    assert isinstance(likelihood, KeyLikelihood)
+    return {
+        "rates": likelihood.copies.rates,
+        "weights": likelihood.rate_weights,
+        "loose": donor_prior(len(space.hypotheses))[-1],
+    }
+
+
 def _of_cases(likelihood: ForestLikelihood, query: int) -> dict[str, Any]:
     column, chances = likelihood.columns[query], np.ascontiguousarray(likelihood.forest.block(query))
     if isinstance(column, NumericColumn):
         bits = chances.view(np.uint32) + (1 << _DROPPED_BITS - 1)
         chances = (bits >> _DROPPED_BITS << _DROPPED_BITS).view(np.float32)
     table = {"chances": chances, "fits": likelihood.typical(query), "allowed": likelihood.allowed(query)}
-    return {"codes": None, "coarse": False, "table": table} | _outcomes(column, likelihood.pieces(query))
+    return {"codes": None, "coarse": False, "character": None, "table": table} | _outcomes(
+        column, likelihood.pieces(query)
+    )
 
 
 def _forest(likelihood: ForestLikelihood) -> dict[str, Any]:

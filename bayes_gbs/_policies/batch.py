@@ -37,7 +37,7 @@ def most_informative_after(
             fresh[likelihood.cell == likelihood.cell[query]] = False
         patterns.add(_pattern(state, query))
         for i, (node, row) in enumerate(truths):
-            chances = likelihood.chances(query, row, space.noise, node)
+            chances = joint_of(futures[i]).chances(query, row, space.noise, node)
             futures[i] = futures[i].update(query, likelihood.answer_at(query, chances, rng.random()))
 
     def best_fresh(worth: np.ndarray) -> int | None:

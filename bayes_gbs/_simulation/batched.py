@@ -18,6 +18,7 @@ from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.signs import Signs, flip_terms
 from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import Array, drawn, expected_gain
+from bayes_gbs._math.outsiders import NO_COPIES, Copies
 from bayes_gbs._policies.lockstep import Arrays, Response, Searches, edges_for, step
 from bayes_gbs._policies.rules import Policy
 from bayes_gbs._simulation.trials import Record, Trials, expected_ratio
@@ -66,6 +67,7 @@ class _Asked(NamedTuple):
     basis: Array
     terms: Array
     chances: Array
+    copies: Copies = NO_COPIES
     flip: tuple[Array, Array] | None = None
 
 
@@ -74,7 +76,7 @@ def can_run(start: Joint, worlds: FiniteWorlds) -> bool:
     rates, likelihood = worlds.noise.per_query, start.space.likelihood
     only_firsts = likelihood.repeatable and not start.closed
     alike = rates is None or only_firsts or np.array_equal(rates, rates[likelihood.first[likelihood.cell]])
-    return worlds.oracle is None and alike and not math.isnan(likelihood.temper)
+    return worlds.oracle is None and alike and not (math.isnan(likelihood.temper) or likelihood.has_memory)
 
 
 def chunk_size(space: Space) -> int:
@@ -229,7 +231,7 @@ def _sign_answer(problem: _OnDevice, truth: _Truth, n_rows: int, uniform: Array,
         by_sign = jnp.log(basis @ flips[said_no])
     terms = jnp.where(plus[:, None, :, None], flips[..., 1].T[:, None], flips[..., 0].T[:, None])
     yes = jnp.where(true_plus, 1 - rate, rate)
-    asked = _Asked(basis, terms, jnp.stack([yes, 1 - yes], axis=-1), (rate, wrong))
+    asked = _Asked(basis, terms, jnp.stack([yes, 1 - yes], axis=-1), flip=(rate, wrong))
     return Response(jnp.where(plus[:, None], by_sign[..., 1:], by_sign[..., :1]), None, asked)
 
 
@@ -239,13 +241,15 @@ def _outcome_answer(
     masses: Any = problem.arrays.masses
     assert truth.probability is not None
     slots = masses.slots[cell]
-    chances = jnp.einsum("tk,kta->ta", truth.basis, truth.probability[:, truth.row[:, None], slots])
+    copied, rate = masses.copies.recipe(truth.row[:, None], truth.probability.shape[1])
+    terms = (1 - rate) * truth.probability[:, copied, slots] + rate * truth.probability[:, -1, slots]
+    chances = jnp.einsum("tk,kta->ta", truth.basis, terms)
     outcome = slots[jnp.arange(len(cell)), drawn(chances, uniform)]
     by_outcome = masses.probability.transpose(2, 0, 1) ** temper
     return Response(
-        jnp.log(masses.basis @ by_outcome[outcome]),
+        jnp.log(masses.copies.spread(masses.basis @ by_outcome[outcome])),
         None if problem.closes is None else problem.closes[outcome],
-        _Asked(masses.basis, by_outcome[slots].transpose(0, 2, 3, 1), chances),
+        _Asked(masses.basis, by_outcome[slots].transpose(0, 2, 3, 1), chances, masses.copies),
     )
 
 

@@ -81,14 +81,18 @@ class _FiniteReferee:
         if self._oracle is not None:
             answer = self._oracle(name)
         elif (ratios := joint_of(self._state).odds_ratios(query, self._target)) is not None:
-            chances = likelihood.chances(query, self._row, self._noise, self._node)
+            chances = joint_of(self._state).chances(query, self._row, self._noise, self._node)
             ratio, answer = chances @ ratios, likelihood.answer_at(query, chances, uniform)
         else:
             terms = likelihood.table(query)[0]
-            chances = self._noise.at(query)[self._node] @ terms[:, self._row]
+            chances = self._noise.at(query)[self._node] @ likelihood.copies.of_rows(
+                terms, np.array(self._row)
+            )
             is_truth, basis = self._space.target_of_row == self._target, self._space.noise.at(query)
             log_weights = joint_of(self._state).log_weights
-            ratio = expected_ratio(log_weights, is_truth, basis, terms**likelihood.temper, chances)
+            ratio = expected_ratio(
+                log_weights, is_truth, basis, terms**likelihood.temper, chances, likelihood.copies
+            )
             # For signs a small number means a wrong answer, as in a batch, so that comparisons share their noise.
             flipped = self._space.is_signs and terms[0, self._row, 0]
             answer = likelihood.answer_at(query, chances, 1 - uniform if flipped else uniform)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_gbs._math.information import Array, log_sum, namespace
+from bayes_gbs._math.outsiders import Copies
 
 
 class Record(NamedTuple):
@@ -71,18 +72,18 @@ class Trials:
 
 
 def expected_ratio(
-    log_weights: Array, is_truth: Array, basis: Array, terms: Array, true_chances: Array
+    log_weights: Array, is_truth: Array, basis: Array, terms: Array, true_chances: Array, copies: Copies
 ) -> Array:
     """E[C after / C before] = Σ_a P(a) P(a | a rival) / P(a | the truth), summed over the answers a.
 
-    ``terms`` is terms by rows by answers, and ``is_truth`` marks the rows of the true target.
+    ``terms`` is terms by plain rows by answers, and ``is_truth`` marks the rows of the true target.
     """
     xp = namespace(log_weights)
 
     def chances(rows: Array) -> Array:
         own = xp.where(rows[..., None, :], log_weights, -xp.inf)
         weights = basis.swapaxes(-1, -2) @ xp.exp(own - log_sum(own, axis=(-2, -1), keepdims=True))
-        return (weights[..., None] * terms).sum(axis=(-3, -2))
+        return (copies.sources(weights)[..., None] * terms).sum(axis=(-3, -2))
 
     with np.errstate(invalid="ignore", divide="ignore"):  # NaN where C is already 0 or infinite.
         return xp.where(true_chances > 0, true_chances * chances(~is_truth) / chances(is_truth), 0).sum(

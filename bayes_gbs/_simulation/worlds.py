@@ -125,6 +125,7 @@ class FiniteWorlds:
         """Their hypotheses, and one past the last for "none of these"."""
         space = self.source.space
         owner = space.layout.hypothesis
+        rows = np.minimum(rows, space.n_inside)
         return rows if owner is None else np.append(owner, [len(space.hypotheses)])[rows]
 
     def constants(self, belief: Belief) -> dict[str, Any]:

@@ -62,11 +62,11 @@ def sample_noise(
         )
     if not answers or not joint.mass.any():
         raise ValueError("the search needs at least one answer, and answers that some hypothesis allows")
-    if (size := space.likelihood.n_rows * max(3 * len(answers), draws * chains)) > MAX_ENTRIES:
+    if (size := space.log_prior.shape[1] * max(3 * len(answers), draws * chains)) > MAX_ENTRIES:
         raise ValueError(
             f"this needs {size:,} numbers and the limit is {MAX_ENTRIES:,}; use search.marginal instead"
         )
-    terms = np.array([space.likelihood.terms(*told) for told in answers])
+    terms = space.likelihood.copies.spread(np.array([space.likelihood.terms(*told) for told in answers]))
     asked, queries = np.unique([query for query, _ in answers], return_inverse=True)
     rng, on_terminal = np.random.default_rng(seed_from(seed)), sys.stderr is not None and sys.stderr.isatty()
     with jax.enable_x64(True):
@@ -89,7 +89,9 @@ def sample_noise(
         )
         samples = jax.tree.map(np.asarray, mcmc.get_samples(group_by_chain=True))
         stats = jax.tree.map(np.asarray, mcmc.get_extra_fields(group_by_chain=True))
-    samples["hypothesis"] = drawn(np.exp(samples.pop("log_posterior")), rng.random((chains, draws)))
+    samples["hypothesis"] = drawn(
+        space.likelihood.copies.merged(np.exp(samples.pop("log_posterior"))), rng.random((chains, draws))
+    )
     samples.pop("offset", None)
     groups = {
         "log_likelihood": {"answers": samples.pop("log_predictive")},

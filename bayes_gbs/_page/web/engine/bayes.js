@@ -3,21 +3,23 @@
 import { appliesBy, Settled } from "./conditions.js";
 import { informationOf, planFrom, poolsOf } from "./information.js";
 import { entryOf, responseTo } from "./likelihood.js";
+import { Outsider } from "./outsider.js";
 import { argmax, logSumBy, softmax, sum } from "./sums.js";
 
-/** @import { Model, Plan, Search } from "./types.js" */
+/** @import { Column, Model, Plan, Search } from "./types.js" */
 
 /** @param {Model} model @param {Search} search @param {boolean[]} open */
 export function keyPosterior(model, search, open) {
-  const logRows = logWeightsOf(model, search);
+  const outsider = model.copies && new Outsider(model, model.copies);
+  const logRows = logWeightsOf(model, search, outsider);
   const logTargets = logSumBy(logRows, model.targetOf, model.targetOf[argmax(model.targetOf)] + 1);
   const candidates = softmax(logRows).subarray(0, model.hypotheses);
-  return { candidates, logTargets, ...keyPlan(model, open, logRows, logTargets) };
+  return { candidates, logTargets, ...keyPlan(model, open, logRows, logTargets, outsider) };
 }
 
 /** By the chain rule, controllers first: each answer's likelihood, given what those before it have settled.
- * @param {Model} model @param {Search} search */
-function logWeightsOf({ columns, prior, hypotheses }, { answers, out }) {
+ * @param {Model} model @param {Search} search @param {Outsider | null} outsider It is told each answer. */
+function logWeightsOf({ columns, prior, hypotheses }, { answers, out }, outsider) {
   const logRows = Float64Array.from(prior, Math.log);
   for (const row of out) logRows[row] = -Infinity;
   const settled = new Settled(columns);
@@ -30,12 +32,13 @@ function logWeightsOf({ columns, prior, hypotheses }, { answers, out }) {
     const applies = appliesBy(column, pieces);
     const foreseen = applies === false && settled.isVoid(question);
     const paid = applies ? settled.passed(question) : [];
-    for (let row = 0; row < logRows.length; row++) {
+    const byRow = logRows.map((_, row) => {
       const entry = entryOf(column, row);
-      const fitting = row === hypotheses || fits[entry] > 0;
-      if (!(foreseen && fitting)) logRows[row] += Math.log(chances[entry]);
-      if (fitting && row < hypotheses) for (const { passing } of paid) logRows[row] -= Math.log(passing?.[row] ?? 1);
-    }
+      if (row < hypotheses && !fits[entry]) return chances[entry];
+      return foreseen ? 1 : paid.reduce((chance, { passing }) => chance / (passing?.[row] ?? 1), chances[entry]);
+    });
+    for (let row = 0; row < hypotheses; row++) logRows[row] += Math.log(byRow[row]);
+    if (outsider) logRows[hypotheses] += Math.log(outsider.tell(column, byRow));
     settled.add(question, pieces);
   }
   return logRows;
@@ -44,9 +47,9 @@ function logWeightsOf({ columns, prior, hypotheses }, { answers, out }) {
 /**
  * Once the leader is sure, every question looks useless. So its odds are capped, in units of the runner-up.
  * @param {Model} model @param {boolean[]} open @param {Float64Array} logRows @param {Float64Array} logTargets
- * @returns {Plan}
+ * @param {Outsider | null} outsider @returns {Plan}
  */
-function keyPlan(model, open, logRows, logTargets) {
+function keyPlan(model, open, logRows, logTargets, outsider) {
   const { targetOf, rules } = model;
   const leader = argmax(logTargets);
   const rivals = logTargets.map((log, target) => (target === leader ? -Infinity : log));
@@ -59,9 +62,10 @@ function keyPlan(model, open, logRows, logTargets) {
       (targetOf[row] === leader ? capped * Math.exp(log - logTargets[leader]) : Math.exp(log - unit)) / (rest + capped),
   );
   const least = (rules.floor * rest) / (rest + capped);
+  const outsiderAnswers = outsider && ((/** @type {Column} */ column) => outsider.answers(column));
   // If no question tells of the target alone, as with exclusive or, one may tell of the row.
   for (const pooled of new Set([model.pooled, false])) {
-    const information = informationOf(model, open, poolsOf(model, pooled), weights);
+    const information = informationOf(model, open, poolsOf(model, pooled), weights, outsiderAnswers);
     const useful = [...information].map((own) => own > least);
     if (useful.includes(true)) return planFrom(model, information, useful);
   }

@@ -21,7 +21,8 @@ export function believe(model, search) {
     : keyPosterior(model, search, open);
   const all = softmax(logTargets);
   const targets = all.subarray(0, all.length - Number(model.outsider));
-  const best = argmax(logTargets.subarray(0, targets.length));
+  const top = logTargets[argmax(logTargets.subarray(0, targets.length))];
+  const best = logTargets.findIndex((log) => log >= top - model.rules.tie);
   const leader = logTargets[best] > -Infinity ? best : null;
   const outside = leader === null ? 1 : (all[targets.length] ?? 0);
 

@@ -1,9 +1,10 @@
 // The calibrated posterior of a forest, and its best question. It follows `_cases/posterior.py` and `_math/blending.py`.
 
-import { informationOf, planFrom, poolsOf } from "./information.js";
-import { responseTo } from "./likelihood.js";
+import { addRow, informationOf, planFrom, poolsOf } from "./information.js";
+import { responseTo, tableOf } from "./likelihood.js";
 import { logSum, logSumBy, softmax, sum, sumBy } from "./sums.js";
 
+/** @import { OutsiderAnswers } from "./information.js" */
 /** @import { Forest, Model, Numbers, Search } from "./types.js" */
 
 /** @param {Model} model @param {Forest} forest @param {Search} search @param {boolean[]} open */
@@ -30,7 +31,16 @@ export function forestPosterior(model, forest, { answers, out }, open) {
     label < tilt.length ? Math.log((weights[row] * tilt[label]) / total) : Math.min(logOdds, 30),
   );
   const trust = Math.min(forest.novelty[0], 1);
-  const information = informationOf(model, open, poolsOf(model, true), softmax(logAverage), trust);
+  // It answers like all the cases as far as that likelihood is trusted, and otherwise as the other rows do.
+  /** @type {OutsiderAnswers} */
+  const newLabelAnswers = (column, others) => {
+    const total = sum(others) || 1;
+    const chances = others.map((mass) => ((1 - trust) * mass) / total);
+    addRow(chances, tableOf(column).chances, forest.tree.length, trust);
+    return chances;
+  };
+  const outsiderAnswers = model.outsider ? newLabelAnswers : null;
+  const information = informationOf(model, open, poolsOf(model, true), softmax(logAverage), outsiderAnswers);
   const doubt = 1 - Math.max(...softmax(logTargets));
   // With no floor even a question that tells nothing is asked, since it may let the next one tell.
   const least = forest.floor ? Math.min(forest.floor, forest.doubtShare * doubt) + forest.leastVisible : -1;

@@ -5,6 +5,9 @@ import { argmax, spread, sum } from "./sums.js";
 
 /** @import { Column, Model, Numbers } from "./types.js" */
 
+/** @typedef {(column: Column, others: Float64Array) => Float64Array} OutsiderAnswers The chance of each outcome from
+ * "none of these", which has the last weight. `others` has their masses among the other rows. */
+
 /** The rows of each target but "none of these"; unless `pooled`, each row alone.
  * @param {Model} model @param {boolean} pooled */
 export function poolsOf({ targetOf, outsider }, pooled) {
@@ -22,12 +25,11 @@ export function poolsOf({ targetOf, outsider }, pooled) {
  * For each question that is `open`, the mutual information of its answer and the pool.
  * @param {Model} model @param {boolean[]} open @param {number[][]} pools
  * @param {Float64Array} weights Those of the rows, which sum to 1.
- * @param {number} trust How far "none of these" answers from its own row, and not as the others do.
+ * @param {OutsiderAnswers | null} outsiderAnswers
  */
-export function informationOf(model, open, pools, weights, trust = 1) {
-  const outsider = model.outsider ? weights.length - 1 : null;
+export function informationOf(model, open, pools, weights, outsiderAnswers) {
   return Float64Array.from(model.columns, (column, question) =>
-    open[question] ? informationIn(column, pools, weights, outsider, trust) : 0,
+    open[question] ? informationIn(column, pools, weights, outsiderAnswers) : 0,
   );
 }
 
@@ -40,8 +42,8 @@ export function planFrom({ columns }, information, useful) {
 }
 
 /** @param {Column} column @param {number[][]} pools @param {Float64Array} weights
- * @param {number | null} outsider @param {number} trust */
-function informationIn(column, pools, weights, outsider, trust) {
+ * @param {OutsiderAnswers | null} outsiderAnswers */
+function informationIn(column, pools, weights, outsiderAnswers) {
   const { width } = column;
   const { chances } = tableOf(column);
   const answers = new Float64Array(width);
@@ -66,9 +68,8 @@ function informationIn(column, pools, weights, outsider, trust) {
     remaining += alone[entry] * column.entropy[entry];
     addRow(answers, chances, entry, alone[entry]);
   }
-  if (outsider !== null) {
-    addRow(own.fill(0), answers, 0, ((1 - trust) * weights[outsider]) / (sum(answers) || 1));
-    addRow(own, chances, entryOf(column, outsider), trust * weights[outsider]);
+  if (outsiderAnswers) {
+    addRow(own.fill(0), outsiderAnswers(column, answers), 0, weights[weights.length - 1]);
     remaining += spread(own);
     addRow(answers, own, 0, 1);
   }
@@ -76,6 +77,6 @@ function informationIn(column, pools, weights, outsider, trust) {
 }
 
 /** @param {Float64Array} sums @param {Numbers} table @param {number} row @param {number} weight */
-function addRow(sums, table, row, weight) {
+export function addRow(sums, table, row, weight) {
   for (let at = 0, from = row * sums.length; at < sums.length; at++) sums[at] += weight * table[from + at];
 }

@@ -56,6 +56,7 @@
  * @property {Gate[]} gates
  * @property {Numbers | null} codes Each row's entry; null if each has its own.
  * @property {boolean} coarse Whether the outcomes are too few to tell all entries apart.
+ * @property {number | null} character A number that equal columns share, if a character can be asked again.
  * @property {number} width The number of outcomes.
  * @property {number[]} outcomeOf That of each option.
  * @property {Scale | null} scale
@@ -83,6 +84,13 @@
  */
 
 /**
+ * @typedef {object} Copies In a key, "none of these" copies a row, but redraws each character at some rate.
+ * @property {Numbers} rates
+ * @property {Numbers} weights That of each rate, and last of redrawing everything.
+ * @property {number} loose The prior of the donor that is no row.
+ */
+
+/**
  * @typedef {object} Model A row is one state of the world, and a target what the search must tell apart.
  * @property {Column[]} columns
  * @property {Numbers} prior That of each row, or for a forest of each label.
@@ -91,6 +99,7 @@
  * @property {Numbers} targetOf That of each row.
  * @property {boolean} pooled Whether the rows of a target may answer differently.
  * @property {boolean} repeatable Whether asking again gives fresh evidence.
+ * @property {Copies | null} copies
  * @property {Forest | null} forest
  * @property {{confidence: number, budget: number | null, cap: number, floor: number, tie: number}} rules
  */
