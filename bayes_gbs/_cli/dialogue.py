@@ -52,6 +52,8 @@ def opened(
     """
     with nullcontext() if args.state is None else claim(args.state):
         if args.state is None or not args.state.exists():
+            if args.state is not None:
+                note(f"{args.state} does not exist, so this starts a new search, and saves it there.")
             yield fresh
             return
         saved = storage.read(args.state)
