@@ -62,8 +62,8 @@ def run(args: argparse.Namespace) -> int:
     )
     about = about._replace(title=about.title.strip() or name[:1].upper() + name[1:].replace("_", " "))
     folders = [
-        args.pictures,
         table if table.is_dir() else table.parent,
+        args.pictures,
         args.questions and Path(args.questions).parent,
     ]
     album = Album([] if args.no_pictures else [own for own in folders if own])

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_gbs._formats.headers import is_name
 from bayes_gbs._formats.sheet import Sheet
-from bayes_gbs._keys.key import pictures_in
+from bayes_gbs._keys.key import names_a_picture, pictures_in
 from bayes_gbs._support import notation
 from bayes_gbs._support.quantities import quantity
 
@@ -25,6 +25,7 @@ _ID_HEADING = re.compile(
 _ADDRESS = re.compile(
     r"(?:https?://|www\.)\S+|\S+\.(?:jpe?g|png|gif|pdf)|[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE
 )
+_WEB_PICTURE = re.compile(r".+\.(?:jpe?g|png|gif|webp|svg|bmp|tiff?)(?:[?#]\S*)?", re.IGNORECASE)
 _CODE = re.compile(r"[A-Za-z]{1,10}[-_:. ]?\d{4,}[A-Za-z]?")
 #: Codes that a machine shows, and so the best of questions.
 _READ_OFF = re.compile(r"error|fault|status|model|display|alarm")
@@ -83,8 +84,25 @@ def likelier_names(sheet: Sheet, taken: int) -> str | None:
     return None
 
 
+def holds_pictures(sheet: Sheet, column: int) -> bool:
+    """Whether half of a column's distinct cells name picture files. Many rows may share one, or a word for none."""
+    codes = sheet.codes[:, column]
+    cells = [sheet.strings[code] for code in set(codes[codes > 0][:_SAMPLE].tolist())]
+    n_named = sum(map(names_a_picture, cells))
+    return n_named > 0 and 2 * n_named >= sum(bool(pictures_in(text)) for text in cells)
+
+
+def is_headed_as_pictures(sheet: Sheet, column: int) -> bool:
+    """The narrower test under which some searches were saved: a heading such as "photo", and only common formats."""
+    cells = [text for text in sheet.texts(column)[:_SAMPLE] if text]
+    known = [text for text in cells if not (notation.is_unknown(text) or notation.is_inapplicable(text))]
+    names = (name for text in known for name in notation.alternatives(text))
+    is_headed = _TEXT_HEADING.fullmatch(heading_words(sheet.header[column]))
+    return bool(is_headed and known) and all(map(_WEB_PICTURE.fullmatch, names))
+
+
 def annotation(sheet: Sheet, column: int) -> str | None:
-    """Whether a column holds "identifiers", "pictures" or "free text". States that all differ are nothing odd."""
+    """Whether a column holds "identifiers" or "free text". States that all differ are nothing odd."""
     codes = sheet.codes[:_SAMPLE, column]
     distinct, counts = np.unique(codes[codes > 0], return_counts=True)
     heading = heading_words(sheet.header[column])
@@ -100,8 +118,6 @@ def annotation(sheet: Sheet, column: int) -> str | None:
     }
     if not seen or (len(seen) < 3 and all(notation.yes_or_no(text) is not None for text in seen)):
         return None
-    if _TEXT_HEADING.fullmatch(heading) and all(map(pictures_in, seen)):
-        return "pictures"  # Many rows may share a placeholder.
     n = sum(seen.values())
     all_differ, mostly_differ = len(seen) == n, len(seen) > 0.7 * n
     if _TEXT_HEADING.fullmatch(heading) and (

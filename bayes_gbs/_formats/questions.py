@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from bayes_gbs._formats.identifiers import n_indexes
 from bayes_gbs._formats.sheet import Sheet
-from bayes_gbs._keys.key import Help, Order, Picture, Question, cost_of
+from bayes_gbs._keys.key import Help, Order, Question, cost_of, pictures_in
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import listing, quoted
@@ -115,7 +115,7 @@ class _Row:
             ask=self.truth("ask") is not False and not self.truth("do_not_ask"),
             conditions=tuple(condition for condition in self.conditions(numbers) if condition[0] < n_queries),
             unit=self.text("unit"),
-            help=Help(self.text("help"), tuple(map(Picture, notation.alternatives(self.text("picture"))))),
+            help=Help(self.text("help"), pictures_in(self.text("picture"), self.sheet.path.parent)),
         )
         states = tuple(notation.alternatives(self.text("states")))
         kind = notation.key(self.text("type"))

@@ -9,14 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._formats.identifiers import annotation, first_named, likelier_names, n_indexes
+from bayes_gbs._formats.identifiers import (
+    annotation,
+    first_named,
+    holds_pictures,
+    is_headed_as_pictures,
+    likelier_names,
+    n_indexes,
+)
 from bayes_gbs._formats.interpret import Interpreter
 from bayes_gbs._formats.questions import Description, read_questions
 from bayes_gbs._formats.records import MAX_CELLS, too_many_cells
 from bayes_gbs._formats.sheet import Sheet, told_apart
 from bayes_gbs._formats.weights import prior_column, weights_in
 from bayes_gbs._keys.dependencies import read_condition
-from bayes_gbs._keys.key import Character, Key, Profile
+from bayes_gbs._keys.key import Character, Help, Key, Picture, Profile, pictures_in
 from bayes_gbs._keys.problem import column_of
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
@@ -35,8 +42,9 @@ def sheet_key(
     prior: Any,
     blank: str | None,
     decimal: str | None,
+    pictures_by_heading: bool,
 ) -> Key:
-    """The options are those of `read_table`."""
+    """The options are those of `TableReading`."""
     sheet = _widened(sheet, name) if layout == "long" else sheet
     first = name is None or name is True or layout == "long"
     name_column = None if name is False else first_named(sheet) if first else sheet.find(name, "name")
@@ -54,39 +62,59 @@ def sheet_key(
     if prior is None and weighed is not None:
         notes.append('The column "prior" is read as the prior.')
     set_aside = [name_column, group_column, weighed, *ignored]
-    texts = _annotations(
-        sheet, [*set_aside, *(sheet.find(column, "keep") for column in keep)], questions, notes
+    kept = [*set_aside, *(sheet.find(column, "keep") for column in keep)]
+    rest = [] if sheet.literal else [j for j in range(len(sheet.header)) if j not in kept]
+    pictures = [] if pictures_by_heading else [j for j in rest if holds_pictures(sheet, j)]
+    shown = dict.fromkeys(pictures, "pictures") | _annotations(
+        sheet, [j for j in rest if j not in pictures], questions, pictures_by_heading
     )
-    characters, more = read_characters(sheet, set_aside, questions, blank, decimal, texts)
+    characters, more = read_characters(sheet, set_aside, questions, blank, decimal, shown)
+    if len(shown) == len(characters):
+        raise ValueError(
+            f"{sheet.path} has nothing to ask about but pictures; add a column of answers, or give the option keep"
+        )
     groups = None if group_column is None else categories(sheet.filled(group_column, "group"))
     weights = None if weighed is None else weights_in(sheet, weighed)
-    profiles = [
-        Profile(texts={sheet.header[column]: text for column, text in zip(texts, row, strict=True) if text})
-        for row in zip(*map(sheet.texts, texts), strict=True)
-    ]
-    return Key(taxa, characters, weights, groups, (*sheet.notes, *notes, *more), profiles)
+    notes = [*sheet.notes, *notes, *_not_asked(sheet, shown), *more]
+    return Key(taxa, characters, weights, groups, tuple(notes), _profiles(sheet, shown))
 
 
 def _annotations(
-    sheet: Sheet, kept: list[int | None], questions: Sheet | None, notes: list[str]
-) -> list[int]:
-    """The columns of identifiers and free text, unless the file of questions describes them or no others are left."""
-    if sheet.literal:
-        return []
-    about = read_questions(questions, sheet.header, ())[0]
-    rest = [j for j in range(len(sheet.header)) if j not in kept]
-    found = defaultdict(list)
-    for column in rest:
-        if (about[column] == Description() or not about[column].question.ask) and (
-            kind := annotation(sheet, column)
-        ):
-            found[kind].append(column)
-    columns = sorted(column for own in found.values() for column in own)
-    if len(columns) in (0, len(rest)):
-        return []
-    said = "; ".join(f"{listing([sheet.header[j] for j in own])} ({kind})" for kind, own in found.items())
-    notes.append(f"Shown but not asked: {said}. The option keep asks a column anyway.")
-    return columns
+    sheet: Sheet, columns: list[int], questions: Sheet | None, pictures_by_heading: bool
+) -> dict[int, str]:
+    """Those that hold identifiers or free text, unless the file of questions describes them or no others are left."""
+    about = read_questions(questions, sheet.header, ())[0] if columns else []
+    found = {}
+    for column in columns:
+        if about[column] != Description() and about[column].question.ask:
+            continue
+        if pictures_by_heading and is_headed_as_pictures(sheet, column):
+            found[column] = "pictures"
+        elif kind := annotation(sheet, column):
+            found[column] = kind
+    return found if len(found) < len(columns) else {}
+
+
+def _not_asked(sheet: Sheet, shown: dict[int, str]) -> list[str]:
+    """The note on the columns that are only shown, from what each of them holds."""
+    headings = defaultdict(list)
+    for column, kind in sorted(shown.items()):
+        headings[kind].append(sheet.header[column])
+    said = "; ".join(f"{listing(own)} ({kind})" for kind, own in headings.items())
+    return [f"Shown but not asked: {said}. The option keep asks a column anyway."] if shown else []
+
+
+def _profiles(sheet: Sheet, shown: dict[int, str]) -> list[Profile]:
+    columns, profiles = sorted(shown), []
+    for row in zip(*map(sheet.texts, columns), strict=True):
+        pictures, texts = list[Picture](), {}
+        for column, text in zip(columns, row, strict=True):
+            if shown[column] == "pictures":
+                pictures += pictures_in(text)
+            elif text:
+                texts[sheet.header[column]] = text
+        profiles.append(Profile(Help("", tuple(pictures)), texts))
+    return profiles
 
 
 def read_characters(

@@ -25,7 +25,7 @@ from bayes_gbs._support.text import listing, quoted
 
 LAYOUTS = ("wide", "transposed", "long")
 File = str | PathLike[str]
-_READ_LITERALLY = (
+_READ_AS_THEN = (
     "This search goes on with the table as it was read when the search began. A new search reads it better."
 )
 
@@ -89,14 +89,18 @@ def read_table(
     sheet
         The name of a workbook's sheet. By default the first that holds a table.
     keep
-        Columns to ask although they look like identifiers or free text.
+        Columns to ask although they look like identifiers, pictures or free text.
     """
     return TableReading(**locals()).problem()
 
 
 @dataclass(frozen=True)
 class TableReading:
-    """The arguments of `read_table`. ``literal`` is that of `read_sheet`."""
+    """The arguments of `read_table`.
+
+    The last two give the readings of earlier releases, for the searches that those saved. ``literal`` is that of
+    `read_sheet`. With ``pictures_by_heading``, a column of pictures under another heading may be a question.
+    """
 
     path: File
     noise: Any = 0.05
@@ -115,6 +119,7 @@ class TableReading:
     sheet: str | None = None
     keep: Iterable[str] = ()
     literal: bool = False
+    pictures_by_heading: bool = False
 
     def __post_init__(self) -> None:
         if self.layout not in LAYOUTS:
@@ -145,7 +150,7 @@ class TableReading:
         return problem if prior is None or isinstance(prior, str | PathLike) else problem.replace(prior=prior)
 
     def as_saved(self, saved: dict[str, Any], today: Problem | None = None) -> Problem:
-        """The problem that a `recipes.recipe` was made from, which may have read the same table literally.
+        """The problem that a `recipes.recipe` was made from, which may have read the same table otherwise.
 
         If there is none, it is ``today``, which this call gives now, or its error.
         """
@@ -166,10 +171,12 @@ class TableReading:
                 return today
         except ValueError as error:
             refusal = error
-        for separator in [self.separator] if self.separator else [None, *SEPARATORS]:
+        separators = [self.separator] if self.separator else [None, *SEPARATORS]
+        literal = [replace(self, literal=True, separator=separator) for separator in separators]
+        for reading in (replace(self, pictures_by_heading=True), *literal):
             with suppress(ValueError):
-                if agrees(then := replace(self, literal=True, separator=separator).problem()):
-                    then.notes += (_READ_LITERALLY,)
+                if agrees(then := reading.problem()):
+                    then.notes += (_READ_AS_THEN,)
                     return then
         if today is None:
             raise refusal or ValueError(f"{self.path} cannot be read")
@@ -198,7 +205,17 @@ class TableReading:
             sheet=self.sheet,
             headed=not isinstance(self.name, str),
         )
-        names = ("name", "layout", "group", "ignore", "keep", "prior", "blank", "decimal")
+        names = (
+            "name",
+            "layout",
+            "group",
+            "ignore",
+            "keep",
+            "prior",
+            "blank",
+            "decimal",
+            "pictures_by_heading",
+        )
         return sheet_key(sheet, read(), **{name: getattr(self, name) for name in names}), sheet
 
     def _read(self, path: File, **options: Any) -> Sheet:

@@ -19,13 +19,15 @@ from openpyxl.utils import range_boundaries
 from bayes_gbs._formats.records import MAX_CELLS, MAX_FILE_BYTES, Records, too_many_cells
 from bayes_gbs._support.notation import key
 from bayes_gbs._support.quantities import quantity
-from bayes_gbs._support.text import listing, quoted
+from bayes_gbs._support.text import counted, listing, quoted
 
 _COVER = re.compile(
     r"read ?me|about|cover(?: ?(?:page|sheet))?|title(?: ?page)?|intro(?:duction)?|"
     r"notes?|info(?:rmation)?|instructions|meta ?data|legend|contents"
 )
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s[^>]*?ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
+#: Where a workbook keeps its pictures, whether they float over cells or lie in them.
+_MEDIA = re.compile(r"xl/(?:\w+/)?media/[^/]+")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 #: Of a number format: quoted text, an escape, a currency, what only colours or pads, the digits, and anything else.
 _FORMAT_PART = re.compile(
@@ -40,6 +42,7 @@ def workbook_records(path: Path, data: bytes, name: str | None, *, literal: bool
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_FILE_BYTES // 10**6} MB")
+            n_pictures = sum(bool(_MEDIA.fullmatch(member)) for member in archive.namelist())
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         for sheet in book.worksheets:
             sheet.reset_dimensions()
@@ -51,6 +54,11 @@ def workbook_records(path: Path, data: bytes, name: str | None, *, literal: bool
         if chosen is None:
             raise ValueError(f"sheet: {path} has no sheet {quoted(name)}; it has {listing(titles, 20)}")
     records = Records(iter(()), None)
+    if n_pictures:
+        records.notes.append(
+            f"Left out {counted(n_pictures, 'picture')} inside {path.name}. To show one on a page, save it as a file "
+            "and write that file's name in a column."
+        )
     if chosen is not None:
         if name is None and (others := [sheet.title for sheet in visible if sheet is not chosen]):
             records.notes.append(

@@ -5,29 +5,51 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from bayes_gbs._support import notation
 
-_PICTURE = re.compile(r".+\.(?:jpe?g|png|gif|webp|svg|bmp|tiff?)(?:[?#]\S*)?", re.IGNORECASE)
+#: With the formats of phones and cameras, which a page cannot show but must not take for text.
+_EXTENSION = (
+    r"\.(?:jpe?g|jfif|png|gif|webp|svg|bmp|tiff?|hei[cf]|avif|jxl|jp2|psd|eps|dng|cr[23]|nef|arw|orf|raf|rw2)"
+)
+_PICTURE = re.compile(rf".+{_EXTENSION}(?:[?#]\S*)?", re.IGNORECASE)
+_FILE = re.compile(r".+\.\w{2,5}(?:[?#]\S*)?")
+_LIST_MARK = re.compile(rf"({_EXTENSION})\s*[,;\n]", re.IGNORECASE)
 
 #: The order of a character's states: as they were met, as the author listed them, on a scale, or around a circle.
 Order = Literal["met", "listed", "ordered", "circular"]
 
 
 class Picture(NamedTuple):
-    """``source`` is an address, or a path from the key's folder, as the key gives it."""
+    """``source`` is an address or a path, as the key gives it. A path starts from ``folder``, or else the key's."""
 
     source: str
     caption: str = ""
+    folder: Path | None = None
 
 
-def pictures_in(cell: str) -> list[Picture]:
-    """Those of a cell that holds nothing but names of picture files."""
-    sources = notation.alternatives(cell)
-    return [Picture(own) for own in sources] if all(map(_PICTURE.fullmatch, sources)) else []
+def pictures_in(cell: str, folder: Path | None = None) -> tuple[Picture, ...]:
+    """Those that a cell of pictures names, with bars between them or, after a file's extension, commas."""
+    sources = []
+    for part in notation.alternatives(cell):
+        listed = notation.alternatives(_LIST_MARK.sub(r"\1|", part))
+        sources += listed if all(map(_FILE.fullmatch, listed)) else [part]
+    return tuple(Picture(own, folder=folder) for own in sources if not _says_none(own))
+
+
+def names_a_picture(cell: str) -> bool:
+    """Whether any part of a cell is the name or the address of a picture file."""
+    return bool(re.search(_EXTENSION, cell, re.IGNORECASE)) and any(
+        _PICTURE.fullmatch(own.source) for own in pictures_in(cell)
+    )
+
+
+def _says_none(text: str) -> bool:
+    return notation.is_unknown(text) or notation.is_inapplicable(text) or notation.key(text) in ("no", "none")
 
 
 class Help(NamedTuple):
@@ -137,12 +159,14 @@ class Profile:
     """What is shown of a taxon and never asked: text characters by name, and comments on its entries by character.
 
     ``wordings`` has the heading of each text character that the key words otherwise than it names it.
+    ``written`` has the texts that the file gives in a notation of its own, as it gives them.
     """
 
     help: Help = Help()
     texts: dict[str, str] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
     wordings: Mapping[str, str] = field(default_factory=dict)
+    written: dict[str, str] = field(default_factory=dict)
 
 
 class About(NamedTuple):

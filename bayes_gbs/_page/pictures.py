@@ -12,8 +12,10 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 from PIL import Image, ImageOps
 
+from bayes_gbs._keys.key import Picture
 from bayes_gbs._support.notation import key
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import counted, listing
@@ -22,6 +24,8 @@ from bayes_gbs._support.text import counted, listing
 MAX_BYTES, MAX_FILE_BYTES = 15 * 10**6, 100 * 10**6
 #: The longer side of a picture, in pixels: the first of these at which all fit.
 SIDES = (1200, 900, 640, 480, 320, 200)
+#: A note names this many of the pictures that are left out. A key that came without its folder has hundreds.
+MOST_NAMED = 20
 
 _REMOTE = re.compile(r"https?://[^\s/\\]", re.IGNORECASE)
 #: A path that held only on the machine where the key was written.
@@ -30,6 +34,8 @@ _FOREIGN = re.compile(r"[/\\]|\w+:|\.\.")
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")
 #: Where a relative name is looked for. DELTA's programs look in "images".
 _FOLDERS = ("", "images")
+#: The number of that tag in a TIFF file.
+_BITS_PER_SAMPLE = 258
 
 
 class Album:
@@ -44,11 +50,12 @@ class Album:
         self._missing: dict[str, None] = {}
         self._listings: dict[Path, dict[str, Path]] = {}
 
-    def add(self, source: str) -> int | None:
+    def add(self, picture: Picture) -> int | None:
         """The picture's place among the `addresses`; None if it cannot be shown."""
         if not self._folders:
             return None
-        if (found := source if _REMOTE.match(source) else self._find(source)) is None:
+        source = picture.source
+        if (found := source if _REMOTE.match(source) else self._find(picture)) is None:
             self._missing[source] = None
             return None
         return self._places.setdefault(found, len(self._places))
@@ -71,12 +78,12 @@ class Album:
         if self._missing:
             notes.append(
                 f"Left out {counted(len(self._missing), 'picture')}, found neither in the key's folder nor at an "
-                f"http or https address: {listing(list(self._missing), 3)}. --pictures names another folder."
+                f"http or https address: {listing(list(self._missing), MOST_NAMED)}. --pictures names another folder."
             )
         if damaged := [file.name for file, address in embedded.items() if address is None]:
             notes.append(
                 "Left out what is too large, or no picture in JPEG, PNG, GIF, WebP, BMP, TIFF or SVG: "
-                f"{listing(damaged, 3)}."
+                f"{listing(damaged, MOST_NAMED)}. Save each as a JPEG or PNG."
             )
         return [embedded[own] if isinstance(own, Path) else own for own in self._places], notes
 
@@ -92,14 +99,16 @@ class Album:
                     return None
         return side, found
 
-    def _find(self, source: str) -> Path | None:
+    def _find(self, picture: Picture) -> Path | None:
         """Keys written on Windows have backslashes and any letter case.
 
-        A relative path keeps its folders, but for those that lead to a root: "1.jpg" is not "owl/1.jpg".
+        A relative path keeps its folders, but for those that lead to a root: "1.jpg" is not "owl/1.jpg". The
+        folder of the file that names it comes first.
         """
-        for name in dict.fromkeys((source, unquote(source))):
-            parts = [own for own in re.split(r"[/\\]", name) if own not in ("", ".")]
-            for root in self._folders:
+        beside = picture.folder and picture.folder.resolve()
+        for root in sorted(self._folders, key=lambda own: own != beside):
+            for name in dict.fromkeys((picture.source, unquote(picture.source))):
+                parts = [own for own in re.split(r"[/\\]", name) if own not in ("", ".")]
                 for start in range(len(parts)):
                     if start and not _FOREIGN.match(name) and key(parts[start - 1]) != key(root.name):
                         continue
@@ -140,10 +149,23 @@ def _data_address(file: Path, side: int) -> str | None:
 def _reduced(file: Path, side: int) -> bytes:
     with Image.open(file, formats=_FORMATS) as opened:
         opened.draft(None, (side, side))
+        bits = np.max(getattr(opened, "tag_v2", {}).get(_BITS_PER_SAMPLE, 8))
         picture = ImageOps.exif_transpose(opened)
-    if picture.mode.startswith("I;16"):  # Microscopes write these, and converting would clip them to white.
-        picture = picture.convert("I").point(lambda value: value / 256)
+    if picture.mode[0] in "IF" or (bits > 8 and picture.mode == "RGB"):
+        picture = _stretched(picture)
     picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     picture.thumbnail((side, side))
     picture.save(buffer := io.BytesIO(), "WEBP", quality=75, method=2)
     return buffer.getvalue()
+
+
+def _stretched(picture: Image.Image) -> Image.Image:
+    """From black at its least value to white at its greatest.
+
+    Microscopes write 16 bits or floating point, and use any part of that range: 0 to 4,095, say, or 0 to 1.
+    """
+    values = np.asarray(picture, np.float32)
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
+    shares = (values - low) / (high - low) if high > low else np.full_like(values, 0.5)
+    return Image.fromarray((255 * np.nan_to_num(shares).clip(0, 1)).round().astype(np.uint8))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,25 @@ from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.state import State
 from bayes_gbs._keys import portraits
 from bayes_gbs._keys.columns import NOT_RECORDED
-from bayes_gbs._keys.key import Help, Profile, pictures_in
+from bayes_gbs._keys.key import Help, Profile, Question, names_a_picture, pictures_in
 from bayes_gbs._keys.likelihood import Described
 from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._page.model import options_of
 from bayes_gbs._page.pictures import Album
+from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
+
+#: What ends a heading such as "hardness (Mohs)".
+_BRACKET = re.compile(r"[(\[]([^][()]{1,12})[)\]]$")
+#: In an entry in words, the last digit of a number or of a range.
+_END_OF_SPAN = re.compile(r"\d(?=$| or | and |\)| \()")
 
 
 def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
     likelihood, found = portraits.described(state), []
     for query in progress(portraits.askable(state), "writing the descriptions"):
         column, question, name = likelihood.columns[query], likelihood.questions[query], state.queries[query]
+        unit = _unit(column, question, str(name)) if isinstance(column, NumericColumn) else ""
         found.append(
             {
                 "index": query,
@@ -33,28 +41,29 @@ def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
                     {"name": own, "help": _help(question.state_help.get(own, Help()), album)}
                     for own in options_of(likelihood, query)
                 ],
-                "measure": _measure(column) if isinstance(column, NumericColumn) else None,
+                "measure": _measure(column, unit) if isinstance(column, NumericColumn) else None,
                 "comments": {
                     row: own.comments[name]
                     for row, own in enumerate(likelihood.profiles)
                     if name in own.comments
                 },
             }
-            | _expected(likelihood, query, len(state.hypotheses))
+            | _expected(likelihood, query, len(state.hypotheses), "" if question.unit else unit)
         )
     return found
 
 
 def candidates_of(state: State, album: Album) -> list[dict[str, Any]]:
-    """A spreadsheet's column of pictures is read as text, and shown here as what it names."""
+    """A text that names a picture is shown as that picture."""
     profiles, found = portraits.described(state).profiles or [Profile()] * len(state.hypotheses), []
     for name, profile in zip(state.hypotheses, profiles, strict=True):
         texts, pictures = [], list(profile.help.pictures)
         for heading, text in profile.texts.items():
-            if named := pictures_in(text):
-                pictures += named
-            else:
-                texts.append([profile.wordings.get(heading, heading), text])
+            if names_a_picture(text):
+                pictures += pictures_in(text)
+            elif not (notation.is_unknown(text) or notation.is_inapplicable(text)):
+                said = text if "://" in text else re.sub(r" *\| *", " or ", text)
+                texts.append([profile.wordings.get(heading, heading), said])
         found.append(
             {
                 "name": str(name),
@@ -90,24 +99,33 @@ _BUT = ", except where a question has a rate of its own"
 
 
 def _help(own: Help, album: Album) -> dict[str, Any]:
-    places = [(album.add(picture.source), picture.caption) for picture in own.pictures]
+    places = [(album.add(picture), picture.caption) for picture in own.pictures]
     return {
         "text": own.text,
         "pictures": [{"place": place, "caption": caption} for place, caption in places if place is not None],
     }
 
 
-def _measure(column: NumericColumn) -> dict[str, Any]:
+def _unit(column: NumericColumn, question: Question, heading: str) -> str:
+    """A wording hides its heading, whose brackets may hold a unit that the reader does not know. They go with it."""
+    bracket = _BRACKET.search(heading)
+    is_hidden = bracket and question.wording and bracket[1].casefold() not in question.wording.casefold()
+    return column.unit or (bracket[0] if bracket and is_hidden else "")
+
+
+def _measure(column: NumericColumn, unit: str) -> dict[str, Any]:
     extent = [column.low, column.high] if column.bounded and column.stated().any() else None
-    return {"unit": column.unit, "extent": extent, "signed": column.low < 0}
+    return {"unit": unit, "extent": extent, "signed": column.low < 0}
 
 
-def _expected(likelihood: Described, query: int, n: int) -> dict[str, Any]:
-    """Each distinct entry is put into words once."""
+def _expected(likelihood: Described, query: int, n: int, unit: str) -> dict[str, Any]:
+    """Each distinct entry is put into words once. ``unit`` is one that only the heading has, which those lack."""
     column = likelihood.columns[query]
     entries = (
         np.arange(n) if isinstance(likelihood, Learned) else 2 * column.codes.astype(int) + column.stated()
     )
     _, first, of_hypothesis = np.unique(entries, return_index=True, return_inverse=True)
     said = (likelihood.expected(query, row) for row in first.tolist())
+    if unit:
+        said = (_END_OF_SPAN.sub(lambda digit: f"{digit[0]} {unit}", own) for own in said)
     return {"expected": [own * (own != NOT_RECORDED) for own in said], "expectedOf": of_hypothesis}

@@ -46,8 +46,9 @@ _TAG = re.compile(
 class Draft:
     """A character, with ``states`` of None for a measurement. ``entries`` and ``texts`` are by taxon.
 
-    ``texts`` holds the values of a text character, or else comments on the entries. Each of ``conditions`` is another
-    draft, those of its states that make this one inapplicable, and the place in the file.
+    ``texts`` holds the values of a text character, or else comments on the entries; ``written`` is that of `Profile`.
+    Each of ``conditions`` is another draft, those of its states that make this one inapplicable, and the place in
+    the file.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Draft:
     conditions: list[tuple[Draft, list[int], str]] = field(default_factory=list)
     entries: dict[int, Entry] = field(default_factory=dict)
     texts: dict[int, str] = field(default_factory=dict)
+    written: dict[int, str] = field(default_factory=dict)
 
 
 def plain(text: str | None) -> str:
@@ -103,6 +105,8 @@ def built(
             if text:
                 shown = profiles[taxon].texts if draft.is_text else profiles[taxon].comments
                 shown[name] = text
+        for taxon, text in draft.written.items():
+            profiles[taxon].written[name] = text
     scored = {taxon for draft in asked for taxon, entry in draft.entries.items() if entry}
     if bare := [name for taxon, name in enumerate(names) if taxon not in scored]:
         notes.append(f"Nothing is recorded for {listing(bare)}, so no answer conflicts with them.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +19,8 @@ from bayes_gbs._support.notation import NO_SPAN, key
 from bayes_gbs._support.text import counted, listing, quoted
 
 _ORDERS: dict[str, Order] = {"text": "met", "ordinal": "ordered", "ordinalcircular": "circular"}
-_SEX = re.compile(r" ?\([mf]\)$")
+_SEX, _SEXES = re.compile(r" ?\(([mf])\)$"), {"m": "male", "f": "female"}
+_RANGE = re.compile(r"\[ *([^][]{1,100}?) *[-–] *([^][]{1,100}?) *\]")
 #: What "novalue" is called: the character could apply, and the taxon does not show it.
 _NOT_SHOWN = "not manifest"
 
@@ -44,7 +46,7 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
     values, pictures = defaultdict(list), defaultdict(list)
     for row in rows("values.csv", "Character", "CharacterState"):
         values[key(row("Character"))].append(row)
-    for row in rows("media.csv", "URI"):
+    for row in sorted(rows("media.csv", "URI"), key=_priority):
         if row("Type").startswith("image"):
             subject = tuple(key(row(heading)) for heading in ("Taxon", "Character", "State"))
             pictures[subject].append(Picture(row("URI"), plain(row("Caption"))))
@@ -74,6 +76,12 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
         notes.append(f"The title and the authors were not read: {error}.")
     names = [plain(row("Taxon")) for row in taxa]
     return replace(built(path, names, drafts, helps, list(dict.fromkeys(notes))), about=about)
+
+
+def _priority(medium: _IdentikitRow) -> float:
+    """The lowest number comes first, and a picture without one last."""
+    number = notation.number(medium("Priority").replace(",", "."))
+    return math.inf if number is None else number
 
 
 def _about(config: list[_IdentikitRow]) -> About:
@@ -134,8 +142,9 @@ def _draft(
         if (text := own(name)) and text[0] != "#" and not notation.is_unknown(text)
     }
     if key(row("Status")) != "key":
-        texts = {taxon: plain(text) for taxon, text in cells.items()}
-        return Draft(name, is_text=True, wording=plain(row("Label")), texts=texts)
+        texts = {taxon: _in_words(text, values) for taxon, text in cells.items()}
+        written = {taxon: plain(text) for taxon, text in cells.items() if plain(text) != texts[taxon]}
+        return Draft(name, is_text=True, wording=plain(row("Label")), texts=texts, written=written)
     if kind != "numeric" and kind not in _ORDERS:
         raise ValueError(
             f"{row.place}: the ValueType must be one of {listing(['numeric', *_ORDERS])}, not {quoted(kind)}"
@@ -147,7 +156,9 @@ def _draft(
         reliability=None if weight is None else min(max(weight, 0), 10),
         help=Help(plain(row("Help") or row("HelpShort")), tuple(pictures["", key(name), ""])),
     )
-    draft.texts = {taxon: text for taxon, text in cells.items() if re.search(r"\([mf]\)", text)}
+    draft.texts = {
+        taxon: _in_words(text, values) for taxon, text in cells.items() if re.search(r"\([mf]\)", text)
+    }
     split = {
         taxon: [_SEX.sub("", " ".join(own.split())) for own in text.split("|")]
         for taxon, text in cells.items()
@@ -163,6 +174,23 @@ def _draft(
         draft.order = _ORDERS[kind] if values else "met"
         _enumerate(draft, parts, values, taxa, pictures)
     return draft
+
+
+def _in_words(cell: str, values: list[_IdentikitRow]) -> str:
+    """A cell as a person would say it: "[may-dec] (f) | jan" is "May to December (female) or January"."""
+    names = {"novalue": _NOT_SHOWN} | {
+        key(own("CharacterState")): own("CharacterStateTranslation") or own("CharacterState")
+        for own in values
+    }
+
+    def said(part: str) -> str:
+        sex = _SEX.search(part)
+        bare = _SEX.sub("", part)
+        ends = _RANGE.fullmatch(bare) if key(bare) not in names else None
+        words = " to ".join(names.get(key(own), own) for own in (ends.groups() if ends else [bare]))
+        return f"{words} ({_SEXES[sex[1]]})" if sex else words
+
+    return plain(" or ".join(said(part.strip()) for part in cell.split("|") if part.strip()))
 
 
 def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_IdentikitRow]) -> None:
