@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,7 +14,7 @@ NO_BROWSER = "there is no Chromium or Chrome on the PATH; install one, or name i
 
 _ROWS = """rows => rows.map(
     row => [row.querySelector('.name').textContent, Number(row.querySelector('data')?.value ?? 0)])"""
-#: It does in one visit what would take a dozen from outside: follow a link, and read the screen and all candidates.
+#: It does in one visit what would take a dozen from outside: follow a link, and read the screen and each candidate.
 _STANDING = f"""fragment => {{
     history.replaceState(null, '', '#' + fragment);
     dispatchEvent(new PopStateEvent('popstate'));
@@ -23,10 +23,19 @@ _STANDING = f"""fragment => {{
     named('nav button', 'Candidates').click();
     const more = named('dialog .plain', 'Show all');
     if (!more.hidden) more.click();
+    const top = () => [...document.querySelectorAll('dialog')].at(-1);
+    const rowsOf = row => {{
+        if (!row.matches('.pooled')) return ({_ROWS})([row]);
+        row.click();
+        top().querySelector('.searchable > .plain:not([hidden])')?.click();
+        const members = ({_ROWS})([...top().querySelectorAll('.row')]);
+        top().remove();
+        return members;
+    }};
     return {{
         question: text('.question h2'), ending: text('.ending .eyebrow'), notice: text('.notice'),
         outside: Number(document.querySelector('.outsider data')?.value ?? 0),
-        rows: ({_ROWS})([...document.querySelectorAll('dialog .row')]),
+        rows: [...document.querySelectorAll('dialog .row')].flatMap(rowsOf),
     }};
 }}"""
 
@@ -86,11 +95,46 @@ class Tab:
 
     def press(self, *names):
         for name in names:
-            self.screen.get_by_role("button", name=name, exact=True).click()
+            button = self.screen.get_by_role("button", name=name, exact=True)
+            with self.redrawn() if name == "Undo" else nullcontext():
+                self.click(button)
+
+    def click(self, control):
+        """A test is quicker than a person. A key on either side keeps its click from being half of a double one."""
+        self.page.keyboard.press("Shift")
+        control.click()
+        self.page.keyboard.press("Shift")
+
+    @contextmanager
+    def redrawn(self):
+        """Wait for a new screen. The browser moves in its history in its own time."""
+        before = self.page.query_selector("#now")
+        yield
+        self.page.wait_for_function("before => !before.isConnected", arg=before)
+
+    def back(self):
+        with self.redrawn():
+            self.page.evaluate("history.back()")
+
+    def forward(self):
+        with self.redrawn():
+            self.page.evaluate("history.forward()")
+
+    def reload(self):
+        self.page.reload()
+        self.page.locator("#now").wait_for()
+
+    def texts(self, selector):
+        return self.screen.locator(selector).all_text_contents()
+
+    def follow(self, fragment):
+        """As when a link is put in the address bar."""
+        with self.redrawn():
+            self.page.evaluate("own => { location.hash = own; }", fragment)
 
     def pick(self, name):
         """The row of a list that has this name."""
-        self.screen.locator("button.row").filter(has=self.page.get_by_text(name, exact=True)).click()
+        self.click(self.screen.locator("button.row").filter(has=self.page.get_by_text(name, exact=True)))
 
     def turn_to(self, wording):
         self.press("Questions")

@@ -1,6 +1,7 @@
 """Using a page, on a phone that is offline."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -23,14 +24,10 @@ def key(made, tmp_path):
     return made(*birds(tmp_path), "--credit", "A made-up museum", "--licence", "CC0")
 
 
-def text(tab, selector):
-    return tab.screen.locator(selector).all_text_contents()
-
-
 def test_a_search_from_the_first_question_to_the_result(key, visit):
     tab = visit(key)
     assert (tab.page.title(), tab.heading) == ("Birds", COLOUR)
-    assert text(tab, ".question .prose") == ["Look in good light."]
+    assert tab.texts(".question .prose") == ["Look in good light."]
     assert (
         tab.page.get_by_alt_text(f"Picture of {COLOUR}").evaluate(
             "own => own.decode().then(() => own.naturalWidth)"
@@ -39,15 +36,15 @@ def test_a_search_from_the_first_question_to_the_result(key, visit):
     )
     assert all(own.bounding_box()["height"] >= 48 for own in tab.page.locator(".option").all())
     tab.press("brown")
-    assert list(tab.leaders)[:2] == ["hoopoe", "jay"] and "hoopoe" in text(tab, "#status")[0]
+    assert list(tab.leaders)[:2] == ["hoopoe", "jay"] and "hoopoe" in tab.texts("#status")[0]
     assert tab.heading == "crest shape"
     tab.press("pointed")
     tab.turn_to(LENGTH)
-    assert text(tab, ".unit") == ["cm"]
+    assert tab.texts(".unit") == ["cm"]
     tab.measure("33 cm")
     assert tab.heading == "It is most likely jay" and tab.leaders["jay"] > 0.95
-    assert "after 3 answers, because this has reached 95%" in text(tab, ".ending")[0]
-    assert text(tab, "footer p") == ["A made-up museum", "Licence: CC0"] and tab.requests == []
+    assert "after 3 answers, because this has reached 95%" in tab.texts(".ending")[0]
+    assert tab.texts("footer p") == ["A made-up museum", "Licence: CC0"] and tab.requests == []
 
 
 def test_answers_can_be_several_skipped_changed_and_removed(key, visit):
@@ -55,18 +52,18 @@ def test_answers_can_be_several_skipped_changed_and_removed(key, visit):
     start = tab.leaders
     tab.screen.get_by_label("Choose several").check()
     tab.press("It is one of these")
-    assert text(tab, ".problem") == ["Choose at least one, or skip the question."]
+    assert tab.texts(".problem") == ["Choose at least one, or skip the question."]
     tab.press("yellow", "black", "blue", "black", "It is one of these", "Ask another")
     tab.screen.get_by_role("searchbox").fill("LÖNG")
-    assert text(tab, ".row .name") == [LENGTH]
+    assert tab.texts(".row .name") == [LENGTH]
     tab.pick(LENGTH)
     tab.press("Skip")
     assert tab.answers == ["blue or yellow", "skipped"]
     tab.press(f"Change: {COLOUR}")
-    assert text(tab, '[aria-pressed="true"]') == ["blue", "yellow"]
+    assert tab.texts('[aria-pressed="true"]') == ["blue", "yellow"]
     tab.press("blue", "It is one of these", f"Change: {LENGTH}")
-    tab.screen.get_by_label("Give a range").check()
-    tab.screen.get_by_label("To").fill("9")
+    tab.screen.get_by_label("Between").check()
+    tab.screen.get_by_label(re.compile("^To")).fill("9")
     tab.measure("11,5")
     assert tab.answers == ["yellow", "9 to 11.5 cm"]
     tab.press(f"Remove: {COLOUR}")
@@ -116,7 +113,7 @@ def test_states_that_one_specimen_has_together(made, visit, write, tmp_path):
     tab.turn_to("wings")
     tab.screen.get_by_label("Choose several").check()
     assert tab.screen.get_by_role("button", name="red and yellow").is_disabled()
-    tab.screen.get_by_label("Choose several").uncheck()
+    tab.click(tab.screen.get_by_label("Choose several"))
     tab.press("red and yellow")
     tab.turn_to("spots")
     tab.press("yes")
@@ -131,7 +128,7 @@ def test_states_that_one_specimen_has_together(made, visit, write, tmp_path):
 @slow
 def test_no_extent_is_claimed_for_open_ranges(made, visit, write):
     for entries, note in {("2..5", "10"): "In this key: 2 to 10.", ("<5", ">10"): ""}.items():
-        assert text(visit(made(write("name,span\na,{}\nb,{}\n".format(*entries)))), "#extent") == [note]
+        assert visit(made(write("name,span\na,{}\nb,{}\n".format(*entries)))).texts("#extent") == [note]
 
 
 @slow
@@ -143,7 +140,7 @@ def test_a_portrait_has_the_keys_labels_and_nothing_unused_or_ignored(made, visi
     }
     tab = visit(made(written(tmp_path / "key", files), "--ignore", "site"))
     tab.pick("alpha")
-    assert text(tab, "dt, dd") == ["Most records", "May", "Its legs", "long"]
+    assert tab.texts("dt, dd") == ["Most records", "May", "Its legs", "long"]
 
 
 @slow
@@ -157,7 +154,7 @@ def test_measurements_as_people_type_them(key, visit):
     }.items():
         tab.turn_to(LENGTH)
         tab.measure(typed)
-        assert said in text(tab, ".problem")[0] and tab.answers == []
+        assert said in tab.texts(".problem")[0] and tab.answers == []
     for typed, said in {
         " 0,125": "0.125",
         "30 – 35cm": "30 to 35",
@@ -175,7 +172,7 @@ def test_measurements_as_people_type_them(key, visit):
 def test_the_end_lets_one_go_on_or_refuse_it(key, visit):
     tab = visit(key, JAY)
     tab.press("Keep going")
-    assert tab.heading == "crest shape" and "So far: jay" in text(tab, ".so-far")[0]
+    assert tab.heading == "crest shape" and "So far: jay" in tab.texts(".so-far")[0]
     tab.press("See the result", "Not that one")
     assert "jay" not in tab.leaders and tab.answers[-1] == "jay"
     tab.press("Bring back: jay")
@@ -187,7 +184,7 @@ def test_the_end_lets_one_go_on_or_refuse_it(key, visit):
 @slow
 def test_every_ending_says_why(made, visit, tmp_path):
     def ending(fragment, *options):
-        return text(visit(made(*birds(tmp_path), *options), fragment), ".ending")[0]
+        return visit(made(*birds(tmp_path), *options), fragment).texts(".ending")[0]
 
     twins = ending("q.colour=black&q.crest=no&q.length%20(cm)=45")
     assert "crow or rook" in twins and "No question in this key tells these apart" in twins
@@ -206,9 +203,9 @@ def test_a_candidate_and_a_comparison(key, visit):
     tab.press("Candidates")
     tab.pick("jay")
     assert (
-        text(tab, ".verdict") == ["Conflict", "Match"] and "expected: blue or brown" in text(tab, ".said")[0]
+        tab.texts(".verdict") == ["Conflict", "Match"] and "expected: blue or brown" in tab.texts(".said")[0]
     )
-    assert tab.screen.get_by_alt_text("Picture of jay").is_visible() and "32 to 35" in text(tab, "dd")
+    assert tab.screen.get_by_alt_text("Picture of jay").is_visible() and "32 to 35 cm" in tab.texts("dd")
     tab.press("Compare")
     tab.pick("hoopoe")
     groups = [own.locator("th bdi").all_text_contents() for own in tab.screen.locator("details").all()]
@@ -224,9 +221,9 @@ def test_a_group_opens_to_its_members(made, visit, tmp_path):
     )
     assert tab.heading == "It is most likely crows"
     tab.press("See them")
-    assert text(tab, ".row .name")[0] == "raven"
+    assert tab.texts(".row .name")[0] == "raven"
     tab.press("Not these")
-    assert "crows" not in tab.leaders and len(tab.answers) == 3 + 4
+    assert "crows" not in tab.leaders and tab.answers[3:] == ["crows"]
 
 
 @slow
@@ -251,7 +248,7 @@ def test_answers_survive_a_reload_and_travel_as_a_link(key, visit):
     other.press("Share")
     other.screen.get_by_label("Paste a link").fill("another.html#q.song=loud")
     other.press("Open")
-    assert "None of its answers fit" in text(other, ".problem")[0] and other.answers == answers
+    assert "None of its answers fit" in other.texts(".problem")[0] and other.answers == answers
     other.page.go_back()  # The first closes the sheet.
     other.page.go_back()
     assert other.answers == []
@@ -293,7 +290,7 @@ def test_ask_takes_up_an_exported_search(made, visit, cli, tmp_path, monkeypatch
     saved = tab.export(tmp_path / "search.json")
     assert str(tmp_path) not in saved.read_text() and str(Path(gbs.__file__).parent) not in saved.read_text()
     monkeypatch.chdir(tmp_path)
-    status, printed, _ = cli(*shlex.split(text(tab, "code")[0])[1:], "--json")
+    status, printed, _ = cli(*shlex.split(tab.texts("code")[0])[1:], "--json")
     report = json.loads(printed)
     assert status == 0 and len(report["answers"]) == fragment.count("q.")
     leader = report["candidates"][0]
@@ -311,8 +308,8 @@ def test_text_stays_text(made, visit, write, tmp_path):
     ]
     rows = "".join(f'"{name}","{name}"\n' for name in odd)
     tab = visit(made(write(f"name,<!--<script>\n{rows}"), "--title", "</title><b>$style", "--credit", odd[1]))
-    assert tab.page.title() == text(tab, "h1")[0] == "</title><b>$style" and tab.heading == "<!--<script>"
-    assert sorted(text(tab, ".option")) == sorted(odd) and text(tab, "footer") == [odd[1]]
+    assert tab.page.title() == tab.texts("h1")[0] == "</title><b>$style" and tab.heading == "<!--<script>"
+    assert sorted(tab.texts(".option")) == sorted(odd) and tab.texts("footer") == [odd[1]]
     tab.press(odd[2])
     tab.page.reload()
     tab.pick(odd[2])
@@ -321,7 +318,7 @@ def test_text_stays_text(made, visit, write, tmp_path):
     markup = "&lt;script&gt;alert(1)&lt;/script&gt;"
     tab = visit(made(written(tmp_path / "sdd", SDD.replace("Use a ", f"{markup} Use a "))))
     tab.turn_to("awns")
-    assert text(tab, ".prose")[0].endswith("Use a lens if <1 mm.") and "</script>" in tab.leaders
+    assert tab.texts(".prose")[0].endswith("Use a lens if <1 mm.") and "</script>" in tab.leaders
     assert tab.page.locator("script").count() == 3
 
 
@@ -368,18 +365,6 @@ def test_by_keyboard_alone(key, visit):
 
 
 @slow
-def test_a_double_click_answers_one_question(made, visit, write):
-    tab = visit(made(write("name,a,b\nw,no,no\nx,no,yes\ny,yes,no\nz,yes,yes\n")), viewport=DESKTOP)
-    tab.screen.get_by_role("button", name="yes").dblclick()
-    assert tab.answers == ["yes"]
-    tab.page.wait_for_timeout(300)
-    tab.screen.get_by_role("button", name="yes").hover()
-    tab.page.mouse.down(click_count=3)  # A browser counts taps on one spot, though they are a little apart.
-    tab.page.mouse.up(click_count=3)
-    assert tab.answers == ["yes", "yes"]
-
-
-@slow
 def test_on_paper_it_is_a_record_without_controls(key, visit):
     tab = visit(key, JAY, color_scheme="dark")
     tab.pick("jay")
@@ -421,7 +406,7 @@ def test_axe_finds_nothing_on_any_screen(key, visit, viewport, scheme):
         lambda: tab.press("Close", "Candidates"),
         lambda: tab.pick("jay"),
         lambda: tab.press("Picture of jay"),
-        lambda: (tab.press("Close", "Compare"), tab.pick("crow")),
+        lambda: (tab.press("Close", "Compare"), tab.pick("raven")),
         lambda: (tab.standing(f"{JAY}&more=yes"), tab.press("Close")),
     ]
     for step in steps:

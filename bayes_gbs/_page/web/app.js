@@ -1,9 +1,12 @@
-// The search in hand, what a person may do to it, and where it is kept.
+// The search in hand, and what a person may do to it.
 
 import { believe } from "./engine/belief.js";
 import { fragmentOf, searchIn } from "./engine/saving.js";
+import { Shelf } from "./shelf.js";
+import { Trail } from "./trail.js";
 
 /** @import { Key, Piece, Search } from "./engine/types.js" */
+/** @import { Visit } from "./trail.js" */
 
 export class App {
   /** @type {Search} */
@@ -11,26 +14,27 @@ export class App {
   /** A question that the person picked, and the place of the answer that it is to replace.
    * @type {{question: number, replaces: number | null} | null} */
   chosen = null;
+  /** The place of the answer that has just been given. @type {number | null} */
+  newest = null;
   /** The parts of a link that this key could not take. @type {string[]} */
   dropped = [];
-  /** The searches that this visit has left behind, as links end. @type {string[]} */
-  past = [];
   /** The remote pictures that have been asked for. @type {Set<number>} */
   fetched = new Set();
   /** Called after each change. */
   onchange = () => {};
 
-  /** A link comes before what this browser last held.
+  /** It opens where the browser's history stands, or at a link, or else at the search that is kept.
    * @param {Key} key @param {(string | null)[]} embedded The pictures that are in the page. */
   constructor(key, embedded) {
     this.key = key;
     this.embedded = embedded;
-    this.shelf = `bayes-gbs ${location.pathname} ${key.about.title}`;
-    const isLink = location.href.includes("#");
-    const fragment = (isLink ? location.hash.slice(1) : ifAllowed(() => localStorage.getItem(this.shelf))) ?? "";
-    ({ search: this.search, dropped: this.dropped } = searchIn(key, fragment));
+    this.shelf = new Shelf(key.about.title);
+    const { kept } = this.shelf;
+    const step = Trail.current();
+    if (location.href.includes("#")) this.trail = new Trail(step ?? this.shelf.visitTo(location.hash.slice(1)));
+    else this.trail = new Trail(step && !kept.fragment ? step : kept);
+    ({ search: this.search, dropped: this.dropped } = searchIn(key, this.trail.visit.fragment));
     this.belief = believe(key.model, this.search);
-    if (fragment) ifAllowed(() => history.replaceState(null, "", `#${fragment}`));
   }
 
   /** The question on show; null at the end. */
@@ -43,43 +47,65 @@ export class App {
     return `${location.href.split("#")[0]}#${fragmentOf(this.key, this.search)}`;
   }
 
-  /** @param {Partial<Search>} parts */
-  change(parts) {
-    this.follow(fragmentOf(this.key, { ...this.search, ...parts }));
+  /** Whether this search came from a link, while the person has another of their own. */
+  get isShared() {
+    return this.shelf.holdsAnother(this.trail.visit);
   }
 
-  /** @param {string} fragment */
+  /** @param {Partial<Search>} parts @param {number | null} newest */
+  change(parts, newest = null) {
+    this.#visit({ ...this.trail.visit, fragment: fragmentOf(this.key, { ...this.search, ...parts }) }, newest);
+  }
+
+  /** @param {string} fragment The end of a link. */
   follow(fragment) {
-    const now = fragmentOf(this.key, this.search);
-    if (fragment !== now) this.past.push(now);
-    this.#visit(fragment);
+    this.#visit(this.#linked(fragment));
+  }
+
+  returnToOwn() {
+    this.#visit(this.shelf.kept);
   }
 
   undo() {
-    this.#visit(this.past.pop() ?? "");
+    if (this.trail.undo()) this.#take();
   }
 
-  /** After the browser has moved in its history. */
-  arrive() {
-    const fragment = location.hash.slice(1);
-    if (this.past.pop() !== fragment) this.past = [];
-    this.#take(fragment);
+  /** After the browser has moved in its history. Back closes the top sheet, or else leaves a chosen question.
+   * @param {number} sheets How many are open. @returns How many of them stay open. */
+  arrive(sheets) {
+    const step = Trail.current();
+    if (!step) this.trail.adopt(this.#linked(location.hash.slice(1)));
+    const layers = step && this.trail.arrive(step, sheets + Number(this.chosen !== null));
+    if (layers === null) this.#take();
+    else if (this.chosen && !layers) this.choose(null);
+    return layers ? layers - Number(this.chosen !== null) : 0;
   }
 
-  /** Each change is a step in the browser's history, so its Back button undoes one. A step with a state is a sheet's,
-   * and the change takes its place. @param {string} fragment */
-  #visit(fragment) {
-    const step = history.state ? "replaceState" : "pushState";
-    if (fragment !== location.hash.slice(1)) ifAllowed(() => history[step](null, "", `#${fragment}`));
-    this.#take(fragment);
+  /** Called when a layer has opened over the search. @param {number} sheets How many are open. */
+  cover(sheets) {
+    this.trail.cover(sheets + Number(this.chosen !== null));
   }
 
-  /** @param {string} fragment */
-  #take(fragment) {
-    ({ search: this.search, dropped: this.dropped } = searchIn(this.key, fragment));
+  /** While nothing is kept, a link that is opened in the page carries on the search in hand. @param {string} fragment */
+  #linked(fragment) {
+    return this.shelf.kept.fragment ? this.shelf.visitTo(fragment) : { ...this.trail.visit, fragment };
+  }
+
+  /** @param {Visit} visit @param {number | null} newest */
+  #visit(visit, newest = null) {
+    const { fragment, line } = this.trail.visit;
+    if (visit.fragment !== fragment || visit.line !== line) this.trail.advance(visit);
+    this.#take(newest);
+  }
+
+  /** @param {number | null} newest */
+  #take(newest = null) {
+    const { visit } = this.trail;
+    ({ search: this.search, dropped: this.dropped } = searchIn(this.key, visit.fragment));
     this.belief = believe(this.key.model, this.search);
     this.chosen = null;
-    ifAllowed(() => localStorage.setItem(this.shelf, fragment));
+    this.newest = newest;
+    this.shelf.keep(visit);
     this.onchange();
   }
 
@@ -88,14 +114,16 @@ export class App {
     const { repeatable } = this.key.model;
     const earlier = this.search.answers.findIndex((own) => own.question === question && !(repeatable && own.pieces));
     this.chosen = question === null ? null : { question, replaces: replaces ?? (earlier < 0 ? null : earlier) };
+    this.cover(0);
     this.onchange();
   }
 
   /** @param {number} question @param {Piece[] | null} pieces */
   answer(question, pieces) {
     const answers = [...this.search.answers];
-    answers[this.chosen?.replaces ?? answers.length] = { question, pieces };
-    this.change({ answers });
+    const place = this.chosen?.replaces ?? answers.length;
+    answers[place] = { question, pieces };
+    this.change({ answers }, place);
   }
 
   /** @param {number} place */
@@ -115,15 +143,5 @@ export class App {
 
   restart() {
     this.change({ answers: [], out: [], goesOn: false });
-  }
-}
-
-/** A browser may deny a page its storage or its history, as in a mail's preview. The key works without them.
- * @template T @param {() => T} attempt */
-export function ifAllowed(attempt) {
-  try {
-    return attempt();
-  } catch (error) {
-    if (!(error instanceof DOMException)) throw error;
   }
 }

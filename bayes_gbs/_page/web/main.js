@@ -7,20 +7,21 @@ import { answersPanel } from "./screens/answers.js";
 import { candidatesPanel, leadersStrip, openCandidates, standing } from "./screens/candidates.js";
 import { button, el, fill, found } from "./screens/dom.js";
 import { endingCard } from "./screens/ending.js";
+import { notices } from "./screens/notices.js";
 import { questionCard } from "./screens/question.js";
 import { openQuestions } from "./screens/questions.js";
 import { openShare } from "./screens/share.js";
-import { backFromSheet, closeSheets } from "./screens/sheet.js";
+import { closeSheets, countSheets } from "./screens/sheet.js";
+import { ignoreSecondTaps } from "./screens/taps.js";
 
 /** @param {App} app */
 function draw(app) {
-  const { question, dropped } = app;
-  const notice = `This key cannot take part of that search, which is left out: ${dropped.join("; ")}.`;
+  const { question } = app;
   fill(
     found("main"),
     el(
       "div.lead",
-      dropped.length > 0 && el("p.notice", { role: "alert" }, notice),
+      ...notices(app),
       leadersStrip(app),
       question === null ? endingCard(app) : questionCard(app, question),
       answersPanel(app),
@@ -36,7 +37,9 @@ async function start() {
   fill(found("nav"), ...Object.entries(sheets).map(([name, open]) => button("button.tab", () => open(app), name)));
   fill(found("footer"), ...colophon(key));
   draw(app);
-  addEventListener("popstate", () => backFromSheet() || app.arrive());
+  ignoreSecondTaps();
+  addEventListener("sheetopen", () => app.cover(countSheets()));
+  addEventListener("popstate", () => closeSheets(app.arrive(countSheets())));
   app.onchange = () => {
     closeSheets();
     draw(app);

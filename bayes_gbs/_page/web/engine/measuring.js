@@ -1,13 +1,46 @@
 // A measurement as a person types it.
 
+/** @import { Span } from "./types.js" */
+
 const NUMBER = String.raw`[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?`;
 const NUMBER_OR_RANGE = new RegExp(String.raw`^(${NUMBER})(?:\s*(?:\.\.\.?|…|[-–—]|to)\s*(${NUMBER}))?$`, "i");
 /** Past this, `bayes-gbs ask` would refuse the answer. */
 const LARGEST = 1e50;
+/** The far end of a span that has none, as in `_support/quantities.py`. */
+const OPEN = 1e99;
+/** The words for each kind of limit. Without them, its number is left. */
+const LIMITS = {
+  ">=": /^(?:>=|≥|at least)| or (?:more|over)$|\+$/i,
+  "<=": /^(?:<=|≤|at most|up to)| or (?:less|fewer|under)$/i,
+  ">": /^(?:>|over|above|(?:more|greater) than)/i,
+  "<": /^(?:<|under|below|(?:less|fewer) than)/i,
+};
 
-/** From low to high, or an error that says what to type. Either decimal mark will do.
- * @param {string} typed @param {string} unit @returns {[number, number]} */
-export function spanIn(typed, unit) {
+/** The span that a text means, or an error that says what to type. As in `NumericColumn.closed`, "over 5" starts a
+ * step above 5. @param {string} typed @param {string} unit @param {number} perUnit The steps in 1. @returns {Span} */
+export function spanIn(typed, unit, perUnit) {
+  const [sign, words] = Object.entries(LIMITS).find(([, own]) => own.test(typed.trim())) ?? [];
+  const [low, high] = endsIn(words ? typed.trim().replace(words, "") : typed, unit);
+  if (!sign) return [low, high];
+  if (low !== high) throw new RangeError("A limit is one number, as in “more than 2.5”.");
+  const step = sign.endsWith("=") ? 0 : 1 / perUnit;
+  /** @type {Span} */
+  const span = sign.startsWith(">") ? [low + step, OPEN] : [-OPEN, high - step];
+  if (step) span.beyond = low;
+  return span;
+}
+
+/** The sign and the number of a span with an open end; null for any other. @param {Span} span */
+export function limitOf(span) {
+  const [low, high] = span;
+  if (-OPEN < low && high < OPEN) return null;
+  /** @type {keyof typeof LIMITS} */
+  const sign = `${high < OPEN ? "<" : ">"}${span.beyond === undefined ? "=" : ""}`;
+  return { sign, value: span.beyond ?? (high < OPEN ? high : low) };
+}
+
+/** From low to high. Either decimal mark will do. @param {string} typed @param {string} unit */
+function endsIn(typed, unit) {
   let text = typed.trim();
   if (unit && text.endsWith(unit)) text = text.slice(0, -unit.length);
   text = text

@@ -2,13 +2,15 @@
 
 import { leavesOne } from "./belief.js";
 import { togetherIn } from "./likelihood.js";
-import { spanIn } from "./measuring.js";
+import { limitOf, spanIn } from "./measuring.js";
 
-/** @import { Key, Piece, Question, Search } from "./types.js" */
+/** @import { Column, Key, Piece, Question, Search } from "./types.js" */
 
 /** @param {Question} question @param {Piece} piece */
 function spelled(question, piece) {
-  return Array.isArray(piece) ? [...new Set(piece)].join("..") : question.options[piece].name;
+  if (!Array.isArray(piece)) return question.options[piece].name;
+  const limit = limitOf(piece);
+  return limit ? limit.sign + limit.value : [...new Set(piece)].join("..");
 }
 
 /** A link goes by names, so that it still holds once the key has grown. @param {Key} key @param {Search} search */
@@ -57,19 +59,19 @@ function takes({ questions, candidates, model }, search, name, said) {
   }
   const question = questions.findIndex((own) => `q.${own.name}` === name);
   if (question < 0 || (!model.repeatable && search.answers.some((own) => own.question === question))) return false;
-  const pieces = [...new Set(said)].map((text) => pieceIn(questions[question], text));
+  const pieces = [...new Set(said)].map((text) => pieceIn(questions[question], model.columns[question], text));
   if (!pieces.every((piece) => piece !== null) || pieces.filter(Array.isArray).length > 1) return false;
   if (pieces.length > 1 && togetherIn(model.columns[question], pieces)) return false;
   search.answers.push({ question, pieces: pieces.length ? pieces : null });
   return true;
 }
 
-/** @param {Question} question @param {string} text @returns {Piece | null} */
-function pieceIn({ options, measure }, text) {
+/** @param {Question} question @param {Column} column @param {string} text @returns {Piece | null} */
+function pieceIn({ options }, { scale }, text) {
   const option = options.findIndex((own) => own.name === text);
   if (option >= 0) return option;
   try {
-    return measure && spanIn(text, "");
+    return scale && spanIn(text, "", scale.perUnit);
   } catch {
     return null;
   }

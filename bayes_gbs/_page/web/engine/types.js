@@ -2,7 +2,8 @@
 
 /** @typedef {Uint8Array | Uint16Array | Uint32Array | Float32Array | Float64Array} Numbers */
 
-/** @typedef {number | [number, number]} Piece The place of an option, or a measurement from low to high. */
+/** @typedef {[number, number] & {beyond?: number}} Span From low to high. "Over 5" starts a step `beyond` 5. */
+/** @typedef {number | Span} Piece The place of an option, or a measurement. */
 
 /**
  * @typedef {object} Answer

@@ -17,6 +17,14 @@ export function judged(key, { question, pieces }, candidate) {
   return responseTo(column, pieces).fits[entryOf(column, candidate)] ? "match" : "conflict";
 }
 
+/** Whether a measurement lies far outside all that the key records. @param {Key} key @param {Answer} answer */
+export function isFar({ model, questions }, { question, pieces }) {
+  const { scale } = model.columns[question];
+  if (!scale || !questions[question].expected.some((own) => /\d/.test(own))) return false;
+  const [least, most] = scale.vicinity;
+  return Boolean(pieces?.some((piece) => Array.isArray(piece) && (piece[1] < least || piece[0] > most)));
+}
+
 /** Whether two share no answer to a question, share some, or are alike; "unknown" if either is not recorded.
  * @param {Key} key @param {number} question @param {number[]} pair */
 export function contrasted(key, question, pair) {

@@ -1,22 +1,14 @@
 // Where the search stands: the leading candidates, and all of them.
 
 import { bar, button, el, quote } from "./dom.js";
-import { openGroup, openPortrait } from "./portrait.js";
-import { rankedRow, rankedTargets } from "./ranking.js";
-import { openSheet, searchable } from "./sheet.js";
+import { openRanked } from "./portrait.js";
+import { outsiderLeads, rankedList, rankedRow, rankedTargets } from "./ranking.js";
+import { openSheet } from "./sheet.js";
 import { chance, counted, percent } from "./words.js";
 
 /** @import { App } from "../app.js" */
-/** @import { Ranked } from "./ranking.js" */
 
 const N_LEADERS = 6;
-
-/** @param {App} app @param {Ranked} ranked */
-function targetRow(app, ranked) {
-  return rankedRow(app, ranked, (members) =>
-    members.length > 1 ? openGroup(app, ranked.name, members) : openPortrait(app, members[0]),
-  );
-}
 
 /** @param {App} app */
 function outsiderRow({ key, belief }) {
@@ -29,6 +21,7 @@ export function candidatesPanel(app) {
   const ranked = rankedTargets(app);
   const leaders = ranked.slice(0, N_LEADERS).filter((own) => own.probability > 0);
   const others = ranked.slice(leaders.length);
+  const nOthers = app.key.groups ? others.length : others.flatMap((own) => own.members).length;
   const rest = others.reduce((total, own) => total + own.probability, 0);
   return el(
     "section.panel.candidates",
@@ -36,14 +29,14 @@ export function candidatesPanel(app) {
     el("h2", { id: "leading" }, app.key.groups ? "Leading groups" : "Leading candidates"),
     el(
       "ol.rows",
-      ...leaders.map((own) => targetRow(app, own)),
+      ...leaders.map((own) => rankedRow(app, own, () => openRanked(app, own))),
       others.length > 0 &&
         el(
           "li.others",
           button(
             "button.row",
             () => openCandidates(app),
-            el("span.name", counted(others.length, "other")),
+            el("span.name", counted(nOthers, "other")),
             chance(rest),
             bar(rest),
           ),
@@ -56,8 +49,12 @@ export function candidatesPanel(app) {
 /** On a phone the panel lies below the question, so this shows each answer's effect above it. @param {App} app */
 export function leadersStrip(app) {
   const { outside } = app.belief;
-  const all = [...rankedTargets(app), { name: "none of these", probability: outside }];
-  const leaders = all.sort((a, b) => b.probability - a.probability).slice(0, 3);
+  const ranked = rankedTargets(app).slice(0, 3);
+  const ahead = ranked.filter((own) => own.probability >= outside * (1 - app.key.model.rules.tie));
+  const leaders = [...ahead, { name: "none of these", probability: outside }, ...ranked.slice(ahead.length)].slice(
+    0,
+    3,
+  );
   const cells = leaders.map(({ name, probability }) => el("span", quote(name), chance(probability), bar(probability)));
   const hasBegun = app.search.answers.some((own) => own.pieces);
   const invitation = el("span.start", `${counted(app.key.candidates.length, "candidate")}. Answer what you can see.`);
@@ -74,15 +71,14 @@ export function leadersStrip(app) {
 /** For a screen reader, after each change. @param {App} app */
 export function standing(app) {
   const [{ name, probability }] = rankedTargets(app);
-  const outside = app.key.model.outsider ? ` None of these, ${percent(app.belief.outside)}.` : "";
-  return probability > 0 ? `Leading: ${name}, ${percent(probability)}.${outside}` : "No candidate fits.";
+  if (app.belief.leader === null) return "No candidate fits.";
+  const [leader, outside] = [`${name}, ${percent(probability)}.`, `None of these, ${percent(app.belief.outside)}.`];
+  if (outsiderLeads(app)) return `Leading: ${outside} Nearest: ${leader}`;
+  return app.key.model.outsider ? `Leading: ${leader} ${outside}` : `Leading: ${leader}`;
 }
 
-/** A group is found by its members too, and a candidate by its texts, such as a common name. @param {App} app */
+/** @param {App} app */
 export function openCandidates(app) {
-  const { groups, candidates } = app.key;
-  const textOf = (/** @type {Ranked} */ { name, members }) =>
-    [name, ...members().map((own) => [candidates[own].name, ...candidates[own].texts.map(([, text]) => text)])].join();
-  const list = searchable("Find a candidate", el("ol.rows"), rankedTargets(app), textOf, (own) => targetRow(app, own));
-  openSheet(groups ? "Groups of candidates" : "Candidates", list);
+  const list = rankedList(app, "Find a candidate", rankedTargets(app), (own) => openRanked(app, own));
+  openSheet(app.key.groups ? "Groups of candidates" : "Candidates", list);
 }

@@ -16,19 +16,10 @@ export function el(kind, ...parts) {
   return element;
 }
 
-/** In milliseconds. Someone who knows the answers taps little slower than this. */
-const DOUBLE_CLICK = 220;
-let clickedAt = 0;
-
-/** The second click of a double one would land on the next screen, so it is ignored.
- * @param {string} kind @param {() => void} act @param {...(Child | Attributes)} parts */
+/** @param {string} kind @param {() => void} act @param {...(Child | Attributes)} parts */
 export function button(kind, act, ...parts) {
   const element = el(kind, { type: "button" }, ...parts);
-  element.addEventListener("click", ({ detail, timeStamp }) => {
-    if (detail > 1 && timeStamp - clickedAt < DOUBLE_CLICK) return;
-    clickedAt = timeStamp;
-    act();
-  });
+  element.addEventListener("click", () => act());
   return element;
 }
 

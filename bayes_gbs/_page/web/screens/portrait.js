@@ -5,16 +5,23 @@ import { expectedOf, judged } from "../engine/verdicts.js";
 import { chooseRival } from "./comparison.js";
 import { button, el, prose, quote } from "./dom.js";
 import { gallery, withOffer } from "./gallery.js";
-import { rankedCandidates, rankedRow } from "./ranking.js";
-import { openSheet, searchable } from "./sheet.js";
+import { rankedList, rankedSingly } from "./ranking.js";
+import { openSheet } from "./sheet.js";
 import { chance, phrase, plainly } from "./words.js";
 
 /** @import { App } from "../app.js" */
+/** @import { Ranked } from "./ranking.js" */
 
 const VERDICTS = { match: "Match", conflict: "Conflict", unknown: "Not recorded" };
 
+/** @param {App} app @param {Ranked} ranked */
+export function openRanked(app, ranked) {
+  if (ranked.members.length > 1) openGroup(app, ranked);
+  else openPortrait(app, ranked.members[0]);
+}
+
 /** @param {App} app @param {number} candidate */
-export function openPortrait(app, candidate) {
+function openPortrait(app, candidate) {
   const { key, search, belief } = app;
   const { name, help, texts } = key.candidates[candidate];
   const group = key.groups?.[key.model.targetOf[candidate]];
@@ -27,7 +34,7 @@ export function openPortrait(app, candidate) {
   });
   const entries = [...(group === undefined ? [] : [["Group", group]]), ...texts, ...recorded]
     .filter(([, text]) => text !== "n/a")
-    .map(([term, text]) => el("div", el("dt", { dir: "auto" }, term), el("dd", { dir: "auto" }, text)));
+    .map(([term, text]) => el("div", el("dt", { dir: "auto" }, term), el("dd", { dir: "auto" }, plainly(text))));
   openSheet(
     name,
     el(
@@ -48,16 +55,14 @@ export function openPortrait(app, candidate) {
   );
 }
 
-/** @param {App} app @param {string} name @param {number[]} members */
-export function openGroup(app, name, members) {
-  const ranked = rankedCandidates(app, members);
-  const draw = (/** @type {(typeof ranked)[0]} */ own) => rankedRow(app, own, ([one]) => openPortrait(app, one));
-  const list = el("ol.rows");
+/** @param {App} app @param {Ranked} ranked */
+function openGroup(app, { name, members, probability }) {
   openSheet(
     name,
-    el("p.figure", chance(ranked.reduce((total, own) => total + own.probability, 0)), " probable in all"),
+    el("p.figure", chance(probability), " probable in all"),
+    !app.key.groups && el("p", "No question in this key tells these apart."),
     el("div.actions", rulingButton(app, members, "Not these")),
-    searchable("Find a member", list, ranked, (own) => own.name, draw),
+    rankedList(app, "Find a member", rankedSingly(app, members), (own) => openRanked(app, own)),
   );
 }
 

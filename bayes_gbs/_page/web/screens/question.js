@@ -1,14 +1,16 @@
 // The question in hand, and the ways to answer it.
 
+import { settledBy } from "../engine/belief.js";
 import { togetherIn } from "../engine/likelihood.js";
-import { spanIn } from "../engine/measuring.js";
 import { undoButton } from "./answers.js";
-import { button, el, fill, form, input, prose, quote } from "./dom.js";
+import { button, el, input, prose, quote } from "./dom.js";
 import { verdictOf } from "./ending.js";
 import { gallery, image, openHelp, withOffer } from "./gallery.js";
+import { measurement } from "./measurement.js";
 import { openQuestions } from "./questions.js";
+import { whyInapplicable } from "./remarks.js";
 import { searchable } from "./sheet.js";
-import { phrase, plainly } from "./words.js";
+import { plainly } from "./words.js";
 
 /** @import { App } from "../app.js" */
 /** @import { Piece } from "../engine/types.js" */
@@ -34,6 +36,7 @@ export function questionCard(app, question) {
     measure && measurement(app, question, earlier),
     options.length > 0 && choices(app, question, earlier),
   );
+  const inapplicable = whyInapplicable(app.key, search, settledBy(app.key.model, search), question);
   const pictures = options.flatMap((own) => own.help.pictures.slice(0, 1));
   return el(
     "section.card.question",
@@ -41,12 +44,13 @@ export function questionCard(app, question) {
     search.goesOn &&
       belief.reason !== null &&
       el(
-        "p.so-far",
+        "p.aside-note.so-far",
         el("span", "So far: ", quote(verdictOf(app))),
         button("button.plain", () => app.change({ goesOn: false }), "See the result"),
       ),
     el("p.eyebrow", replaces === null ? step : `Changing answer ${replaces + 1}`),
     heading(wording),
+    inapplicable && el("p.warning", `This question does not apply, since ${inapplicable}.`),
     isLong ? el("details", el("summary", "Help with this question"), prose(help.text)) : prose(help.text),
     withOffer(app, answering, pictures),
     el(
@@ -77,6 +81,7 @@ function choices(app, question, earlier) {
     else problem.textContent = "Choose at least one, or skip the question.";
   });
   confirm.textContent = "It is one of these";
+  const confirming = el("div.confirming", problem, confirm);
   const items = options.map(({ name, help }, option) => {
     const choice = button(
       "button.option",
@@ -101,7 +106,7 @@ function choices(app, question, earlier) {
       choice.classList.toggle("picked", picked.has(option));
       choice.ariaPressed = several.checked ? `${picked.has(option)}` : null;
     });
-    confirm.hidden = !several.checked;
+    confirming.hidden = !several.checked;
     problem.textContent = "";
   }
   several.addEventListener("change", mark);
@@ -119,52 +124,6 @@ function choices(app, question, earlier) {
     isTall && toggle,
     options.length > MANY_OPTIONS ? searchable("Find an answer", list, items, textOf, (item) => item) : list,
     !isTall && toggle,
-    problem,
-    confirm,
-  );
-}
-
-/** A field of type "number" would read 2,5 as 25 in some languages, so this one takes text.
- * @param {App} app @param {number} question @param {Piece[]} earlier */
-function measurement(app, question, earlier) {
-  const own = app.key.questions[question];
-  const { unit = "", extent = null, signed = false } = own.measure ?? {};
-  const [low, high] = earlier.find((piece) => Array.isArray(piece)) ?? [];
-  // A phone's keypad for decimals has no minus sign.
-  const shared = { type: "text", inputmode: signed ? "text" : "decimal", enterkeyhint: "go" };
-  const fields = [low, low === high ? undefined : high].map((value) =>
-    input({ ...shared, value: value ?? "", "aria-describedby": "extent problem" }),
-  );
-  const ranged = input({ type: "checkbox" });
-  ranged.checked = low !== high;
-  const problem = el("p.problem", { id: "problem", role: "alert" });
-  const row = el("div.measure");
-  const shown = () => fields.slice(0, ranged.checked ? 2 : 1);
-  const labelled = (/** @type {HTMLInputElement} */ field, /** @type {number} */ side) =>
-    el("label.field", ranged.checked ? ["From", "To"][side] : "Number", el("span.unit", field, unit && quote(unit)));
-  const lay = () => fill(row, ...shown().map(labelled), el("button.primary", "Answer"));
-  ranged.addEventListener("change", lay);
-  lay();
-  function submit() {
-    const ends = [];
-    for (const field of shown()) {
-      try {
-        ends.push(...spanIn(field.value, unit));
-        field.ariaInvalid = null;
-      } catch (error) {
-        problem.textContent = /** @type {RangeError} */ (error).message;
-        field.ariaInvalid = "true";
-        return field.focus();
-      }
-    }
-    app.answer(question, [[Math.min(...ends), Math.max(...ends)]]);
-  }
-  return form(
-    "form",
-    submit,
-    row,
-    problem,
-    el("p.note", { id: "extent" }, extent && `In this key: ${phrase(own, [extent])}.`),
-    el("label.toggle", ranged, "Not sure? Give a range"),
+    confirming,
   );
 }

@@ -25,9 +25,16 @@ export function openShare(app) {
       el("p.note", "This page is a file on your device. Whoever has their own copy can paste the link into it, here:"),
     pasting(app),
     el("h3", "As a file"),
-    el("p.note", "Take it up in a terminal", ...(table ? [", in the folder that holds ", quote(table)] : []), ":"),
-    el("p", el("code", `${command} --state ${SAVED_AS}`)),
     el("a.plain", { href: `data:application/json,${contents}`, download: SAVED_AS }, "Export the search"),
+    el(
+      "p.note",
+      `Your browser saves ${SAVED_AS} in its Downloads folder. Move it to `,
+      ...(table ? ["the folder that holds ", quote(table)] : ["the folder that you work in"]),
+      ", and run this in a terminal there:",
+    ),
+    el("p", el("code", `${command} --state ${SAVED_AS}`)),
+    el("p.note", "Or leave it where it is, and give its path and the name that it got:"),
+    el("p", el("code", `${command} --state ~/Downloads/${SAVED_AS}`)),
     el("h3", "On paper"),
     button("button.plain", onPaper, "Print"),
   );

@@ -1,8 +1,9 @@
 // Numbers and answers in words.
 
+import { limitOf } from "../engine/measuring.js";
 import { el } from "./dom.js";
 
-/** @import { Piece, Question } from "../engine/types.js" */
+/** @import { Piece, Question, Span } from "../engine/types.js" */
 
 /** It never rounds doubt away. @param {number} probability */
 export function percent(probability) {
@@ -23,17 +24,32 @@ export function counted(count, singular) {
 /** @param {Question} question @param {Piece[] | null} pieces */
 export function phrase({ options, measure }, pieces) {
   const said = (/** @type {Piece} */ piece) =>
-    Array.isArray(piece) ? `${[...new Set(piece)].join(" to ")} ${measure?.unit}`.trim() : plainly(options[piece].name);
+    Array.isArray(piece) ? measured(piece, measure?.unit ?? "") : plainly(options[piece].name);
   return pieces?.map(said).join(" or ") ?? "skipped";
 }
 
-/** @param {string} name That of an option. */
-export function plainly(name) {
-  return name === "n/a" ? "does not apply" : name;
+/** @param {Span} span @param {string} unit */
+function measured(span, unit) {
+  const limit = limitOf(span);
+  const said = `${limit?.value ?? [...new Set(span)].join(" to ")} ${unit}`.trim();
+  if (!limit) return said;
+  const wordings = {
+    ">": `more than ${said}`,
+    "<": `less than ${said}`,
+    ">=": `${said} or more`,
+    "<=": `${said} or less`,
+  };
+  return wordings[limit.sign];
+}
+
+/** @param {string} text The name of an option, or an entry in words. */
+export function plainly(text) {
+  return text.replace(/(^|or |rarely )n\/a(?=$| or | ?[()])/g, "$1does not apply");
 }
 
 /** A few names, and how many more there are. @param {string[]} names */
 export function someOf(names) {
+  if (names.length === 1) return names[0]; // A formatter is slow to make, and a list may have thousands of rows.
   const shown = names.length > 4 ? [...names.slice(0, 3), `${names.length - 3} others`] : names;
   return new Intl.ListFormat("en-GB", { type: "disjunction" }).format(shown);
 }
