@@ -29,7 +29,7 @@ _WEB_PICTURE = re.compile(r".+\.(?:jpe?g|png|gif|webp|svg|bmp|tiff?)(?:[?#]\S*)?
 _CODE = re.compile(r"[A-Za-z]{1,10}[-_:. ]?\d{4,}[A-Za-z]?")
 #: Codes that a machine shows, and so the best of questions.
 _READ_OFF = re.compile(r"error|fault|status|model|display|alarm")
-_SAMPLE = 500
+_SAMPLE, _FEW = 500, 20
 
 
 def heading_words(heading: str) -> str:
@@ -85,9 +85,10 @@ def likelier_names(sheet: Sheet, taken: int) -> str | None:
 
 
 def holds_pictures(sheet: Sheet, column: int) -> bool:
-    """Whether half of a column's distinct cells name picture files. Many rows may share one, or a word for none."""
+    """Whether half of a column's first distinct cells name picture files. Many rows may share one, or say none."""
     codes = sheet.codes[:, column]
-    cells = [sheet.strings[code] for code in set(codes[codes > 0][:_SAMPLE].tolist())]
+    distinct = list(dict.fromkeys(codes[codes > 0][:_SAMPLE].tolist()))
+    cells = [sheet.strings[code] for code in distinct[:_FEW]]
     n_named = sum(map(names_a_picture, cells))
     return n_named > 0 and 2 * n_named >= sum(bool(pictures_in(text)) for text in cells)
 

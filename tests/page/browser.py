@@ -9,7 +9,7 @@ from urllib.parse import quote
 from playwright.sync_api import sync_playwright
 
 AXE = Path(__file__).with_name("node_modules") / "axe-core" / "axe.min.js"
-PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
+PHONE, DESKTOP = {"width": 360, "height": 640}, {"width": 1200, "height": 800}
 NO_BROWSER = "there is no Chromium or Chrome on the PATH; install one, or name it in BAYES_GBS_BROWSER"
 
 _ROWS = """rows => rows.map(

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.page.browser import NO_BROWSER, PHONE, Tab, chromium, executable
+from tests.page.samples import birds
 
 
 @pytest.fixture(scope="package")
@@ -22,6 +23,12 @@ def made(cli, tmp_path):
         return tmp_path / name
 
     return make
+
+
+@pytest.fixture
+def key(made, tmp_path):
+    """The page of the key of birds."""
+    return made(*birds(tmp_path), "--credit", "A made-up museum", "--licence", "CC0")
 
 
 @pytest.fixture

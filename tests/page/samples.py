@@ -18,6 +18,9 @@ colour,What colour is its back?,Look in good light.,backs.png,,
 crest shape,,,https://pictures.invalid/crests.png,crest=no,
 length (cm),How long is it?,,,,3
 """
+COLOUR, LENGTH = "What colour is its back?", "How long is it?"
+#: The end of a link with answers that identify it.
+JAY = "q.colour=blue&q.crest=yes&q.length%20(cm)=33"
 
 
 def picture(path, size=(300, 200), colour="steelblue", **options):

@@ -12,16 +12,9 @@ import bayes_gbs as gbs
 from tests.cases.tables import faults
 from tests.formats.key_files import SDD, written
 from tests.page.browser import AXE, DESKTOP, PHONE
-from tests.page.samples import birds, picture
+from tests.page.samples import COLOUR, JAY, LENGTH, birds, picture
 
 slow = pytest.mark.slow
-COLOUR, LENGTH = "What colour is its back?", "How long is it?"
-JAY = "q.colour=blue&q.crest=yes&q.length%20(cm)=33"
-
-
-@pytest.fixture
-def key(made, tmp_path):
-    return made(*birds(tmp_path), "--credit", "A made-up museum", "--licence", "CC0")
 
 
 def test_a_search_from_the_first_question_to_the_result(key, visit):
@@ -408,9 +401,14 @@ def test_axe_finds_nothing_on_any_screen(key, visit, viewport, scheme):
         lambda: tab.press("Picture of jay"),
         lambda: (tab.press("Close", "Compare"), tab.pick("raven")),
         lambda: (tab.standing(f"{JAY}&more=yes"), tab.press("Close")),
+        lambda: (tab.follow("q.crest=no"), tab.turn_to(LENGTH), tab.measure("700")),
+        lambda: (tab.press("Questions"), tab.click(tab.screen.locator("summary"))),
+        lambda: tab.pick("crest shape"),
+        lambda: (tab.follow("q.colour=black&q.crest=no&q.length%20(cm)=45"), tab.press("See them")),
     ]
     for step in steps:
         step()
         assert tab.violations() == []
+    tab.press("Close")
     tab.page.locator("h1").evaluate("own => own.style.color = '#8884'")
     assert [name for name, _ in tab.violations()] == ["color-contrast"]

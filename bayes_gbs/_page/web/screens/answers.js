@@ -34,7 +34,7 @@ function answerRows(app) {
       leader &&
       judged(key, answer, leader.likeliest) === "conflict" &&
       el(
-        "span.problem.conflict",
+        "p.problem.conflict",
         key.model.forest ? "Unusual for " : "Conflicts with ",
         quote(leader.likeliestName),
         ". Expected: ",
@@ -46,12 +46,12 @@ function answerRows(app) {
         "div",
         el("span.note", quote(own.wording)),
         el(pieces ? "span.said" : "span.said.skipped", quote(phrase(own, pieces))),
-        inapplicable && el("span.problem", `This should not apply, since ${inapplicable}.`),
-        far && el("span.problem", far),
-        conflict,
       ),
       action("Change", own.wording, () => app.choose(question, place)),
       action("Remove", own.wording, () => app.remove(place)),
+      inapplicable && el("p.problem", `This should not apply, since ${inapplicable}.`),
+      far && el("p.problem", far),
+      conflict,
     );
   });
 }

@@ -1,9 +1,7 @@
 // What a person should know before going on, above the question or the result.
 
-import { searchIn } from "../engine/saving.js";
 import { button, el } from "./dom.js";
 import { farRemark } from "./remarks.js";
-import { counted } from "./words.js";
 
 /** @import { App } from "../app.js" */
 
@@ -15,10 +13,9 @@ export function notices(app) {
 /** @param {App} app */
 function sharedNotice(app) {
   if (!app.isShared) return null;
-  const { answers } = searchIn(app.key, app.shelf.kept.fragment).search;
   return el(
     "p.aside-note.shared",
-    el("span", `This search came from a link. Your own, with ${counted(answers.length, "answer")}, is kept.`),
+    el("span", "This is a shared search. Your own is kept."),
     button("button.plain", () => app.returnToOwn(), "Back to mine"),
   );
 }

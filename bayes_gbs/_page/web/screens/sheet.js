@@ -1,6 +1,7 @@
 // What opens over the search, and the lists in it that can be searched.
 
 import { button, el, fill, found, input } from "./dom.js";
+import { counted } from "./words.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -42,13 +43,13 @@ export function closeSheets(kept = 0) {
   }
 }
 
-/** A fold for each reason why some items do not apply.
+/** A fold for each reason why some questions do not apply.
  * @template T @param {T[]} items @param {(item: T) => string | null} reasonOf @param {(items: T[]) => Child} draw */
 export function inapplicableFolds(items, reasonOf, draw) {
   const reasons = items.map(reasonOf);
   return [...new Set(reasons)].filter(Boolean).map((reason) => {
     const own = items.filter((_, place) => reasons[place] === reason);
-    const summary = `${own.length} ${own.length > 1 ? "do" : "does"} not apply, since ${reason}`;
+    const summary = `${counted(own.length, "question")} ${own.length > 1 ? "do" : "does"} not apply, since ${reason}`;
     return el("details.inapplicable", el("summary", summary), draw(own));
   });
 }
