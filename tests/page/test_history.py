@@ -71,12 +71,14 @@ def test_undo_goes_further_than_the_browser_remembers(key, visit):
     tab = visit(key, "q.crest=no")
     tab.page.evaluate(
         """async () => {
-            const press = words => [...document.querySelectorAll('button')].find(own => own.textContent === words).click();
+            const press = words =>
+                [...document.querySelectorAll('button')].find(own => own.textContent === words).click();
             for (let step = 0; step < 30; step++) ['Skip', 'Start again'].forEach(press);
             for (let step = 0; step < 60; step++) {
                 const before = document.querySelector('#now');
                 press('Undo');
-                for (let wait = 0; before.isConnected && wait < 500; wait++) await new Promise(done => setTimeout(done, 4));
+                for (let wait = 0; before.isConnected && wait < 500; wait++)
+                    await new Promise(done => setTimeout(done, 4));
             }
         }"""
     )
