@@ -16,7 +16,7 @@ from benchmarks.harness import ROOT, Figure, data, release
 BEFORE_COPIES = "336d327"
 NOISE, OUTSIDERS = 0.05, 0.05
 #: Each table is searched about this often for its own rows, and this often with the true row left out.
-INSIDE, OUTSIDE = 1000, 500
+INSIDE, OUTSIDE = 2000, 400
 TABLES = {
     "wiser": {},
     "zoo": {"ignore": ["type"]},
@@ -39,9 +39,7 @@ def specimen(problem, row, rng):
         column = likelihood.columns[index]
         outcomes = column.outcomes(2048)
         fit, miss = (own[column.codes[row]] for own in column.masses(outcomes))
-        true = values.setdefault(
-            query.removesuffix("'").removesuffix("'"), rng.choice(len(fit), p=fit / fit.sum())
-        )
+        true = values.setdefault(query.rstrip("'"), rng.choice(len(fit), p=fit / fit.sum()))
         if not column.known[column.codes[row]]:
             miss = 1.0 * (np.arange(len(fit)) != true) if column.kind != "numeric" else miss
         pieces = outcomes[rng.choice(len(miss), p=miss / miss.sum()) if rng.random() < NOISE else true]
@@ -92,13 +90,7 @@ def trial(name, repeats):
     weight = np.repeat([(1 - OUTSIDERS) / len(inside), OUTSIDERS / len(outside)], [len(inside), len(outside)])
     named, claimed, right, questions = np.array(inside + outside, float).T
     stops = [np.average(own, weights=weight * named) if named.any() else np.nan for own in (claimed, right)]
-    return [
-        named[len(inside) :].mean(),
-        *stops,
-        weight @ questions,
-        questions[: len(inside)].mean(),
-        questions[len(inside) :].mean(),
-    ]
+    return [named[len(inside) :].mean(), *stops, weight @ questions]
 
 
 def as_released(name, repeats):

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -95,7 +96,11 @@ def agreement():
     kinds = {
         "keys": ([*keys.glob("*_*"), *keys.glob("nexus/*"), *keys.glob("sdd/*")], gbs.read_table, []),
         "tables": (tables, gbs.read_table, []),
-        "files of cases": (list(data("cases").glob("*.csv")), gbs.read_cases, ["--cases"]),
+        "files of cases": (
+            list(data("cases").glob("*.csv")),
+            partial(gbs.read_cases, private=True),
+            ["--cases"],
+        ),
     }
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         for kind, (paths, read, options) in kinds.items():

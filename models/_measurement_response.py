@@ -24,6 +24,7 @@ def measurement_response(
     share: Any = None,
     inapplicable: Any = None,
     none_of_these: float = 0.0,
+    rate_weights: Any = None,
 ) -> None:
     """A right measurement is uniform over a range. A wrong one is a near miss, or anything at all.
 
@@ -40,7 +41,7 @@ def measurement_response(
         The rising bounds between the intervals in which a measurement is reported.
     answers
         The number of each answer's interval, or ``len(cuts) + 1`` for "n/a"; None to sample one.
-    prior, noise, none_of_these
+    prior, noise, none_of_these, rate_weights
         As for `table_response`.
     share
         Hypotheses by ranges: their weights, even by default.
@@ -52,9 +53,9 @@ def measurement_response(
         # How alike the rows are is judged between the ends of their own ranges, however the answers are cut.
         ends = np.unique(np.concatenate([np.ravel(low), np.ravel(high)]).astype(float))
         finest = _response(low, high, ends[np.isfinite(ends)], share, inapplicable)
-        characters, rate_weights = fitted_outsider(finest[0], finest[2])
+        rate_weights = fitted_outsider(finest[0], finest[2])[1] if rate_weights is None else rate_weights
     queries = np.zeros(1 if answers is None else len(answers), int)
-    outsider = {"strange": strange, "characters": characters, "rate_weights": rate_weights}
+    outsider = {"strange": strange, "characters": [0], "rate_weights": rate_weights}
     table_response(
         fit, miss, queries, answers, prior=prior, noise=noise, none_of_these=none_of_these, **outsider
     )

@@ -11,9 +11,9 @@ from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._support.progress import progress
 
 #: A case's copies are looked for among this many of its nearest neighbors.
-_NEIGHBORS = 40
-#: A file has copies if this share of a sample of its cases have neighbors that are set off by the clear gap. Gaps are
-#: ratios of squared distances. Among independent cases a few such gaps arise by chance.
+_NEIGHBORS = 24
+#: A file has copies if this share of a sample of its cases have neighbors that are set off by the clear gap, beyond
+#: twice the share that would by chance. Gaps are ratios of squared distances.
 _SAMPLE, _SHARE, _CLEAR_GAP = 300, 0.15, 6.0
 #: In such a file, this gap is enough.
 _GAP = 2.0
@@ -28,37 +28,57 @@ def near_copies(answers: Answers, label: np.ndarray) -> np.ndarray:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    points, n = _points(answers), len(label)
-    sample = np.sort(np.random.default_rng(0).permutation(n)[:_SAMPLE])
-    neighbors, n_near, gap = _nearest(points, label, sample)
-    beyond = neighbors[np.arange(len(sample)), n_near]
-    # With few possible answers, equal cases are to be expected, and the next ones differ in a single answer.
-    n_different = sum(column.codes[sample] != column.codes[beyond] for column in answers.columns)
-    if np.mean((gap > _CLEAR_GAP) & (beyond >= 0) & (n_different > 1)) < _SHARE:
+    n, rng, by_label = len(label), np.random.default_rng(0), np.argsort(label, kind="stable")
+    sample, rows = np.sort(rng.permutation(n)[:_SAMPLE]), [np.arange(n)] * len(answers.columns)
+    if (share := _share_set_off(answers, rows, label, sample)) < _SHARE:
         return np.arange(n)
+    # With few questions such gaps are common anyway. Answers that are shuffled within each label show how common.
+    shuffled = [np.lexsort((rng.random(n), label))[np.argsort(by_label)] for _ in rows]
+    if share < _SHARE + 2 * _share_set_off(answers, shuffled, label, sample):
+        return np.arange(n)
+    points = _points(answers, rows)
     neighbors, n_near, gap = _nearest(points, label, np.arange(n))
     case, rank = np.nonzero((np.arange(neighbors.shape[1]) < n_near[:, None]) & (gap > _GAP)[:, None])
     links = coo_array((np.ones(len(case)), (case, neighbors[case, rank])), (n, n)).tocsr()
     return connected_components(links.multiply(links.T), directed=False)[1]
 
 
-def _points(answers: Answers) -> Any:
-    """The cases in a space where two states are 1 apart, and so are two random measurements, in the mean square."""
+def _share_set_off(answers: Answers, rows: list[np.ndarray], label: np.ndarray, sample: np.ndarray) -> float:
+    """The share of a ``sample`` of cases that have neighbors before a clear gap. ``rows`` is as for `_points`."""
+    neighbors, n_near, gap = _nearest(_points(answers, rows), label, sample)
+    beyond = neighbors[np.arange(len(sample)), n_near]
+    # With few possible answers, equal cases are to be expected, and the next ones differ in a single answer.
+    n_different = sum(
+        column.codes[own[sample]] != column.codes[own[beyond]]
+        for column, own in zip(answers.columns, rows, strict=True)
+    )
+    return float(np.mean((gap > _CLEAR_GAP) & (beyond >= 0) & (n_different > 1)))
+
+
+def _points(answers: Answers, rows: list[np.ndarray]) -> Any:
+    """The cases in a space where two states are 1 apart, and so are two random measurements, in the mean square.
+
+    ``rows`` has, for each query, the row from which each case takes its answer.
+    """
     from scipy import sparse
 
     parts = []
-    for column, start, size in zip(answers.columns, answers.starts, answers.sizes, strict=True):
+    observed = answers.observed.tocsc()
+    for column, start, size, own in zip(answers.columns, answers.starts, answers.sizes, rows, strict=True):
         if isinstance(column, NumericColumn):
-            values = np.ma.masked_invalid(column.middles()[column.codes])
+            values = np.ma.masked_invalid(column.middles()[column.codes[own]])
             parts.append(sparse.csr_array(((values - values.mean()) / values.std()).filled(0)[:, None]))
         else:
-            parts.append(answers.observed[:, start : start + size])
+            parts.append(observed[:, start : start + size].tocsr()[own])
     points = sparse.hstack(parts, format="csr") / np.sqrt(2)
     return points.toarray() if np.prod(points.shape) <= _MOST_DENSE else points
 
 
 def _nearest(points: Any, label: np.ndarray, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each of ``cases``: its label's nearest, padded with -1; how many lie before the widest gap; that gap."""
+    """For each of ``cases``: its label's nearest, padded with -1; how many lie before a gap; and that gap.
+
+    It is the furthest clear one, since some of a case's copies may be exact, or else the widest.
+    """
     from sklearn.neighbors import NearestNeighbors
 
     neighbors, squares = np.full((len(cases), _NEIGHBORS + 1), -1), np.zeros((len(cases), _NEIGHBORS + 1))
@@ -72,4 +92,5 @@ def _nearest(points: Any, label: np.ndarray, cases: np.ndarray) -> tuple[np.ndar
         squares[asking, count:] = distances[:, -1:] ** 2 + 1
     squares += 1e-6
     gaps = squares[:, 2:] / squares[:, 1:-1]  # The nearest of all is the case itself.
-    return neighbors, gaps.argmax(axis=1) + 2, gaps.max(axis=1)
+    place = np.where(gaps > _CLEAR_GAP, _CLEAR_GAP + 1 + np.arange(gaps.shape[1]), gaps).argmax(axis=1)
+    return neighbors, place + 2, gaps[np.arange(len(gaps)), place]

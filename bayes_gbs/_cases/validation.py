@@ -93,9 +93,9 @@ def _held_out(
         return (steps.information < floors[0]) | (rule.posterior(steps).max(axis=1) > 0.995)
 
     def chunks() -> Iterator[tuple[Replayer, Cases]]:
-        for known, held in cases.folds(max(_FOLDS, len(cases) // (2 * _ENOUGH)), 0):
+        for known, held in cases.folds(max(_FOLDS, cases.n_subjects // (2 * _ENOUGH)), 0):
             replayer = Replayer(grow(cases.only(known), smoothing), asking)
-            for part in np.split(rng.permutation(held), [_PILOT * (count < _PILOT)]):
+            for part in np.split(_most_telling(cases, rng.permutation(held)), [_PILOT * (count < _PILOT)]):
                 yield from ((replayer, chunk) for chunk in replayer.chunks(cases.only(part)))
 
     searches, subsets, count, work = [], [], 0, 0
@@ -111,6 +111,12 @@ def _held_out(
             break
     both = Steps.joined(searches), Steps.joined(subsets)
     return *both, fitted(*both, floors)
+
+
+def _most_telling(cases: Cases, held: np.ndarray) -> np.ndarray:
+    """One of each subject's ``held`` cases, since more say little that is new; and others only to fill a small fold."""
+    firsts = np.sort(np.unique(cases.subject[held], return_index=True)[1])
+    return np.append(held[firsts], np.delete(held, firsts))[: max(len(firsts), _ENOUGH // _FOLDS)]
 
 
 def _labels_held_out(

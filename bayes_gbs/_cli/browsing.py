@@ -168,8 +168,10 @@ class Browser:
 
     def _called(self, query: Any) -> str:
         """Its wording, where its name is no shorter way to say that."""
-        wording = self.likelihood.questions[self.space.query_index(query)].wording
-        return wording if wording and wording not in query else query
+        question = self.likelihood.questions[self.space.query_index(query)]
+        if not question.wording or question.wording in query:
+            return query
+        return f"{question.wording} {question.hidden_bracket(query)}".rstrip()
 
     def _title(self, name: Any) -> str:
         member = self.space.hypotheses[self.row(name)]

@@ -15,7 +15,7 @@ from bayes_gbs._keys.likelihood import Described
 from bayes_gbs._search import Search, conflicts
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
-from bayes_gbs._support.text import listing, quoted
+from bayes_gbs._support.text import counted, listing, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 MAX_SPECIMENS, BLANKS = 100_000, ("unknown", "no")
 #: A question that is still open. None skips one.
 _OPEN = object()
-_FOUND = ("best", "probability", "none_of_these", "reason", "next_question", "conflicts")
+_MOST_NOTED = 50
+_FOUND = ("best", "probability", "none_of_these", "reason", "next_question")
 
 
 def identify(
@@ -46,9 +47,9 @@ def identify(
     ``attrs["notes"]``.
 
     The result has the leader as ``best``, with its ``probability``: tied names are joined by "or". It is "none
-    of these" where that is likelier. ``next_question`` is the best one to answer, unless the search has stopped, and
-    ``conflicts`` has the questions whose answers conflict with ``best``. ``decimal``, ``encoding``, ``separator`` and
-    ``sheet`` are as for `read_table`.
+    of these" where that is likelier. ``next_question`` is the best one to answer, unless the search has stopped.
+    A note names the answers that conflict with the best. ``decimal``, ``encoding``, ``separator`` and ``sheet``
+    are as for `read_table`.
 
     Examples
     --------
@@ -95,11 +96,20 @@ def identify(
         result = search.result
         leader = " or ".join(map(str, result.best)), result.probability
         leader = ("none of these", result.none_of_these) if is_outside(result) else leader
-        conflicting = [] if is_outside(result) else [own.query for own in conflicts(search, result.best)]
-        return *leader, result.none_of_these, result.reason, search.ask(), "; ".join(conflicting)
+        conflicting = () if is_outside(result) else [own.query for own in conflicts(search, result.best)]
+        return (*leader, result.none_of_these, result.reason, search.ask()), conflicting
 
     rows = [found(answers) for answers in progress(list(zip(*columns, strict=True)), "identifying")]
-    frame = pd.DataFrame(rows, columns=list(_FOUND), dtype=object).astype(dict.fromkeys(_FOUND[1:3], float))
+    frame = pd.DataFrame([row for row, _ in rows], columns=list(_FOUND), dtype=object)
+    frame = frame.astype(dict.fromkeys(_FOUND[1:3], float))
+    doubted = [
+        f"row {row} in {listing(own)}" for row, (_, own) in zip(specimens.rows, rows, strict=True) if own
+    ]
+    if doubted:
+        notes.append(
+            f"{counted(len(doubted), 'specimen')} may not be in the key, since answers conflict with the best: "
+            f"{'; '.join(doubted[:_MOST_NOTED])}{'; and more' * (len(doubted) > _MOST_NOTED)}."
+        )
     headings = told_apart([*_FOUND, *(specimens.header[column] for column in copied)])[len(_FOUND) :]
     for place, (heading, column) in enumerate(zip(headings, copied, strict=True)):
         frame.insert(place, heading, specimens.texts(column))

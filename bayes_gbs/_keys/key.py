@@ -19,6 +19,7 @@ _EXTENSION = (
 _PICTURE = re.compile(rf".+{_EXTENSION}(?:[?#]\S*)?", re.IGNORECASE)
 _FILE = re.compile(r".+\.\w{2,5}(?:[?#]\S*)?")
 _LIST_MARK = re.compile(rf"({_EXTENSION})\s*[,;\n]", re.IGNORECASE)
+_BRACKET = re.compile(r"[(\[]([^][()]{1,12})[)\]]$")
 
 #: The order of a character's states: as they were met, as the author listed them, on a scale, or around a circle.
 Order = Literal["met", "listed", "ordered", "circular"]
@@ -83,6 +84,12 @@ class Question:
     help: Help = Help()
     state_help: Mapping[str, Help] = field(default_factory=dict)
     is_text: bool = False
+
+    def hidden_bracket(self, heading: str) -> str:
+        """The bracket that ends the heading, such as "(Mohs)", if the wording is shown in its place and lacks it."""
+        bracket = _BRACKET.search(heading)
+        is_hidden = bracket and self.wording and bracket[1].casefold() not in self.wording.casefold()
+        return bracket[0] if bracket and is_hidden else ""
 
 
 def cost_of(reliability: float | None) -> float:

@@ -92,9 +92,16 @@ class NumericColumn(Column):
         return not (np.abs(self._spans) >= OPEN).any()
 
     def closed(self, spans: Any) -> np.ndarray:
-        """With "<5" as "4 or less", if the step is 1."""
+        """With "<5" and "<4.5" as "4 or less", if the step is 1."""
         spans = np.array(spans, float).reshape(-1, 2)
-        return np.clip(spans + np.isinf(spans[:, ::-1]) * [1, -1] / self.per_unit, -OPEN, OPEN)
+        if (is_strict := np.isinf(spans[:, ::-1])).any():
+            side = np.array([1, -1])
+            spans = np.where(
+                is_strict,
+                side * (np.floor(side * spans * self.per_unit + ON_STEP) + 1) / self.per_unit,
+                spans,
+            )
+        return np.clip(spans + 0.0, -OPEN, OPEN)  # Never -0.
 
     def _mixture(self) -> np.ndarray:
         """Each span's share of its entry. Extremes get `RARE` times the density of the range within them."""

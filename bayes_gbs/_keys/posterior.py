@@ -160,7 +160,8 @@ def _added(likelihood: KeyLikelihood, tally: _Tally, query: int, chances: np.nda
     if not likelihood.is_shared[query]:
         return tally._replace(log_weights=tally.log_weights + log(likelihood.copies.spread(chances)))
     before = tally.donors.get(character, np.ones_like(chances))
-    donors, evidence = before * by_donor(chances), by_outsider(before)
+    # Only the chances of `_given` can leave the loose donor less than nothing.
+    donors, evidence = before * np.maximum(by_donor(chances), 0), by_outsider(before)
     by_row = np.hstack([chances[:, :-1], by_outsider(donors) / np.where(evidence > 0, evidence, 1)])
     donors /= np.maximum(donors.max(axis=1, keepdims=True), np.finfo(float).tiny)
     return tally._replace(

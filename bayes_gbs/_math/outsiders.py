@@ -172,7 +172,7 @@ def by_donor(chances: Array) -> Array:
     """From the chance of an answer in each plain row, along the last axis, to that from each donor."""
     xp, prior = namespace(chances), donor_prior(chances.shape[-1] - 1)
     loose = (chances[..., -1] - chances[..., :-1] @ prior[:-1]) / prior[-1]
-    return xp.concatenate([chances[..., :-1], xp.maximum(loose, 0)[..., None]], axis=-1)
+    return xp.concatenate([chances[..., :-1], loose[..., None]], axis=-1)
 
 
 def by_outsider(likelihood: Array) -> Array:

@@ -12,7 +12,7 @@ from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.state import State
 from bayes_gbs._keys import portraits
 from bayes_gbs._keys.columns import NOT_RECORDED
-from bayes_gbs._keys.key import Help, Profile, Question, names_a_picture, pictures_in
+from bayes_gbs._keys.key import Help, Profile, names_a_picture, pictures_in
 from bayes_gbs._keys.likelihood import Described
 from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._page.model import options_of
@@ -20,8 +20,6 @@ from bayes_gbs._page.pictures import Album
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
 
-#: What ends a heading such as "hardness (Mohs)".
-_BRACKET = re.compile(r"[(\[]([^][()]{1,12})[)\]]$")
 #: In an entry in words, the last digit of a number or of a range.
 _END_OF_SPAN = re.compile(r"\d(?=$| or | and |\)| \()")
 
@@ -30,7 +28,9 @@ def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
     likelihood, found = portraits.described(state), []
     for query in progress(portraits.askable(state), "writing the descriptions"):
         column, question, name = likelihood.columns[query], likelihood.questions[query], state.queries[query]
-        unit = _unit(column, question, str(name)) if isinstance(column, NumericColumn) else ""
+        unit = (
+            (column.unit or question.hidden_bracket(str(name))) if isinstance(column, NumericColumn) else ""
+        )
         found.append(
             {
                 "index": query,
@@ -104,13 +104,6 @@ def _help(own: Help, album: Album) -> dict[str, Any]:
         "text": own.text,
         "pictures": [{"place": place, "caption": caption} for place, caption in places if place is not None],
     }
-
-
-def _unit(column: NumericColumn, question: Question, heading: str) -> str:
-    """A wording hides its heading, whose brackets may hold a unit that the reader does not know. They go with it."""
-    bracket = _BRACKET.search(heading)
-    is_hidden = bracket and question.wording and bracket[1].casefold() not in question.wording.casefold()
-    return column.unit or (bracket[0] if bracket and is_hidden else "")
 
 
 def _measure(column: NumericColumn, unit: str) -> dict[str, Any]:

@@ -37,3 +37,26 @@ def searched(problem, frame, **options):
         (gbs.Search(problem, seed=0, **options).run(row.get), str(row.iloc[0])) for _, row in frame.iterrows()
     ]
     return np.mean([(own.best == (label,), own.probability, own.n_queries) for own, label in results], axis=0)
+
+
+def patients(n, seed=0):
+    """Invented people, of whom an eighth have the rarest of three diagnoses. Their signs tell it only in part."""
+    rng = np.random.default_rng(seed)
+    label = rng.choice(3, n, p=[0.5, 0.375, 0.125])
+    columns = {
+        "diagnosis": np.array(["flu", "gout", "mumps"])[label],
+        "age": rng.integers(18, 80, n),
+        "weight": (70 + 5 * label + 12 * rng.normal(size=n)).round(),
+        "sex": rng.choice(["F", "M"], n),
+        "town": rng.choice(["Ely", "Deal", "Ashby", "Corby"], n),
+        "job": rng.choice(["nurse", "clerk", "driver"], n),
+    }
+    for own, sign in enumerate(["fever", "sore toe", "swelling"]):
+        columns[sign] = np.where(rng.random(n) < np.where(label == own, 0.7, 0.2), "yes", "no")
+    return pd.DataFrame(columns)
+
+
+def visits(frame, count, seed=0):
+    """Each patient several times, at a weight that moves a little. The index is the patient."""
+    frame = pd.concat([frame] * count)
+    return frame.assign(weight=frame["weight"] + np.random.default_rng(seed).integers(-1, 2, len(frame)))

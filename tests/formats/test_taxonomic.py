@@ -336,6 +336,9 @@ def test_each_taxon_ends_on_itself_or_on_one_that_its_answers_fit_as_well(shared
         search = gbs.Search(problem, seed=0)
         result = search.run(lambda query, row=row: columns[query].text(row))
         assert "conflict" not in set(search.explain(taxon)["verdict"])
+        if taxon == "toto":  # It has no entries.
+            assert search.posterior[taxon] == 0
+            continue
         assert taxon in result.best or (
             result.reason == "exhausted" and search.posterior[taxon] > 0.9 * search.posterior.max()
         )

@@ -40,6 +40,7 @@ def test_measurements_equal_their_program(write):
         "none_of_these": 0.2,
         "share": share,
         "inapplicable": np.eye(7)[5],
+        "rate_weights": space_of(problem).likelihood.rate_weights,  # The table has another column.
     }
     cuts = [-10.5, 5.5, 6.5, 30.5]
     for place, answer in enumerate(["<-10", "-10..5", 6, "7..30", ">30", "n/a"]):

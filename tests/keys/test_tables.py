@@ -244,10 +244,13 @@ def test_information_by_brute_force_and_column_by_column(write, monkeypatch, gro
     small = state()
     problem, weights = small.problem, joint_of(small).mass[0]
     target = np.arange(6) if group is None else np.array([0, 1, 0, 1, 2, 3])
+    target = np.pad(target, (0, 20), "edge")
     for query, found in enumerate(small.information):
         chances = np.tensordot(
             space_of(problem).noise.basis[0], space_of(problem).likelihood.table(query)[0], 1
         )
+        copies = [(1 - rate) * chances[:-1] + rate * chances[-1] for rate in (0.05, 0.15, 0.3, 0.6)]
+        chances = np.vstack([chances, *copies])
         joint = np.eye(target.max() + 1)[target].T @ (weights[:, None] * chances)
         assert found == pytest.approx(entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint.ravel()))
     monkeypatch.setattr(cells, "_WRITTEN_OUT_UP_TO", 0)

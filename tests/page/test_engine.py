@@ -38,12 +38,16 @@ def test_a_key_too_large_to_write_out(made, visit, tmp_path):
     assert_agrees(gaps(visit(made(path)), gbs.read_table(path), 2, 8))
 
 
-@pytest.mark.parametrize("options", [{}, pytest.param({"none_of_these": 0}, marks=slow)])
-def test_learned_cases(made, visit, write, options):
+@pytest.mark.parametrize(
+    ("options", "private"),
+    [({}, True), pytest.param({}, False, marks=slow), pytest.param({"none_of_these": 0}, True, marks=slow)],
+)
+def test_learned_cases(made, visit, write, options, private):
     path = write(faults().to_csv(index=False))
     questions = write("query,cost,inapplicable_if\nheat,2,\nhums,,light=amber\n", "questions.csv")
     options = options | {"questions": questions}
-    assert_agrees(gaps(visit(made(path, "--cases", *flags(options))), gbs.read_cases(path, **options), 6, 4))
+    problem, more = gbs.read_cases(path, private=private, **options), [] if private else ["--reveal-cases"]
+    assert_agrees(gaps(visit(made(path, "--cases", *more, *flags(options))), problem, 6, 4))
 
 
 @slow
@@ -60,8 +64,21 @@ def test_learned_cases(made, visit, write, options):
 def test_real_data(made, visit, shared, name):
     path, are_cases = shared / "data" / name, name.startswith("cases")
     page = made(path, *["--cases"] * are_cases)
-    assert_agrees(gaps(visit(page), (gbs.read_cases if are_cases else gbs.read_table)(path), 3, 8))
+    problem = gbs.read_cases(path, private=True) if are_cases else gbs.read_table(path)
+    assert_agrees(gaps(visit(page), problem, 3, 8))
     assert page.stat().st_size < 10**6
+
+
+@pytest.mark.parametrize("options", [{}, pytest.param({"repeat": True, "noise": 0}, marks=slow)])
+def test_equal_columns_and_a_row_with_no_entries(made, visit, write, options):
+    rows = [
+        "p,yes,no,red,red,1..2",
+        "q,no,yes,red,red,2..5",
+        "r,yes,no,blue,blue,7",
+        "s,no,yes,green,green,?",
+    ]
+    path = write("\n".join(["name,hot,cold,tint,hue,size", *rows, "t,?,?,?,?,?"]))
+    assert_agrees(gaps(visit(made(path, *flags(options))), gbs.read_table(path, **options), 4, 6))
 
 
 @slow

@@ -1,7 +1,7 @@
 // What a question's answer is expected to tell, in nats.
 
 import { entryOf, tableOf } from "./likelihood.js";
-import { argmax, spread, sum } from "./sums.js";
+import { argmax, spread } from "./sums.js";
 
 /** @import { Column, Model, Numbers } from "./types.js" */
 

@@ -8,6 +8,8 @@ const NUMBER_OR_RANGE = new RegExp(String.raw`^(${NUMBER})(?:\s*(?:\.\.\.?|…|[
 const LARGEST = 1e50;
 /** The far end of a span that has none, as in `_support/quantities.py`. */
 const OPEN = 1e99;
+/** A number this close to a whole step is on it, as in `_keys/measurements.py`. */
+const ON_STEP = 1e-3;
 /** The words for each kind of limit. Without them, its number is left. */
 const LIMITS = {
   ">=": /^(?:>=|≥|at least)| or (?:more|over)$|\+$/i,
@@ -16,17 +18,19 @@ const LIMITS = {
   "<": /^(?:<|under|below|(?:less|fewer) than)/i,
 };
 
-/** The span that a text means, or an error that says what to type. As in `NumericColumn.closed`, "over 5" starts a
- * step above 5. @param {string} typed @param {string} unit @param {number} perUnit The steps in 1. @returns {Span} */
+/** The span that a text means, or an error that says what to type. As in `NumericColumn.closed`, "over 5" starts at
+ * the next step. @param {string} typed @param {string} unit @param {number} perUnit The steps in 1. @returns {Span} */
 export function spanIn(typed, unit, perUnit) {
   const [sign, words] = Object.entries(LIMITS).find(([, own]) => own.test(typed.trim())) ?? [];
   const [low, high] = endsIn(words ? typed.trim().replace(words, "") : typed, unit);
   if (!sign) return [low, high];
   if (low !== high) throw new RangeError("A limit is one number, as in “more than 2.5”.");
-  const step = sign.endsWith("=") ? 0 : 1 / perUnit;
+  const isStrict = !sign.endsWith("=");
+  const side = sign.startsWith(">") ? 1 : -1;
+  const end = isStrict ? (side * (Math.floor(side * low * perUnit + ON_STEP) + 1)) / perUnit : low;
   /** @type {Span} */
-  const span = sign.startsWith(">") ? [low + step, OPEN] : [-OPEN, high - step];
-  if (step) span.beyond = low;
+  const span = side > 0 ? [end, OPEN] : [-OPEN, end];
+  if (isStrict) span.beyond = low;
   return span;
 }
 

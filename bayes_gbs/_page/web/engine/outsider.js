@@ -38,7 +38,7 @@ export class Outsider {
           (weight * ((1 - rate) * after[row] + rate * freshAfter)) / ((1 - rate) * before[row] + rate * freshBefore),
       );
     });
-    const chance = sum(this.copies.map(sum));
+    const chance = sum(Float64Array.from(this.copies, sum));
     if (!(chance > 0)) return 0;
     this.copies = this.copies.map((copies) => copies.map((weight) => weight / chance));
     this.#usual = null;
