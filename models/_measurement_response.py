@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
-from bayes_gbs._math.priors import NEAR_MISS, WRONGLY_INAPPLICABLE, near_miss_scale
+from bayes_gbs._math.priors import NEAR_MISS, SHIFTED, WRONGLY_INAPPLICABLE, near_miss_scale
 from bayes_gbs.models._table_response import fitted_outsider, table_response
 
 
@@ -24,6 +24,7 @@ def measurement_response(
     share: Any = None,
     inapplicable: Any = None,
     none_of_these: float = 0.0,
+    shift: float = SHIFTED,
     rate_weights: Any = None,
 ) -> None:
     """A right measurement is uniform over a range. A wrong one is a near miss, or anything at all.
@@ -41,8 +42,8 @@ def measurement_response(
         The rising bounds between the intervals in which a measurement is reported.
     answers
         The number of each answer's interval, or ``len(cuts) + 1`` for "n/a"; None to sample one.
-    prior, noise, none_of_these, rate_weights
-        As for `table_response`.
+    prior, noise, none_of_these, shift, rate_weights
+        As for `table_response`. For a column of counts, `read_table` takes the shift to be 0.
     share
         Hypotheses by ranges: their weights, even by default.
     inapplicable
@@ -53,9 +54,9 @@ def measurement_response(
         # How alike the rows are is judged between the ends of their own ranges, however the answers are cut.
         ends = np.unique(np.concatenate([np.ravel(low), np.ravel(high)]).astype(float))
         finest = _response(low, high, ends[np.isfinite(ends)], share, inapplicable)
-        rate_weights = fitted_outsider(finest[0], finest[2])[1] if rate_weights is None else rate_weights
+        rate_weights = fitted_outsider(*finest, shift)[1] if rate_weights is None else rate_weights
     queries = np.zeros(1 if answers is None else len(answers), int)
-    outsider = {"strange": strange, "characters": [0], "rate_weights": rate_weights}
+    outsider = {"strange": strange, "shift": shift, "characters": [0], "rate_weights": rate_weights}
     table_response(
         fit, miss, queries, answers, prior=prior, noise=noise, none_of_these=none_of_these, **outsider
     )

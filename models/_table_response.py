@@ -29,6 +29,7 @@ def table_response(
     negative: Any = 0.5,
     none_of_these: float = 0.0,
     strange: Any = None,
+    shift: Any = 0.0,
     rate_weights: Any = None,
     characters: Any = None,
 ) -> None:
@@ -54,6 +55,8 @@ def table_response(
         The prior probability of the last hypothesis.
     strange
         Queries by answers. By default even over each query's answers.
+    shift
+        For each column, how often an entry that "none of these" takes from a row is that row's ``miss`` instead.
     rate_weights
         The probabilities of the five rates. By default they are fitted to each row, as an outsider to the others.
     characters
@@ -77,13 +80,14 @@ def table_response(
                 possible / possible.sum(axis=1, keepdims=True) if strange is None else jnp.asarray(strange)
             )
         if rate_weights is None or characters is None:
-            found = fitted_outsider(fit, strange)
+            found = fitted_outsider(fit, miss, strange, shift)
             characters, rate_weights = (
                 found[0] if characters is None else characters,
                 found[1] if rate_weights is None else rate_weights,
             )
-        fresh = (1 - STRANGENESS) * entries.mean(axis=0) + STRANGENESS * strange
-        donors = outsiders.by_donor(jnp.concatenate([entries, fresh[None]])[:, queries].transpose(1, 2, 0))
+        relatives = entries + jnp.asarray(shift)[..., None] * (jnp.asarray(miss) - entries)
+        fresh = (1 - STRANGENESS) * relatives.mean(axis=0) + STRANGENESS * strange
+        donors = outsiders.by_donor(jnp.concatenate([relatives, fresh[None]])[:, queries].transpose(1, 2, 0))
         shares = outsiders.shares(jnp.asarray(rate_weights), len(entries))
         asked = jnp.asarray(characters)[queries]
         is_same = asked[:, None] == asked
@@ -97,13 +101,14 @@ def table_response(
     )
 
 
-def fitted_outsider(fit: Any, strange: Any) -> tuple[np.ndarray, np.ndarray]:
+def fitted_outsider(fit: Any, miss: Any, strange: Any, shift: Any) -> tuple[np.ndarray, np.ndarray]:
     """The default ``characters`` and ``rate_weights`` of `table_response`."""
     fit, strange, columns = np.asarray(fit, float), np.asarray(strange, float), {}
+    relatives = fit + np.asarray(shift)[..., None] * (np.asarray(miss) - fit)
     for query in range(fit.shape[1]):
         first, codes = distinct(fit[:, query])
         if len(first) > 1:
-            own = outsiders.Entries(codes, fit[first, query], strange[query])
+            own = outsiders.Entries(codes, fit[first, query], relatives[first, query], strange[query])
             columns[query] = own.signature(), own
     return outsiders.fitted(columns, *fit.shape[:2])
 

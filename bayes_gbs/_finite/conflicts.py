@@ -46,8 +46,11 @@ def replicate(posterior: Joint, answers: Sequence[Told], draws: int, rng: np.ran
     plain = np.minimum(row, likelihood.n_rows - 1)  # Nothing conflicts with any outsider.
     observed, fresh, (real_conflicts, fresh_conflicts) = [], [], np.zeros((2, draws), int)
     for query, answer in answers:
-        (terms, fits), values = likelihood.table(query), coded(likelihood.answers(query))
-        chances = np.einsum("dk,kda->da", space.noise.at(query)[node], likelihood.copies.of_rows(terms, row))
+        fits, values = likelihood.table(query)[1], coded(likelihood.answers(query))
+        of_draws = likelihood.copies.of_rows(
+            *likelihood.with_relatives(query), row[:, None], np.arange(len(values))
+        )
+        chances = np.einsum("dk,kda->da", space.noise.at(query)[node], of_draws)
         places = drawn(chances, rng.random(draws))
         place = likelihood.place(query, answer)
         observed.append(-1 if place is None else values[place])

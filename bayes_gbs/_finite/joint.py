@@ -83,8 +83,9 @@ class Joint:
     def answer_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
         """The mass of each of the query's answers under some ``weights``, noise nodes by rows."""
         likelihood = self.space.likelihood
-        terms = likelihood.copies.sources(self.space.noise.at(query).T @ weights)
-        return np.einsum("kr,kra->a", terms, likelihood.table(query)[0])
+        return likelihood.copies.answer_masses(
+            self.space.noise.at(query).T @ weights, *likelihood.with_relatives(query)
+        )
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
         """`Likelihood.chances`, given the answers so far."""

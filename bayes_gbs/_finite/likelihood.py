@@ -94,6 +94,15 @@ class Likelihood(ABC):
         terms = np.stack([self.terms(query, answer) for answer in answers], axis=-1)
         return terms, np.stack([self.fits(query, answer) for answer in answers], axis=-1)
 
+    def relatives(self, query: int, answer: Any = None) -> np.ndarray | None:
+        """For `Copies`, the `terms` of the rows' relatives, or with no answer their `table`; None if as the rows'."""
+        return None
+
+    def with_relatives(self, query: int, answer: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """The `terms` of the plain rows, or with no answer their `table`; and the same of the relatives."""
+        terms = self.table(query)[0] if answer is None else self.terms(query, answer)
+        return terms, terms if (relatives := self.relatives(query, answer)) is None else relatives
+
     def place(self, query: int, answer: Any) -> int | None:
         """The first of `answers` that a parsed answer may be."""
         return self.answers(query).index(answer)
@@ -108,7 +117,10 @@ class Likelihood(ABC):
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
         """The chance of each of `answers`, where ``row`` and that node of ``noise`` are the truth."""
-        return noise.at(query)[node] @ self.copies.of_rows(self.table(query)[0], np.array(row))
+        terms, relatives = self.with_relatives(query)
+        return noise.at(query)[node] @ self.copies.of_rows(
+            terms, relatives, np.array([row]), np.arange(terms.shape[2])
+        )
 
     def answer_at(self, query: int, chances: np.ndarray, uniform: float) -> Any:
         """The answer that a uniform number draws, given the chance of each of `answers`."""
@@ -152,7 +164,7 @@ class Likelihood(ABC):
 
     def log_likelihood(self, query: int, answer: Any, noise: Noise) -> np.ndarray:
         """Noise nodes by rows, copies included."""
-        return self.temper * log(self.copies.spread(noise.at(query) @ self.terms(query, answer)))
+        return self.temper * log(noise.at(query) @ self.copies.spread(*self.with_relatives(query, answer)))
 
     def masses(self, noise: Noise, pools: Targets | None) -> Masses:
         """What policies score. ``pools`` is given where the rows of a target differ."""
@@ -174,15 +186,23 @@ class Likelihood(ABC):
         probability = np.zeros((n_terms, self.n_rows, ends[-1] + 1))
         fits = np.zeros(probability.shape[1:])
         entropy = np.zeros((self.n_rows, len(sizes)))
+        shifted = []
         for cell, query in enumerate(self.first):
             own = slice(ends[cell] - sizes[cell], ends[cell])
             terms, fits[:, own] = self.table(query)
             probability[:, :, own] = np.tensordot(noise.at(query), terms, 1) if noise.known else terms
             entropy[:, cell] = surprise(probability[0, :, own]).sum(axis=1)
+            if (other := self.relatives(query)) is not None:
+                shifted.append((own, np.tensordot(noise.at(query), other, 1) if noise.known else other))
+        relatives = probability.copy() if shifted else probability
+        for own, other in shifted:
+            relatives[:, :, own] = other
         place = np.arange(max(sizes.max(), 2))
         slots = np.where(place < sizes[:, None], (ends - sizes)[:, None] + place, ends[-1])
         basis = np.ones((1, 1)) if noise.known else noise.basis
-        return Outcomes(probability, basis, slots, fits, entropy, self.copies, *_pooled(probability, pools))
+        return Outcomes(
+            probability, basis, slots, fits, entropy, self.copies, relatives, *_pooled(probability, pools)
+        )
 
 
 def fixed_terms(probability: np.ndarray) -> np.ndarray:

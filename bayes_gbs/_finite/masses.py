@@ -91,8 +91,8 @@ class Outcomes(NamedTuple):
         Rows by outcomes: 1 where the row allows the answer.
     entropy
         Rows by cells: the entropy of the answer, at the mean noise.
-    copies
-        Those of the rows, which weights have and these arrays do not.
+    copies, relatives
+        The copies of the rows, which weights have and these arrays do not, and the ``probability`` that they copy.
     members, pooled
         Where a target has rows or noise nodes that differ: each target's (term, row) pairs as flat indices,
         padded with 0, and their ``probability``, padded with zeros.
@@ -104,6 +104,7 @@ class Outcomes(NamedTuple):
     fits: Array
     entropy: Array
     copies: Copies
+    relatives: Array
     members: Array | None
     pooled: Array | None
 
@@ -117,9 +118,7 @@ class Outcomes(NamedTuple):
         outside, left = 0, 0
         if len(self.copies.rates):
             terms, sources = self.copies.parted(terms)
-            outside = sources.reshape(*terms.shape[:-2], -1) @ self.probability.reshape(
-                -1, self.fits.shape[1]
-            )
+            outside = sources.reshape(*terms.shape[:-2], -1) @ self.relatives.reshape(-1, self.fits.shape[1])
             left = self._entropy(outside) - surprise(sources[..., 0, :].sum(axis=-1, keepdims=True))
         if self.pooled is None:
             answer = self._entropy(terms[..., 0, :] @ self.probability[0] + outside) - left

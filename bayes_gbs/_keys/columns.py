@@ -52,6 +52,8 @@ class Column(ABC):
     qualified: dict[int, Qualified]
     #: The piece that stands for "n/a", if the column has one.
     inapplicable: Any = None
+    #: How often the relative of a row, as `_math.outsiders` has it, answers from the row's ``miss``.
+    shift = 0.0
 
     def understand(self, answer: Any) -> Answer:
         """What an answer says, or a ValueError that says what is allowed.
@@ -120,6 +122,14 @@ class Column(ABC):
 
     def response(self, answers: list[list[Any]]) -> Chances:
         return Chances(*self.masses(answers), self.strange(answers))
+
+    def of_relatives(self, response: Chances) -> Chances:
+        """The response of the rows' relatives."""
+        return (
+            response._replace(fit=response.fit + self.shift * (response.miss - response.fit))
+            if self.shift
+            else response
+        )
 
     def chances(self, answer: Answer) -> Chances:
         """The `response` to one answer, leaving aside any doubt."""

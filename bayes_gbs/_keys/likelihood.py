@@ -189,8 +189,10 @@ class KeyLikelihood(Described):
         varying = {}
         for query, column in enumerate(progress(self.columns, "comparing the rows")):
             if not (column.idle or self.questions[query].is_text):
-                fit, _, strange = column.response(self.pieces(query))
-                entries = Entries(column.codes, fit, strange)
+                response = column.response(self.pieces(query))
+                entries = Entries(
+                    column.codes, response.fit, column.of_relatives(response).fit, response.strange
+                )
                 # Any two measurements of which no rows share a value are equal but for the names of their answers.
                 varying[query] = (
                     self.contents[query] if column.kind == "numeric" else entries.signature(),
@@ -222,10 +224,22 @@ class KeyLikelihood(Described):
         return self.columns[query].outcomes(self._most)
 
     def terms(self, query: int, answer: Any) -> np.ndarray:
+        return self._of_answer(query, answer, relatives=False)
+
+    def relatives(self, query: int, answer: Any = None) -> np.ndarray | None:
+        if not (self.outsider and (column := self.columns[query]).shift):
+            return None
+        if answer is not None:
+            return self._of_answer(query, answer, relatives=True)
+        return self._entry_terms(query, column.response(self.pieces(query)), relatives=True)[
+            :, self.codes(query)
+        ]
+
+    def _of_answer(self, query: int, answer: Any, *, relatives: bool) -> np.ndarray:
         said = self.columns[query].understand(answer)
-        fit, miss, strange = self.columns[query].chances(said)
-        terms = self._by_row(query, self._terms(query, fit, miss), strange)[..., 0]
-        return (1 - GUESSED) * terms + np.outer([GUESSED, 0, 0], strange) if said.doubted else terms
+        response = self.columns[query].chances(said)
+        terms = self._entry_terms(query, response, relatives=relatives)[:, self.codes(query), 0]
+        return (1 - GUESSED) * terms + np.outer([GUESSED, 0, 0], response.strange) if said.doubted else terms
 
     def fits(self, query: int, answer: Any) -> np.ndarray:
         column = self.columns[query]
@@ -242,8 +256,9 @@ class KeyLikelihood(Described):
         return np.append(self.columns[query].stated(), [False] * self.outsider).astype(bool)
 
     def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
-        fit, miss, strange = self.columns[query].response(self.pieces(query))
-        return self._by_row(query, self._terms(query, fit, miss), strange), self._fits(query, fit > 0)
+        response = self.columns[query].response(self.pieces(query))
+        terms = self._entry_terms(query, response, relatives=False)
+        return terms[:, self.codes(query)], self._fits(query, response.fit > 0)
 
     def codes(self, query: int) -> np.ndarray:
         """Each row's distinct entry. "None of these" has one more, of its own."""
@@ -253,14 +268,28 @@ class KeyLikelihood(Described):
             return column.codes
         return np.append(column.codes, [last]).astype(np.min_scalar_type(last))
 
-    def by_entry(self, query: int, noise: Noise, response: Chances) -> tuple[np.ndarray, np.ndarray]:
-        """Entries, as `codes` numbers them, by answers: their chances under a known noise, and whether they fit."""
-        terms, fits = self._terms(query, response.fit, response.miss), response.fit > 0
-        probability = np.tensordot(noise.at(query)[0], terms, 1)
+    def by_entry(
+        self, query: int, noise: Noise, response: Chances
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Entries, as `codes` numbers them, by answers: chances under a known noise, the relatives', and what fits."""
+        own = np.tensordot(noise.at(query)[0], self._entry_terms(query, response, relatives=False), 1)
+        relatives, fits = own, response.fit > 0
+        if self.outsider and self.columns[query].shift:
+            relatives = np.tensordot(
+                noise.at(query)[0], self._entry_terms(query, response, relatives=True), 1
+            )
+        return own, relatives, np.vstack([fits, np.ones_like(fits[0])]) if self.outsider else fits
+
+    def _entry_terms(self, query: int, response: Chances, *, relatives: bool) -> np.ndarray:
+        """Terms by entries, as `codes` numbers them, by answers."""
+        column = self.columns[query]
+        own = self._terms(query, response.fit, response.miss)
         if not self.outsider:
-            return probability, fits
-        typical = noise.at(query)[0] @ self._outsider(query, terms, response.strange)
-        return np.vstack([probability, typical]), np.vstack([fits, np.ones_like(fits[0])])
+            return own
+        theirs = self._terms(query, *column.of_relatives(response)[:2]) if column.shift else own
+        typical = np.bincount(column.codes, minlength=own.shape[1]) / len(column.codes) @ theirs
+        fresh = (1 - STRANGENESS) * typical + np.outer([STRANGENESS, 0, 0], response.strange)
+        return np.concatenate([theirs if relatives else own, fresh[:, None]], axis=1)
 
     def _terms(self, query: int, fit: np.ndarray, miss: np.ndarray) -> np.ndarray:
         """Terms by distinct entries by answers of (1 - rate) fit + rate × miss."""
@@ -271,18 +300,6 @@ class KeyLikelihood(Described):
                 terms[0] += rate * terms[term]
                 terms[term] = 0
         return terms
-
-    def _by_row(self, query: int, terms: np.ndarray, strange: np.ndarray) -> np.ndarray:
-        rows = terms[:, self.columns[query].codes]
-        if not self.outsider:
-            return rows
-        return np.concatenate([rows, self._outsider(query, terms, strange)[:, None]], axis=1)
-
-    def _outsider(self, query: int, terms: np.ndarray, strange: np.ndarray) -> np.ndarray:
-        """Terms by answers of "none of these"."""
-        column = self.columns[query]
-        typical = np.bincount(column.codes, minlength=terms.shape[1]) / len(column.codes) @ terms
-        return (1 - STRANGENESS) * typical + np.outer([STRANGENESS, 0, 0], strange)
 
     def _fits(self, query: int, fits: np.ndarray) -> np.ndarray:
         return np.vstack(
@@ -316,16 +333,21 @@ class KeyLikelihood(Described):
         )
 
     def _block(self, query: int, noise: Noise) -> _ColumnMasses:
-        probability, fits = self.by_entry(query, noise, self.columns[query].response(self.pieces(query)))
-        return _ColumnMasses(self.codes(query), probability, fits, surprise(probability).sum(axis=1))
+        probability, relatives, fits = self.by_entry(
+            query, noise, self.columns[query].response(self.pieces(query))
+        )
+        return _ColumnMasses(
+            self.codes(query), probability, relatives, fits, surprise(probability).sum(axis=1)
+        )
 
 
 @dataclass(frozen=True)
 class _ColumnMasses:
-    """One column: each row's distinct entry, and for each of those the answers' chances, fit and entropy."""
+    """One column: each row's distinct entry, and for each of those `KeyLikelihood.by_entry` and the entropy."""
 
     codes: np.ndarray
     probability: np.ndarray
+    relatives: np.ndarray
     fits: np.ndarray
     entropy: np.ndarray
 
@@ -368,7 +390,7 @@ class ByColumn:
             if outside is None:
                 answer[cell] = surprise(answers).sum()
             else:
-                theirs = block.entry_mass(outside) @ block.probability
+                theirs = block.entry_mass(outside) @ block.relatives
                 answer[cell] = (surprise(answers + theirs) - surprise(theirs)).sum()
         answer += 0 if outside is None else surprise(outside.sum())
         if self.pools is None:

@@ -16,7 +16,7 @@ import numpy as np
 
 from bayes_gbs._keys.columns import Answer, Column
 from bayes_gbs._keys.key import Character, Entry, Qualified
-from bayes_gbs._math.priors import NEAR_MISS, RARE, WRONGLY_INAPPLICABLE, near_miss_scale
+from bayes_gbs._math.priors import NEAR_MISS, RARE, SHIFTED, WRONGLY_INAPPLICABLE, near_miss_scale
 from bayes_gbs._support import notation, units
 from bayes_gbs._support.checks import is_number
 from bayes_gbs._support.notation import INAPPLICABLE, NO_SPAN, Span
@@ -85,6 +85,7 @@ class NumericColumn(Column):
         is_small = self.per_unit == 1 and self.low >= 0 and self.high <= 1000
         counts = is_small and not self.unit and not _MEASURED.search(character.name.lower())
         self.counts = counts if character.counts is None else character.counts and self.per_unit == 1
+        self.shift = 0.0 if self.counts else SHIFTED
 
     @property
     def bounded(self) -> bool:

@@ -27,7 +27,10 @@ from bayes_gbs._math.weights import Weights
 
 
 class _Told(NamedTuple):
-    """An answer, by plain rows: its chance on its own at each noise node, the part that is no guess, and its fit."""
+    """An answer: its chances on their own, the part of those that is no guess, and the plain rows that it fits.
+
+    Chances are by noise nodes and plain rows, after a first axis for the rows themselves and their relatives.
+    """
 
     query: int
     answer: Answer
@@ -64,7 +67,7 @@ class KeyJoint(Joint):
     @classmethod
     def after(cls, space: Space, tally: Any, query: int, answer: Any) -> Any:
         likelihood = _likelihood(space)
-        chances = space.noise.at(query) @ likelihood.terms(query, answer)
+        chances = space.noise.at(query) @ np.array(likelihood.with_relatives(query, answer))
         if not likelihood.gates:
             return _added(likelihood, tally, query, chances)
         understood, unguessed = likelihood.columns[query].understand(answer), chances
@@ -97,13 +100,17 @@ class KeyJoint(Joint):
         likelihood = _likelihood(self.space)
         if (donors := self.donors.get(likelihood.character[query])) is None:
             return super().answer_masses(query, weights)
-        n, basis, terms = donors.shape[1] - 1, self.space.noise.at(query), likelihood.table(query)[0]
+        n, basis, (terms, relatives) = (
+            donors.shape[1] - 1,
+            self.space.noise.at(query),
+            likelihood.with_relatives(query),
+        )
         evidence = by_outsider(donors)
         scaled = np.hstack([weights[:, :n], weights[:, n:] / np.where(evidence > 0, evidence, 1)])
         inside, outside = COPIES.parted(scaled)
         from_donors = donors * (np.insert(outside[:, :n], n, 0, axis=1) + outside[:, n:] * donor_prior(n))
         return np.einsum("kr,kra->a", basis.T @ inside, terms) + np.einsum(
-            "kr,kar->a", basis.T @ from_donors, by_donor(terms.swapaxes(1, 2))
+            "kr,kar->a", basis.T @ from_donors, by_donor(relatives.swapaxes(1, 2))
         )
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
@@ -111,7 +118,9 @@ class KeyJoint(Joint):
         if row < n or (donors := self.donors.get(likelihood.character[query])) is None:
             return super().chances(query, row, noise, node)
         donors = donors[node if noise is self.space.noise else self.mass.sum(axis=1).argmax()]
-        later = by_donor(np.tensordot(noise.at(query)[node], likelihood.table(query)[0], 1).T) * donors
+        later = (
+            by_donor(np.tensordot(noise.at(query)[node], likelihood.with_relatives(query)[1], 1).T) * donors
+        )
         return (chances := by_outsider(later)[:, row - n]) / chances.sum()
 
     def odds_ratios(self, query: int, target: int) -> np.ndarray | None:
@@ -155,14 +164,15 @@ class _GivenAnswers:
 
 
 def _added(likelihood: KeyLikelihood, tally: _Tally, query: int, chances: np.ndarray) -> _Tally:
-    """The tally after an answer with these ``chances``, noise nodes by plain rows."""
+    """The tally after an answer with these ``chances``, as in `_Told`."""
     character = int(likelihood.character[query])
     if not likelihood.is_shared[query]:
-        return tally._replace(log_weights=tally.log_weights + log(likelihood.copies.spread(chances)))
-    before = tally.donors.get(character, np.ones_like(chances))
+        return tally._replace(log_weights=tally.log_weights + log(likelihood.copies.spread(*chances)))
+    own, relatives = chances
+    before = tally.donors.get(character, np.ones_like(own))
     # Only the chances of `_given` can leave the loose donor less than nothing.
-    donors, evidence = before * np.maximum(by_donor(chances), 0), by_outsider(before)
-    by_row = np.hstack([chances[:, :-1], by_outsider(donors) / np.where(evidence > 0, evidence, 1)])
+    donors, evidence = before * np.maximum(by_donor(relatives), 0), by_outsider(before)
+    by_row = np.hstack([own[:, :-1], by_outsider(donors) / np.where(evidence > 0, evidence, 1)])
     donors /= np.maximum(donors.max(axis=1, keepdims=True), np.finfo(float).tiny)
     return tally._replace(
         log_weights=tally.log_weights + log(by_row), donors={**tally.donors, character: donors}

@@ -1,10 +1,11 @@
 """A truth that is in no row of a table. `models.table_response` and its fast path both read this.
 
 Such an outsider copies one row, but draws each character afresh at some rate: mostly from another row, and else
-from nowhere. At the rate 1 it copies nothing, and is the *fresh* row.
+from nowhere. At the rate 1 it copies nothing, and is the *fresh* row. What it takes from a row is that row's
+*relative*: the same states, but measurements that are often somewhat off.
 
 The *plain* rows are those of the table and then the fresh one. *All* rows go on with a copy of each of the table's
-rows at the first rate, then at the second, and so on.
+rows at the first rate, then at the second, and so on. An array of ``relatives`` also ends with the fresh row.
 """
 
 from __future__ import annotations
@@ -30,27 +31,31 @@ class Copies(NamedTuple):
     def n_rows(self, n_plain: int) -> int:
         return n_plain + len(self.rates) * (n_plain - 1)
 
-    def spread(self, chances: Array) -> Array:
-        """From the chance of an answer in each plain row to that in all rows."""
+    def spread(self, chances: Array, relatives: Array) -> Array:
+        """From the chance of an answer in each plain row and each relative to that in all rows."""
         if not len(self.rates):
             return chances
-        copied = (
-            chances[..., None, :-1]
-            + self.rates[:, None] * (chances[..., -1:] - chances[..., :-1])[..., None, :]
-        )
+        kept = relatives[..., None, :-1]
+        copied = kept + self.rates[:, None] * (relatives[..., None, -1:] - kept)
         return namespace(chances).concatenate([chances, copied.reshape(*chances.shape[:-1], -1)], axis=-1)
 
     def parted(self, weights: Array) -> tuple[Array, Array]:
-        """The mass that answers from each plain row: that of the table's own rows, and that of the outsiders."""
+        """The mass of the table's own rows, by plain rows; and that of the outsiders, by the relative that answers."""
         xp, n = namespace(weights), self._n_own(weights)
         copies = weights[..., n + 1 :].reshape(*weights.shape[:-1], len(self.rates), n)
         fresh = weights[..., n : n + 1] + (self.rates @ copies).sum(axis=-1, keepdims=True)
         inside = xp.concatenate([weights[..., :n], xp.zeros_like(fresh)], axis=-1)
         return inside, xp.concatenate([(1 - self.rates) @ copies, fresh], axis=-1)
 
-    def sources(self, weights: Array) -> Array:
-        """The mass that answers from each plain row."""
-        return sum(self.parted(weights)) if len(self.rates) else weights
+    def answer_masses(self, weights: Array, chances: Array, relatives: Array) -> Array:
+        """The mass of each answer. ``weights`` is terms by all rows, and the others terms by rows by answers."""
+        einsum = namespace(weights).einsum
+        if not len(self.rates):
+            return einsum("...kr,...kra->...a", weights, chances)
+        inside, outside = self.parted(weights)
+        return einsum("...kr,...kra->...a", inside, chances) + einsum(
+            "...kr,...kra->...a", outside, relatives
+        )
 
     def merged(self, weights: Array) -> Array:
         """The mass of each plain row, with that of every outsider in the fresh one."""
@@ -60,21 +65,15 @@ class Copies(NamedTuple):
         outside = weights[..., n:].sum(axis=-1, keepdims=True)
         return namespace(weights).concatenate([weights[..., :n], outside], axis=-1)
 
-    def of_rows(self, chances: Array, rows: Array) -> Array:
-        """`spread` for only some ``rows``. Here the plain rows, and then these, are the last axis but one."""
+    def of_rows(self, chances: Array, relatives: Array, rows: Array, answers: Array) -> Array:
+        """`spread` at some ``rows`` and ``answers``, which broadcast together and index the last two axes."""
         if not len(self.rates):
-            return chances[..., rows, :]
-        copied, rate = self.recipe(rows, chances.shape[-2])
-        return (1 - rate[..., None]) * chances[..., copied, :] + rate[..., None] * chances[
-            ..., 0 * rows - 1, :
-        ]
-
-    def recipe(self, rows: Array, n_plain: int) -> tuple[Array, Array]:
-        """The plain row that each of ``rows`` is or copies, and the rate at which it redraws."""
-        xp = namespace(self.rates)
-        place, copied = divmod(rows - n_plain, max(n_plain - 1, 1))
-        is_plain = rows < n_plain
-        return xp.where(is_plain, rows, copied), xp.append(self.rates, 0)[xp.where(is_plain, -1, place)]
+            return chances[..., rows, answers]
+        xp, n_plain = namespace(chances), chances.shape[-2]
+        place, copied = divmod(xp.maximum(rows - n_plain, 0), n_plain - 1)
+        kept = relatives[..., copied, answers]
+        copy = kept + self.rates[place] * (relatives[..., 0 * rows - 1, answers] - kept)
+        return xp.where(rows < n_plain, chances[..., xp.minimum(rows, n_plain - 1), answers], copy)
 
     def _n_own(self, weights: Array) -> int:
         return (weights.shape[-1] - 1) // (len(self.rates) + 1)
@@ -90,10 +89,14 @@ def shares(weights: Array, n: int) -> Array:
 
 
 class Entries(NamedTuple):
-    """A column: each row's distinct entry, the entries' chances of right answers, and those of answers from nowhere."""
+    """A column: each row's distinct entry, and the chances of right answers.
+
+    Those are by entry in ``fit`` and for its ``relatives``, and from nowhere in ``strange``.
+    """
 
     codes: np.ndarray
     fit: np.ndarray
+    relatives: np.ndarray
     strange: np.ndarray
 
     def signature(self) -> tuple[bytes, ...]:
@@ -143,20 +146,20 @@ def _log_chances(column: Entries, left_out: np.ndarray) -> np.ndarray:
     Where a row may give several answers, it is twice the log of the mean root of their chances. The mean log would make
     rows seem further apart than specimens drawn from them are, and the log of the mean nearer.
     """
-    (codes, fit, strange), rates = column, np.array(REDRAWN)[:, None]
-    own, total = fit[codes[left_out]], np.bincount(codes, minlength=len(fit)) @ fit
+    (codes, fit, relatives, strange), rates = column, np.array(REDRAWN)[:, None]
+    own, total = fit[codes[left_out]], np.bincount(codes, minlength=len(fit)) @ relatives
     fresh, without = (
         np.maximum((1 - STRANGENESS) * typical + STRANGENESS * strange, 1e-100)
-        for typical in (total / len(codes), (total - own) / (len(codes) - 1))
+        for typical in (total / len(codes), (total - relatives[codes[left_out]]) / (len(codes) - 1))
     )
-    roots = np.sqrt((1 - rates) * fit[:, None] + rates * fresh)
+    roots = np.sqrt((1 - rates) * relatives[:, None] + rates * fresh)
     # This takes the row itself out of the fresh draw: exactly where that gives all of the chance, and else nearly.
     own_part = (rates * fresh / roots) @ (own * (1 - np.sqrt(without / fresh))).T
     return 2 * np.log(np.maximum(roots @ own.T - own_part, 1e-50))
 
 
 # A character may be asked more than once, or in equal columns. An outsider draws it once, from one *donor*, and only
-# the noise is fresh. The donors are the table's rows and a last, loose one, which gives each answer on its own.
+# the noise is fresh. The donors are the rows' relatives and a last, loose one, which gives each answer on its own.
 
 
 def donor_prior(n: int) -> np.ndarray:
@@ -169,7 +172,7 @@ def donor_prior(n: int) -> np.ndarray:
 
 
 def by_donor(chances: Array) -> Array:
-    """From the chance of an answer in each plain row, along the last axis, to that from each donor."""
+    """From the chance of an answer in each relative, along the last axis, to that from each donor."""
     xp, prior = namespace(chances), donor_prior(chances.shape[-1] - 1)
     loose = (chances[..., -1] - chances[..., :-1] @ prior[:-1]) / prior[-1]
     return xp.concatenate([chances[..., :-1], loose[..., None]], axis=-1)
@@ -181,4 +184,4 @@ def by_outsider(likelihood: Array) -> Array:
     plain = namespace(likelihood).concatenate(
         [likelihood[..., :n], (likelihood @ donor_prior(n))[..., None]], axis=-1
     )
-    return COPIES.spread(plain)[..., n:]
+    return COPIES.spread(plain, plain)[..., n:]

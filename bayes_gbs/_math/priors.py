@@ -12,6 +12,8 @@ from bayes_gbs._math.information import namespace
 STRANGENESS = 0.1
 #: The rates at which "none of these" may differ from the row that it resembles. Their weights are fitted to the table.
 REDRAWN = (0.05, 0.15, 0.3, 0.6, 1.0)
+#: How often a measurement that "none of these" takes from a row is off, in the way that a wrong answer is.
+SHIFTED = 1 / 3
 #: A rare state has this times the weight of a usual one, and an extreme this times the density of its range.
 RARE = 0.2
 #: The share of wrong answers that are near misses, for measurements and for ordered states.

@@ -133,11 +133,11 @@ def _of_key(space: Space, query: int) -> dict[str, Any]:
     common["character"] = likelihood.character[query] if likelihood.is_shared[query] else None
     if not isinstance(column, NumericColumn):
         states = column.outcomes(column.n_outcomes())
-        chances, fits = likelihood.by_entry(query, space.noise, column.response(states))
+        chances, _, fits = likelihood.by_entry(query, space.noise, column.response(states))
         together = {}
         for option, answer in enumerate(_together(likelihood, query).values(), len(states)):
             both = likelihood.by_entry(query, space.noise, column.chances(answer))
-            together[option] = {"parts": _pieces(column, answer.pieces), "chances": both[0], "fits": both[1]}
+            together[option] = {"parts": _pieces(column, answer.pieces), "chances": both[0], "fits": both[2]}
         return (
             common
             | _outcomes(column, states)
@@ -145,13 +145,13 @@ def _of_key(space: Space, query: int) -> dict[str, Any]:
         )
     found, first = [], 0
     for response in bins.shares_of(column):
-        shares, fits = likelihood.by_entry(query, space.noise, response)
-        curve, entry = np.nonzero(shares.T > 0)
-        found.append((entry, first + curve, shares[entry, curve].astype(np.float32), fits[entry, curve]))
+        shares, relatives, fits = likelihood.by_entry(query, space.noise, response)
+        curve, entry = np.nonzero((shares + relatives).T > 0)
+        parts = (own[entry, curve].astype(np.float32) for own in (shares, relatives))
+        found.append((entry, first + curve, *parts, fits[entry, curve]))
         first += shares.shape[1]
-    mixture = dict(
-        zip(("entry", "curve", "share", "fits"), map(np.concatenate, zip(*found, strict=True)), strict=True)
-    )
+    names = ("entry", "curve", "share", "relative", "fits")
+    mixture = dict(zip(names, map(np.concatenate, zip(*found, strict=True)), strict=True))
     own = bins.bins_of(column)
     own = own._replace(mass=own.mass.astype(np.float32), tilt=own.tilt.astype(np.float32))
     curves = {"count": first, "entries": len(shares), "bins": own._asdict(), "mixture": mixture}

@@ -59,13 +59,14 @@ class _Truth(NamedTuple):
     basis: Array
     rates: Array | None = None
     probability: Array | None = None
+    relatives: Array | None = None
 
 
 class _Asked(NamedTuple):
     """What `expected_ratio` needs of a step; and for signs, the chance of a wrong answer and whether it was."""
 
     basis: Array
-    terms: Array
+    terms: tuple[Array, Array]
     chances: Array
     copies: Copies = NO_COPIES
     flip: tuple[Array, Array] | None = None
@@ -98,7 +99,7 @@ def run(trials: Trials, start: Joint, policy: Policy, worlds: FiniteWorlds) -> R
     dtype, masses, noise = np.float32 if scoring.plain else np.float64, problem.arrays.masses, worlds.noise
     if isinstance(masses, Outcomes):
         true = masses if noise is space.noise else space.likelihood.outcomes(noise, None)
-        truth = _Truth(rows, np.asarray(true.basis)[nodes], probability=true.probability)
+        truth = _Truth(rows, np.asarray(true.basis)[nodes], None, true.probability, true.relatives)
     else:
         rates = None if noise.per_query is None else noise.per_query[space.likelihood.first].astype(dtype)
         truth = _Truth(rows, noise.basis[nodes].astype(dtype), rates)
@@ -231,7 +232,7 @@ def _sign_answer(problem: _OnDevice, truth: _Truth, n_rows: int, uniform: Array,
         by_sign = jnp.log(basis @ flips[said_no])
     terms = jnp.where(plus[:, None, :, None], flips[..., 1].T[:, None], flips[..., 0].T[:, None])
     yes = jnp.where(true_plus, 1 - rate, rate)
-    asked = _Asked(basis, terms, jnp.stack([yes, 1 - yes], axis=-1), flip=(rate, wrong))
+    asked = _Asked(basis, (terms, terms), jnp.stack([yes, 1 - yes], axis=-1), flip=(rate, wrong))
     return Response(jnp.where(plus[:, None], by_sign[..., 1:], by_sign[..., :1]), None, asked)
 
 
@@ -239,17 +240,19 @@ def _outcome_answer(
     problem: _OnDevice, truth: _Truth, temper: float, uniform: Array, cell: Array
 ) -> Response:
     masses: Any = problem.arrays.masses
-    assert truth.probability is not None
     slots = masses.slots[cell]
-    copied, rate = masses.copies.recipe(truth.row[:, None], truth.probability.shape[1])
-    terms = (1 - rate) * truth.probability[:, copied, slots] + rate * truth.probability[:, -1, slots]
+    terms = masses.copies.of_rows(truth.probability, truth.relatives, truth.row[:, None], slots)
     chances = jnp.einsum("tk,kta->ta", truth.basis, terms)
     outcome = slots[jnp.arange(len(cell)), drawn(chances, uniform)]
-    by_outcome = masses.probability.transpose(2, 0, 1) ** temper
+    by_outcome, relatives = (
+        masses.probability.transpose(2, 0, 1) ** temper,
+        masses.relatives.transpose(2, 0, 1),
+    )
+    tables = by_outcome[slots].transpose(0, 2, 3, 1), relatives[slots].transpose(0, 2, 3, 1)
     return Response(
-        jnp.log(masses.copies.spread(masses.basis @ by_outcome[outcome])),
+        jnp.log(masses.copies.spread(masses.basis @ by_outcome[outcome], masses.basis @ relatives[outcome])),
         None if problem.closes is None else problem.closes[outcome],
-        _Asked(masses.basis, by_outcome[slots].transpose(0, 2, 3, 1), chances, masses.copies),
+        _Asked(masses.basis, tables, chances, masses.copies),
     )
 
 

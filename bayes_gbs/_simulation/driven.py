@@ -84,15 +84,14 @@ class _FiniteReferee:
             chances = joint_of(self._state).chances(query, self._row, self._noise, self._node)
             ratio, answer = chances @ ratios, likelihood.answer_at(query, chances, uniform)
         else:
-            terms = likelihood.table(query)[0]
-            chances = self._noise.at(query)[self._node] @ likelihood.copies.of_rows(
-                terms, np.array(self._row)
+            terms, relatives = likelihood.with_relatives(query)
+            own = likelihood.copies.of_rows(
+                terms, relatives, np.array([self._row]), np.arange(terms.shape[2])
             )
+            chances, tempered = self._noise.at(query)[self._node] @ own, (terms**likelihood.temper, relatives)
             is_truth, basis = self._space.target_of_row == self._target, self._space.noise.at(query)
             log_weights = joint_of(self._state).log_weights
-            ratio = expected_ratio(
-                log_weights, is_truth, basis, terms**likelihood.temper, chances, likelihood.copies
-            )
+            ratio = expected_ratio(log_weights, is_truth, basis, tempered, chances, likelihood.copies)
             # For signs a small number means a wrong answer, as in a batch, so that comparisons share their noise.
             flipped = self._space.is_signs and terms[0, self._row, 0]
             answer = likelihood.answer_at(query, chances, 1 - uniform if flipped else uniform)

@@ -72,18 +72,24 @@ class Trials:
 
 
 def expected_ratio(
-    log_weights: Array, is_truth: Array, basis: Array, terms: Array, true_chances: Array, copies: Copies
+    log_weights: Array,
+    is_truth: Array,
+    basis: Array,
+    terms: tuple[Array, Array],
+    true_chances: Array,
+    copies: Copies,
 ) -> Array:
     """E[C after / C before] = Σ_a P(a) P(a | a rival) / P(a | the truth), summed over the answers a.
 
-    ``terms`` is terms by plain rows by answers, and ``is_truth`` marks the rows of the true target.
+    ``terms`` are terms by rows by answers, as from `Likelihood.with_relatives`. ``is_truth`` marks the
+    rows of the true target.
     """
     xp = namespace(log_weights)
 
     def chances(rows: Array) -> Array:
         own = xp.where(rows[..., None, :], log_weights, -xp.inf)
         weights = basis.swapaxes(-1, -2) @ xp.exp(own - log_sum(own, axis=(-2, -1), keepdims=True))
-        return (copies.sources(weights)[..., None] * terms).sum(axis=(-3, -2))
+        return copies.answer_masses(weights, *terms)
 
     with np.errstate(invalid="ignore", divide="ignore"):  # NaN where C is already 0 or infinite.
         return xp.where(true_chances > 0, true_chances * chances(~is_truth) / chances(is_truth), 0).sum(

@@ -66,7 +66,9 @@ def sample_noise(
         raise ValueError(
             f"this needs {size:,} numbers and the limit is {MAX_ENTRIES:,}; use search.marginal instead"
         )
-    terms = space.likelihood.copies.spread(np.array([space.likelihood.terms(*told) for told in answers]))
+    terms = np.array(
+        [space.likelihood.copies.spread(*space.likelihood.with_relatives(*told)) for told in answers]
+    )
     asked, queries = np.unique([query for query, _ in answers], return_inverse=True)
     rng, on_terminal = np.random.default_rng(seed_from(seed)), sys.stderr is not None and sys.stderr.isatty()
     with jax.enable_x64(True):

@@ -94,9 +94,9 @@ def test_independent_cases_are_not_taken_for_copies(write, frame):
 @pytest.mark.slow
 @pytest.mark.parametrize("named", [True, False])
 def test_with_four_visits_each_claims_hold_on_new_subjects(write, named):
-    frame = visits(patients(300), 4)
+    frame = visits(patients(800), 4)
     problem = gbs.read_cases(write((frame.assign(name=frame.index) if named else frame).to_csv(index=False)))
-    right, claimed, _ = searched(problem, patients(1000, seed=1))
+    right, claimed, _ = searched(problem, patients(700, seed=1))
     assert claimed == pytest.approx(right, abs=0.04)
 
 

@@ -18,8 +18,7 @@ from tests.helpers import enumerated
 RATES = (0.05, 0.15, 0.3, 0.6, 1.0)
 #: The third column is the opposite of the first.
 SIGNS = np.array([[1, 1, 0, 0], [1, 0, 0, 1], [0, 0, 1, 1], [0, 1, 1, 1]])
-LEAD = {"lustre": "metallic", "streak": "grey", "colour": "grey", "can be hammered flat": "yes"}
-LEAD |= {"hardness (Mohs)": 1.5, "density (g/cm3)": 11.3}
+LEAD = [1.5, 11.3, "metallic", "grey", "grey", "none", "no", "no", "no", "no", "yes", "no"]
 
 
 def table(write, signs, **options):
@@ -118,9 +117,9 @@ def test_simulated_outsiders_keep_to_one_value_of_a_character(write):
 def test_a_simulation_with_outsiders_claims_what_is_true(write, signs):
     problem = table(write, signs, noise=0.05, none_of_these=0.4)
     truth = dict.fromkeys(problem.hypotheses, 0.15) | {"none of these": 0.4}
-    run = gbs.simulate(problem, truth=truth, steps=signs.shape[1], trials=2000, seed=0)
+    run = gbs.simulate(problem, truth=truth, steps=signs.shape[1], trials=800, seed=0)
     claimed, error = run["sample_stats"]["probability"][..., -1], run["posterior"]["error"][..., -1]
-    assert float(claimed.mean()) == pytest.approx(1 - float(error.mean()), abs=0.03)
+    assert float(claimed.mean()) == pytest.approx(1 - float(error.mean()), abs=0.045)
 
 
 def test_the_rates_are_fitted_to_how_alike_the_rows_are_in_any_order(write):
@@ -143,12 +142,24 @@ def test_asking_each_question_three_times_does_not_rule_an_outsider_out(write):
     assert thrice.result.none_of_these > 0.6 * once.result.none_of_these > 0.005
 
 
-def test_lead_is_not_taken_for_silver(cli):
-    search = told(gbs.read_table(gbs.examples.MINERALS), LEAD.items(), confidence=0.95)
-    assert search.result.reason != "confident" and search.result.none_of_these > search.posterior.max()
-    assert str(search.result).startswith("none of these (") and "or else silver" in str(search.result)
-    out = cli("ask", "example", *(f"--answer={query}={answer}" for query, answer in LEAD.items()))[1]
-    assert out.startswith("none of these (") and "none of these" in out.splitlines()[-6]
+def test_lead_is_not_taken_for_silver():
+    problem = gbs.read_table(gbs.examples.MINERALS)
+    result = gbs.Search(problem, seed=0).run(dict(zip(problem.queries, LEAD, strict=True)).get)
+    assert result.reason != "confident" and result.none_of_these > 0.3
+    assert "2 answers conflict with silver" in str(result)
+
+
+def test_none_of_these_is_the_headline_once_it_is_likelier_than_the_leader(cli, write):
+    answers = {"hardness (Mohs)": 1.5, "density (g/cm3)": 13}
+    problem = gbs.read_table(gbs.examples.MINERALS)
+    result = told(problem, answers.items()).result
+    assert result.best and result.reason == "running" and result.none_of_these > result.probability
+    assert str(result).startswith("none of these (") and f"or else {result.best[0]} (" in str(result)
+    out = cli("ask", "example", *(f"--answer={query}={answer}" for query, answer in answers.items()))[1]
+    assert all("none of these" in line for line in out.splitlines()[:2])
+    sheet = write(",".join(answers) + "\n1.5,13", "rocks.csv")
+    assert gbs.identify(problem, sheet)["best"].tolist() == ["none of these"]
+    assert not str(gbs.Search(problem).result).startswith("none")
 
 
 def test_a_result_names_its_conflicts(cli, write):

@@ -6,7 +6,7 @@ import { entryOf, responseTo } from "./likelihood.js";
 import { Outsider } from "./outsider.js";
 import { argmax, logSumBy, softmax, sum } from "./sums.js";
 
-/** @import { Column, Model, Plan, Search } from "./types.js" */
+/** @import { Column, Model, Numbers, Plan, Search } from "./types.js" */
 
 /** @param {Model} model @param {Search} search @param {boolean[]} open */
 export function keyPosterior(model, search, open) {
@@ -28,17 +28,19 @@ function logWeightsOf({ columns, prior, hypotheses }, { answers, out }, outsider
   for (const { question, pieces } of ordered) {
     if (!pieces) continue;
     const column = columns[question];
-    const { chances, fits } = responseTo(column, pieces);
+    const { chances, relatives = chances, fits } = responseTo(column, pieces);
     const applies = appliesBy(column, pieces);
     const foreseen = applies === false && settled.isVoid(question);
     const paid = applies ? settled.passed(question) : [];
-    const byRow = logRows.map((_, row) => {
-      const entry = entryOf(column, row);
-      if (row < hypotheses && !fits[entry]) return chances[entry];
-      return foreseen ? 1 : paid.reduce((chance, { passing }) => chance / (passing?.[row] ?? 1), chances[entry]);
-    });
-    for (let row = 0; row < hypotheses; row++) logRows[row] += Math.log(byRow[row]);
-    if (outsider) logRows[hypotheses] += Math.log(outsider.tell(column, byRow));
+    const byRow = (/** @type {Numbers} */ byEntry) =>
+      logRows.map((_, row) => {
+        const entry = entryOf(column, row);
+        if (row < hypotheses && !fits[entry]) return byEntry[entry];
+        return foreseen ? 1 : paid.reduce((chance, { passing }) => chance / (passing?.[row] ?? 1), byEntry[entry]);
+      });
+    const given = byRow(chances);
+    for (let row = 0; row < hypotheses; row++) logRows[row] += Math.log(given[row]);
+    if (outsider) logRows[hypotheses] += Math.log(outsider.tell(column, byRow(relatives)));
     settled.add(question, pieces);
   }
   return logRows;

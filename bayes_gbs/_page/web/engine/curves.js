@@ -1,10 +1,10 @@
 // The chance of intervals of a measurement, from the curves that `_keys/bins.py` describes.
 
-/** @import { Curves, Numbers, Table } from "./types.js" */
+/** @import { Curves, Numbers } from "./types.js" */
 
 /**
  * Entries by outcomes: the intervals between `edges`, in steps, and then "n/a" if `width` leaves room for it.
- * @param {Curves} curves @param {Numbers | number[]} edges @param {number} width @returns {Table}
+ * @param {Curves} curves @param {Numbers | number[]} edges @param {number} width
  */
 export function tabulated({ count, entries, bins, mixture }, edges, width) {
   const masses = new Float64Array(count * width);
@@ -24,13 +24,18 @@ export function tabulated({ count, entries, bins, mixture }, edges, width) {
     }
   }
   const chances = new Float64Array(entries * width);
+  const relatives = new Float64Array(entries * width);
   const fits = new Uint8Array(entries * width);
   for (let part = 0; part < mixture.entry.length; part++) {
     const from = mixture.curve[part] * width;
     const to = mixture.entry[part] * width;
     const share = mixture.share[part];
-    for (let at = 0; at < width; at++) chances[to + at] += share * masses[from + at];
+    const relative = mixture.relative[part];
+    for (let at = 0; at < width; at++) {
+      chances[to + at] += share * masses[from + at];
+      relatives[to + at] += relative * masses[from + at];
+    }
     if (mixture.fits[part]) for (let at = 0; at < width; at++) if (masses[from + at] > 0) fits[to + at] = 1;
   }
-  return { chances, fits };
+  return { chances, relatives, fits };
 }

@@ -2,7 +2,7 @@
 
 import { tabulated } from "./curves.js";
 
-/** @import { Column, Model, Numbers, Piece, Scale } from "./types.js" */
+/** @import { Column, Model, Numbers, Piece, Scale, Table } from "./types.js" */
 
 /** @param {Column} column */
 export function tableOf(column) {
@@ -23,7 +23,7 @@ export function togetherIn({ together }, pieces) {
 
 /**
  * By entry, the chance of an answer and whether it is no conflict. It is `novel` if it is unlike all past cases.
- * @param {Column} column @param {Piece[]} pieces
+ * @param {Column} column @param {Piece[]} pieces @returns {Table & {novel: boolean}}
  */
 export function responseTo(column, pieces) {
   const { curves, scale } = column;
@@ -31,9 +31,9 @@ export function responseTo(column, pieces) {
   if (together) return { chances: together.chances, fits: together.fits, novel: false };
   if (curves && scale) {
     const tables = pieces.map((piece) => tabulated(curves, Array.isArray(piece) ? inSteps(scale, piece) : [], 1));
-    const summed = (/** @type {"chances" | "fits"} */ part) =>
-      Float64Array.from(tables[0][part], (_, entry) => tables.reduce((total, own) => total + own[part][entry], 0));
-    return { chances: summed("chances"), fits: summed("fits"), novel: false };
+    const summed = (/** @type {"chances" | "relatives" | "fits"} */ part) =>
+      Float64Array.from(tables[0].fits, (_, entry) => tables.reduce((total, own) => total + own[part][entry], 0));
+    return { chances: summed("chances"), relatives: summed("relatives"), fits: summed("fits"), novel: false };
   }
   const named = pieces.flatMap((piece) => (Array.isArray(piece) ? touched(column, piece) : column.outcomeOf[piece]));
   const { chances, fits } = tableOf(column);

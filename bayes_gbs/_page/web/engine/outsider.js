@@ -24,7 +24,7 @@ export class Outsider {
     this.copies = [...weights].map((weight) => new Float64Array(hypotheses).fill(weight / hypotheses));
   }
 
-  /** Take in an answer, and return its chance. @param {Column} column @param {Float64Array} chances By row. */
+  /** Take in an answer, and return its chance. @param {Column} column @param {Float64Array} chances The relatives'. */
   tell({ character }, chances) {
     const before = this.#donorsOf(character);
     const lenders = this.#fresh(chances) - this.loose * chances[this.n];
@@ -52,11 +52,11 @@ export class Outsider {
     const { character, width } = column;
     this.#usual ??= this.#sources(null);
     const sources = character !== null && this.#donors.has(character) ? this.#sources(character) : this.#usual;
-    const { chances } = tableOf(column);
+    const { chances, relatives = chances } = tableOf(column);
     const byEntry = new Float64Array(chances.length / width);
     for (let row = 0; row <= this.n; row++) byEntry[entryOf(column, row)] += sources[row];
     const answers = new Float64Array(width);
-    for (let entry = 0; entry < byEntry.length; entry++) addRow(answers, chances, entry, byEntry[entry]);
+    for (let entry = 0; entry < byEntry.length; entry++) addRow(answers, relatives, entry, byEntry[entry]);
     return answers;
   }
 

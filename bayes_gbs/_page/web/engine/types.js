@@ -21,6 +21,7 @@
 /**
  * @typedef {object} Table Entries by outcomes. A forest's `fits` and `allowed` are by label.
  * @property {Numbers} chances
+ * @property {Numbers} [relatives] The chances that "none of these" takes from each entry, where those are others.
  * @property {Numbers} fits Whether the outcome is no conflict.
  * @property {Numbers} [allowed] Whether the description names it, where that is not the same.
  */
@@ -30,7 +31,7 @@
  * @property {number} count
  * @property {number} entries
  * @property {Record<"curve" | "low" | "high" | "mass" | "tilt", Numbers>} bins Over each, log density rises by `tilt`.
- * @property {Record<"entry" | "curve" | "share" | "fits", Numbers>} mixture
+ * @property {Record<"entry" | "curve" | "share" | "relative" | "fits", Numbers>} mixture
  */
 
 /**
