@@ -110,7 +110,7 @@ def fitted_outsider(fit: Any, miss: Any, strange: Any, shift: Any) -> tuple[np.n
         if len(first) > 1:
             own = outsiders.Entries(codes, fit[first, query], relatives[first, query], strange[query])
             columns[query] = own.signature(), own
-    return outsiders.fitted(columns, *fit.shape[:2])
+    return outsiders.fitted(columns, fit.shape[1])
 
 
 def _drawn(donors: Any, shares: Any, is_same: Any) -> Any:

@@ -14,7 +14,7 @@ from bayes_gbs._support.progress import progress
 _NEIGHBORS = 24
 #: A file has copies if this share of a sample of its cases have neighbors that are set off by the clear gap, beyond
 #: twice the share that would by chance. Gaps are ratios of squared distances.
-_SAMPLE, _SHARE, _CLEAR_GAP = 300, 0.15, 6.0
+_SAMPLE, _SHARE, _CLEAR_GAP = 300, 0.05, 6.0
 #: In such a file, this gap is enough.
 _GAP = 2.0
 _MOST_DENSE = 3 * 10**7
@@ -30,11 +30,12 @@ def near_copies(answers: Answers, label: np.ndarray) -> np.ndarray:
 
     n, rng, by_label = len(label), np.random.default_rng(0), np.argsort(label, kind="stable")
     sample, rows = np.sort(rng.permutation(n)[:_SAMPLE]), [np.arange(n)] * len(answers.columns)
-    if (share := _share_set_off(answers, rows, label, sample)) < _SHARE:
+    least = _SHARE + 2 / np.sqrt(len(sample))  # A share of few cases is itself a matter of chance.
+    if (share := _share_set_off(answers, rows, label, sample)) < least:
         return np.arange(n)
     # With few questions such gaps are common anyway. Answers that are shuffled within each label show how common.
     shuffled = [np.lexsort((rng.random(n), label))[np.argsort(by_label)] for _ in rows]
-    if share < _SHARE + 2 * _share_set_off(answers, shuffled, label, sample):
+    if share < least + 2 * _share_set_off(answers, shuffled, label, sample):
         return np.arange(n)
     points = _points(answers, rows)
     neighbors, n_near, gap = _nearest(points, label, np.arange(n))

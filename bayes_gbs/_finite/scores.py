@@ -12,6 +12,10 @@ from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import TIE, Array, namespace
 from bayes_gbs._math.weights import Targets, Weights, weigh
 
+#: An outsider that resembles the leader could be whittled at by every question there is. So a question that is asked
+#: only once must also tell this many nats for each unit of the doubt that is the outsiders'.
+OUTSIDER_FLOOR = 0.01
+
 
 class Scoring(NamedTuple):
     """Settings of the scoring that follow from the kind of problem.
@@ -26,18 +30,22 @@ class Scoring(NamedTuple):
         A cell is worth asking if its score exceeds this share of the mass that is not the leader's.
     repeatable
         Whether a query stays open once it has been asked.
+    first_outsider
+        The row from which `OUTSIDER_FLOOR` applies; None if it does not.
     """
 
     plain: bool
     cap: float
     floor: float
     repeatable: bool
+    first_outsider: int | None
 
     @classmethod
     def of(cls, space: Space) -> Scoring:
         plain = space.is_signs and space.noise.flip is not None
         repeatable = space.likelihood.repeatable
-        return cls(plain, 16.0 if plain else 1000.0, 1e-9 if repeatable else 1e-4, repeatable)
+        first_outsider = space.n_inside if len(space.likelihood.copies.rates) and not repeatable else None
+        return cls(plain, 16.0 if plain else 1000.0, 1e-9 if repeatable else 1e-4, repeatable, first_outsider)
 
 
 class Scores:
@@ -110,7 +118,11 @@ class Scores:
         return tied if self.candidates is None else tied & self.candidates
 
     def _informative(self, information: Array) -> Array:
-        share = self.weights.rest / self.xp.maximum(self.weights.total, 1)
-        informative = information > self.scoring.floor * share[..., None]
+        xp, rest = self.xp, self.weights.rest
+        least = self.scoring.floor * rest
+        if self.scoring.first_outsider is not None:
+            outside = self.weights.capped[..., self.scoring.first_outsider :].sum(axis=(-2, -1))
+            least = xp.maximum(least, OUTSIDER_FLOOR * xp.minimum(outside, rest))
+        informative = information > (least / xp.maximum(self.weights.total, 1))[..., None]
         informative = informative if self.cost is None else informative & (self.cost < np.inf)
         return informative if self.open is None else informative & self.open

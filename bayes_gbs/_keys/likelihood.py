@@ -198,7 +198,7 @@ class KeyLikelihood(Described):
                     self.contents[query] if column.kind == "numeric" else entries.signature(),
                     entries,
                 )
-        self.character, self.rate_weights = fitted(varying, self.n_rows - 1, len(self.columns))
+        self.character, self.rate_weights = fitted(varying, len(self.columns))
         self.is_shared = (np.bincount(self.character)[self.character] > 1) | self.repeatable
         self.copies, self.has_memory = COPIES, bool(self.is_shared.any())
 

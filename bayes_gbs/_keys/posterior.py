@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ from bayes_gbs._math.information import log, log_sum, surprise
 from bayes_gbs._math.outsiders import COPIES, by_donor, by_outsider, donor_prior
 from bayes_gbs._math.priors import GUESSED
 from bayes_gbs._math.weights import Weights
+
+#: Tables are kept for this many rows in all.
+_KEPT = 50_000
 
 
 class _Told(NamedTuple):
@@ -97,30 +100,18 @@ class KeyJoint(Joint):
         return _GivenAnswers(self) if self.donors else self.space.masses
 
     def answer_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
-        likelihood = _likelihood(self.space)
-        if (donors := self.donors.get(likelihood.character[query])) is None:
+        if (donors := self.donors.get(_likelihood(self.space).character[query])) is None:
             return super().answer_masses(query, weights)
-        n, basis, (terms, relatives) = (
-            donors.shape[1] - 1,
-            self.space.noise.at(query),
-            likelihood.with_relatives(query),
-        )
-        evidence = by_outsider(donors)
-        scaled = np.hstack([weights[:, :n], weights[:, n:] / np.where(evidence > 0, evidence, 1)])
-        inside, outside = COPIES.parted(scaled)
-        from_donors = donors * (np.insert(outside[:, :n], n, 0, axis=1) + outside[:, n:] * donor_prior(n))
-        return np.einsum("kr,kra->a", basis.T @ inside, terms) + np.einsum(
-            "kr,kar->a", basis.T @ from_donors, by_donor(relatives.swapaxes(1, 2))
-        )
+        basis, (terms, relatives) = self.space.noise.at(query), _tables(self.space, query)
+        inside, from_donors = COPIES.parted(weights)[0], _donor_masses(donors, weights)
+        return _of_answers(basis, inside, terms) + _of_answers(basis, from_donors, relatives)
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
         likelihood, n = _likelihood(self.space), len(self.space.hypotheses)
         if row < n or (donors := self.donors.get(likelihood.character[query])) is None:
             return super().chances(query, row, noise, node)
         donors = donors[node if noise is self.space.noise else self.mass.sum(axis=1).argmax()]
-        later = (
-            by_donor(np.tensordot(noise.at(query)[node], likelihood.with_relatives(query)[1], 1).T) * donors
-        )
+        later = by_donor(np.tensordot(noise.at(query)[node], _tables(self.space, query)[1], 1).T) * donors
         return (chances := by_outsider(later)[:, row - n]) / chances.sum()
 
     def odds_ratios(self, query: int, target: int) -> np.ndarray | None:
@@ -145,22 +136,48 @@ class _GivenAnswers:
     def information(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
         joint, likelihood = self.joint, _likelihood(self.joint.space)
         about_target, about_row = joint.space.masses.information(weights)
-        outside = weights.capped / max(weights.total, 1)
-        inside = outside * (np.arange(outside.shape[1]) < len(joint.space.hypotheses))
-        outside = outside - inside
-        change = np.zeros(len(about_target))
+        joint_mass, change = weights.capped / max(weights.total, 1), np.zeros(len(about_target))
+        inside, afresh = COPIES.parted(joint_mass)
         again = joint.open & np.isin(likelihood.character, list(joint.donors))
         for cell in np.unique(likelihood.cell[again]).tolist():
             query = int(likelihood.first[cell])
-            known, afresh = (Joint.answer_masses(joint, query, part) for part in (inside, outside))
-            # The entropy of the answer, less that which is left for an outsider.
-            before, now = (
-                (surprise(known + own) - surprise(own)).sum()
-                for own in (afresh, joint.answer_masses(query, outside))
+            basis, (terms, relatives) = joint.space.noise.at(query), _tables(joint.space, query)
+            known, given = (
+                _of_answers(basis, inside, terms),
+                _donor_masses(joint.donors[likelihood.character[query]], joint_mass),
             )
+            outside = np.array([_of_answers(basis, mass, relatives) for mass in (afresh, given)])
+            # The entropy of the answer, less that which is left for an outsider.
+            before, now = (surprise(known + outside) - surprise(outside)).sum(axis=1)
             change[cell] = now - before
         changed = about_target + change
         return changed, changed if about_row is about_target else about_row + change
+
+
+def _donor_masses(donors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Noise nodes by relatives: the outsiders' weights of each in the next answer about a character with ``donors``."""
+    n, evidence = donors.shape[1] - 1, by_outsider(donors)
+    outside = COPIES.parted(
+        np.hstack([weights[:, :n], weights[:, n:] / np.where(evidence > 0, evidence, 1)])
+    )[1]
+    masses, loose = outside * donors, donors[:, n:]
+    # The loose donor's chances are those of the fresh row, less the part that comes from the other donors.
+    masses[:, :n] += outside[:, n:] * donor_prior(n)[:n] * (donors[:, :n] - loose)
+    return masses
+
+
+def _of_answers(basis: np.ndarray, masses: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """The mass of each answer, from ``masses`` by noise node and plain row."""
+    return (basis.T @ masses).ravel() @ terms.reshape(-1, terms.shape[2])
+
+
+def _tables(space: Space, query: int) -> tuple[np.ndarray, np.ndarray]:
+    """`Likelihood.with_relatives`, kept, since a character that was answered is weighed again at every step."""
+    kept = space.derived(
+        "tables",
+        lambda space: lru_cache(_KEPT // space.likelihood.n_rows + 1)(space.likelihood.with_relatives),
+    )
+    return kept(query)
 
 
 def _added(likelihood: KeyLikelihood, tally: _Tally, query: int, chances: np.ndarray) -> _Tally:

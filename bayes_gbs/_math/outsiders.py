@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import Array, log_sum, namespace
 from bayes_gbs._math.priors import IMAGINED_CASES, REDRAWN, STRANGENESS
 
@@ -107,24 +108,25 @@ class Entries(NamedTuple):
         return np.argsort(order).astype(np.min_scalar_type(len(order)))[place].tobytes(), *sorted(by_answer)
 
 
-def fitted(
-    columns: Mapping[int, tuple[Hashable, Entries]], n: int, n_columns: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The first column that is equal to each, and the weights of the rates `REDRAWN`, for a table of ``n`` rows.
+def fitted(columns: Mapping[int, tuple[Hashable, Entries]], n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first column that is equal to each, and the weights of the rates `REDRAWN`.
 
     ``columns`` has those that vary, by their numbers, each with a value that equal ones share.
     """
     character, firsts = np.arange(n_columns), dict[Hashable, int]()
     for number, (identity, _) in columns.items():
         character[number] = firsts.setdefault(identity, number)
-    return character, _rate_weights([columns[number][1] for number in firsts.values()], n)
+    characters = [columns[number][1] for number in firsts.values()]
+    if not characters:
+        return character, np.full(len(REDRAWN), 1 / len(REDRAWN))
+    # Rows that no question separates count as one, so an outsider is like one that differs from all the others.
+    rows = distinct(np.column_stack([column.codes for column in characters]))[0]
+    return character, _rate_weights([column._replace(codes=column.codes[rows]) for column in characters])
 
 
-def _rate_weights(columns: Sequence[Entries], n: int) -> np.ndarray:
+def _rate_weights(columns: Sequence[Entries]) -> np.ndarray:
     """By EM, the weights under which each row is likeliest as an outsider to the others."""
-    rates = np.array(REDRAWN)
-    if not columns:
-        return np.full(len(rates), 1 / len(rates))
+    rates, n = np.array(REDRAWN), len(columns[0].codes)
     count = min(int(np.clip(_WORK / (n * len(columns)), _FEWEST_ROWS, _MOST_ROWS)), n)
     left_out = np.linspace(0, n - 1, count).round().astype(int)
     log_copies = np.zeros((n, len(rates), count))

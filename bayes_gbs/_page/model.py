@@ -12,7 +12,7 @@ import numpy as np
 from bayes_gbs._cases.forest import DOUBT_SHARE, LEAST_VISIBLE
 from bayes_gbs._cases.posterior import ForestLikelihood
 from bayes_gbs._finite.problem import space_of
-from bayes_gbs._finite.scores import Scoring
+from bayes_gbs._finite.scores import OUTSIDER_FLOOR, Scoring
 from bayes_gbs._finite.space import Space
 from bayes_gbs._keys import bins, portraits
 from bayes_gbs._keys.columns import Answer, Column
@@ -77,6 +77,7 @@ def model_of(search: Search) -> dict[str, Any]:
             "budget": search.budget,
             "cap": scoring.cap,
             "floor": scoring.floor,
+            "outsiderFloor": 0 if scoring.first_outsider is None else OUTSIDER_FLOOR,
             "tie": TIE,
         },
     }

@@ -250,8 +250,12 @@ def test_information_by_brute_force_and_column_by_column(write, monkeypatch, gro
             space_of(problem).noise.basis[0], space_of(problem).likelihood.table(query)[0], 1
         )
         relatives = chances
-        if problem.queries[query] == "weight":  # As the rows are when wrong a third of the time, and else as usual.
-            relatives = np.tensordot([1, 0.05 + 0.95 / 3, 0.05 + 0.95 / 3], space_of(problem).likelihood.table(query)[0], 1)
+        if (
+            problem.queries[query] == "weight"
+        ):  # As the rows are when wrong a third of the time, and else as usual.
+            relatives = np.tensordot(
+                [1, 0.05 + 0.95 / 3, 0.05 + 0.95 / 3], space_of(problem).likelihood.table(query)[0], 1
+            )
         copies = [(1 - rate) * relatives[:-1] + rate * chances[-1] for rate in (0.05, 0.15, 0.3, 0.6)]
         chances = np.vstack([chances, *copies])
         joint = np.eye(target.max() + 1)[target].T @ (weights[:, None] * chances)

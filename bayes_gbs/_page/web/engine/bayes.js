@@ -64,11 +64,12 @@ function keyPlan(model, open, logRows, logTargets, outsider) {
       (targetOf[row] === leader ? capped * Math.exp(log - logTargets[leader]) : Math.exp(log - unit)) / (rest + capped),
   );
   const least = (rules.floor * rest) / (rest + capped);
+  const outsiders = rules.outsiderFloor * Math.min(weights[weights.length - 1], rest / (rest + capped));
   const outsiderAnswers = outsider && ((/** @type {Column} */ column) => outsider.answers(column));
   // If no question tells of the target alone, as with exclusive or, one may tell of the row.
   for (const pooled of new Set([model.pooled, false])) {
     const information = informationOf(model, open, poolsOf(model, pooled), weights, outsiderAnswers);
-    const useful = [...information].map((own) => own > least);
+    const useful = [...information].map((own) => own > Math.max(least, outsiders));
     if (useful.includes(true)) return planFrom(model, information, useful);
   }
   return lastResort(model, open, weights, leader, least);

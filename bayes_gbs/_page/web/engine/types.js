@@ -103,7 +103,7 @@
  * @property {boolean} repeatable Whether asking again gives fresh evidence.
  * @property {Copies | null} copies
  * @property {Forest | null} forest
- * @property {{confidence: number, budget: number | null, cap: number, floor: number, tie: number}} rules
+ * @property {Record<"confidence" | "cap" | "floor" | "outsiderFloor" | "tie", number> & {budget: number | null}} rules
  */
 
 /**
