@@ -9,7 +9,6 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,28 +29,24 @@ class TooFewSubjects(ValueError):
     """No private model can be learned."""
 
 
-def publishable(
-    cases: Cases, characters: Sequence[Character], n_bins: int, path: Path
-) -> tuple[Cases, float, list[str]]:
+def publishable(cases: Cases, characters: Sequence[Character], n_bins: int) -> tuple[Cases, float, list[str]]:
     """The private cases; about what share of the subjects had labels that are left out; and notes on what is."""
-    subjects = replace(cases, private=True).prior().astype(int)
+    pairs = np.unique(np.column_stack([cases.label, cases.subject]), axis=0)
+    subjects = np.bincount(pairs[:, 0], minlength=len(cases.labels))
     # In the order in which they were met, labels would give away that of the first case.
     by_name = sorted(range(len(subjects)), key=lambda label: notation.key(cases.labels[label]))
     common = [label for label in by_name if subjects[label] >= FEWEST_SUBJECTS]
-    too_few = (
-        f"{path} has too few subjects for a private model, in which nothing rests on under {FEWEST_SUBJECTS}"
-    )
+    too_few = f"too few subjects for a private model, in which nothing rests on under {FEWEST_SUBJECTS}"
     if len(common) < 2:
         raise TooFewSubjects(
-            f"{too_few}: it has {cases.n_subjects:,}, and needs two labels with that many each; "
-            "add cases, or merge labels"
+            f"{too_few}. It needs two labels with that many each; add cases, or merge labels"
         )
     place = np.full(len(subjects), -1)
     place[common] = np.arange(len(common))
     rows = np.flatnonzero(place[cases.label] >= 0)
     kept = [replace(character, codes=character.codes[rows]) for character in characters]
     if not (answers := _coarse_answers(kept, cases.subject[rows], n_bins)).queries:
-        raise TooFewSubjects(f"{too_few}: no question has two answers with that many each; add cases")
+        raise TooFewSubjects(f"{too_few}. No question has two answers with that many each; add cases")
     labels = tuple(cases.labels[label] for label in common)
     private = Cases(
         answers, labels, place[cases.label[rows]], np.arange(len(rows)), cases.subject[rows], True
@@ -89,10 +84,13 @@ def _coarse_answers(characters: Sequence[Character], subject: np.ndarray, n_bins
         column = column_of(character)
         if isinstance(column, NumericColumn):
             outcomes = _bins(column, subject, n_bins)
-            if len(outcomes) > 1 and outcomes[1] != [NO_SPAN]:
+            if sum(outcome != [NO_SPAN] for outcome in outcomes) > 1:
                 coarse[place] = character, column_of(_binned(character, column, outcomes)), outcomes
-        elif len((common := _common_states(character, column, subject)).states or ()) > 1:
-            coarse[place] = character, (column := column_of(common)), column.outcomes(MOST_OUTCOMES)
+            continue
+        common = _common_states(character, column, subject)
+        if len(common.states or ()) > 1:
+            column = column_of(common)
+            coarse[place] = character, column, column.outcomes(MOST_OUTCOMES)
     columns = {place: column for place, (_, column, _) in coarse.items()}
     return Answers(
         tuple(character.name for character, _, _ in coarse.values()),
@@ -132,28 +130,40 @@ def _common_states(character: Character, column: Column, subject: np.ndarray) ->
 
 def _bins(column: NumericColumn, subject: np.ndarray, n_bins: int) -> list[list[Span]]:
     """About ``n_bins`` of equal counts, cut at round numbers and open at both ends; then "n/a", if that is common."""
-    steps = np.round(column.middles()[column.codes] * column.per_unit)
+    per_unit = _common_step(column, subject)
+    steps = np.round(column.middles()[column.codes] * per_unit)
     measured = np.sort(steps[~np.isnan(steps)])
     n_bins = max(min(n_bins, len(measured) // (2 * FEWEST_SUBJECTS)), 2)
-    tops: list[float] = []
+    cuts = [-1.0]  # A column takes negative numbers only if it has one.
     for quantile in np.arange(1, n_bins) / n_bins if len(measured) else ():
         # Any cut within a quarter of a bin will do, so that it need not be anybody's own value.
         low, high = np.quantile(measured, quantile + np.array([-0.25, 0.25]) / n_bins, method="nearest")
         if high == measured[-1]:  # So that the largest value, if many share it, can have a bin.
             high = measured[measured < high].max(initial=measured[0])
-        top = _roundest(min(low, high), high)
-        below = (steps <= top) & (steps > (tops[-1] if tops else -np.inf))
-        if _is_common(below, subject) and _is_common(steps > top, subject):
+        cuts.append(_roundest(min(low, high), high))
+    tops = [-np.inf]
+    for top in sorted(cuts):
+        if _is_common((tops[-1] < steps) & (steps <= top), subject) and _is_common(steps > top, subject):
             tops.append(top)
     lows, highs = (
-        [-OPEN, *((top + 1) / column.per_unit for top in tops)],
-        [*(top / column.per_unit for top in tops), OPEN],
+        [-OPEN, *((top + 1) / per_unit for top in tops[1:])],
+        [*(top / per_unit for top in tops[1:]), OPEN],
     )
     bins = [[span] for span in zip(lows, highs, strict=True)]
     is_void = column.inapplicable is not None and _is_common(
         column.masses([[NO_SPAN]])[0][column.codes, 0] * column.stated() > 0, subject
     )
     return bins + [[NO_SPAN]] * is_void
+
+
+def _common_step(column: NumericColumn, subject: np.ndarray) -> float:
+    """The steps in 1 of the last decimal place that enough subjects need."""
+    values, per_unit = column.middles()[column.codes], min(column.per_unit, 1.0)
+    while per_unit < column.per_unit and _is_common(
+        np.abs(values * per_unit - np.round(values * per_unit)) > 1e-6, subject
+    ):
+        per_unit *= 10
+    return per_unit
 
 
 def _roundest(low: float, high: float) -> float:

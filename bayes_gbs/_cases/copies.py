@@ -8,40 +8,64 @@ import numpy as np
 
 from bayes_gbs._cases.cases import Answers
 from bayes_gbs._keys.measurements import NumericColumn
+from bayes_gbs._math.cells import distinct
 from bayes_gbs._support.progress import progress
 
 #: A case's copies are looked for among this many of its nearest neighbors.
 _NEIGHBORS = 24
 #: A file has copies if this share of a sample of its cases have neighbors that are set off by the clear gap, beyond
 #: twice the share that would by chance. Gaps are ratios of squared distances.
-_SAMPLE, _SHARE, _CLEAR_GAP = 300, 0.05, 6.0
+_SAMPLE, _SHARE, _CLEAR_GAP = 300, 0.1, 6.0
 #: In such a file, this gap is enough.
 _GAP = 2.0
+_MOSTLY_UNIQUE = 0.9
 _MOST_DENSE = 3 * 10**7
 
 
-def near_copies(answers: Answers, label: np.ndarray) -> np.ndarray:
+def near_copies(answers: Answers, label: np.ndarray, *, exact_too: bool) -> np.ndarray:
     """A number for each case, which it shares with its near copies.
 
-    These are the cases of its label that lie much nearer to it than all the others do, and it to them.
+    These are the cases of its label that lie much nearer to it than all the others do, and it to them. They are looked
+    for only if they are common. With ``exact_too``, equal cases are copies anyway, if most cases are like no other.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    n, rng, by_label = len(label), np.random.default_rng(0), np.argsort(label, kind="stable")
-    sample, rows = np.sort(rng.permutation(n)[:_SAMPLE]), [np.arange(n)] * len(answers.columns)
+    n, rows = len(label), [np.arange(len(label))] * len(answers.columns)
+    if _are_common(answers, rows, label):
+        neighbors, n_near, gap = _nearest(_points(answers, rows), label, np.arange(n))
+        case, rank = np.nonzero((np.arange(neighbors.shape[1]) < n_near[:, None]) & (gap > _GAP)[:, None])
+        links = coo_array((np.ones(len(case)), (case, neighbors[case, rank])), (n, n)).tocsr()
+        return connected_components(links.multiply(links.T), directed=False)[1]
+    if exact_too:
+        equal = distinct(np.column_stack([label, *(column.codes for column in answers.columns)]))[1]
+        if np.count_nonzero(np.bincount(equal) == 1) > _MOSTLY_UNIQUE * n:
+            return equal
+    return np.arange(n)
+
+
+def joined(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """A number for each case, shared by those that either of two numberings puts together."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n = len(one)
+    groups = connected_components(coo_array((np.ones(n), (one, n + other)), (2 * n, 2 * n)), directed=False)[
+        1
+    ]
+    return np.unique(groups[one], return_inverse=True)[1]
+
+
+def _are_common(answers: Answers, rows: list[np.ndarray], label: np.ndarray) -> bool:
+    n, rng = len(label), np.random.default_rng(0)
+    sample = np.sort(rng.permutation(n)[:_SAMPLE])
     least = _SHARE + 2 / np.sqrt(len(sample))  # A share of few cases is itself a matter of chance.
     if (share := _share_set_off(answers, rows, label, sample)) < least:
-        return np.arange(n)
+        return False
     # With few questions such gaps are common anyway. Answers that are shuffled within each label show how common.
-    shuffled = [np.lexsort((rng.random(n), label))[np.argsort(by_label)] for _ in rows]
-    if share < least + 2 * _share_set_off(answers, shuffled, label, sample):
-        return np.arange(n)
-    points = _points(answers, rows)
-    neighbors, n_near, gap = _nearest(points, label, np.arange(n))
-    case, rank = np.nonzero((np.arange(neighbors.shape[1]) < n_near[:, None]) & (gap > _GAP)[:, None])
-    links = coo_array((np.ones(len(case)), (case, neighbors[case, rank])), (n, n)).tocsr()
-    return connected_components(links.multiply(links.T), directed=False)[1]
+    rank = np.argsort(np.argsort(label, kind="stable"))
+    shuffled = [np.lexsort((rng.random(n), label))[rank] for _ in rows]
+    return bool(share >= least + 2 * _share_set_off(answers, shuffled, label, sample))
 
 
 def _share_set_off(answers: Answers, rows: list[np.ndarray], label: np.ndarray, sample: np.ndarray) -> float:

@@ -33,7 +33,7 @@ class Learned(Described):
     def __init__(self, cases: Cases, probability: np.ndarray, settings: Any, *, outsider: bool) -> None:
         answers = cases.answers
         super().__init__(answers.columns, answers.questions, repeat=False)
-        self.cases, self._settings = cases, settings
+        self.cases, self._settings, self.is_private = cases, settings, cases.private
         self._probability = probability if outsider else probability[:-1]
         self.n_rows = len(self._probability)
         #: Each row's chance of an answer that is unlike all the cases.

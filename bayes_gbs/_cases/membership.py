@@ -14,7 +14,7 @@ from bayes_gbs._math.information import log_sum
 from bayes_gbs._support.progress import progress
 
 #: The `exposure` that a private forest may have, where 0.5 is none and 1 is all.
-MOST_EXPOSURE = 0.58
+MOST_EXPOSURE = 0.6
 _SMOOTHINGS = SMOOTHING * 3.0 ** np.arange(7)
 #: Trial forests have at most this many cases, which errs on the safe side. This many of each fold are scored.
 _MOST_CASES, _SCORED = 10_000, 400

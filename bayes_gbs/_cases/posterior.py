@@ -154,6 +154,8 @@ class ForestJoint(Joint):
         if answer is None:
             return verdict, chance
         own = _likelihood(self.space)
+        if own.cases.private and not own.named(query, answer).any():
+            return "unknown", chance
         fits = own.typical(query)[self.space.hypothesis_index(hypothesis)] @ own.named(query, answer)
         return "match" if fits else "conflict", chance
 

@@ -12,6 +12,7 @@ from bayes_gbs._cases import cache
 from bayes_gbs._cases.cases import FEWEST_SUBJECTS, Cases
 from bayes_gbs._cases.exemplars import exemplar_space
 from bayes_gbs._cases.likelihood import Learned
+from bayes_gbs._cases.membership import MOST_EXPOSURE
 from bayes_gbs._cases.posterior import forest_space
 from bayes_gbs._cases.reading import Reading
 from bayes_gbs._cases.screening import giveaways
@@ -136,6 +137,10 @@ def _findings(cases: Cases, learning: Learning) -> list[str]:
             f"above one that it had not {learning.exposure:.0%} of the time, where chance is 50%. "
             "This is not differential privacy."
         )
+        if learning.exposure > MOST_EXPOSURE:
+            notes.append(
+                f"With so few subjects, no smoothing brought that share down to {MOST_EXPOSURE:.0%}."
+            )
     return notes
 
 

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_gbs._cases.cases import Answers, Cases
-from bayes_gbs._cases.coarsening import publishable
-from bayes_gbs._cases.copies import near_copies
+from bayes_gbs._cases.coarsening import TooFewSubjects, publishable
+from bayes_gbs._cases.copies import joined, near_copies
 from bayes_gbs._cases.exemplars import Settings
 from bayes_gbs._cases.labels import SPELLINGS, labelled
 from bayes_gbs._cases.screening import bookkeeping
-from bayes_gbs._cases.subjects import naming_columns, subjects_in
+from bayes_gbs._cases.subjects import naming_columns, subject_columns, subjects_in
 from bayes_gbs._formats.identifiers import n_indexes
 from bayes_gbs._formats.questions import Description, read_questions
 from bayes_gbs._formats.sheet import Sheet, read_sheet
@@ -38,6 +38,10 @@ _EXEMPLAR_BINS = 32
 NO_LABEL = ("", "?", "??")
 #: How programs write a missing label. The letter case tells "NA" from sodium.
 MISSING_LABEL = ("NA", "NaN", "nan", "NULL", "n/a", "N/A", "#N/A")
+_OTHER_SUBJECTS = (
+    "if those are not the subjects, give the right column to the option subject, or a question to the option keep; "
+    "subject=False (--no-subject) takes each row for one"
+)
 _TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|count|summe|gesamt|totale|totaal):?")
 
 
@@ -122,7 +126,7 @@ class Reading:
             settings=self.settings or then.get("settings"),
             overclaim=self.overclaim or then.get("overclaim", 0),
             subject=then.get("subject") if self.subject is None else self.subject,
-            private=then.get("private", False),
+            private=self.private or then.get("private", False),
             cache=self.cache and then.get("cache", True),
             rows=source.get("rows"),
             literal="keep" not in then,
@@ -168,19 +172,34 @@ class Reading:
                 f"The labels are taken from the first column, {quoted(sheet.header[label_column])}, which looks "
                 f"like {kind}; the option label names another."
             )
-        subject = self._subjects(known, naming, answers, label, notes)
+        subject, how = self._subjects(known, naming, answers, label)
         cases, none_of_these = (
             Cases(answers, labels, label, np.arange(len(rows)), subject),
             self.none_of_these,
         )
+        found = f"{counted(cases.n_subjects, 'subject')}, {how}"
+        if cases.n_subjects < len(cases):
+            notes.append(
+                f"The cases are of {found}, and each one's are held out together. The option subject changes that."
+            )
+        elif self.private and self.subject is None and not naming:
+            notes.append(
+                "No column names the subjects, so each row counts as one. If one does, give it to the option subject."
+            )
         notes += spelled
         if self.private:
-            cases, rare, left_out = publishable(cases, characters, self._n_bins(characters), sheet.path)
+            try:
+                cases, rare, left_out = publishable(cases, characters, self._n_bins(characters))
+            except TooFewSubjects as error:
+                otherwise = f"; {_OTHER_SUBJECTS}" if cases.n_subjects < len(cases) else ""
+                raise TooFewSubjects(
+                    f"{sheet.path} has {found if otherwise else counted(len(cases), 'subject')}: {error}{otherwise}"
+                ) from None
             none_of_these, notes = none_of_these + (1 - none_of_these) * rare, notes + left_out
         if not cases.can_hold_out:
             raise ValueError(
-                f"{sheet.path}: no label has cases of two subjects, so the model cannot be tested on new ones; "
-                "name the right column with the option subject, or set it to False (--no-subject)"
+                f"{sheet.path} has {found}, and no label has cases of two subjects, so the model cannot be tested on "
+                f"new ones; {_OTHER_SUBJECTS}"
             )
         return Table(sheet, label_column, rows, cases, none_of_these, notes)
 
@@ -195,27 +214,27 @@ class Reading:
         return given + ([] if self.unscreened else naming_columns(sheet, {*kept, *given}))
 
     def _subjects(
-        self, sheet: Sheet, naming: list[int], answers: Answers, label: np.ndarray, notes: list[str]
-    ) -> np.ndarray:
-        """The number of each row's subject. Of several columns, the finest in which names come back is taken."""
-        n = len(sheet.rows)
+        self, sheet: Sheet, naming: list[int], answers: Answers, label: np.ndarray
+    ) -> tuple[np.ndarray, str]:
+        """The number of each row's subject, and how they were found, in words."""
+        each_its_own = np.arange(len(sheet.rows))
         if self.subject is False or self.unscreened:
-            return np.arange(n)
-        named = {column: subjects_in(sheet, column) for column in (naming[:1] if self.subject else naming)}
-        if repeating := [column for column, subject in named.items() if subject.max() + 1 < n]:
-            column = max(repeating, key=lambda column: named[column].max())
-            subject, how = named[column], f"by {quoted(sheet.header[column])}"
-        else:
-            subject, how = (
-                np.arange(n) if self.subject else near_copies(answers, label),
-                "taking near copies for one",
-            )
-        if subject.max() + 1 < n:
-            notes.append(
-                f"The cases are of {counted(subject.max() + 1, 'subject')}, {how}, and each one's are held out "
-                "together. The option subject changes that."
-            )
-        return subject
+            return each_its_own, "as asked"
+        is_given = isinstance(self.subject, str)
+        if columns := naming[:1] if is_given else subject_columns(sheet, naming):
+            subject = subjects_in(sheet, columns)
+            # A column in which hardly a name comes back may well number the visits.
+            if is_given or subject.max() < 0.95 * len(subject):
+                return subject, f"by {listing([sheet.header[column] for column in columns])}"
+        subject = near_copies(answers, label, exact_too=self.private)
+        if columns:
+            subject = joined(subject, subjects_in(sheet, columns))
+        return (
+            subject,
+            "taking rows with one name, and near copies, for one"
+            if columns
+            else "taking near copies for one",
+        )
 
     def _characters(
         self, sheet: Sheet, label_column: int, naming: list[int], notes: list[str]

@@ -39,8 +39,8 @@ def narrowed(problem: Problem, changes: Sequence[Change]) -> State:
     weights = distribution("prior", latest.get("prior", space.prior), range(len(space.hypotheses)))
     weights = weights * _among(latest.get("hypotheses"), len(weights))
     out = _among([own for change in changes for own in change.get("out", ())], len(weights))
-    if not weights[~out & ~_among(space.layout.blank, len(weights))].any():
-        why = "all that it keeps are ruled out, or have no entries" if weights.any() else "keep at least one"
+    if not weights[~out].any():
+        why = "all that it keeps are ruled out" if weights.any() else "keep at least one"
         raise ValueError(f"that would leave no candidate; {why}")
     other = space.with_prior(weights) if latest.keys() & {"prior", "hypotheses"} else space
     other = replace(other, layout=replace(space.layout, out=tuple(np.flatnonzero(out).tolist())))

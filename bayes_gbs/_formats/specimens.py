@@ -175,7 +175,12 @@ def _answers(
                 raise ValueError(f"{sheet.where(row, column)}: {error}; correct it, or write ?") from None
             unseen.append((row, text))
         answers.append(answer)
-    if unseen:
+    if unseen and likelihood.is_private:
+        notes.append(
+            f"{sheet.where(unseen[0][0], column)}: too few cases have {listing([text for _, text in unseen])} "
+            "for the private model, to which such an answer is no evidence."
+        )
+    elif unseen:
         notes.append(
             f"{sheet.where(unseen[0][0], column)}: no case has {listing([text for _, text in unseen])}. "
             'Such an answer favours no label, and counts for "none of these".'

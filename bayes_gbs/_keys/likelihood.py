@@ -38,6 +38,8 @@ class Described(Likelihood):
 
     profiles: Sequence[Profile] = ()
     about = About()
+    #: Whether answers that few cases gave were left out.
+    is_private = False
 
     def __init__(self, columns: Sequence[Column], questions: Sequence[Question], *, repeat: bool) -> None:
         self.columns, self.questions, self.repeatable = columns, questions, repeat

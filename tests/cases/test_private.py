@@ -125,13 +125,26 @@ def test_rare_labels_count_as_none_of_these_and_rare_states_as_no_evidence(write
     assert told(problem, [("job", "astronaut")]).result.none_of_these == pytest.approx(0.1)
 
 
+def test_one_case_written_twelve_times_is_no_label(write):
+    frame = patients(300)
+    frame = pd.concat([frame, frame.loc[[0] * 12].assign(diagnosis="kuru")])
+    assert "kuru" not in table(write, frame, private=True).cases.labels
+
+
+def test_negative_numbers_stay_and_one_subjects_decimals_do_not(write):
+    frame = patients(300).assign(balance=np.random.default_rng(0).integers(100, 9000, 300).astype(float))
+    frame.loc[:11, "balance"], frame.loc[12, "balance"] = -3000, 41.2375
+    column = table(write, frame, private=True).cases.answers.columns[-1]
+    assert column.per_unit == 1 and column.low < 0 and column.is_near([(-3000, -3000)])
+
+
 def test_too_few_cases_are_refused_unless_they_may_be_revealed(cli, write):
     status, _, error = cli("page", path := write(CASES), "--cases")
     assert status == 2 and "too few subjects" in error and "--reveal-cases" in error
     assert cli("page", path, "--cases", "--reveal-cases")[0] == 0
     assert cli("page", "example", "--reveal-cases")[0] == 2
     frame = visits(patients(12), 20)
-    with pytest.raises(ValueError, match="it has 12, and needs two labels"):
+    with pytest.raises(ValueError, match="has 12 subjects, by 'patient': too few.*--no-subject"):
         table(write, frame.assign(patient=frame.index), private=True)
     with pytest.raises(ValueError, match="cannot be private"):
         gbs.read_cases(path, private=True, settings=(1, 0.1, 0.3, 1))

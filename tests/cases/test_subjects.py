@@ -28,6 +28,9 @@ NAMES = np.array([f"{first} {last}" for first in FIRST for last in LAST])
         ("surname", LAST),
         ("patient id", np.arange(5)),
         ("participant", np.arange(48) + 1),
+        ("Patient name:", NAMES[:40]),
+        ("Name (surname first)", np.char.lower(NAMES[:6])),
+        ("patient_nbr", np.arange(12) * 37),
         ("Betroffene", NAMES),
         ("contact", [f"{name.replace(' ', '.')}@example.org" for name in NAMES]),
         ("ref", [f"K{number}" for number in range(48)]),
@@ -48,7 +51,11 @@ def test_a_column_that_names_the_subject_is_never_asked(write, heading, names):
     [
         ("customer", ["new", "returning", "trade"]),
         ("subject", ["maths", "art", "history", "music"]),
-        ("child", ["yes", "no"]),
+        ("child", ["0", "1", "2", "3"]),
+        ("device number", ["1", "2", "3"]),
+        ("member", ["Gold Plus", "Silver Plus"]),
+        ("phone", ["android", "iphone"]),
+        ("post", [f"Head {name}" for name in NAMES[:35]]),
         ("drug name", ["aspirin", "insulin", "none"]),
         ("city", [f"New {name}" for name in [*FIRST, *LAST]]),
     ],
@@ -57,6 +64,31 @@ def test_a_kind_of_person_or_thing_is_still_a_question(write, heading, states):
     frame = patients(200).assign(**{heading: np.resize(states, 200)})
     cases = table(write, frame).cases
     assert heading in cases.answers.queries and cases.n_subjects == 200
+
+
+def test_a_person_comes_before_a_record_and_a_whole_name_before_its_parts(write):
+    frame = visits(patients(48), 3)
+    samples = np.append(0, np.arange(len(frame) - 1))
+    assert (
+        table(write, frame.assign(**{"sample id": samples, "name": NAMES[frame.index]})).cases.n_subjects
+        == 48
+    )
+    parts = dict(
+        zip(
+            ["first name", "last name"],
+            np.transpose([name.split() for name in NAMES[frame.index]]),
+            strict=True,
+        )
+    )
+    assert table(write, frame.assign(**parts)).cases.n_subjects == 48
+
+
+def test_a_name_that_is_written_once_holds_for_the_rows_below(write):
+    frame = visits(patients(48), 3).sort_index(kind="stable")
+    frame = frame.assign(
+        name=np.where(frame.index.duplicated(), "", NAMES[frame.index]), age=np.arange(144) % 50
+    )
+    np.testing.assert_array_equal(table(write, frame).cases.subject, frame.index)
 
 
 def test_the_option_names_the_column_or_turns_the_search_off(write):

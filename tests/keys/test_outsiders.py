@@ -192,8 +192,8 @@ def test_a_row_with_no_entries_never_wins(write, none_of_these):
     assert gbs.Search(problem).result.none_of_these == pytest.approx(none_of_these)
     for answers in itertools.product("xyz", "xy", "uv"):
         assert told(problem, zip("abc", answers, strict=True)).posterior["toto"] == 0
-    with pytest.raises(ValueError, match="no entries"):
-        gbs.Search(problem).narrow(hypotheses=["toto"])
+    (search := gbs.Search(problem)).narrow(hypotheses=["toto"])
+    assert search.result.reason == "no_fit"
 
 
 def test_a_tie_goes_to_the_first_row_whatever_the_seed(write):
