@@ -44,18 +44,6 @@ def near_copies(answers: Answers, label: np.ndarray, *, exact_too: bool) -> np.n
     return np.arange(n)
 
 
-def joined(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """A number for each case, shared by those that either of two numberings puts together."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    n = len(one)
-    groups = connected_components(coo_array((np.ones(n), (one, n + other)), (2 * n, 2 * n)), directed=False)[
-        1
-    ]
-    return np.unique(groups[one], return_inverse=True)[1]
-
-
 def _are_common(answers: Answers, rows: list[np.ndarray], label: np.ndarray) -> bool:
     n, rng = len(label), np.random.default_rng(0)
     sample = np.sort(rng.permutation(n)[:_SAMPLE])

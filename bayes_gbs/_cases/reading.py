@@ -7,17 +7,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_gbs._cases.cases import Answers, Cases
 from bayes_gbs._cases.coarsening import TooFewSubjects, publishable
-from bayes_gbs._cases.copies import joined, near_copies
+from bayes_gbs._cases.copies import near_copies
 from bayes_gbs._cases.exemplars import Settings
 from bayes_gbs._cases.labels import SPELLINGS, labelled
 from bayes_gbs._cases.screening import bookkeeping
-from bayes_gbs._cases.subjects import naming_columns, subject_columns, subjects_in
+from bayes_gbs._cases.subjects import found_subjects, naming_columns, subjects_in
 from bayes_gbs._formats.identifiers import n_indexes
 from bayes_gbs._formats.questions import Description, read_questions
 from bayes_gbs._formats.sheet import Sheet, read_sheet
@@ -217,24 +218,11 @@ class Reading:
         self, sheet: Sheet, naming: list[int], answers: Answers, label: np.ndarray
     ) -> tuple[np.ndarray, str]:
         """The number of each row's subject, and how they were found, in words."""
-        each_its_own = np.arange(len(sheet.rows))
         if self.subject is False or self.unscreened:
-            return each_its_own, "as asked"
-        is_given = isinstance(self.subject, str)
-        if columns := naming[:1] if is_given else subject_columns(sheet, naming):
-            subject = subjects_in(sheet, columns)
-            # A column in which hardly a name comes back may well number the visits.
-            if is_given or subject.max() < 0.95 * len(subject):
-                return subject, f"by {listing([sheet.header[column] for column in columns])}"
-        subject = near_copies(answers, label, exact_too=self.private)
-        if columns:
-            subject = joined(subject, subjects_in(sheet, columns))
-        return (
-            subject,
-            "taking rows with one name, and near copies, for one"
-            if columns
-            else "taking near copies for one",
-        )
+            return np.arange(len(sheet.rows)), "as asked"
+        if isinstance(self.subject, str):
+            return subjects_in(sheet, naming[:1]), f"by {quoted(sheet.header[naming[0]])}"
+        return found_subjects(sheet, naming, partial(near_copies, answers, label, exact_too=self.private))
 
     def _characters(
         self, sheet: Sheet, label_column: int, naming: list[int], notes: list[str]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
 from bayes_gbs._formats.identifiers import heading_words
 from bayes_gbs._formats.sheet import Sheet
 from bayes_gbs._support import notation
+from bayes_gbs._support.text import listing
 
 #: On their own, these head the subject even if there are only a few. The others may head kinds of person, too.
 _ONLY_PERSON = "patient|patientin|paciente|pt|participant|person|subject|subj|speaker|who"
@@ -47,7 +48,19 @@ def naming_columns(sheet: Sheet, others: Collection[int]) -> list[int]:
     return [column for column in range(len(sheet.header)) if column not in others and _names(sheet, column)]
 
 
-def subject_columns(sheet: Sheet, naming: Sequence[int]) -> list[int]:
+def found_subjects(
+    sheet: Sheet, naming: Sequence[int], copies: Callable[[], np.ndarray]
+) -> tuple[np.ndarray, str]:
+    """The number of each row's subject, by the ``naming`` columns or else as ``copies`` has it; and how, in words."""
+    if not (columns := _subject_columns(sheet, naming)):
+        return copies(), "taking near copies for one"
+    subject, by = subjects_in(sheet, columns), f"by {listing([sheet.header[column] for column in columns])}"
+    if subject.max() < 0.95 * len(subject):
+        return subject, by
+    return _joined(subject, copies()), f"{by} and by near copies"  # It may only number the visits.
+
+
+def _subject_columns(sheet: Sheet, naming: Sequence[int]) -> list[int]:
     """Of the ``naming`` columns, those that together say best who comes back.
 
     A person comes before a record, and a whole name before one part of it. Of the rest, the one that finds the fewest
@@ -72,6 +85,18 @@ def subjects_in(sheet: Sheet, columns: Sequence[int]) -> np.ndarray:
     if is_gap.mean() >= 0.5 and not is_gap[0] and len(set(numbers[~is_gap])) == (~is_gap).sum():
         return np.cumsum(~is_gap) - 1
     return np.unique(np.where(is_gap, -1 - np.arange(len(names)), numbers), return_inverse=True)[1]
+
+
+def _joined(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """A number for each case, shared by those that either of two numberings puts together."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n = len(one)
+    groups = connected_components(coo_array((np.ones(n), (one, n + other)), (2 * n, 2 * n)), directed=False)[
+        1
+    ]
+    return np.unique(groups[one], return_inverse=True)[1]
 
 
 def _heading(sheet: Sheet, column: int) -> str:

@@ -61,7 +61,7 @@ def read_table(
     noise
         The chance of a wrong answer, in any form that `Problem` takes.
     none_of_these
-        The prior probability that the truth is not in the table.
+        The prior probability that the truth is not in the table. Such a truth is taken to resemble some row.
     name
         The column of names: the first by default, or False to number the rows.
     group

@@ -157,12 +157,12 @@ class _GivenAnswers:
 def _donor_masses(donors: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Noise nodes by relatives: the outsiders' weights of each in the next answer about a character with ``donors``."""
     n, evidence = donors.shape[1] - 1, by_outsider(donors)
-    outside = COPIES.parted(
-        np.hstack([weights[:, :n], weights[:, n:] / np.where(evidence > 0, evidence, 1)])
-    )[1]
-    masses, loose = outside * donors, donors[:, n:]
+    # Bayes' rule for the donor: divide out what the character's answers gave each outsider, and give it to each donor.
+    without = np.hstack([weights[:, :n], weights[:, n:] / np.where(evidence > 0, evidence, 1)])
+    outside = COPIES.parted(without)[1]
+    masses, redrawn, loose = outside * donors, outside[:, n:], donors[:, n:]
     # The loose donor's chances are those of the fresh row, less the part that comes from the other donors.
-    masses[:, :n] += outside[:, n:] * donor_prior(n)[:n] * (donors[:, :n] - loose)
+    masses[:, :n] += redrawn * donor_prior(n)[:n] * (donors[:, :n] - loose)
     return masses
 
 
