@@ -72,8 +72,8 @@ def missing_row():
     yield Figure(
         "true row removed: names another with confidence",
         f"{named:.1%}",
-        f"{blind:.1%} with none_of_these 0; limit 50%",
-        named <= 0.5,
+        f"{blind:.1%} with none_of_these 0; limit 30%",
+        named <= 0.3,
     )
 
 

@@ -156,7 +156,7 @@ class Reading:
         label_column = n_indexes(sheet) if self.label is None else sheet.find(self.label, "label")
         rows = self._labelled(sheet, label_column, notes)
         known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)
-        naming = self._naming(known, label_column, notes)
+        naming = self._naming(known, label_column)
         characters = self._characters(known, label_column, naming, notes)
         answers = self._answers(characters)
         spellings = "merge" if self.literal else self.spellings
@@ -174,37 +174,33 @@ class Reading:
                 f"like {kind}; the option label names another."
             )
         subject, how = self._subjects(known, naming, answers, label)
-        cases, none_of_these = (
-            Cases(answers, labels, label, np.arange(len(rows)), subject),
-            self.none_of_these,
-        )
-        found = f"{counted(cases.n_subjects, 'subject')}, {how}"
+        cases = Cases(answers, labels, label, np.arange(len(rows)), subject)
+        found, advice = counted(cases.n_subjects, "subject"), ""
         if cases.n_subjects < len(cases):
+            found, advice = f"{found}, {how}", f"; {_OTHER_SUBJECTS}"
             notes.append(
-                f"The cases are of {found}, and each one's are held out together. The option subject changes that."
+                f"The cases are of {found}. Each one's are held out together; the option subject changes that."
             )
         elif self.private and self.subject is None and not naming:
             notes.append(
-                "No column names the subjects, so each row counts as one. If one does, give it to the option subject."
+                "No column names the subjects, so each row is taken for one; the option subject names one."
             )
-        notes += spelled
-        if self.private:
-            try:
-                cases, rare, left_out = publishable(cases, characters, self._n_bins(characters))
-            except TooFewSubjects as error:
-                otherwise = f"; {_OTHER_SUBJECTS}" if cases.n_subjects < len(cases) else ""
-                raise TooFewSubjects(
-                    f"{sheet.path} has {found if otherwise else counted(len(cases), 'subject')}: {error}{otherwise}"
-                ) from None
-            none_of_these, notes = none_of_these + (1 - none_of_these) * rare, notes + left_out
+        try:
+            cases, rare, left_out = self._learnable(cases, characters)
+        except TooFewSubjects as error:
+            raise TooFewSubjects(f"{sheet.path} has {found}: {error}{advice}") from None
         if not cases.can_hold_out:
             raise ValueError(
-                f"{sheet.path} has {found}, and no label has cases of two subjects, so the model cannot be tested on "
-                f"new ones; {_OTHER_SUBJECTS}"
+                f"{sheet.path} has {found}: no label has cases of two subjects to test the model on{advice}"
             )
-        return Table(sheet, label_column, rows, cases, none_of_these, notes)
+        none_of_these = self.none_of_these + (1 - self.none_of_these) * rare
+        return Table(sheet, label_column, rows, cases, none_of_these, notes + spelled + left_out)
 
-    def _naming(self, sheet: Sheet, label_column: int, notes: list[str]) -> list[int]:
+    def _learnable(self, cases: Cases, characters: Sequence[Character]) -> tuple[Cases, float, list[str]]:
+        """As `publishable`, which only a private model needs."""
+        return publishable(cases, characters, self._n_bins(characters)) if self.private else (cases, 0.0, [])
+
+    def _naming(self, sheet: Sheet, label_column: int) -> list[int]:
         """The columns that name the subject; first that of the option, if it is given."""
         kept = {label_column, *(sheet.find(column, "keep") for column in self.keep)}
         given = [sheet.find(self.subject, "subject")] if isinstance(self.subject, str) else []
