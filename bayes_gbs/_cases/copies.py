@@ -16,6 +16,8 @@ _NEIGHBORS = 24
 #: A file has copies if this share of a sample of its cases have neighbors that are set off by the clear gap, beyond
 #: twice the share that would by chance. Gaps are ratios of squared distances.
 _SAMPLE, _SHARE, _CLEAR_GAP = 300, 0.1, 6.0
+#: Or else, if the share with any clear gap is this much more than by chance.
+_SURPLUS = 0.45
 #: In such a file, this gap is enough.
 _GAP = 2.0
 _MOSTLY_UNIQUE = 0.9
@@ -33,7 +35,7 @@ def near_copies(answers: Answers, label: np.ndarray, *, exact_too: bool) -> np.n
 
     n, rows = len(label), [np.arange(len(label))] * len(answers.columns)
     if _are_common(answers, rows, label):
-        neighbors, n_near, gap = _nearest(_points(answers, rows), label, np.arange(n))
+        neighbors, n_near, gap = _nearest(_points(answers, rows), label, np.arange(n), _GAP)
         case, rank = np.nonzero((np.arange(neighbors.shape[1]) < n_near[:, None]) & (gap > _GAP)[:, None])
         links = coo_array((np.ones(len(case)), (case, neighbors[case, rank])), (n, n)).tocsr()
         return connected_components(links.multiply(links.T), directed=False)[1]
@@ -48,24 +50,32 @@ def _are_common(answers: Answers, rows: list[np.ndarray], label: np.ndarray) -> 
     n, rng = len(label), np.random.default_rng(0)
     sample = np.sort(rng.permutation(n)[:_SAMPLE])
     least = _SHARE + 2 / np.sqrt(len(sample))  # A share of few cases is itself a matter of chance.
-    if (share := _share_set_off(answers, rows, label, sample)) < least:
+    far, any_gap = _shares_set_off(answers, rows, label, sample)
+    if far < least and any_gap < _SURPLUS:
         return False
     # With few questions such gaps are common anyway. Answers that are shuffled within each label show how common.
     rank = np.argsort(np.argsort(label, kind="stable"))
     shuffled = [np.lexsort((rng.random(n), label))[rank] for _ in rows]
-    return bool(share >= least + 2 * _share_set_off(answers, shuffled, label, sample))
+    far_by_chance, any_by_chance = _shares_set_off(answers, shuffled, label, sample)
+    return bool(far >= least + 2 * far_by_chance or any_gap >= _SURPLUS + any_by_chance)
 
 
-def _share_set_off(answers: Answers, rows: list[np.ndarray], label: np.ndarray, sample: np.ndarray) -> float:
-    """The share of a ``sample`` of cases that have neighbors before a clear gap. ``rows`` is as for `_points`."""
-    neighbors, n_near, gap = _nearest(_points(answers, rows), label, sample)
+def _shares_set_off(
+    answers: Answers, rows: list[np.ndarray], label: np.ndarray, sample: np.ndarray
+) -> tuple[float, float]:
+    """The shares of a ``sample`` of cases whose nearest neighbors are set off by a clear gap.
+
+    The first counts only gaps to a case that differs in several answers, since with few possible answers equal cases
+    are to be expected. ``rows`` is as for `_points`.
+    """
+    neighbors, n_near, gap = _nearest(_points(answers, rows), label, sample, _CLEAR_GAP)
     beyond = neighbors[np.arange(len(sample)), n_near]
-    # With few possible answers, equal cases are to be expected, and the next ones differ in a single answer.
     n_different = sum(
         column.codes[own[sample]] != column.codes[own[beyond]]
         for column, own in zip(answers.columns, rows, strict=True)
     )
-    return float(np.mean((gap > _CLEAR_GAP) & (beyond >= 0) & (n_different > 1)))
+    is_set_off = (gap > _CLEAR_GAP) & (beyond >= 0)
+    return float(np.mean(is_set_off & (n_different > 1))), float(is_set_off.mean())
 
 
 def _points(answers: Answers, rows: list[np.ndarray]) -> Any:
@@ -87,10 +97,12 @@ def _points(answers: Answers, rows: list[np.ndarray]) -> Any:
     return points.toarray() if np.prod(points.shape) <= _MOST_DENSE else points
 
 
-def _nearest(points: Any, label: np.ndarray, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _nearest(
+    points: Any, label: np.ndarray, cases: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each of ``cases``: its label's nearest, padded with -1; how many lie before a gap; and that gap.
 
-    It is the furthest clear one, since some of a case's copies may be exact, or else the widest.
+    It is the furthest one over ``least``, since some of a case's copies may be nearer than others.
     """
     from sklearn.neighbors import NearestNeighbors
 
@@ -105,5 +117,5 @@ def _nearest(points: Any, label: np.ndarray, cases: np.ndarray) -> tuple[np.ndar
         squares[asking, count:] = distances[:, -1:] ** 2 + 1
     squares += 1e-6
     gaps = squares[:, 2:] / squares[:, 1:-1]  # The nearest of all is the case itself.
-    place = np.where(gaps > _CLEAR_GAP, _CLEAR_GAP + 1 + np.arange(gaps.shape[1]), gaps).argmax(axis=1)
+    place = ((gaps > least) * np.arange(1, gaps.shape[1] + 1)).argmax(axis=1)
     return neighbors, place + 2, gaps[np.arange(len(gaps)), place]

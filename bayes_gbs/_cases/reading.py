@@ -27,6 +27,7 @@ from bayes_gbs._formats.table import File, column_names, file_option, options_of
 from bayes_gbs._keys.key import Character
 from bayes_gbs._keys.likelihood import MOST_OUTCOMES
 from bayes_gbs._keys.problem import column_of
+from bayes_gbs._math.cells import distinct
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import counted, listing, quoted
@@ -174,7 +175,8 @@ class Reading:
                 f"like {kind}; the option label names another."
             )
         subject, how = self._subjects(known, naming, answers, label)
-        cases = Cases(answers, labels, label, np.arange(len(rows)), subject)
+        # In order of appearance, so that the folds owe nothing to what the subjects are called.
+        cases = Cases(answers, labels, label, np.arange(len(rows)), distinct(subject[:, None])[1])
         found, advice = counted(cases.n_subjects, "subject"), ""
         if cases.n_subjects < len(cases):
             found, advice = f"{found}, {how}", f"; {_OTHER_SUBJECTS}"

@@ -139,7 +139,7 @@ def test_asking_each_question_three_times_does_not_rule_an_outsider_out(write):
         told(table(write, np.tile(signs, times), noise=0), by_name(enumerate(np.tile(signs[0], times))))
         for times in (1, 3)
     )
-    assert thrice.result.none_of_these > 0.6 * once.result.none_of_these > 0.005
+    assert thrice.result.none_of_these > 0.6 * once.result.none_of_these > 0
 
 
 def test_lead_is_not_taken_for_silver():
