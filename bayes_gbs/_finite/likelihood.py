@@ -94,14 +94,14 @@ class Likelihood(ABC):
         terms = np.stack([self.terms(query, answer) for answer in answers], axis=-1)
         return terms, np.stack([self.fits(query, answer) for answer in answers], axis=-1)
 
-    def relatives(self, query: int, answer: Any = None) -> np.ndarray | None:
-        """For `Copies`, the `terms` of the rows' relatives, or with no answer their `table`; None if as the rows'."""
-        return None
-
     def with_relatives(self, query: int, answer: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """The `terms` of the plain rows, or with no answer their `table`; and the same of the relatives."""
+        """The `terms` of the plain rows, or with no answer their `table`; and those of the relatives of `Copies`."""
         terms = self.table(query)[0] if answer is None else self.terms(query, answer)
-        return terms, terms if (relatives := self.relatives(query, answer)) is None else relatives
+        return terms, terms
+
+    def has_relatives(self, query: int) -> bool:
+        """Whether the relatives answer a query otherwise than the rows do."""
+        return False
 
     def place(self, query: int, answer: Any) -> int | None:
         """The first of `answers` that a parsed answer may be."""
@@ -192,7 +192,8 @@ class Likelihood(ABC):
             terms, fits[:, own] = self.table(query)
             probability[:, :, own] = np.tensordot(noise.at(query), terms, 1) if noise.known else terms
             entropy[:, cell] = surprise(probability[0, :, own]).sum(axis=1)
-            if (other := self.relatives(query)) is not None:
+            if self.has_relatives(query):
+                other = self.with_relatives(query)[1]
                 shifted.append((own, np.tensordot(noise.at(query), other, 1) if noise.known else other))
         relatives = probability.copy() if shifted else probability
         for own, other in shifted:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -226,22 +226,25 @@ class KeyLikelihood(Described):
         return self.columns[query].outcomes(self._most)
 
     def terms(self, query: int, answer: Any) -> np.ndarray:
-        return self._of_answer(query, answer, relatives=False)
+        return self.with_relatives(query, answer)[0]
 
-    def relatives(self, query: int, answer: Any = None) -> np.ndarray | None:
-        if not (self.outsider and (column := self.columns[query]).shift):
-            return None
-        if answer is not None:
-            return self._of_answer(query, answer, relatives=True)
-        return self._entry_terms(query, column.response(self.pieces(query)), relatives=True)[
-            :, self.codes(query)
-        ]
+    def has_relatives(self, query: int) -> bool:
+        return self.outsider and self.columns[query].shift > 0
 
-    def _of_answer(self, query: int, answer: Any, *, relatives: bool) -> np.ndarray:
-        said = self.columns[query].understand(answer)
-        response = self.columns[query].chances(said)
-        terms = self._entry_terms(query, response, relatives=relatives)[:, self.codes(query), 0]
-        return (1 - GUESSED) * terms + np.outer([GUESSED, 0, 0], response.strange) if said.doubted else terms
+    def with_relatives(self, query: int, answer: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        column, codes = self.columns[query], self.codes(query)
+        said = None if answer is None else column.understand(answer)
+        response = column.response(self.pieces(query)) if said is None else column.chances(said)
+
+        def by_row(terms: np.ndarray) -> np.ndarray:
+            if said is None:
+                return terms[:, codes]
+            terms = terms[:, codes, 0]
+            return (
+                (1 - GUESSED) * terms + np.outer([GUESSED, 0, 0], response.strange) if said.doubted else terms
+            )
+
+        return self._entry_terms(query, response, by_row)
 
     def fits(self, query: int, answer: Any) -> np.ndarray:
         column = self.columns[query]
@@ -259,7 +262,7 @@ class KeyLikelihood(Described):
 
     def table(self, query: int) -> tuple[np.ndarray, np.ndarray]:
         response = self.columns[query].response(self.pieces(query))
-        terms = self._entry_terms(query, response, relatives=False)
+        terms = self._entry_terms(query, response, lambda terms: terms)[0]
         return terms[:, self.codes(query)], self._fits(query, response.fit > 0)
 
     def codes(self, query: int) -> np.ndarray:
@@ -274,24 +277,25 @@ class KeyLikelihood(Described):
         self, query: int, noise: Noise, response: Chances
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Entries, as `codes` numbers them, by answers: chances under a known noise, the relatives', and what fits."""
-        own = np.tensordot(noise.at(query)[0], self._entry_terms(query, response, relatives=False), 1)
-        relatives, fits = own, response.fit > 0
-        if self.outsider and self.columns[query].shift:
-            relatives = np.tensordot(
-                noise.at(query)[0], self._entry_terms(query, response, relatives=True), 1
-            )
+        own, relatives = self._entry_terms(
+            query, response, lambda terms: np.tensordot(noise.at(query)[0], terms, 1)
+        )
+        fits = response.fit > 0
         return own, relatives, np.vstack([fits, np.ones_like(fits[0])]) if self.outsider else fits
 
-    def _entry_terms(self, query: int, response: Chances, *, relatives: bool) -> np.ndarray:
-        """Terms by entries, as `codes` numbers them, by answers."""
-        column = self.columns[query]
-        own = self._terms(query, response.fit, response.miss)
-        if not self.outsider:
-            return own
-        theirs = self._terms(query, *column.of_relatives(response)[:2]) if column.shift else own
-        typical = np.bincount(column.codes, minlength=own.shape[1]) / len(column.codes) @ theirs
-        fresh = (1 - STRANGENESS) * typical + np.outer([STRANGENESS, 0, 0], response.strange)
-        return np.concatenate([theirs if relatives else own, fresh[:, None]], axis=1)
+    def _entry_terms(
+        self, query: int, response: Chances, then: Callable[[np.ndarray], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What ``then`` makes of the terms by entries, as `codes` numbers them, by answers; and of the relatives'."""
+        column, terms = self.columns[query], [self._terms(query, response.fit, response.miss)]
+        if self.has_relatives(query):
+            terms.append(self._terms(query, *column.of_relatives(response)[:2]))
+        if self.outsider:
+            typical = np.bincount(column.codes, minlength=len(column.known)) / len(column.codes) @ terms[-1]
+            fresh = (1 - STRANGENESS) * typical + np.outer([STRANGENESS, 0, 0], response.strange)
+            terms = [np.concatenate([part, fresh[:, None]], axis=1) for part in terms]
+        made = [then(part) for part in terms]
+        return made[0], made[-1]
 
     def _terms(self, query: int, fit: np.ndarray, miss: np.ndarray) -> np.ndarray:
         """Terms by distinct entries by answers of (1 - rate) fit + rate × miss."""
