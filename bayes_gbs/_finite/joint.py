@@ -87,6 +87,14 @@ class Joint:
             self.space.noise.at(query).T @ weights, *likelihood.with_relatives(query)
         )
 
+    def tempered_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
+        """`answer_masses` under the power of the likelihood by which the posterior is updated."""
+        likelihood = self.space.likelihood
+        if likelihood.temper == 1:
+            return self.answer_masses(query, weights)
+        terms = likelihood.table(query)[0] ** likelihood.temper
+        return likelihood.copies.answer_masses(self.space.noise.at(query).T @ weights, terms, terms)
+
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
         """`Likelihood.chances`, given the answers so far."""
         return self.space.likelihood.chances(query, row, noise, node)

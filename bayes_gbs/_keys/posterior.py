@@ -20,8 +20,8 @@ from bayes_gbs._finite.space import Space
 from bayes_gbs._keys.columns import Answer
 from bayes_gbs._keys.dependencies import Settled
 from bayes_gbs._keys.likelihood import KeyLikelihood
-from bayes_gbs._math.information import log, log_sum, surprise
-from bayes_gbs._math.outsiders import COPIES, by_donor, by_outsider, donor_prior
+from bayes_gbs._math.information import log, log_sum
+from bayes_gbs._math.outsiders import COPIES, answered, donor_masses, information_change
 from bayes_gbs._math.priors import GUESSED
 from bayes_gbs._math.weights import Weights
 
@@ -103,7 +103,7 @@ class KeyJoint(Joint):
         if (donors := self.donors.get(_likelihood(self.space).character[query])) is None:
             return super().answer_masses(query, weights)
         basis, (terms, relatives) = self.space.noise.at(query), _tables(self.space, query)
-        inside, from_donors = COPIES.parted(weights)[0], _donor_masses(donors, weights)
+        inside, from_donors = COPIES.parted(weights)[0], donor_masses(donors, weights)
         return _of_answers(basis, inside, terms) + _of_answers(basis, from_donors, relatives)
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
@@ -111,17 +111,8 @@ class KeyJoint(Joint):
         if row < n or (donors := self.donors.get(likelihood.character[query])) is None:
             return super().chances(query, row, noise, node)
         donors = donors[node if noise is self.space.noise else self.mass.sum(axis=1).argmax()]
-        later = by_donor(np.tensordot(noise.at(query)[node], _tables(self.space, query)[1], 1).T) * donors
-        return (chances := by_outsider(later)[:, row - n]) / chances.sum()
-
-    def odds_ratios(self, query: int, target: int) -> np.ndarray | None:
-        if _likelihood(self.space).character[query] not in self.donors:
-            return None
-        is_target = self.space.target_of_row == target
-        with np.errstate(invalid="ignore", divide="ignore"):  # NaN where the odds are already 0 or infinite.
-            log_weights = (np.where(rows, self.log_weights, -np.inf) for rows in (~is_target, is_target))
-            rivals, own = (self.answer_masses(query, np.exp(own - log_sum(own))) for own in log_weights)
-            return np.where(own > 0, rivals / own, 0)
+        relatives = np.tensordot(noise.at(query)[node], _tables(self.space, query)[1], 1).T
+        return answered(donors, relatives)[0][:, row - n]
 
 
 @dataclass(frozen=True)
@@ -144,26 +135,12 @@ class _GivenAnswers:
             basis, (terms, relatives) = joint.space.noise.at(query), _tables(joint.space, query)
             known, given = (
                 _of_answers(basis, inside, terms),
-                _donor_masses(joint.donors[likelihood.character[query]], joint_mass),
+                donor_masses(joint.donors[likelihood.character[query]], joint_mass),
             )
-            outside = np.array([_of_answers(basis, mass, relatives) for mass in (afresh, given)])
-            # The entropy of the answer, less that which is left for an outsider.
-            before, now = (surprise(known + outside) - surprise(outside)).sum(axis=1)
-            change[cell] = now - before
+            outside = (_of_answers(basis, mass, relatives) for mass in (afresh, given))
+            change[cell] = information_change(known, *outside)
         changed = about_target + change
         return changed, changed if about_row is about_target else about_row + change
-
-
-def _donor_masses(donors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Noise nodes by relatives: the outsiders' weights of each in the next answer about a character with ``donors``."""
-    n, evidence = donors.shape[1] - 1, by_outsider(donors)
-    # Bayes' rule for the donor: divide out what the character's answers gave each outsider, and give it to each donor.
-    without = np.hstack([weights[:, :n], weights[:, n:] / np.where(evidence > 0, evidence, 1)])
-    outside = COPIES.parted(without)[1]
-    masses, redrawn, loose = outside * donors, outside[:, n:], donors[:, n:]
-    # The loose donor's chances are those of the fresh row, less the part that comes from the other donors.
-    masses[:, :n] += redrawn * donor_prior(n)[:n] * (donors[:, :n] - loose)
-    return masses
 
 
 def _of_answers(basis: np.ndarray, masses: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -186,11 +163,8 @@ def _added(likelihood: KeyLikelihood, tally: _Tally, query: int, chances: np.nda
     if not likelihood.is_shared[query]:
         return tally._replace(log_weights=tally.log_weights + log(likelihood.copies.spread(*chances)))
     own, relatives = chances
-    before = tally.donors.get(character, np.ones_like(own))
-    # Only the chances of `_given` can leave the loose donor less than nothing.
-    donors, evidence = before * np.maximum(by_donor(relatives), 0), by_outsider(before)
-    by_row = np.hstack([own[:, :-1], by_outsider(donors) / np.where(evidence > 0, evidence, 1)])
-    donors /= np.maximum(donors.max(axis=1, keepdims=True), np.finfo(float).tiny)
+    outside, donors = answered(tally.donors.get(character, np.ones_like(own)), relatives)
+    by_row = np.hstack([own[:, :-1], outside])
     return tally._replace(
         log_weights=tally.log_weights + log(by_row), donors={**tally.donors, character: donors}
     )

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_gbs._math.cells import distinct
-from bayes_gbs._math.information import Array, log_sum, namespace
+from bayes_gbs._math.information import Array, log_sum, namespace, surprise
 from bayes_gbs._math.priors import IMAGINED_CASES, REDRAWN, STRANGENESS
 
 #: The rates' weights are fitted to between these many rows, as far as rows × rows × characters stays below the third.
@@ -187,3 +187,39 @@ def by_outsider(likelihood: Array) -> Array:
         [likelihood[..., :n], (likelihood @ donor_prior(n))[..., None]], axis=-1
     )
     return COPIES.spread(plain, plain)[..., n:]
+
+
+def answered(donors: Array, relatives: Array) -> tuple[Array, Array]:
+    """One more answer about a character: its chance for each outsider, and the ``donors`` after it.
+
+    ``donors`` is the likelihood of the character's answers so far under each, on any scale, and ``relatives`` has the
+    chances of this one.
+    """
+    xp, evidence = namespace(relatives), by_outsider(donors)
+    # Only chances that are conditioned on a controlling character can leave the loose donor less than nothing.
+    donors = donors * xp.maximum(by_donor(relatives), 0)
+    scale = xp.maximum(donors.max(axis=-1, keepdims=True), np.finfo(float).tiny)
+    return by_outsider(donors) / xp.where(evidence > 0, evidence, 1), donors / scale
+
+
+def donor_masses(donors: Array, weights: Array) -> Array:
+    """The outsiders' mass, by the relative that gives the next answer about a character. ``weights`` is of all rows."""
+    xp, n, evidence = namespace(weights), donors.shape[-1] - 1, by_outsider(donors)
+    # Bayes' rule for the donor: divide out what the character's answers gave each outsider, and give it to each donor.
+    without = weights[..., n:] / xp.where(evidence > 0, evidence, 1)
+    outside = COPIES.parted(xp.concatenate([xp.zeros_like(without[..., :n]), without], axis=-1))[1]
+    redrawn, loose = outside[..., n:], donors[..., n:]
+    # The loose donor's chances are those of the fresh row, less the part that comes from the other donors.
+    return outside * donors + redrawn * donor_prior(n) * (donors - loose)
+
+
+def information_change(inside: Array, afresh: Array, given: Array) -> Array:
+    """How much more an answer tells where the outsiders' masses of its outcomes are ``given``, and not ``afresh``.
+
+    ``inside`` has those of the table's own rows.
+    """
+    # The entropy of the answer, less that which is left for an outsider.
+    before, now = (
+        (surprise(inside + outside) - surprise(outside)).sum(axis=-1) for outside in (afresh, given)
+    )
+    return now - before

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -18,9 +19,10 @@ from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.signs import Signs, flip_terms
 from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import Array, drawn, expected_gain
-from bayes_gbs._math.outsiders import NO_COPIES, Copies
+from bayes_gbs._math.outsiders import answered, donor_masses
 from bayes_gbs._policies.lockstep import Arrays, Response, Searches, edges_for, step
 from bayes_gbs._policies.rules import Policy
+from bayes_gbs._simulation.memory import Memory, Remembering
 from bayes_gbs._simulation.trials import Record, Trials, expected_ratio
 from bayes_gbs._simulation.worlds import FiniteWorlds
 
@@ -60,16 +62,20 @@ class _Truth(NamedTuple):
     rates: Array | None = None
     probability: Array | None = None
     relatives: Array | None = None
+    #: The node of the assumed noise that stands for the true one.
+    node: Array | None = None
 
 
 class _Asked(NamedTuple):
-    """What `expected_ratio` needs of a step; and for signs, the chance of a wrong answer and whether it was."""
+    """What `expected_ratio` needs of a step; and for signs, the chance of a wrong answer and whether it was.
 
-    basis: Array
-    terms: tuple[Array, Array]
+    ``donors`` are those of a `Memory` after the answer.
+    """
+
+    answer_masses: Callable[[Array], Array]
     chances: Array
-    copies: Copies = NO_COPIES
     flip: tuple[Array, Array] | None = None
+    donors: Array | None = None
 
 
 def can_run(start: Joint, worlds: FiniteWorlds) -> bool:
@@ -77,7 +83,7 @@ def can_run(start: Joint, worlds: FiniteWorlds) -> bool:
     rates, likelihood = worlds.noise.per_query, start.space.likelihood
     only_firsts = likelihood.repeatable and not start.closed
     alike = rates is None or only_firsts or np.array_equal(rates, rates[likelihood.first[likelihood.cell]])
-    return worlds.oracle is None and alike and not (math.isnan(likelihood.temper) or likelihood.has_memory)
+    return worlds.oracle is None and alike and not math.isnan(likelihood.temper)
 
 
 def chunk_size(space: Space) -> int:
@@ -88,6 +94,8 @@ def chunk_size(space: Space) -> int:
         terms, rows, outcomes = masses.probability.shape
         pooled = 1 if masses.members is None else len(masses.members)
         width = max(width, pooled * outcomes, masses.slots.size, terms * rows * masses.slots.shape[1])
+    if space.likelihood.has_memory:
+        width = max(width, space.log_prior.size * len(space.likelihood.first) // 4)
     return int(np.clip(_CHUNK_ENTRIES // width, 1, _MOST_TRIALS))
 
 
@@ -99,7 +107,8 @@ def run(trials: Trials, start: Joint, policy: Policy, worlds: FiniteWorlds) -> R
     dtype, masses, noise = np.float32 if scoring.plain else np.float64, problem.arrays.masses, worlds.noise
     if isinstance(masses, Outcomes):
         true = masses if noise is space.noise else space.likelihood.outcomes(noise, None)
-        truth = _Truth(rows, np.asarray(true.basis)[nodes], None, true.probability, true.relatives)
+        node = nodes if noise is space.noise else np.full_like(nodes, start.mass.sum(axis=1).argmax())
+        truth = _Truth(rows, np.asarray(true.basis)[nodes], None, true.probability, true.relatives, node)
     else:
         rates = None if noise.per_query is None else noise.per_query[space.likelihood.first].astype(dtype)
         truth = _Truth(rows, noise.basis[nodes].astype(dtype), rates)
@@ -107,7 +116,9 @@ def run(trials: Trials, start: Joint, policy: Policy, worlds: FiniteWorlds) -> R
     log_weights, n_open = Searches.at(start)
     first, edges = Searches(log_weights.astype(dtype), n_open), edges_for(policy, space)
     with jax.enable_x64(not scoring.plain), jax.default_matmul_precision("highest"):
-        fields = _trials(problem, first, truth, edges, uniforms, policy, scoring, space.likelihood.temper)
+        fields = _trials(
+            problem, first, Memory.at(start), truth, edges, uniforms, policy, scoring, space.likelihood.temper
+        )
         log_C, error, probability, cell, ratio = jax.tree.map(lambda field: np.asarray(field).T, fields)
     ratio = _sign_ratio(log_C, ratio[0], ratio[1], space.noise.flip or 0.0) if scoring.plain else ratio
     query, ratio = np.where(cell < 0, -1, start.first_open()[cell]), np.where(cell < 0, np.nan, ratio)
@@ -151,6 +162,7 @@ def _upload(space: Space) -> _OnDevice:
 def _trials(
     problem: _OnDevice,
     first: Searches,
+    memory: Memory | None,
     truth: _Truth,
     edges: Any,
     uniforms: Array,
@@ -163,24 +175,32 @@ def _trials(
     of_row = jnp.arange(n_rows) if arrays.targets is None else arrays.targets.of_row
     target = of_row[truth.row]
 
-    def advance(searches: Searches, uniforms: Array) -> tuple[Searches, Any]:
-        scores = arrays.scores(searches, scoring)
-        if isinstance(arrays.masses, Votes):
-            respond = partial(_sign_answer, problem, truth, n_rows, uniforms[1])
+    def advance(carried: tuple[Searches, Memory | None], uniforms: Array) -> tuple[Any, Any]:
+        (searches, memory), scored = carried, arrays
+        if isinstance(arrays.masses, Outcomes):
+            respond = partial(_outcome_answer, problem, truth, memory, temper, uniforms[1])
+            scored = arrays if memory is None else arrays._replace(masses=Remembering(arrays.masses, memory))
         else:
-            respond = partial(_outcome_answer, problem, truth, temper, uniforms[1])
+            respond = partial(_sign_answer, problem, truth, n_rows, uniforms[1])
+        scores = scored.scores(searches, scoring)
         later, cell, response = step(
             searches, scores, policy, edges, partial(_draw, uniform=uniforms[0]), respond
         )
-        *asked, flip = response.details
+        *asked, flip, donors = response.details
         # With one known flip rate, `_sign_ratio` finds the ratio afterwards.
         ratio = (
             flip if scoring.plain else expected_ratio(searches.log_weights, of_row == target[:, None], *asked)
         )
-        return later, (scores.weights.standing(target, uniforms[2]), cell, ratio)
+        memory = None if memory is None else memory.after(cell, donors)
+        return (later, memory), (scores.weights.standing(target, uniforms[2]), cell, ratio)
 
-    start = jax.tree.map(lambda part: jnp.broadcast_to(part, (len(target), *part.shape)), first)
-    end, (standings, cell, ratio) = jax.lax.scan(advance, start, uniforms[:-1])
+    def for_each(part: Array) -> Array:
+        return jnp.broadcast_to(part, (len(target), *part.shape))
+
+    memory = None if memory is None else memory._replace(donors=for_each(memory.donors))
+    (end, _), (standings, cell, ratio) = jax.lax.scan(
+        advance, (jax.tree.map(for_each, first), memory), uniforms[:-1]
+    )
     last = arrays.scores(end, scoring).weights.standing(target, uniforms[-1, 2])
     return (
         *(jnp.concatenate([part, final[None]]) for part, final in zip(standings, last, strict=True)),
@@ -232,28 +252,61 @@ def _sign_answer(problem: _OnDevice, truth: _Truth, n_rows: int, uniform: Array,
         by_sign = jnp.log(basis @ flips[said_no])
     terms = jnp.where(plus[:, None, :, None], flips[..., 1].T[:, None], flips[..., 0].T[:, None])
     yes = jnp.where(true_plus, 1 - rate, rate)
-    asked = _Asked(basis, (terms, terms), jnp.stack([yes, 1 - yes], axis=-1), flip=(rate, wrong))
+    asked = _Asked(
+        lambda weights: _of_answers(basis, weights, terms),
+        jnp.stack([yes, 1 - yes], axis=-1),
+        flip=(rate, wrong),
+    )
     return Response(jnp.where(plus[:, None], by_sign[..., 1:], by_sign[..., :1]), None, asked)
 
 
 def _outcome_answer(
-    problem: _OnDevice, truth: _Truth, temper: float, uniform: Array, cell: Array
+    problem: _OnDevice, truth: _Truth, memory: Memory | None, temper: float, uniform: Array, cell: Array
 ) -> Response:
     masses: Any = problem.arrays.masses
-    slots = masses.slots[cell]
-    terms = masses.copies.of_rows(truth.probability, truth.relatives, truth.row[:, None], slots)
-    chances = jnp.einsum("tk,kta->ta", truth.basis, terms)
-    outcome = slots[jnp.arange(len(cell)), drawn(chances, uniform)]
+    copies, basis, slots, trial = masses.copies, masses.basis, masses.slots[cell], jnp.arange(len(cell))
+    terms = copies.of_rows(truth.probability, truth.relatives, truth.row[:, None], slots)
+    chances, donors = (
+        jnp.einsum("tk,kta->ta", truth.basis, terms),
+        None if memory is None else memory.of(cell),
+    )
+    if donors is not None:
+        chances = _given_donors(truth, donors, slots, chances)
+    outcome = slots[trial, drawn(chances, uniform)]
     by_outcome, relatives = (
         masses.probability.transpose(2, 0, 1) ** temper,
         masses.relatives.transpose(2, 0, 1),
     )
-    tables = by_outcome[slots].transpose(0, 2, 3, 1), relatives[slots].transpose(0, 2, 3, 1)
-    return Response(
-        jnp.log(masses.copies.spread(masses.basis @ by_outcome[outcome], masses.basis @ relatives[outcome])),
-        None if problem.closes is None else problem.closes[outcome],
-        _Asked(masses.basis, tables, chances, masses.copies),
-    )
+    own, theirs = basis @ by_outcome[outcome], basis @ relatives[outcome]
+    likelihood, later = copies.spread(own, theirs), None
+    if donors is not None:
+        outside, later = answered(donors, theirs)
+        likelihood = jnp.concatenate([own[..., :-1], outside], axis=-1)
+
+    def answer_masses(weights: Array) -> Array:
+        tables = by_outcome[slots].transpose(0, 2, 3, 1), relatives[slots].transpose(0, 2, 3, 1)
+        if not len(copies.rates):
+            return _of_answers(basis, weights, tables[0])
+        inside, outside = copies.parted(weights)
+        outside = outside if donors is None else donor_masses(donors, weights)
+        return _of_answers(basis, inside, tables[0]) + _of_answers(basis, outside, tables[1])
+
+    closes = None if problem.closes is None else problem.closes[outcome]
+    return Response(jnp.log(likelihood), closes, _Asked(answer_masses, chances, donors=later))
+
+
+def _given_donors(truth: _Truth, donors: Array, slots: Array, chances: Array) -> Array:
+    """The true ``chances``, with an outsider's given what it has said of the same character."""
+    assert truth.relatives is not None
+    trial, n = jnp.arange(len(slots)), donors.shape[-1] - 1
+    relatives = jnp.einsum("tk,krta->tar", truth.basis, truth.relatives[:, :, slots])
+    given = answered(donors[trial, truth.node, None], relatives)[0][trial, :, jnp.maximum(truth.row - n, 0)]
+    return jnp.where((truth.row >= n)[:, None], given, chances)
+
+
+def _of_answers(basis: Array, weights: Array, terms: Array) -> Array:
+    """The mass of each answer, from weights by noise node and row, and ``terms`` by rows by answers."""
+    return ((basis.swapaxes(-1, -2) @ weights)[..., None] * terms).sum(axis=(-3, -2))
 
 
 def _sign_ratio(log_C: np.ndarray, rate: np.ndarray, wrong: np.ndarray, beta: float) -> np.ndarray:

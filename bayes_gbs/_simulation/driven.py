@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,20 +81,19 @@ class _FiniteReferee:
         query, likelihood, ratio = self._state.index(name), self._space.likelihood, np.nan
         if self._oracle is not None:
             answer = self._oracle(name)
-        elif (ratios := joint_of(self._state).odds_ratios(query, self._target)) is not None:
-            chances = joint_of(self._state).chances(query, self._row, self._noise, self._node)
-            ratio, answer = chances @ ratios, likelihood.answer_at(query, chances, uniform)
         else:
-            terms, relatives = likelihood.with_relatives(query)
-            own = likelihood.copies.of_rows(
-                terms, relatives, np.array([self._row]), np.arange(terms.shape[2])
-            )
-            chances, tempered = self._noise.at(query)[self._node] @ own, (terms**likelihood.temper, relatives)
-            is_truth, basis = self._space.target_of_row == self._target, self._space.noise.at(query)
-            log_weights = joint_of(self._state).log_weights
-            ratio = expected_ratio(log_weights, is_truth, basis, tempered, chances, likelihood.copies)
+            joint = joint_of(self._state)
+            chances = joint.chances(query, self._row, self._noise, self._node)
+            if (ratios := joint.odds_ratios(query, self._target)) is not None:
+                ratio = chances @ ratios
+            else:
+                is_truth, masses = (
+                    self._space.target_of_row == self._target,
+                    partial(joint.tempered_masses, query),
+                )
+                ratio = expected_ratio(joint.log_weights, is_truth, masses, chances)
             # For signs a small number means a wrong answer, as in a batch, so that comparisons share their noise.
-            flipped = self._space.is_signs and terms[0, self._row, 0]
+            flipped = self._space.is_signs and likelihood.table(query)[0][0, self._row, 0]
             answer = likelihood.answer_at(query, chances, 1 - uniform if flipped else uniform)
         loop.tell(name, answer)
         if self._is_own(loop):

@@ -111,15 +111,42 @@ def test_simulated_outsiders_keep_to_one_value_of_a_character(write):
     assert np.mean(draws[:, 0] != draws[:, 1]) == pytest.approx(agree, abs=0.03)
 
 
-@pytest.mark.parametrize(
-    "signs", [SIGNS[:, [0, 1, 3]], pytest.param(SIGNS, marks=pytest.mark.slow)], ids=["batched", "driven"]
-)
-def test_a_simulation_with_outsiders_claims_what_is_true(write, signs):
-    problem = table(write, signs, noise=0.05, none_of_these=0.4)
+def test_a_simulation_with_outsiders_claims_what_is_true(write):
+    problem = table(write, SIGNS, noise=0.05, none_of_these=0.4)
     truth = dict.fromkeys(problem.hypotheses, 0.15) | {"none of these": 0.4}
-    run = gbs.simulate(problem, truth=truth, steps=signs.shape[1], trials=800, seed=0)
+    run = gbs.simulate(problem, truth=truth, steps=4, trials=8000, seed=0)
     claimed, error = run["sample_stats"]["probability"][..., -1], run["posterior"]["error"][..., -1]
-    assert float(claimed.mean()) == pytest.approx(1 - float(error.mean()), abs=0.045)
+    assert float(claimed.mean()) == pytest.approx(1 - float(error.mean()), abs=0.015)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"repeat": True},
+        pytest.param({"noise": dist.Beta(2.0, 12.0), "group": "lustre"}, marks=pytest.mark.slow),
+    ],
+)
+def test_a_batch_of_trials_is_the_same_as_one_search_after_another(write, options):
+    lines = gbs.examples.MINERALS.read_text("utf-8").splitlines()[:16]
+    doubled = [
+        f"{line},{line.split(',')[1] if place else 'hardness again'}" for place, line in enumerate(lines)
+    ]
+    problem = gbs.read_table(write("\n".join(doubled)), none_of_these=0.3, **options)
+    settings = {"truth": {"none of these": 2, "gold": 1, "talc": 1}, "steps": 5, "trials": 40, "seed": 0}
+    batched = gbs.simulate(problem, **settings)
+    queries = batched["sample_stats"]["query"].values.reshape(40, -1)[:, 1:]
+    assert np.isin(queries, [0, len(problem.queries) - 1]).sum(axis=1).max() > 1
+    driven = gbs.simulate(
+        problem, policy=lambda state, rng: gbs.policies.Information()(state, rng), **settings
+    )
+    # Ties between queries are broken by other random numbers, and the two hardnesses are one cell.
+    cell = space_of(problem).likelihood.cell
+    same = (cell[queries] == cell[driven["sample_stats"]["query"].values.reshape(40, -1)[:, 1:]]).all(axis=1)
+    assert same.mean() > 0.8
+    for group, name in ("posterior", "log_C"), ("sample_stats", "ratio"):
+        np.testing.assert_allclose(
+            *(run[group][name].values.reshape(40, -1)[same] for run in (batched, driven)), atol=1e-8
+        )
 
 
 def test_the_rates_are_fitted_to_how_alike_the_rows_are_in_any_order(write):
