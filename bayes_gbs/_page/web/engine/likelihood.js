@@ -26,6 +26,14 @@ export function togetherIn({ together }, pieces) {
  * @param {Column} column @param {Piece[]} pieces @returns {Table & {novel: boolean}}
  */
 export function responseTo(column, pieces) {
+  // Every change of the search goes through all its answers again.
+  const said = JSON.stringify(pieces);
+  if (column.latest?.said !== said) column.latest = { said, response: workedOut(column, pieces) };
+  return column.latest.response;
+}
+
+/** @param {Column} column @param {Piece[]} pieces */
+function workedOut(column, pieces) {
   const { curves, scale } = column;
   const together = togetherIn(column, pieces);
   if (together) return { chances: together.chances, fits: together.fits, novel: false };

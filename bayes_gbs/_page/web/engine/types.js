@@ -66,6 +66,7 @@
  * @property {Record<number, Table & {parts: number[]}>} [together] The options that are several others at once. Each
  *   is an answer by itself, and no outcome.
  * @property {Curves} [curves]
+ * @property {{said: string, response: Table & {novel: boolean}}} [latest] The last answer that was weighed.
  * @property {Float64Array} [entropy] That of each entry, once it has been needed.
  */
 
