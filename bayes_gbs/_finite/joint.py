@@ -84,7 +84,7 @@ class Joint:
         """The mass of each of the query's answers under some ``weights``, noise nodes by rows."""
         likelihood = self.space.likelihood
         return likelihood.copies.answer_masses(
-            self.space.noise.at(query).T @ weights, *likelihood.with_relatives(query)
+            self.space.noise.at(query), weights, *likelihood.with_relatives(query)
         )
 
     def tempered_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ class Joint:
         if likelihood.temper == 1:
             return self.answer_masses(query, weights)
         terms = likelihood.table(query)[0] ** likelihood.temper
-        return likelihood.copies.answer_masses(self.space.noise.at(query).T @ weights, terms, terms)
+        return likelihood.copies.answer_masses(self.space.noise.at(query), weights, terms, terms)
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
         """`Likelihood.chances`, given the answers so far."""

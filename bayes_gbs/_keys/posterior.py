@@ -21,7 +21,7 @@ from bayes_gbs._keys.columns import Answer
 from bayes_gbs._keys.dependencies import Settled
 from bayes_gbs._keys.likelihood import KeyLikelihood
 from bayes_gbs._math.information import log, log_sum
-from bayes_gbs._math.outsiders import COPIES, answered, donor_masses, information_change
+from bayes_gbs._math.outsiders import COPIES, answered, donor_masses, information_change, of_answers
 from bayes_gbs._math.priors import GUESSED
 from bayes_gbs._math.weights import Weights
 
@@ -102,9 +102,7 @@ class KeyJoint(Joint):
     def answer_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
         if (donors := self.donors.get(_likelihood(self.space).character[query])) is None:
             return super().answer_masses(query, weights)
-        basis, (terms, relatives) = self.space.noise.at(query), _tables(self.space, query)
-        inside, from_donors = COPIES.parted(weights)[0], donor_masses(donors, weights)
-        return _of_answers(basis, inside, terms) + _of_answers(basis, from_donors, relatives)
+        return COPIES.answer_masses(self.space.noise.at(query), weights, *_tables(self.space, query), donors)
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
         likelihood, n = _likelihood(self.space), len(self.space.hypotheses)
@@ -133,19 +131,11 @@ class _GivenAnswers:
         for cell in np.unique(likelihood.cell[again]).tolist():
             query = int(likelihood.first[cell])
             basis, (terms, relatives) = joint.space.noise.at(query), _tables(joint.space, query)
-            known, given = (
-                _of_answers(basis, inside, terms),
-                donor_masses(joint.donors[likelihood.character[query]], joint_mass),
-            )
-            outside = (_of_answers(basis, mass, relatives) for mass in (afresh, given))
-            change[cell] = information_change(known, *outside)
+            given = donor_masses(joint.donors[likelihood.character[query]], joint_mass)
+            outside = (of_answers(basis, mass, relatives) for mass in (afresh, given))
+            change[cell] = information_change(of_answers(basis, inside, terms), *outside)
         changed = about_target + change
         return changed, changed if about_row is about_target else about_row + change
-
-
-def _of_answers(basis: np.ndarray, masses: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """The mass of each answer, from ``masses`` by noise node and plain row."""
-    return (basis.T @ masses).ravel() @ terms.reshape(-1, terms.shape[2])
 
 
 def _tables(space: Space, query: int) -> tuple[np.ndarray, np.ndarray]:

@@ -48,15 +48,15 @@ class Copies(NamedTuple):
         inside = xp.concatenate([weights[..., :n], xp.zeros_like(fresh)], axis=-1)
         return inside, xp.concatenate([(1 - self.rates) @ copies, fresh], axis=-1)
 
-    def answer_masses(self, weights: Array, chances: Array, relatives: Array) -> Array:
-        """The mass of each answer. ``weights`` is terms by all rows, and the others terms by rows by answers."""
-        einsum = namespace(weights).einsum
+    def answer_masses(
+        self, basis: Array, weights: Array, terms: Array, relatives: Array, donors: Array | None = None
+    ) -> Array:
+        """`of_answers` for weights of all rows; with ``donors``, about a character that was answered before."""
         if not len(self.rates):
-            return einsum("...kr,...kra->...a", weights, chances)
+            return of_answers(basis, weights, terms)
         inside, outside = self.parted(weights)
-        return einsum("...kr,...kra->...a", inside, chances) + einsum(
-            "...kr,...kra->...a", outside, relatives
-        )
+        outside = outside if donors is None else donor_masses(donors, weights)
+        return of_answers(basis, inside, terms) + of_answers(basis, outside, relatives)
 
     def merged(self, weights: Array) -> Array:
         """The mass of each plain row, with that of every outsider in the fresh one."""
@@ -81,6 +81,11 @@ class Copies(NamedTuple):
 
 
 NO_COPIES, COPIES = Copies(np.zeros(0)), Copies(np.array(REDRAWN[:-1]))
+
+
+def of_answers(basis: Array, weights: Array, terms: Array) -> Array:
+    """The mass of each answer, from a noise's ``basis``, weights by node and row, and terms by rows by answers."""
+    return namespace(weights).einsum("...kr,...kra->...a", basis.swapaxes(-1, -2) @ weights, terms)
 
 
 def shares(weights: Array, n: int) -> Array:

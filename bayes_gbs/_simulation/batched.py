@@ -19,7 +19,7 @@ from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.signs import Signs, flip_terms
 from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import Array, drawn, expected_gain
-from bayes_gbs._math.outsiders import answered, donor_masses
+from bayes_gbs._math.outsiders import answered, of_answers
 from bayes_gbs._policies.lockstep import Arrays, Response, Searches, edges_for, step
 from bayes_gbs._policies.rules import Policy
 from bayes_gbs._simulation.memory import Memory, Remembering
@@ -253,7 +253,7 @@ def _sign_answer(problem: _OnDevice, truth: _Truth, n_rows: int, uniform: Array,
     terms = jnp.where(plus[:, None, :, None], flips[..., 1].T[:, None], flips[..., 0].T[:, None])
     yes = jnp.where(true_plus, 1 - rate, rate)
     asked = _Asked(
-        lambda weights: _of_answers(basis, weights, terms),
+        partial(of_answers, basis, terms=terms),
         jnp.stack([yes, 1 - yes], axis=-1),
         flip=(rate, wrong),
     )
@@ -283,14 +283,8 @@ def _outcome_answer(
         outside, later = answered(donors, theirs)
         likelihood = jnp.concatenate([own[..., :-1], outside], axis=-1)
 
-    def answer_masses(weights: Array) -> Array:
-        tables = by_outcome[slots].transpose(0, 2, 3, 1), relatives[slots].transpose(0, 2, 3, 1)
-        if not len(copies.rates):
-            return _of_answers(basis, weights, tables[0])
-        inside, outside = copies.parted(weights)
-        outside = outside if donors is None else donor_masses(donors, weights)
-        return _of_answers(basis, inside, tables[0]) + _of_answers(basis, outside, tables[1])
-
+    tables = by_outcome[slots].transpose(0, 2, 3, 1), relatives[slots].transpose(0, 2, 3, 1)
+    answer_masses = partial(copies.answer_masses, basis, terms=tables[0], relatives=tables[1], donors=donors)
     closes = None if problem.closes is None else problem.closes[outcome]
     return Response(jnp.log(likelihood), closes, _Asked(answer_masses, chances, donors=later))
 
@@ -302,11 +296,6 @@ def _given_donors(truth: _Truth, donors: Array, slots: Array, chances: Array) ->
     relatives = jnp.einsum("tk,krta->tar", truth.basis, truth.relatives[:, :, slots])
     given = answered(donors[trial, truth.node, None], relatives)[0][trial, :, jnp.maximum(truth.row - n, 0)]
     return jnp.where((truth.row >= n)[:, None], given, chances)
-
-
-def _of_answers(basis: Array, weights: Array, terms: Array) -> Array:
-    """The mass of each answer, from weights by noise node and row, and ``terms`` by rows by answers."""
-    return ((basis.swapaxes(-1, -2) @ weights)[..., None] * terms).sum(axis=(-3, -2))
 
 
 def _sign_ratio(log_C: np.ndarray, rate: np.ndarray, wrong: np.ndarray, beta: float) -> np.ndarray:
