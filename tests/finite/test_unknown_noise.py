@@ -93,13 +93,16 @@ def test_queries_are_chosen_by_information_under_the_joint_posterior(write):
     ):
         state = told(problem, [first]).state
         for query, found in enumerate(state.information):
-            joint = np.einsum(
-                "gr,gk,kra->ra",
-                joint_of(state).mass,
-                space_of(problem).noise.basis,
-                space_of(problem).likelihood.table(query)[0],
-            )
-            joint = np.maximum(joint, 0)
+            space = space_of(problem)
+            terms, relatives = space.likelihood.with_relatives(query)
+            if problem.none_of_these:  # It is the fresh row and copies of the others, all one target.
+                copies = [
+                    (1 - rate) * relatives[:, :-1] + rate * terms[:, -1:] for rate in (0.05, 0.15, 0.3, 0.6)
+                ]
+                terms = np.hstack([terms, *copies])
+            by_row = np.einsum("gr,gk,kra->ra", joint_of(state).mass, space.noise.basis, terms)
+            n = len(problem.hypotheses)
+            joint = np.maximum(np.vstack([by_row[:n], by_row[n:].sum(axis=0)]), 0)
             assert found == pytest.approx(
                 entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint.ravel()), abs=1e-12
             )
