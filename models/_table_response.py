@@ -14,6 +14,7 @@ from numpyro import handlers
 
 from bayes_gbs._math import outsiders
 from bayes_gbs._math.cells import distinct
+from bayes_gbs._math.information import drawn
 from bayes_gbs._math.priors import STRANGENESS
 from bayes_gbs.models._noisy_response import log_chance, observe_nothing, sample_hypothesis, sample_rates
 
@@ -38,7 +39,7 @@ def table_response(
     The sites are ``hypothesis`` and ``answers``. One more hypothesis, the last, stands for "none of these".
     Such a truth copies one row, but redraws each character at a rate of 0.05, 0.15, 0.3, 0.6 or 1: from another row,
     or one time in ten from ``strange``. It has one value of a character, however often that is asked. Given answers,
-    what it copies and redraws is summed out. To sample them, the sites ``outsider`` and ``donor`` are drawn first.
+    what it copies and redraws is summed out. To sample several, the sites ``outsider`` and ``donor`` come first.
 
     Parameters
     ----------
@@ -91,11 +92,10 @@ def table_response(
         shares = outsiders.shares(jnp.asarray(rate_weights), len(entries))
         asked = jnp.asarray(characters)[queries]
         is_same = asked[:, None] == asked
-        outside = (
-            _drawn(donors, shares, is_same)
-            if answers is None
-            else _summed_out(donors, shares, is_same, answers)
-        )
+        if answers is None and len(queries) > 1:
+            outside = _drawn(donors, shares, is_same)
+        else:  # The chances of a first answer owe nothing to its value.
+            outside = _summed_out(donors, shares, is_same, [0] if answers is None else answers)
     sample_answers(
         jnp.concatenate([entries[:, queries], outside[None]])[hypothesis, jnp.arange(len(queries))], answers
     )
@@ -114,14 +114,15 @@ def fitted_outsider(fit: Any, miss: Any, strange: Any, shift: Any) -> tuple[np.n
 
 
 def _drawn(donors: Any, shares: Any, is_same: Any) -> Any:
-    """Draw an outsider, and return the chances of its answers. ``donors`` is queries by answers by donors."""
-    n = donors.shape[-1] - 1
-    outsider = numpyro.sample("outsider", dist.Categorical(probs=shares))
+    """Draw an outsider, and return the chances of its answers. ``donors`` is queries by answers by donors.
+
+    The sites are uniform numbers, since enumeration cannot follow a donor that several answers share.
+    """
+    outsider = drawn(shares, jnp.asarray(numpyro.sample("outsider", dist.Uniform())))
     # An outsider's chance of each donor is its likelihood of an answer that only that donor gives.
-    law = outsiders.by_outsider(jnp.eye(n + 1)).T[outsider]
-    with numpyro.plate("query", len(donors)):
-        donor = numpyro.sample("donor", dist.Categorical(probs=law))
-    return donors[jnp.arange(len(donors)), :, donor[..., is_same.argmax(axis=1)]]
+    law = outsiders.by_outsider(jnp.eye(donors.shape[-1]))[:, outsider]
+    donor = drawn(law, jnp.asarray(numpyro.sample("donor", dist.Uniform().expand([len(donors)]).to_event(1))))
+    return donors[jnp.arange(len(donors)), :, donor[is_same.argmax(axis=1)]]
 
 
 def _summed_out(donors: Any, shares: Any, is_same: Any, answers: Any) -> Any:

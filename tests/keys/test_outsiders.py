@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import numpyro.distributions as dist
 import pytest
+from numpyro.contrib.funsor import config_enumerate
 from numpyro.infer import Predictive
 from scipy.stats import entropy
 
@@ -105,7 +106,7 @@ def test_simulated_outsiders_keep_to_one_value_of_a_character(write):
     rng, belief = np.random.default_rng(0), gbs.Search(problem).initial
     oracles = (belief.oracle(None, rng) for _ in range(500))
     assert np.mean([oracle("q0") != oracle("q2") for oracle in oracles]) == pytest.approx(agree, abs=0.06)
-    draws = Predictive(gbs.models.table_response, {"hypothesis": np.full(2000, 4)})(
+    draws = Predictive(config_enumerate(gbs.models.table_response), {"hypothesis": np.full(2000, 4)})(
         jax.random.key(0), fit, 1 - fit, [0, 2], prior=None, noise=0.1, none_of_these=0.5
     )["answers"]
     assert np.mean(draws[:, 0] != draws[:, 1]) == pytest.approx(agree, abs=0.03)
