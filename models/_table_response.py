@@ -89,7 +89,7 @@ def table_response(
         relatives = entries + jnp.asarray(shift)[..., None] * (jnp.asarray(miss) - entries)
         fresh = (1 - STRANGENESS) * relatives.mean(axis=0) + STRANGENESS * strange
         donors = outsiders.by_donor(jnp.concatenate([relatives, fresh[None]])[:, queries].transpose(1, 2, 0))
-        shares = outsiders.shares(jnp.asarray(rate_weights), len(entries))
+        shares = outsiders.outsider_prior(jnp.asarray(rate_weights), len(entries))
         asked = jnp.asarray(characters)[queries]
         is_same = asked[:, None] == asked
         if answers is None and len(queries) > 1:
@@ -110,7 +110,7 @@ def fitted_outsider(fit: Any, miss: Any, strange: Any, shift: Any) -> tuple[np.n
         if len(first) > 1:
             own = outsiders.Entries(codes, fit[first, query], relatives[first, query], strange[query])
             columns[query] = own.signature(), own
-    return outsiders.fitted(columns, fit.shape[1])
+    return outsiders.characters_and_rate_weights(columns, fit.shape[1])
 
 
 def _drawn(donors: Any, shares: Any, is_same: Any) -> Any:

@@ -158,15 +158,15 @@ class Cases:
         members = csr_array((self.weight.astype(dtype), (group, np.arange(len(self)))), (n_groups, len(self)))
         return (members @ self.observed.astype(dtype)).toarray()
 
-    def usable(self, counts: np.ndarray) -> np.ndarray:
-        """Some `totals` within one label each. If private, those of a query that too few answered are 0."""
+    def suppressed(self, counts: np.ndarray) -> np.ndarray:
+        """The ``counts`` of groups within one label each; if private, with 0 for a query that too few answered."""
         if not self.private:
             return counts
         return counts * (self.answers.by_query(counts) >= ENOUGH_WEIGHT)[..., self.answers.query_of]
 
     def counts(self) -> np.ndarray:
         """Labels by outcomes."""
-        return self.usable(self.totals(self.label, len(self.labels)))
+        return self.suppressed(self.totals(self.label, len(self.labels)))
 
     def frequencies(self, smoothing: float, blur: float) -> tuple[np.ndarray, np.ndarray]:
         """Each label's typical answers, which start from ``smoothing`` cases that answer like all; and those of all."""

@@ -111,7 +111,7 @@ def _leaves(tree: Any, features: Features, cases: Cases, typical: np.ndarray, sm
         parent_of[children[children >= 0]] = np.flatnonzero(children >= 0)
     home = _pooled(leaf, parent_of, depth, cases) if cases.private else leaf
     keys, row_of = np.unique(home * n_labels + cases.label, return_inverse=True)
-    leaf_counts = answers.blurred(cases.usable(cases.totals(row_of, len(keys), np.float32)), BLUR)
+    leaf_counts = answers.blurred(cases.suppressed(cases.totals(row_of, len(keys), np.float32)), BLUR)
     # Each row's node and all above it; at the depths below its own, -1.
     path = np.full((depth.max() + 1, len(keys)), -1)
     node = keys // n_labels

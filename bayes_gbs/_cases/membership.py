@@ -48,6 +48,6 @@ def exposure(cases: Cases, smoothing: float) -> float:
 
 
 def log_probability(forest: Forest, cases: Cases) -> np.ndarray:
-    """That of each case's label and answers together."""
+    """The joint log probability of each case's label and answers under the forest."""
     log_rows = (cases.observed.astype(np.float32) @ np.log(forest.chances))[:, :-1] + np.log(forest.share)
     return log_sum(np.where(forest.label == cases.label[:, None], log_rows, -np.inf), axis=1)

@@ -93,10 +93,8 @@ class State(Belief):
 
     def predictive(self, query: int) -> dict[Any, float]:
         """The probability of each answer. Those to a measurement are intervals."""
-        answers, chances = (
-            self._joint.space.likelihood.answers(query),
-            self._joint.answer_masses(query, self._joint.mass),
-        )
+        answers = self._joint.space.likelihood.answers(query)
+        chances = self._joint.answer_masses(query, self._joint.mass)
         return dict(zip(answers, np.maximum(chances, 0).tolist(), strict=True))
 
     def log_predictive(self, query: int, answer: Any) -> float:

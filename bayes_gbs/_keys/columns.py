@@ -125,11 +125,9 @@ class Column(ABC):
 
     def of_relatives(self, response: Chances) -> Chances:
         """The response of the rows' relatives."""
-        return (
-            response._replace(fit=response.fit + self.shift * (response.miss - response.fit))
-            if self.shift
-            else response
-        )
+        if not self.shift:
+            return response
+        return response._replace(fit=response.fit + self.shift * (response.miss - response.fit))
 
     def chances(self, answer: Answer) -> Chances:
         """The `response` to one answer, leaving aside any doubt."""

@@ -21,7 +21,7 @@ from bayes_gbs._keys.key import About, Profile, Question
 from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._keys.states import StateColumn
 from bayes_gbs._math.information import surprise
-from bayes_gbs._math.outsiders import COPIES, Entries, fitted
+from bayes_gbs._math.outsiders import COPIES, Entries, characters_and_rate_weights
 from bayes_gbs._math.priors import GUESSED, STRANGENESS
 from bayes_gbs._math.weights import Targets
 from bayes_gbs._support import notation
@@ -200,7 +200,7 @@ class KeyLikelihood(Described):
                     self.contents[query] if column.kind == "numeric" else entries.signature(),
                     entries,
                 )
-        self.character, self.rate_weights = fitted(varying, len(self.columns))
+        self.character, self.rate_weights = characters_and_rate_weights(varying, len(self.columns))
         self.is_shared = (np.bincount(self.character)[self.character] > 1) | self.repeatable
         self.copies, self.has_memory = COPIES, bool(self.is_shared.any())
 

@@ -21,7 +21,7 @@ from bayes_gbs._keys.columns import Answer
 from bayes_gbs._keys.dependencies import Settled
 from bayes_gbs._keys.likelihood import KeyLikelihood
 from bayes_gbs._math.information import log, log_sum
-from bayes_gbs._math.outsiders import COPIES, answered, donor_masses, information_change, of_answers
+from bayes_gbs._math.outsiders import COPIES, donor_masses, information_change, of_answers, update_donors
 from bayes_gbs._math.priors import GUESSED
 from bayes_gbs._math.weights import Weights
 
@@ -110,7 +110,7 @@ class KeyJoint(Joint):
             return super().chances(query, row, noise, node)
         donors = donors[node if noise is self.space.noise else self.mass.sum(axis=1).argmax()]
         relatives = np.tensordot(noise.at(query)[node], _tables(self.space, query)[1], 1).T
-        return answered(donors, relatives)[0][:, row - n]
+        return update_donors(donors, relatives)[0][:, row - n]
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ def _added(likelihood: KeyLikelihood, tally: _Tally, query: int, chances: np.nda
     if not likelihood.is_shared[query]:
         return tally._replace(log_weights=tally.log_weights + log(likelihood.copies.spread(*chances)))
     own, relatives = chances
-    outside, donors = answered(tally.donors.get(character, np.ones_like(own)), relatives)
+    outside, donors = update_donors(tally.donors.get(character, np.ones_like(own)), relatives)
     by_row = np.hstack([own[:, :-1], outside])
     return tally._replace(
         log_weights=tally.log_weights + log(by_row), donors={**tally.donors, character: donors}

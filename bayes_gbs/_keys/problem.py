@@ -16,7 +16,7 @@ from bayes_gbs._keys.likelihood import KeyLikelihood
 from bayes_gbs._keys.measurements import NumericColumn
 from bayes_gbs._keys.posterior import KeyJoint
 from bayes_gbs._keys.states import StateColumn
-from bayes_gbs._math.outsiders import shares
+from bayes_gbs._math.outsiders import outsider_prior
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing
 
@@ -45,7 +45,7 @@ def key_problem(
     likelihood = KeyLikelihood(
         columns, questions, passing, key.profiles, key.about, repeat=repeat, outsider=none_of_these > 0
     )
-    outsiders = shares(likelihood.rate_weights, len(key.taxa))
+    outsiders = outsider_prior(likelihood.rate_weights, len(key.taxa))
     layout = Layout(none_of_these=none_of_these, outsiders=outsiders, blank=likelihood.blank_rows())
     if key.groups is None:
         layout = replace(layout, target=likelihood.equal_rows())

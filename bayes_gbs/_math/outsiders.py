@@ -30,6 +30,7 @@ class Copies(NamedTuple):
     rates: Array
 
     def n_rows(self, n_plain: int) -> int:
+        """The number of all rows, copies included."""
         return n_plain + len(self.rates) * (n_plain - 1)
 
     def spread(self, chances: Array, relatives: Array) -> Array:
@@ -73,7 +74,7 @@ class Copies(NamedTuple):
         xp, n_plain = namespace(chances), chances.shape[-2]
         place, copied = divmod(xp.maximum(rows - n_plain, 0), n_plain - 1)
         kept = relatives[..., copied, answers]
-        copy = kept + self.rates[place] * (relatives[..., 0 * rows - 1, answers] - kept)
+        copy = kept + self.rates[place] * (relatives[..., xp.full_like(rows, -1), answers] - kept)
         return xp.where(rows < n_plain, chances[..., xp.minimum(rows, n_plain - 1), answers], copy)
 
     def _n_own(self, weights: Array) -> int:
@@ -88,7 +89,7 @@ def of_answers(basis: Array, weights: Array, terms: Array) -> Array:
     return namespace(weights).einsum("...kr,...kra->...a", basis.swapaxes(-1, -2) @ weights, terms)
 
 
-def shares(weights: Array, n: int) -> Array:
+def outsider_prior(weights: Array, n: int) -> Array:
     """The prior of the fresh row and of each copy of ``n`` rows, from the weights of the rates `REDRAWN`."""
     xp = namespace(weights)
     return xp.concatenate([weights[-1:], xp.repeat(weights[:-1] / n, n)])
@@ -113,7 +114,9 @@ class Entries(NamedTuple):
         return np.argsort(order).astype(np.min_scalar_type(len(order)))[place].tobytes(), *sorted(by_answer)
 
 
-def fitted(columns: Mapping[int, tuple[Hashable, Entries]], n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+def characters_and_rate_weights(
+    columns: Mapping[int, tuple[Hashable, Entries]], n_columns: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The first column that is equal to each, and the weights of the rates `REDRAWN`.
 
     ``columns`` has those that vary, by their numbers, each with a value that equal ones share.
@@ -170,7 +173,7 @@ def _log_chances(column: Entries, left_out: np.ndarray) -> np.ndarray:
 
 
 def donor_prior(n: int) -> np.ndarray:
-    """That of the donors of a redrawn character.
+    """The prior probability of each donor of a redrawn character: the ``n`` rows, and then the loose one.
 
     The loose one is for a character from nowhere, and for columns that are equal in ``n`` rows but not in the next.
     """
@@ -194,8 +197,8 @@ def by_outsider(likelihood: Array) -> Array:
     return COPIES.spread(plain, plain)[..., n:]
 
 
-def answered(donors: Array, relatives: Array) -> tuple[Array, Array]:
-    """One more answer about a character: its chance for each outsider, and the ``donors`` after it.
+def update_donors(donors: Array, relatives: Array) -> tuple[Array, Array]:
+    """The chance of one more answer about a character for each outsider, and the ``donors`` after it.
 
     ``donors`` is the likelihood of the character's answers so far under each, on any scale, and ``relatives`` has the
     chances of this one.

@@ -19,7 +19,7 @@ from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.signs import Signs, flip_terms
 from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import Array, drawn, expected_gain
-from bayes_gbs._math.outsiders import answered, of_answers
+from bayes_gbs._math.outsiders import of_answers, update_donors
 from bayes_gbs._policies.lockstep import Arrays, Response, Searches, edges_for, step
 from bayes_gbs._policies.rules import Policy
 from bayes_gbs._simulation.memory import Memory, Remembering
@@ -266,10 +266,8 @@ def _outcome_answer(
     masses: Any = problem.arrays.masses
     copies, basis, slots, trial = masses.copies, masses.basis, masses.slots[cell], jnp.arange(len(cell))
     terms = copies.of_rows(truth.probability, truth.relatives, truth.row[:, None], slots)
-    chances, donors = (
-        jnp.einsum("tk,kta->ta", truth.basis, terms),
-        None if memory is None else memory.of(cell),
-    )
+    chances = jnp.einsum("tk,kta->ta", truth.basis, terms)
+    donors = None if memory is None else memory.of(cell)
     if donors is not None:
         chances = _given_donors(truth, donors, slots, chances)
     outcome = slots[trial, drawn(chances, uniform)]
@@ -280,7 +278,7 @@ def _outcome_answer(
     own, theirs = basis @ by_outcome[outcome], basis @ relatives[outcome]
     likelihood, later = copies.spread(own, theirs), None
     if donors is not None:
-        outside, later = answered(donors, theirs)
+        outside, later = update_donors(donors, theirs)
         likelihood = jnp.concatenate([own[..., :-1], outside], axis=-1)
 
     tables = by_outcome[slots].transpose(0, 2, 3, 1), relatives[slots].transpose(0, 2, 3, 1)
@@ -294,7 +292,9 @@ def _given_donors(truth: _Truth, donors: Array, slots: Array, chances: Array) ->
     assert truth.relatives is not None
     trial, n = jnp.arange(len(slots)), donors.shape[-1] - 1
     relatives = jnp.einsum("tk,krta->tar", truth.basis, truth.relatives[:, :, slots])
-    given = answered(donors[trial, truth.node, None], relatives)[0][trial, :, jnp.maximum(truth.row - n, 0)]
+    given = update_donors(donors[trial, truth.node, None], relatives)[0][
+        trial, :, jnp.maximum(truth.row - n, 0)
+    ]
     return jnp.where((truth.row >= n)[:, None], given, chances)
 
 

@@ -93,7 +93,7 @@ class _FiniteReferee:
                 )
                 ratio = expected_ratio(joint.log_weights, is_truth, masses, chances)
             # For signs a small number means a wrong answer, as in a batch, so that comparisons share their noise.
-            flipped = self._space.is_signs and likelihood.table(query)[0][0, self._row, 0]
+            flipped = self._space.is_signs and likelihood.fits(query, 1)[self._row]
             answer = likelihood.answer_at(query, chances, 1 - uniform if flipped else uniform)
         loop.tell(name, answer)
         if self._is_own(loop):

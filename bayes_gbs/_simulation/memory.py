@@ -29,7 +29,7 @@ class Memory(NamedTuple):
 
     @classmethod
     def at(cls, joint: Joint) -> Memory | None:
-        """That of one search, without the axis of trials; None if no character is shared."""
+        """The memory of one search, without the axis of trials; None if no character is shared."""
         likelihood = joint.space.likelihood
         if not (
             likelihood.has_memory and isinstance(joint, KeyJoint) and isinstance(likelihood, KeyLikelihood)
