@@ -36,6 +36,7 @@ PARTS = (
     "active",
     "kernel",
     "speed",
+    "devices",
 )
 
 
