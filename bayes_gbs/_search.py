@@ -18,13 +18,13 @@ from bayes_gbs._core.loop import Change, Loop, add_change, answers_of, changes_o
 from bayes_gbs._core.parametric import ModelRule, Parametric, parametric
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.sample import USUAL_PROB
+from bayes_gbs._finite import policies as rules
+from bayes_gbs._finite.batch import most_informative_after
 from bayes_gbs._finite.joint import Conflict
 from bayes_gbs._finite.narrowing import members, narrowed
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.recipes import recipe
 from bayes_gbs._finite.state import State, initial_belief, joint_of
-from bayes_gbs._policies import rules
-from bayes_gbs._policies.batch import most_informative_after
 from bayes_gbs._support.checks import distribution, seed_from, whole, within
 from bayes_gbs._support.text import counted, listing, printable, quoted
 

@@ -12,9 +12,9 @@ import numpy as np
 import bayes_gbs as gbs
 from benchmarks.harness import Figure, alone, data
 from benchmarks.keys import random_delta
-from tests.formats.key_files import written
-from tests.page.agreement import gaps
-from tests.page.browser import NO_BROWSER, PHONE, Tab, chromium, executable
+from tests.identification.page.agreement import gaps
+from tests.identification.page.browser import NO_BROWSER, PHONE, Tab, chromium, executable
+from tests.identification.readers.key_files import written
 
 #: From the tap until the next screen is laid out. It takes the options in turn, and goes on past every result.
 _ANSWERING = """async count => {

@@ -9,29 +9,7 @@ deterministic site is left out of a run that sums out what it depends on, since 
 NumPyro numbers the values of a site that it enumerates, so answers that it draws that way have 0 for −1.
 """
 
-from bayes_gbs.models._case_forest import case_forest
-from bayes_gbs.models._flaky_bisection import flaky_bisection, flaky_runs
-from bayes_gbs.models._kernel_halfspace import kernel_halfspace
-from bayes_gbs.models._latent_labels import latent_labels
-from bayes_gbs.models._measurement_response import measurement_response
-from bayes_gbs.models._noise_rates import noise_rates
-from bayes_gbs.models._noisy_response import noisy_response
-from bayes_gbs.models._pool_halfspace import forecast_sharpness, pool_halfspace
-from bayes_gbs.models._shifted_numbers import shifted_numbers
-from bayes_gbs.models._table_response import case_response, table_response
+import lazy_loader as _lazy_loader
 
-__all__ = [
-    "case_forest",
-    "case_response",
-    "flaky_bisection",
-    "flaky_runs",
-    "forecast_sharpness",
-    "kernel_halfspace",
-    "latent_labels",
-    "measurement_response",
-    "noise_rates",
-    "noisy_response",
-    "pool_halfspace",
-    "shifted_numbers",
-    "table_response",
-]
+# The programs need JAX and their constants do not, so the names in the stub beside this file load on first use.
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

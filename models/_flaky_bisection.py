@@ -12,7 +12,7 @@ from jax import Array, lax
 from numpyro.distributions.util import validate_sample
 from numpyro.ops.indexing import Vindex
 
-from bayes_gbs._math.priors import (
+from bayes_gbs.models._constants.bisection import (
     CONSTANT_RATE,
     CONTAGIOUS,
     DIRECTIONS,

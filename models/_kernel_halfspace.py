@@ -12,8 +12,8 @@ import numpyro.distributions as dist
 
 from bayes_gbs._math.gaussian import opposed, winning_chances, with_flips
 from bayes_gbs._math.information import log_sum, namespace
-from bayes_gbs._math.priors import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
 from bayes_gbs._support.checks import whole
+from bayes_gbs.models._constants.halfspaces import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
 from bayes_gbs.models._noisy_response import observe_nothing
 
 

@@ -9,7 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
-from bayes_gbs._math.priors import NEAR_MISS, SHIFTED, WRONGLY_INAPPLICABLE, near_miss_scale
+from bayes_gbs.models._constants.identification import (
+    NEAR_MISS,
+    SHIFTED,
+    WRONGLY_INAPPLICABLE,
+    near_miss_scale,
+)
 from bayes_gbs.models._table_response import fitted_outsider, table_response
 
 

@@ -10,14 +10,14 @@ import numpyro
 import numpyro.distributions as dist
 
 from bayes_gbs._math.gaussian import winning_chances, with_flips
-from bayes_gbs._math.priors import (
+from bayes_gbs._support.checks import whole
+from bayes_gbs.models._constants.halfspaces import (
     POOL_NOISE,
     RELEVANCE_VARIANCES,
     SHARPNESS_SPREAD,
     relevance_prior,
     sharpness_median,
 )
-from bayes_gbs._support.checks import whole
 from bayes_gbs.models._kernel_halfspace import class_chances, flip_rate, observe_labels
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
-from bayes_gbs._math.priors import (
+from bayes_gbs.models._constants.bisection import (
     DRIFTS,
     EVENTS,
     NOISE_VARIANCES,

@@ -15,7 +15,7 @@ from numpyro import handlers
 from bayes_gbs._math import outsiders
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import drawn
-from bayes_gbs._math.priors import STRANGENESS
+from bayes_gbs.models._constants.identification import STRANGENESS
 from bayes_gbs.models._noisy_response import log_chance, observe_nothing, sample_hypothesis, sample_rates
 
 

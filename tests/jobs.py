@@ -38,14 +38,14 @@ CONTINUOUS = algorithms.ContinuousClass(dist.Uniform(0, 1), above, np.linspace(0
 
 
 def modelled():
-    from tests.programs.test_user_model import coin
+    from tests.experiments.test_user_model import coin
 
     return gbs.from_numpyro(coin, [1, 2, 3], grid={"bias": [0.2, 0.5, 0.7]})
 
 
 @cache
 def carried():
-    from tests.programs.test_user_model import graded
+    from tests.experiments.test_user_model import graded
 
     return gbs.from_numpyro(graded, np.linspace(-2, 2, 9), target="passes", particles=2000)
 

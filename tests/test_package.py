@@ -18,18 +18,18 @@ import pytest
 import bayes_gbs as gbs
 
 ROOT = Path(__file__).resolve().parents[1]
-JOBS = ["_keys", "_programs", "_bisection", "_selection", "_kernel", "algorithms"]
 LAYERS = [
     ["_support", "_math", "models"],
-    ["_core", "bounds"],
-    ["_finite", "_policies", "_search", "families", "policies", "oracles", "examples"],
-    JOBS,
-    ["_formats", "_git", "_simulation", "kernel"],
-    ["_cases"],
-    ["diagnostics", "plots", "_load", "_page"],
-    ["_cli", "__main__"],
+    ["_core", "_inference", "_sheets", "bounds"],
+    ["_finite", "_search", "families", "policies", "oracles", "examples"],
+    ["_experiments", "_kernel", "kernel", "algorithms"],
+    ["_simulation", "diagnostics", "plots", "_console"],
+    ["_jobs"],
+    ["_load", "_cli", "__main__"],
 ]
-SOURCES = {Path("bayes_gbs", path.relative_to(ROOT)) for path in ROOT.glob("models/*.py")} | {
+#: These only list public names, some of which belong to a job.
+FACADES = {Path("bayes_gbs", folder, "__init__.py") for folder in ("", "diagnostics", "plots")}
+SOURCES = {Path("bayes_gbs", path.relative_to(ROOT)) for path in ROOT.glob("models/**/*.py")} | {
     path.relative_to(ROOT) for path in (ROOT / "bayes_gbs").rglob("*.py")
 }
 
@@ -39,10 +39,15 @@ def parsed(source):
     return list(ast.walk(ast.parse(source.read_text(encoding="utf-8"))))
 
 
+def folder_of(parts):
+    """The top-level folder or module of a path within the package, or its job."""
+    return "/".join(parts[: 2 if parts[0] == "_jobs" else 1])
+
+
 def nodes(kind):
     """Every such node of the source, with its file and the folder or top-level module that holds it."""
-    for path in sorted(SOURCES - {Path("bayes_gbs/__init__.py")}):
-        folder = path.with_suffix("").parts[1]
+    for path in sorted(SOURCES - FACADES):
+        folder = folder_of(path.with_suffix("").parts[1:])
         source = ROOT / (Path(*path.parts[1:]) if folder == "models" else path)
         yield from ((path, folder, node) for node in parsed(source) if isinstance(node, kind))
 
@@ -86,9 +91,10 @@ def test_imports_run_one_way():
     layer = {name: number for number, names in enumerate(LAYERS) for name in names}
     for path, own, node in nodes(ast.ImportFrom):
         for alias in node.names if node.module.startswith("bayes_gbs") else ():
-            if (other := [*node.module.split(".")[1:], alias.name][0]) != "__version__":
-                assert layer[other] <= layer[own], f"{path} imports {node.module}"
-                assert own == other or not {own, other} <= set(JOBS), f"{path} imports another job"
+            if (other := folder_of([*node.module.split(".")[1:], alias.name])) != "__version__":
+                layers = [layer[folder.partition("/")[0]] for folder in (other, own)]
+                assert layers[0] <= layers[1], f"{path} imports {node.module}"
+                assert own == other or layers != [layer["_jobs"]] * 2, f"{path} imports another job"
 
 
 def test_no_folder_touches_the_private_attributes_of_another():

@@ -1,1 +1,1 @@
-"""Layer 7: argument parsing and printing."""
+"""The parser of the command line, which hands each command to its job."""

@@ -13,17 +13,19 @@ from importlib import import_module
 from typing import NoReturn
 
 from bayes_gbs import __version__
-from bayes_gbs._cli.output import note
+from bayes_gbs._console.output import note
 
+_TABLES = "identification.commands"
+#: Each command's module in `_jobs`, and its summary.
 COMMANDS = {
-    "ask": "identify something from a table or a key, by answering questions",
-    "identify": "identify every row of a sheet of specimens, and write a CSV",
-    "check": "show how a table was understood, and how well it can be searched",
-    "simulate": "run many searches of a table and report how fast the error falls",
-    "tree": "print a table as an identification key",
-    "page": "write a table or a key as one web page that works offline",
-    "bisect": "find the commit at which a test became flaky, slow or fixed",
-    "select": "pick the best of many models with few labels",
+    "ask": (f"{_TABLES}.ask", "identify something from a table or a key, by answering questions"),
+    "identify": (f"{_TABLES}.identify", "identify every row of a sheet of specimens, and write a CSV"),
+    "check": (f"{_TABLES}.check", "show how a table was understood, and how well it can be searched"),
+    "simulate": (f"{_TABLES}.simulate", "run many searches of a table and report how fast the error falls"),
+    "tree": (f"{_TABLES}.tree", "print a table as an identification key"),
+    "page": (f"{_TABLES}.page", "write a table or a key as one web page that works offline"),
+    "bisect": ("bisection.command", "find the commit at which a test became flaky, slow or fixed"),
+    "select": ("selection.command", "pick the best of many models with few labels"),
 }
 
 
@@ -43,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         args = _parser(arguments[0] if arguments else None).parse_args(arguments)
-        status = import_module(f"bayes_gbs._cli.{args.subcommand}").run(args)
+        status = args.run(args)
         sys.stdout.flush()
         return status
     except SystemExit as stop:
@@ -72,11 +74,13 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"bayes-gbs {__version__}")
     commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    for name, (module, summary) in COMMANDS.items():
         command = commands.add_parser(
             name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False
         )
         if name == chosen:
-            import_module(f"bayes_gbs._cli.{name}").add_arguments(command)
+            job = import_module(f"bayes_gbs._jobs.{module}")
+            job.add_arguments(command)
+            command.set_defaults(run=job.run)
             command.add_argument("--json", action="store_true", help="print one JSON object")
     return parser

@@ -1,1 +1,1 @@
-"""Layer 2: finite classes of hypotheses, with their likelihoods, their noise and their posterior."""
+"""Finite classes of hypotheses, with their likelihoods, their noise and their posterior."""

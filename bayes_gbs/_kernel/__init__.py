@@ -1,1 +1,1 @@
-"""Layer 3: kernel halfspaces, and active learning with them."""
+"""Kernel halfspaces: the zero-one-loss learner and its Bayesian form."""

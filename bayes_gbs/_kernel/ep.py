@@ -15,7 +15,7 @@ from scipy.linalg import blas, lapack
 from bayes_gbs._kernel.relevance import Relevance
 from bayes_gbs._math.gaussian import label_tilt, lead, site, winning_chances, with_flips
 from bayes_gbs._math.information import log_sum, normalised
-from bayes_gbs._math.priors import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
+from bayes_gbs.models._constants.halfspaces import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
 
 _NODES = (np.arange(32) + 0.5) / 32
 #: Flip rates, closer together near 0, where clean labels concentrate the posterior.

@@ -12,8 +12,8 @@ from bayes_gbs._kernel.kernels import Kernel
 from bayes_gbs._kernel.mixture import Mixture
 from bayes_gbs._kernel.points import Points
 from bayes_gbs._math.information import log_sum
-from bayes_gbs._math.priors import STEEPNESS_MEDIAN
 from bayes_gbs._support.progress import progress
+from bayes_gbs.models._constants.halfspaces import STEEPNESS_MEDIAN
 
 _GRID = STEEPNESS_MEDIAN * 2.0 ** np.arange(-4, 5)
 _LOG_PRIOR = ep.log_steepness_prior(_GRID)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_gbs._math.gaussian import Tilt, site
 from bayes_gbs._math.information import log_sum
-from bayes_gbs._math.priors import RELEVANCE_VARIANCES, relevance_prior
+from bayes_gbs.models._constants.halfspaces import RELEVANCE_VARIANCES, relevance_prior
 
 _VARIANCES = np.array(RELEVANCE_VARIANCES)
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from bayes_gbs._math.information import normalised
-from bayes_gbs._math.priors import SHARPNESS_SPREAD, sharpness_median
+from bayes_gbs.models._constants.halfspaces import SHARPNESS_SPREAD, sharpness_median
 
 GRID = 2.0 ** np.arange(-2, 3.6, 0.5)
 

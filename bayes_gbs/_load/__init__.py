@@ -1,1 +1,1 @@
-"""Layer 6: opening a saved search of any kind. It sits above the jobs and the readers, to know them all."""
+"""Opening a saved search of any kind. It sits above the jobs and the readers, to know them all."""

@@ -106,15 +106,15 @@ def _fresh(saved: storage.Saved, problem: Any = None, policy: Any = None, **part
                 )
             return search
         case "bisection":
-            from bayes_gbs._bisection import bisection
+            from bayes_gbs._jobs.bisection import bisection
 
             return bisection.restore(settings)
         case "active_learning":
-            from bayes_gbs._kernel import active
+            from bayes_gbs._jobs.active import learner as active
 
             return active.restore(settings)
         case "model_selection":
-            from bayes_gbs._selection import selection
+            from bayes_gbs._jobs.selection import selection
 
             return selection.restore(settings)
     from bayes_gbs.algorithms import _saved

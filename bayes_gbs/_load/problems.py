@@ -14,7 +14,7 @@ from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem, problem_of, sign_space, space_of
 from bayes_gbs._finite.recipes import fingerprint
 from bayes_gbs._finite.signs import as_plus
-from bayes_gbs._formats.table import TableReading, options_of
+from bayes_gbs._jobs.identification.readers.table import TableReading, options_of
 from bayes_gbs._support.packing import differences, from_plain, unpack
 
 
@@ -61,7 +61,7 @@ def _reread(saved: dict[str, Any], noise: Noise, prior: Any, folder: Path) -> Pr
     if source["reader"] == "read_table":
         problem = TableReading(path, noise=noise, **options).as_saved(saved)
     elif source["reader"] == "read_cases":
-        from bayes_gbs._cases.read import Reading, problem_from
+        from bayes_gbs._jobs.identification.cases.read import Reading, problem_from
 
         problem = problem_from(Reading(path, **options).as_saved(source))
     else:
@@ -80,7 +80,7 @@ def _as_saved(problem: Problem, saved: dict[str, Any]) -> Problem:
         reading = TableReading(source["path"], noise=space.noise, **options_of(source))
         then = reading.as_saved(saved, problem)
     else:
-        from bayes_gbs._cases.read import Reading, problem_from
+        from bayes_gbs._jobs.identification.cases.read import Reading, problem_from
 
         given = Reading.of(source)
         then = (

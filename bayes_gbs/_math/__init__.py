@@ -1,1 +1,1 @@
-"""Layer 0: log space, quadrature, Gaussians, geometry and the constants of the priors, on bare arrays."""
+"""Log space, quadrature, Gaussians and geometry, on bare arrays."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bayes_gbs._math.information import Array, log, log_sum, namespace
-from bayes_gbs._math.priors import LEAST_SUPPORT
+from bayes_gbs.models._constants.identification import LEAST_SUPPORT
 
 #: The powers of the trees' average and of the roots, at no, half and full resolution, that change nothing.
 PLAIN = np.array([[1.0, 0.0], [1.0, 0.0], [1.0, 0.0]])

@@ -17,7 +17,7 @@ import numpy as np
 
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import Array, log_sum, namespace, surprise
-from bayes_gbs._math.priors import IMAGINED_CASES, REDRAWN, STRANGENESS
+from bayes_gbs.models._constants.identification import IMAGINED_CASES, REDRAWN, STRANGENESS
 
 #: The rates' weights are fitted to between these many rows, as far as rows × rows × characters stays below the third.
 _FEWEST_ROWS, _MOST_ROWS, _WORK = 8, 300, 10**7

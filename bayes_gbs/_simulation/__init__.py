@@ -1,1 +1,1 @@
-"""Layer 4: many searches of any belief."""
+"""Many searches of any belief."""

@@ -15,13 +15,13 @@ import numpy as np
 
 from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.masses import Outcomes, Votes
+from bayes_gbs._finite.policies import Policy
 from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.signs import Signs, flip_terms
 from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import Array, drawn, expected_gain
 from bayes_gbs._math.outsiders import of_answers, update_donors
-from bayes_gbs._policies.lockstep import Arrays, Response, Searches, edges_for, step
-from bayes_gbs._policies.rules import Policy
+from bayes_gbs._simulation.lockstep import Arrays, Response, Searches, edges_for, step
 from bayes_gbs._simulation.memory import Memory, Remembering
 from bayes_gbs._simulation.trials import Record, Trials, expected_ratio
 from bayes_gbs._simulation.worlds import FiniteWorlds

@@ -9,8 +9,8 @@ import numpy as np
 
 from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.masses import Outcomes, Split
-from bayes_gbs._keys.likelihood import KeyLikelihood
-from bayes_gbs._keys.posterior import KeyJoint
+from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
+from bayes_gbs._jobs.identification.keys.posterior import KeyJoint
 from bayes_gbs._math import outsiders
 from bayes_gbs._math.information import Array
 from bayes_gbs._math.weights import Weights

@@ -18,13 +18,13 @@ from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric, widths
 from bayes_gbs._core.stopping import USUAL_CONFIDENCE, when_sure
+from bayes_gbs._finite import policies as rules
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.state import State, initial_belief, joint_of
-from bayes_gbs._policies import rules
-from bayes_gbs._policies.lockstep import edges_for
 from bayes_gbs._simulation import driven
 from bayes_gbs._simulation.driven import Searcher
 from bayes_gbs._simulation.execution import run_tasks
+from bayes_gbs._simulation.lockstep import edges_for
 from bayes_gbs._simulation.trials import Record, Trials
 from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, MakeOracle, worlds_of
 from bayes_gbs._support.checks import seed_from, whole

@@ -12,16 +12,16 @@ import numpy as np
 import xarray as xr
 
 from bayes_gbs._core.belief import Oracle
+from bayes_gbs._experiments import tolerances, truths
+from bayes_gbs._experiments.belief import ModelBelief
+from bayes_gbs._experiments.runs import rows_of
+from bayes_gbs._experiments.tabulated import TableBelief
+from bayes_gbs._experiments.truths import Truths
+from bayes_gbs._finite.policies import Policy
 from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.state import joint_of
 from bayes_gbs._math.information import drawn, log
-from bayes_gbs._policies.lockstep import Arrays, Response, Searches, step
-from bayes_gbs._policies.rules import Policy
-from bayes_gbs._programs import tolerances, truths
-from bayes_gbs._programs.belief import ModelBelief
-from bayes_gbs._programs.runs import rows_of
-from bayes_gbs._programs.tabulated import TableBelief
-from bayes_gbs._programs.truths import Truths
+from bayes_gbs._simulation.lockstep import Arrays, Response, Searches, step
 from bayes_gbs._simulation.trials import Record, Trials
 from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, made_oracle, worlds_of
 from bayes_gbs._support.text import listing, quoted

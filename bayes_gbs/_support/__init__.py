@@ -1,1 +1,1 @@
-"""Layer 0: text, checks, progress and the disk, which know nothing of searches."""
+"""Text, checks, progress and the disk, which know nothing of searches."""

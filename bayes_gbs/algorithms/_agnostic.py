@@ -11,11 +11,11 @@ import numpy as np
 
 from bayes_gbs._core.belief import Summary, Told
 from bayes_gbs._core.result import Reason
+from bayes_gbs._finite import policies as rules
 from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.signs import parse_sign
 from bayes_gbs._finite.state import initial_state
 from bayes_gbs._math.information import pick_best
-from bayes_gbs._policies import rules
 from bayes_gbs._search import Search
 from bayes_gbs._support import checks
 from bayes_gbs._support.packing import pack, unpack

@@ -1,7 +1,8 @@
 """Summaries of simulations and of real searches, as ArviZ, xarray and pandas data."""
 
+from bayes_gbs._jobs.identification.cases.held_out import held_out
 from bayes_gbs.diagnostics._arviz import to_arviz
-from bayes_gbs.diagnostics._calibration import calibration, held_out
+from bayes_gbs.diagnostics._calibration import calibration
 from bayes_gbs.diagnostics._compare import compare, comparison
 from bayes_gbs.diagnostics._netcdf import read, save
 from bayes_gbs.diagnostics._noise import sample_noise

@@ -43,7 +43,7 @@ def learn_prior(searches: Iterable[Loop[Any]]) -> Any:
     if not hypotheses:
         if not all(isinstance(loop.belief, Parametric) for loop in loops):
             raise ValueError("this job has no list of hypotheses that a prior could weigh")
-        from bayes_gbs._programs.population import population
+        from bayes_gbs._experiments.population import population
 
         return population([loop.belief for loop in loops])
     if len(loops) * len(hypotheses) > MAX_ENTRIES:

@@ -1,6 +1,6 @@
 """Plots. Each takes matplotlib axes as ``ax``, or makes its own, and returns them. None needs a display."""
 
-from bayes_gbs.plots._bisection import bisection
+from bayes_gbs._jobs.bisection.plot import bisection
 from bayes_gbs.plots._estimates import curve, joint, marginals, recovery
 from bayes_gbs.plots._geometry import arrangement, neighbors
 from bayes_gbs.plots._search import (

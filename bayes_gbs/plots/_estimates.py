@@ -14,10 +14,10 @@ from bayes_gbs._core.loop import Loop, checked_loop
 from bayes_gbs._core.parametric import parametric
 from bayes_gbs._core.sample import USUAL_PROB
 from bayes_gbs._support.checks import within
+from bayes_gbs._support.plotting import BLUE, GREY, VERMILION, axes, legend, literal
 from bayes_gbs._support.text import listing, quoted
 from bayes_gbs.diagnostics._search import answered, estimates_by_step
 from bayes_gbs.plots._simulation import _alternatives
-from bayes_gbs.plots._style import BLUE, GREY, VERMILION, axes, legend, literal
 
 _MOST_PANELS, _COLUMNS = 12, 3
 
@@ -69,7 +69,7 @@ def curve(
     A design of several numbers is varied ``along`` one key or place, and the rest stay as in the design ``at``, by
     default the last that was answered. Only answers at such designs are drawn, larger where several coincide.
     """
-    from bayes_gbs._programs import curves
+    from bayes_gbs._experiments import curves
 
     belief: Any = parametric("plots.curve", checked_loop("search", search).belief)
     found, prob = curves.curve(belief, answered(search), site, along, at), within("prob", prob, 0, 1, "()")

@@ -14,7 +14,7 @@ from bayes_gbs._finite.problem import Problem, space_of
 from bayes_gbs._finite.state import State
 from bayes_gbs._search import Search
 from bayes_gbs._simulation.worlds import finite_state
-from bayes_gbs.plots._style import DIVERGING, GREY, axes, legend, literal
+from bayes_gbs._support.plotting import DIVERGING, GREY, axes, legend, literal
 
 MAX_NODES = 5000
 _PIXELS, _NUMBERED = 500, 10

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from bayes_gbs import diagnostics
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._support.checks import whole
-from bayes_gbs.plots._style import BLUE, GREY, VERMILION, axes, legend, literal, styles
+from bayes_gbs._support.plotting import BLUE, GREY, VERMILION, axes, legend, literal, styles
 
 _MOST_BARS = 20
 

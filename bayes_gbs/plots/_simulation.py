@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 
 from bayes_gbs import diagnostics
 from bayes_gbs._finite.certificate import Certificate
+from bayes_gbs._support.plotting import BLUE, GREY, axes, legend, literal, styles
 from bayes_gbs._support.text import listing, quoted
 from bayes_gbs.diagnostics._simulation import checked_run, compared_dimensions, stops_by_its_rule, stops_on
-from bayes_gbs.plots._style import BLUE, GREY, axes, legend, literal, styles
 
 _HEADROOM = 2
 

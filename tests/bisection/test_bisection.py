@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes_gbs as gbs
-from bayes_gbs._bisection import ancestry, bisection, history
-from bayes_gbs._bisection.kinds import Kinds
+from bayes_gbs._jobs.bisection import ancestry, bisection, history
+from bayes_gbs._jobs.bisection.kinds import Kinds
 from tests.bisection.histories import DIAMOND, flaky, line, suspects, tangle
 from tests.helpers import assert_refused_once_damaged
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayes_gbs as gbs
-from bayes_gbs._bisection.bisection import Sitting
+from bayes_gbs._jobs.bisection.bisection import Sitting
 from tests.bisection.histories import flaky, line, told
 
 

@@ -15,7 +15,7 @@ from scipy.stats import entropy, norm
 
 import bayes_gbs as gbs
 from bayes_gbs import models
-from bayes_gbs._math.priors import DRIFTS, NOISE_VARIANCES, RATES, REGIMES, UNEVEN, rate_pairs
+from bayes_gbs.models._constants.bisection import DRIFTS, NOISE_VARIANCES, RATES, REGIMES, UNEVEN, rate_pairs
 from tests.bisection.histories import DIAMOND, descends, line, suspects, told
 
 GRID = len(RATES)

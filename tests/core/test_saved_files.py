@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import bayes_gbs as gbs
 from bayes_gbs._load.loops import KINDS
 from tests.algorithms.test_algorithms import above
+from tests.experiments.test_particles import lined
+from tests.experiments.test_user_model import coin
 from tests.jobs import COINS
-from tests.programs.test_particles import lined
-from tests.programs.test_user_model import coin
 
 SAVED = Path(__file__).parents[1] / "saved"
 CONTENTS = json.loads(SAVED.with_name("saved_contents.json").read_text())

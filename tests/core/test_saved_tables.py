@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bayes_gbs as gbs
-from tests.cli.test_cli import as_json
+from tests.identification.commands.test_cli import as_json
 
 FOLDER = Path(__file__).parents[1] / "saved" / "read_differently"
 CONTENTS = json.loads((FOLDER / "contents.json").read_text())

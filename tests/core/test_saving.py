@@ -64,7 +64,7 @@ def test_undo_works_after_loading(path, write):
 
 
 def test_what_json_cannot_hold_is_supplied(path):
-    from tests.programs.test_user_model import coin
+    from tests.experiments.test_user_model import coin
 
     def policy(state, rng):
         return 1

@@ -19,7 +19,7 @@ from numpyro.infer.util import initialize_model, log_density
 from scipy.special import softmax
 
 from bayes_gbs import models
-from bayes_gbs._math.priors import RATES
+from bayes_gbs.models._constants.bisection import RATES
 
 # NumPyro warns when it sums out an unmarked site, but DiscreteHMCGibbs needs one to be left unmarked.
 pytestmark = pytest.mark.filterwarnings("ignore:Some algorithms will automatically enumerate:FutureWarning")

@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics
 
 import bayes_gbs as gbs
-from bayes_gbs._selection import outcomes
+from bayes_gbs._jobs.selection import outcomes
 from tests.selection.test_selection import noisy, table
 
 CASES = {

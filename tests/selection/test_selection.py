@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import bayes_gbs as gbs
-from bayes_gbs._selection import outcomes, votes
+from bayes_gbs._jobs.selection import outcomes, votes
 from tests.helpers import assert_refused_once_damaged
 
 

@@ -8,9 +8,9 @@ from numpyro.infer import Predictive
 from scipy import special
 
 import bayes_gbs as gbs
-from bayes_gbs._selection.ballots import option_chances
-from bayes_gbs._selection.prior import NOVELTY
-from bayes_gbs._selection.weights import VoteWeights
+from bayes_gbs._jobs.selection.ballots import option_chances
+from bayes_gbs._jobs.selection.prior import NOVELTY
+from bayes_gbs._jobs.selection.weights import VoteWeights
 from bayes_gbs.models._latent_labels import latent_labels
 
 TABLES = {

@@ -8,9 +8,9 @@ from scipy import stats
 import bayes_gbs as gbs
 from bayes_gbs import diagnostics, plots
 from tests.diagnostics.test_diagnostics import drawn
+from tests.experiments.test_estimates import gridded
+from tests.experiments.test_particles import exactly, lined
 from tests.finite.test_search import told
-from tests.programs.test_estimates import gridded
-from tests.programs.test_particles import exactly, lined
 
 
 @pytest.mark.slow

@@ -9,9 +9,9 @@ import xarray as xr
 
 import bayes_gbs as gbs
 from bayes_gbs import examples, families
+from bayes_gbs._finite.policies import resolve
 from bayes_gbs._finite.problem import space_of
 from bayes_gbs._finite.state import joint_of
-from bayes_gbs._policies.rules import resolve
 from bayes_gbs._simulation import batched
 from bayes_gbs.policies import ModifiedSGBS
 from tests.helpers import ZOO

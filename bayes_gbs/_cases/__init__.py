@@ -1,1 +1,0 @@
-"""Layer 5: problems learned from labelled cases."""

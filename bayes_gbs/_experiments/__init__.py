@@ -1,0 +1,1 @@
+"""Problems from the user's own NumPyro program."""

@@ -1,0 +1,183 @@
+"""Calling a function of the model for many designs, in blocks of one size, so that it compiles only once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
+
+import jax
+import numpy as np
+
+from bayes_gbs._experiments.designs import is_numeric
+from bayes_gbs._experiments.spelling import is_mapping, plain, spelled
+
+#: ``function(design, own, shared)``, where ``own`` goes with the design and ``shared`` with them all.
+Function = Callable[[Any, Any, Any], Any]
+
+#: Past this many designs that cannot share a compilation, none is compiled.
+MOST_FORMS = 32
+
+
+class Unused:
+    """Stands for a field of text that the model ignores, such as an item's name, and objects to any use."""
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise TypeError("the model reads a field of text at some designs only; read it at all of them")
+
+    __eq__ = __hash__ = __str__ = __bool__ = _refuse
+
+
+class Form:
+    """What a compilation fixes of a design: its containers and text, or all of it if the model needs its value."""
+
+    def __init__(self, key: Hashable, rebuild: Callable[[Sequence[Any]], Any]) -> None:
+        self.key, self.rebuild = key, rebuild
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, Form) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+class Traceable(NamedTuple):
+    """A design as its form and the arrays that a compiled function takes."""
+
+    form: Form
+    leaves: tuple[np.ndarray, ...]
+
+
+class Bundle(NamedTuple):
+    """Designs of one form, padded with the first. ``places`` are those of the real ones in the whole list."""
+
+    form: Form
+    leaves: tuple[np.ndarray, ...]
+    own: Any
+    places: list[int]
+
+
+class Batcher:
+    """It finds out how much of a design JAX may trace. ``run`` gives arrays that show what the model makes of one."""
+
+    def __init__(self, run: Callable[[Any], Any], probes: Sequence[Any], designs: Sequence[Any]) -> None:
+        self._unused: set[Any] = set()
+        self._traced, probes = True, [*probes, *_unlike(designs)]
+        self._traced = self._runs(run, probes)
+        fields = [
+            field for design in probes if is_mapping(design) and self._traced for field in design.items()
+        ]
+        for name in dict.fromkeys(name for name, value in fields if not _is_all_numeric(value)):
+            self._unused.add(name)
+            if not self._runs(run, probes):
+                self._unused.remove(name)
+        self.splits = [self.split(design) for design in designs]
+        self.compiles = len({split.form for split in self.splits}) <= MOST_FORMS and (
+            self._traced or bool(designs)
+        )
+
+    def split(self, design: Any) -> Traceable:
+        if not self._traced:
+            return Traceable(Form(plain(spelled(design)), partial(_whole, design)), ())
+        if isinstance(design, np.ndarray | np.generic) and is_numeric(design):
+            return Traceable(Form((design.shape, design.dtype), _only), (np.asarray(design),))
+        unused = tuple(name for name in self._unused if name in design)
+        if unused:
+            design = {name: value for name, value in design.items() if name not in unused}
+        leaves, tree = jax.tree.flatten(design)
+        arrays = tuple(np.asarray(leaf) for leaf in leaves if is_numeric(leaf))
+        text = tuple(None if is_numeric(leaf) else leaf for leaf in leaves)
+        key = tree, text, unused, tuple((array.shape, array.dtype) for array in arrays)
+        return Traceable(Form(key, partial(_rebuilt, tree, text, unused)), arrays)
+
+    def blocks(self, splits: Sequence[Traceable], own: Any, size: int) -> list[Bundle]:
+        """``own`` is any arrays with a row for each design."""
+        by_form = defaultdict(list)
+        for place, split in enumerate(splits):
+            by_form[split.form].append(place)
+        blocks = []
+        for form, places in by_form.items():
+            length = size if splits[places[0]].leaves else 1
+            for start in range(0, len(places), length):
+                real = places[start : start + length]
+                padded = real + real[:1] * (length - len(real))
+                leaves = tuple(map(np.array, zip(*(splits[place].leaves for place in padded), strict=True)))
+                blocks.append(Bundle(form, leaves, jax.tree.map(lambda rows, at=padded: rows[at], own), real))
+        return blocks
+
+    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """For a function whose first argument is a `Form`."""
+        return jax.jit(function, static_argnums=0) if self.compiles else function
+
+    def _runs(self, run: Callable[[Any], Any], probes: Sequence[Any]) -> bool:
+        """Whether the model can be traced on the designs as they are split, and makes the same of them."""
+        try:
+            for form, leaves in dict(map(self.split, probes)).items():
+                jax.eval_shape(lambda leaves, form=form: run(form.rebuild(leaves)), leaves)
+            # No stand-in can object to ``is None`` or ``isinstance``.
+            for design, (form, leaves) in zip(probes, map(self.split, probes), strict=True):
+                both = zip(run(design), run(form.rebuild(jax.device_put(leaves))), strict=True)
+                if not all(np.allclose(one, other, rtol=1e-4, equal_nan=True) for one, other in both):
+                    return False
+        except (TypeError, ValueError, LookupError, AttributeError):
+            return False  # It branches on them, or indexes NumPy with them.
+        return True
+
+
+def _unlike(designs: Sequence[Any]) -> list[Any]:
+    """One design with each type of value in each field, and with each text of a field that has few."""
+    kinds: dict[Any, Any] = {}
+    texts: dict[Any, dict[str, Any]] = defaultdict(dict)
+    for design in designs:
+        fields = (
+            design.items()
+            if is_mapping(design)
+            else enumerate(design if isinstance(design, list | tuple) else [design])
+        )
+        for name, value in fields:
+            kinds.setdefault((name, type(value)), design)
+            if isinstance(value, str):
+                texts[name].setdefault(value, design)
+    found = [
+        *kinds.values(),
+        *(design for own in texts.values() if len(own) <= MOST_FORMS for design in own.values()),
+    ]
+    return list({id(design): design for design in found}.values())
+
+
+def _is_all_numeric(value: Any) -> bool:
+    return all(map(is_numeric, jax.tree.leaves(value)))
+
+
+def mapped(function: Function, form: Form, leaves: Sequence[Any], own: Any, shared: Any) -> Any:
+    """``function`` along the first axis of a block."""
+    size = len(leaves[0]) if leaves else 1
+    return jax.vmap(lambda leaves, own: function(form.rebuild(leaves), own, shared), axis_size=size)(
+        leaves, own
+    )
+
+
+def gathered(blocks: Sequence[Bundle], outputs: Iterable[Any]) -> Any:
+    """The blocks' outputs without their padding, in the order of the designs."""
+    order = np.argsort(np.concatenate([block.places for block in blocks]))
+
+    def join(*parts: Any) -> np.ndarray:
+        real = [np.asarray(part)[: len(block.places)] for part, block in zip(parts, blocks, strict=True)]
+        return np.concatenate(real)[order]
+
+    return jax.tree.map(join, *outputs)
+
+
+def _whole(design: Any, leaves: Sequence[Any]) -> Any:
+    return design
+
+
+def _only(leaves: Sequence[Any]) -> Any:
+    return leaves[0]
+
+
+def _rebuilt(tree: Any, text: tuple[Any, ...], unused: tuple[Any, ...], leaves: Sequence[Any]) -> Any:
+    arrays = iter(leaves)
+    design = jax.tree.unflatten(tree, [next(arrays) if own is None else own for own in text])
+    return design | dict.fromkeys(unused, Unused()) if unused else design

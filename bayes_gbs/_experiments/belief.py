@@ -1,0 +1,274 @@
+"""What every belief about a user's model shares, whether it is tabulated or not."""
+
+from __future__ import annotations
+
+import zlib
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import jax
+import numpy as np
+
+from bayes_gbs._core.belief import Told, Unlisted, name_of
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.criticism import RULED_OUT
+from bayes_gbs._core.parametric import Parametric
+from bayes_gbs._core.sample import Sample, resampled
+from bayes_gbs._experiments import doubts
+from bayes_gbs._experiments.answers import check_design, parsed, stacked
+from bayes_gbs._experiments.choice.breeding import in_space
+from bayes_gbs._experiments.choice.choosing import best_query
+from bayes_gbs._experiments.choice.fringes import Fringes
+from bayes_gbs._experiments.choice.objective import Objective
+from bayes_gbs._experiments.choice.scoring import REPORTED, Scorer
+from bayes_gbs._experiments.misfit import FitCheck, TailChances
+from bayes_gbs._experiments.program import Program
+from bayes_gbs._experiments.runs import Values, rows_of
+from bayes_gbs._experiments.setup import Setup
+from bayes_gbs._experiments.spelling import as_json, plain
+from bayes_gbs._support.checks import whole
+from bayes_gbs._support.datatree import datatree
+from bayes_gbs._support.packing import names_digest
+from bayes_gbs._support.progress import progress
+from bayes_gbs._support.text import quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from xarray import DataTree
+
+#: A reported worth is the mean of this many estimates, for each unit of effort.
+_REPEATS = 8
+
+
+class ModelBelief(Parametric):
+    """Its values are the setup's rows, unless a subclass moves them."""
+
+    problem: Any
+    #: The answers so far.
+    told: tuple[Told, ...]
+    fit: FitCheck
+    #: How the arrays in a design are spelled.
+    array: ClassVar[type]
+
+    @property
+    @abstractmethod
+    def weights(self) -> np.ndarray:
+        """Of the `values`; all 0 if none fits."""
+
+    @property
+    def setup(self) -> Setup:
+        return self.problem.setup
+
+    @property
+    def program(self) -> Program:
+        return self.setup.program
+
+    @property
+    def values(self) -> Values:
+        """The latents, as the model is run at them."""
+        assert self.setup.rows is not None
+        return self.setup.rows.values
+
+    @property
+    def sample(self) -> Sample:
+        return self.setup.sample(self.weights)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.setup.targets
+
+    @property
+    def is_continuous(self) -> bool:
+        return not self.program.discrete.issuperset(self.targets)
+
+    @property
+    def collapse(self) -> str | None:
+        assert self.setup.rows is not None
+        return doubts.of_draws(np.bincount(self.setup.rows.draw, self.weights))
+
+    @property
+    def misfit(self) -> str | None:
+        if not self.fit.failed:
+            return None
+        return self.fit.complaint(
+            self.program, [(name_of(self, query), answer) for query, answer in self.told]
+        )
+
+    @property
+    def may_misfit(self) -> bool:
+        return self.fit.is_suspicious
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        setup = self.setup
+        prior = None if setup.rows is None else setup.row_prior
+        return (
+            *filter(None, (self.misfit, self.collapse)),
+            *doubts.of_grid(setup.program, setup.sources, prior, self.sample),
+        )
+
+    def information_at(self, designs: Sequence[Any], *, effort: int = 1) -> np.ndarray:
+        """What the answer to each of any designs is expected to tell about the target, in nats.
+
+        `worth_at` gives the standard errors, and explains ``effort``.
+        """
+        return self._estimated(designs, Criterion(), effort)[0]
+
+    def worth_at(
+        self, designs: Sequence[Any], *, goal: Any = "information", decisions: Any = None, effort: int = 1
+    ) -> pd.DataFrame:
+        """A row for each design, with its expected ``worth`` to a goal and the standard error ``se`` of that.
+
+        The worth is in nats, or else the fall in the target's variance or in the expected loss. ``goal`` and
+        ``decisions`` are as for a `Search`. The time grows in proportion to ``effort``, and the error falls with its
+        square root. That is the error of the scoring, and leaves out that of the posterior's own particles.
+        """
+        import pandas as pd
+
+        worth, error = self._estimated(designs, Criterion.of(goal, decisions), effort)
+        return pd.DataFrame({"worth": worth, "se": error})
+
+    def best_query(self, criterion: Criterion, rng: np.random.Generator) -> Any:
+        return best_query(self, criterion, rng)
+
+    def losses(self, criterion: Criterion) -> np.ndarray:
+        with jax.enable_x64(True):
+            losses = criterion.losses(self.sample.values)
+        if not np.isfinite(losses[self.weights > 0]).all():
+            raise ValueError("the loss is NaN or infinite at some draws of the posterior; make it finite")
+        return np.where(self.weights[:, None] > 0, losses, 0)
+
+    def fringes(self, rng: np.random.Generator) -> Fringes | None:
+        """What finds the designs that are too fine to follow, if the values move."""
+        return None
+
+    def _parsed(self, query: Any, answer: Any) -> Any:
+        """The answer's one spelling, or a ValueError if the model cannot give it at that design."""
+        try:
+            return parsed(self.program, query, answer)
+        except ValueError as error:
+            raise ValueError(f"query {quoted(name_of(self, query))}: {error}") from None
+
+    def _fit_after(self, tail_chances: Callable[[np.random.Generator], TailChances]) -> FitCheck:
+        """The check of the fit, with the last answer added where that can be held to the model."""
+        # A scaled likelihood has given up on being exact.
+        if not self.weights.any() or self.program.scaled & self.program.answers.keys():
+            return self.fit.after(None)
+        # The seed follows the answer, or one unlucky set of replicas would mislead every search of the problem.
+        tails = tail_chances(self._rng(5, zlib.crc32(repr(plain(self.told[-1][1])).encode())))
+        # An answer may stray from rows that are too sparse, and then it is they, with a note, that are to blame.
+        excused = (
+            self.setup.rows is not None and tails.up_to.mean() < 0.5 and (self.sample.coarse or self.collapse)
+        )
+        return self.fit.after(None if excused else tails)
+
+    def _estimated(
+        self, designs: Sequence[Any], criterion: Criterion, effort: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The worth of each design, and its standard error."""
+        repeats = _REPEATS * whole("effort", effort, least=1, most=1000)
+        queries = [self.index(design) for design in designs]
+        if not queries or not self.weights.any():
+            return np.zeros(len(queries)), np.zeros(len(queries))
+        scores = self._scores(queries, criterion, repeats)
+        return np.maximum(scores.mean(axis=0), 0), scores.std(axis=0, ddof=1) / repeats**0.5
+
+    def _scores(self, queries: Sequence[Any], criterion: Criterion, repeats: int) -> np.ndarray:
+        """Independent estimates by queries."""
+        objective, rng = Objective.of(self, criterion), self._rng(2)
+        splits, rounds = list(map(self.program.split, queries)), progress(range(repeats), "scoring designs")
+        scores = np.array(
+            [Scorer(self, self.weights, objective, REPORTED, rng).scores(splits) for _ in rounds]
+        )
+        # The scorer takes fixed rows for a sample of a continuum, but no answer can tell more than which is true.
+        return (
+            np.minimum(scores, self.entropy) if criterion == Criterion() and len(self.hypotheses) else scores
+        )
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.setup.seed, len(self.told), *stream])
+
+    def index(self, query: Any) -> Any:
+        place = (designs := self.program.designs).find(query, self.array)
+        if isinstance(place, Unlisted) and not in_space(designs, design := designs.at(place)):
+            try:
+                check_design(self.program, design)
+            except ValueError as error:
+                raise ValueError(
+                    f"{quoted(query)} is not a query: {error}; give another design"
+                ) from error.__cause__
+        return place
+
+    def closing(self, queries: Collection[Any]) -> Self:
+        listed = [query for query in queries if not isinstance(query, Unlisted)]
+        return super().closing(queries if self.program.designs.space is not None else listed)
+
+    def written(self, query: Any, answer: Any) -> dict[str, Any]:
+        try:
+            return {"design": as_json(name_of(self, query)), "answer": as_json(answer)}
+        except TypeError as error:
+            if isinstance(query, Unlisted):
+                raise ValueError(
+                    f"the design {quoted(query.name)} cannot be saved: {error}; list it"
+                ) from None
+            return {"index": query, "answer": as_json(answer)}
+
+    def fingerprint(self) -> dict[str, Any]:
+        return self.setup.fingerprint
+
+    def lists_as_saved(self, settings: dict[str, Any]) -> bool:
+        """Whether a file that names designs by their places meant this list."""
+        if "model" in settings:
+            return False  # Nothing tells such designs apart.
+        return names_digest(list(map(plain, self.queries))) == settings["problem"]["fingerprint"]["queries"]
+
+    def draws(self, answers: Sequence[Told], count: int, rng: np.random.Generator) -> DataTree:
+        if not self.weights.any():
+            raise ValueError(RULED_OUT)
+        program, rows = self.program, resampled(self.weights, count, rng)
+        groups: dict[str, Any] = {"posterior": rows_of(dict(self.sample.values), (rows[None],))}
+        if not answers:
+            return datatree(groups)
+        splits, observed = (
+            [program.split(query) for query, _ in answers],
+            stacked(program, [a for _, a in answers]),
+        )
+        each = program.over(_by_site, splits, observed, rows_of(self.values, rows), 8)
+        groups |= {
+            "observed_data": observed,
+            "log_likelihood": {name: each[name].T[None] for name in observed},
+        }
+        groups["constant_data"] = _tabled([program.designs.at(query) for query, _ in answers])
+        tree = datatree(groups)
+        along = "answers" if "answer" in observed else "answer"
+        for group in ("observed_data", "log_likelihood", "constant_data"):
+            own = tree[group].to_dataset()
+            parts = {name: own[name].rename({f"{name}_dim_0": along}) for name in own.data_vars}
+            tree[group] = type(own)(parts, attrs=own.attrs)
+        return tree
+
+
+def _by_site(program: Program, design: Any, answer: Values, values: Values) -> Values:
+    densities = jax.vmap(lambda own: dict(program.run(design, answer, own)[0]))(values)
+    return {name: densities[name] for name in answer}
+
+
+def _tabled(designs: list[Any]) -> dict[str, np.ndarray]:
+    """An array for each field, which is text unless all its values are numbers of one shape."""
+    names = dict.fromkeys(name for own in designs if isinstance(own, dict) for name in own)
+    fields = {f"design_{name}": [own.get(name, np.nan) for own in designs] for name in names} or {
+        "design": designs
+    }
+
+    def array(values: list[Any]) -> np.ndarray:
+        try:
+            return (
+                np.array(values)
+                if np.array(values).dtype.kind in "biuf"
+                else np.array(list(map(str, values)))
+            )
+        except ValueError:
+            return np.array(list(map(str, values)))
+
+    return {name: array(values) for name, values in fields.items()}

@@ -1,0 +1,96 @@
+"""Checking a `Cloud` against its own answers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from bayes_gbs._core import criticism
+from bayes_gbs._core.belief import Told
+from bayes_gbs._core.sample import effective_size, resampled
+from bayes_gbs._experiments.answers import stacked
+from bayes_gbs._experiments.cloud import Cloud, Moving
+from bayes_gbs._experiments.program import Program
+from bayes_gbs._experiments.runs import Values, keys, rows_of, simulate
+from bayes_gbs._experiments.spelling import plain
+from bayes_gbs._math.information import log_sum, normalised
+from bayes_gbs._support.progress import progress
+
+
+@criticism.leave_one_out.register(Cloud)
+def _leave_one_out(initial: Cloud, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+    """By dividing each answer out of the weights, or afresh where it mattered too much for that."""
+    final, scores = initial.replay(answers), {}
+    log_weights, possible = normalised(final.log_weights), final.weights > 0
+    # Moved particles do not reach the tails that an answer of much weight has cut off. Fixed rows are exact.
+    least = effective_size(final.weights) / 2 if isinstance(final, Moving) else 0
+    for place, told in enumerate(progress(answers, "leaving out answers")):
+        if told in scores:
+            continue
+        without = log_weights[possible] - final.log_likelihoods(*told)[possible]
+        # An answer that rules values out leaves no trace of them to divide by.
+        trusted = possible.any() and (initial.log_likelihoods(*told)[initial.weights > 0] > -np.inf).all()
+        if trusted and effective_size(np.exp(normalised(without))) > least:
+            scores[told] = -float(log_sum(without))
+        else:
+            scores[told] = initial.replay([*answers[:place], *answers[place + 1 :]]).log_predictive(*told)
+    return np.array([scores[told] for told in answers]), np.full(len(answers), np.nan)
+
+
+@criticism.replicate.register(Cloud)
+def _replicate(
+    initial: Cloud, answers: Sequence[Told], draws: int, rng: np.random.Generator
+) -> criticism.Replicas:
+    """An answer conflicts with a posterior draw if it is under a fifth as likely as another answer drawn there."""
+    final, program = initial.replay(answers), initial.program
+    if not final.weights.any():
+        raise ValueError(criticism.RULED_OUT)
+    if not answers:
+        none = np.zeros(draws, int)
+        return criticism.Replicas(np.zeros(0), np.zeros((draws, 0)), none, none, "the truth")
+    values, observed = (
+        rows_of(final.values, resampled(final.weights, draws, rng)),
+        stacked(program, [a for _, a in answers]),
+    )
+    own = observed, keys(rng, len(answers), 2, draws)
+    fresh, real, simulated = program.over(
+        _conflicts, [program.split(query) for query, _ in answers], own, values, 8
+    )
+
+    def numbers(by_site: Values, lead: int) -> np.ndarray:
+        joined = np.concatenate(
+            [by_site[name].reshape(*by_site[name].shape[:lead], -1) for name in observed], axis=-1
+        )
+        return joined[..., 0] if joined.shape[-1] == 1 else joined
+
+    return criticism.Replicas(
+        numbers(observed, 1),
+        numbers(fresh, 2).swapaxes(0, 1),
+        real.sum(axis=0),
+        simulated.sum(axis=0),
+        "the truth",
+    )
+
+
+def _conflicts(
+    program: Program, design: Any, own: tuple[Values, Any], values: Values
+) -> tuple[Values, Any, Any]:
+    answers = jax.vmap(lambda keys: simulate(program, design, keys, values))(own[1])
+    fresh, yardstick = jax.vmap(jax.vmap(lambda a, v: program.log_chance(design, a, v)), (0, None))(
+        answers, values
+    )
+    real, least = jax.vmap(lambda v: program.log_chance(design, own[0], v))(values), yardstick - math.log(5)
+    return rows_of(answers, 0), real < least, fresh < least
+
+
+@criticism.probability_of.register(Moving)
+def _probability_of(belief: Moving, best: tuple[Any, ...]) -> float:
+    if belief.is_continuous:
+        return math.nan
+    return float(
+        sum(p for name, p in belief.sample.marginal(belief.targets, 1).items() if plain(name) in best)
+    )

@@ -1,0 +1,66 @@
+"""Finding the best of very many designs: score them roughly, climb if they form a space, and score the best well."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._experiments.choice.breeding import Breeder, distances
+from bayes_gbs._experiments.choice.scoring import BLOCK
+from bayes_gbs._experiments.designs import Designs
+
+#: From a list of designs to what each is worth.
+Worth = Callable[[Sequence[Any]], np.ndarray]
+
+#: The climb starts from this many designs, of which some lie at every scale down to a billionth of the space.
+_FIRST, _AT_EVERY_SCALE = 3 * BLOCK, 24
+_PARENTS, _CHILDREN, _FINALISTS = 8, BLOCK, 16
+#: Coordinates are exchanged in designs that have at least so many, in this many sweeps, or so many tries in all.
+_FEWEST_EXCHANGED, _SWEEPS, _MOST_EXCHANGES = 3, 3, 150
+
+
+def finalists(candidates: Sequence[Any], rough: Worth) -> list[Any]:
+    """One block of the best."""
+    if len(candidates) <= BLOCK:
+        return list(candidates)
+    return [candidates[place] for place in np.argsort(-rough(candidates), kind="stable")[:BLOCK]]
+
+
+def climbed(designs: Designs, recent: Sequence[Any], rough: Worth, rng: np.random.Generator) -> list[Any]:
+    """The finalists of a space. The ``recent`` designs start too, since the next best is often near them."""
+    breed = designs.derived(Breeder)
+    recent = [design for design in recent if breed.allows(design)]
+    drawn = [designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent))]
+    found = [*recent, *breed.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
+    worth = rough(found)
+    # Once the search has closed in, its steps are as small as those between its last designs.
+    finest = (
+        min(np.median(distances(designs, recent[-9:-1], recent[-1])) or 1, 0.02) if len(recent) > 2 else 0.02
+    )
+    exchanges = len(breed.coordinates) >= _FEWEST_EXCHANGED
+    reaches = np.geomspace(15 * finest, finest, 4 if exchanges else min(3 + breed.dimensions // 2, 20))
+    for generation, reach in enumerate(reaches):
+        parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
+        children = breed(parents * (_CHILDREN // _PARENTS), reach, rng)
+        if exchanges and generation == 1:
+            children[:_SWEEPS] = _exchanged(breed, parents[0], rough, rng)
+        found, worth = found + children, np.append(worth, rough(children))
+    # Rough scores are noisy, so the finalists should differ.
+    order, points, chosen = np.argsort(-worth, kind="stable"), breed.standardised(found), list[int]()
+    for place in order[: 2 * BLOCK]:
+        if len(chosen) < _FINALISTS and all(np.abs(points[chosen] - points[place]).max(axis=1) > finest / 4):
+            chosen.append(place)
+    return [found[place] for place in chosen]
+
+
+def _exchanged(breed: Breeder, design: Any, rough: Worth, rng: np.random.Generator) -> list[Any]:
+    """Coordinate exchange: each in turn takes the best of many values. Returns the design after each sweep."""
+    found, coordinates = [], breed.coordinates
+    for _ in range(_SWEEPS):
+        for place in rng.permutation(len(coordinates))[: _MOST_EXCHANGES // _SWEEPS]:
+            candidates = [design, *breed.along(design, coordinates[place], BLOCK - 1, rng)]
+            design = candidates[rough(candidates).argmax()]
+        found.append(design)
+    return found

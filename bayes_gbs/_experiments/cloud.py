@@ -1,0 +1,274 @@
+"""A belief of weighted values, for any answers and designs. The values are fixed rows, or particles that move."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from bayes_gbs._core import choice
+from bayes_gbs._core.belief import Oracle, Summary, Told, Unlisted
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.parametric import LostMode
+from bayes_gbs._core.sample import Sample, effective_size, moments, resampled
+from bayes_gbs._experiments import smc, truths
+from bayes_gbs._experiments.answers import name_of_answer, stacked
+from bayes_gbs._experiments.belief import ModelBelief
+from bayes_gbs._experiments.choice.fringes import Fringes
+from bayes_gbs._experiments.choice.objective import Objective
+from bayes_gbs._experiments.choice.scoring import CAREFUL, Scorer
+from bayes_gbs._experiments.doubts import FEWEST_DRAWS
+from bayes_gbs._experiments.misfit import FitCheck, TailChances
+from bayes_gbs._experiments.rows import hypotheses_of
+from bayes_gbs._experiments.runs import (
+    Values,
+    first_row,
+    keys,
+    log_chances,
+    log_likelihoods,
+    rows_of,
+    simulate,
+)
+from bayes_gbs._experiments.second_runs import SecondRuns
+from bayes_gbs._experiments.spelling import Vector, spelled
+from bayes_gbs._math.information import log, log_sum, normalised, pick_best, surprise
+
+#: In a space, this many answers of None end the search.
+_MOST_DECLINED = 200
+#: The most answers that `Cloud.predictive` lists, and how many it draws where there are more.
+_MOST_LISTED, _DRAWN = 1024, 256
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud(ModelBelief):
+    """``told`` holds the answers so far. Here the values are the problem's rows."""
+
+    problem: Any
+    told: tuple[Told, ...]
+    fit: FitCheck
+    log_weights: np.ndarray
+
+    array = Vector
+
+    def __post_init__(self) -> None:
+        vars(self).update(repeatable=self.program.designs.repeat, cost=self.program.designs.cost)
+
+    @property
+    def queries(self) -> Sequence[Any]:
+        return self.problem.queries
+
+    @property
+    def hypotheses(self) -> Sequence[Any]:
+        return self.problem.hypotheses
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.exp(normalised(self.log_weights))
+
+    @property
+    def posterior(self) -> np.ndarray:
+        return np.bincount(self.setup.hypotheses[1], self.weights)
+
+    def parse(self, query: Any, answer: Any) -> Any:
+        return self._parsed(query, answer)
+
+    def log_likelihoods(self, query: Any, answer: Any) -> np.ndarray:
+        """Under each of the values."""
+        program = self.program
+        return program.over(log_likelihoods, [program.split(query)], stacked(program, [answer]), self.values)[
+            0
+        ]
+
+    def update(self, query: Any, answer: Any) -> Cloud:
+        log_weights = self.log_weights + self.log_likelihoods(query, answer)
+        return Cloud(self.problem, (*self.told, (query, answer)), self.fit, log_weights)._checked()
+
+    def _checked(self) -> Self:
+        """With its last answer added to the check of the fit."""
+        tails = partial(TailChances.simulated, self.program, self.told[-1], self.values, self.weights)
+        return replace(self, fit=self._fit_after(tails))
+
+    def log_predictive(self, query: Any, answer: Any) -> float:
+        return float(log_sum(normalised(self.log_weights) + self.log_likelihoods(query, answer)))
+
+    def predictive(self, query: Any) -> dict[Any, float]:
+        """The probability of each answer. Where they are too many to list, some are drawn, and share it equally."""
+        program, splits = self.program, [self.program.split(query)]
+        if (
+            options := program.options(self.values, splits, min(_MOST_LISTED, 2**24 // len(self.weights)))
+        ) is not None:
+            chances = self.weights @ np.exp(
+                program.over(log_chances, splits, None, (options, self.values))[0]
+            )
+        else:
+            rng = self._rng(1)
+            values = rows_of(self.values, resampled(self.weights, _DRAWN, rng))
+            options, chances = (
+                first_row(program.over(simulate, splits, keys(rng, 1, _DRAWN), values)),
+                np.ones(_DRAWN),
+            )
+        found: dict[Any, float] = {}
+        for place, chance in enumerate((chances / (chances.sum() or 1)).tolist()):
+            answer = name_of_answer(program, rows_of(options, place))
+            found[answer] = found.get(answer, 0) + chance
+        return found
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        """An estimate for each listed design, quicker and noisier than `information_at`. It is empty for a space."""
+        if not len(self.queries) or not self.weights.any():
+            return np.zeros(len(self.queries))
+        scorer = Scorer(self, self.weights, Objective.of(self, Criterion()), CAREFUL, self._rng(2))
+        return np.maximum(scorer.scores(self.program.batcher.splits), 0)
+
+    @property
+    def exhausted(self) -> bool:
+        alive = self.weights > 0
+        settled = all((own[alive] == own[alive.argmax()]).all() for own in self.values.values())
+        return settled or self._is_closed
+
+    @property
+    def open(self) -> np.ndarray:
+        return super().open if len(self.queries) else np.zeros(0, bool)
+
+    @property
+    def _is_closed(self) -> bool:
+        return not self.open.any() if len(self.queries) else len(self.closed) >= _MOST_DECLINED
+
+    def with_prior(self, prior: Any) -> Cloud:
+        if self.told:
+            raise ValueError("with_prior needs the belief before any answer; take a search's initial one")
+        uniform = np.ones(len(self.hypotheses)) if len(self.hypotheses) else None
+        return self.problem.replace(prior=uniform if prior is None else prior).start.closing(self.closed)
+
+    def draw(self, rng: np.random.Generator) -> Values:
+        """The value of every site, by name."""
+        return self._truths.draw(rng)
+
+    def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
+        return truths.oracle(self, truth, rng)
+
+    def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
+        return truths.score(self, truth, rng)
+
+    @cached_property
+    def _truths(self) -> truths.Truths:
+        return truths.Truths.behind(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Moving(Cloud):
+    """The values are those of a `smc.Swarm`. There is no list of hypotheses."""
+
+    swarm: smc.Swarm
+
+    @property
+    def values(self) -> Values:
+        return self.swarm.values
+
+    @property
+    def posterior(self) -> np.ndarray:
+        return np.zeros(0)
+
+    @property
+    def most_confidence(self) -> float:  # type: ignore[override]
+        return _succession(len(self.weights) * smc.LEAST_SHARE)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return self.program.sample(self.values, self.weights)
+
+    @cached_property
+    def collapse(self) -> str | None:
+        real, count = self.swarm.position.real, len(self.weights)
+        if not self.weights.any():
+            return (
+                f"None of the {count:,} particles fits the answers: the model rules them out, or needs more."
+            )
+        # Copies of one particle count once.
+        copies = np.unique(real.sum(axis=1), return_inverse=True)[1] if real.shape[1] else np.arange(count)
+        if (size := effective_size(np.bincount(copies, self.weights))) < FEWEST_DRAWS:
+            return (
+                f"The {count:,} particles have collapsed to an effective {size:.0f}, "
+                "so the estimates are too sure; use more."
+            )
+        if count / self.swarm.crowding < FEWEST_DRAWS / 4:
+            return (
+                "The particles have collapsed: they could not follow the posterior, so the estimates may be too sure. "
+                "Check the answers and the prior, and try more particles, or NUTS."
+            )
+        return None
+
+    def fringes(self, rng: np.random.Generator) -> Fringes | None:
+        coordinates = self.setup.coordinates
+        return Fringes(coordinates, self.swarm.position, self.weights, rng) if coordinates.sizes[0] else None
+
+    def update(self, query: Any, answer: Any) -> Moving:
+        swarm = self.swarm
+        if self.weights.any():
+            swarm = smc.updated(self.setup.coordinates, swarm, self.told, (query, answer), self._rng(0))
+        return Moving(
+            self.problem, (*self.told, (query, answer)), self.fit, swarm.log_weights, swarm
+        )._checked()
+
+    def lost_mode(self, precision: Mapping[str, float]) -> LostMode | None:
+        return self._second_runs.lost_mode(self.sample, precision)
+
+    @cached_property
+    def _second_runs(self) -> SecondRuns:
+        return SecondRuns(self.setup, self.swarm, self.told, self._rng(6))
+
+    @property
+    def exhausted(self) -> bool:
+        return super().exhausted if not self.is_continuous else self._is_closed
+
+    @property
+    def entropy(self) -> float:
+        """That of a discrete target, or else the sum over its elements of a Gaussian's with the same SD."""
+        if not self.is_continuous:
+            return float(surprise(self._standings[1]).sum())
+        spreads = np.array([moments(own.values, self.weights)[1] for own in self.sample.select(self.targets)])
+        return float(np.log(math.sqrt(2 * math.pi * math.e) * spreads[spreads > 0]).sum())
+
+    def summary(self, rng: np.random.Generator) -> Summary:
+        if not self.weights.any():
+            return Summary((), 0.0, 1.0)
+        if self.is_continuous:
+            means = [spelled(self.sample.mean(name)) for name in self.targets]
+            return Summary((tuple(means) if len(means) > 1 else means[0],), None)
+        names, mass = self._standings
+        leader = pick_best(mass, rng)
+        # That no particle disagrees does not make it certain.
+        probability = min(float(mass[leader]), _succession(effective_size(self.weights)))
+        return Summary(
+            (names[leader],),
+            probability,
+            0.0,
+            float(log(np.float64(1 - probability)) - math.log(probability)),
+        )
+
+    @cached_property
+    def _standings(self) -> tuple[tuple[Any, ...], np.ndarray]:
+        names, owner = hypotheses_of([self.sample.values[name] for name in self.targets])
+        return names, np.bincount(owner, self.weights)
+
+
+def _succession(count: float) -> float:
+    """Laplace's rule: the chance of one more like ``count`` that all agree."""
+    return (count + 1) / (count + 2)
+
+
+@choice.most_informative.register(Cloud)
+def _most_informative(belief: Cloud, rng: np.random.Generator) -> Any:
+    return belief.best_query(Criterion(), rng)
+
+
+@choice.at_random.register(Cloud)
+def _at_random(belief: Cloud, rng: np.random.Generator) -> Any:
+    if (designs := belief.program.designs).space is None:
+        return choice.at_random.dispatch(object)(belief, rng)
+    return Unlisted(spelled(designs.pool[rng.integers(len(designs.pool))], Vector))

@@ -1,0 +1,270 @@
+"""A user's model as compiled functions of its latent values. Every density is NumPyro's own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro import handlers
+from numpyro.infer.util import compute_log_probs
+
+from bayes_gbs._experiments.batches import Batcher, Traceable, gathered, mapped
+from bayes_gbs._experiments.charts import chart_of, log_spike_weight
+from bayes_gbs._experiments.designs import Designs, is_numeric
+from bayes_gbs._experiments.handlers import GENERATOR, Model, Site, bounds, by_element, seed_key, unmasked
+from bayes_gbs._experiments.outline import outlined
+
+#: Values by site. Where there are many, each array has a row for each.
+Values = dict[str, Any]
+
+#: How many designs are looked at closely.
+_PROBES = 8
+
+
+class Inspection(NamedTuple):
+    """What one run shows, by site.
+
+    Attributes
+    ----------
+    derived
+        The deterministic sites.
+    supports, spikes
+        The `bounds` of each support, and each latent's `log_spike_weight`.
+    scaled
+        A mark on each scaled site.
+    """
+
+    log_densities: Values
+    derived: Values
+    supports: Values
+    spikes: Values
+    scaled: Values
+
+
+class Runs:
+    """A model with its designs. ``latents`` and ``answers`` are those of its `Outline`."""
+
+    def __init__(self, model: Model, designs: Designs, observed: Any, priors: Mapping[str, Any]) -> None:
+        self.designs, self.probes = designs, designs.probes(_PROBES)
+        self.model, self.outline = outlined(model, priors, observed, self.probes)
+        self.latents, self.answers = self.outline.latents, self.outline.answers
+        self._compiled: dict[Any, Any] = {}
+        try:
+            jax.eval_shape(partial(self.inspected, self.probes[0], self.answers), self.latents)
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+            raise ValueError(
+                "the model uses a latent value as a Python number or a NumPy index; use jnp.where and JAX arrays"
+            ) from error
+        self.batcher = Batcher(self.parameters, self.probes, designs.given)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_compiled": {}}
+
+    # One run, inside JAX.
+
+    def run(
+        self, design: Any, answer: Values, values: Values, model: Model | None = None
+    ) -> tuple[Values, Any]:
+        """Each site's log density, and the trace."""
+        # NumPyro checks a NumPy value with NumPy, which fails where its support is traced.
+        answer, values = jax.tree.map(jnp.asarray, (answer, values))
+        seeded = handlers.seed(handlers.substitute(model or self.model, answer), seed_key(0))
+        densities, trace = compute_log_probs(seeded, (design,), {}, values)
+        unknown = {name for name in densities if not trace[name]["is_observed"]}
+        if unknown | self.answers.keys() != self.latents.keys() | self.answers.keys():
+            raise ValueError("the model has other latent sites at some designs; keep them the same")
+        for name in (*self.latents, *self.answers):
+            law, value = trace[name]["fn"], trace[name]["value"]
+            # NumPyro looks at the support only while it validates. A masked answer may be anything.
+            if name in self.latents or unmasked(law) is law:
+                densities[name] = jnp.where(jnp.all(law.support(value)), densities[name], -jnp.inf)
+        return densities, trace
+
+    def log_likelihood(self, design: Any, answer: Values, values: Values) -> Any:
+        """What the answer adds to the model's log density, with any scale or mask."""
+        densities = self.run(design, answer, values)[0]
+        return never_nan(sum(densities[name] for name in self.answers))
+
+    def log_chance(self, design: Any, answer: Values, values: Values) -> Any:
+        """The answer's log probability as it is drawn, which no scale changes."""
+        model = _Unscaled(self.model)
+        densities = self.run(design, answer, values, model)[0]
+        return never_nan(sum(densities[name] for name in self.answers))
+
+    def log_chance_by_element(self, design: Any, answer: Values, values: Values) -> Any:
+        """The terms of `log_chance` that are independent of one another, as a vector."""
+        trace = self.run(design, answer, values)[1]
+        return jnp.concatenate(
+            [jnp.ravel(by_element(trace[name]["fn"]).log_prob(trace[name]["value"])) for name in self.answers]
+        )
+
+    def simulated(self, design: Any, key: Any, values: Values) -> Values:
+        """An answer, from a key as `keys` gives it."""
+        model = handlers.substitute(_Unobserved(self.model, self.answers), values)
+        trace = handlers.trace(handlers.seed(model, as_key(key))).get_trace(design)
+        return {name: jnp.asarray(trace[name]["value"]) for name in self.answers}
+
+    def laws(self, design: Any) -> dict[str, Any]:
+        """The distribution of each latent and answer, in some run."""
+        given = jax.tree.map(jnp.asarray, self.latents | self.answers)
+        trace = handlers.trace(handlers.seed(handlers.substitute(self.model, given), seed_key(0))).get_trace(
+            design
+        )
+        return {name: trace[name]["fn"] for name in given}
+
+    def parameters(self, design: Any) -> list[Any]:
+        """Those of the answer's distribution, in that run."""
+        laws = self.laws(design)
+        return jax.tree.leaves([laws[name] for name in self.answers])
+
+    def inspected(self, design: Any, answer: Values, values: Values) -> Inspection:
+        densities, trace = self.run(design, answer, values)
+        derived = {
+            name: jnp.asarray(site["value"])
+            for name, site in trace.items()
+            if site["type"] == "deterministic" and is_numeric(site["value"])
+        }
+        unknown = (*self.latents, *self.answers)
+        supports = {
+            name: jnp.stack(bounds(trace[name]["fn"], jnp.shape(trace[name]["value"]))) for name in unknown
+        }
+        scaled = {name: jnp.ones(()) for name in densities if trace[name]["scale"] is not None}
+        spikes = {name: log_spike_weight(trace[name]["fn"], trace[name]["value"]) for name in self.latents}
+        return Inspection(dict(densities), derived, supports, spikes, scaled)
+
+    def unconstrained(self, values: Values, names: Iterable[str], key: Any) -> Values:
+        """The coordinates of some continuous latents, each in its own chart."""
+        trace = self.run(self.probes[0], self.answers, values)[1]
+        return {
+            name: chart_of(trace[name]["fn"]).free(values[name], jax.random.fold_in(key, place))
+            for place, name in enumerate(names)
+        }
+
+    def constrained(self, free: Values, values: Values) -> Values:
+        """The latents, with those that have coordinates in ``free`` moved there."""
+
+        def value(site: Site) -> Any:
+            is_free = site["type"] == "sample" and site["name"] in free
+            return chart_of(site["fn"]).value(free[site["name"]]) if is_free else None
+
+        others = {name: own for name, own in values.items() if name not in free}
+        trace = self.run(
+            self.probes[0], self.answers, others, handlers.substitute(self.model, substitute_fn=value)
+        )[1]
+        return {name: trace[name]["value"] for name in self.latents}
+
+    # Many runs, from outside.
+
+    def compiled(self, key: Any, build: Callable[[], Any]) -> Any:
+        """What ``build`` gave the first time."""
+        if key not in self._compiled:
+            self._compiled[key] = build()
+        return self._compiled[key]
+
+    @jax.enable_x64(True)
+    def over(
+        self, function: Callable[..., Any], splits: Sequence[Traceable], own: Any, shared: Any, size: int = 1
+    ) -> Any:
+        """``function(program, design, own, shared)`` for each design and its row of ``own``, ``size`` at a time."""
+        call = self.compiled(
+            function, lambda: self.batcher.compiled(partial(mapped, partial(function, self)))
+        )
+        blocks, shared = self.batcher.blocks(splits, own, size), jax.device_put(shared)
+        return gathered(blocks, [call(block.form, block.leaves, block.own, shared) for block in blocks])
+
+    def inspect(
+        self, values: Values, split: Traceable | None = None, answer: Values | None = None
+    ) -> Inspection:
+        """For many ``values``, by default at the first design."""
+        found = self.over(inspections, [split or self.first], None, (answer or self.answers, values))
+        return jax.tree.map(lambda part: part[0], found)
+
+    def split(self, query: Any) -> Traceable:
+        return (
+            self.batcher.splits[query]
+            if isinstance(query, int | np.integer)
+            else self.batcher.split(self.designs.at(query))
+        )
+
+    @cached_property
+    @jax.enable_x64(True)
+    def event_size(self) -> int:
+        """The most elements of an answer that depend on one another."""
+        laws = self.laws(self.probes[0])
+        return max(math.prod(by_element(laws[name]).event_shape) for name in self.answers)
+
+    @cached_property
+    def first(self) -> Traceable:
+        return self.batcher.split(self.designs.pool[0])
+
+
+class _Unscaled(handlers.Messenger):
+    def process_message(self, msg: Any) -> None:
+        msg["scale"] = None
+
+
+class _Unobserved(handlers.Messenger):
+    """Forgets a placeholder in the ``obs=`` of an answer."""
+
+    def __init__(self, fn: Model, names: Any) -> None:
+        super().__init__(fn)
+        self._names = names
+
+    def process_message(self, msg: Any) -> None:
+        if msg["type"] == "sample" and msg["name"] in self._names:
+            msg.update(value=None, is_observed=False)
+
+
+def log_likelihoods(program: Runs, design: Any, answer: Values, values: Values) -> Any:
+    """For `Program.over`: of one answer, under many values."""
+    return jax.vmap(partial(program.log_likelihood, design, answer))(values)
+
+
+def log_chances(program: Runs, design: Any, _: Any, shared: tuple[Values, Values]) -> Any:
+    """For `Program.over`: values by answers."""
+    answers, values = shared
+    return jax.vmap(jax.vmap(partial(program.log_chance, design), (0, None)), (None, 0))(answers, values)
+
+
+def simulate(program: Runs, design: Any, keys: Any, values: Values) -> Values:
+    """For `Program.over`: an answer under each of many values."""
+    return jax.vmap(partial(program.simulated, design))(keys, values)
+
+
+def inspections(program: Runs, design: Any, _: Any, shared: tuple[Values, Values]) -> Inspection:
+    return jax.vmap(partial(program.inspected, design, shared[0]))(shared[1])
+
+
+def keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    """The data of JAX's random keys."""
+    return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
+
+
+def as_key(data: Any) -> Any:
+    """The JAX key of one row of `keys`."""
+    return jax.random.wrap_key_data(data, impl=GENERATOR)
+
+
+def first_row(values: Any, depth: int = 1) -> Any:
+    return jax.tree.map(lambda own: own[(0,) * depth], values)
+
+
+def rows_of(values: Values, rows: Any) -> Values:
+    return {name: own[rows] for name, own in values.items()}
+
+
+def differ(one: Any, other: Any, rounding: float = 1e-9) -> bool:
+    """Whether two arrays differ in shape, or relatively by more than ``rounding``."""
+    return np.shape(one) != np.shape(other) or not np.allclose(
+        one, other, rtol=rounding, atol=rounding / 1000, equal_nan=True
+    )
+
+
+def never_nan(log_density: Any) -> Any:
+    """As in NumPyro's samplers, a place where the model is undefined is impossible."""
+    return jnp.where(jnp.isnan(log_density), -jnp.inf, log_density)

@@ -1,0 +1,74 @@
+"""Looking for a mode that the particles have lost, before a search stops on their small SD.
+
+Particles cannot show what they lack. So the posterior is worked out twice more, and the stop needs both to agree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from bayes_gbs._core.belief import Told
+from bayes_gbs._core.parametric import LostMode
+from bayes_gbs._core.sample import Sample
+from bayes_gbs._experiments import smc
+from bayes_gbs._experiments.setup import Setup
+from bayes_gbs._math.information import normalised
+
+#: Another run agrees if its root mean square distance from the estimate is within this many times the precision.
+_AGREEMENT = 1.5
+#: Scouts whose mean log density is lower by more than this are themselves stuck in a poor mode.
+_POORER = 3.0
+
+
+class SecondRuns:
+    """A repeat of the search's own sequence with other random numbers, and `smc.scouted` particles."""
+
+    def __init__(
+        self, setup: Setup, swarm: smc.Swarm, told: Sequence[Told], rng: np.random.Generator
+    ) -> None:
+        repeat, scouts = (
+            run(setup.coordinates, setup.particles, told, rng) for run in (smc.replayed, smc.scouted)
+        )
+        self._repeat, self._scouts = (
+            setup.program.sample(own.values, _weights(own)) for own in (repeat, scouts)
+        )
+        self._scouts_fit = _mean_log_density(scouts) > _mean_log_density(swarm) - _POORER
+
+    def lost_mode(self, sample: Sample, precision: Mapping[str, float]) -> LostMode | None:
+        """What is wrong, if either run lies further from the ``sample`` than a precision allows."""
+        if self._scouts_fit and (rival := _disagreement(sample, self._scouts, precision)):
+            return LostMode(
+                f"The particles have lost a mode: {rival} fits the answers at least as well. "
+                "Reanalyse them with more particles, a grid or a narrower prior.",
+                is_final=True,
+            )
+        if rival := _disagreement(sample, self._repeat, precision):
+            return LostMode(
+                f"The particles may have lost a mode: a second run gives {rival}. "
+                "The precision does not count as met until two runs agree; more particles help.",
+                is_final=False,
+            )
+        return None
+
+
+def _disagreement(sample: Sample, other: Sample, precision: Mapping[str, float]) -> str | None:
+    """The first estimate of the ``other`` that is too far from the sample's, as text."""
+    for name, sd in precision.items() if other.weights.any() else ():
+        for column, ours, theirs in zip(
+            other.select([name]), *(own.estimates(names=[name]) for own in (sample, other)), strict=True
+        ):
+            gap = theirs.mean - column.nearest(np.float64(ours.mean), other.weights)
+            if np.hypot(gap, theirs.sd) > _AGREEMENT * sd:
+                return str(theirs)
+    return None
+
+
+def _weights(swarm: smc.Swarm) -> np.ndarray:
+    return np.exp(normalised(swarm.log_weights))
+
+
+def _mean_log_density(swarm: smc.Swarm) -> float:
+    weights = _weights(swarm)
+    return float(weights[weights > 0] @ swarm.log_density[weights > 0]) if weights.any() else -np.inf

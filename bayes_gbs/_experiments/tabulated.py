@@ -1,0 +1,243 @@
+"""A model with one finite answer, on rows and listed designs: its likelihood is written out, and all is exact."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+
+from bayes_gbs._core.belief import Told, Unlisted
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.sample import resampled
+from bayes_gbs._experiments import doubts
+from bayes_gbs._experiments.batches import Traceable
+from bayes_gbs._experiments.belief import ModelBelief
+from bayes_gbs._experiments.experiment import Experiment
+from bayes_gbs._experiments.misfit import FitCheck, TailChances
+from bayes_gbs._experiments.program import Program
+from bayes_gbs._experiments.runs import Values, first_row, log_chances, rows_of
+from bayes_gbs._experiments.setup import Setup
+from bayes_gbs._experiments.spelling import ArrayTuple, plain, spelled
+from bayes_gbs._finite.likelihood import MAX_OUTCOME_ENTRIES, Likelihood, TooLarge, fixed_terms, plausible
+from bayes_gbs._finite.noise import Noise
+from bayes_gbs._finite.problem import Problem, problem_of, space_of
+from bayes_gbs._finite.space import Layout, Space, ties
+from bayes_gbs._finite.state import State, initial_state, joint_of
+from bayes_gbs._math.cells import distinct
+from bayes_gbs._math.information import by_segment, log, surprise
+from bayes_gbs._support.packing import checksum, names_digest
+from bayes_gbs._support.text import listing, quoted
+
+#: An answer is checked under this many draws of the posterior.
+_CHECKED_ROWS = 64
+
+
+class Tabulated(Experiment):
+    @classmethod
+    def of(cls, setup: Setup) -> Tabulated:
+        """`TooLarge` if the answers are not one number from a finite set, or the table would pass its limit."""
+        likelihood = Modelled(setup)
+        program, (hypotheses, owner), (prior, share) = setup.program, setup.hypotheses, setup.prior
+        probability = likelihood.probability
+        if len(hypotheses) == len(owner):
+            layout = Layout(ties(probability.transpose(1, 0, 2).reshape(len(owner), -1)))
+        else:
+            # Two values of the target are tied if they mix the same likelihoods in the same shares. A random
+            # projection stands for each row's likelihood, and three values of its characteristic function for each
+            # mixture of those.
+            mark = np.einsum(
+                "qra,qa->r", probability, np.random.default_rng(0).normal(size=probability.shape[::2])
+            )
+            mixtures = (
+                np.array([np.bincount(owner, share * np.cos(k * mark)) for k in (1, 7, 50)]).T.round(11) + 0.0
+            )
+            layout = Layout(ties(mixtures), hypothesis=owner, share=share)
+        queries = tuple(spelled(design, ArrayTuple) for design in program.designs.given)
+        space = Space.of(hypotheses, queries, likelihood, layout, prior=prior)
+        problem = problem_of(space, notes=list(doubts.of_problem(program, setup.sources)), kind=cls)
+        problem.setup = setup
+        return problem
+
+    def reweighted(self, setup: Setup) -> Tabulated:
+        problem = Problem.replace(self, prior=setup.weights)
+        problem.setup = setup
+        return problem
+
+    def as_released(self, fingerprint: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
+        """Its ``fingerprint``, less the parts that the release which ``saved`` a search worked out differently."""
+        program, rows = self.setup.program, self.setup.rows
+        assert rows is not None
+        misread = program.outline.evidence or program.scaled or program.shifting or rows.are_moved
+        # It ran the model in the precision of the draws.
+        narrow = any(own.dtype.kind == "f" and own.itemsize < 8 for own in rows.names.values())
+        same_names = names_digest([plain(query) for query in self.queries]) == saved["queries"]
+        skipped = (
+            ["queries"] * same_names + ["cells"] * narrow + ["hypotheses", "prior", "cells"] * bool(misread)
+        )
+        return {part: own for part, own in fingerprint.items() if part not in skipped}
+
+
+class Modelled(Likelihood):
+    """``probability`` is queries by rows by answers. That of an unlisted design is worked out when it is told."""
+
+    has_noise = False
+
+    def __init__(self, setup: Setup) -> None:
+        assert setup.rows is not None
+        program = self._program = setup.program
+        if not program.designs.given or sum(own.size for own in program.answers.values()) > 1:
+            raise TooLarge
+        self._rows, self.n_rows = setup.rows.values, len(setup.rows)
+        self.possible = setup.rows.log_prior(program) > -np.inf
+        self._values, self.probability, self._powers = self._tabulate(
+            program.batcher.splits, program.designs.given
+        )
+        self.repeatable, self.cost = program.designs.repeat, program.designs.cost
+        self.temper = float(self._powers[0]) if np.ptp(self._powers) == 0 else math.nan
+        marks = [
+            self.probability.reshape(len(self._powers), -1),
+            self._powers,
+            self._powers if self.cost is None else self.cost,
+        ]
+        self.first, self.cell = distinct(np.column_stack(marks))
+        self._last: tuple[Any, Any] = None, None
+
+    def parse(self, query: Any, answer: Any) -> Any:
+        values = self.answers(query)
+        value = np.asarray(answer).item() if hasattr(answer, "shape") and np.size(answer) == 1 else answer
+        if not isinstance(value, Real) or value not in values:
+            raise ValueError(f"{quoted(answer)} is not one of its answers: {listing(values)}")
+        return values[values.index(value)]
+
+    def answers(self, query: Any) -> Sequence[Any]:
+        return self.at(query)[0]
+
+    def terms(self, query: Any, answer: Any) -> np.ndarray:
+        values, probability, _ = self.at(query)
+        return fixed_terms(probability[:, values.index(answer)])
+
+    def fits(self, query: Any, answer: Any) -> np.ndarray:
+        values, probability, _ = self.at(query)
+        return plausible(probability)[:, values.index(answer)]
+
+    def log_likelihood(self, query: Any, answer: Any, noise: Noise) -> np.ndarray:
+        values, probability, power = self.at(query)
+        return power * log(probability[None, :, values.index(answer)])
+
+    def fingerprint(self) -> float:
+        return checksum(self.probability)
+
+    def chances_under(
+        self, values: Values, splits: Sequence[Traceable], answers: Sequence[Any]
+    ) -> np.ndarray:
+        """Designs by values by answers."""
+        ((name, like),) = self._program.answers.items()
+        options = {name: np.array(answers, like.dtype).reshape(-1, *like.shape)}
+        size = int(np.clip(2**21 // (len(next(iter(values.values()))) * len(answers)), 1, len(splits)))
+        chances = np.exp(self._program.over(log_chances, splits, None, (options, values), size))
+        chances[(chances == 1).all(axis=2)] = 1 / len(answers)  # A masked answer says nothing.
+        return chances
+
+    def at(self, query: Any) -> tuple[list[Any], np.ndarray, float]:
+        """A query's answers, their chances as rows by answers, and the power to which those are raised."""
+        if not isinstance(query, Unlisted):
+            return self._values, self.probability[query], self._powers[query]
+        if (last := self._last)[0] != query:
+            values, probability, powers = self._tabulate([self._program.split(query)], [query.name])
+            self._last = last = query, (values, probability[0], powers[0])
+        return last[1]
+
+    def _tabulate(
+        self, splits: Sequence[Traceable], designs: Sequence[Any]
+    ) -> tuple[list[Any], np.ndarray, np.ndarray]:
+        program, rows = self._program, self._rows
+        looked_at = rows_of(rows, self.possible)
+        options = program.options(looked_at, splits, MAX_OUTCOME_ENTRIES // (self.n_rows * len(splits)))
+        powers = (
+            program.over(_scale, splits, None, first_row(rows), 64)
+            if program.scaled
+            else np.ones(len(splits))
+        )
+        if options is None:
+            raise TooLarge
+        answers = next(iter(options.values())).ravel().tolist()
+        probability = self.chances_under(rows, splits, answers)
+        probability[:, ~self.possible] = 1 / len(answers)
+        if not (valid := np.abs(probability.sum(axis=2) - 1) < 1e-5).all():
+            query, row = np.unravel_index(valid.argmin(), valid.shape)
+            at = {name: spelled(values[row]) for name, values in rows.items()}
+            raise ValueError(
+                f"the chances of the answers {listing(answers)} do not sum to 1 "
+                f"at design {quoted(designs[query])}, {at}"
+            )
+        probability[probability < 1e-15] = (
+            0  # NumPyro clamps a probability of 0, or its complement, by rounding error.
+        )
+        return answers, probability, powers
+
+
+@dataclass(frozen=True, eq=False)
+class TableBelief(ModelBelief, State):
+    """The `State` of a `Tabulated` problem."""
+
+    told: tuple[Told, ...] = ()
+    fit: FitCheck = FitCheck()
+
+    array = ArrayTuple
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return joint_of(self).mass[0]
+
+    def update(self, query: Any, answer: Any) -> Self:
+        later = replace(super().update(query, answer), told=(*self.told, (query, answer)))
+        answers, chances, _ = self._likelihood.at(query)
+
+        def tails(rng: np.random.Generator) -> TailChances:
+            rows = resampled(later.weights, _CHECKED_ROWS, rng)
+            return TailChances.tabulated(chances[rows], chances[rows, answers.index(answer)])
+
+        # Nothing has seen it yet, and a copy would lose the weights that it has just worked out.
+        object.__setattr__(later, "fit", later._fit_after(tails))
+        return later
+
+    def vet(self, query: Any, answer: Any) -> None:
+        answers, chances, _ = self._likelihood.at(query)
+        if not chances[self._likelihood.possible, answers.index(answer)].any():
+            self._parsed(query, answer)
+
+    def _scores(self, queries: Sequence[Any], criterion: Criterion, repeats: int) -> np.ndarray:
+        if criterion != Criterion():
+            return super()._scores(queries, criterion, repeats)
+        (names, owner), exact = self.setup.hypotheses, []
+        for query in queries:
+            joint = by_segment(self._likelihood.at(query)[1].T * self.weights, owner, len(names))
+            exact.append(sum(surprise(joint.sum(axis=axis)).sum() for axis in (0, 1)) - surprise(joint).sum())
+        return np.array([exact] * 2)
+
+    @property
+    def _likelihood(self) -> Any:
+        return space_of(self.problem).likelihood
+
+    def true_chances(self, truths: Values) -> np.ndarray:
+        """Cells by truths by answers, for truths that need not be rows."""
+        likelihood = self._likelihood
+        return likelihood.chances_under(
+            truths, [self.program.split(query) for query in likelihood.first], likelihood.answers(0)
+        )
+
+
+@initial_state.register(Tabulated)
+def _initial_state(problem: Tabulated) -> TableBelief:
+    return TableBelief(problem, space_of(problem).log_prior, frozenset())
+
+
+def _scale(program: Program, design: Any, _: Any, values: Values) -> Any:
+    scale = program.run(design, program.answers, values)[1][next(iter(program.answers))]["scale"]
+    return jnp.sum(jnp.asarray(1.0 if scale is None else scale, float))

@@ -1,0 +1,173 @@
+"""Worlds in which to try a model's search, apart from its own particles, grid or draws, which may be at fault."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._core.belief import Oracle, Told
+from bayes_gbs._core.criticism import RULED_OUT
+from bayes_gbs._core.sample import Sample
+from bayes_gbs._experiments import smc, tolerances
+from bayes_gbs._experiments.answers import name_of_answer, stacked
+from bayes_gbs._experiments.belief import ModelBelief
+from bayes_gbs._experiments.runs import Values, first_row, keys, log_likelihoods, rows_of, simulate
+from bayes_gbs._experiments.setup import Setup
+from bayes_gbs._experiments.sources import Sources
+from bayes_gbs._experiments.spelling import plain
+from bayes_gbs._math.information import drawn, log, normalised
+from bayes_gbs._support.text import listing, quoted
+
+_COUNT = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Truths:
+    """Weighted values of every site."""
+
+    values: Values
+    weights: np.ndarray
+
+    @classmethod
+    def behind(cls, belief: ModelBelief, given: Mapping[str, Any] | None = None) -> Truths:
+        """Fresh draws of the belief's posterior, with any sites ``given`` a value or another prior."""
+        setup, program, told = belief.setup, belief.program, belief.told
+        if given:
+            laws = {name: own for name, own in given.items() if hasattr(own, "log_prob")}
+            setup = replace(setup, rows=None).with_priors(laws) if laws else setup
+            fixed = {name: np.asarray(own)[None] for name, own in given.items() if name not in laws}
+            return cls._afresh(setup, Sources.of(program, fixed, None, None).grid, told)
+        sources = setup.sources
+        approximate = _spanning(setup) or (sources.drawn and not sources.conditioned)
+        if setup.rows is not None and (
+            not approximate or sources.conditioned or setup.weights is not None or program.outline.flat
+        ):
+            return cls(dict(belief.sample.values), belief.weights)  # The rows are the prior itself.
+        return cls._afresh(setup, {}, told)
+
+    @classmethod
+    def _afresh(cls, setup: Setup, fixed: Values, told: Sequence[Told]) -> Truths:
+        sources, spanning = setup.sources, _spanning(setup)
+        grid = {name: own for name, own in sources.grid.items() if name not in spanning} | fixed
+        drawn = {
+            name: own for name, own in sources.drawn.items() if sources.conditioned and name not in fixed
+        }
+        same = setup.rows is None and not (spanning or fixed)
+        coordinates = (
+            setup if same else replace(setup, sources=Sources(grid, drawn, sources.conditioned))
+        ).coordinates
+        swarm = smc.replayed(coordinates, _COUNT, told, np.random.default_rng([setup.seed, 0, 4]))
+        if not (swarm.log_weights > -np.inf).any():
+            raise ValueError(
+                f"the model rules out the truth {quoted(first_row(fixed))}; give one that it allows"
+                if fixed
+                else RULED_OUT
+            )
+        return cls(setup.program.with_derived(swarm.values), np.exp(normalised(swarm.log_weights)))
+
+    def draw(self, rng: np.random.Generator) -> Values:
+        if not self.weights.any():
+            raise ValueError(RULED_OUT)
+        return rows_of(self.values, int(drawn(self.weights, np.float64(rng.random()))))
+
+
+def oracle(belief: ModelBelief, truth: Any, rng: np.random.Generator) -> Oracle:
+    """Answers as the model gives them, where ``truth`` has a value for every latent."""
+    program, values = belief.program, _latents(belief, truth)
+
+    def answer(design: Any) -> Any:
+        own = program.over(simulate, [program.split(belief.index(design))], keys(rng, 1, 1), values)
+        return name_of_answer(program, first_row(own, 2))
+
+    return answer
+
+
+def standing(sample: Sample, truth: Values, weights: np.ndarray | None = None) -> np.ndarray:
+    """`Element.standing` for every column, on the last axis but one. With ``weights``, of many searches."""
+    lead, weights = (0, sample.weights) if weights is None else (1, weights)
+    true = np.concatenate(
+        [np.reshape(truth[site], (*np.shape(truth[site])[:lead], -1)) for site in sample.values], axis=-1
+    )
+    return np.stack(
+        [own.standing(weights, true[..., i].astype(float)) for i, own in enumerate(sample.select())], axis=-2
+    )
+
+
+def nearest_rows(belief: ModelBelief, given: Mapping[str, Any]) -> np.ndarray:
+    """The chance that each row is the truth, where some sites are ``given`` a law, or the row nearest to a value."""
+    laws = {name: own for name, own in given.items() if hasattr(own, "log_prob")}
+    setup = belief.setup.with_priors(laws) if laws else belief.setup
+    assert setup.rows is not None
+    log_weights = log(setup.row_prior)
+    for name in given.keys() - laws.keys():
+        distances = np.abs(setup.rows.values[name] - np.asarray(given[name], float)).reshape(
+            len(setup.rows), -1
+        )
+        distances = np.where(log_weights > -np.inf, distances.sum(axis=1), np.inf)
+        log_weights = np.where(distances == distances.min(), log_weights, -np.inf)
+    program = belief.program
+    for query, answer in belief.told:
+        log_weights += program.over(
+            log_likelihoods, [program.split(query)], stacked(program, [answer]), belief.values
+        )[0]
+    return np.exp(normalised(log_weights))
+
+
+def score(
+    belief: ModelBelief, truth: Any, rng: np.random.Generator, tolerance: Mapping[str, float] | None = None
+) -> tuple[float, float, float]:
+    """`Belief.score`. With a ``tolerance`` for some elements, to be right is to be within it.
+
+    Without one, a truth between the hypotheses of a grid counts as the nearest.
+    """
+    sample = belief.sample
+    if any(site not in truth for site in sample.values):
+        truth = first_row(belief.program.with_derived(_latents(belief, truth)))
+    if not sample.weights.any():
+        return math.inf, 1.0, 1.0
+    if tolerance := tolerance or tolerances.by_default(belief):
+        return tolerances.score(sample, truth, tolerance)
+    if belief.is_continuous:
+        gaps = [tolerances.gaps(sample, column, truth) for column in sample.select(belief.targets)]
+        truth = rows_of(
+            dict(sample.values), np.sum([(gap / (gap.std() or 1)) ** 2 for gap in gaps], axis=0).argmin()
+        )
+    best, probability, outside, _ = belief.summary(rng)
+    true = [plain(np.asarray(truth[name])) for name in belief.targets]
+    alike = np.all(
+        [
+            (sample.values[name] == truth[name]).reshape(len(sample.weights), -1).all(axis=1)
+            for name in belief.targets
+        ],
+        axis=0,
+    )
+    odds = log(sample.weights[~alike].sum()) - log(sample.weights[alike].sum())
+    return (
+        float(odds),
+        float((tuple(true) if len(true) > 1 else true[0]) not in best),
+        max(probability or 0, outside),
+    )
+
+
+def _latents(belief: ModelBelief, truth: Any) -> Values:
+    latents = belief.program.latents
+    if not isinstance(truth, Mapping) or any(
+        np.shape(truth.get(name, [[]])) != own.shape for name, own in latents.items()
+    ):
+        raise ValueError(
+            f"the truth must map each of {listing(list(latents))} to a value of its shape, not be {quoted(truth)}"
+        )
+    return {name: np.asarray(truth[name], own.dtype)[None] for name, own in latents.items()}
+
+
+def _spanning(setup: Setup) -> list[str]:
+    """The sites whose grid stands for a continuum."""
+    return [
+        name
+        for name, own in setup.sources.grid.items()
+        if name not in setup.program.discrete and len(own) > 1
+    ]

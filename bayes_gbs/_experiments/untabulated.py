@@ -1,0 +1,98 @@
+"""A model whose likelihood is evaluated as it is needed."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._experiments import doubts, smc
+from bayes_gbs._experiments.cloud import Cloud, Moving
+from bayes_gbs._experiments.experiment import Experiment
+from bayes_gbs._experiments.misfit import FitCheck
+from bayes_gbs._experiments.setup import Setup
+from bayes_gbs._experiments.spelling import Vector, spelled
+from bayes_gbs._finite.problem import space_of
+from bayes_gbs._finite.state import initial_belief
+from bayes_gbs._math.information import log
+from bayes_gbs._support.text import counted, html_table, listing, quoted
+
+#: The most particles times unknown numbers.
+MAX_COORDINATES = 2 * 10**7
+
+
+class Untabulated(Experiment):
+    """``start`` is its belief before any answer."""
+
+    start: Cloud
+    noise = none_of_these = 0.0  # type: ignore[assignment]
+
+    @classmethod
+    def of(cls, setup: Setup) -> Untabulated:
+        problem, program = cls.__new__(cls), setup.program
+        problem.setup, problem.notes = setup, tuple(doubts.of_problem(program, setup.sources))
+        if not program.batcher.compiles:
+            warnings.warn(doubts.UNCOMPILED, RuntimeWarning, stacklevel=3)
+        if setup.rows is not None:
+            problem.start = Cloud(problem, (), FitCheck(), log(setup.row_prior))
+            return problem
+        if program.undefined and not (program.outline.flat or setup.sources.grid or setup.sources.drawn):
+            raise ValueError(
+                f"the density of {quoted(program.undefined[0])} is NaN for many draws of the prior; "
+                "check that its parameters are valid, such as a scale that is positive"
+            )
+        if (size := setup.particles * sum(setup.coordinates.sizes)) > MAX_COORDINATES:
+            raise ValueError(
+                f"particles × unknown numbers is {size:,}, past the limit of {MAX_COORDINATES:,}; use fewer"
+            )
+        swarm = smc.started(setup.coordinates, setup.particles, np.random.default_rng([setup.seed, 0, 3]))
+        if not (swarm.log_weights > -np.inf).any():
+            raise ValueError(
+                "the model's density is 0 at every draw of its prior; check its factors, data and grids"
+            )
+        problem.start = Moving(problem, (), FitCheck(), swarm.log_weights, swarm)
+        return problem
+
+    @property
+    def hypotheses(self) -> Sequence[Any]:
+        return () if self.setup.rows is None else self.setup.hypotheses[0]
+
+    @cached_property
+    def queries(self) -> Sequence[Any]:  # type: ignore[override]
+        return tuple(spelled(design, Vector) for design in self.setup.program.designs.given)
+
+    @property
+    def prior(self) -> np.ndarray:
+        return self.start.posterior
+
+    @property
+    def signs(self) -> np.ndarray:
+        return space_of(self).plus("signs")
+
+    def _parts(self) -> tuple[str, str]:
+        setup = self.setup
+        carried = (
+            counted(setup.particles, "particle") if setup.rows is None else counted(len(setup.rows), "point")
+        )
+        return carried, counted(len(self.queries), "design") if self.queries else "a space of designs"
+
+    def __repr__(self) -> str:
+        carried, designs = self._parts()
+        return f"<Problem: {listing(list(self.setup.program.latents))} on {carried}, {designs}>"
+
+    def _repr_html_(self) -> str:
+        (carried, designs), program = self._parts(), self.setup.program
+        rows = [
+            ("latents", f"{listing(list(program.latents))}, on {carried}"),
+            ("target", listing(self.setup.targets)),
+        ]
+        rows += [("answer", listing(list(program.answers))), ("queries", designs)]
+        return html_table("Problem", [*rows, *(("note", note) for note in self.notes)])
+
+
+@initial_belief.register(Untabulated)
+def _initial_belief(problem: Untabulated) -> Cloud:
+    return problem.start

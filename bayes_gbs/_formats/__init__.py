@@ -1,1 +1,0 @@
-"""Layer 4: reading tables and predictions from files."""

@@ -1,0 +1,1 @@
+"""Active learning with kernel halfspaces."""

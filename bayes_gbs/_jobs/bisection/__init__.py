@@ -1,0 +1,1 @@
+"""Bisection of a flaky failure."""

@@ -1,0 +1,255 @@
+"""What the runs so far say about the culprit, whatever a run's answer is."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from bayes_gbs._core.belief import Belief, Oracle, Summary, Told
+from bayes_gbs._jobs.bisection.ancestry import Ancestry
+from bayes_gbs._jobs.bisection.history import History
+from bayes_gbs._jobs.bisection.kinds import Kinds
+from bayes_gbs._jobs.bisection.untestable import Groups, inseparable
+from bayes_gbs._math.information import drawn, log, log_sum, normalised, tied_best
+from bayes_gbs._support.text import quoted
+from bayes_gbs.models._constants.bisection import DIRECTIONS
+
+RUNS_AT_ENDS = 6
+
+
+class Run(NamedTuple):
+    """One answer. It ``follows`` the last unless it is the first of a sitting."""
+
+    commit: int
+    answer: Any
+    follows: bool
+
+
+class Changepoint(NamedTuple):
+    """The posterior of the culprit."""
+
+    #: P(commit is the culprit), and P(none is): nothing changed, or it changed the way that is not sought.
+    culprit: np.ndarray
+    unchanged: float
+    #: P(commit made a change, either way); that of each of the `Kinds`, and last that of no change at all.
+    changed: np.ndarray
+    by_kind: np.ndarray
+
+    @property
+    def opposite(self) -> float:
+        return max(self.unchanged - float(self.by_kind[-1]), 0.0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CulpritBelief(Belief):
+    """The belief of a `Bisection`. A subclass gives the likelihood of the runs for each kind of culprit."""
+
+    commits: History
+    prior: np.ndarray
+    direction: str
+    kinds: Kinds
+    groups: Groups
+    #: All the evidence, from earlier sittings too, and how much of it is on each commit.
+    runs: tuple[Run, ...] = ()
+    tally: Counter[int] = field(default_factory=Counter)
+    #: Whether the next run follows the last.
+    follows: bool = False
+    #: Every commit that was tried, and whether it could be tested the last time.
+    tried: dict[int, bool] = field(default_factory=dict)
+    #: The untestable commits.
+    closed: frozenset[int] = frozenset()
+    #: The commit of the last answer.
+    current: int | None = None
+
+    @classmethod
+    def start(cls, commits: History, prior: np.ndarray, direction: str, **own: Any) -> Self:
+        """Before any run."""
+        kinds, groups = Kinds.start(commits.ancestry.size), inseparable(commits.ancestry, [])
+        return cls(commits=commits, prior=prior, direction=direction, kinds=kinds, groups=groups, **own)
+
+    @abstractmethod
+    def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
+        """The subclass's fields after some more runs, which split the kinds as `Kinds.split` tells."""
+
+    @property
+    @abstractmethod
+    def log_evidence(self) -> np.ndarray:
+        """log P(runs, a change | kind) for each kind, and last log P(runs | no change)."""
+
+    @property
+    @abstractmethod
+    def sought(self) -> np.ndarray:
+        """For each kind, the probability that its change goes the way that is sought."""
+
+    @property
+    @abstractmethod
+    def varies(self) -> bool:
+        """Whether any two answers differ."""
+
+    @abstractmethod
+    def blank(self, prior: np.ndarray) -> Self:
+        """A search of the same commits in either direction, before any run and with no hint."""
+
+    @abstractmethod
+    def _world(self, kind: int | None, sought: bool, bad: np.ndarray, rng: np.random.Generator) -> Oracle:
+        """Answers by commit number, with all else that is unknown drawn given the kind of change, or none."""
+
+    @property
+    def ancestry(self) -> Ancestry:
+        return self.commits.ancestry
+
+    @property
+    def queries(self) -> Sequence[Any]:
+        return self.commits.names
+
+    @property
+    def hypotheses(self) -> Sequence[Any]:
+        return self.commits.suspects
+
+    @property
+    def posterior(self) -> np.ndarray:
+        return self.changepoint.culprit[self.commits.suspect_numbers]
+
+    def update(self, query: int, answer: Any) -> Self:
+        return self.replay([(query, answer)])
+
+    def after(self, query: int, answer: Any) -> Self:
+        """A commit that is tested after all is no longer closed."""
+        return self.replay([(query, answer)])
+
+    def replay(self, answers: Sequence[Told]) -> Self:
+        given = [(commit, answer) for commit, answer in answers if answer is not None]
+        tried = self.tried | {commit: answer is not None for commit, answer in answers}
+        untestable = frozenset(commit for commit, testable in tried.items() if not testable)
+        same = untestable == self.closed
+        return replace(
+            self.taking([Run(*told, self.follows or i > 0) for i, told in enumerate(given)]),
+            follows=self.follows or bool(given),
+            groups=self.groups if same else inseparable(self.ancestry, sorted(untestable)),
+            tried=tried,
+            closed=untestable,
+            current=answers[-1][0] if answers else self.current,
+        )
+
+    def taking(self, runs: Sequence[Run]) -> Self:
+        """With more evidence, which need not come from this search."""
+        if not runs:
+            return self
+        kinds, origin = self.kinds.split(self.ancestry, (run.commit for run in runs))
+        tally = self.tally + Counter(run.commit for run in runs)
+        own = self._statistics(runs, kinds, origin)
+        return replace(self, kinds=kinds, runs=(*self.runs, *runs), tally=tally, **own)
+
+    def index(self, query: Any) -> int:
+        try:
+            return self.commits.numbers[query]
+        except (KeyError, TypeError):
+            raise ValueError(f"{quoted(query)} is no commit of this history; name one of its nodes") from None
+
+    @cached_property
+    def _kind_prior(self) -> np.ndarray:
+        return np.bincount(self.kinds.kind, self.prior)
+
+    @cached_property
+    def _log_joint(self) -> np.ndarray:
+        return log(np.append(self._kind_prior, 1 - sum(DIRECTIONS[self.direction]))) + self.log_evidence
+
+    @property
+    def log_marginal(self) -> float:
+        """The log probability of all the runs."""
+        return float(log_sum(self._log_joint))
+
+    @cached_property
+    def changepoint(self) -> Changepoint:
+        mass = np.exp(normalised(self._log_joint))
+        each = mass[:-1] / np.where(self._kind_prior > 0, self._kind_prior, 1)
+        culprit, changed = (self.prior * some[self.kinds.kind] for some in (each * self.sought, each))
+        return Changepoint(culprit, min(float(mass[-1] + mass[:-1] @ (1 - self.sought)), 1.0), changed, mass)
+
+    def expected(self, if_good: np.ndarray, if_bad: np.ndarray) -> np.ndarray:
+        """For each commit, the posterior mean of what depends on the kind and on whether the commit is bad.
+
+        Both end with the value if nothing changed. What being bad adds is a sum over the commit's ancestors.
+        """
+        *_, changed, by_kind = self.changepoint
+        return by_kind @ if_good + self.ancestry.sums(changed * (if_bad - if_good)[self.kinds.kind])
+
+    def made_bad_by(self, culprit: int) -> np.ndarray:
+        """Which commits are ``culprit`` or descend from it."""
+        return self.ancestry.sums(np.arange(self.ancestry.size) == culprit) > 0.5
+
+    @cached_property
+    def is_bad(self) -> np.ndarray:
+        """The probability that each commit made the change or descends from the one that did."""
+        return self.ancestry.sums(self.changepoint.changed).clip(0, 1)
+
+    @property
+    def worth(self) -> np.ndarray:
+        """How much nearer to the end a run on each commit brings the search, in nats."""
+        return self.information
+
+    @property
+    def due_before_acquittal(self) -> tuple[float, float]:
+        """The runs that the good end and the bad end need before "nothing changed" is believed.
+
+        In a long history the first and the last suspect have so little prior mass that it could reach any
+        confidence without a run that would tell it from them.
+        """
+        return RUNS_AT_ENDS, RUNS_AT_ENDS
+
+    @property
+    def due_before_blame(self) -> tuple[float, float]:
+        """Likewise before a commit is blamed."""
+        return 0, 0
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether more runs, though they tell something, would hardly separate the suspects."""
+        return False
+
+    @property
+    def exhausted(self) -> bool:
+        return bool(self.closed) and not self.prior[~self.groups.hidden].any()
+
+    def summary(self, rng: np.random.Generator) -> Summary:
+        mass = self._group_mass()
+        leader = tied_best(mass if mass.any() else np.bincount(self.groups.label, self.prior))[0]
+        return Summary(self._members(leader), min(float(mass[leader]), 1.0), self.changepoint.unchanged)
+
+    def leaders(self, most: int) -> list[tuple[tuple[Any, ...], float]]:
+        """The most probable groups of inseparable suspects, with their probabilities."""
+        mass = self._group_mass()
+        order = np.argsort(-mass, kind="stable")[:most]
+        return [(self._members(group), min(float(mass[group]), 1.0)) for group in order if mass[group]]
+
+    def with_prior(self, prior: Any) -> Self:
+        return replace(self, prior=self.commits.prior(prior))
+
+    def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
+        culprit: int | None = None
+        if truth is not None:
+            if (culprit := self.index(truth)) < self.ancestry.n_sources:
+                raise ValueError(f"{quoted(truth)} is a good commit, which is no suspect")
+        elif rng.random() * self.changepoint.unchanged < self.changepoint.opposite:
+            opposite = (self.changepoint.changed - self.changepoint.culprit).clip(0)
+            culprit = int(drawn(opposite, np.float64(rng.random())))
+        if culprit is None:
+            world = self._world(None, False, np.zeros(self.ancestry.size, bool), rng)
+        else:
+            world = self._world(
+                int(self.kinds.kind[culprit]), truth is not None, self.made_bad_by(culprit), rng
+            )
+        return lambda commit: None if (query := self.index(commit)) in self.closed else world(query)
+
+    def _group_mass(self) -> np.ndarray:
+        return np.bincount(self.groups.label, self.changepoint.culprit)
+
+    def _members(self, group: int) -> tuple[Any, ...]:
+        members = np.flatnonzero((self.groups.label == group) & (self.prior > 0))
+        return tuple(self.commits.names[commit] for commit in members.tolist())

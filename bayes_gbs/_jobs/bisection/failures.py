@@ -1,0 +1,254 @@
+"""The belief when a run passes or fails: `bayes_gbs.models.flaky_runs`, with the rates on their grid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayes_gbs._core import criticism
+from bayes_gbs._core.belief import Belief, Oracle, Told
+from bayes_gbs._jobs.bisection.belief import RUNS_AT_ENDS, CulpritBelief, Run
+from bayes_gbs._jobs.bisection.kinds import Kinds
+from bayes_gbs._jobs.bisection.rates import RatePrior, Sides, drawn_place, given_no_change
+from bayes_gbs._jobs.bisection.regimes import (
+    HIGH,
+    LOW,
+    REGIME_OF,
+    OwnRates,
+    Recent,
+    Tested,
+    chances,
+    own_rates,
+    recent_after,
+)
+from bayes_gbs._math.information import binary_entropy
+from bayes_gbs._support.text import quoted
+from bayes_gbs.models._constants.bisection import RATE_BOUNDS, RATES, UNEVEN
+
+#: The chance with which a search may miss the rarest failure that counts, when no run has failed.
+_MISSED = 0.05
+#: What a run tells of the rates is worth this much of what it tells of the culprit. It must count, since the first
+#: runs tell nothing else; at full worth, runs go to polishing rates that are known well enough.
+_WORTH_OF_RATES = 0.2
+#: The probability from which a suspect counts as found, and what is left is to test it.
+_LEADS = 0.9
+#: Under uneven rates, it gives up once no run tells this many nats of the culprit, per unit of the least difference.
+_LEAST_INFORMATION = 0.003
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FailureBelief(CulpritBelief):
+    """An answer is True if the run failed."""
+
+    rate_prior: RatePrior
+    #: In the order of the columns of `Kinds.bad`.
+    tested: tuple[Tested, ...] = ()
+    recent: Recent = None
+
+    def parse(self, query: int, answer: Any) -> bool:
+        if isinstance(answer, bool | np.bool_) or (isinstance(answer, int | np.integer) and answer in (0, 1)):
+            return bool(answer)
+        raise ValueError(
+            f"an answer is True (failed), False (passed) or None (untestable), not {quoted(answer)}"
+        )
+
+    @property
+    def _own(self) -> OwnRates:
+        return own_rates(self.rate_prior.least_difference)
+
+    def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
+        tested, recent = (
+            [*self.tested, *[self._own.untested] * (len(kinds.column) - len(self.tested))],
+            self.recent,
+        )
+        by_column: dict[int, list[tuple[bool, Recent]]] = {}
+        for commit, failed, follows in runs:
+            recent = recent if follows else None
+            by_column.setdefault(kinds.column[commit], []).append((failed, recent))
+            recent = recent_after(recent, failed)
+        for column, some in by_column.items():
+            tested[column] = self._own.after(tested[column], some)
+        return {"tested": tuple(tested), "recent": recent}
+
+    def blank(self, prior: np.ndarray) -> Self:
+        rate_prior = RatePrior(self.rate_prior.least_difference, "either", None)
+        return self.start(self.commits, prior, "either", rate_prior=rate_prior)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The (failures, passes) of each tested commit."""
+        return np.array([commit.counts for commit in self.tested]).reshape(-1, 2)
+
+    @property
+    def varies(self) -> bool:
+        return bool(self.counts.any(axis=0).all())
+
+    def log_likelihood(self, among: np.ndarray) -> np.ndarray:
+        """Of the runs on the tested commits that each row of ``among`` picks."""
+        shape = self._own.untested.log_likelihood.shape
+        each = np.array([commit.log_likelihood for commit in self.tested]).reshape(-1, shape[0] * shape[1])
+        return (among.astype(float) @ each).reshape(-1, *shape)
+
+    @cached_property
+    def sides(self) -> Sides:
+        """For each kind of culprit, and last for none."""
+        bad = self.kinds.bad
+        sums = self.log_likelihood(np.vstack([~bad, bad, np.ones(bad.shape[1], bool)]))
+        changed = self.rate_prior.given_change(sums[: len(bad)], sums[len(bad) : -1])
+        return Sides(*map(np.concatenate, zip(changed, given_no_change(sums[-1]), strict=True)))
+
+    @property
+    def log_evidence(self) -> np.ndarray:
+        return self.sides.log_evidence
+
+    @property
+    def sought(self) -> np.ndarray:
+        return self.sides.sought[:-1]
+
+    @cached_property
+    def regimes(self) -> np.ndarray:
+        """The probability of each."""
+        return np.bincount(REGIME_OF, self.changepoint.by_kind @ self.sides.before.sum(axis=-1))
+
+    def rate_posterior(self, side: str) -> np.ndarray:
+        """Over the grid. An uneven high side has no one rate, so there it is that of a run picked at random."""
+        joint = self.changepoint.by_kind[:, None, None] * getattr(self.sides, side)
+        # An untested commit stands in where a side has had no run.
+        runs = (self.kinds.bad == (side == "after")) * self.counts.sum(axis=1)
+        runs = np.column_stack([runs, ~runs.any(axis=1)])
+        picked = (runs / runs.sum(axis=1, keepdims=True)).T @ joint[:-1, HIGH]
+        weights = sum(
+            low[:, None] * self._own.posterior(counts)[1][-1]
+            for low, counts in zip(picked, [*self.counts, np.zeros(2)], strict=True)
+        )
+        high = np.histogram(self._own.nodes[-1], RATE_BOUNDS, weights=weights)[0]
+        return joint[:, :HIGH].sum(axis=(0, 1)) + high.clip(0)
+
+    @cached_property
+    def _given_kind(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each kind, the next run's (chance of failing, entropy given the rates).
+
+        That is on an untested commit if it is good, on one if it is bad, and on each tested commit, which may have
+        a rate of its own.
+        """
+
+        def moments(chance: np.ndarray) -> np.ndarray:
+            return np.stack([chance, binary_entropy(chance)], axis=-1)
+
+        *_, before, after = self.sides
+        usual = moments(chances(self._own.untested.rate, self.recent if self.follows else None))
+        own = np.array([commit.rate[LOW:] for commit in self.tested]).reshape(-1, 2, len(RATES))
+        differs = moments(own) - usual[LOW:]
+        good, bad = (np.tensordot(side, usual, 2) for side in (before, after))
+        tested = good[:, None] + np.tensordot(before[:, LOW:], differs, ((1, 2), (1, 2)))
+        if_bad = bad[:, None] + np.tensordot(after[:, LOW:], differs, ((1, 2), (1, 2)))
+        tested[:-1][self.kinds.bad] = if_bad[:-1][self.kinds.bad]
+        return good.clip(0, 1), bad.clip(0, 1), tested.clip(0, 1)
+
+    def _mean(self, of: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
+        """For each commit, the posterior mean of a function of `_given_kind`."""
+        good, bad, tested = (of(*np.moveaxis(values, -1, 0)) for values in self._given_kind)
+        means = self.expected(good, bad)
+        means[list(self.kinds.column)] = self.changepoint.by_kind @ tested
+        return means
+
+    @cached_property
+    def _fails(self) -> np.ndarray:
+        return self._mean(lambda chance, _: chance).clip(0, 1)
+
+    def _information(self, of_rates: float) -> np.ndarray:
+        """What a run tells of the culprit, and ``of_rates`` times what it then tells of the regime and rates."""
+        left = self._mean(lambda chance, noise: (1 - of_rates) * binary_entropy(chance) + of_rates * noise)
+        return np.maximum(binary_entropy(self._fails) - left, 0)
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        return self._information(1)
+
+    @property
+    def worth(self) -> np.ndarray:
+        """A leader is first sought as if rates were even and a hint right, and then put to the whole model.
+
+        Doubts about those are settled by runs next to the culprit. Runs spent on them at earlier guesses are lost.
+        """
+        hopeful = replace(self, rate_prior=self.rate_prior.hopeful)
+        return (hopeful if hopeful._group_mass().max() < _LEADS else self)._divergence
+
+    @cached_property
+    def _divergence(self) -> np.ndarray:
+        """A leader's term is its divergence from its rivals alone, as in Naghshvar and Javidi's extrinsic divergence.
+
+        Information measures it from all suspects, itself included, which undervalues the runs that confirm it.
+        """
+        worth, leader = self._information(_WORTH_OF_RATES), int(self.changepoint.changed.argmax())
+        share, kind = min(self.changepoint.changed[leader], 0.999), self.kinds.kind[leader]
+        if share < 0.1:  # The two then hardly differ.
+            return worth
+        good, bad, tested = (values[kind, ..., 0] for values in self._given_kind)
+        own = np.where(self.made_bad_by(leader), bad, good)
+        own[list(self.kinds.column)] = tested
+        every, rivals = np.clip([self._fails, (self._fails - share * own) / (1 - share)], 1e-4, 1 - 1e-4)
+        return worth + share * (own * np.log(every / rivals) + (1 - own) * np.log((1 - every) / (1 - rivals)))
+
+    def predictive(self, query: int) -> dict[bool, float]:
+        fails = float(self._fails[query])
+        return {True: fails, False: 1 - fails}
+
+    @property
+    def is_stuck(self) -> bool:
+        """A commit whose own rate lies between the two sides could belong to either, however often it is run."""
+        if self.regimes[UNEVEN] <= 0.5 or self.changepoint.unchanged >= 0.5:
+            return False
+        return bool(
+            self._information(0)[self.open].max() < _LEAST_INFORMATION * self.rate_prior.least_difference
+        )
+
+    @property
+    def due_before_acquittal(self) -> tuple[float, float]:
+        """While no run has failed, the end that should fail gets enough to show the rarest failure that counts."""
+        least, rarest = RUNS_AT_ENDS, self.rate_prior.least_difference / 2
+        enough = least if self.counts[:, 0].any() else np.log(_MISSED) / np.log1p(-rarest)
+        return least if self.direction == "up" else enough, least if self.direction == "down" else enough
+
+    def _world(self, kind: int | None, sought: bool, bad: np.ndarray, rng: np.random.Generator) -> Oracle:
+        if kind is None:
+            sides = [drawn_place(self.sides.before[-1], rng)]
+        else:
+            old, new = self.log_likelihood(np.array([~self.kinds.bad[kind], self.kinds.bad[kind]]))
+            sides = self.rate_prior.draw(old, new, sought, rng)
+        rates: dict[int, float] = {}
+        recent = self.recent if self.follows else None
+
+        def rate(commit: int, row: int, place: int) -> float:
+            if row < UNEVEN:
+                return float(RATES[place])
+            counts = self.counts[self.kinds.column[commit]] if commit in self.kinds.column else np.zeros(2)
+            at = row - LOW, place
+            return float(rng.choice(self._own.nodes[at], p=self._own.posterior(counts)[1][at]))
+
+        def run(commit: int) -> bool:
+            nonlocal recent
+            row, place = sides[int(bad[commit])]
+            if commit not in rates:
+                rates[commit] = rate(commit, row, place)
+            failed = bool(rng.random() < chances(np.full((len(REGIME_OF), 1), rates[commit]), recent)[row, 0])
+            recent = recent_after(recent, failed)
+            return failed
+
+        return run
+
+
+@criticism.leave_one_out.register
+def _leave_one_out(initial: FailureBelief, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+    """A run is wrong if it failed on the side that fails less, or passed on the other."""
+    scores, _ = criticism.leave_one_out.dispatch(Belief)(initial, answers)
+    belief = initial.replay(answers)
+    before, after = (belief.rate_posterior(side) @ RATES for side in ("before", "after"))
+    is_high = belief.is_bad if after >= before else 1 - belief.is_bad
+    return scores, np.array(
+        [1 - is_high[commit] if failed else is_high[commit] for commit, failed in answers]
+    )

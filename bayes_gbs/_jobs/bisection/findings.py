@@ -1,0 +1,59 @@
+"""What the runs show besides the culprit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayes_gbs._jobs.bisection.belief import CulpritBelief, Run
+from bayes_gbs._jobs.bisection.failures import FailureBelief
+from bayes_gbs._jobs.bisection.numbers import NumberBelief
+from bayes_gbs.models._constants.bisection import DRIFT_STEPS, PERSISTENCE, SECOND_CHANGE, UNCHANGED, UNEVEN
+
+#: A second change is looked for under this many kinds of first, and the rest count as having none.
+_KINDS = 4
+_NEVER = 1e-100
+
+
+def findings(belief: CulpritBelief) -> dict[str, float]:
+    """See `Bisection.findings`."""
+    found = {}
+    if isinstance(belief, FailureBelief):
+        regimes = belief.regimes
+        found = {"bursts": regimes[PERSISTENCE > 0].sum(), "uneven": regimes[UNEVEN]}
+    if isinstance(belief, NumberBelief):
+        found = {"drift": belief.drifts[DRIFT_STEPS > 0].sum()}
+    if belief.direction != "either":
+        found["opposite"] = belief.changepoint.opposite
+    by_kind = belief.changepoint.by_kind[:-1]
+    likeliest = np.argsort(-by_kind, kind="stable")[:_KINDS]
+    found["second_change"] = sum(by_kind[kind] * _second_change(belief, kind) for kind in likeliest)
+    return {name: float(np.clip(probability, 0, 1)) for name, probability in found.items()}
+
+
+def _second_change(belief: CulpritBelief, kind: int) -> float:
+    """Given the kind of the first: the same model, put to the runs of each side alone.
+
+    Where the sides are tested too little to tell, this stays near its prior.
+    """
+    first = int(np.where(belief.kinds.kind == kind, belief.prior, 0).argmax())
+    bad, odds = belief.made_bad_by(first), 0.0
+    for side in ~bad, bad:
+        prior = belief.prior * side * (np.arange(len(side)) != first)
+        if prior.any():
+            alone = belief.blank(prior / prior.sum()).taking(_on(side, belief.runs))
+            unchanged = max(alone.changepoint.unchanged, _NEVER)
+            odds += SECOND_CHANGE / 2 * (1 - unchanged) / unchanged * UNCHANGED / (1 - UNCHANGED)
+    return odds / (odds + 1 - SECOND_CHANGE)
+
+
+def _on(side: np.ndarray, runs: Sequence[Run]) -> list[Run]:
+    """The runs on one side, of which the first of each sitting follows none."""
+    kept, follows = [], False
+    for run in runs:
+        follows &= run.follows
+        if side[run.commit]:
+            kept.append(run._replace(follows=follows))
+            follows = True
+    return kept

@@ -1,0 +1,1 @@
+"""Repositories and lists, the places where they are checked out, and the processes that test them."""

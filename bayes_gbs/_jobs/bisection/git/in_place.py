@@ -1,0 +1,134 @@
+"""Testing in the user's own work tree, which is put back however the search ends."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from bayes_gbs._jobs.bisection.git.checkouts import Checkout
+from bayes_gbs._jobs.bisection.git.places import Workplace
+from bayes_gbs._jobs.bisection.git.repository import GitError, Repository, entries
+from bayes_gbs._jobs.bisection.git.submodules import pins
+from bayes_gbs._support.disk import claim
+from bayes_gbs._support.text import listing, quoted
+
+_NOBODY = ("-c", "user.name=bayes-gbs", "-c", "user.email=bayes-gbs@localhost")
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+class OwnTree(Workplace):
+    """It never deletes or overwrites a file that is untracked or ignored.
+
+    ``home`` is the command of git that goes back to where the user was. That may use force, since the files that
+    it writes were tracked and unchanged at the start.
+    """
+
+    def __init__(self, tree: Checkout, home: tuple[str, ...], warn: Callable[[str], None]) -> None:
+        super().__init__(tree.path)
+        self._tree, self._home, self._warn = tree, home, warn
+        self._submodules = [path for path in pins(tree, "HEAD") if (tree.path / path / ".git").exists()]
+
+    def check_out(self, commit: str) -> None:
+        self.commit = None
+        self._spare_submodules(commit)
+        self._set_aside()
+        self._tree.outwait_bytecode(commit)
+        move = (
+            "checkout",
+            "--quiet",
+            "--detach",
+            "--no-overwrite-ignore",
+            "--no-recurse-submodules",
+            commit,
+            "--",
+        )
+        try:
+            self._tree.git(*move)
+        except GitError:
+            # A build of an old commit may have made a file that later ones track.
+            self.go_home()
+            try:
+                self._tree.git(*move)
+            except GitError as error:
+                raise ValueError(f"{error}; move what is in the way, or leave out --in-place") from None
+        self.commit = commit
+
+    def go_home(self) -> None:
+        try:
+            self._set_aside()
+            self._tree.outwait_bytecode(self._home[-2])
+        finally:
+            self._tree.git(*self._home, shielded=True)
+
+    def _spare_submodules(self, commit: str) -> None:
+        """git would put a file in the place of one without a word, whatever that held."""
+        for path in self._submodules:
+            if self._tree.git("--literal-pathspecs", "ls-tree", commit, "--", path)[:6] not in ("", "160000"):
+                raise ValueError(
+                    f"commit {commit[:12]} would overwrite your submodule {quoted(path)}; leave out --in-place"
+                )
+
+    def _set_aside(self) -> None:
+        """A change may be the test's or the user's, so it is kept where git can bring it back."""
+        if _changed(self._tree):
+            if stash := self._tree.git(*_NOBODY, "stash", "create", shielded=True):
+                self._warn(
+                    f"Changes to tracked files were set aside; git stash apply {stash[:12]} restores them."
+                )
+            # A hard reset alone would delete the untracked files that a test has staged.
+            self._tree.git("reset", "--quiet", shielded=True)
+            self._tree.git("reset", "--quiet", "--hard", "--no-recurse-submodules", shielded=True)
+
+
+@contextmanager
+def own_tree(repository: Repository, warn: Callable[[str], None]) -> Iterator[OwnTree]:
+    if repository.top is None:
+        raise ValueError("--in-place needs a work tree; run it inside one")
+    tree = Checkout(repository, repository.top, repository.own)
+    with claim(repository.own / "bayes-gbs-in-place"):
+        if any((repository.own / name).exists() for name in _UNDER_WAY):
+            raise ValueError(
+                "--in-place would lose the merge, rebase or the like that is under way; finish or abort it"
+            )
+        _refuse_changes(tree)
+        branch = tree.git("branch", "--show-current")
+        start = [branch] if branch else ["--detach", tree.git("rev-parse", "HEAD")]
+        home = "checkout", "--quiet", "--force", "--no-recurse-submodules", *start, "--"
+        place = OwnTree(tree, home, warn)
+        # If this process is killed, the shell's input ends without a line. It waits for the tests to be ended too.
+        shell = shlex.join(["git", *tree.arguments, *_NOBODY])
+        keep = f'kept=$({shell} stash create) && {shell} stash store -m "set aside by bayes-gbs" "$kept"'
+        script = f"read done || {{ sleep 1; {keep}; {shell} {shlex.join(home)}; }}"
+        with subprocess.Popen(
+            ["/bin/sh", "-c", script],
+            env=repository.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as watcher:
+            try:
+                yield place
+            finally:
+                try:
+                    place.go_home()
+                finally:
+                    watcher.communicate(b"\n")
+
+
+def _changed(tree: Checkout) -> list[str]:
+    options = "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"
+    return [entry[3:] for entry in entries(tree.git("status", *options, shielded=True))]
+
+
+def _refuse_changes(tree: Checkout) -> None:
+    if changed := _changed(tree):
+        raise ValueError(f"--in-place would lose the changes to {listing(changed, 3)}; commit or stash them")
+    marked = [entry[2:] for entry in entries(tree.git("ls-files", "-v", "-z")) if entry[0] in "hsS"]
+    if hidden := [path for path in marked if (tree.path / path).exists()]:
+        raise ValueError(
+            f"git is told not to look for changes to {listing(hidden, 3)}, which --in-place could lose; "
+            "undo that with git update-index --no-assume-unchanged or --no-skip-worktree"
+        )

@@ -1,0 +1,163 @@
+"""The regime and the two failure rates, summed out of `bayes_gbs.models.flaky_runs`.
+
+Rates lie on a grid. The prior ties them only by a least difference, so the sum over pairs is a cumulative sum
+along the grid. Arrays end with the rows and columns of `bayes_gbs._jobs.bisection.regimes`.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_gbs._jobs.bisection.regimes import HIGH, LOW
+from bayes_gbs._math.information import drawn, log, log_sum
+from bayes_gbs.models._constants.bisection import (
+    CONSTANT_RATE,
+    RATE_BOUNDS,
+    RATES,
+    REGIMES,
+    UNEVEN,
+    RatePairs,
+    is_sought,
+    rate_pairs,
+)
+
+#: Likelihoods this many nats below the best count as 0. Their products would be subnormal, which is slow.
+_NEGLIGIBLE = 300
+_HOPE = 10
+
+
+class Rate(NamedTuple):
+    """A posterior mean, and a central interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Sides(NamedTuple):
+    """For each of some hypotheses: the log evidence, the share of it that is of a change that is sought, and the
+    posterior of the row and the rate on each side."""
+
+    log_evidence: np.ndarray
+    sought: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+
+
+class RatePrior:
+    """P(a change, regime, before, after): a mixture of `RatePairs`.
+
+    ``hope`` multiplies the odds of a right hint, and divides those of uneven rates.
+    """
+
+    def __init__(
+        self, least_difference: float, direction: str, hint: tuple[float, float] | None, hope: float = 1
+    ) -> None:
+        self.least_difference, self._direction, self._hint = least_difference, direction, hint
+        parts = rate_pairs(least_difference, direction, hint)
+        if hint is not None:
+            parts[-1] = parts[-1]._replace(weight=parts[-1].weight * hope)
+        tilt = np.where(np.arange(len(REGIMES)) == UNEVEN, 1 / hope, 1)
+        self._parts = [_PairSums(pairs._replace(regimes=pairs.regimes * tilt)) for pairs in parts]
+
+    @cached_property
+    def hopeful(self) -> RatePrior:
+        """One that leans to even rates and a right hint. It serves to choose runs, and gives no probability."""
+        return RatePrior(self.least_difference, self._direction, self._hint, _HOPE)
+
+    def given_change(self, old: np.ndarray, new: np.ndarray, only: bool | None = None) -> Sides:
+        """For hypotheses that have these log likelihoods on each side.
+
+        ``only`` keeps the changes that are sought, or those that are not.
+        """
+        before, after, wanted = np.zeros(old.shape), np.zeros(new.shape), np.zeros(old.shape[:2])
+        (even_old, log_old), (even_new, log_new) = _scaled(old[:, :UNEVEN]), _scaled(new[:, :UNEVEN])
+        # Under uneven rates one rate, the low side's, sets both sides: for a rise, and for a fall.
+        uneven, log_uneven = _scaled(old[:, [LOW, HIGH]] + new[:, [HIGH, LOW]])
+        for part in self._parts:
+            if only not in (None, sought := is_sought(part.falls, self._direction)):
+                continue
+            low, high = (after, before) if part.falls else (before, after)
+            on_low, on_high = part.marginals(*(even_old, even_new)[:: -1 if part.falls else 1])
+            on_both = part.uneven * uneven[:, int(part.falls)]
+            low[:, :UNEVEN] += on_low
+            high[:, :UNEVEN] += on_high
+            low[:, LOW] += on_both
+            high[:, HIGH] += on_both
+            if sought:
+                wanted[:, :UNEVEN] += on_low.sum(axis=-1)
+                wanted[:, HIGH if part.falls else LOW] += on_both.sum(axis=-1)
+
+        totals = before.sum(axis=-1)
+        log_rows = log(totals) + np.hstack([log_old + log_new, log_uneven])
+        log_evidence = log_sum(log_rows, axis=-1)
+        shares = np.exp(log_rows - np.maximum(log_evidence, -np.finfo(float).max)[:, None])
+        factor = shares / np.where(totals > 0, totals, 1)
+        before *= factor[..., None]
+        after *= factor[:, [*range(UNEVEN), HIGH, LOW], None]
+        return Sides(log_evidence, (wanted * factor).sum(axis=-1).clip(0, 1), before, after)
+
+    def draw(
+        self, old: np.ndarray, new: np.ndarray, sought: bool, rng: np.random.Generator
+    ) -> list[tuple[int, int]]:
+        """The row and the place of the rate on each side, from their posterior under one hypothesis."""
+        row, place = drawn_place(self.given_change(old[None], new[None], sought).before[0], rng)
+        only = np.full_like(old, -1e200)
+        only[row, place] = 0
+        return [(row, place), drawn_place(self.given_change(only[None], new[None], sought).after[0], rng)]
+
+
+def given_no_change(log_likelihood: np.ndarray) -> Sides:
+    """As one hypothesis, which has all the runs on its low side."""
+    joint = log_likelihood + log(np.append(REGIMES, 0)[:, None] * CONSTANT_RATE)
+    posterior = np.exp(joint - log_sum(joint))[None]
+    return Sides(log_sum(joint)[None], np.zeros(1), posterior, posterior)
+
+
+def drawn_place(posterior: np.ndarray, rng: np.random.Generator) -> tuple[int, int]:
+    """A row and a column."""
+    return divmod(int(drawn(posterior.ravel(), np.float64(rng.random()))), posterior.shape[1])
+
+
+class _PairSums:
+    """Sums over one `RatePairs`."""
+
+    def __init__(self, pairs: RatePairs) -> None:
+        low = pairs.weight * np.outer(pairs.regimes, pairs.low)
+        self.falls, self.uneven = pairs.falls, low[UNEVEN]
+        self._high, self._lowest = pairs.high, pairs.lowest
+        # P(high | low) is cut off below `_lowest`. Its normaliser goes with the low rate.
+        normaliser = self._above(pairs.high)
+        self._low = low[:UNEVEN] / np.where(normaliser > 0, normaliser, 1)
+        #: For each high rate, how many low rates allow it.
+        self._allowed = np.searchsorted(self._lowest, np.arange(len(RATES)), side="right")
+
+    def marginals(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The prior times the likelihoods of both sides, summed over the high rate and over the low."""
+        low, high = low * self._low, high * self._high
+        below = np.zeros((*low.shape[:-1], len(RATES) + 1))
+        low.cumsum(axis=-1, out=below[..., 1:])
+        return low * self._above(high), high * below[..., self._allowed]
+
+    def _above(self, high: np.ndarray) -> np.ndarray:
+        """For each low rate, the sum of ``high`` over the rates that it allows."""
+        above = np.zeros((*high.shape[:-1], len(RATES) + 1))
+        high[..., ::-1].cumsum(axis=-1, out=above[..., 1:])
+        return above[..., len(RATES) - self._lowest]
+
+
+def summary(posterior: np.ndarray, interval: float) -> Rate:
+    """The mean of a distribution on the grid, and an interval that holds at least ``interval`` of it."""
+    posterior, tail = posterior / posterior.sum(), (1 - interval) / 2
+    low, high = np.minimum(np.searchsorted(posterior.cumsum(), [tail, 1 - tail]), len(RATES) - 1)
+    return Rate(float(posterior @ RATES), float(RATE_BOUNDS[low]), float(RATE_BOUNDS[high + 1]))
+
+
+def _scaled(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's likelihood over the grid, scaled to a largest value of 1, and the log of the scale."""
+    top = log_likelihood.max(axis=-1)
+    relative = log_likelihood - top[..., None]
+    return np.exp(relative, out=np.zeros(relative.shape), where=relative > -_NEGLIGIBLE), top

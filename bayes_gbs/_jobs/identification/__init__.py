@@ -1,0 +1,1 @@
+"""Identifying a specimen from a table, a key or past cases."""

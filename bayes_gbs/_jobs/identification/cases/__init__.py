@@ -1,0 +1,1 @@
+"""Problems learned from labelled cases."""

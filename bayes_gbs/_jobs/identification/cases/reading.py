@@ -1,0 +1,327 @@
+"""From a file of cases, as people keep one, to `Cases`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_gbs._jobs.identification.cases.cases import Answers, Cases
+from bayes_gbs._jobs.identification.cases.coarsening import TooFewSubjects, publishable
+from bayes_gbs._jobs.identification.cases.copies import near_copies
+from bayes_gbs._jobs.identification.cases.exemplars import Settings
+from bayes_gbs._jobs.identification.cases.labels import SPELLINGS, labelled
+from bayes_gbs._jobs.identification.cases.screening import bookkeeping
+from bayes_gbs._jobs.identification.cases.subjects import found_subjects, naming_columns, subjects_in
+from bayes_gbs._jobs.identification.keys.key import Character
+from bayes_gbs._jobs.identification.keys.likelihood import MOST_OUTCOMES
+from bayes_gbs._jobs.identification.keys.problem import column_of
+from bayes_gbs._jobs.identification.readers.identifiers import n_indexes
+from bayes_gbs._jobs.identification.readers.questions import Description, read_questions
+from bayes_gbs._jobs.identification.readers.spreadsheet import read_characters
+from bayes_gbs._jobs.identification.readers.table import (
+    File,
+    column_names,
+    file_option,
+    options_of,
+    source_of,
+)
+from bayes_gbs._math.cells import distinct
+from bayes_gbs._sheets.sheet import Sheet, read_sheet
+from bayes_gbs._support import notation
+from bayes_gbs._support.checks import within
+from bayes_gbs._support.text import counted, listing, quoted
+
+#: The most cases × queries, and the most labels × outcomes.
+MAX_ANSWERS, MAX_LABEL_ENTRIES = 25 * 10**6, 10**6
+#: A forest's measurements share this many bins, of which each has between these two.
+_ALL_BINS, _BINS = 800, (8, 24)
+_EXEMPLAR_BINS = 32
+NO_LABEL = ("", "?", "??")
+#: How programs write a missing label. The letter case tells "NA" from sodium.
+MISSING_LABEL = ("NA", "NaN", "nan", "NULL", "n/a", "N/A", "#N/A")
+_OTHER_SUBJECTS = (
+    "if those are not the subjects, give the right column to the option subject, or a question to the option keep; "
+    "subject=False (--no-subject) takes each row for one"
+)
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|count|summe|gesamt|totale|totaal):?")
+
+
+class Table(NamedTuple):
+    """A file as it was read: all its rows, the column of labels, the labelled rows and their cases, and notes.
+
+    ``none_of_these`` is the prior probability of any other label, among them those that a private model leaves out.
+    """
+
+    sheet: Sheet
+    label_column: int
+    labelled: np.ndarray
+    cases: Cases
+    none_of_these: float
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The arguments of `read_cases`, and three that only a saved search gives.
+
+    Attributes
+    ----------
+    rows
+        Read only this many, since cases may have been appended.
+    literal
+        As for `read_sheet`, and take any text for a label and all its spellings for one. That is how searches were
+        saved that record no option ``keep``.
+    unscreened
+        Look for no subjects and no row of totals. That is how searches were saved that record no option ``subject``.
+    """
+
+    path: File
+    label: str | None = None
+    none_of_these: float = 0.05
+    ignore: Iterable[str] = ()
+    blank: str | None = None
+    questions: File | None = None
+    decimal: str | None = None
+    overclaim: float = 0.0
+    settings: Any = None
+    encoding: str | None = None
+    separator: str | None = None
+    keep: Iterable[str] = ()
+    spellings: str = "auto"
+    cache: bool = True
+    sheet: str | None = None
+    subject: str | bool | None = None
+    private: bool = False
+    rows: int | None = None
+    literal: bool = False
+    unscreened: bool = False
+
+    def __post_init__(self) -> None:
+        if self.spellings not in SPELLINGS:
+            raise ValueError(f"spellings must be one of {listing(SPELLINGS)}, not {quoted(self.spellings)}")
+        if self.private and self.settings is not None:
+            raise ValueError(
+                "the model of settings holds the cases themselves, so it cannot be private; leave one out"
+            )
+        if not (self.subject is None or self.subject is False or isinstance(self.subject, str)):
+            raise ValueError(f"subject must be the heading of a column, or False, not {quoted(self.subject)}")
+        vars(self).update(
+            private=bool(self.private),
+            none_of_these=within("none_of_these", self.none_of_these, 0, 1, "[)"),
+            overclaim=within("overclaim", self.overclaim, 0, 1),
+            ignore=column_names(self.ignore),
+            keep=column_names(self.keep),
+            settings=None if self.settings is None else Settings.of(self.settings),
+        )
+
+    @classmethod
+    def of(cls, source: dict[str, Any]) -> Reading:
+        """The inverse of `source`."""
+        return cls(source["path"], **options_of(source)).as_saved(source)
+
+    def as_saved(self, source: dict[str, Any]) -> Reading:
+        """As far as it leaves them open, with the model and the rows of a saved search."""
+        then = source["options"]
+        return replace(
+            self,
+            settings=self.settings or then.get("settings"),
+            overclaim=self.overclaim or then.get("overclaim", 0),
+            subject=then.get("subject") if self.subject is None else self.subject,
+            private=self.private or then.get("private", False),
+            cache=self.cache and then.get("cache", True),
+            rows=source.get("rows"),
+            literal="keep" not in then,
+            unscreened="subject" not in then,
+        )
+
+    def source(self, sheet: Sheet) -> dict[str, Any]:
+        """This call, as a saved search records it."""
+        names = ["label", "none_of_these", "ignore", "blank", "decimal"]
+        names += [] if self.literal else ["keep", "spellings", "overclaim"]
+        names += [] if self.unscreened else ["subject", "private"]
+        names += [] if self.cache else ["cache"]
+        options = {name: getattr(self, name) for name in names}
+        options |= {
+            "questions": file_option(self.questions),
+            "settings": self.settings and list(self.settings),
+        }
+        source = source_of("read_cases", self, options)
+        return source | {"rows": len(sheet.rows)}
+
+    def table(self) -> Table:
+        whole = self._read(self.path, self.sheet)
+        sheet, notes = whole.only(slice(self.rows)), list(whole.notes)
+        if added := len(whole.rows) - len(sheet.rows):
+            notes.append(f"This search does not use the {counted(added, 'row')} added since it began.")
+        label_column = n_indexes(sheet) if self.label is None else sheet.find(self.label, "label")
+        rows = self._labelled(sheet, label_column, notes)
+        known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)
+        naming = self._naming(known, label_column)
+        characters = self._characters(known, label_column, naming, notes)
+        answers = self._answers(characters)
+        spellings = "merge" if self.literal else self.spellings
+        labels, label, spelled = labelled(known.texts(label_column), answers, spellings)
+        if len(labels) == len(rows):
+            raise _no_repeats(sheet, label_column)
+        if len(labels) * (width := int(answers.sizes.sum())) > MAX_LABEL_ENTRIES:
+            raise ValueError(
+                f"{sheet.path} has {len(labels):,} labels and {width:,} possible answers in all; the limit is "
+                f"{MAX_LABEL_ENTRIES:,} labels × answers; merge rare labels or ignore some columns"
+            )
+        if self.label is None and (kind := bookkeeping(sheet, label_column)) in ("timestamps", "identifiers"):
+            notes.append(
+                f"The labels are taken from the first column, {quoted(sheet.header[label_column])}, which looks "
+                f"like {kind}; the option label names another."
+            )
+        subject, how = self._subjects(known, naming, answers, label)
+        # In order of appearance, so that the folds owe nothing to what the subjects are called.
+        cases = Cases(answers, labels, label, np.arange(len(rows)), distinct(subject[:, None])[1])
+        found, advice = counted(cases.n_subjects, "subject"), ""
+        if cases.n_subjects < len(cases):
+            found, advice = f"{found}, {how}", f"; {_OTHER_SUBJECTS}"
+            notes.append(
+                f"The cases are of {found}. Each one's are held out together; the option subject changes that."
+            )
+        elif self.private and self.subject is None and not naming:
+            notes.append(
+                "No column names the subjects, so each row is taken for one; the option subject names one."
+            )
+        try:
+            cases, rare, left_out = self._learnable(cases, characters)
+        except TooFewSubjects as error:
+            raise TooFewSubjects(f"{sheet.path} has {found}: {error}{advice}") from None
+        if not cases.can_hold_out:
+            raise ValueError(
+                f"{sheet.path} has {found}: no label has cases of two subjects to test the model on{advice}"
+            )
+        none_of_these = self.none_of_these + (1 - self.none_of_these) * rare
+        return Table(sheet, label_column, rows, cases, none_of_these, notes + spelled + left_out)
+
+    def _learnable(self, cases: Cases, characters: Sequence[Character]) -> tuple[Cases, float, list[str]]:
+        """As `publishable`, which only a private model needs."""
+        return publishable(cases, characters, self._n_bins(characters)) if self.private else (cases, 0.0, [])
+
+    def _naming(self, sheet: Sheet, label_column: int) -> list[int]:
+        """The columns that name the subject; first that of the option, if it is given."""
+        kept = {label_column, *(sheet.find(column, "keep") for column in self.keep)}
+        given = [sheet.find(self.subject, "subject")] if isinstance(self.subject, str) else []
+        if kept.intersection(given):
+            raise ValueError(
+                f"{quoted(self.subject)} names the subject, so it cannot be the label or be kept"
+            )
+        return given + ([] if self.unscreened else naming_columns(sheet, {*kept, *given}))
+
+    def _subjects(
+        self, sheet: Sheet, naming: list[int], answers: Answers, label: np.ndarray
+    ) -> tuple[np.ndarray, str]:
+        """The number of each row's subject, and how they were found, in words."""
+        if self.subject is False or self.unscreened:
+            return np.arange(len(sheet.rows)), "as asked"
+        if isinstance(self.subject, str):
+            return subjects_in(sheet, naming[:1]), f"by {quoted(sheet.header[naming[0]])}"
+        return found_subjects(sheet, naming, partial(near_copies, answers, label, exact_too=self.private))
+
+    def _characters(
+        self, sheet: Sheet, label_column: int, naming: list[int], notes: list[str]
+    ) -> tuple[Character, ...]:
+        described = None if self.questions is None else self._read(self.questions)
+        set_aside = [label_column, *(sheet.find(column, "ignore") for column in self.ignore)]
+        set_aside += [] if self.literal else self._screened(sheet, set_aside, naming, described, notes)
+        characters, more = read_characters(sheet, set_aside, described, self.blank, self.decimal)
+        notes += more
+        return characters
+
+    def _n_bins(self, characters: Sequence[Character]) -> int:
+        n_measured = sum(character.states is None for character in characters)
+        most = _EXEMPLAR_BINS if self.settings else np.clip(_ALL_BINS // max(n_measured, 1), *_BINS)
+        return int(np.clip(math.sqrt(len(characters[0].codes)), 4, most))
+
+    def _answers(self, characters: Sequence[Character]) -> Answers:
+        columns, n_bins = [column_of(character) for character in characters], self._n_bins(characters)
+        outcomes = [own.outcomes(n_bins if own.kind == "numeric" else MOST_OUTCOMES) for own in columns]
+        names, questions = tuple(own.name for own in characters), [own.question for own in characters]
+        return Answers(names, columns, questions, outcomes)
+
+    def _read(self, path: File, sheet: str | None = None) -> Sheet:
+        return read_sheet(
+            path, encoding=self.encoding, separator=self.separator, sheet=sheet, literal=self.literal
+        )
+
+    def _labelled(self, sheet: Sheet, column: int, notes: list[str]) -> np.ndarray:
+        if sheet.codes.size - len(sheet.rows) > MAX_ANSWERS:
+            raise ValueError(
+                f"{sheet.path} has over {MAX_ANSWERS:,} cases × questions, the limit; use a sample"
+            )
+        texts, heading = sheet.texts(column), quoted(sheet.header[column])
+        kept = self.literal or any(sheet.lookup(name) == column for name in self.keep)
+        missing = [] if kept else sorted(set(texts).intersection(MISSING_LABEL))
+        no_label = {""} if self.literal else {*NO_LABEL, *missing}
+        known = np.array([text not in no_label for text in texts])
+        if not known.any():
+            raise ValueError(
+                f"{sheet.path}: no row has a label in {heading}; fill it in, or name the column of labels"
+            )
+        if len({notation.key(text) for text in set(texts) - no_label}) == known.sum():
+            raise _no_repeats(sheet, column)
+        if rows := sheet.rows[~known].tolist():
+            notes.append(
+                f"Left out {counted(len(rows), 'row')} with no label yet: {listing(rows)}."
+                + f" If {listing(missing)} is a label, give {heading} to the option keep." * bool(missing)
+            )
+        if not (kept or self.unscreened) and (totals := _totals(texts)):
+            known[totals] = False
+            notes.append(
+                f"Left out {counted(len(totals), 'row')} of totals: {listing(sheet.rows[totals].tolist())}. "
+                f"If {quoted(texts[totals[0]])} is a label, give {heading} to the option keep."
+            )
+        return np.flatnonzero(known)
+
+    def _screened(
+        self, sheet: Sheet, set_aside: list[int], naming: list[int], described: Sheet | None, notes: list[str]
+    ) -> list[int]:
+        """The ``naming`` columns; and those of bookkeeping, unless they are kept or the file of questions asks them."""
+        kept = {*set_aside, *(sheet.find(column, "keep") for column in self.keep)}
+        about = read_questions(described, sheet.header, ())[0]
+        kept |= {column for column, own in enumerate(about) if own != Description() and own.question.ask}
+        found: dict[str, list[int]] = defaultdict(list)
+        indexes = n_indexes(sheet)
+        for column in range(len(sheet.header)):
+            kind = (
+                None if column in kept else "row numbers" if column < indexes else bookkeeping(sheet, column)
+            )
+            if column in naming and column not in set_aside:
+                found[kind or "identifiers"].append(column)
+            elif kind:
+                found[kind].append(column)
+        columns = [column for own in found.values() for column in own]
+        said = "; ".join(f"{listing([sheet.header[j] for j in own])} ({kind})" for kind, own in found.items())
+        if columns and len({*columns, *set_aside}) == len(sheet.header):
+            raise ValueError(
+                f"{sheet.path} has no column left to ask about but {said}; the option keep uses one anyway"
+            )
+        notes += [f"Neither asked nor learned from: {said}. The option keep uses a column anyway."] * bool(
+            columns
+        )
+        return columns
+
+
+def _totals(labels: Sequence[str]) -> list[int]:
+    """The places of the rows that a spreadsheet sums the others in: among the last, and with a label of their own."""
+    last = range(max(len(labels) - 4, 0), len(labels))
+    return [
+        row for row in last if _TOTAL.fullmatch(notation.key(labels[row])) and labels.count(labels[row]) == 1
+    ]
+
+
+def _no_repeats(sheet: Sheet, column: int) -> ValueError:
+    return ValueError(
+        f"{sheet.path}: no label in {quoted(sheet.header[column])} occurs twice; name the column of labels, "
+        "or read the file as a table"
+    )

@@ -1,0 +1,1 @@
+"""Identification keys, as plain data and as a likelihood."""

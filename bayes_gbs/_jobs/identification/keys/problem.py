@@ -1,0 +1,70 @@
+"""From a key to the problem of identifying its taxa."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._finite.problem import Problem, problem_of
+from bayes_gbs._finite.space import Layout, Space
+from bayes_gbs._jobs.identification.keys.columns import Column
+from bayes_gbs._jobs.identification.keys.dependencies import with_voids
+from bayes_gbs._jobs.identification.keys.key import Character, Key
+from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
+from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
+from bayes_gbs._jobs.identification.keys.posterior import KeyJoint
+from bayes_gbs._jobs.identification.keys.states import StateColumn
+from bayes_gbs._math.outsiders import outsider_prior
+from bayes_gbs._support.progress import progress
+from bayes_gbs._support.text import listing
+
+
+def column_of(character: Character) -> Column:
+    """A character's entries as distributions over its answers."""
+    return NumericColumn(character) if character.states is None else StateColumn(character)
+
+
+def key_problem(
+    key: Key,
+    *,
+    noise: Any,
+    none_of_these: float,
+    repeat: bool,
+    source: dict[str, Any] | None = None,
+    literal: bool = False,
+) -> Problem:
+    """``source`` is the call that read the key, which a saved search records.
+
+    With ``literal``, no entry follows from those of its controllers.
+    """
+    names, questions = tuple(own.name for own in key.characters), [own.question for own in key.characters]
+    characters, passing = (key.characters, {}) if literal else with_voids(key.characters, column_of)
+    columns = [column_of(character) for character in progress(characters, "preparing columns")]
+    likelihood = KeyLikelihood(
+        columns, questions, passing, key.profiles, key.about, repeat=repeat, outsider=none_of_these > 0
+    )
+    outsiders = outsider_prior(likelihood.rate_weights, len(key.taxa))
+    layout = Layout(none_of_these=none_of_these, outsiders=outsiders, blank=likelihood.blank_rows())
+    if key.groups is None:
+        layout = replace(layout, target=likelihood.equal_rows())
+    else:
+        groups, target = key.groups
+        layout = replace(
+            layout, target=target, groups=groups, latents={"group": np.array(groups, object)[target]}
+        )
+    space = replace(
+        Space.of(key.taxa, names, likelihood, layout, noise=noise, prior=key.weights),
+        source=source,
+        joint_type=KeyJoint if (likelihood.gates or likelihood.has_memory) and not literal else None,
+    )
+    space.masses  # noqa: B018  (Built now, so that the first question is as quick as the rest.)
+    coarse = (
+        f"{listing([names[query] for query in likelihood.coarse], 3)}: these have too many values to plan "
+        "with exactly. A search uses them in full, but tree, check and simulate make them look weaker."
+    )
+    blank = f"No entry is known of {listing([key.taxa[row] for row in layout.blank])}, so a search never ends there."
+    return problem_of(
+        space, notes=[*key.notes, *[coarse] * bool(likelihood.coarse), *[blank] * bool(layout.blank)]
+    )

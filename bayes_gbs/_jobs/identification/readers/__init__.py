@@ -1,0 +1,1 @@
+"""Reading a table or a taxonomist's key as a `Key`."""

@@ -1,0 +1,326 @@
+"""Decide what each column of a sheet holds: yes and no, states, or measurements."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._jobs.identification.keys.key import Character, Entry, Order, entry_of
+from bayes_gbs._jobs.identification.readers import lists, measures
+from bayes_gbs._jobs.identification.readers.questions import Description
+from bayes_gbs._sheets.sheet import Sheet
+from bayes_gbs._support import notation, units
+from bayes_gbs._support.notation import INAPPLICABLE, MISSING, NO, NO_SPAN, YES, Span, key
+from bayes_gbs._support.ordering import MONTHS, natural
+from bayes_gbs._support.quantities import RAISED, Quantity
+from bayes_gbs._support.text import listing, quoted
+
+_BLANKS = {"no": NO, "unknown": "?", "inapplicable": INAPPLICABLE}
+_TICKS, _CROSSES = frozenset("✓✔✅☑√🗸○◯⭕"), frozenset("x×✕✖☒❎")
+
+
+class Interpreter:
+    """Reads the query columns of one sheet, and keeps notes of what it had to decide."""
+
+    def __init__(self, sheet: Sheet, columns: Sequence[int], blank: Any, decimal: str | None) -> None:
+        check_decimal(decimal)
+        self.sheet, self.decimal = sheet, decimal
+        self.notes: list[str] = []
+        self._spans: dict[str, dict[str, tuple[Span, ...]]] = {".": {}, ",": {}}
+        present = np.zeros(len(sheet.strings), bool)
+        for column in columns:
+            present[sheet.codes[:, column]] = True
+        codes = np.flatnonzero(present[1:])[:20] + 1
+        self._has_ticks = not sheet.literal and has_ticks(sheet.strings)
+        self._unlisted: list[str] = []
+        texts = [sheet.strings[code] for code in codes]
+        spelled = crosses(texts) if self._has_ticks else {}
+        marks = {_meaning(spelled.get(key(text), text)) for text in texts}
+        ticked = present[0] and len(marks) == 1 and not marks & {NO, "?", INAPPLICABLE}
+        self.blank = _blank(blank) if blank is not None else "no" if ticked else "unknown"
+        self._mark = marks.pop() if ticked and self.blank == "no" else None
+        if present[0]:
+            why = (
+                "as asked"
+                if blank is not None
+                else f"since the table has {'only' if ticked else 'more than'} one mark"
+            )
+            self.notes.append(
+                f'Blank cells are read as "{self.blank}", {why}; the option blank changes that.'
+            )
+
+    def all_notes(self) -> list[str]:
+        lists = (
+            f"Read as single states, since their parts are not states of their columns: {listing(self._unlisted, 3)}. "
+            "Write a|b for alternatives."
+        )
+        return self.notes + [lists] * bool(self._unlisted)
+
+    def character(self, index: int, about: Description, void: Any = None) -> Character:
+        """Read one column. In the rows where ``void`` is true, an unknown cell is inapplicable."""
+        texts, first, codes = self.sheet.distinct(index)
+        if void is not None:
+            unknown = np.array([not text or notation.is_unknown(text) for text in texts])[codes]
+            if (unknown & void).any():
+                codes, texts = np.where(unknown & void, len(texts), codes), [*texts, INAPPLICABLE]
+        spellings = crosses(texts) if self._has_ticks else {}
+        texts = [spellings.get(key(text), text) for text in texts] if spellings else texts
+        if self._mark is not None:
+            texts = [YES if text and _meaning(text) == self._mark else text for text in texts]
+        codes = codes.astype(np.min_scalar_type(len(texts)))
+        blank = Character(
+            self.sheet.header[index], None, (), codes, question=about.question, spellings=spellings
+        )
+        return (
+            self._yes_no(blank, texts, about.states)
+            or (None if about.order else self._numeric(blank, index, texts, first, about))
+            or self._states(blank, texts, about)
+        )
+
+    @cached_property
+    def _uses_decimal_commas(self) -> bool:
+        return any("," in text and notation.number(text, ",") is not None for text in self.sheet.strings)
+
+    def _parts(self, text: str) -> list[str]:
+        """The states that a cell names; none if it is unknown."""
+        parts = notation.alternatives(text or _BLANKS[self.blank])
+        if any(notation.is_unknown(part) for part in parts):
+            return []
+        return [INAPPLICABLE if notation.is_inapplicable(part) else part for part in parts]
+
+    def _yes_no(self, blank: Character, texts: list[str], states: Sequence[str]) -> Character | None:
+        if len(texts) > 100 or any(key(text).replace(" ", "") in ("[0,1]", "[-1,1]") for text in texts):
+            return None
+        cells = [[] if key(text) in MISSING | {"u"} else self._parts(text) for text in texts]
+        words = {key(part) for parts in (*cells, states) for part in parts} - {INAPPLICABLE}
+        only_letters = not words and any(key(text) in MISSING | {"u"} for text in texts)
+        if only_letters or not notation.is_yes_no_column(words):
+            return None
+        if {"x", "yes"} == words and not self.sheet.literal:
+            self.notes.append(
+                f"Both X and yes are read as yes in {quoted(blank.name)}; write no if X means that."
+            )
+        number = {True: 0, False: 1, None: 2}
+        numbered = [tuple(sorted({number[notation.yes_or_no(part)] for part in parts})) for parts in cells]
+        inapplicable = any(2 in cell for cell in numbered)
+        return replace(blank, states=(YES, NO, *[INAPPLICABLE] * inapplicable), entries=numbered)
+
+    def _numeric(
+        self, blank: Character, index: int, texts: list[str], first: np.ndarray, about: Description
+    ) -> Character | None:
+        mark = self.decimal or notation.decimal_mark(texts, self.sheet.decimal)
+        doubtful = (
+            mark == "." != self.decimal and self.sheet.decimal == "," and notation.points_may_group(texts)
+        )
+        parsed, words, dates = self._spans[mark or "."], [], []
+        cells: list[Entry] = []
+        quantities: dict[int, Quantity] = {}
+        for place, text in enumerate(texts):
+            if (cell := parsed.get(text)) is None:
+                is_raised = not text.isascii() and not self.sheet.literal and RAISED.search(text)
+                # As a tuple, which the garbage collector soon stops visiting: there may be millions.
+                cell = parsed[text] = (
+                    () if is_raised else tuple(notation.spans(text or _BLANKS[self.blank], mark or ".") or ())
+                )
+            cells.append(cell)
+            if cell or not text or not self._parts(text) or key(text) in MISSING:
+                continue
+            if not self.sheet.literal and (found := measures.written(text, mark or ".")):
+                quantities[place] = found
+            elif not self.sheet.literal and measures.is_date(text):
+                dates.append(place)
+            else:
+                words.append(place)
+                if len(words) > 2:
+                    return None
+        n_measured = sum(
+            any(map(units.is_known, own.units)) or not any(own.units) for own in quantities.values()
+        )
+        if dates and not words:
+            self._blame_dates(index, texts, first[dates[0]], texts[dates[0]], cells, quantities)
+        if words and len(texts) >= 2 * len(words) + 1 and sum(map(bool, cells)) + n_measured > len(words):
+            self._read_as_states(first[words[0]], index, f"{quoted(texts[words[0]])} is no number")
+        any_bare = any(not math.isnan(low) for cell in cells if isinstance(cell, tuple) for low, _ in cell)
+        if words or dates or not (any_bare or quantities):
+            return None
+        if quantities and (about.states or measures.are_states(texts, quantities)):
+            return None
+        question = blank.question
+        if quantities:
+            named = question.unit or units.in_heading(blank.name)
+            try:
+                entries, unit = measures.in_one_unit(quantities, named, any_bare)
+            except ValueError as error:
+                if any_bare or any(
+                    units.is_known(own) for found in quantities.values() for own in found.units
+                ):
+                    self._read_as_states(first[next(iter(quantities))], index, str(error))
+                return None
+            cells = [entries.get(place, cell) for place, cell in enumerate(cells)]
+            question = question if named else replace(question, unit=unit)
+        if doubtful and self._uses_decimal_commas:
+            raise ValueError(
+                f"{self.sheet.path}, column {quoted(self.sheet.header[index])}: its points could mark decimals or "
+                "thousands, as others have decimal commas; say which mark is the decimal one with the option decimal"
+            )
+        if doubtful:
+            self.notes.append("Points in numbers are read as decimal marks; the option decimal changes that.")
+        if mark is None:
+            raise comma_in_doubt(self.sheet, index, texts, first)
+        counts = {"in": True, "count": True, "rn": False, "measurement": False}.get(about.type)
+        return replace(blank, entries=cells, decimal=mark, question=question, counts=counts)
+
+    def _blame_dates(
+        self, index: int, texts: list[str], row: int, date: str, cells: list[Entry], others: Any
+    ) -> None:
+        """Among numbers a date is an error. A column of nothing else may really hold dates."""
+        where = self.sheet.where(row, index)
+        is_year = [bool(re.fullmatch(r"(?:1[5-9]|20)\d\d", text)) for text in texts]
+        if others or any(
+            cell and cell != (NO_SPAN,) and not year for cell, year in zip(cells, is_year, strict=True)
+        ):
+            raise ValueError(f"{where}: {quoted(date)} is a date among numbers; {measures.WAS_A_RANGE}")
+        if date.count(".") < 2:  # Or they may be versions.
+            self.notes.append(
+                f"{where}: the column holds dates, which are read as states; {measures.WAS_A_RANGE}."
+            )
+
+    def _read_as_states(self, row: int, index: int, why: str) -> None:
+        self.notes.append(f"{self.sheet.where(row, index)}: {why}, so the column is read as states.")
+
+    def _states(self, blank: Character, texts: list[str], about: Description) -> Character:
+        parts, declared = [self._parts(text) for text in texts], about.states
+        order: Order = (about.order or "listed") if declared else "met"
+        listed, spellings = [lists.Enumeration(own) for own in parts], dict(blank.spellings)
+        if not (self.sheet.literal or about.question.is_text):
+            if not declared and (months := lists.months(parts)):
+                declared, order = tuple(months), "circular"
+                spellings |= {
+                    month[:length]: own
+                    for month, own in zip(MONTHS.split(), months, strict=True)
+                    for length in (3, 9)
+                }
+            sexless = lists.without_sexes(parts, declared)
+            listed, unlisted = lists.divided(sexless, declared, order)
+            self._unlisted += [own for own in unlisted if not measures.is_date(own)]
+            if sexless != parts:
+                self.notes.append(
+                    f"A state of {quoted(blank.name)} that is marked for one sex counts for the whole row."
+                )
+            if not declared and about.order in ("ordered", "circular"):
+                declared, order = self._natural_order(blank.name, listed, about.order)
+            spellings |= self._accented(
+                [*declared, *(state for own in listed for state in own.usual)], declared
+            )
+
+        labels: dict[str, tuple[int, str]] = {}
+        spelled_out = any(key(text) in ("yes", "no", "true", "false") for text in texts)
+
+        def number(label: str) -> int:
+            if spelled_out and key(label) in ("yes", "y", "true", "t", "no", "n", "false", "f"):
+                label = _meaning(label)
+            label = spellings.get(key(label), label)
+            return labels.setdefault(key(label), (len(labels), label))[0]
+
+        n_declared = len({number(state) for state in declared})
+        entries = [
+            entry_of([*map(number, own.usual)], [*map(number, own.rare)], together=own.together)
+            for own in listed
+        ]
+        states = tuple(label for _, label in labels.values())
+        if doubtful := [labels[word][1] for word in sorted(MISSING) if word in labels]:
+            self.notes.append(
+                f"{quoted(doubtful[0])} is a state of {quoted(blank.name)}; write ? if it means unknown."
+            )
+        if order in ("ordered", "circular") and (
+            others := [s for s in states[n_declared:] if s != INAPPLICABLE]
+        ):
+            self.notes.append(
+                f"The order of {quoted(blank.name)} lacks {listing(others)}, and is not used; add it."
+            )
+            order = "listed"
+        for written, read in zip(parts, listed, strict=True):  # What a cell says may be given as an answer.
+            if len(written) == 1 and key(written[0]) not in labels and not read.together:
+                named = {*map(number, [*read.usual, *read.rare])}
+                spellings.setdefault(key(written[0]), "|".join(states[state] for state in sorted(named)))
+        spellings |= {
+            key(part): bare
+            for own in parts
+            for part in own
+            if key(part) not in labels and key(bare := lists.SEX.sub("", part)) in labels
+        }
+        return replace(blank, states=states or (YES, NO), entries=entries, order=order, spellings=spellings)
+
+    def _natural_order(
+        self, name: str, listed: list[lists.Enumeration], order: Order
+    ) -> tuple[tuple[str, ...], Order]:
+        states = list({key(state): state for own in listed for state in (*own.usual, *own.rare)}.values())
+        if places := natural(states):
+            return tuple(states[place] for place in places), order
+        self.notes.append(
+            f"The order of {quoted(name)} is not known; list its states in the file of questions."
+        )
+        return (), "met"
+
+    def _accented(self, states: list[str], declared: Sequence[str]) -> dict[str, str]:
+        """The spellings that only lack the accents of one other."""
+        accented: dict[str, dict[str, str]] = {}
+        for state in states:
+            if not state.isascii() and (bare := notation.unaccented(key(state))) != key(state):
+                accented.setdefault(bare, {}).setdefault(key(state), state)
+        bare_ones = (
+            set(map(key, states)).difference(map(key, declared)).intersection(accented) if accented else ()
+        )
+        found = {bare: own[0] for bare in sorted(bare_ones) if len(own := [*accented[bare].values()]) == 1}
+        self.notes += [f"{quoted(bare)} is read as {quoted(own)}." for bare, own in found.items()]
+        return found
+
+
+def has_ticks(texts: Iterable[str]) -> bool:
+    return not {mark + emoji for mark in (*_TICKS, "☐") for emoji in ("", "\ufe0f")}.isdisjoint(texts)
+
+
+def crosses(texts: Sequence[str]) -> dict[str, str]:
+    """How a column of a sheet with ticks spells yes and no. Beside a tick X is no; beside a "no" it is still yes."""
+    if len(texts) > 100:
+        return {}
+    words = {key(text) for text in texts if text and _meaning(text) not in ("?", INAPPLICABLE)}
+    if words == {"☒", "☐"}:
+        return {"☒": YES}
+    others = words - _TICKS - _CROSSES
+    if (not words & _TICKS and others) or any(notation.yes_or_no(word) is None for word in others):
+        return {}
+    return dict.fromkeys(_CROSSES, NO) | dict.fromkeys(_TICKS, YES)
+
+
+def check_decimal(decimal: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
+
+
+def comma_in_doubt(sheet: Sheet, column: int, texts: list[str], first: np.ndarray) -> ValueError:
+    """For a column whose distinct ``texts``, which come first in the rows ``first``, have no decimal mark."""
+    example = next(place for place, text in enumerate(texts) if notation.decimal_mark([text], None) is None)
+    return ValueError(
+        f"{sheet.where(first[example], column)}: the comma in {quoted(texts[example])} could mark "
+        "decimals or thousands; say which mark is the decimal one with the option decimal"
+    )
+
+
+def _meaning(text: str) -> str:
+    if notation.is_unknown(text) or notation.is_inapplicable(text):
+        return "?" if notation.is_unknown(text) else INAPPLICABLE
+    return {True: YES, False: NO, None: key(text)}[notation.yes_or_no(text)]
+
+
+def _blank(blank: Any) -> str:
+    for name, meaning in _BLANKS.items():
+        if _meaning(str(blank)) == meaning:
+            return name
+    raise ValueError(f"blank must be 'no', 'unknown' or 'inapplicable', not {quoted(blank)}")

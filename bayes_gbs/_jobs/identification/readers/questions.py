@@ -1,0 +1,165 @@
+"""The optional file that describes a table's queries, one row for each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from bayes_gbs._jobs.identification.keys.key import Help, Order, Question, cost_of, pictures_in
+from bayes_gbs._jobs.identification.readers.identifiers import n_indexes
+from bayes_gbs._sheets.sheet import Sheet
+from bayes_gbs._support import notation
+from bayes_gbs._support.checks import within
+from bayes_gbs._support.text import listing, quoted
+
+_FIELDS = {
+    "wording": ("wording", "text", "prompt"),
+    "cost": ("cost",),
+    "noise": ("noise",),
+    "false_positive": ("false_positive", "false positive"),
+    "false_negative": ("false_negative", "false negative"),
+    "ask": ("ask",),
+    "do_not_ask": ("do_not_ask", "do not ask"),
+    "inapplicable_if": ("inapplicable_if", "inapplicable if"),
+    "states": ("states",),
+    "unit": ("unit",),
+    "type": ("type",),
+    "reliability": ("reliability",),
+    "help": ("help",),
+    "picture": ("picture", "pictures"),
+}
+#: Types of character that are states even when written as numbers; the short ones are DELTA's.
+_ORDERS: dict[str, Order] = {
+    **dict.fromkeys(("states", "categorical", "um"), "listed"),
+    **dict.fromkeys(("ordered", "ordinal", "om"), "ordered"),
+    "circular": "circular",
+}
+_LITERAL_TYPES = ("states", "categorical", "um", "om")
+
+
+class Description(NamedTuple):
+    """What the file says of one query: how to ask it, states to allow, and the ``type`` that it gives."""
+
+    question: Question = Question()
+    states: tuple[str, ...] = ()
+    type: str = ""
+
+    @property
+    def order(self) -> Order | None:
+        """That of its states, if the type says that it has states."""
+        return _ORDERS.get(self.type)
+
+    def as_text(self) -> Description:
+        return Description(replace(self.question, ask=False, is_text=True), self.states, "states")
+
+
+def read_questions(
+    sheet: Sheet | None, queries: Sequence[str], others: Sequence[str]
+) -> tuple[list[Description], list[str]]:
+    """A `Description` of each query, and notes. Rows about ``others``, columns that are no query, are passed over."""
+    questions = [Description()] * len(queries)
+    if sheet is None:
+        return questions, []
+    name_column = sheet.lookup("query", "question", "column", "name") or n_indexes(sheet)
+    columns = {
+        field: found for field, names in _FIELDS.items() if (found := sheet.lookup(*names)) is not None
+    }
+    numbers = _numbering([*queries, *others])
+    seen = set()
+    for row, name in enumerate(sheet.filled(name_column, "query's name")):
+        query = numbers.get(notation.key(name))
+        if query is None or query in seen:
+            problem = (
+                "is described twice" if query in seen else f"is no column of the table: {listing(queries)}"
+            )
+            raise ValueError(f"{sheet.where(row, name_column)}: {quoted(name)} {problem}")
+        seen.add(query)
+        if query < len(queries):
+            questions[query] = _Row(sheet, row, columns).description(numbers, len(queries))
+    first = n_indexes(sheet)
+    unused = [
+        name
+        for j, name in enumerate(sheet.header)
+        if j >= first and j != name_column and j not in columns.values()
+    ]
+    return questions, [f"{sheet.path.name}: no use is made of {listing(unused)}."] * bool(unused)
+
+
+def _numbering(names: Sequence[str]) -> dict[str, int]:
+    """A column goes by its name or, as in "10. ligule", by the number that begins it."""
+    numbered = {match[1]: j for j, name in enumerate(names) if (match := re.match(r"(\d+)\.\s", name))}
+    return numbered | {notation.key(name): j for j, name in enumerate(names)}
+
+
+@dataclass(frozen=True)
+class _Row:
+    sheet: Sheet
+    row: int
+    columns: dict[str, int]
+
+    def description(self, numbers: dict[str, int], n_queries: int) -> Description:
+        noise = self.number("noise", 0, 0.5, "[)")
+        false_positive, false_negative = (
+            self.number(f"false_{side}", 0, 0.5, "[)") for side in ("positive", "negative")
+        )
+        reliability = None if self.sheet.literal else self.number("reliability", 0, 10, "[]")
+        question = Question(
+            wording=self.text("wording") or None,
+            cost=self.number("cost", 0, 1e100, "()") or cost_of(reliability),
+            rates=(
+                noise if false_positive is None else false_positive,
+                noise if false_negative is None else false_negative,
+            ),
+            ask=self.truth("ask") is not False and not self.truth("do_not_ask"),
+            conditions=tuple(condition for condition in self.conditions(numbers) if condition[0] < n_queries),
+            unit=self.text("unit"),
+            help=Help(self.text("help"), pictures_in(self.text("picture"), self.sheet.path.parent)),
+        )
+        states = tuple(notation.alternatives(self.text("states")))
+        kind = notation.key(self.text("type"))
+        if self.sheet.literal:
+            kind = "states" * (kind in _LITERAL_TYPES)
+        return Description(question, states, kind)
+
+    def text(self, field: str) -> str:
+        return (
+            self.sheet.strings[self.sheet.codes[self.row, self.columns[field]]]
+            if field in self.columns
+            else ""
+        )
+
+    def where(self, field: str) -> str:
+        return self.sheet.where(self.row, self.columns[field])
+
+    def number(self, field: str, low: float, high: float, ends: str) -> float | None:
+        if not (text := self.text(field)):
+            return None
+        value: Any = notation.number(text, self.sheet.decimal)
+        return within(f"{self.where(field)}: it", text if value is None else value, low, high, ends)
+
+    def truth(self, field: str) -> bool | None:
+        truth = notation.yes_or_no(self.text(field))
+        if truth is None and self.text(field):
+            raise ValueError(f"{self.where(field)}: write yes or no, not {quoted(self.text(field))}")
+        return truth
+
+    def conditions(self, numbers: dict[str, int]) -> list[tuple[int, str, str]]:
+        """Read ``query=answer; query=answer``, although a name may itself hold a semicolon or an equals sign."""
+        found, pending = [], ""
+        for part in self.text("inapplicable_if").split(";"):
+            pending = f"{pending};{part}" if pending.strip() else part
+            for sign in re.finditer("=", pending):
+                if (name := notation.key(pending[: sign.start()])) in numbers:
+                    found.append(
+                        (numbers[name], pending[sign.end() :].strip(), self.where("inapplicable_if"))
+                    )
+                    pending = ""
+                    break
+        if pending.strip():
+            raise ValueError(
+                f"{self.where('inapplicable_if')}: {quoted(pending.strip())} is not "
+                "query=answer with a column of the table as the query"
+            )
+        return found

@@ -1,0 +1,1 @@
+"""Choosing the best of many trained models with few labels."""

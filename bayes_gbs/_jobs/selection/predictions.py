@@ -1,0 +1,269 @@
+"""A file of predictions: its models, its ids and labels, and the columns that are shown with an example."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_gbs._jobs.selection.codebook import coded_votes, missing_notes
+from bayes_gbs._jobs.selection.codings import check_label, in_order, other_coding, polarity
+from bayes_gbs._jobs.selection.columns import (
+    IDS,
+    LABELS,
+    TEXT,
+    Remedies,
+    Sorting,
+    left_out_note,
+    sort_columns,
+)
+from bayes_gbs._jobs.selection.excerpt import Cells
+from bayes_gbs._jobs.selection.votes import MISSING, Predictions, loosely
+from bayes_gbs._sheets.sheet import Sheet, read_sheet
+from bayes_gbs._support import notation
+from bayes_gbs._support.text import counted, listing, quoted
+
+_REMEDIES = Remedies(
+    force=lambda name: f"give --model {shlex.quote(name)}",
+    drop=lambda name: f"give --ignore {shlex.quote(name)}",
+)
+_USES = {
+    LABELS: "--replay uses it as the labels",
+    IDS: "--id names the examples by it",
+    TEXT: "--text shows it with each example",
+}
+_UNSAVED = "not in the saved search"
+
+
+class Roles(NamedTuple):
+    """The columns that options name."""
+
+    label: str | None = None
+    id: str | None = None
+    text: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    model: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class PredictionFile:
+    """The models' votes, the true labels if a column holds them, and the file that they came from.
+
+    ``id_column`` was named or detected; it names the queries only if ``votes`` has ids. ``left_out`` gives the
+    reason for each column that no option named and that is no model.
+    """
+
+    votes: Predictions
+    labels: list[str | None] | None
+    id_column: int | None
+    text_columns: list[int]
+    left_out: dict[str, str]
+    sheet: Sheet
+
+    def cell(self, row: int, column: int) -> str:
+        return self.sheet.strings[self.sheet.codes[row, column]]
+
+    def id(self, row: int) -> str | None:
+        return None if self.id_column is None else self.cell(row, self.id_column)
+
+    def texts(self, row: int) -> dict[str, str]:
+        return {self.sheet.header[column]: self.cell(row, column) for column in self.text_columns}
+
+
+def read_predictions(
+    path: Path, roles: Roles, saved: Predictions | None = None, **form: Any
+) -> PredictionFile | None:
+    """Read a row for each example and a column for each model. The sheet's notes say what was left out.
+
+    A search that was ``saved`` keeps its models and classes, however the file reads now; the result is None if the
+    file no longer holds them. ``form`` has the options of `read_sheet`.
+    """
+    read = partial(read_sheet, path, **form)
+    if saved is None:
+        return _Reader(read(), roles).afresh()
+    try:
+        reader = _Reader(read(), roles)
+    except ValueError:
+        with suppress(ValueError):
+            if table := _Reader(read(literal=True), roles).as_saved(saved):
+                return table
+        raise
+    if table := reader.as_saved(saved):
+        return table
+    with suppress(ValueError):
+        return _Reader(read(literal=True), roles).as_saved(saved)
+    return None
+
+
+class _Reader:
+    def __init__(self, sheet: Sheet, roles: Roles) -> None:
+        self.sheet = sheet
+        self.label = None if roles.label is None else sheet.find(roles.label, "--replay")
+        self.id = None if roles.id is None else sheet.find(roles.id, "--id")
+        self.text = [sheet.find(name, "--text") for name in roles.text]
+        self.forced = {sheet.find(name, "--model") for name in roles.model}
+        taken = {*self.text, self.label, self.id, *(sheet.find(name, "--ignore") for name in roles.ignore)}
+        if twice := [sheet.header[column] for column in self.forced & taken]:
+            raise ValueError(f"--model names {listing(twice)}, and so does another option; leave one out")
+        self.candidates = [column for column in range(len(sheet.header)) if column not in taken]
+        self.cells = _cells(sheet)
+
+    def afresh(self) -> PredictionFile:
+        try:
+            sorting = self._sorted(self.forced)
+            names = [self.sheet.header[column] for column in sorting.models]
+            if len(names) < 2:
+                found = f"only {quoted(names[0])}" if names else "none"
+                raise ValueError(
+                    " ".join(
+                        [
+                            f"it needs a column of predicted classes for each of two or more models, and has {found}.",
+                            *self._left_out_notes(sorting)[:3],
+                        ]
+                    )
+                )
+            votes, notes = coded_votes(map(self.cells.column, sorting.models), names, self.cells.n_rows)
+        except ValueError as error:
+            raise ValueError(f"{self.sheet.path}: {error}") from None
+        return self._table(replace(votes, ids=self._ids()), sorting, notes)
+
+    def as_saved(self, saved: Predictions) -> PredictionFile | None:
+        """Earlier releases chose other columns and merged other spellings, so only the cells have to be the same."""
+        columns = {self.sheet.header[column]: column for column in self.candidates}
+        models = [columns[name] for name in saved.names if name in columns]
+        if (self.cells.n_rows, len(models)) != saved.codes.shape or not self.forced <= set(models):
+            return None
+        if not all(self._holds(column, saved, model) for model, column in enumerate(models)):
+            return None
+        try:
+            sorting = self._sorted(set(models))
+        except ValueError:
+            return None
+        added = [column for column in sorting.models if column not in models]
+        # Only a column of mostly different values may have been left out then, and be a model now.
+        if any(len(np.unique(self.sheet.codes[:, column])) <= self.cells.n_rows / 2 for column in added):
+            return None
+        notes = [
+            f"Column {quoted(self.sheet.header[column])} looks like a model, but is {_UNSAVED}; "
+            "name another state file to take it in."
+            for column in added
+        ]
+        ids = self._ids()
+        if saved.ids is not None:
+            ids = tuple(map(str, saved.packed["ids"]))
+            columns_of_ids = range(len(self.sheet.header)) if self.id is None else [self.id]
+            alike = (c for c in columns_of_ids if self.sheet.strings[self.sheet.codes[0, c]] == ids[0])
+            self.id = next((column for column in alike if tuple(self.sheet.texts(column)) == ids), None)
+            if self.id is None:
+                return None
+            sorting.left_out.pop(self.id, None)
+        table = self._table(replace(saved, ids=saved.ids or ids), sorting, notes)
+        return replace(table, left_out=table.left_out | {self.sheet.header[c]: _UNSAVED for c in added})
+
+    def _holds(self, column: int, saved: Predictions, model: int) -> bool:
+        """Whether each cell of a column spells the class that was saved for it."""
+        cells, codes = self.sheet.codes[:, column], saved.codes[:, model]
+        code_of = np.full(len(self.sheet.strings), MISSING - 1, np.int16)
+        code_of[cells] = codes
+        for cell in np.flatnonzero(code_of >= MISSING).tolist():
+            text, code = self.sheet.strings[cell], code_of[cell]
+            if code == MISSING and not (_is_missing(text) or text.lower() in notation.MISSING):
+                return False
+            if code != MISSING and loosely(text) != loosely(saved.classes[code]):
+                return False
+        return np.array_equal(code_of[cells], codes)
+
+    def _sorted(self, forced: set[int]) -> Sorting:
+        return sort_columns(self.cells, self.candidates, forced, _REMEDIES, labels=self.label)
+
+    def _left_out_notes(self, sorting: Sorting) -> list[str]:
+        return [
+            left_out_note(self.sheet.header[column], held, _REMEDIES, _USES.get(held, ""))
+            for column, held in sorting.left_out.items()
+        ]
+
+    def _table(self, votes: Predictions, sorting: Sorting, notes: list[str]) -> PredictionFile:
+        notes = [*self._left_out_notes(sorting), *sorting.notes, *notes, *missing_notes(votes)]
+        labels = None
+        if self.label is not None:
+            labels = self.cells.column(self.label)
+            notes += self._checked_labels(self.label, labels, votes)
+        detected = [column for column, held in sorting.left_out.items() if held == IDS]
+        # A column that only counts the rows says less than any other.
+        detected.sort(key=lambda column: notation.key(self.sheet.header[column]) in ("", "unnamed: 0"))
+        id_column = next(iter(detected), None) if self.id is None else self.id
+        left_out = {self.sheet.header[column]: held for column, held in sorting.left_out.items()}
+        return PredictionFile(votes, labels, id_column, self.text, left_out, self.sheet.noting(*notes))
+
+    def _ids(self) -> tuple[str, ...] | None:
+        if self.id is None:
+            return None
+        ids, codes = self.sheet.filled(self.id, "id"), self.sheet.codes[:, self.id]
+        if (repeated := np.flatnonzero(np.bincount(codes)[codes] > 1)).size:
+            first, second = np.flatnonzero(codes == codes[repeated[0]])[:2]
+            raise ValueError(
+                f"{self.sheet.where(second, self.id)}: the id {quoted(ids[first])} is also that of row "
+                f"{self.sheet.rows[first]}; give each example its own"
+            )
+        return tuple(ids)
+
+    def _checked_labels(self, column: int, labels: list[str | None], votes: Predictions) -> list[str]:
+        """Refuse labels that are coded unlike the predictions, and give notes on the others."""
+        known = {row: label for row, label in enumerate(labels) if label is not None}
+        named, place = set(known.values()), f"{self.sheet.path}, column {quoted(self.sheet.header[column])}"
+        unpredicted = in_order(name for name in named if votes.code(name) is None)
+        suspicion = other_coding(votes, known)
+        if suspicion is not None and suspicion.grade == "clear":
+            raise ValueError(
+                f"{place}: {suspicion.message}; a class that no model predicts needs another name"
+            )
+        if len(unpredicted) == len(named):
+            raise ValueError(
+                f"{place}: it holds {listing(unpredicted, 3) or 'no label'} and the models predict "
+                f"{listing(in_order(votes.classes), 3)}; name the column of true labels, and spell the classes alike"
+            )
+        for name in unpredicted:
+            try:
+                check_label(votes, name)
+            except ValueError as error:
+                raise ValueError(f"{self.sheet.where(labels.index(str(name)), column)}: {error}") from None
+        notes = [f"No model ever predicts {listing(unpredicted)}; such a label counts against them all."]
+        skipped = [f"{counted(len(labels) - len(known), 'example')} without a label will be skipped."]
+        return notes * bool(unpredicted) + skipped * (len(known) < len(labels))
+
+
+def _cells(sheet: Sheet) -> Cells:
+    """Among numbers, or yes and no, NA is how R writes a missing value. Among words it may be a class."""
+    values = np.array([None if _is_missing(text) else text for text in sheet.strings], dtype=object)
+    nulls = [code for code, text in enumerate(values) if text and text[:5].lower() in notation.MISSING]
+    gapped = values.copy()
+    gapped[nulls] = None
+    besides = {
+        column: list(filter(None, gapped[np.flatnonzero(np.bincount(codes))]))
+        for column, codes in enumerate(sheet.codes.T if nulls else ())
+        if np.isin(codes, nulls).any()
+    }
+    in_words = {column for column, texts in besides.items() if not all(map(_is_value, texts))}
+    has_gaps = {column for column, texts in besides.items() if (texts or not in_words)} - in_words
+
+    def at(column: int, rows: slice | np.ndarray) -> list[Any]:
+        return (gapped if column in has_gaps else values)[sheet.codes[rows, column]].tolist()
+
+    return Cells(sheet.header, len(sheet.rows), at)
+
+
+def _is_missing(text: str) -> bool:
+    """``unknown`` and ``NA`` can be classes; a blank, ``?``, ``NaN`` and a spreadsheet's errors cannot."""
+    return len(text) < 8 and (
+        text.lower() in ("", "nan", "<na>") or (notation.is_unknown(text) and not text.isalpha())
+    )
+
+
+def _is_value(text: str) -> bool:
+    return notation.number(text) is not None or polarity(text) is not None

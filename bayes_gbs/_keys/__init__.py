@@ -1,1 +1,0 @@
-"""Layer 3: identification keys, as plain data and as a likelihood."""

@@ -1,1 +1,0 @@
-"""Layer 2: choosing the queries of a finite class."""

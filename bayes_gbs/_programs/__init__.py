@@ -1,1 +1,0 @@
-"""Layer 3: problems from the user's own NumPyro program."""

@@ -1,0 +1,13 @@
+from ._case_forest import case_forest as case_forest
+from ._flaky_bisection import flaky_bisection as flaky_bisection
+from ._flaky_bisection import flaky_runs as flaky_runs
+from ._kernel_halfspace import kernel_halfspace as kernel_halfspace
+from ._latent_labels import latent_labels as latent_labels
+from ._measurement_response import measurement_response as measurement_response
+from ._noise_rates import noise_rates as noise_rates
+from ._noisy_response import noisy_response as noisy_response
+from ._pool_halfspace import forecast_sharpness as forecast_sharpness
+from ._pool_halfspace import pool_halfspace as pool_halfspace
+from ._shifted_numbers import shifted_numbers as shifted_numbers
+from ._table_response import case_response as case_response
+from ._table_response import table_response as table_response

@@ -1,0 +1,233 @@
+"""The forest: its fast path against its program and its replay, and its claims on cases that it has not seen."""
+
+import itertools
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import entropy
+from sklearn.datasets import load_digits, load_wine
+
+import bayes_gbs as gbs
+from bayes_gbs._finite.problem import space_of
+from bayes_gbs._finite.state import joint_of
+from bayes_gbs._jobs.identification.cases.replay import Replayer, Rule
+from bayes_gbs._math.blending import INDEPENDENT, PLAIN
+from tests.finite.test_search import told
+from tests.helpers import enumerated
+from tests.identification.cases.tables import CASES, echoing, faults, searched
+
+QUESTIONS = "question,cost,inapplicable_if\nlight,3,\nhums,0.2,\nheat,1,hums=yes\n"
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    faults().to_csv(path := tmp_path_factory.mktemp("cases") / "faults.csv", index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def problem(path):
+    return gbs.read_cases(path)
+
+
+def padded(own):
+    """The arrays of `case_forest`, from a problem's likelihood."""
+    forest, sizes = own.forest, own.cases.answers.sizes
+    rows = np.zeros((len(forest.counts) + 1, len(sizes), sizes.max()))
+    for query, size in enumerate(sizes):
+        rows[:, query, :size] = own.block(query)
+    used = np.arange(forest.sizes.max()) < forest.sizes[..., None]
+    chances, counts = np.zeros(used.shape + rows.shape[1:]), np.zeros(used.shape)
+    chances[used], counts[used] = rows[:-1], forest.counts
+    return chances, counts, rows[-1]
+
+
+@pytest.mark.parametrize(
+    ("answers", "prior"),
+    [([("hums", "no")], None), ([("heat", 52.0), ("light", "red"), ("hums", "no")], [5, 1, 2])],
+)
+def test_the_search_is_the_program_as_shipped(problem, answers, prior):
+    own = space_of(problem).likelihood
+    assert not np.allclose(own.blend.powers, PLAIN) and not np.allclose(own.blend.novelty, INDEPENDENT)
+    chances, counts, overall = padded(own)
+    queries = [problem.queries.index(query) for query, _ in answers]
+    places = [own.place(query, answer) for query, (_, answer) in zip(queries, answers, strict=True)]
+    fitted = {"powers": own.blend.powers, "novelty": own.blend.novelty, "none_of_these": 0.05, "prior": prior}
+    sizes = {"hypothesis": 4, "leaf": counts[0].size}
+    exact = enumerated(gbs.models.case_forest, sizes, chances, counts, overall, queries, places, **fitted)
+    search = told(problem.replace(prior=prior), answers)
+    np.testing.assert_allclose([*search.posterior, search.result.none_of_these], exact.sum(axis=1), rtol=1e-6)
+    leaves = exact[:-1].reshape(counts.shape)[counts > 0]
+    np.testing.assert_allclose(joint_of(search.belief).mass[0, :-1], leaves, rtol=1e-5, atol=1e-12)
+
+
+def test_information_is_that_of_the_trees_average_by_brute_force(path):
+    search = told(gbs.read_cases(path, none_of_these=0), [("hums", "no")])
+    own, weights = space_of(search.problem).likelihood, joint_of(search.belief).average
+    for query in 0, 2:
+        joint = np.array([(weights * (own.forest.label == label)) @ own.block(query) for label in range(3)])
+        exact = entropy(joint.sum(axis=0)) + entropy(joint.sum(axis=1)) - entropy(joint.ravel())
+        assert search.belief.information[query] == pytest.approx(exact, abs=1e-5)
+
+
+@settings(max_examples=20)
+@given(st.permutations([("light", "red|amber"), ("hums", None), ("heat", "48..55")]))
+def test_the_order_of_answers_does_not_matter(problem, answers):
+    np.testing.assert_allclose(told(problem, answers).posterior, told(problem, sorted(answers)).posterior)
+
+
+@pytest.mark.parametrize("described", [False, True])
+def test_the_batched_replay_is_the_search(path, write, described):
+    problem = gbs.read_cases(path, questions=write(QUESTIONS) if described else None)
+    own, frame = space_of(problem).likelihood, faults()
+    rule = Rule(own.blend, 0.95, 0.05)
+    ends = rule.endings(Replayer(own.forest, own).searches(own.cases.only(np.arange(30)), rule))
+    for row, posterior, n_queries in zip(ends.case, rule.posterior(ends), ends.n_queries, strict=True):
+        search = gbs.Search(problem, seed=0)
+        assert search.run(frame.iloc[row].get).n_queries == n_queries
+        np.testing.assert_allclose(search.posterior, posterior[:-1], atol=1e-4)
+
+
+def test_replayed_subsets_end_on_all_the_answers_even_those_of_several_outcomes(write):
+    frame = faults()
+    frame.loc[:9, "light"], frame.loc[5:14, "heat"] = "red|amber", "45..58"
+    problem = gbs.read_cases(write(frame.to_csv(index=False)))
+    own = space_of(problem).likelihood
+    steps = Replayer(own.forest, own).subsets(own.cases.only(np.arange(20)), np.random.default_rng(0))
+    assert (np.bincount(steps.case) == 3).all() and (steps.n_queries <= np.tile([1, 2, 3], 20)).all()
+    for row, posterior in enumerate(Rule(own.blend, 1, 0.05).posterior(steps)[2::3]):
+        search = told(problem, list(frame.iloc[row, 1:].items()))
+        np.testing.assert_allclose(search.posterior, posterior[:-1], atol=1e-4)
+
+
+def test_costs_conditions_and_explain(path, write, problem):
+    search = gbs.Search(gbs.read_cases(path, questions=write(QUESTIONS)))
+    assert search.ask() == "hums" != gbs.Search(problem).ask()
+    search.tell("hums", "yes")
+    assert search.belief.open.tolist() == [True, False, False]
+    verdicts = told(problem, [("heat", 70), ("hums", None)])
+    assert verdicts.explain("power")["verdict"].tolist() == ["match", "unknown"]
+    assert verdicts.explain("fan")["verdict"].tolist() == ["conflict", "unknown"]
+
+
+def test_a_simulations_ratio_is_the_expected_change_of_the_odds(problem):
+    search, own = told(problem, [("hums", "no")]), space_of(problem).likelihood
+
+    def odds(state):
+        return 1 / state.posterior[1] - 1
+
+    exact = [odds(search.belief.update(0, answer)) / odds(search.belief) for answer in own.answers(0)]
+    np.testing.assert_allclose(joint_of(search.belief).odds_ratios(0, 1), exact, rtol=1e-5)
+    run = gbs.simulate(problem, steps=1, trials=300, seed=0)
+    changes = np.exp(run["posterior"]["log_C"].diff("step").values.ravel())
+    ratio = float(gbs.diagnostics.supermartingale(run)["mean_ratio"][-1])
+    assert ratio == pytest.approx(changes.mean(), abs=4 * changes.std() / 300**0.5)
+
+
+def test_answers_that_tell_only_together(write):
+    frame = pd.DataFrame(list(itertools.product([0, 1], repeat=4)) * 12, columns=list("abcd"))
+    frame.insert(0, "label", frame["a"] ^ frame["b"])
+    problem = gbs.read_cases(write(frame.to_csv(index=False)), none_of_these=0)
+    right, claimed, _ = searched(problem, frame[:16])
+    assert right == 1 and claimed > 0.95
+    assert {"a", "b"} <= {query for _, query in gbs.algorithms.decision_tree(problem).nodes(data="query")}
+
+
+def test_correlated_questions_do_not_make_it_too_sure(write):
+    path, test = write(echoing(600, 1).to_csv(index=False)), echoing(400, 2)
+    naive, forest = (gbs.read_cases(path, none_of_these=0, settings=own) for own in ((1, 0.1, 0, 1), None))
+    # Whatever the other five say, the sign is right three times in four.
+    assert told(naive, [(query, 1) for query in naive.queries]).posterior["1"] > 0.99
+    assert told(forest, [(query, 1) for query in naive.queries]).posterior["1"] == pytest.approx(
+        0.75, abs=0.06
+    )
+    right, claimed, _ = searched(forest, test)
+    assert abs(claimed - right) < 0.06
+
+
+def test_overclaim_buys_shorter_searches_with_higher_claims(write):
+    frame = faults(450)
+    path = write(frame[:300].to_csv(index=False))
+    true, bold = (
+        searched(gbs.read_cases(path, none_of_these=0, overclaim=own), frame[300:]) for own in (0, 0.1)
+    )
+    assert true[1] + 0.02 < bold[1] <= true[1] + 0.1 and bold[2] <= true[2]
+
+
+def test_measurements_on_held_out_cases(write):
+    wine = write(load_wine(as_frame=True).frame.to_csv(index=False))
+    cases = gbs.diagnostics.held_out(wine, label="target", folds=2, none_of_these=0)
+    assert len(cases) == 178 and cases["right"].mean() > 0.9 and cases["n_queries"].mean() < 7
+    assert abs(cases["probability"].mean() - cases["right"].mean()) < 0.06
+
+
+def test_notes_call_the_probabilities_rough_only_for_few_cases(problem, write):
+    assert "probabilities are rough" in problem.notes[-1]
+    assert "rough" not in " ".join(gbs.read_cases(write(echoing(600, 1).to_csv(index=False))).notes)
+
+
+@pytest.mark.parametrize(
+    "text", [CASES, "n,a\np,1\np,0\n", "n,a\np,1\np,1\nq,0\nr,?\n", "n,a\np,1\nq,1\np,1\n"]
+)
+def test_the_smallest_files(write, text):
+    problem = gbs.read_cases(write(text))
+    result = gbs.Search(problem).run(lambda query: 1)
+    assert 0 < result.probability < 1 and "rough" in problem.notes[-1]
+    assert gbs.algorithms.decision_tree(problem).graph["worst_depth"] <= 2
+
+
+def test_a_tiny_file_can_be_held_out(write):
+    assert len(gbs.diagnostics.held_out(write("n,a\nx,1\nx,1\ny,0\ny,0\nz,1\n"))) == 5
+
+
+def test_one_truth_has_no_entropy(problem):
+    assert gbs.simulate(problem, steps=1, trials=2, truth="fan")["constant_data"]["entropy_bits"] == 0
+
+
+def test_a_printed_key_sends_every_answer_one_way(problem):
+    tree, frame = gbs.algorithms.decision_tree(problem), faults(300, 1).replace("?", np.nan).dropna()
+    assert nx.is_arborescence(tree)
+    assert all(tree.nodes[step]["query"] != tree.nodes[then].get("query") for step, then in tree.edges)
+
+    def takes(text, answer):
+        low, high = text.partition("over ")[2].partition(" ")[0], text.partition(" or less")[0].split()[-1]
+        if "over" in text or "less" in text:
+            return float(low or "-inf") < float(answer) <= float(high if "less" in text else "inf")
+        return answer in text.split("|")
+
+    right = []
+    for _, case in frame.iterrows():
+        node = 0
+        while query := tree.nodes[node].get("query"):
+            (node,) = [own for own, edge in tree[node].items() if takes(edge["answer"], case[query])]
+        right.append(tree.nodes[node]["hypotheses"] == (case["fault"],))
+    assert np.mean(right) > 0.75
+
+
+@pytest.mark.slow
+def test_random_subsets_and_a_new_label_are_calibrated(write):
+    frame, rng = load_digits(as_frame=True).frame.iloc[:, ::-1], np.random.default_rng(0)
+    train, test = frame[frame.index % 4 > 0], frame[::4]
+    problem = gbs.read_cases(write(train[train["target"] != 5].to_csv(index=False)), none_of_these=0.1)
+    for size in 4, 16, 64:
+        gaps = []
+        for _, case in test.iterrows():
+            search = told(
+                problem, [(query, case[query]) for query in rng.permutation(problem.queries)[:size]]
+            )
+            chances = pd.concat([search.posterior, pd.Series({"5": search.result.none_of_these})])
+            gaps.append(chances.max() - (chances.idxmax() == str(int(case["target"]))))
+        assert abs(np.mean(gaps)) < 0.06
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "least", "most"), [("soybean", 0.9, 7.5), ("chess", 0.97, 5)])
+def test_real_cases_held_out(shared, write, name, least, most):
+    frame = pd.read_csv(shared / "data" / "cases" / f"{name}.csv", dtype=str, keep_default_na=False)
+    problem = gbs.read_cases(write(frame.drop(frame.index[::4]).to_csv(index=False)), none_of_these=0)
+    right, claimed, asked = searched(problem, frame[::4])
+    assert right > least and abs(claimed - right) < 0.04 and asked < most
