@@ -17,6 +17,7 @@ from ._finite.certificate import Certificate as Certificate
 from ._finite.certificate import certify as certify
 from ._finite.graph import neighbor_graph as neighbor_graph
 from ._finite.problem import Problem as Problem
+from ._finite.search import Search as Search
 from ._jobs.active.learner import ActiveLearner as ActiveLearner
 from ._jobs.bisection.bisection import Bisection as Bisection
 from ._jobs.identification.cases.appending import add_case as add_case
@@ -26,8 +27,7 @@ from ._jobs.identification.readers.table import read_table as read_table
 from ._jobs.selection.selection import ModelSelection as ModelSelection
 from ._kernel.bayesian import BayesianKernelHalfspace as BayesianKernelHalfspace
 from ._kernel.classifier import KernelHalfspaceClassifier as KernelHalfspaceClassifier
-from ._load.loops import load as load
-from ._search import Search as Search
+from ._load import load as load
 from ._simulation.simulate import simulate as simulate
 from .diagnostics._compare import compare_priors as compare_priors
 from .diagnostics._learning import learn_prior as learn_prior

@@ -9,15 +9,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, problem_of, space_of
+from bayes_gbs._finite.layout import Layout
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.signs import MAX_SIGNS, Thresholds, check_size
-from bayes_gbs._finite.space import Layout, Space
 from bayes_gbs._math.arrangement import interior_points
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._support.checks import whole
@@ -39,8 +38,10 @@ def thresholds(n: int, *, noise: Any = 0.0, prior: Any = None) -> Problem:
     [[-1, 1, 1], [-1, -1, 1]]
     """
     n = whole("n", n, least=1, most=10**7)
-    space = Space.of(range(n), range(n + 1), Thresholds(n), Layout(), noise=noise, prior=prior)
-    return problem_of(space, points=np.linspace(0.5 / (n + 1), 1 - 0.5 / (n + 1), n + 1))
+    points = np.linspace(0.5 / (n + 1), 1 - 0.5 / (n + 1), n + 1)
+    return Problem.from_likelihood(
+        range(n), range(n + 1), Thresholds(n), Layout(), noise=noise, prior=prior, points=points
+    )
 
 
 def intervals(pairs: Any, *, noise: Any = 0.0, prior: Any = None) -> Problem:
@@ -106,9 +107,7 @@ def pool(points: Any, classifiers: Sequence[Any], *, noise: Any = 0.0, prior: An
         raise ValueError("pool needs at least one point and one classifier")
     check_size(len(classifiers), len(points))
     plus = np.array([_labels(number, classifier, points) for number, classifier in enumerate(classifiers)])
-    problem = Problem(plus, noise=noise, prior=prior)
-    problem.points = np.asarray(points)
-    return problem
+    return Problem(plus, noise=noise, prior=prior).changed(points=np.asarray(points))
 
 
 def _in_halfspaces(a: np.ndarray, b: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -180,5 +179,5 @@ def _by_cell(
     domain: tuple[float, float] = _ANYWHERE,
 ) -> Problem:
     first = distinct(plus.T)[0]
-    space = space_of(Problem(plus[:, first], noise=noise, prior=prior))
-    return problem_of(replace(space, classify=classify, domain=domain), points=points[first])
+    problem = Problem(plus[:, first], noise=noise, prior=prior)
+    return problem.changed(classify=classify, domain=domain, points=points[first])

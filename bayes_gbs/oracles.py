@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._core.belief import Oracle
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem, checked_noise, finite
 from bayes_gbs._finite.signs import parse_sign
+from bayes_gbs._finite.truths import row_oracle
 from bayes_gbs._support.checks import seed_from, whole, within
 
 __all__ = ["liar", "noisy", "noisy_per_query", "outsider"]
@@ -22,10 +23,12 @@ def noisy(problem: Problem, truth: Any, *, noise: Any = None, seed: int | None =
     It works for any problem, and ``noise`` takes any form that `Problem` does. An unknown rate, like a nuisance,
     is drawn once from its prior.
     """
-    rng, space = np.random.default_rng(seed_from(seed)), space_of(problem)
-    rates = space.checked_noise("noise", noise)
-    node, shares = rng.choice(len(rates.basis), p=np.exp(rates.log_weight)), space.row_shares(truth)
-    return space.oracle(rng.choice(len(shares), p=shares / shares.sum()), rates, node, rng)
+    rng, rates = np.random.default_rng(seed_from(seed)), checked_noise(finite(problem), "noise", noise)
+    node = rng.choice(len(rates.basis), p=np.exp(rates.log_weight))
+    shares = problem.layout.row_shares(problem.hypothesis_index(truth))
+    return row_oracle(
+        problem.initial_belief(), rng.choice(len(shares), p=shares / shares.sum()), rates, node, rng
+    )
 
 
 def noisy_per_query(problem: Problem, truth: Any, rates: Any, *, seed: int | None = None) -> Oracle:
@@ -39,7 +42,7 @@ def liar(problem: Problem, truth: Any, lies: Iterable[int]) -> Oracle:
     if not isinstance(lies, Iterable):
         raise ValueError(f"lies must list the places of the lies, such as [0, 3], not be {lies!r}")
     truthful, places, asked = _truthful(problem, truth), {whole("each place", lie) for lie in lies}, count()
-    return lambda query: truthful(space_of(problem).query_index(query)) * (-1 if next(asked) in places else 1)
+    return lambda query: truthful(problem.query_index(query)) * (-1 if next(asked) in places else 1)
 
 
 def outsider(problem: Problem, labels: Any, *, noise: float = 0.0, seed: int | None = None) -> Oracle:
@@ -49,10 +52,9 @@ def outsider(problem: Problem, labels: Any, *, noise: float = 0.0, seed: int | N
 
 
 def _truthful(problem: Problem, truth: Any) -> Callable[[int], int]:
-    space = space_of(problem)
-    row, likelihood = space.hypothesis_index(truth), space.likelihood
-    if not space.is_signs:
-        space.plus("this oracle")
+    row, likelihood = finite(problem).hypothesis_index(truth), problem.likelihood
+    if not problem.likelihood.is_signs:
+        problem.likelihood.checked_plus("this oracle")
     return lambda query: 1 if likelihood.fits(query, likelihood.answers(query)[0])[row] else -1
 
 
@@ -60,14 +62,14 @@ def _flipping(problem: Problem, sign: Callable[[int], int], rates: list[float], 
     rng = np.random.default_rng(seed_from(seed))
 
     def answer(query: Any) -> int:
-        index = space_of(problem).query_index(query)
+        index = problem.query_index(query)
         return -sign(index) if rng.random() < rates[index] else sign(index)
 
     return answer
 
 
 def _per_query(name: str, values: Any, problem: Problem) -> list[Any]:
-    if np.ndim(values) != 1 or len(values) != len(space_of(problem).queries):
+    if np.ndim(values) != 1 or len(values) != len(finite(problem).queries):
         raise ValueError(
             f"{name} must have length {len(problem.queries)}, one for each query, not shape {np.shape(values)}"
         )

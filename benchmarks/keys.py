@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from benchmarks.harness import Figure, alone, data, in_fresh_process
 from benchmarks.tables import LARGE
 
@@ -16,7 +15,7 @@ def own_descriptions():
     folder = data("keys")
     for path in sorted([*folder.glob("*_*"), *folder.glob("nexus/*"), *folder.glob("sdd/*")]):
         problem, missed, asked = gbs.read_table(path), [], []
-        columns = dict(zip(problem.queries, space_of(problem).likelihood.columns, strict=True))
+        columns = dict(zip(problem.queries, problem.likelihood.columns, strict=True))
         for row, taxon in enumerate(problem.hypotheses):
             search = gbs.Search(problem, seed=0)
             result = search.run(lambda query, row=row, columns=columns: columns[query].text(row))

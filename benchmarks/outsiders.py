@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from benchmarks.harness import ROOT, Figure, data, release
 
 BEFORE_COPIES = "336d327"
@@ -32,7 +31,7 @@ TABLES = {
 
 def specimen(problem, row, rng):
     """An oracle that has one true value of each character, drawn from the row's entry, and errs anew each time."""
-    likelihood, values = space_of(problem).likelihood, {}
+    likelihood, values = problem.likelihood, {}
 
     def answer(query):
         index = problem.queries.index(query)
@@ -61,7 +60,7 @@ def ending(problem, oracle, truth, seed):
         except ValueError:
             return None
 
-    problem_likelihood = space_of(problem).likelihood
+    problem_likelihood = problem.likelihood
     result = gbs.Search(problem, seed=seed).run(tolerant)
     return result.reason == "confident", result.probability, truth in result.best, result.n_queries
 

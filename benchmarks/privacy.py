@@ -5,7 +5,6 @@ import pandas as pd
 from scipy.special import logsumexp
 from sklearn.metrics import roc_auc_score
 
-from bayes_gbs._finite.problem import space_of
 from benchmarks.cases import HALVES, folds, learned, searched, table
 from benchmarks.harness import Figure
 
@@ -15,7 +14,7 @@ HELD_OUT = 750
 
 def scores(problem, frame):
     """Cases by two tests: the log likelihood of each whole case, and its ratio to that under all cases' frequencies."""
-    likelihood = space_of(problem).likelihood
+    likelihood = problem.likelihood
     forest, found = likelihood.forest, []
     for _, case in frame.iterrows():
         log_rows = np.zeros(forest.chances.shape[1])

@@ -14,8 +14,7 @@ from typing import Any
 from bayes_gbs._console.output import note
 from bayes_gbs._console.terminal import completing, impatient, is_terminal, typed
 from bayes_gbs._core import storage
-from bayes_gbs._core.loop import Loop
-from bayes_gbs._load.loops import resume
+from bayes_gbs._core.loop import Loop, retell
 from bayes_gbs._support.disk import claim
 from bayes_gbs._support.text import counted, quoted
 
@@ -44,11 +43,15 @@ def add_dialogue_arguments(parser: argparse.ArgumentParser, confidence: float | 
 
 @contextmanager
 def opened(
-    args: argparse.Namespace, fresh: Any, changeable: Sequence[str], problem: Any = None
+    args: argparse.Namespace,
+    fresh: Any,
+    changeable: Sequence[str],
+    restore: Callable[[storage.Saved], Loop[Any]],
 ) -> Iterator[Any]:
     """The search in ``args.state`` if there is one, else ``fresh``. No other process can save there meanwhile.
 
-    Its limits, and the settings in ``changeable``, are those of ``fresh`` where an option gave them.
+    Its limits, and the settings in ``changeable``, are those of ``fresh`` where an option gave them. ``restore``
+    gives the loop of a file before any answer.
     """
     with nullcontext() if args.state is None else claim(args.state):
         if args.state is None or not args.state.exists():
@@ -59,12 +62,11 @@ def opened(
         saved = storage.read(args.state)
         if saved.kind != fresh.kind:
             raise ValueError(f"{args.state} holds another kind of search; name another file")
-        settings = {"confidence": fresh.confidence, "budget": fresh.budget} | fresh.settings()
+        settings = fresh.settings()
         given = [name for name in ("confidence", "budget", *changeable) if getattr(args, name) is not None]
-        loop = resume(
-            replace(saved, settings=saved.settings | {name: settings[name] for name in given}),
-            problem=problem,
-        )
+        with storage.blaming(args.state):
+            loop = restore(replace(saved, settings=saved.settings | {name: settings[name] for name in given}))
+            retell(loop, saved.told(loop.initial.queries), saved)
         note(f"Resuming {args.state} after {counted(loop.result.n_queries, 'answer')}.")
         yield loop
 

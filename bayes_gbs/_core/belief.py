@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,16 +13,25 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from bayes_gbs._core import criticism
+from bayes_gbs._core.sample import Estimate, as_array, for_each_draw, indicator_estimates
+from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._core.stopping import when_settled
 from bayes_gbs._math.information import drawn, log, pick_best, surprise
-from bayes_gbs._support.checks import distribution
+from bayes_gbs._support.checks import distribution, whole
 from bayes_gbs._support.names import Finder
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
+
+if TYPE_CHECKING:
+    from bayes_gbs._core.rules import Permission
 
 #: A query's index, and its answer as `Belief.parse` spells it, or None.
 Told = tuple[Any, Any]
 #: From a query's name to its answer.
 Oracle = Callable[[Any], Any]
+#: From the draws of every site, by name, to a truth value for each draw.
+Event = Callable[[Mapping[str, np.ndarray]], Any]
 
 #: Information in nats, or a missing probability, below which there is only rounding error.
 NEGLIGIBLE = 1e-12
@@ -83,6 +93,9 @@ class Belief(ABC):
     cost: np.ndarray | None = None
     #: The indices of the queries that may no longer be asked. `after` keeps it.
     closed: frozenset[int] = frozenset()
+    #: For a policy that fills a batch, the indices of the queries that are out or come earlier in it.
+    pending: tuple[Any, ...] = ()
+    _permission: Permission | None = None
 
     # Taking answers.
 
@@ -99,9 +112,7 @@ class Belief(ABC):
         """The same posterior, in which ``queries`` may not be asked."""
         if self.closed.issuperset(queries):
             return self
-        other = copy.copy(self)
-        object.__setattr__(other, "closed", self.closed.union(queries))
-        return other
+        return self._with(closed=self.closed.union(queries))
 
     def replay(self, answers: Sequence[Told]) -> Self:
         """The belief `after` each of some (query, answer) pairs."""
@@ -116,7 +127,7 @@ class Belief(ABC):
 
     def parse(self, query: int, answer: Any) -> Any:
         """An answer in its one spelling, which JSON can hold and this method accepts; or a ValueError."""
-        answers = {own: own for own in self.predictive(query)}
+        answers = {option: option for option in self.predictive(query)}
         value = answer.tolist() if hasattr(answer, "tolist") else answer
         value = tuple(value) if isinstance(value, list) else value
         if isinstance(value, Hashable) and value in answers:
@@ -136,18 +147,64 @@ class Belief(ABC):
         """The log probability of one answer."""
         return float(log(np.float64(self.predictive(query).get(answer, 0))))
 
-    @property
-    def open(self) -> np.ndarray:
-        """Which queries may be asked now."""
-        return open_among(len(self.queries), self.closed)
+    def futures(self, query: int, most: int | None = None) -> list[tuple[float, Self]]:
+        """The chance of each answer to a query, and the belief `after` it.
+
+        Where there are more than ``most`` answers, that many stand for them all, at even steps of their probability.
+        """
+        chances = _checked_predictive(self, query)
+        if most is not None and len(chances) > whole("most", most, least=1):
+            answers = list(chances)
+            counts = Counter(drawn(np.array([*chances.values()]), (np.arange(most) + 0.5) / most).tolist())
+            chances = {answers[place]: count / most for place, count in counts.items()}
+        return [(chance, self.after(query, answer)) for answer, chance in chances.items()]
+
+    def expecting(self, query: int, rng: np.random.Generator) -> Self:
+        """The belief by which to choose while a query is out: by default, that `after` an answer drawn at random."""
+        answers, chances = zip(*self.predictive(query).items(), strict=True)
+        return self.after(query, answers[drawn(np.array(chances), np.float64(rng.random()))])
 
     @cached_property
     def information(self) -> np.ndarray:
         """What each query's answer is expected to tell, in nats. By default, how far it lowers `entropy`."""
-        left = [
-            sum(p * later.entropy for p, later in _futures(self, query)) for query in range(len(self.queries))
-        ]
+        left = [_expected_entropy(self, query) for query in range(len(self.queries))]
         return np.maximum(self.entropy - np.array(left), 0) * np.any(self.posterior)
+
+    # Choosing.
+
+    @property
+    def open(self) -> np.ndarray:
+        """Which queries may be asked now: they are not closed, and any rule of the search allows them."""
+        open = open_among(len(self.queries), self.closed) if len(self.queries) else np.zeros(0, bool)
+        if self.pending and not self.repeatable:
+            open[[query for query in self.pending if not isinstance(query, Unlisted)]] = False
+        return open if self._permission is None or not len(open) else open & self._permission.listed
+
+    def is_open(self, query: Any) -> bool:
+        """Whether one query may be asked now. Unlike `open`, it also takes the `index` of a design in a space."""
+        if isinstance(query, Unlisted):
+            return self._permission is None or self._permission(query)
+        if query in self.closed or (query in self.pending and not self.repeatable):
+            return False
+        return self._permission is None or bool(self._permission.listed[query])
+
+    def restricted(self, permission: Permission | None, pending: Sequence[Any] = ()) -> Self:
+        """The same posterior as a policy is shown it, with what a rule permits and what is `pending`."""
+        return self._with(_permission=permission, pending=tuple(pending)) if permission or pending else self
+
+    def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
+        """The open queries from which to choose, with their worth to this job and their cost.
+
+        By default it has them all, at their `information`. A job with too many to score draws some by ``rng``, a
+        generator or a seed.
+        """
+        queries = np.flatnonzero(self.open)
+        cost = None if self.cost is None else np.asarray(self.cost)[queries]
+        return Shortlist(queries, self.information[queries], cost)
+
+    def random_query(self, rng: np.random.Generator) -> Any:
+        """The index of an open query, drawn uniformly."""
+        return int(rng.choice(np.flatnonzero(self.open)))
 
     @property
     def exhausted(self) -> bool:
@@ -175,6 +232,35 @@ class Belief(ABC):
         odds = _log_odds_against(mass, [leader])
         return Summary((self.hypotheses[leader],), float(mass[leader]), float(mass[-1]), odds)
 
+    def reason_to_stop(self, summary: Summary, confidence: float | None) -> str | None:
+        """The job's usual stopping rule: a `Result`'s reason, or None to go on."""
+        return "misfit" if summary.best and self.misfit else when_settled(self, summary, confidence)
+
+    def estimates(self, prob: float) -> list[Estimate]:
+        """The rows of `Loop.summary`. By default, that of each hypothesis is 1 if it is true and else 0."""
+        return indicator_estimates(self.hypotheses, masses(self)[:-1], prob)
+
+    def probability_that(self, event: Event) -> float:
+        """The posterior probability of ``event(sites)``, which returns a truth value for each draw.
+
+        ``sites`` maps names to arrays of draws: every site of a NumPyro model, and for other jobs "hypothesis". A
+        `Problem` adds any unknown rate of noise, and a table its "group". "None of these" is outside every event.
+        """
+        sites, weights = self._sites
+        holds = for_each_draw("the event", event, sites)
+        if not np.isin(holds, (0, 1)).all():
+            raise ValueError("the event must be true or false at each draw, as sites[name] > 0 is")
+        return min(float(weights @ holds), 1.0)
+
+    @cached_property
+    def _sites(self) -> tuple[Mapping[str, np.ndarray], np.ndarray]:
+        """The draws of each site by name, and their weights."""
+        if not len(self.hypotheses):
+            raise ValueError(
+                "this job has no hypotheses or sites, so there is no event; read the belief itself"
+            )
+        return {"hypothesis": as_array(self.hypotheses)}, masses(self)[:-1]
+
     def with_prior(self, prior: Any) -> Belief:
         """This belief, which has had no answer, under other weights of the hypotheses. None is uniform."""
         if not len(self.hypotheses):
@@ -184,6 +270,20 @@ class Belief(ABC):
         if new[old == 0].any():
             raise ValueError("the prior gives weight to a hypothesis that the belief rules out; give it 0")
         return Reweighted(self, new / np.where(old > 0, old, 1)).closing(self.closed)
+
+    # Checking.
+
+    def probability_of(self, best: tuple[Any, ...]) -> float:
+        """The probability that a conclusion, such as a `Result`'s ``best``, is right."""
+        return float(np.asarray(self.posterior)[[place_of(self, name) for name in best]].sum())
+
+    def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+        """For some answers still to be taken: each one's log probability given the others, and that it is wrong."""
+        return criticism.leave_one_out(self, answers)
+
+    def replicate(self, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> criticism.Replicas:
+        """Some answers still to be taken, beside fresh ones to the same queries, for `diagnostics.predictive_check`."""
+        return criticism.replicate(self, answers, draws, rng)
 
     # Drawing a world.
 
@@ -226,12 +326,15 @@ class Belief(ABC):
         """A copy shares the belief's arrays, but nothing that it has cached: `update` may be about to change it."""
         state: Any = super().__getstate__()
         attributes, *slots = state if isinstance(state, tuple) else (state,)
-        kept = {
-            name: value
-            for name, value in (attributes or {}).items()
-            if not isinstance(getattr(type(self), name, None), cached_property)
-        }
+        kept = without_cached(self, attributes or {})
         return (kept, *slots) if slots else kept
+
+    def _with(self, **attributes: Any) -> Self:
+        """A copy with other attributes, whether or not the class is a frozen dataclass."""
+        other = copy.copy(self)
+        for name, value in attributes.items():
+            object.__setattr__(other, name, value)
+        return other
 
     @cached_property
     def _query_finder(self) -> Finder:
@@ -279,23 +382,38 @@ def masses(belief: Belief) -> np.ndarray:
     return np.append(posterior, 1 - total if 1 - total > least else 0.0)
 
 
-def _futures(belief: Belief, query: int) -> list[tuple[float, Belief]]:
-    """The chance of each answer, and the belief after it. This is where the slips in a new belief show."""
-    kind, predictive = type(belief).__name__, belief.predictive(query)
+def without_cached(owner: Any, attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """An object's attributes, less those that its cached properties have worked out."""
+    return {
+        name: value
+        for name, value in attributes.items()
+        if not isinstance(getattr(type(owner), name, None), cached_property)
+    }
+
+
+def _checked_predictive(belief: Belief, query: int) -> dict[Any, float]:
+    """The answers that may come, with their chances. This is where the slips in a new belief show."""
+    predictive = belief.predictive(query)
     if not isinstance(predictive, Mapping) or (
         np.any(belief.posterior) and not abs(sum(predictive.values()) - 1) < _SLIP
     ):
         raise ValueError(
-            f"{kind}.predictive must map each answer to its probability, and these must sum to 1; "
+            f"{type(belief).__name__}.predictive must map each answer to its probability, and these must sum to 1; "
             f"it gave {quoted(predictive)}"
         )
-    futures = [(p, belief.update(query, answer)) for answer, p in predictive.items() if p > 0]
+    return {answer: chance for answer, chance in predictive.items() if chance > 0}
+
+
+def _expected_entropy(belief: Belief, query: int) -> float:
+    """The entropy after the query's answer, on average."""
+    kind = type(belief).__name__
+    futures = [(p, belief.update(query, answer)) for answer, p in _checked_predictive(belief, query).items()]
     if not all(isinstance(later, Belief) for _, later in futures):
         raise ValueError(f"{kind}.update must return the new belief")
     # On average an answer leaves the mass of the hypotheses where it was.
     if abs(sum(p * np.sum(later.posterior) for p, later in futures) - np.sum(belief.posterior)) > _SLIP:
         raise ValueError(f"the posterior that {kind}.update returns is not normalised; divide it by its sum")
-    return futures
+    return sum(p * later.entropy for p, later in futures)
 
 
 def open_among(n_queries: int, closed: Collection[int]) -> np.ndarray:
@@ -317,5 +435,5 @@ def place_of(belief: Belief, truth: Any) -> int:
 
 def _log_odds_against(mass: np.ndarray, places: list[int]) -> float:
     """From the others' own sum, which keeps its digits when 1 - p would round to 0."""
-    own = mass[places].sum()
-    return float(log(np.delete(mass, places).sum()) - log(own)) if own else math.inf
+    chosen = mass[places].sum()
+    return float(log(np.delete(mass, places).sum()) - log(chosen)) if chosen else math.inf

@@ -1,15 +1,16 @@
-"""Choosing the queries of any belief: the policies that need nothing else, and batches."""
+"""Choosing the queries of any belief: the policies that need nothing else, one query at a time and in batches."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import singledispatch
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from bayes_gbs._core.belief import Belief, Unlisted, name_of
-from bayes_gbs._math.information import drawn, pick_best
+from bayes_gbs._core.rules import Permission
 from bayes_gbs._support.text import listing, quoted
 
 #: ``policy(belief, rng)`` gives the index of an open query.
@@ -19,23 +20,37 @@ Choose = Callable[[Any, np.random.Generator], Any]
 _FUTURES = 8
 
 
-@singledispatch
-def most_informative(belief: Belief, rng: np.random.Generator) -> Any:
-    """The open query that tells most for its cost. A belief with too many to score registers its own search."""
-    worth = belief.information if belief.cost is None else belief.information / belief.cost
-    return pick_best(np.where(belief.open, worth, -1), rng)
+class Policy(ABC):
+    """One of the package's own policies. Unlike a user's, it may be shown imagined answers to fill a batch."""
+
+    @abstractmethod
+    def __call__(self, belief: Any, rng: np.random.Generator) -> Any:
+        """The index of the next query."""
+
+    def _batcher(self, belief: Belief, rng: np.random.Generator) -> Batcher:
+        return ImaginedAnswers(self, belief, rng)
 
 
-@singledispatch
-def at_random(belief: Belief, rng: np.random.Generator) -> Any:
-    """Any open query."""
-    return int(rng.choice(np.flatnonzero(belief.open)))
+@dataclass(frozen=True)
+class Greedy(Policy):
+    """Ask what is worth most to the job, for its cost."""
+
+    def __call__(self, belief: Belief, rng: np.random.Generator) -> Any:
+        return belief.shortlist(rng).pick(rng)
 
 
-GENERAL: dict[str, Choose] = {"information": most_informative, "random": at_random}
+@dataclass(frozen=True)
+class AtRandom(Policy):
+    """Ask any open query."""
+
+    def __call__(self, belief: Belief, rng: np.random.Generator) -> Any:
+        return belief.random_query(rng)
 
 
-def checked_policy(policy: Any, named: dict[str, Any] = GENERAL) -> Choose:
+GENERAL: dict[str, Choose] = {"information": Greedy(), "random": AtRandom()}
+
+
+def checked_policy(policy: Any, named: Mapping[str, Choose] = GENERAL) -> Choose:
     """The callable that a name stands for, or the user's own."""
     if isinstance(policy, str) and policy in named:
         return named[policy]
@@ -46,52 +61,79 @@ def checked_policy(policy: Any, named: dict[str, Any] = GENERAL) -> Choose:
     return policy
 
 
+def general_name(policy: Choose | None) -> str | None:
+    """The name of one of the `GENERAL` policies; None for any other."""
+    return next((name for name, general in GENERAL.items() if general == policy), None)
+
+
 def choose(policy: Choose, belief: Belief, rng: np.random.Generator) -> Any:
-    """What the policy returns, if it is the index of an open query. Where none is listed, it returns the query."""
+    """The index of the query that a policy chooses, or a ValueError if that may not be asked."""
     choice, n_queries = policy(belief, rng), len(belief.queries)
-    if not n_queries:
-        return choice if isinstance(choice, Unlisted) else belief.index(choice)
-    choice = choice.item() if getattr(choice, "shape", None) == () else choice
-    if not isinstance(choice, int) or isinstance(choice, bool) or not 0 <= choice < n_queries:
+    if n_queries:
+        choice = choice.item() if getattr(choice, "shape", None) == () else choice
+        if not isinstance(choice, int) or isinstance(choice, bool) or not 0 <= choice < n_queries:
+            raise ValueError(
+                f"the policy returned {quoted(choice)}; it must return an index from 0 to {n_queries - 1}"
+            )
+    elif not isinstance(choice, Unlisted):  # Where none is listed, a policy returns the query itself.
+        choice = belief.index(choice)
+    if not belief.is_open(choice):
         raise ValueError(
-            f"the policy returned {quoted(choice)}; it must return an index from 0 to {n_queries - 1}"
-        )
-    if choice in belief.closed:
-        raise ValueError(
-            f"the policy chose {quoted(name_of(belief, choice))}, which may not be asked now; "
-            "choose where belief.open is true"
+            f"the policy chose {quoted(name_of(belief, choice))}, which may not be asked now; choose where "
+            + ("belief.open is true" if n_queries else "belief.is_open(belief.index(design)) is true")
         )
     return choice
 
 
-@singledispatch
-def further(
-    policy: Choose, belief: Belief, pending: Sequence[int], size: int, rng: np.random.Generator
-) -> list[int]:
-    """Up to ``size`` queries to ask while ``pending`` are out. A policy's class may register a better way.
+def has_nothing_to_ask(belief: Belief) -> bool:
+    """Whether no open query could tell more. A belief's own test need not notice that none is open."""
+    return belief.exhausted or (len(belief.queries) > 0 and not belief.open.any())
 
-    Each query that is out gets an answer drawn from the predictive, and the policy chooses under the belief that
-    follows. The choices thus spread out just where the earlier answers will have settled something.
+
+@dataclass
+class Batcher:
+    """Chooses the queries of one batch. This one shows the policy the real belief, with what is pending."""
+
+    policy: Choose
+    belief: Belief
+    rng: np.random.Generator
+
+    def next(self, pending: Sequence[Any], permission: Permission | None) -> Any:
+        """The index of a query to ask while ``pending`` are out, which only grow; None if there is none."""
+        belief = self.belief.restricted(permission, pending)
+        return None if has_nothing_to_ask(belief) else choose(self.policy, belief, self.rng)
+
+
+class ImaginedAnswers(Batcher):
+    """The policy chooses under the belief that would follow some answers to the pending queries.
+
+    The choices thus spread out just where the earlier answers will have settled something.
     """
-    chosen: list[int] = []
-    future, wasted = _imagined(belief, pending, rng), 0
-    while len(chosen) < size and wasted < _FUTURES:
-        if future.exhausted:
-            future, wasted = _imagined(belief, [*pending, *chosen], rng), wasted + 1
-        else:
-            chosen.append(choose(policy, future, rng))
-            future, wasted = _imagined(future, chosen[-1:] if len(chosen) < size else [], rng), 0
-    return chosen
+
+    def __init__(self, policy: Choose, belief: Belief, rng: np.random.Generator) -> None:
+        super().__init__(policy, belief, rng)
+        self._future, self._n_imagined = belief, 0
+
+    def next(self, pending: Sequence[Any], permission: Permission | None) -> Any:
+        for _ in range(_FUTURES):
+            for query in pending[self._n_imagined :]:
+                if query not in self._future.closed:
+                    self._future = self._future.expecting(query, self.rng)
+            self._n_imagined = len(pending)
+            future = self._future.restricted(permission, pending if permission else ())
+            if not has_nothing_to_ask(future):
+                return choose(self.policy, future, self.rng)
+            if len(future.queries) and not self.belief.restricted(permission, pending).open.any():
+                break  # No other answers would open a query.
+            self._future, self._n_imagined = self.belief, 0
+        return None
 
 
-def drawn_answer(belief: Belief, query: int, rng: np.random.Generator) -> Any:
-    """One from the predictive."""
-    answers, chances = zip(*belief.predictive(query).items(), strict=True)
-    return answers[drawn(np.array(chances), np.float64(rng.random()))]
+def is_built_in(policy: Choose) -> TypeGuard[Policy]:
+    """Whether a policy is the package's own, and not even a user's subclass of one."""
+    return isinstance(policy, Policy) and type(policy).__module__.startswith("bayes_gbs.")
 
 
-def _imagined(belief: Belief, queries: Sequence[int], rng: np.random.Generator) -> Belief:
-    for query in queries:
-        if query not in belief.closed:
-            belief = belief.after(query, drawn_answer(belief, query, rng))
-    return belief
+def batcher_for(policy: Choose, belief: Belief, rng: np.random.Generator) -> Batcher:
+    """What fills a batch. A user's policy may guard someone's safety, so it sees real answers only."""
+    return policy._batcher(belief, rng) if is_built_in(policy) else Batcher(policy, belief, rng)

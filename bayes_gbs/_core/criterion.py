@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core.choice import Policy
+from bayes_gbs._core.sample import for_each_draw
 from bayes_gbs._support.text import quoted
 
 MAX_DECISIONS = 1000
 
 
 @dataclass(frozen=True)
-class Criterion:
+class Criterion(Policy):
     """A ``goal`` with its ``decisions``. It is also the policy that asks what is worth most to it, for the cost."""
 
     goal: str | Callable[[Any, Mapping[str, np.ndarray]], Any] = "information"
@@ -49,19 +52,11 @@ class Criterion:
     def losses(self, sites: Mapping[str, np.ndarray]) -> np.ndarray:
         """Draws by decisions. The loss is given every draw of every site at once."""
         assert callable(self.goal)
-        count, columns = len(next(iter(sites.values()))), []
-        # Read-only, since a loss that changed them would change the posterior.
-        frozen = {name: np.broadcast_to(values, values.shape) for name, values in sites.items()}
-        for decision in self.decisions:
-            try:
-                column = np.broadcast_to(np.asarray(self.goal(decision, frozen), float), (count,))
-            except (ValueError, TypeError, KeyError) as error:
-                raise ValueError(
-                    f"the loss of {quoted(decision)} failed ({quoted(error, 200)}); it gets an array of draws for "
-                    f"each of {', '.join(sites)}, and must return a number for each draw, as np.where does"
-                ) from error
-            columns.append(column)
+        columns = [
+            for_each_draw(f"the loss of {quoted(decision)}", partial(self.goal, decision), sites)
+            for decision in self.decisions
+        ]
         return np.column_stack(columns)
 
     def __call__(self, belief: Any, rng: np.random.Generator) -> Any:
-        return belief.best_query(self, rng)
+        return belief.shortlist_for(self, rng).pick(rng)

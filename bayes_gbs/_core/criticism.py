@@ -1,20 +1,17 @@
-"""Checking a belief against its own answers.
-
-Each function works for any belief, and takes the one before the first answer. A job registers its own where it
-has a closed form, or knows what makes an answer wrong.
-"""
+"""Checking any belief against its own answers, by replaying them. A job that has a closed form overrides these."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import singledispatch
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._core.belief import Belief, Told, place_of
 from bayes_gbs._support.progress import progress
+
+if TYPE_CHECKING:
+    from bayes_gbs._core.belief import Belief, Told
 
 
 class Replicas(NamedTuple):
@@ -35,7 +32,6 @@ class Replicas(NamedTuple):
     against: str
 
 
-@singledispatch
 def leave_one_out(initial: Belief, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
     """Each answer's log probability given the others, and the probability that it is wrong, here unknown."""
     scores: dict[Told, float] = {}  # Equal answers to one query leave out the same.
@@ -47,7 +43,6 @@ def leave_one_out(initial: Belief, answers: Sequence[Told]) -> tuple[np.ndarray,
     return np.array([scores[told] for told in answers]), np.full(len(answers), np.nan)
 
 
-@singledispatch
 def replicate(initial: Belief, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> Replicas:
     """Draw each answer afresh from its predictive given those before it, which is Dawid's prequential check.
 
@@ -67,12 +62,6 @@ def replicate(initial: Belief, answers: Sequence[Told], draws: int, rng: np.rand
         belief = belief.after(query, answer)
     by_draw = np.array(fresh).reshape(-1, draws).T
     return Replicas(np.array(observed), by_draw, np.full(draws, real), fresh_conflicts, "their forecast")
-
-
-@singledispatch
-def probability_of(belief: Belief, best: tuple[Any, ...]) -> float:
-    """The probability that a conclusion is right. Unlike the others, this takes the belief after the answers."""
-    return float(np.asarray(belief.posterior)[[place_of(belief, name) for name in best]].sum())
 
 
 RULED_OUT = "the answers rule out every hypothesis, so there is no posterior; see leave_one_out"

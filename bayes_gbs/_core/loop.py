@@ -5,22 +5,35 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
 from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief, Oracle, Told, name_of
-from bayes_gbs._core.choice import GENERAL, Choose, checked_policy, choose, further, most_informative
+from bayes_gbs._core.choice import (
+    Batcher,
+    Choose,
+    Greedy,
+    batcher_for,
+    checked_policy,
+    choose,
+    general_name,
+    has_nothing_to_ask,
+)
 from bayes_gbs._core.parametric import Parametric, described, is_never_sure
 from bayes_gbs._core.result import Result
-from bayes_gbs._core.stopping import StoppingRule, reason_for, when_sure
+from bayes_gbs._core.rules import Allow, Permission, SearchState
+from bayes_gbs._core.sample import USUAL_PROB, Estimate
+from bayes_gbs._core.stopping import StoppingRule, reason_for, usual_rule
 from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.text import listing, quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 AnyBelief = TypeVar("AnyBelief", bound=Belief)
 
@@ -41,7 +54,7 @@ class _Position:
     log: tuple[Told, ...]
     answers: tuple[Told, ...]
     n_queries: int
-    #: The result and the next query, once they have been asked for.
+    #: The result, the next query and the belief that the policy is shown, once they have been asked for.
     known: dict[str, Any] = field(default_factory=dict)
 
 
@@ -57,12 +70,14 @@ class Loop(Generic[AnyBelief]):
     belief
         The `Belief` before any answer.
     policy
-        ``policy(belief, rng)`` returns the index of an open query. "information", the default, asks what tells
-        most for its cost, and "random" anything.
+        ``policy(belief, rng)`` returns the index of an open query. "information", the default, asks what is worth
+        most to the job for its cost, and "random" anything.
     stop
-        ``stop(belief, summary, confidence)`` returns a `Result`'s reason, or None to go on. The default stops
-        once the leader or "none of these" reaches ``confidence``. A spent budget, or a belief that is
-        exhausted, stops the loop under any rule.
+        ``stop(belief, summary, confidence)`` returns any text as the reason to stop, or None to go on. It replaces
+        the job's `Belief.reason_to_stop`. A spent budget, or a belief that is exhausted, stops the loop under any rule.
+    allow
+        ``allow(query, state)`` says whether a query may be asked now, given a `policies.SearchState`. It holds under
+        any policy, in batches and in `simulate`. With nothing useful allowed, the reason is ``"blocked"``.
     confidence
         The probability at which to stop. None never stops for being sure.
     budget
@@ -80,6 +95,8 @@ class Loop(Generic[AnyBelief]):
 
     #: Names the job in a saved file.
     kind: str = "loop"
+    #: What the rows of `summary` are.
+    _estimated: str = "name"
     _now: _Position
     _changes: tuple[Change, ...] = ()
     #: Gives the initial belief after some changes.
@@ -91,16 +108,20 @@ class Loop(Generic[AnyBelief]):
         *,
         policy: str | Choose | None = None,
         stop: StoppingRule | None = None,
+        allow: Allow | None = None,
         confidence: float | None = 0.95,
         budget: int | None = None,
         seed: int | None = None,
     ) -> None:
         _check_belief(belief)
-        if stop is not None and not callable(stop):
-            raise ValueError(f"stop must be a callable (belief, summary, confidence), not {quoted(stop)}")
+        check_rules(stop, allow)
         self._initial = belief
-        self._policy = most_informative if policy is None else checked_policy(policy)
-        self._stop = stop or when_sure
+        self._policy = Greedy() if policy is None else checked_policy(policy)
+        self._stop, self._allow = stop or usual_rule, allow
+        #: The user's rules, which a saved file cannot hold and must not lose.
+        self._rules = [
+            name for name, rule in (("stop", stop), ("allow", allow)) if rule not in (None, usual_rule)
+        ]
         self._confidence = None if confidence is None else within("confidence", confidence, 0, 1, "(]")
         self._budget = None if budget is None else whole("budget", budget)
         self._seed = seed_from(seed)
@@ -130,6 +151,11 @@ class Loop(Generic[AnyBelief]):
         return self._stop
 
     @property
+    def allow(self) -> Allow | None:
+        """The rule for what may be asked, if there is one."""
+        return self._allow
+
+    @property
     def confidence(self) -> float | None:
         """The probability at which to stop."""
         return self._confidence
@@ -150,13 +176,35 @@ class Loop(Generic[AnyBelief]):
         return tuple((name_of(self._initial, query), answer) for query, answer in self._now.answers)
 
     @property
+    def answers(self) -> tuple[Told, ...]:
+        """`history` with the queries by their indices, as `Belief.replay` takes it."""
+        return self._now.answers
+
+    @property
     def result(self) -> Result:
         """The leader, its probability, the number of answers and the reason for stopping."""
         with self._lock:
             now = self._now
             if "result" not in now.known:
-                now.known["result"] = self._described(conclusion(self, now.belief))
+                now.known["result"] = self._described(self._conclusion())
             return now.known["result"]
+
+    def summary(self, prob: float = USUAL_PROB) -> pd.DataFrame:
+        """The job's estimates, each with its posterior ``mean``, ``sd`` and interval from ``low`` to ``high``.
+
+        The rows are a model's sites, a bisection's rates or levels, a selection's models or a learner's accuracy.
+        Otherwise each is a hypothesis, counted as 1 if it is true and else as 0, and any unknown noise follows.
+
+        Parameters
+        ----------
+        prob
+            The mass of each interval, whose tails are equal.
+        """
+        import pandas as pd
+
+        rows = self._estimates(within("prob", prob, 0, 1, "()"))
+        index = pd.Index([row.name for row in rows], name=self._estimated, tupleize_cols=False)
+        return pd.DataFrame([row[1:] for row in rows], index, Estimate._fields[1:])
 
     def ask(self) -> Any:
         """The next query, the same until something is told; None once the search has stopped."""
@@ -172,24 +220,14 @@ class Loop(Generic[AnyBelief]):
             At most 1,000.
         pending
             Queries that are out and not yet told. They count against the budget, and the batch allows for what
-            their answers will tell. With none, the batch begins with the query of `ask`.
+            their answers will tell. With none, the batch begins with the query of `ask`. A policy of your own is
+            never shown imagined answers, but finds what is out in `Belief.pending`.
         """
         size = whole("size", size, least=1, most=MAX_BATCH)
         if isinstance(pending, str) or not isinstance(pending, Iterable):
             raise ValueError(f"pending must be a list of queries, not {quoted(pending)}")
         out = [self._initial.index(query) for query in pending]
-        with self._lock:
-            belief, result = self.belief, self.result
-            if not belief.repeatable:
-                out = [query for query in dict.fromkeys(out) if query not in belief.closed]
-            if self._budget is not None:
-                size = min(size, self._budget - result.n_queries - len(out))
-            if result.reason != "running" or size < 1:
-                return []
-            batch = [] if out else [self._next()]
-            if len(batch) < size:
-                batch += further(self._policy, belief, out + batch, size - len(batch), step_rng(self))
-            return [name_of(self._initial, query) for query in batch]
+        return self._batch(size, out, lambda: batcher_for(self._policy, self.belief, self._rng()))
 
     def tell(self, query: Any, answer: Any) -> None:
         """Record the answer to any query, suggested or not.
@@ -214,7 +252,7 @@ class Loop(Generic[AnyBelief]):
         """
         with self._lock:
             if self._changes and self._changes[-1]["at"] >= len(self._now.log):
-                rebase(self, self._start, self._changes[:-1])
+                self._rebase(self._start, self._changes[:-1])
             elif self._now.log:
                 self._rewrite(self._now.log[:-1])
             else:
@@ -242,21 +280,27 @@ class Loop(Generic[AnyBelief]):
         with self._lock:
             belief, log = self._initial, self._now.log
             history = [belief.written(*told) for told in log] if isinstance(belief, Parametric) else log
-            content = self.kind, settings_of(self), history
+            content = self.kind, self.settings(), history
             digest = storage.write(target, *content, self._digests.get(target), overwrite=overwrite)
             self._digests = self._digests | {target: digest}
 
     def settings(self) -> dict[str, Any]:
-        """What `save` writes beside the history and the limits, as JSON values.
+        """All that `save` writes beside the history, as JSON values."""
+        settings = {"confidence": self._confidence, "budget": self._budget, "seed": self._seed}
+        extras = {"changes": list(self._changes), "rules": self._rules}
+        return settings | self._job_settings() | {name: value for name, value in extras.items() if value}
 
-        A plain loop holds only what lets `bayes_gbs.load` check that it is given the same parts again.
-        """
+    def _job_settings(self) -> dict[str, Any]:
+        """What starts the job again. A plain loop has only what lets `load` check that it gets the same parts."""
         return {
             "belief": storage.fingerprint(self._initial),
             "reached": storage.standing(self.belief),
-            "policy": next((name for name, policy in GENERAL.items() if policy is self._policy), None),
-            "own_stop": self._stop is not when_sure,
+            "policy": general_name(self._policy),
         }
+
+    def _policy_setting(self) -> dict[str, str | None]:
+        """For a job whose default is the greedy policy: the name of any other, or None for a function."""
+        return {} if self._policy == Greedy() else {"policy": general_name(self._policy)}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.result}>"
@@ -275,27 +319,100 @@ class Loop(Generic[AnyBelief]):
         """A job's chance to refuse a new answer, or to warn of it. A saved history is never put to it."""
 
     def _rewrite(self, log: tuple[Told, ...]) -> None:
-        answers = log if self._initial.repeatable else tuple(dict(log).items())
-        # From a copy, or the initial belief would hold its cached scores for the life of the loop.
-        belief = copy.copy(self._initial).replay(answers)
-        self._now = _Position(belief, log, answers, sum(answer is not None for _, answer in answers))
+        self._now = _replayed(self._initial, log)
+
+    def _change(self, start: Callable[[Sequence[Change]], AnyBelief], change: Change) -> None:
+        """`_rebase` with one more change, which `undo` takes back."""
+        with self._lock:
+            self._rebase(start, (*self._changes, change | {"at": len(self._now.log)}))
+
+    def _rebase(self, start: Callable[[Sequence[Change]], AnyBelief], changes: Sequence[Change]) -> None:
+        """Replay the answers from ``start(changes)``, a belief about the same queries."""
+        for change in changes:
+            whole("the place of a change in the history", change["at"])
+        initial = start(changes)
+        self._now = _replayed(initial, self._now.log)
+        self._initial, self._start, self._changes = initial, start, tuple(changes)
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        """The random numbers of the present step."""
+        return np.random.default_rng([self._seed, len(self._now.log), *stream])
+
+    def _conclusion(self) -> Result:
+        """The result, without estimates or notes."""
+        result = conclusion(self, self._concluding())
+        is_blocked = (
+            result.reason == "running" and self._allow is not None and has_nothing_to_ask(self._shown())
+        )
+        return replace(result, reason="blocked") if is_blocked else result
+
+    def _concluding(self) -> Belief:
+        """The belief on which the result rests."""
+        return self.belief
 
     def _is_running(self) -> bool:
         """A model's estimates wait until the result is asked for, since they can cost more than a step."""
-        now = self._now
         return (
-            conclusion(self, now.belief) if isinstance(now.belief, Parametric) else self.result
+            self._conclusion() if isinstance(self.belief, Parametric) else self.result
         ).reason == "running"
 
     def _described(self, result: Result) -> Result:
         """The result, with any estimates and notes."""
         return described(result, self.belief, self._stop) if isinstance(self.belief, Parametric) else result
 
+    def _estimates(self, prob: float) -> list[Estimate]:
+        return self._concluding().estimates(prob)
+
+    def _permission(self, pending: Sequence[Any] = ()) -> Permission | None:
+        """What the rule allows while the queries with some indices are out."""
+        if self._allow is None:
+            return None
+        names = tuple(name_of(self._initial, query) for query in pending)
+        return Permission(self._allow, SearchState(self.history, names, self.belief))
+
+    def _shown(self) -> Belief:
+        """The belief from which the policy chooses the next query."""
+        now = self._now
+        if "shown" not in now.known:
+            now.known["shown"] = now.belief.restricted(self._permission())
+        return now.known["shown"]
+
     def _next(self) -> Any:
         now = self._now
         if "query" not in now.known:
-            now.known["query"] = choose(self._policy, now.belief, step_rng(self))
+            now.known["query"] = choose(self._policy, self._shown(), self._rng())
         return now.known["query"]
+
+    def _batch(self, size: int, out: list[Any], make_batcher: Callable[[], Batcher]) -> list[Any]:
+        """Up to ``size`` queries by name, while those with the indices ``out`` wait for their answers."""
+        with self._lock:
+            if not self.belief.repeatable:
+                out = [query for query in dict.fromkeys(out) if query not in self.belief.closed]
+            if self._budget is not None:
+                size = min(size, self._budget - self._now.n_queries - len(out))
+            if size < 1 or not self._is_running():
+                return []
+            batch = [] if out else [self._next()]
+            batcher = make_batcher() if len(batch) < size else None
+            while batcher is not None and len(batch) < size:
+                if (query := batcher.next(out + batch, self._permission(out + batch))) is None:
+                    break
+                batch.append(query)
+            return [name_of(self._initial, query) for query in batch]
+
+
+def _replayed(initial: Belief, log: tuple[Told, ...]) -> _Position:
+    answers = log if initial.repeatable else tuple(dict(log).items())
+    # From a copy, or the initial belief would hold its cached scores for the life of the loop.
+    belief = copy.copy(initial).replay(answers)
+    return _Position(belief, log, answers, sum(answer is not None for _, answer in answers))
+
+
+def check_rules(stop: Any, allow: Any) -> None:
+    if stop is not None and not callable(stop):
+        raise ValueError(f"stop must be a callable (belief, summary, confidence), not {quoted(stop)}")
+    if allow is not None and not callable(allow):
+        raise ValueError(f"allow must be a callable (query, state), not {quoted(allow)}")
 
 
 def checked_loop(name: str, loop: Any) -> Loop[Any]:
@@ -305,50 +422,13 @@ def checked_loop(name: str, loop: Any) -> Loop[Any]:
 
 
 def conclusion(loop: Loop[Any], belief: Belief) -> Result:
-    """The result of ``belief`` under the loop's rule, limits and number of answers."""
+    """The result of ``belief`` under the loop's stopping rule, limits and number of answers."""
     n_queries = loop._now.n_queries
     summary = belief.summary(np.random.default_rng([loop.seed, n_queries, 1]))
     spent = loop.budget is not None and n_queries >= loop.budget
     reason = reason_for(loop.stop, belief, summary, loop.confidence) or ("budget" if spent else "running")
     best, probability = ((), 0.0) if reason == "no_fit" else summary[:2]
     return Result(best, probability, n_queries, reason, summary.none_of_these)
-
-
-def step_rng(loop: Loop[Any], *stream: int) -> np.random.Generator:
-    """The random numbers of the present step."""
-    return np.random.default_rng([loop.seed, len(loop._now.log), *stream])
-
-
-def answers_of(loop: Loop[Any]) -> tuple[Told, ...]:
-    """`Loop.history`, with queries by their indices."""
-    return loop._now.answers
-
-
-def settings_of(loop: Loop[Any]) -> dict[str, Any]:
-    """All that a saved file holds beside the history."""
-    return {"confidence": loop._confidence, "budget": loop._budget, "seed": loop._seed} | loop.settings()
-
-
-def lock_of(loop: Loop[Any]) -> AbstractContextManager[object]:
-    """What a job holds to check a loop and change it in one step."""
-    return loop._lock
-
-
-def changes_of(loop: Loop[Any]) -> tuple[Change, ...]:
-    return loop._changes
-
-
-def add_change(loop: Loop[Any], start: Callable[[Sequence[Change]], Belief], change: Change) -> None:
-    """`rebase` with one more change, which `Loop.undo` takes back."""
-    with loop._lock:
-        rebase(loop, start, (*loop._changes, change | {"at": len(loop._now.log)}))
-
-
-def rebase(loop: Loop[Any], start: Callable[[Sequence[Change]], Belief], changes: Sequence[Change]) -> None:
-    """Replay a loop's answers from ``start(changes)``, a belief about the same queries."""
-    with loop._lock:
-        loop._initial, loop._start, loop._changes = start(changes), start, tuple(changes)
-        loop._rewrite(loop._now.log)
 
 
 def retell(loop: Loop[Any], history: Sequence[tuple[Any, Any]], saved: storage.Saved | None = None) -> None:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bayes_gbs._core.belief import Belief, Summary, Told
 from bayes_gbs._core.criterion import Criterion
-from bayes_gbs._core.result import Reason, Result
-from bayes_gbs._core.sample import Sample
-from bayes_gbs._core.stopping import StoppingRule, when_settled, when_sure
+from bayes_gbs._core.result import Result
+from bayes_gbs._core.sample import Estimate, Sample
+from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._core.stopping import StoppingRule, usual_rule, when_settled
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import quoted
 
@@ -70,9 +72,16 @@ class Parametric(Belief):
     def draws(self, answers: Sequence[Told], count: int, rng: np.random.Generator) -> DataTree:
         """Equally weighted draws as ArviZ data, with the ``answers`` that led here."""
 
+    def estimates(self, prob: float) -> list[Estimate]:
+        return self.sample.estimates(prob)
+
+    @cached_property
+    def _sites(self) -> tuple[Mapping[str, np.ndarray], np.ndarray]:
+        return self.sample.values, self.sample.weights
+
     @abstractmethod
-    def best_query(self, criterion: Criterion, rng: np.random.Generator) -> Any:
-        """The open query that is worth most to a criterion, for its cost."""
+    def shortlist_for(self, criterion: Criterion, rng: np.random.Generator) -> Shortlist:
+        """The open queries that are worth most to a criterion."""
 
     @abstractmethod
     def losses(self, criterion: Criterion) -> np.ndarray:
@@ -94,26 +103,33 @@ class Parametric(Belief):
 
 @dataclass(frozen=True)
 class ModelRule:
-    """The usual stopping rule, which also stops once each site in ``precision`` has a small enough SD.
+    """A stopping ``rule``, which also stops once each site in ``precision`` has a small enough SD.
 
     Without ``check_fit`` it goes on, and may stop, although the answers contradict the model.
     """
 
     precision: dict[str, float]
     check_fit: bool = True
+    rule: StoppingRule = usual_rule
 
     @classmethod
-    def of(cls, precision: Any, belief: Belief, check_fit: bool = True) -> ModelRule | None:
-        """From the arguments as a user writes them; None where they ask only for the usual rule."""
+    def around(
+        cls, rule: StoppingRule, precision: Any, belief: Belief, check_fit: bool = True
+    ) -> StoppingRule:
+        """``rule`` with the arguments as a user writes them; itself where they add nothing."""
         if not isinstance(check_fit, bool | np.bool_):
             raise ValueError(f"check_fit must be True or False, not {quoted(check_fit)}")
-        if precision is None and (check_fit or not isinstance(belief, Parametric)):
-            return None
-        return cls({} if precision is None else widths("precision", precision, belief), bool(check_fit))
+        if precision is None and (not isinstance(belief, Parametric) or (check_fit and rule is usual_rule)):
+            return rule
+        return cls({} if precision is None else widths("precision", precision, belief), bool(check_fit), rule)
 
-    def __call__(self, belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
-        usual = (when_sure if self.check_fit else when_settled)(belief, summary, confidence)
-        if usual in ("no_fit", "misfit") or not self._is_met(belief):
+    def __call__(self, belief: Any, summary: Summary, confidence: float | None) -> str | None:
+        usual = (when_settled if self.rule is usual_rule else self.rule)(belief, summary, confidence)
+        if usual not in (None, "confident", "exhausted", "no_fit"):
+            return usual  # A user's own reason, such as one of safety, comes before all else.
+        if self.check_fit and summary.best and belief.misfit:
+            return "misfit"
+        if usual == "no_fit" or not self._is_met(belief):
             return usual
         if (loss := self.lost_mode(belief)) is None:
             return "confident"
@@ -147,7 +163,7 @@ def widths(argument: str, given: Any, belief: Belief) -> dict[str, float]:
 
 def is_never_sure(stop: StoppingRule, belief: Belief) -> bool:
     """Whether a rule has no conclusion to stop on, as the usual one has none for a continuous target on particles."""
-    by_confidence = stop is when_sure or (isinstance(stop, ModelRule) and not stop.precision)
+    by_confidence = (stop.rule if isinstance(stop, ModelRule) and not stop.precision else stop) is usual_rule
     return (
         by_confidence
         and isinstance(belief, Parametric)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any
 
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
 from bayes_gbs._support.text import counted, html_table, percent, printable
 
-Reason = Literal["no_fit", "misfit", "confident", "undecided", "exhausted", "plateau", "budget", "running"]
-
-_EXPLANATIONS = {
+#: The reasons that the package gives. A user's rule may give any other.
+REASONS = {
     "no_fit": "no hypothesis fits the answers",
     "misfit": "the answers contradict the model",
     "confident": "sure enough to stop",
@@ -19,6 +18,7 @@ _EXPLANATIONS = {
     "exhausted": "no query is left that could tell more",
     "plateau": "more labels have stopped helping",
     "budget": "the budget is spent",
+    "blocked": "the rule allows no query that could tell more",
     "running": "not finished",
 }
 _MOST_NAMES = 12
@@ -37,9 +37,10 @@ class Result:
     n_queries
         The number of answers that were not None.
     reason
-        The first that holds of ``"no_fit"``, ``"confident"``, ``"exhausted"``, ``"budget"`` and
-        ``"running"``. A NumPyro model that the answers contradict ends in ``"misfit"``, however sure it is.
-        Adaptive repetition can also end ``"undecided"``, and an active learner on a ``"plateau"``.
+        The first that holds of ``"no_fit"``, ``"confident"``, ``"exhausted"``, ``"budget"``, ``"blocked"`` and
+        ``"running"``, or what a stopping rule of your own gave. A NumPyro model that the answers contradict ends in
+        ``"misfit"``, however sure it is. Adaptive repetition can also end ``"undecided"``, and an active learner on a
+        ``"plateau"``.
     none_of_these
         The posterior probability that the truth is none of the hypotheses.
     targets, estimates, notes
@@ -52,7 +53,7 @@ class Result:
     best: tuple[Any, ...]
     probability: float | None
     n_queries: int
-    reason: Reason
+    reason: str
     none_of_these: float = 0.0
     targets: tuple[str, ...] = field(default=(), compare=False, repr=False)
     estimates: tuple[Estimate, ...] = field(default=(), compare=False, repr=False)
@@ -101,4 +102,4 @@ def is_outside(result: Result) -> bool:
 
 def status_of(result: Result) -> str:
     """The reason, and what it means."""
-    return f"{result.reason}: {_EXPLANATIONS[result.reason]}"
+    return printable(f"{result.reason}: {REASONS.get(result.reason, 'stopped by its own rule')}")

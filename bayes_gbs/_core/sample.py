@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,7 +22,7 @@ USUAL_PROB = 0.9
 class Estimate(NamedTuple):
     """The posterior mean and SD of one number, and its equal-tailed interval."""
 
-    name: str
+    name: Any
     mean: float
     sd: float
     low: float
@@ -210,6 +210,38 @@ class Sample:
         lower, upper = column.lower[first[at]], column.upper[first[at]]
         low, high = upper - (upper - lower) * (ends[at] - tails) / mass[at]
         return Estimate(column.name, *map(float, (*moments(column.values, self.weights), low, high)))
+
+
+def estimate_from(name: Any, values: np.ndarray, weights: np.ndarray, prob: float) -> Estimate:
+    """That of one number, from its weighted values."""
+    return Sample({"": values}, weights, frozenset()).estimates(prob)[0]._replace(name=name)
+
+
+def indicator_estimates(names: Sequence[Any], probabilities: np.ndarray, prob: float) -> list[Estimate]:
+    """Those of numbers that are 1 with some probabilities, and else 0. Each interval also holds its mean."""
+    tail, p = (1 - prob) / 2, probabilities.clip(0, 1)
+    columns = p, np.sqrt(p * (1 - p)), np.where(1 - p < tail, p, 0), np.where(p < tail, p, 1)
+    return list(map(Estimate, names, *(column.tolist() for column in columns)))
+
+
+def as_array(names: Sequence[Any]) -> np.ndarray:
+    """An array with one element for each name, which is numeric if they all are."""
+    if isinstance(names, range) or all(isinstance(name, int | float | np.number) for name in names):
+        return np.asarray(names)
+    return np.fromiter(names, object, len(names))
+
+
+def for_each_draw(what: str, function: Callable[..., Any], sites: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The number that a user's ``function(sites)`` gives each draw. ``what`` names it in an error."""
+    # Read-only, since a function that changed them would change the posterior.
+    frozen = {name: np.broadcast_to(values, values.shape) for name, values in sites.items()}
+    try:
+        return np.broadcast_to(np.asarray(function(frozen), float), (len(next(iter(sites.values()))),))
+    except (ValueError, TypeError, KeyError) as error:
+        raise ValueError(
+            f"{what} failed ({quoted(error, 200)}); it gets an array of draws for each of {', '.join(sites)}, "
+            "and must return a number for each draw, as np.where does"
+        ) from error
 
 
 def moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

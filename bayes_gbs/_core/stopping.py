@@ -1,22 +1,21 @@
-"""When a search stops, and with what result."""
+"""When a search stops, and for what reason."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import get_args
+from typing import TYPE_CHECKING
 
-from bayes_gbs._core.belief import Belief, Summary
-from bayes_gbs._core.result import Reason
 from bayes_gbs._math.information import TIE
-from bayes_gbs._support.text import listing, quoted
+from bayes_gbs._support.text import quoted
+
+if TYPE_CHECKING:
+    from bayes_gbs._core.belief import Belief, Summary
 
 #: ``stop(belief, summary, confidence)`` gives the reason to stop, or None to go on.
-StoppingRule = Callable[[Belief, Summary, float | None], Reason | None]
+StoppingRule = Callable[["Belief", "Summary", float | None], str | None]
 
 #: That of a run which records none: the default of a search.
 USUAL_CONFIDENCE = 0.95
-
-_STOPS = [reason for reason in get_args(Reason) if reason != "running"]
 
 
 def is_sure(probability: float | None, confidence: float | None) -> bool:
@@ -26,13 +25,13 @@ def is_sure(probability: float | None, confidence: float | None) -> bool:
     return 1 - probability <= (1 - confidence) * (1 + TIE)
 
 
-def when_sure(belief: Belief, summary: Summary, confidence: float | None) -> Reason | None:
-    """The usual rule: `when_settled`, unless the answers contradict the model."""
-    return "misfit" if summary.best and belief.misfit else when_settled(belief, summary, confidence)
+def usual_rule(belief: Belief, summary: Summary, confidence: float | None) -> str | None:
+    """The reason that the job itself gives."""
+    return belief.reason_to_stop(summary, confidence)
 
 
-def when_settled(belief: Belief, summary: Summary, confidence: float | None) -> Reason | None:
-    """Stop once the leader or "none of these" is sure, or nothing more can be learned."""
+def when_settled(belief: Belief, summary: Summary, confidence: float | None) -> str | None:
+    """A reason once the leader or "none of these" is sure, or nothing more can be learned."""
     outside = summary.none_of_these
     if (outside == 1 and not summary.best) or (outside > 0.5 and is_sure(outside, confidence)):
         return "no_fit"
@@ -43,15 +42,13 @@ def when_settled(belief: Belief, summary: Summary, confidence: float | None) -> 
     return None
 
 
-def reason_for(
-    stop: StoppingRule, belief: Belief, summary: Summary, confidence: float | None
-) -> Reason | None:
+def reason_for(stop: StoppingRule, belief: Belief, summary: Summary, confidence: float | None) -> str | None:
     """What a rule says, checked. Whatever it says, a belief with nothing left to ask stops."""
     reason = stop(belief, summary, confidence)
     if reason is None:
-        return None if stop is when_sure else when_settled(belief, summary, None)
-    if not isinstance(reason, str) or reason not in _STOPS:
+        return when_settled(belief, summary, None)
+    if not isinstance(reason, str) or reason.strip() in ("", "running"):
         raise ValueError(
-            f"the stopping rule returned {quoted(reason)}; return None or one of {listing(_STOPS)}"
+            f"the stopping rule returned {quoted(reason)}; return None to go on, or a reason such as 'confident'"
         )
     return reason

@@ -26,7 +26,18 @@ VERSION = 1
 MAX_FILE_BYTES = 2**30
 
 #: Settings that change no answer's meaning.
-_INCIDENTAL = ("confidence", "budget", "seed", "policy", "reached", "precision", "check_fit", "min_gain")
+_INCIDENTAL = (
+    "confidence",
+    "budget",
+    "seed",
+    "policy",
+    "reached",
+    "precision",
+    "check_fit",
+    "min_gain",
+    "rules",
+    "own_stop",
+)
 #: A fingerprint tries this many queries.
 _PROBES = 16
 
@@ -138,6 +149,26 @@ def _would_lose(old: bytes, new: bytes) -> bool:
         return any(work) and not (kept and subject == new_subject)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return True  # What is left of a damaged one may be its only copy.
+
+
+def loop_arguments(settings: dict[str, Any], **given: Any) -> dict[str, Any]:
+    """The limits and rules with which a saved search starts again, or a ValueError that names the missing functions.
+
+    ``given`` has any ``policy``, ``stop`` and ``allow`` that were passed to `load`.
+    """
+    policy, rules = settings.get("policy", "information"), settings.get("rules", [])
+    needed = {
+        "policy": policy is None,
+        "stop": "stop" in rules or settings.get("own_stop"),
+        "allow": "allow" in rules,
+    }
+    if missing := [f"{name}=" for name, is_needed in needed.items() if is_needed and given.get(name) is None]:
+        loss = ", or a loss as goal= with its decisions=" if "model" in settings and needed["policy"] else ""
+        raise ValueError(
+            f"JSON cannot hold a function; pass {' and '.join(missing)} to load as when it began{loss}"
+        )
+    arguments = {name: settings[name] for name in ("confidence", "budget", "seed")} | {"policy": policy}
+    return arguments | {name: value for name, value in given.items() if value is not None}
 
 
 def fingerprint(belief: Belief) -> dict[str, Any]:

@@ -15,12 +15,14 @@ from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._core.sample import Sample, resampled
+from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._experiments import doubts
 from bayes_gbs._experiments.answers import check_design, parsed, stacked
 from bayes_gbs._experiments.choice.breeding import in_space
-from bayes_gbs._experiments.choice.choosing import best_query
+from bayes_gbs._experiments.choice.choosing import best_designs
 from bayes_gbs._experiments.choice.fringes import Fringes
 from bayes_gbs._experiments.choice.objective import Objective
+from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import REPORTED, Scorer
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
@@ -129,8 +131,8 @@ class ModelBelief(Parametric):
         worth, error = self._estimated(designs, Criterion.of(goal, decisions), effort)
         return pd.DataFrame({"worth": worth, "se": error})
 
-    def best_query(self, criterion: Criterion, rng: np.random.Generator) -> Any:
-        return best_query(self, criterion, rng)
+    def shortlist_for(self, criterion: Criterion, rng: np.random.Generator) -> Shortlist:
+        return best_designs(self, criterion, rng)
 
     def losses(self, criterion: Criterion) -> np.ndarray:
         with jax.enable_x64(True):
@@ -138,6 +140,11 @@ class ModelBelief(Parametric):
         if not np.isfinite(losses[self.weights > 0]).all():
             raise ValueError("the loss is NaN or infinite at some draws of the posterior; make it finite")
         return np.where(self.weights[:, None] > 0, losses, 0)
+
+    @property
+    def region(self) -> Region | None:
+        """The open part of a space of designs; None if they are listed, or all open."""
+        return None
 
     def fringes(self, rng: np.random.Generator) -> Fringes | None:
         """What finds the designs that are too fine to follow, if the values move."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -13,21 +13,21 @@ from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Told
 from bayes_gbs._core.sample import effective_size, resampled
 from bayes_gbs._experiments.answers import stacked
-from bayes_gbs._experiments.cloud import Cloud, Moving
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, keys, rows_of, simulate
-from bayes_gbs._experiments.spelling import plain
 from bayes_gbs._math.information import log_sum, normalised
 from bayes_gbs._support.progress import progress
 
+if TYPE_CHECKING:
+    from bayes_gbs._experiments.cloud import Cloud
 
-@criticism.leave_one_out.register(Cloud)
-def _leave_one_out(initial: Cloud, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+
+def leave_one_out(initial: Cloud, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
     """By dividing each answer out of the weights, or afresh where it mattered too much for that."""
     final, scores = initial.replay(answers), {}
     log_weights, possible = normalised(final.log_weights), final.weights > 0
     # Moved particles do not reach the tails that an answer of much weight has cut off. Fixed rows are exact.
-    least = effective_size(final.weights) / 2 if isinstance(final, Moving) else 0
+    least = effective_size(final.weights) / 2 if final.setup.rows is None else 0
     for place, told in enumerate(progress(answers, "leaving out answers")):
         if told in scores:
             continue
@@ -41,8 +41,7 @@ def _leave_one_out(initial: Cloud, answers: Sequence[Told]) -> tuple[np.ndarray,
     return np.array([scores[told] for told in answers]), np.full(len(answers), np.nan)
 
 
-@criticism.replicate.register(Cloud)
-def _replicate(
+def replicate(
     initial: Cloud, answers: Sequence[Told], draws: int, rng: np.random.Generator
 ) -> criticism.Replicas:
     """An answer conflicts with a posterior draw if it is under a fifth as likely as another answer drawn there."""
@@ -85,12 +84,3 @@ def _conflicts(
     )
     real, least = jax.vmap(lambda v: program.log_chance(design, own[0], v))(values), yardstick - math.log(5)
     return rows_of(answers, 0), real < least, fresh < least
-
-
-@criticism.probability_of.register(Moving)
-def _probability_of(belief: Moving, best: tuple[Any, ...]) -> float:
-    if belief.is_continuous:
-        return math.nan
-    return float(
-        sum(p for name, p in belief.sample.marginal(belief.targets, 1).items() if plain(name) in best)
-    )

@@ -10,16 +10,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayes_gbs._core import choice
 from bayes_gbs._core.belief import Oracle, Summary, Told, Unlisted
 from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.criticism import Replicas
 from bayes_gbs._core.parametric import LostMode
 from bayes_gbs._core.sample import Sample, effective_size, moments, resampled
-from bayes_gbs._experiments import smc, truths
+from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._experiments import checking, smc, truths
 from bayes_gbs._experiments.answers import name_of_answer, stacked
 from bayes_gbs._experiments.belief import ModelBelief
 from bayes_gbs._experiments.choice.fringes import Fringes
 from bayes_gbs._experiments.choice.objective import Objective
+from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import CAREFUL, Scorer
 from bayes_gbs._experiments.doubts import FEWEST_DRAWS
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
@@ -34,7 +36,7 @@ from bayes_gbs._experiments.runs import (
     simulate,
 )
 from bayes_gbs._experiments.second_runs import SecondRuns
-from bayes_gbs._experiments.spelling import Vector, spelled
+from bayes_gbs._experiments.spelling import Vector, plain, spelled
 from bayes_gbs._math.information import log, log_sum, normalised, pick_best, surprise
 
 #: In a space, this many answers of None end the search.
@@ -131,13 +133,39 @@ class Cloud(ModelBelief):
         settled = all((own[alive] == own[alive.argmax()]).all() for own in self.values.values())
         return settled or self._is_closed
 
-    @property
-    def open(self) -> np.ndarray:
-        return super().open if len(self.queries) else np.zeros(0, bool)
+    def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
+        return self.shortlist_for(Criterion(), np.random.default_rng(rng))
+
+    def random_query(self, rng: np.random.Generator) -> Any:
+        if (designs := self.program.designs).space is None:
+            return super().random_query(rng)
+        design = (
+            designs.pool[rng.integers(len(designs.pool))] if self.region is None else self.region.draw(rng)
+        )
+        return Unlisted(spelled(design, Vector))
+
+    def is_open(self, query: Any) -> bool:
+        offered = self.problem.offered
+        return (offered is None or (query in offered and query not in self.closed)) and super().is_open(query)
+
+    @cached_property
+    def region(self) -> Region | None:
+        if len(self.queries) or (self._permission is None and self.problem.offered is None):
+            return None
+        known = [*self.pending, *(query for query, _ in self.told[::-1])]
+        return Region(self.program.designs, self.is_open, known, self.problem.offered)
 
     @property
     def _is_closed(self) -> bool:
-        return not self.open.any() if len(self.queries) else len(self.closed) >= _MOST_DECLINED
+        if len(self.queries):
+            return not self.open.any()
+        return len(self.closed) >= _MOST_DECLINED or (self.region is not None and self.region.is_empty)
+
+    def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+        return checking.leave_one_out(self, answers)
+
+    def replicate(self, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> Replicas:
+        return checking.replicate(self, answers, draws, rng)
 
     def with_prior(self, prior: Any) -> Cloud:
         if self.told:
@@ -251,6 +279,13 @@ class Moving(Cloud):
             float(log(np.float64(1 - probability)) - math.log(probability)),
         )
 
+    def probability_of(self, best: tuple[Any, ...]) -> float:
+        if self.is_continuous:
+            return math.nan
+        return float(
+            sum(p for name, p in self.sample.marginal(self.targets, 1).items() if plain(name) in best)
+        )
+
     @cached_property
     def _standings(self) -> tuple[tuple[Any, ...], np.ndarray]:
         names, owner = hypotheses_of([self.sample.values[name] for name in self.targets])
@@ -260,15 +295,3 @@ class Moving(Cloud):
 def _succession(count: float) -> float:
     """Laplace's rule: the chance of one more like ``count`` that all agree."""
     return (count + 1) / (count + 2)
-
-
-@choice.most_informative.register(Cloud)
-def _most_informative(belief: Cloud, rng: np.random.Generator) -> Any:
-    return belief.best_query(Criterion(), rng)
-
-
-@choice.at_random.register(Cloud)
-def _at_random(belief: Cloud, rng: np.random.Generator) -> Any:
-    if (designs := belief.program.designs).space is None:
-        return choice.at_random.dispatch(object)(belief, rng)
-    return Unlisted(spelled(designs.pool[rng.integers(len(designs.pool))], Vector))

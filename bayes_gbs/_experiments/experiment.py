@@ -6,9 +6,9 @@ import dataclasses
 from abc import ABC, abstractmethod
 from typing import Any
 
+from bayes_gbs._experiments.narrowing import ModelNarrowing
 from bayes_gbs._experiments.setup import Setup, has_laws
-from bayes_gbs._finite.problem import Problem
-from bayes_gbs._finite.space import names_sites
+from bayes_gbs._finite.problem import Problem, names_sites
 from bayes_gbs._support.checks import distribution
 from bayes_gbs._support.text import listing, quoted
 
@@ -46,3 +46,6 @@ class Experiment(Problem, ABC):
     def reweighted(self, setup: Setup) -> Any:
         """Under a setup that differs only in its ``weights``."""
         return self.of(setup)
+
+    def _narrowing(self) -> ModelNarrowing:
+        return ModelNarrowing(self)

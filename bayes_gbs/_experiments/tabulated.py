@@ -24,13 +24,13 @@ from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, first_row, log_chances, rows_of
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.spelling import ArrayTuple, plain, spelled
+from bayes_gbs._finite.layout import Layout, ties
 from bayes_gbs._finite.likelihood import MAX_OUTCOME_ENTRIES, Likelihood, TooLarge, fixed_terms, plausible
 from bayes_gbs._finite.noise import Noise
-from bayes_gbs._finite.problem import Problem, problem_of, space_of
-from bayes_gbs._finite.space import Layout, Space, ties
-from bayes_gbs._finite.state import State, initial_state, joint_of
+from bayes_gbs._finite.problem import Problem
+from bayes_gbs._finite.state import State
 from bayes_gbs._math.cells import distinct
-from bayes_gbs._math.information import by_segment, log, surprise
+from bayes_gbs._math.information import by_segment, log, mutual_information
 from bayes_gbs._support.packing import checksum, names_digest
 from bayes_gbs._support.text import listing, quoted
 
@@ -59,15 +59,20 @@ class Tabulated(Experiment):
             )
             layout = Layout(ties(mixtures), hypothesis=owner, share=share)
         queries = tuple(spelled(design, ArrayTuple) for design in program.designs.given)
-        space = Space.of(hypotheses, queries, likelihood, layout, prior=prior)
-        problem = problem_of(space, notes=list(doubts.of_problem(program, setup.sources)), kind=cls)
-        problem.setup = setup
-        return problem
+        notes = tuple(doubts.of_problem(program, setup.sources))
+        return cls.from_likelihood(
+            hypotheses,
+            queries,
+            likelihood,
+            layout,
+            prior=prior,
+            notes=notes,
+            setup=setup,
+            belief_type=TableBelief,
+        )
 
     def reweighted(self, setup: Setup) -> Tabulated:
-        problem = Problem.replace(self, prior=setup.weights)
-        problem.setup = setup
-        return problem
+        return Problem.replace(self, prior=setup.weights).changed(setup=setup)
 
     def as_released(self, fingerprint: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
         """Its ``fingerprint``, less the parts that the release which ``saved`` a search worked out differently."""
@@ -193,7 +198,7 @@ class TableBelief(ModelBelief, State):
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return joint_of(self).mass[0]
+        return self.mass[0]
 
     def update(self, query: Any, answer: Any) -> Self:
         later = replace(super().update(query, answer), told=(*self.told, (query, answer)))
@@ -218,12 +223,12 @@ class TableBelief(ModelBelief, State):
         (names, owner), exact = self.setup.hypotheses, []
         for query in queries:
             joint = by_segment(self._likelihood.at(query)[1].T * self.weights, owner, len(names))
-            exact.append(sum(surprise(joint.sum(axis=axis)).sum() for axis in (0, 1)) - surprise(joint).sum())
+            exact.append(mutual_information(joint))
         return np.array([exact] * 2)
 
     @property
     def _likelihood(self) -> Any:
-        return space_of(self.problem).likelihood
+        return self.problem.likelihood
 
     def true_chances(self, truths: Values) -> np.ndarray:
         """Cells by truths by answers, for truths that need not be rows."""
@@ -231,11 +236,6 @@ class TableBelief(ModelBelief, State):
         return likelihood.chances_under(
             truths, [self.program.split(query) for query in likelihood.first], likelihood.answers(0)
         )
-
-
-@initial_state.register(Tabulated)
-def _initial_state(problem: Tabulated) -> TableBelief:
-    return TableBelief(problem, space_of(problem).log_prior, frozenset())
 
 
 def _scale(program: Program, design: Any, _: Any, values: Values) -> Any:

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._experiments import doubts, smc
 from bayes_gbs._experiments.cloud import Cloud, Moving
 from bayes_gbs._experiments.experiment import Experiment
 from bayes_gbs._experiments.misfit import FitCheck
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.spelling import Vector, spelled
-from bayes_gbs._finite.problem import space_of
-from bayes_gbs._finite.state import initial_belief
 from bayes_gbs._math.information import log
 from bayes_gbs._support.text import counted, html_table, listing, quoted
 
@@ -25,15 +24,16 @@ MAX_COORDINATES = 2 * 10**7
 
 
 class Untabulated(Experiment):
-    """``start`` is its belief before any answer."""
+    """``start`` is its belief before any answer. ``offered`` has any designs to which a space was narrowed."""
 
     start: Cloud
+    offered: dict[Unlisted, None] | None = None
     noise = none_of_these = 0.0  # type: ignore[assignment]
 
     @classmethod
     def of(cls, setup: Setup) -> Untabulated:
         problem, program = cls.__new__(cls), setup.program
-        problem.setup, problem.notes = setup, tuple(doubts.of_problem(program, setup.sources))
+        vars(problem).update(setup=setup, notes=tuple(doubts.of_problem(program, setup.sources)))
         if not program.batcher.compiles:
             warnings.warn(doubts.UNCOMPILED, RuntimeWarning, stacklevel=3)
         if setup.rows is not None:
@@ -68,9 +68,8 @@ class Untabulated(Experiment):
     def prior(self) -> np.ndarray:
         return self.start.posterior
 
-    @property
-    def signs(self) -> np.ndarray:
-        return space_of(self).plus("signs")
+    def initial_belief(self) -> Cloud:
+        return self.start
 
     def _parts(self) -> tuple[str, str]:
         setup = self.setup
@@ -91,8 +90,3 @@ class Untabulated(Experiment):
         ]
         rows += [("answer", listing(list(program.answers))), ("queries", designs)]
         return html_table("Problem", [*rows, *(("note", note) for note in self.notes)])
-
-
-@initial_belief.register(Untabulated)
-def _initial_belief(problem: Untabulated) -> Cloud:
-    return problem.start

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from bayes_gbs._experiments import checking  # noqa: F401  It registers the checks of a cloud.
 from bayes_gbs._experiments.cuts import divided_at_cuts
 from bayes_gbs._experiments.designs import Designs
 from bayes_gbs._experiments.handlers import Model

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from bayes_gbs._core.belief import NEGLIGIBLE, Unlisted
+from bayes_gbs._core.choice import Batcher, Greedy
 from bayes_gbs._core.parametric import Parametric
-from bayes_gbs._finite.state import State, joint_of
+from bayes_gbs._core.rules import Permission
+from bayes_gbs._core.shortlist import per_cost
+from bayes_gbs._finite.state import State
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import pick_best
 
@@ -17,56 +21,60 @@ _FUTURES = 16
 _REPEAT_IF = 2
 
 
-def most_informative_after(
-    state: State, pending: Sequence[int], size: int, rng: np.random.Generator, *, repeats: bool
-) -> list[int]:
-    """Add, one at a time, the query that tells most on average over imagined answers to those before.
+class AveragedFutures(Batcher):
+    """Adds the query that tells most on average over several imagined answers to those before it.
 
     Without ``repeats`` no two are equal columns.
     """
-    joint = joint_of(state)
-    space, likelihood, weights = joint.space, joint.space.likelihood, joint.scores.weights.capped
-    drawn = rng.choice(weights.size, _FUTURES, p=weights.ravel() / weights.sum())
-    truths = list(zip(*np.unravel_index(drawn, weights.shape), strict=True))
-    now, cost = state.information, 1 if state.cost is None else state.cost
-    useful = state.open & (now / cost > 0) & (now > NEGLIGIBLE)
-    fresh, patterns, futures = useful.copy(), set(), [state] * _FUTURES
 
-    def send(query: int) -> None:
+    belief: State
+
+    def __init__(self, state: State, rng: np.random.Generator, *, repeats: bool) -> None:
+        super().__init__(Greedy(), state, rng)
+        weights = state.scores.weights.capped
+        drawn = rng.choice(weights.size, _FUTURES, p=weights.ravel() / weights.sum())
+        self._truths = list(zip(*np.unravel_index(drawn, weights.shape), strict=True))
+        self._futures, self._n_sent, self._repeats = [state] * _FUTURES, 0, repeats
+        self._now = state.information
+        self._useful = state.open & (per_cost(self._now, state.cost) > 0) & (self._now > NEGLIGIBLE)
+        self._fresh, self._patterns = self._useful.copy(), set[bytes]()
+
+    def next(self, pending: Sequence[Any], permission: Permission | None) -> int | None:
+        for query in pending[self._n_sent :]:
+            self._send(query)
+        self._n_sent = len(pending)
+        later = np.mean([future.information for future in self._futures], axis=0)
+        # Where every future is settled, today's information ranks.
+        worth = per_cost(later + 1e-6 * self._now, self.belief.cost)
+        allowed = self._useful if permission is None else self._useful & permission.listed
+        choice = self._best_fresh(worth, allowed)
+        if self._repeats and (again := allowed & ~self._fresh & (later > NEGLIGIBLE)).any():
+            repeat = pick_best(np.where(again, worth, -1), self.rng)
+            return repeat if choice is None or worth[repeat] > _REPEAT_IF * worth[choice] else choice
+        return choice
+
+    def _send(self, query: Any) -> None:
+        """Let each future's truth answer a query."""
+        likelihood, noise = self.belief.problem.likelihood, self.belief.problem.noise_rates
         if not isinstance(query, Unlisted):
-            fresh[likelihood.cell == likelihood.cell[query]] = False
-        patterns.add(_pattern(state, query))
-        for i, (node, row) in enumerate(truths):
-            chances = joint_of(futures[i]).chances(query, row, space.noise, node)
-            futures[i] = futures[i].update(query, likelihood.answer_at(query, chances, rng.random()))
+            self._fresh[likelihood.cell == likelihood.cell[query]] = False
+        self._patterns.add(_pattern(self.belief, query))
+        for place, (future, (node, row)) in enumerate(zip(self._futures, self._truths, strict=True)):
+            answer = likelihood.answer_at(query, future.chances(query, row, noise, node), self.rng.random())
+            self._futures[place] = future.update(query, answer)
 
-    def best_fresh(worth: np.ndarray) -> int | None:
-        while fresh.any():
-            query = pick_best(np.where(fresh, worth, -1), rng)
-            if _pattern(state, query) not in patterns:
+    def _best_fresh(self, worth: np.ndarray, allowed: np.ndarray) -> int | None:
+        while (fresh := self._fresh & allowed).any():
+            query = pick_best(np.where(fresh, worth, -1), self.rng)
+            if _pattern(self.belief, query) not in self._patterns:
                 return query
-            fresh[query] = False
+            self._fresh[query] = False
         return None
-
-    chosen: list[int] = []
-    while len(chosen) < size:
-        for query in chosen[-1:] or pending:
-            send(query)
-        later = np.mean([future.information for future in futures], axis=0)
-        worth = (later + 1e-6 * now) / cost  # Where every future is settled, today's information ranks.
-        choice = best_fresh(worth)
-        if repeats and (again := useful & ~fresh & (later > NEGLIGIBLE)).any():
-            repeat = pick_best(np.where(again, worth, -1), rng)
-            choice = repeat if choice is None or worth[repeat] > _REPEAT_IF * worth[choice] else choice
-        if choice is None:
-            break
-        chosen.append(choice)
-    return chosen
 
 
 def _pattern(state: State, query: int) -> bytes:
     """Which rows answer alike: the same for equal columns, for opposite ones and for renamed states."""
-    terms = joint_of(state).space.likelihood.table(query)[0]
+    terms = state.problem.likelihood.table(query)[0]
     if isinstance(state, Parametric):  # No two rows of a model answer alike, so only equal chances count.
         return terms[0].round(12).tobytes()
     return distinct(np.hstack(list(terms.round(12) + 0.0)))[1].tobytes()

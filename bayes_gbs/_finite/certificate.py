@@ -10,9 +10,8 @@ import numpy as np
 
 from bayes_gbs import bounds
 from bayes_gbs._finite.noise import Noise, hardest
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._finite.signs import Thresholds
-from bayes_gbs._finite.space import Space
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.coherence import coherence
 from bayes_gbs._math.information import binary_entropy, surprise
@@ -110,14 +109,14 @@ def certify(problem: Problem, *, true_noise: Any = None, delta: float = 0.05) ->
     >>> certify(families.thresholds(64, noise=0.25), true_noise=0.1).modified_sgbs_queries
     72
     """
-    delta, space = within("delta", delta, 0, 1, "()"), space_of(problem)
+    delta, problem = within("delta", delta, 0, 1, "()"), finite(problem)
     if true_noise is not None and not hasattr(true_noise, "items"):
         within("true_noise", true_noise, 0, 0.5, "[)")
-    true = space.noise if true_noise is None else Noise.of(true_noise, space.queries, "true_noise")
-    alpha, beta = hardest(true, space.noise)
+    true = problem.noise_rates if true_noise is None else Noise.of(true_noise, problem.queries, "true_noise")
+    alpha, beta = hardest(true, problem.noise_rates)
     least, most = (0.0, 0.0) if true.flips is None else (float(true.flips.min()), float(true.flips.max()))
     void: dict[str, str] = {}
-    prior, cells, c, law, k = _geometry(space, void)
+    prior, cells, c, law, k = _geometry(problem, void)
     n, entropy = len(prior), float(surprise(prior).sum()) / math.log(2)
     found: dict[str, Any] = {}
 
@@ -169,7 +168,7 @@ def certify(problem: Problem, *, true_noise: Any = None, delta: float = 0.05) ->
         k=k,
         neighborly=k == 1,
         gbs_depth=min(found.get("theorem1_depth", n), n - 1),
-        noise=None if space.noise.flips is None else float(space.noise.flips.max()),
+        noise=None if problem.noise_rates.flips is None else float(problem.noise_rates.flips.max()),
         true_noise=None if vague else most,
         delta=delta,
         entropy_floor=entropy,
@@ -189,18 +188,18 @@ def _too_sure(alpha: float | None, beta: float | None, most: float) -> str | Non
 
 
 def _geometry(
-    space: Space, void: dict[str, str]
+    problem: Problem, void: dict[str, str]
 ) -> tuple[np.ndarray, tuple[tuple[Any, ...], ...], float | None, np.ndarray | None, int | None]:
     """The prior of the distinct hypotheses, the cells, c* and its distribution, and k."""
-    if isinstance(space.likelihood, Thresholds):
-        ends = np.zeros(len(space.queries))
+    if isinstance(problem.likelihood, Thresholds):
+        ends = np.zeros(len(problem.queries))
         ends[[0, -1]] = 0.5
-        return space.prior, tuple(zip(space.queries)), 0.0, ends, 1
-    plus = space.plus("certify")
+        return problem.prior, tuple(zip(problem.queries)), 0.0, ends, 1
+    plus = problem.likelihood.checked_plus("certify")
     (rows, row_class), (columns, cell) = distinct(plus), distinct(plus.T)
     plus = plus[rows][:, columns]
     members: list[list[Any]] = [[] for _ in columns]
-    for query, own in zip(space.queries, cell.tolist(), strict=True):
+    for query, own in zip(problem.queries, cell.tolist(), strict=True):
         members[own].append(query)
     c = law = k = None
     try:
@@ -211,4 +210,4 @@ def _geometry(
         k = smallest_k(plus)
     except ValueError as error:
         void["k"] = str(error)
-    return np.bincount(row_class, space.prior), tuple(map(tuple, members)), c, law, k
+    return np.bincount(row_class, problem.prior), tuple(map(tuple, members)), c, law, k

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._finite.signs import Thresholds
-from bayes_gbs._finite.space import Space
 from bayes_gbs._math import neighbors
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._support.checks import whole
@@ -28,33 +27,35 @@ def neighbor_graph(problem: Problem, k: int = 1) -> nx.Graph:
     >>> list(neighbor_graph(Problem([[-1, 1, 1], [-1, -1, 1]])).edges)
     [(0, 1), (1, 2)]
     """
-    return _graph(space_of(problem), whole("k", k, least=1))
+    return _graph(finite(problem), whole("k", k, least=1))
 
 
-def cell_edges(space: Space) -> Any:
+def cell_edges(problem: Problem) -> Any:
     """The edges of `neighbor_graph` as two rows of cell numbers; none if the problem has no signs.
 
     For thresholds it is None, which stands for the path along the cells.
     """
-    if isinstance(space.likelihood, Thresholds):
+    if isinstance(problem.likelihood, Thresholds):
         return None
-    return space.derived("edges", lambda own: own.likelihood.cell[own.derived("neighbors", _query_edges)])
+    return problem._derived(
+        "edges", lambda _: problem.likelihood.cell[problem._derived("neighbors", _query_edges)]
+    )
 
 
-def _graph(space: Space, k: int) -> nx.Graph:
+def _graph(problem: Problem, k: int) -> nx.Graph:
     import networkx as nx
 
-    if isinstance(space.likelihood, Thresholds) and k == 1:
-        return nx.path_graph(len(space.queries))
-    plus = space.plus("neighbor_graph")
+    if isinstance(problem.likelihood, Thresholds) and k == 1:
+        return nx.path_graph(len(problem.queries))
+    plus = problem.likelihood.checked_plus("neighbor_graph")
     first = distinct(plus.T)[0]
-    names = [space.queries[query] for query in first.tolist()]
+    names = [problem.queries[query] for query in first.tolist()]
     graph = nx.Graph()
     graph.add_nodes_from(names)
     graph.add_edges_from((names[i], names[j]) for i, j in neighbors.edges(plus[:, first], k).tolist())
     return graph
 
 
-def _query_edges(space: Space) -> np.ndarray:
-    edges = () if space.likelihood.plus() is None else _graph(space, 1).edges
-    return np.array([space.query_index(name) for edge in edges for name in edge], int).reshape(-1, 2).T
+def _query_edges(problem: Problem) -> np.ndarray:
+    edges = () if problem.likelihood.plus() is None else _graph(problem, 1).edges
+    return np.array([problem.query_index(name) for edge in edges for name in edge], int).reshape(-1, 2).T

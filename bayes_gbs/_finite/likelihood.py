@@ -33,8 +33,11 @@ class Likelihood(ABC):
 
     n_rows: int
     copies = NO_COPIES
-    #: Whether an answer's chance in a row depends on earlier answers, so that only a `Joint` can draw it.
-    has_memory = False
+    #: Whether each row answers +1 or -1, and noise flips that.
+    is_signs = False
+    #: Whether an answer's chance depends on earlier answers, so that only a `State` can draw it: for an outsider, and
+    #: in the rows of the hypotheses.
+    has_memory = has_forms = False
     #: The cell of each query, and the first query of each cell. Queries of one cell are interchangeable.
     cell: np.ndarray
     first: np.ndarray
@@ -161,6 +164,15 @@ class Likelihood(ABC):
     def plus(self) -> np.ndarray | None:
         """Hypotheses by queries, True for +1, if every hypothesis answers every query yes or no."""
         return None
+
+    def checked_plus(self, purpose: str) -> np.ndarray:
+        """`plus`, or an error that says what needed it."""
+        if (plus := self.plus()) is None:
+            raise ValueError(
+                f"{purpose} needs every hypothesis to answer every query with a plain yes or no; "
+                "leave out the columns with other states, numbers or unknown cells"
+            )
+        return plus
 
     def log_likelihood(self, query: int, answer: Any, noise: Noise) -> np.ndarray:
         """Noise nodes by rows, copies included."""

@@ -16,6 +16,7 @@ import numpy as np
 from bayes_gbs._math.information import expected_gain, log
 from bayes_gbs._math.quadrature import discretise, gauss_rule
 from bayes_gbs._support.checks import distribution, within
+from bayes_gbs._support.laws import family_of, from_family
 from bayes_gbs._support.names import Finder
 from bayes_gbs._support.packing import pack, unpack
 from bayes_gbs._support.text import listing, quoted
@@ -45,12 +46,9 @@ class NoiseRate:
         """The number or the NumPyro distribution that this stands for."""
         if self.known or self.given is not None:
             return self.mean if self.known else self.given
-        import numpyro.distributions as dist
-
-        family = getattr(dist, self.family[0], None) if self.family else None
-        if self.family is None or not (isinstance(family, type) and issubclass(family, dist.Distribution)):
+        if self.family is None:
             raise ValueError("a saved file cannot hold this prior on the noise; load it with problem=")
-        return family(**self.family[1])
+        return from_family(*self.family)
 
     def __str__(self) -> str:
         return f"{self.mean:g}" if self.known else f"unknown (prior mean {self.mean:.3g})"
@@ -213,23 +211,4 @@ def _rate(name: str, given: Any, count: int) -> NoiseRate:
     nodes, mass = discretise(given)
     if not mass.sum() > 1e-3:
         raise ValueError(f"{name} is a {label} with next to no mass in [0, 0.5), where a rate must lie")
-    return NoiseRate(*gauss_rule(nodes, mass / mass.sum(), count), _family(given), given)
-
-
-def _family(prior: Any) -> tuple[str, dict[str, float]] | None:
-    import inspect
-
-    import numpyro.distributions as dist
-
-    family = type(prior)
-    if getattr(dist, family.__name__, None) is not family:
-        return None
-    names = [
-        name
-        for name in inspect.signature(family.__init__).parameters
-        if name not in ("self", "validate_args")
-    ]
-    try:
-        return family.__name__, {name: float(getattr(prior, name)) for name in names}
-    except (AttributeError, TypeError):
-        return None
+    return NoiseRate(*gauss_rule(nodes, mass / mass.sum(), count), family_of(given), given)

@@ -1,28 +1,28 @@
-"""The built-in policies, each written once over `Scores`, for NumPy and JAX alike."""
+"""The policies of a finite class, each written once over `Scores`, for NumPy and JAX alike."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from abc import abstractmethod
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from bayes_gbs._core.belief import Belief
-from bayes_gbs._core.choice import GENERAL, Choose, checked_policy, further
-from bayes_gbs._finite.batch import most_informative_after
+from bayes_gbs._core.choice import GENERAL, Batcher, Choose, Policy, checked_policy, general_name
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.shortlist import per_cost
+from bayes_gbs._finite.batch import AveragedFutures
 from bayes_gbs._finite.graph import cell_edges
-from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.scores import Scores
-from bayes_gbs._finite.state import State, joint_of
+from bayes_gbs._finite.state import State
 from bayes_gbs._math.information import Array
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import listing
 
 
-class Policy(ABC):
-    """A built-in rule. Like a user's, it can be called as ``policy(state, rng)``."""
+class CellPolicy(Policy):
+    """A rule that draws a cell. Like a user's, it can be called as ``policy(state, rng)``."""
 
     _name: ClassVar[str]
     _uses_edges: ClassVar[bool] = False
@@ -33,29 +33,32 @@ class Policy(ABC):
 
     def law(self, state: State) -> np.ndarray:
         """The probability that each query is the next."""
-        joint = joint_of(state)
-        weights, law = self._weights_at(joint), np.zeros(len(state.queries))
-        for cell in np.flatnonzero(weights).tolist():
-            law[joint.query_of(cell)] = weights[cell] / weights.sum()
+        weights, law = self._weights_at(state), np.zeros(len(state.queries))
+        cells = np.flatnonzero(weights)
+        law[state.first_open(cells)] = weights[cells] / weights.sum()
         return law
 
     def __call__(self, state: Belief, rng: np.random.Generator) -> int:
         if not isinstance(state, State):
             return _general(self._name)(state, rng)
-        joint = joint_of(state)
-        if not joint.scores.live and joint.last_resort is not None:
-            return joint.last_resort
-        weights = self._weights_at(joint)
+        if not state.scores.live and state._last_resort is not None:
+            return state._last_resort
+        weights = self._weights_at(state)
         cells = np.flatnonzero(weights)
         cells = np.repeat(cells, weights[cells].astype(int))
-        return joint.query_of(cells[rng.integers(len(cells))])
+        return int(state.first_open(cells[rng.integers(len(cells))]))
 
-    def _weights_at(self, joint: Joint) -> np.ndarray:
-        return self._selection_weights(joint.scores, cell_edges(joint.space) if self._uses_edges else None)
+    def _batcher(self, belief: Belief, rng: np.random.Generator) -> Batcher:
+        if not isinstance(belief, State) or isinstance(self, Random):
+            return super()._batcher(belief, rng)
+        return AveragedFutures(belief, rng, repeats=belief.repeatable)
+
+    def _weights_at(self, state: State) -> np.ndarray:
+        return self._selection_weights(state.scores, cell_edges(state.problem) if self._uses_edges else None)
 
 
 @dataclass(frozen=True)
-class SGBS(Policy):
+class SGBS(CellPolicy):
     """Ask where the weighted hypotheses disagree most: the largest minority, which is the smallest ``|W|``."""
 
     _name = "sgbs"
@@ -65,7 +68,7 @@ class SGBS(Policy):
 
 
 @dataclass(frozen=True)
-class ModifiedSGBS(Policy):
+class ModifiedSGBS(CellPolicy):
     """SGBS with neighbor randomization, for which Theorem 4 holds.
 
     Let b be the smallest ``|W|``. If b > ``tau`` and W changes sign along some edges of the neighbor graph, draw
@@ -117,7 +120,7 @@ class ModifiedSGBS(Policy):
 
 
 @dataclass(frozen=True)
-class Information(Policy):
+class Information(CellPolicy):
     """Ask what is expected to tell most about the hypothesis, or its group, for its cost."""
 
     _name = "information"
@@ -125,12 +128,12 @@ class Information(Policy):
     def _selection_weights(self, scores: Scores, edges: Array) -> Array:
         if scores.scoring.plain:
             return SGBS()._selection_weights(scores, edges)
-        worth = scores.information if scores.cost is None else scores.information / scores.cost
+        worth = per_cost(scores.information, scores.cost)
         return scores.tied(worth, scores.largest(worth))
 
 
 @dataclass(frozen=True)
-class Random(Policy):
+class Random(CellPolicy):
     """Ask any cell that may be asked: the baseline that ignores the answers."""
 
     _name = "random"
@@ -145,25 +148,16 @@ _NAMED: dict[str, Any] = {rule._name: rule for rule in (ModifiedSGBS, SGBS, Info
 NAMES = tuple(_NAMED)
 
 
-@further.register(SGBS)
-@further.register(ModifiedSGBS)
-@further.register(Information)
-def _further(
-    policy: Policy, belief: Belief, pending: Sequence[int], size: int, rng: np.random.Generator
-) -> list[int]:
-    if not isinstance(belief, State):
-        return further.dispatch(object)(policy, belief, pending, size, rng)
-    return most_informative_after(belief, pending, size, rng, repeats=belief.repeatable)
-
-
 def resolve(policy: Any, belief: Belief) -> Choose:
     """The callable that a ``policy`` argument stands for."""
     if not isinstance(belief, State):
         policy = Information._name if policy is None else policy
         return _general(policy) if isinstance(policy, str) and policy in _NAMED else checked_policy(policy)
     if policy is None:
-        space = joint_of(belief).space
-        return ModifiedSGBS() if space.is_signs and space.noise.symmetric else Information()
+        problem = belief.problem
+        return (
+            ModifiedSGBS() if problem.likelihood.is_signs and problem.noise_rates.symmetric else Information()
+        )
     return checked_policy(policy, {name: rule() for name, rule in _NAMED.items()})
 
 
@@ -177,16 +171,13 @@ def _general(name: str) -> Choose:
 
 def to_json(policy: Any) -> dict[str, Any] | None:
     """A built-in policy's name and settings; None for a user's own."""
-    return {"name": policy._name, **asdict(policy)} if type(policy) in _NAMED.values() else None
+    if type(policy) in _NAMED.values():
+        return {"name": policy._name, **asdict(policy)}
+    name = "variance" if policy == Criterion("variance") else general_name(policy)
+    return None if name is None else {"name": name}
 
 
-def from_json(saved: dict[str, Any] | None, given: Any) -> Any:
-    """The policy of a saved search: ``given`` if there is one."""
-    if given is not None:
-        return given
-    if saved is None:
-        raise ValueError(
-            "its policy or its loss was a function, which JSON cannot hold; "
-            "pass it again as policy=, or as goal= with its decisions="
-        )
-    return _NAMED[saved["name"]](**{name: value for name, value in saved.items() if name != "name"})
+def from_json(saved: dict[str, Any]) -> str | Choose:
+    """The ``policy`` argument that `to_json` stands for."""
+    name, settings = saved["name"], {key: value for key, value in saved.items() if key != "name"}
+    return Criterion("variance") if name == "variance" else _NAMED[name](**settings) if settings else name

@@ -11,58 +11,109 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, space_of
-from bayes_gbs._finite.signs import Thresholds
-from bayes_gbs._finite.space import Space
-from bayes_gbs._support.packing import checksum, digest, names_digest, pack, to_plain
+from bayes_gbs._finite.noise import Noise
+from bayes_gbs._finite.problem import Problem, finite, sign_problem
+from bayes_gbs._finite.signs import Thresholds, as_plus
+from bayes_gbs._support.packing import (
+    checksum,
+    differences,
+    digest,
+    from_plain,
+    names_digest,
+    pack,
+    to_plain,
+    unpack,
+)
 
 
 def recipe(problem: Problem) -> dict[str, Any]:
     """The problem as a JSON value."""
 
-    def write(space: Space) -> dict[str, Any]:
-        return {"fingerprint": fingerprint(space), "noise": space.noise.to_json()} | _contents(
-            space, problem.points
+    def write(problem: Problem) -> dict[str, Any]:
+        return {"fingerprint": fingerprint(problem), "noise": problem.noise_rates.to_json()} | _contents(
+            problem
         )
 
-    return space_of(problem).derived("recipe", write)
+    return finite(problem)._derived("recipe", write)
 
 
-def fingerprint(space: Space) -> dict[str, Any]:
-    layout, noise = space.layout, space.noise
+def reopen(saved: dict[str, Any], given: Any) -> Problem:
+    """The problem of a `recipe`: ``given``, or else rebuilt. Either way it must be the same."""
+    problem: Any = _rebuild(saved) if given is None else finite(given)
+    now = fingerprint(problem)
+    now = problem.as_released(now, saved["fingerprint"]) if hasattr(problem, "as_released") else now
+    if changed := differences(now, saved["fingerprint"]):
+        what = f"the table {problem.source['path']}" if problem.source else "the problem"
+        raise ValueError(
+            f"{what} has changed since the search was saved (it differs in: {', '.join(changed)}); "
+            "restore it and the options it was read with, or start a new search"
+        )
+    return problem
+
+
+def noise_and_prior(saved: dict[str, Any]) -> dict[str, Any]:
+    """Those arguments of a recipe's problem."""
+    return {"noise": Noise.from_json(saved["noise"]), "prior": saved["prior"] and unpack(saved["prior"])}
+
+
+def fingerprint(problem: Problem) -> dict[str, Any]:
+    """What notices that a problem has changed, part by part."""
+    layout, noise = problem.layout, problem.noise_rates
     moments = np.exp(noise.log_weight) @ np.hstack([noise.basis**k for k in (1, 2)])
     return {
-        "hypotheses": names_digest(space.hypotheses),
-        "queries": names_digest(space.queries),
-        "cells": space.likelihood.fingerprint(),
+        "hypotheses": names_digest(problem.hypotheses),
+        "queries": names_digest(problem.queries),
+        "cells": problem.likelihood.fingerprint(),
         "groups": layout.groups
         and layout.target is not None
         and digest([layout.groups, layout.target.tolist()]),
         # A forest's rows may differ with the version of the library that grows them.
-        "prior": checksum(space.prior if space.joint_type else space.row_mass(space.prior)),
+        "prior": checksum(
+            layout.row_mass(problem.prior) if problem.belief_type._is_product else problem.prior
+        ),
         "noise": checksum(moments if noise.per_query is None else noise.per_query),
         "none_of_these": layout.none_of_these,
     }
 
 
-def _contents(space: Space, points: np.ndarray | None) -> dict[str, Any]:
-    prior = None if space.prior.min() == space.prior.max() else pack(space.prior)
-    if space.source is not None:
+def _contents(problem: Problem) -> dict[str, Any]:
+    prior, points = (
+        None if problem.prior.min() == problem.prior.max() else pack(problem.prior),
+        problem.points,
+    )
+    if problem.source is not None:
         return {
             "type": "file",
-            "source": space.source,
-            "prior": prior if space.source.get("own_prior") else None,
+            "source": problem.source,
+            "prior": prior if problem.source.get("own_prior") else None,
         }
-    if isinstance(space.likelihood, Thresholds):
-        return {"type": "thresholds", "n": len(space.hypotheses), "prior": prior}
+    if isinstance(problem.likelihood, Thresholds):
+        return {"type": "thresholds", "n": len(problem.hypotheses), "prior": prior}
     try:
-        names = {"hypotheses": _plain_names(space.hypotheses), "queries": _plain_names(space.queries)}
+        names = {"hypotheses": _plain_names(problem.hypotheses), "queries": _plain_names(problem.queries)}
     except TypeError:
         return {"type": "supplied"}
-    if not space.is_signs:
+    if not problem.likelihood.is_signs:
         return {"type": "supplied"}
     packed = pack(points) if points is not None and points.dtype.str in ("<f4", "<f8", "<i4", "<i8") else None
-    return {"type": "signs", "plus": pack(space.plus("saving")), "points": packed, "prior": prior} | names
+    plus = pack(problem.likelihood.checked_plus("saving"))
+    return {"type": "signs", "plus": plus, "points": packed, "prior": prior} | names
+
+
+def _rebuild(saved: dict[str, Any]) -> Problem:
+    if saved["type"] == "supplied":
+        raise ValueError("JSON cannot hold its problem; build the problem again and pass it as problem=")
+    if saved["type"] == "thresholds":
+        from bayes_gbs.families import thresholds
+
+        return thresholds(saved["n"], **noise_and_prior(saved))
+    plus = as_plus(unpack(saved["plus"]))
+    hypotheses, queries = (
+        range(size) if saved[axis] is None else from_plain(saved[axis])
+        for axis, size in zip(("hypotheses", "queries"), plus.shape, strict=True)
+    )
+    points = None if saved["points"] is None else unpack(saved["points"])
+    return sign_problem(hypotheses, queries, plus, points=points, **noise_and_prior(saved))
 
 
 def _plain_names(names: Sequence[Any]) -> Any:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bayes_gbs._finite.masses import Masses, Split, Votes
-from bayes_gbs._finite.space import Space
 from bayes_gbs._math.information import TIE, Array, namespace
 from bayes_gbs._math.weights import Targets, Weights, weigh
+
+if TYPE_CHECKING:
+    from bayes_gbs._finite.problem import Problem
 
 #: An outsider that resembles the leader could be whittled at by every question there is. So a question that is asked
 #: only once must also tell this many nats for each unit of the doubt that is the outsiders'.
@@ -41,10 +43,13 @@ class Scoring(NamedTuple):
     first_outsider: int | None
 
     @classmethod
-    def of(cls, space: Space) -> Scoring:
-        plain = space.is_signs and space.noise.flip is not None
-        repeatable = space.likelihood.repeatable
-        first_outsider = space.n_inside if len(space.likelihood.copies.rates) and not repeatable else None
+    def of(cls, problem: Problem) -> Scoring:
+        likelihood = problem.likelihood
+        plain, repeatable = (
+            likelihood.is_signs and problem.noise_rates.flip is not None,
+            likelihood.repeatable,
+        )
+        first_outsider = problem.layout.n_inside if len(likelihood.copies.rates) and not repeatable else None
         return cls(plain, 16.0 if plain else 1000.0, 1e-9 if repeatable else 1e-4, repeatable, first_outsider)
 
 

@@ -76,6 +76,8 @@ def flip_terms(answer: int) -> np.ndarray:
 class Signs(Likelihood):
     """Answers of +1 and -1, however the signs are stored."""
 
+    is_signs = True
+
     @abstractmethod
     def column(self, query: int) -> np.ndarray:
         """Which rows answer +1."""

@@ -1,22 +1,27 @@
-"""The belief about a finite class."""
+"""The belief about a finite class: the joint posterior of the noise and the row."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, singledispatch
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import NEGLIGIBLE, Belief, Oracle, Summary, Told, name_of
-from bayes_gbs._finite import conflicts
-from bayes_gbs._finite.joint import Joint
-from bayes_gbs._finite.problem import Problem, space_of
-from bayes_gbs._finite.space import Space
-from bayes_gbs._math.information import TIE, drawn
+from bayes_gbs._core.criticism import Replicas
+from bayes_gbs._core.sample import Estimate, as_array, estimate_from
+from bayes_gbs._finite import conflicts, truths
+from bayes_gbs._finite.masses import Masses
+from bayes_gbs._finite.noise import Noise
+from bayes_gbs._finite.scores import Scores, Scoring
+from bayes_gbs._math.information import TIE, drawn, log_sum, normalised
+from bayes_gbs._math.weights import expected_ratio, weigh
 from bayes_gbs._support.text import quoted
+
+if TYPE_CHECKING:
+    from bayes_gbs._finite.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +30,15 @@ class State(Belief):
 
     #: What is searched.
     problem: Problem
+    #: What the answers so far add up to; None before any. Here that is `log_weights`, and a subclass may keep more.
     _tally: Any
-    _closed: frozenset[int]
+    closed: frozenset[int] = frozenset()
+
+    #: Whether the weights are the prior times each answer's own likelihood.
+    _is_product = True
 
     def __post_init__(self) -> None:
-        likelihood = space_of(self.problem).likelihood
-        vars(self).update(repeatable=likelihood.repeatable, cost=likelihood.cost, closed=self._closed)
+        vars(self).update(repeatable=self.problem.likelihood.repeatable, cost=self.problem.likelihood.cost)
 
     @property
     def queries(self) -> Sequence[Any]:
@@ -43,161 +51,241 @@ class State(Belief):
         return self.problem.hypotheses
 
     @property
+    def log_weights(self) -> np.ndarray:
+        """The unnormalised log posterior, as the nodes of the noise by the rows of the likelihood."""
+        return self.problem.log_prior if self._tally is None else self._tally
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        """The probabilities that `log_weights` stand for; all zero if nothing is possible."""
+        return np.exp(normalised(self.log_weights))
+
+    @property
     def log_posterior(self) -> np.ndarray:
         """The log probability of each hypothesis."""
-        return self._joint.space.log_posterior(self._joint.log_weights)
+        return self.problem.layout.log_posterior(self.log_weights)
 
     @property
     def posterior(self) -> np.ndarray:
         """The probability of each hypothesis. What it lacks of 1 is the mass of "none of these"."""
         return np.exp(self.log_posterior)
 
+    # Taking answers.
+
+    def update(self, query: int, answer: Any) -> Self:
+        later = replace(self, _tally=self._tally_after(query, answer))
+        return later.closing(self.problem.likelihood.closes(query, answer))
+
+    def _tally_after(self, query: int, answer: Any) -> Any:
+        return self.log_weights + self.problem.likelihood.log_likelihood(
+            query, answer, self.problem.noise_rates
+        )
+
+    def index(self, query: Any) -> int:
+        return self.problem.query_index(query)
+
+    def parse(self, query: int, answer: Any) -> Any:
+        try:
+            return self.problem.likelihood.parse(query, answer)
+        except ValueError as error:
+            raise ValueError(f"query {quoted(name_of(self, query))}: {error}") from None
+
+    # Looking ahead.
+
+    def predictive(self, query: int) -> dict[Any, float]:
+        """The probability of each answer. Those to a measurement are intervals."""
+        chances = np.maximum(self._answer_masses(query, self.mass), 0)
+        return dict(zip(self.problem.likelihood.answers(query), chances.tolist(), strict=True))
+
+    def log_predictive(self, query: int, answer: Any) -> float:
+        log_likelihood = self.problem.likelihood.log_likelihood(query, answer, self.problem.noise_rates)
+        return float(log_sum(normalised(self.log_weights) + log_likelihood))
+
+    def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
+        """The chance of each answer after those so far, where ``row`` and that node of ``noise`` are the truth."""
+        return self.problem.likelihood.chances(query, row, noise, node)
+
+    def expected_ratio(self, query: int, target: int, chances: np.ndarray) -> float:
+        """The factor by which the odds against a target are expected to change, if the answers have these chances."""
+        is_truth = self.problem.layout.target_of_row == target
+        return float(
+            expected_ratio(self.log_weights, is_truth, partial(self._tempered_masses, query), chances)
+        )
+
+    def _answer_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
+        """The mass of each of the query's answers under some ``weights``, noise nodes by rows."""
+        likelihood, basis = self.problem.likelihood, self.problem.noise_rates.at(query)
+        return likelihood.copies.answer_masses(basis, weights, *likelihood.with_relatives(query))
+
+    def _tempered_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
+        """`_answer_masses` under the power of the likelihood by which the posterior is updated."""
+        likelihood = self.problem.likelihood
+        if likelihood.temper == 1:
+            return self._answer_masses(query, weights)
+        terms = likelihood.table(query)[0] ** likelihood.temper
+        return likelihood.copies.answer_masses(self.problem.noise_rates.at(query), weights, terms, terms)
+
+    # Choosing.
+
     @property
     def vote(self) -> np.ndarray:
         """The paper's W for each query, the posterior mean of its sign."""
-        space, posterior = self._joint.space, self.posterior
-        masses: Any = space.masses
-        if space.is_signs:
-            return 2 * masses.plus_mass(posterior)[space.likelihood.cell] - posterior.sum()
-        return 2 * (posterior @ space.plus("vote")) - posterior.sum()
+        likelihood, posterior = self.problem.likelihood, self.posterior
+        masses: Any = self.problem.masses
+        if likelihood.is_signs:
+            return 2 * masses.plus_mass(posterior)[likelihood.cell] - posterior.sum()
+        return 2 * (posterior @ likelihood.checked_plus("vote")) - posterior.sum()
 
     @property
     def information(self) -> np.ndarray:
         """What each query's answer is expected to tell about the hypothesis or its group, in nats."""
-        information = np.maximum(self._joint.information, 0)[self._joint.space.likelihood.cell]
-        if not (information[self._joint.open] > NEGLIGIBLE).any() and self._joint.last_resort is not None:
-            information[self._joint.last_resort] = NEGLIGIBLE  # So that a policy which goes by this finds it.
+        information = np.maximum(self._cell_information, 0)[self.problem.likelihood.cell]
+        if not (information[self.open] > NEGLIGIBLE).any() and self._last_resort is not None:
+            information[self._last_resort] = NEGLIGIBLE  # So that a policy which goes by this finds it.
         return information
 
     @property
     def exhausted(self) -> bool:
-        return not self._joint.scores.live and self._joint.last_resort is None
+        return not self.scores.live and self._last_resort is None
 
-    def update(self, query: int, answer: Any) -> Self:
-        space = space_of(self.problem)
-        tally = _joint_type(space).after(space, self._tally, query, answer)
-        return replace(self, _tally=tally).closing(space.likelihood.closes(query, answer))
+    @cached_property
+    def scores(self) -> Scores:
+        """What the built-in policies see of each cell, with the leader's odds capped."""
+        problem = self.problem
+        scoring, cost = Scoring.of(problem), problem.likelihood.cell_cost
+        return Scores(self.log_weights, problem.layout.targets, self._masses, scoring, self.open_cells, cost)
 
-    def closing(self, queries: Collection[int]) -> Self:
-        known = self._closed.issuperset(queries)
-        return self if known else replace(self, _closed=self._closed.union(queries))
+    def first_open(self, cells: np.ndarray) -> np.ndarray:
+        """The first open query of each of some cells, which is the one that a policy asks."""
+        likelihood = self.problem.likelihood
+        if self.open_cells is None:
+            return likelihood.first[cells]
+        first, queries = likelihood.first.copy(), np.flatnonzero(self.open)
+        with_open, places = np.unique(likelihood.cell[queries], return_index=True)
+        first[with_open] = queries[places]
+        return first[cells]
 
-    def index(self, query: Any) -> int:
-        return space_of(self.problem).query_index(query)
+    @property
+    def _masses(self) -> Masses:
+        return self.problem.masses
 
-    def parse(self, query: int, answer: Any) -> Any:
-        try:
-            return space_of(self.problem).likelihood.parse(query, answer)
-        except ValueError as error:
-            raise ValueError(f"query {quoted(name_of(self, query))}: {error}") from None
+    @property
+    def _cell_information(self) -> np.ndarray:
+        """What each cell's answer tells of the target, with no cap on the leader's odds."""
+        return self._masses.information(weigh(self.log_weights, self.problem.layout.targets, cap=1e100))[0]
 
-    def predictive(self, query: int) -> dict[Any, float]:
-        """The probability of each answer. Those to a measurement are intervals."""
-        answers = self._joint.space.likelihood.answers(query)
-        chances = self._joint.answer_masses(query, self._joint.mass)
-        return dict(zip(answers, np.maximum(chances, 0).tolist(), strict=True))
+    @cached_property
+    def open_cells(self) -> np.ndarray | None:
+        """Which cells have an open query; None while every query is open."""
+        if not (self.closed or self.pending or self._permission):
+            return None
+        return np.bincount(self.problem.likelihood.cell, self.open) > 0
 
-    def log_predictive(self, query: int, answer: Any) -> float:
-        return self._joint.log_predictive(query, answer)
+    @cached_property
+    def _last_resort(self) -> int | None:
+        """An open query that separates the leader from its rivals, though too finely for the scores to see."""
+        weights = self.scores.weights
+        rows, leading = (
+            weights.capped.sum(axis=0),
+            self.problem.layout.target_of_row == weights.log_mass.argmax(),
+        )
+        unlike = self.problem.likelihood.overlooked(rows * ~leading, int((rows * leading).argmax()))
+        least = self.scores.scoring.floor * weights.rest
+        useful = [query for query, weight in unlike.items() if self.is_open(query) and weight > least]
+        return max(useful, key=unlike.__getitem__, default=None)
+
+    # Concluding.
 
     def summary(self, rng: np.random.Generator) -> Summary:
-        weights, log_mass = self._joint.scores.weights, self._joint.log_targets
+        weights, log_mass = self.scores.weights, self._log_targets
         outside = self.problem.none_of_these > 0
         top = log_mass.max() if outside else weights.log_scale + weights.lead
         if top == -np.inf:
             return Summary((), 0.0, 1.0, np.inf)
         tied = np.flatnonzero(log_mass >= top - TIE)
         # A file has an order, by which a page, a terminal and a program all name the same one.
-        leader = int(tied[0] if len(tied) == 1 or self._joint.space.source else rng.choice(tied))
+        leader = int(tied[0] if len(tied) == 1 or self.problem.source else rng.choice(tied))
         odds = float(weights.log_odds_against(log_mass[leader]))
         none_of_these = _probability(weights.log_odds_against(weights.log_mass[-1])) if outside else 0.0
-        return Summary(self._joint.space.named(leader), _probability(odds), none_of_these, odds)
+        return Summary(self.problem.named(leader), _probability(odds), none_of_these, odds)
+
+    def leaders(self, count: int) -> list[tuple[tuple[Any, ...], float]]:
+        """The names and probabilities of the likeliest targets that are still possible."""
+        if not self.scores.weights.total > 0:
+            return []
+        mass = np.exp(self._log_targets - self.scores.weights.log_total)
+        order = np.argsort(-mass, kind="stable")[:count].tolist()
+        return [(self.problem.named(target), float(mass[target])) for target in order if mass[target] > 0]
+
+    def estimates(self, prob: float) -> list[Estimate]:
+        rates = self._rates.items() if not self.problem.noise_rates.known else ()
+        by_node = self.mass.sum(axis=1)
+        return super().estimates(prob) + [estimate_from(name, nodes, by_node, prob) for name, nodes in rates]
 
     def with_prior(self, prior: Any) -> State:
-        if not np.array_equal(self._joint.log_weights, initial_state(self.problem)._joint.log_weights):
+        if self._tally is not None:
             raise ValueError("with_prior needs the belief before any answer; take a search's initial one")
         weights = np.ones(len(self.hypotheses)) if prior is None else prior
-        return initial_state(self.problem.replace(prior=weights)).closing(self._closed)
+        return self.problem.replace(prior=weights).initial_belief().closing(self.closed)
 
-    def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
-        joint = self._joint
-        row = int(drawn(joint.one_of(truth), np.float64(rng.random())))
-        node = int(drawn(joint.node_law(np.array([row]))[0], np.float64(rng.random())))
-        space, state = joint.space, self
-        if row < space.n_inside or not space.likelihood.has_memory:
-            return space.oracle(row, space.noise, node, rng)
+    @property
+    def _log_targets(self) -> np.ndarray:
+        """The unnormalised log mass of each target but "none of these"."""
+        log_mass = self.scores.weights.log_mass
+        return log_mass[:-1] if self.problem.none_of_these else log_mass
 
-        def answer(name: Any) -> Any:
-            nonlocal state
-            query = self.index(name)
-            said = space.likelihood.answer_at(
-                query, state._joint.chances(query, row, space.noise, node), rng.random()
-            )
-            state = state.update(query, said)
-            return said
-
-        return answer
-
-    def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
-        target = self._joint.space.target_of_row[self._joint.one_of(truth).argmax()]
-        log_odds, error, claimed = self._joint.scores.weights.standing(target, np.float64(rng.random()))
-        return float(log_odds), float(error), float(claimed)
+    @property
+    def _rates(self) -> dict[str, np.ndarray]:
+        """Each rate of noise that all the queries share, at each node."""
+        noise = self.problem.noise_rates
+        if not self.problem.likelihood.has_noise or noise.per_query is not None:
+            return {}
+        names = ["noise"] if len(noise.rates) == 1 else ["false_positive", "false_negative"]
+        return dict(zip(names, noise.basis[:, 1:].T, strict=False))
 
     @cached_property
-    def _joint(self) -> Joint:
-        space = space_of(self.problem)
-        return _joint_type(space).of(space, self._tally, self._closed)
+    def _sites(self) -> tuple[Mapping[str, np.ndarray], np.ndarray]:
+        layout, names = self.problem.layout, as_array(self.hypotheses)
+        by_row = {
+            "hypothesis": names if layout.hypothesis is None else names[layout.hypothesis]
+        } | layout.latents
+        sites = {name: np.tile(values, len(self.mass)) for name, values in by_row.items()}
+        sites |= {name: np.repeat(nodes, layout.n_inside) for name, nodes in self._rates.items()}
+        return sites, self.mass[:, : layout.n_inside].ravel()
 
+    # Checking, and drawing a world.
 
-@singledispatch
-def initial_state(problem: Problem) -> State:
-    """Before any answer."""
-    space = space_of(problem)
-    askable = space.likelihood.askable
-    return State(
-        problem,
-        _joint_type(space).start(space),
-        frozenset([] if askable is None else np.flatnonzero(~askable).tolist()),
-    )
+    def probability_of(self, best: tuple[Any, ...]) -> float:
+        return dict(self.leaders(len(self.hypotheses))).get(best, 0.0)
 
+    def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+        return (conflicts.divided_out if self._is_product else conflicts.replayed_without)(self, answers)
 
-@singledispatch
-def initial_belief(problem: Problem) -> Belief:
-    """`initial_state`, or for a problem that is no finite class the belief that it registers."""
-    return initial_state(problem)
+    def replicate(self, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> Replicas:
+        return conflicts.replicate(self.replay(answers), answers, draws, rng)
 
+    def _verdict(self, hypothesis: Any, query: int, answer: Any) -> tuple[str, float]:
+        """Whether an answer is a "match", a "conflict" or "unknown" for a hypothesis, and its chance under it."""
+        likelihood, noise = self.problem.likelihood, self.problem.noise_rates
+        shares = self.problem.layout.row_shares(self.problem.hypothesis_index(hypothesis))
+        if answer is None:
+            return "unknown", np.nan
+        rows, rates = np.flatnonzero(shares), np.exp(noise.log_weight) @ noise.at(query)
+        chance = float(rates @ likelihood.terms(query, answer)[:, rows] @ shares[rows])
+        if not likelihood.known(query)[rows].any():
+            return "unknown", chance
+        return "match" if likelihood.fits(query, answer)[rows].any() else "conflict", chance
 
-def joint_of(state: State) -> Joint:
-    """What lies behind a state."""
-    return state._joint
+    def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
+        row = int(drawn(truths.row_law_of(self, truth), np.float64(rng.random())))
+        node = int(drawn(truths.node_law(self, np.array([row]))[0], np.float64(rng.random())))
+        return truths.row_oracle(self, row, self.problem.noise_rates, node, rng)
 
-
-def _joint_type(space: Space) -> type[Joint]:
-    return space.joint_type or Joint
+    def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
+        target = self.problem.layout.target_of_row[truths.row_law_of(self, truth).argmax()]
+        log_odds, error, claimed = self.scores.weights.standing(target, np.float64(rng.random()))
+        return float(log_odds), float(error), float(claimed)
 
 
 def _probability(log_odds_against: Any) -> float:
     return float(np.exp(-np.logaddexp(0, log_odds_against)))
-
-
-@criticism.leave_one_out.register(State)
-def _leave_one_out(initial: State, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-    if type(initial._joint) is Joint:
-        return conflicts.leave_one_out(initial._joint, answers)
-    # No likelihood can be divided out of this posterior, so each score takes a replay.
-    likelihood = initial._joint.space.likelihood
-    rows = likelihood.copies.merged(initial.replay(answers)._joint.mass.sum(axis=0))
-    wrong = np.array([rows @ ~likelihood.fits(*told) for told in answers])
-    return criticism.leave_one_out.dispatch(object)(initial, answers)[0], wrong
-
-
-@criticism.replicate.register(State)
-def _replicate(
-    initial: State, answers: Sequence[Told], draws: int, rng: np.random.Generator
-) -> criticism.Replicas:
-    return conflicts.replicate(initial.replay(answers)._joint, answers, draws, rng)
-
-
-@criticism.probability_of.register(State)
-def _probability_of(state: State, best: tuple[Any, ...]) -> float:
-    return dict(state._joint.leaders(len(state.hypotheses))).get(best, 0.0)

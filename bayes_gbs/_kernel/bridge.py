@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayes_gbs._finite.problem import sign_problem
 from bayes_gbs._kernel.mixture import Draws
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def as_problem(draws: Draws, classes: Sequence[Any] | np.ndarray) -> Problem:
     With two classes each point is a query. With more, the query (row, class) asks whether that row is of that
     class. A wrong label denies one class and spreads over the rest, so the two kinds of error have their own rates.
     """
-    from bayes_gbs._finite.problem import Problem, problem_of, sign_space
+    from bayes_gbs._finite.problem import Problem
     from bayes_gbs._finite.signs import as_plus
 
     if draws.latent.ndim == 2:
@@ -29,7 +30,7 @@ def as_problem(draws: Draws, classes: Sequence[Any] | np.ndarray) -> Problem:
     noise = _rate(draws.probability[~plus]), _rate(1 - draws.probability[plus])
     names = classes.tolist() if isinstance(classes, np.ndarray) else classes
     queries = tuple((row, name) for row in range(n_points) for name in names)
-    return problem_of(sign_space(range(n_draws), queries, as_plus(plus.reshape(n_draws, -1)), noise, None))
+    return sign_problem(range(n_draws), queries, as_plus(plus.reshape(n_draws, -1)), noise=noise)
 
 
 def _rate(errors: np.ndarray) -> float:

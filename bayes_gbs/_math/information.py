@@ -49,6 +49,11 @@ def binary_entropy(probability: Array) -> Array:
     return surprise(probability) + surprise(1 - probability)
 
 
+def mutual_information(joint: np.ndarray) -> float:
+    """That of the rows and the columns of a table of probabilities, in nats."""
+    return float(sum(surprise(joint.sum(axis=axis)).sum() for axis in (0, 1)) - surprise(joint).sum())
+
+
 def expected_gain(alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
     """The paper's ε, for answers that are wrong at the rate α and weighed as if at β. At β = 0 it is the limit."""
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -7,6 +7,7 @@ capped. A cap changes no ranking by minority mass, since a leader with a majorit
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -109,6 +110,25 @@ def weigh(log_weights: Array, targets: Targets | None, cap: float) -> Weights:
         capped = xp.exp(log_weights - finite[..., None, :]) * mass[..., None, :]
     total = (rest + leader)[..., 0]
     return Weights(log_mass, log_scale[..., 0], lead[..., 0], n_leaders[..., 0], rest[..., 0], capped, total)
+
+
+def expected_ratio(
+    log_weights: Array, is_truth: Array, answer_masses: Callable[[Array], Array], true_chances: Array
+) -> Array:
+    """E[C after / C before] = Σ_a P(a) P(a | a rival) / P(a | the truth), summed over the answers a.
+
+    ``is_truth`` marks the rows of the true target. ``answer_masses`` takes weights, noise nodes by rows.
+    """
+    xp = namespace(log_weights)
+
+    def chances(rows: Array) -> Array:
+        chosen = xp.where(rows[..., None, :], log_weights, -xp.inf)
+        return answer_masses(xp.exp(chosen - log_sum(chosen, axis=(-2, -1), keepdims=True)))
+
+    with np.errstate(invalid="ignore", divide="ignore"):  # NaN where C is already 0 or infinite.
+        return xp.where(true_chances > 0, true_chances * chances(~is_truth) / chances(is_truth), 0).sum(
+            axis=-1
+        )
 
 
 def _exp_up_to(exponent: Array, most: Array) -> Array:

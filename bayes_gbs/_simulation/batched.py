@@ -13,17 +13,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bayes_gbs._finite.joint import Joint
+from bayes_gbs._finite.lockstep import Arrays, Response, Searches, edges_for, step
 from bayes_gbs._finite.masses import Outcomes, Votes
-from bayes_gbs._finite.policies import Policy
+from bayes_gbs._finite.policies import CellPolicy
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.scores import Scoring
 from bayes_gbs._finite.signs import Signs, flip_terms
-from bayes_gbs._finite.space import Space
+from bayes_gbs._finite.state import State
 from bayes_gbs._math.information import Array, drawn, expected_gain
 from bayes_gbs._math.outsiders import of_answers, update_donors
-from bayes_gbs._simulation.lockstep import Arrays, Response, Searches, edges_for, step
+from bayes_gbs._math.weights import expected_ratio
 from bayes_gbs._simulation.memory import Memory, Remembering
-from bayes_gbs._simulation.trials import Record, Trials, expected_ratio
+from bayes_gbs._simulation.trials import Record, Trials
 from bayes_gbs._simulation.worlds import FiniteWorlds
 
 #: A chunk's largest array holds about this many numbers, and a chunk at most this many trials.
@@ -32,7 +33,7 @@ _BLOCK = 32
 #: The process in which JAX was started for a simulation. A fork of it inherits locks without their threads.
 _started_in: set[int] = set()
 #: Each problem goes to the device once, and stays there as long as it lives.
-_uploaded: WeakKeyDictionary[Space, _OnDevice] = WeakKeyDictionary()
+_uploaded: WeakKeyDictionary[Problem, _OnDevice] = WeakKeyDictionary()
 
 
 class _OnDevice(NamedTuple):
@@ -78,50 +79,60 @@ class _Asked(NamedTuple):
     donors: Array | None = None
 
 
-def can_run(start: Joint, worlds: FiniteWorlds) -> bool:
+def can_run(start: State, worlds: FiniteWorlds) -> bool:
     """A batch knows only the first query of a cell, so no other may be asked that is truly noisier or cleaner."""
-    rates, likelihood = worlds.noise.per_query, start.space.likelihood
+    rates, likelihood = worlds.noise.per_query, start.problem.likelihood
     only_firsts = likelihood.repeatable and not start.closed
     alike = rates is None or only_firsts or np.array_equal(rates, rates[likelihood.first[likelihood.cell]])
-    return worlds.oracle is None and alike and not math.isnan(likelihood.temper)
+    return worlds.oracle is None and alike and not (math.isnan(likelihood.temper) or likelihood.has_forms)
 
 
-def chunk_size(space: Space) -> int:
+def chunk_size(problem: Problem) -> int:
     """The most trials to run at once."""
-    masses = _on_device(space).arrays.masses
-    width = max(space.log_prior.size, len(space.likelihood.first))
+    masses = _on_device(problem).arrays.masses
+    width = max(problem.log_prior.size, len(problem.likelihood.first))
     if isinstance(masses, Outcomes):
         terms, rows, outcomes = masses.probability.shape
         pooled = 1 if masses.members is None else len(masses.members)
         width = max(width, pooled * outcomes, masses.slots.size, terms * rows * masses.slots.shape[1])
-    if space.likelihood.has_memory:
-        width = max(width, space.log_prior.size * len(space.likelihood.first) // 4)
+    if problem.likelihood.has_memory:
+        width = max(width, problem.log_prior.size * len(problem.likelihood.first) // 4)
     return int(np.clip(_CHUNK_ENTRIES // width, 1, _MOST_TRIALS))
 
 
-def run(trials: Trials, start: Joint, policy: Policy, worlds: FiniteWorlds) -> Record:
+def run(trials: Trials, start: State, policy: CellPolicy, worlds: FiniteWorlds) -> Record:
     """Signs with one known flip rate run in float32, and everything else in float64."""
-    space, scoring = start.space, Scoring.of(start.space)
+    problem, scoring = start.problem, Scoring.of(start.problem)
     _refuse_a_fork()
-    problem, (rows, nodes) = _on_device(space), worlds.draw(trials)
-    dtype, masses, noise = np.float32 if scoring.plain else np.float64, problem.arrays.masses, worlds.noise
+    device, (rows, nodes) = _on_device(problem), worlds.draw(trials)
+    dtype, masses, noise = np.float32 if scoring.plain else np.float64, device.arrays.masses, worlds.noise
     if isinstance(masses, Outcomes):
-        true = masses if noise is space.noise else space.likelihood.outcomes(noise, None)
-        node = nodes if noise is space.noise else np.full_like(nodes, start.mass.sum(axis=1).argmax())
+        true = masses if noise is problem.noise_rates else problem.likelihood.outcomes(noise, None)
+        node = nodes if noise is problem.noise_rates else np.full_like(nodes, start.mass.sum(axis=1).argmax())
         truth = _Truth(rows, np.asarray(true.basis)[nodes], None, true.probability, true.relatives, node)
     else:
-        rates = None if noise.per_query is None else noise.per_query[space.likelihood.first].astype(dtype)
+        rates = None if noise.per_query is None else noise.per_query[problem.likelihood.first].astype(dtype)
         truth = _Truth(rows, noise.basis[nodes].astype(dtype), rates)
     uniforms = np.minimum(trials.for_steps().transpose(1, 2, 0).astype(dtype), np.nextafter(dtype(1), 0))
     log_weights, n_open = Searches.at(start)
-    first, edges = Searches(log_weights.astype(dtype), n_open), edges_for(policy, space)
+    first, edges = Searches(log_weights.astype(dtype), n_open), edges_for(policy, problem)
     with jax.enable_x64(not scoring.plain), jax.default_matmul_precision("highest"):
         fields = _trials(
-            problem, first, Memory.at(start), truth, edges, uniforms, policy, scoring, space.likelihood.temper
+            device,
+            first,
+            Memory.at(start),
+            truth,
+            edges,
+            uniforms,
+            policy,
+            scoring,
+            problem.likelihood.temper,
         )
         log_C, error, probability, cell, ratio = jax.tree.map(lambda field: np.asarray(field).T, fields)
-    ratio = _sign_ratio(log_C, ratio[0], ratio[1], space.noise.flip or 0.0) if scoring.plain else ratio
-    query, ratio = np.where(cell < 0, -1, start.first_open()[cell]), np.where(cell < 0, np.nan, ratio)
+    ratio = (
+        _sign_ratio(log_C, ratio[0], ratio[1], problem.noise_rates.flip or 0.0) if scoring.plain else ratio
+    )
+    query, ratio = np.where(cell < 0, -1, start.first_open(cell)), np.where(cell < 0, np.nan, ratio)
     query, ratio = np.insert(query, 0, -1, axis=1), np.insert(ratio, 0, np.nan, axis=1)
     return Record(log_C, error, probability, query, ratio, worlds.place(rows))
 
@@ -134,54 +145,56 @@ def _refuse_a_fork() -> None:
     _started_in.add(os.getpid())
 
 
-def _on_device(space: Space) -> _OnDevice:
-    if space not in _uploaded:
-        _uploaded[space] = _upload(space)
-    return _uploaded[space]
+def _on_device(problem: Problem) -> _OnDevice:
+    if problem not in _uploaded:
+        _uploaded[problem] = _upload(problem)
+    return _uploaded[problem]
 
 
-def _upload(space: Space) -> _OnDevice:
-    likelihood, plain = space.likelihood, Scoring.of(space).plain
+def _upload(problem: Problem) -> _OnDevice:
+    likelihood, plain = problem.likelihood, Scoring.of(problem).plain
     by_cell = closes = None
     masses: Votes | Outcomes
     if isinstance(likelihood, Signs):
         masses, by_cell = (
-            likelihood.votes(space.noise, np.float32 if plain else np.float64),
+            likelihood.votes(problem.noise_rates, np.float32 if plain else np.float64),
             likelihood.by_cell(),
         )
     else:
-        masses = likelihood.outcomes(space.noise, space.pools)
+        masses = likelihood.outcomes(problem.noise_rates, problem.layout.pools)
         closes = likelihood.closing(likelihood.first.tolist())[:, likelihood.first]
         closes = np.pad(closes, ((0, 1), (0, 0))) if closes.any() else None
     _refuse_a_fork()
     with jax.enable_x64(not plain):
-        return jax.device_put(_OnDevice(Arrays(space.targets, masses, likelihood.cell_cost), by_cell, closes))
+        return jax.device_put(
+            _OnDevice(Arrays(problem.layout.targets, masses, likelihood.cell_cost), by_cell, closes)
+        )
 
 
 @partial(jax.jit, static_argnames=("policy", "scoring", "temper"))
 def _trials(
-    problem: _OnDevice,
+    device: _OnDevice,
     first: Searches,
     memory: Memory | None,
     truth: _Truth,
     edges: Any,
     uniforms: Array,
-    policy: Policy,
+    policy: CellPolicy,
     scoring: Scoring,
     temper: float,
 ) -> tuple[Any, ...]:
     """``uniforms`` is steps + 1 by 3 by trials. Three fields come out by steps + 1, and the last two by steps."""
-    arrays, n_rows = problem.arrays, first.log_weights.shape[1]
+    arrays, n_rows = device.arrays, first.log_weights.shape[1]
     of_row = jnp.arange(n_rows) if arrays.targets is None else arrays.targets.of_row
     target = of_row[truth.row]
 
     def advance(carried: tuple[Searches, Memory | None], uniforms: Array) -> tuple[Any, Any]:
         (searches, memory), scored = carried, arrays
         if isinstance(arrays.masses, Outcomes):
-            respond = partial(_outcome_answer, problem, truth, memory, temper, uniforms[1])
+            respond = partial(_outcome_answer, device, truth, memory, temper, uniforms[1])
             scored = arrays if memory is None else arrays._replace(masses=Remembering(arrays.masses, memory))
         else:
-            respond = partial(_sign_answer, problem, truth, n_rows, uniforms[1])
+            respond = partial(_sign_answer, device, truth, n_rows, uniforms[1])
         scores = scored.scores(searches, scoring)
         later, cell, response = step(
             searches, scores, policy, edges, partial(_draw, uniform=uniforms[0]), respond
@@ -230,10 +243,10 @@ def _draw(weights: Array, uniform: Array) -> Array:
     return (start[:, 0] + within.sum(axis=-1)).astype(jnp.int32)
 
 
-def _sign_answer(problem: _OnDevice, truth: _Truth, n_rows: int, uniform: Array, cell: Array) -> Response:
-    votes: Any = problem.arrays.masses
-    plus = jnp.arange(n_rows) < cell[:, None] if problem.by_cell is None else problem.by_cell[cell]
-    true_plus = truth.row < cell if problem.by_cell is None else problem.by_cell[cell, truth.row]
+def _sign_answer(device: _OnDevice, truth: _Truth, n_rows: int, uniform: Array, cell: Array) -> Response:
+    votes: Any = device.arrays.masses
+    plus = jnp.arange(n_rows) < cell[:, None] if device.by_cell is None else device.by_cell[cell]
+    true_plus = truth.row < cell if device.by_cell is None else device.by_cell[cell, truth.row]
     rate = (
         jnp.where(true_plus, truth.basis[:, 2], truth.basis[:, 1])
         if truth.rates is None
@@ -261,9 +274,9 @@ def _sign_answer(problem: _OnDevice, truth: _Truth, n_rows: int, uniform: Array,
 
 
 def _outcome_answer(
-    problem: _OnDevice, truth: _Truth, memory: Memory | None, temper: float, uniform: Array, cell: Array
+    device: _OnDevice, truth: _Truth, memory: Memory | None, temper: float, uniform: Array, cell: Array
 ) -> Response:
-    masses: Any = problem.arrays.masses
+    masses: Any = device.arrays.masses
     copies, basis, slots, trial = masses.copies, masses.basis, masses.slots[cell], jnp.arange(len(cell))
     terms = copies.of_rows(truth.probability, truth.relatives, truth.row[:, None], slots)
     chances = jnp.einsum("tk,kta->ta", truth.basis, terms)
@@ -283,7 +296,7 @@ def _outcome_answer(
 
     tables = by_outcome[slots].transpose(0, 2, 3, 1), relatives[slots].transpose(0, 2, 3, 1)
     answer_masses = partial(copies.answer_masses, basis, terms=tables[0], relatives=tables[1], donors=donors)
-    closes = None if problem.closes is None else problem.closes[outcome]
+    closes = None if device.closes is None else device.closes[outcome]
     return Response(jnp.log(likelihood), closes, _Asked(answer_masses, chances, donors=later))
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,12 @@ from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import Choose
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.parametric import ModelRule
-from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, reason_for, when_settled, when_sure
+from bayes_gbs._core.result import REASONS
+from bayes_gbs._core.rules import Allow, SearchState
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, reason_for, usual_rule, when_settled
 from bayes_gbs._finite.problem import Problem
-from bayes_gbs._finite.state import State, joint_of
-from bayes_gbs._simulation.trials import Record, Trials, expected_ratio
+from bayes_gbs._finite.state import State
+from bayes_gbs._simulation.trials import Record, Trials
 from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, finite_state, made_oracle
 
 MOST_TRIALS = 32
@@ -28,27 +29,45 @@ class Searcher:
 
     belief: Belief
     policy: Choose | None
-    stop: StoppingRule = when_sure
+    stop: StoppingRule = usual_rule
     confidence: float | None = USUAL_CONFIDENCE
     #: How many answers its budget still allows.
     budget: int | None = None
     algorithm: Callable[[Problem, int], Any] | None = None
+    allow: Allow | None = None
 
     @property
     def precision(self) -> dict[str, float]:
         """That on which its rule stops; empty if none."""
         return self.stop.precision if isinstance(self.stop, ModelRule) else {}
 
+    @property
+    def has_user_stop(self) -> bool:
+        """Whether its stopping rule is, or wraps, one of the user's."""
+        return getattr(self.stop, "rule", self.stop) is not usual_rule
+
     def start(self, seed: int) -> Any:
         """One trial's loop, which never stops for being sure, or for a misfit."""
         if self.algorithm is not None and isinstance(self.belief, State):
             return self.algorithm(self.belief.problem, seed)
-        return Loop(self.belief, policy=self.policy, stop=when_settled, confidence=None, seed=seed)
+        return Loop(
+            self.belief, policy=self.policy, stop=when_settled, allow=self.allow, confidence=None, seed=seed
+        )
 
-    def is_sure(self, belief: Belief) -> bool:
-        """Whether its own rule would stop with a conclusion."""
-        summary = belief.summary(np.random.default_rng(0))
-        return reason_for(self.stop, belief, summary, self.confidence) in ("confident", "no_fit")
+    def reason(self, belief: Belief) -> str | None:
+        """Why its own rule would stop, if it would."""
+        return reason_for(self.stop, belief, belief.summary(np.random.default_rng(0)), self.confidence)
+
+
+@dataclass(frozen=True, eq=False)
+class AfterHistory:
+    """A rule for trials that go on from a search, so that it sees that search's ``history`` before their own."""
+
+    allow: Allow
+    history: tuple[tuple[Any, Any], ...]
+
+    def __call__(self, query: Any, state: SearchState) -> Any:
+        return self.allow(query, replace(state, history=self.history + state.history))
 
 
 class _Referee:
@@ -74,26 +93,18 @@ class _FiniteReferee:
 
     def __init__(self, state: State, worlds: FiniteWorlds, row: int, node: int, oracle: Any) -> None:
         self._state, self._noise, self._row, self._node, self._oracle = state, worlds.noise, row, node, oracle
-        self._space = joint_of(state).space
-        self._target, self.truth = self._space.target_of_row[row], int(worlds.place(np.array(row)))
+        self._problem = state.problem
+        self._target, self.truth = self._problem.layout.target_of_row[row], int(worlds.place(np.array(row)))
 
     def answer(self, loop: Any, name: Any, uniform: float) -> float:
-        query, likelihood, ratio = self._state.index(name), self._space.likelihood, np.nan
+        query, likelihood, ratio = self._state.index(name), self._problem.likelihood, np.nan
         if self._oracle is not None:
             answer = self._oracle(name)
         else:
-            joint = joint_of(self._state)
-            chances = joint.chances(query, self._row, self._noise, self._node)
-            if (ratios := joint.odds_ratios(query, self._target)) is not None:
-                ratio = chances @ ratios
-            else:
-                is_truth, masses = (
-                    self._space.target_of_row == self._target,
-                    partial(joint.tempered_masses, query),
-                )
-                ratio = expected_ratio(joint.log_weights, is_truth, masses, chances)
+            chances = self._state.chances(query, self._row, self._noise, self._node)
+            ratio = self._state.expected_ratio(query, self._target, chances)
             # For signs a small number means a wrong answer, as in a batch, so that comparisons share their noise.
-            flipped = self._space.is_signs and likelihood.fits(query, 1)[self._row]
+            flipped = self._problem.likelihood.is_signs and likelihood.fits(query, 1)[self._row]
             answer = likelihood.answer_at(query, chances, 1 - uniform if flipped else uniform)
         loop.tell(name, answer)
         if self._is_own(loop):
@@ -105,10 +116,10 @@ class _FiniteReferee:
         return ratio
 
     def score(self, loop: Any, uniform: np.float64) -> tuple[float, ...]:
-        log_C, error, probability = joint_of(self._state).scores.weights.standing(self._target, uniform)
+        log_C, error, probability = self._state.scores.weights.standing(self._target, uniform)
         if not self._is_own(loop):
-            best, outside = loop.result.best, self.truth == len(self._space.hypotheses)
-            error = bool(best) if outside else set(self._space.named(self._target)).isdisjoint(best)
+            best, outside = loop.result.best, self.truth == len(self._problem.hypotheses)
+            error = bool(best) if outside else set(self._problem.named(self._target)).isdisjoint(best)
             probability = np.nan if loop.result.probability is None else loop.result.probability
         return log_C, error, probability
 
@@ -120,7 +131,7 @@ class _FiniteReferee:
 def run(trials: Trials, searcher: Searcher, worlds: FiniteWorlds | DrawnWorlds) -> Record:
     truths, tables = [], []
     # Under the usual rule, a problem's stops follow from the probabilities.
-    own_rule = isinstance(worlds, DrawnWorlds) or searcher.stop is not when_sure
+    own_rule = not isinstance(searcher.belief, State) or searcher.stop is not usual_rule
     for referee, uniforms in zip(_referees(trials, searcher, worlds), trials.for_steps(), strict=True):
         truths.append(referee.truth)
         tables.append(_trial(searcher, referee, uniforms, own_rule))
@@ -153,9 +164,13 @@ def _trial(
     loop = searcher.start(int(uniforms[0, 0] * 2**53))
     table, stopped, query, ratio = [], False, -1, np.nan
     for step, (_, for_answer, for_tie) in enumerate(uniforms):
-        stopped = stopped or (own_rule and searcher.is_sure(loop.belief))
+        reason = (
+            searcher.reason(loop.belief) if own_rule and (not stopped or searcher.has_user_stop) else None
+        )
+        stopped = stopped or reason in ("confident", "no_fit")
         table.append((query, ratio, *(scores := (stopped, *referee.score(loop, for_tie)))))
-        name = loop.ask() if step + 1 < len(uniforms) else None
+        # A trial goes on past a conclusion, but not past a reason of the user's own, such as one of safety.
+        name = loop.ask() if step + 1 < len(uniforms) and (reason is None or reason in REASONS) else None
         if name is None:
             break
         query = searcher.belief.index(name) if len(searcher.belief.queries) else 0  # A space lists none.

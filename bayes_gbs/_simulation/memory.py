@@ -1,23 +1,20 @@
-"""For a batch of trials, what each one's answers have said of an outsider's characters. One search has a `KeyJoint`."""
+"""For a batch of trials, what each one's answers have said of an outsider's characters."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
-from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.masses import Outcomes, Split
-from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
-from bayes_gbs._jobs.identification.keys.posterior import KeyJoint
 from bayes_gbs._math import outsiders
 from bayes_gbs._math.information import Array
 from bayes_gbs._math.weights import Weights
 
 
 class Memory(NamedTuple):
-    """``donors`` is trials by shared characters by noise nodes by donors, as in `KeyJoint`.
+    """``donors`` is trials by shared characters by noise nodes by donors, as in `_math.outsiders`.
 
     ``cells`` are those of the shared characters, and ``place`` is each cell's character among them. All other cells
     have one more place, which stays as it was before any answer.
@@ -28,20 +25,18 @@ class Memory(NamedTuple):
     place: Array
 
     @classmethod
-    def at(cls, joint: Joint) -> Memory | None:
+    def at(cls, state: Any) -> Memory | None:
         """The memory of one search, without the axis of trials; None if no character is shared."""
-        likelihood = joint.space.likelihood
-        if not (
-            likelihood.has_memory and isinstance(joint, KeyJoint) and isinstance(likelihood, KeyLikelihood)
-        ):
+        likelihood = state.problem.likelihood
+        if not (likelihood.has_memory and hasattr(state, "donors")):
             return None
         cells = np.flatnonzero(likelihood.is_shared[likelihood.first])
         characters, places = np.unique(likelihood.character[likelihood.first[cells]], return_inverse=True)
         place = np.full(len(likelihood.first), len(characters))
         place[cells] = places
-        unasked = np.ones((len(joint.log_weights), likelihood.n_rows))
+        unasked = np.ones((len(state.log_weights), likelihood.n_rows))
         return cls(
-            np.array([*(joint.donors.get(own, unasked) for own in characters.tolist()), unasked]),
+            np.array([*(state.donors.get(character, unasked) for character in characters.tolist()), unasked]),
             cells,
             place,
         )

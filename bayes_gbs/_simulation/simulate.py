@@ -13,18 +13,19 @@ import xarray as xr
 from xarray import DataTree
 
 from bayes_gbs._core.belief import Belief
-from bayes_gbs._core.choice import GENERAL
+from bayes_gbs._core.choice import is_built_in
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._core.loop import Loop
-from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric, widths
-from bayes_gbs._core.stopping import USUAL_CONFIDENCE, when_sure
+from bayes_gbs._core.loop import Loop, check_rules
+from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric
+from bayes_gbs._core.rules import Allow
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, usual_rule
 from bayes_gbs._finite import policies as rules
+from bayes_gbs._finite.lockstep import edges_for
 from bayes_gbs._finite.problem import Problem
-from bayes_gbs._finite.state import State, initial_belief, joint_of
+from bayes_gbs._finite.state import State
 from bayes_gbs._simulation import driven
-from bayes_gbs._simulation.driven import Searcher
+from bayes_gbs._simulation.driven import AfterHistory, Searcher
 from bayes_gbs._simulation.execution import run_tasks
-from bayes_gbs._simulation.lockstep import edges_for
 from bayes_gbs._simulation.trials import Record, Trials
 from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, MakeOracle, worlds_of
 from bayes_gbs._support.checks import seed_from, whole
@@ -42,6 +43,8 @@ def simulate(
     steps: int,
     trials: int,
     policy: Any = None,
+    stop: StoppingRule | None = None,
+    allow: Allow | None = None,
     true_noise: Any = None,
     truth: Any = None,
     seed: int | None = None,
@@ -61,8 +64,9 @@ def simulate(
     problem
         A `Problem`, or any `Loop`, whose trials then start from its present belief. ``diagnostics.stops(run, None)``
         then tells how many more queries it will need.
-    policy
-        As for `bayes_gbs.Search`; by default a loop's own.
+    policy, stop, allow
+        As for `bayes_gbs.Search`; by default a loop's own. A trial ends once it is blocked, or once ``stop`` gives a
+        reason of your own.
     true_noise
         For a problem, the noise in the simulated answers: the paper's α, in any form that ``noise`` takes. By
         default the problem's own, for which the posterior is calibrated. An unknown rate is drawn for each trial.
@@ -103,16 +107,17 @@ def simulate(
     0
     """
     belief = present_belief(problem)
-    if algorithm is not None and (policy is not None or not callable(algorithm) or isinstance(problem, Loop)):
+    has_rules = any(rule is not None for rule in (policy, stop, allow))
+    if algorithm is not None and (has_rules or not callable(algorithm) or isinstance(problem, Loop)):
         raise ValueError(
-            "algorithm must be a callable (problem, seed), given with a Problem instead of a policy"
+            "algorithm must be a callable (problem, seed), given with a Problem instead of a policy or rules"
         )
     if algorithm is not None and (precision is not None or tolerance is not None):
         raise ValueError(
             "an algorithm has no estimates, so it takes no precision or tolerance; leave those out"
         )
     searcher = (
-        searcher_of(problem, belief, policy, precision)
+        searcher_of(problem, belief, policy, precision, stop, allow)
         if algorithm is None
         else Searcher(belief, None, algorithm=algorithm)
     )
@@ -126,7 +131,7 @@ def present_belief(subject: Any) -> Belief:
         raise ValueError(
             f"problem must be a Problem or a Loop, not a {type(subject).__name__}; use Problem(signs) or Loop(belief)"
         )
-    return subject.belief if isinstance(subject, Loop) else initial_belief(subject)
+    return subject.belief if isinstance(subject, Loop) else subject.initial_belief()
 
 
 def all_worlds(
@@ -142,18 +147,28 @@ def all_worlds(
     return model_worlds(belief, truth, true_noise, oracle, tolerance, searcher.precision)  # type: ignore[arg-type]
 
 
-def searcher_of(subject: Problem | Loop[Any], belief: Belief, policy: Any, precision: Any) -> Searcher:
-    """The search of ``subject``, from ``belief``, and with a ``policy`` and a ``precision`` if those are given."""
+def searcher_of(
+    subject: Problem | Loop[Any],
+    belief: Belief,
+    policy: Any,
+    precision: Any,
+    stop: StoppingRule | None = None,
+    allow: Allow | None = None,
+) -> Searcher:
+    """The search of ``subject`` from ``belief``, with any of the other arguments in place of its own."""
+    check_rules(stop, allow)
     if not isinstance(subject, Loop):
-        return Searcher(belief, rules.resolve(policy, belief), ModelRule.of(precision, belief) or when_sure)
+        stop = ModelRule.around(stop or usual_rule, precision, belief)
+        return Searcher(belief, rules.resolve(policy, belief), stop, allow=allow)
     policy = subject.policy if policy is None else rules.resolve(policy, belief)
     left = None if subject.budget is None else max(subject.budget - subject.result.n_queries, 0)
-    stop = subject.stop
-    if precision is not None:
-        stop = ModelRule(
-            widths("precision", precision, belief), not isinstance(stop, ModelRule) or stop.check_fit
-        )
-    return Searcher(belief, policy, stop, subject.confidence, left)
+    before = subject.stop if isinstance(subject.stop, ModelRule) else ModelRule({}, rule=subject.stop)
+    precision = before.precision or None if precision is None else precision
+    stop = ModelRule.around(stop or before.rule, precision, belief, before.check_fit)
+    allow = allow or subject.allow
+    return Searcher(
+        belief, policy, stop, subject.confidence, left, allow=allow and AfterHistory(allow, subject.history)
+    )
 
 
 def run_studies(
@@ -198,12 +213,14 @@ def _estimator(searcher: Searcher, worlds: Any) -> tuple[partial[Record], int]:
     from bayes_gbs._simulation import batched, sites
 
     belief: Any = searcher.belief
-    space = joint_of(belief).space
-    if isinstance(searcher.policy, rules.Information | rules.Random) and not math.isnan(
-        space.likelihood.temper
+    problem, is_free = belief.problem, searcher.allow is None and not searcher.has_user_stop
+    if (
+        is_free
+        and isinstance(searcher.policy, rules.Information | rules.Random)
+        and not math.isnan(problem.likelihood.temper)
     ):
         work = partial(sites.in_lockstep, belief=belief, policy=searcher.policy, worlds=worlds)
-        return work, batched.chunk_size(space)
+        return work, batched.chunk_size(problem)
     return _engine(searcher, worlds)
 
 
@@ -217,15 +234,20 @@ def check_records(n_runs: int, steps: Any, trials: Any) -> None:
 def _engine(searcher: Searcher, worlds: FiniteWorlds | DrawnWorlds) -> tuple[partial[Record], int]:
     """What runs a chunk of trials, and the most that a chunk may hold."""
     belief, policy = searcher.belief, searcher.policy
-    if isinstance(belief, State) and isinstance(policy, rules.Policy) and isinstance(worlds, FiniteWorlds):
+    if (
+        isinstance(belief, State)
+        and isinstance(policy, rules.CellPolicy)
+        and isinstance(worlds, FiniteWorlds)
+    ):
         from bayes_gbs._simulation import batched
 
-        if not np.isfinite((start := joint_of(belief)).log_weights.max()):
+        if not np.isfinite(belief.log_weights.max()):
             raise ValueError(RULED_OUT)
-        if searcher.stop is when_sure and batched.can_run(start, worlds):
-            edges_for(policy, start.space)  # Found once, here, rather than by every worker.
-            return partial(batched.run, start=start, policy=policy, worlds=worlds), batched.chunk_size(
-                start.space
+        is_free = searcher.stop is usual_rule and searcher.allow is None and is_built_in(policy)
+        if is_free and batched.can_run(belief, worlds):
+            edges_for(policy, belief.problem)  # Found once, here, rather than by every worker.
+            return partial(batched.run, start=belief, policy=policy, worlds=worlds), batched.chunk_size(
+                belief.problem
             )
     most = driven.MOST_TRIALS if isinstance(worlds, FiniteWorlds) else driven.MOST_TRIALS // 8
     return partial(driven.run, searcher=searcher, worlds=worlds), most
@@ -267,5 +289,5 @@ def _tree(
 
 def _rule(policy: Any) -> str:
     if (named := rules.to_json(policy)) is not None:
-        return named["name"] + "_strict" * named.get("strict", False)
-    return next((name for name, general in GENERAL.items() if general is policy), "custom")
+        return named["name"] + ("_strict" if named.get("strict") else "")
+    return "custom"

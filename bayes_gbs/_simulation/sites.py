@@ -17,11 +17,10 @@ from bayes_gbs._experiments.belief import ModelBelief
 from bayes_gbs._experiments.runs import rows_of
 from bayes_gbs._experiments.tabulated import TableBelief
 from bayes_gbs._experiments.truths import Truths
-from bayes_gbs._finite.policies import Policy
+from bayes_gbs._finite.lockstep import Arrays, Response, Searches, step
+from bayes_gbs._finite.policies import CellPolicy
 from bayes_gbs._finite.scores import Scoring
-from bayes_gbs._finite.state import joint_of
 from bayes_gbs._math.information import drawn, log
-from bayes_gbs._simulation.lockstep import Arrays, Response, Searches, step
 from bayes_gbs._simulation.trials import Record, Trials
 from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, made_oracle, worlds_of
 from bayes_gbs._support.text import listing, quoted
@@ -123,15 +122,15 @@ def _on_the_rows(
     return worlds, SiteWorlds(belief, (), np.ones(0), None, law)
 
 
-def in_lockstep(trials: Trials, belief: TableBelief, policy: Policy, worlds: SiteWorlds) -> Record:
+def in_lockstep(trials: Trials, belief: TableBelief, policy: CellPolicy, worlds: SiteWorlds) -> Record:
     """Only the estimates, for a table and a built-in policy."""
-    joint, count = joint_of(belief), trials.stop - trials.start
-    space, scoring, everyone = joint.space, Scoring.of(joint.space), np.arange(count)
-    likelihood: Any = space.likelihood
+    count = trials.stop - trials.start
+    problem, scoring, everyone = belief.problem, Scoring.of(belief.problem), np.arange(count)
+    likelihood: Any = problem.likelihood
     truth = rows_of(worlds.law.values, drawn(worlds.law.weights, trials.for_truths()[:, 0]))
     chances = belief.true_chances({name: truth[name] for name in belief.program.latents})
-    arrays = Arrays(space.targets, space.masses, likelihood.cell_cost)
-    searches = Searches(*(np.repeat(np.asarray(part)[None], count, axis=0) for part in Searches.at(joint)))
+    arrays = Arrays(problem.layout.targets, problem.masses, likelihood.cell_cost)
+    searches = Searches(*(np.repeat(np.asarray(part)[None], count, axis=0) for part in Searches.at(belief)))
 
     def respond(uniform: np.ndarray, cell: np.ndarray) -> Response:
         answer = drawn(chances[cell, everyone], uniform)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._math.information import Array, log_sum, namespace
+from bayes_gbs._math.information import Array
 
 
 class Record(NamedTuple):
@@ -69,22 +68,3 @@ class Trials:
     def _uniforms(self, stream: int, per_trial: int) -> np.ndarray:
         bits: Any = np.random.PCG64([self.seed, stream]).advance(self.start * per_trial)
         return np.random.Generator(bits).random((self.stop - self.start, per_trial))
-
-
-def expected_ratio(
-    log_weights: Array, is_truth: Array, answer_masses: Callable[[Array], Array], true_chances: Array
-) -> Array:
-    """E[C after / C before] = Σ_a P(a) P(a | a rival) / P(a | the truth), summed over the answers a.
-
-    ``is_truth`` marks the rows of the true target. ``answer_masses`` takes weights, noise nodes by rows.
-    """
-    xp = namespace(log_weights)
-
-    def chances(rows: Array) -> Array:
-        own = xp.where(rows[..., None, :], log_weights, -xp.inf)
-        return answer_masses(xp.exp(own - log_sum(own, axis=(-2, -1), keepdims=True)))
-
-    with np.errstate(invalid="ignore", divide="ignore"):  # NaN where C is already 0 or infinite.
-        return xp.where(true_chances > 0, true_chances * chances(~is_truth) / chances(is_truth), 0).sum(
-            axis=-1
-        )

@@ -12,9 +12,10 @@ import numpy as np
 from bayes_gbs import bounds
 from bayes_gbs._core.belief import Belief, Oracle, place_of
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.noise import Noise, hardest
-from bayes_gbs._finite.state import State, joint_of
+from bayes_gbs._finite.problem import checked_noise
+from bayes_gbs._finite.state import State
+from bayes_gbs._finite.truths import node_law, row_law, row_law_of
 from bayes_gbs._math.information import drawn, surprise
 from bayes_gbs._simulation.trials import Trials
 from bayes_gbs._support.checks import distribution
@@ -35,9 +36,8 @@ def worlds_of(belief: Belief, truth: Any, true_noise: Any, oracle: Any) -> Finit
     if oracle is not None and (true_noise is not None or not callable(oracle)):
         raise ValueError("oracle must be a callable (truth, rng), given instead of true_noise")
     if (state := finite_state(belief)) is not None:
-        joint = joint_of(state)
-        noise = joint.space.checked_noise("true_noise", true_noise)
-        return FiniteWorlds(joint, _row_law(joint, truth), noise, true_noise is None, oracle)
+        noise = checked_noise(state.problem, "true_noise", true_noise)
+        return FiniteWorlds(state, _row_law(state, truth), noise, true_noise is None, oracle)
     if true_noise is not None:
         raise ValueError(
             "true_noise needs a Problem; for other answers than this job's model gives, pass oracle="
@@ -107,7 +107,7 @@ class FiniteWorlds:
         Whether ``noise`` is that of ``source``, so that what the answers have told of it counts.
     """
 
-    source: Joint
+    source: State
     rows: np.ndarray
     noise: Noise
     own_noise: bool
@@ -118,33 +118,35 @@ class FiniteWorlds:
         uniforms = trials.for_truths()
         ends = np.cumsum(self.rows)
         rows = np.searchsorted(ends / ends[-1], uniforms[:, 0], side="right")
-        nodes = self.source.node_law(rows) if self.own_noise else np.exp(self.noise.log_weight)[None]
+        nodes = node_law(self.source, rows) if self.own_noise else np.exp(self.noise.log_weight)[None]
         return rows, drawn(nodes, uniforms[:, 1])
 
     def place(self, rows: np.ndarray) -> np.ndarray:
         """Their hypotheses, and one past the last for "none of these"."""
-        space = self.source.space
-        owner = space.layout.hypothesis
-        rows = np.minimum(rows, space.n_inside)
-        return rows if owner is None else np.append(owner, [len(space.hypotheses)])[rows]
+        problem = self.source.problem
+        owner = problem.layout.hypothesis
+        rows = np.minimum(rows, problem.layout.n_inside)
+        return rows if owner is None else np.append(owner, [len(problem.hypotheses)])[rows]
 
     def constants(self, belief: Belief) -> dict[str, Any]:
         """What the diagnostics need in order to set the bounds beside a run that starts from ``belief``."""
         state = finite_state(belief)
         assert state is not None
-        space = joint_of(state).space
+        problem = state.problem
         truth, start = (
-            np.bincount(space.target_of_row, mass) for mass in (self.rows, joint_of(state).mass.sum(axis=0))
+            np.bincount(problem.layout.target_of_row, mass) for mass in (self.rows, state.mass.sum(axis=0))
         )
         with np.errstate(divide="ignore"):
             odds = float(truth[truth > 0] @ (1 / start[truth > 0] - 1))
-        modelled = space.likelihood.has_noise and self.oracle is None
-        alpha, beta = hardest(self.noise, space.noise) if modelled else (None, None)
-        if space.is_signs:
+        modelled = problem.likelihood.has_noise and self.oracle is None
+        alpha, beta = hardest(self.noise, problem.noise_rates) if modelled else (None, None)
+        if problem.likelihood.is_signs:
             flips = self.noise.flips if modelled else None
             bits = 1.0 if flips is None else bounds.capacity(flips.min())
         else:
-            bits = math.log2(max(len(space.likelihood.answers(query)) for query in space.likelihood.first))
+            bits = math.log2(
+                max(len(problem.likelihood.answers(query)) for query in problem.likelihood.first)
+            )
         return {
             "noise": math.nan if beta is None else beta,
             "true_noise": math.nan if alpha is None else alpha,
@@ -173,20 +175,20 @@ def _unnamed(truth: Any, belief: Any) -> Any:
     )
 
 
-def _row_law(joint: Joint, truth: Any) -> np.ndarray:
-    space, names = joint.space, joint.space.hypotheses
+def _row_law(state: State, truth: Any) -> np.ndarray:
+    problem, names = state.problem, state.problem.hypotheses
     if truth is None:
-        log_posterior = space.log_posterior(joint.log_weights)
+        log_posterior = state.log_posterior
         if not np.isfinite(log_posterior).any():
             raise ValueError(RULED_OUT)
         weights = np.exp(log_posterior - log_posterior.max())
-        return joint.row_law(np.append(weights / weights.sum(), 0))
+        return row_law(state, np.append(weights / weights.sum(), 0))
     truth = getattr(truth, "probs", truth)
     if not isinstance(truth, Mapping) and (
         truth in names if isinstance(truth, tuple) else np.ndim(truth) == 0
     ):
-        return joint.one_of(_unnamed(truth, space))
+        return row_law_of(state, _unnamed(truth, problem))
     if not isinstance(truth, Mapping):
-        return joint.row_law(np.append(distribution("truth", truth, names), 0))
-    given = {_unnamed(name, space): weight for name, weight in truth.items()}
-    return joint.row_law(distribution("truth", dict.fromkeys([*names, None], 0) | given, [*names, None]))
+        return row_law(state, np.append(distribution("truth", truth, names), 0))
+    given = {_unnamed(name, problem): weight for name, weight in truth.items()}
+    return row_law(state, distribution("truth", dict.fromkeys([*names, None], 0) | given, [*names, None]))

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Summary, Told
-from bayes_gbs._core.result import Reason
+from bayes_gbs._core.choice import Policy
 from bayes_gbs._finite import policies as rules
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem, finite
+from bayes_gbs._finite.search import Search
 from bayes_gbs._finite.signs import parse_sign
-from bayes_gbs._finite.state import initial_state
 from bayes_gbs._math.information import pick_best
-from bayes_gbs._search import Search
 from bayes_gbs._support import checks
 from bayes_gbs._support.packing import pack, unpack
 from bayes_gbs.algorithms._signs import BareSigns, SignLoop, WithPosterior
@@ -28,7 +28,7 @@ class _ActiveMethod:
     """The first part's search, which may be any mutable object, as a function of its answers."""
 
     def __init__(self, first: Any, problem: Problem, seed: int) -> None:
-        if isinstance(first, rules.Policy) and space_of(problem).layout.groups is not None:
+        if isinstance(first, rules.CellPolicy) and problem.layout.groups is not None:
             raise ValueError("the agnostic procedure picks a hypothesis; read the table without a group")
         self.first, self._problem, self._seed = first, problem, seed
         self._search: Any = None
@@ -45,7 +45,7 @@ class _ActiveMethod:
             return self._search.ask(), self._search.result.best
 
     def _fresh(self) -> Any:
-        if isinstance(self.first, rules.Policy):
+        if isinstance(self.first, rules.CellPolicy):
             return Search(self._problem, policy=self.first, confidence=None, seed=self._seed)
         return self.first(self._problem, self._seed)
 
@@ -104,6 +104,9 @@ class ThreeParts(WithPosterior):
         row = self.winners[-1] if len(self.winners) in (1, 3) else self._leader()
         return Summary(self.bare.tied_with(row), None)
 
+    def reason_to_stop(self, summary: Summary, confidence: float | None) -> str | None:
+        return "budget" if self.n_answers >= 3 * self.third else None
+
     def with_prior(self, prior: Any) -> ThreeParts:
         state = self.state.with_prior(prior)
         return replace(self, state=state, method=_ActiveMethod(self.method.first, state.problem, self.seed))
@@ -113,19 +116,16 @@ class ThreeParts(WithPosterior):
         if len(self.winners) == 2:
             return min(self.winners, key=lambda row: self.mistakes[row])
         if not self.winners and (best := self.method.after(self.answers)[1]):
-            return space_of(self.state.problem).hypothesis_index(best[0])
+            return self.state.problem.hypothesis_index(best[0])
         return pick_best(-self.mistakes, np.random.default_rng([self.seed, len(self.winners), 1]))
 
 
-def _by_part(belief: ThreeParts, rng: np.random.Generator) -> int:
-    if not belief.winners:
-        return belief.index(belief.proposal())
-    weights = belief.law()
-    return int(rng.choice(len(weights), p=weights / weights.sum()))
-
-
-def _when_spent(belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
-    return "budget" if belief.n_answers >= 3 * belief.third else None
+class _ByPart(Policy):
+    def __call__(self, belief: ThreeParts, rng: np.random.Generator) -> int:
+        if not belief.winners:
+            return belief.index(belief.proposal())
+        weights = belief.law()
+        return int(rng.choice(len(weights), p=weights / weights.sum()))
 
 
 class Agnostic(SignLoop[ThreeParts]):
@@ -154,33 +154,31 @@ class Agnostic(SignLoop[ThreeParts]):
         *,
         budget: int,
         distribution: Any = None,
-        first: str | rules.Policy | Callable[[Problem, int], Any] = "modified_sgbs",
+        first: str | rules.CellPolicy | Callable[[Problem, int], Any] = "modified_sgbs",
         seed: int | None = None,
     ) -> None:
         third, seed = checks.whole("budget", budget, least=3) // 3, checks.seed_from(seed)
-        state = initial_state(problem)
+        state = finite(problem).initial_belief()
         weights = checks.distribution("distribution", distribution, problem.queries)
         bare = BareSigns(problem, "Agnostic")
         method = _ActiveMethod(first if callable(first) else rules.resolve(first, state), problem, seed)
         belief = ThreeParts(state, bare, method, third, weights, seed, np.zeros(len(problem.hypotheses), int))
-        super().__init__(
-            belief.advanced(), policy=_by_part, stop=_when_spent, confidence=None, budget=3 * third, seed=seed
-        )
+        super().__init__(belief.advanced(), policy=_ByPart(), confidence=None, budget=3 * third, seed=seed)
 
     @property
     def finalists(self) -> tuple[tuple[Any, ...], ...]:
         """h₁ and then h₂, as far as they are known, each with the hypotheses that equal it."""
         return tuple(self.belief.bare.tied_with(row) for row in self.belief.winners[:2])
 
-    def settings(self) -> dict[str, Any]:
-        """The problem, the distribution of the queries and the active method."""
+    def _job_settings(self) -> dict[str, Any]:
         own = {"distribution": pack(self.initial.weights), "first": rules.to_json(self.initial.method.first)}
-        return super().settings() | own
+        return super()._job_settings() | own
 
 
 def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Agnostic:
     """A fresh procedure from its saved settings."""
-    first, weights = rules.from_json(settings["first"], policy), unpack(settings["distribution"])
+    first: Any = storage.loop_arguments(settings | {"policy": settings["first"]}, policy=policy)["policy"]
+    first, weights = first if callable(first) else rules.from_json(first), unpack(settings["distribution"])
     return Agnostic(
         problem, budget=settings["budget"], distribution=weights, first=first, seed=settings["seed"]
     )

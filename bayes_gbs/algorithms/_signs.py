@@ -11,7 +11,7 @@ import numpy as np
 from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Belief, Oracle, Told
 from bayes_gbs._core.loop import Loop
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._finite.recipes import recipe
 from bayes_gbs._finite.signs import Signs
 from bayes_gbs._finite.state import State
@@ -21,20 +21,18 @@ class BareSigns:
     """Signs, or a table of plain yes and no, without groups or "none of these"."""
 
     def __init__(self, problem: Problem, purpose: str) -> None:
-        space = space_of(problem)
-        self.hypotheses = problem.hypotheses
-        self.problem = problem if space.is_signs else Problem(space.plus(purpose))
-        self.space = space_of(self.problem)
-        assert isinstance(self.space.likelihood, Signs)
-        self.column = self.space.likelihood.column
+        likelihood, self.hypotheses = finite(problem).likelihood, problem.hypotheses
+        self.problem = problem if likelihood.is_signs else Problem(likelihood.checked_plus(purpose))
+        assert isinstance(self.problem.likelihood, Signs)
+        self.column = self.problem.likelihood.column
 
     def n_plus(self, counts: np.ndarray) -> np.ndarray:
         """For each query, the sum of ``counts`` over the hypotheses that answer +1."""
-        masses: Any = self.space.masses
-        return masses.plus_mass(counts.astype(float))[self.space.likelihood.cell]
+        masses: Any = self.problem.masses
+        return masses.plus_mass(counts.astype(float))[self.problem.likelihood.cell]
 
     def tied_with(self, row: int) -> tuple[Any, ...]:
-        target = self.space.layout.target
+        target = self.problem.layout.target
         rows = [row] if target is None else np.flatnonzero(target == target[row]).tolist()
         return tuple(self.hypotheses[own] for own in rows)
 
@@ -77,6 +75,12 @@ class WithPosterior(Belief):
     def log_predictive(self, query: int, answer: Any) -> float:
         return self.state.log_predictive(query, answer)
 
+    def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+        return self.state.leave_one_out(answers)
+
+    def replicate(self, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> criticism.Replicas:
+        return self.state.replicate(answers, draws, rng)
+
     def with_prior(self, prior: Any) -> Self:
         return replace(self, state=self.state.with_prior(prior))
 
@@ -95,16 +99,5 @@ class SignLoop(Loop[Recorded]):
         """What is searched."""
         return self.initial.state.problem
 
-    def settings(self) -> dict[str, Any]:
-        """The problem, and the algorithm's own arguments."""
+    def _job_settings(self) -> dict[str, Any]:
         return {"problem": recipe(self.problem)}
-
-
-@criticism.leave_one_out.register
-def _leave_one_out(initial: WithPosterior, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-    return criticism.leave_one_out(initial.state, answers)
-
-
-@criticism.replicate.register
-def _replicate(initial: WithPosterior, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> Any:
-    return criticism.replicate(initial.state, answers, draws, rng)

@@ -12,11 +12,9 @@ import numpy as np
 
 from bayes_gbs import bounds
 from bayes_gbs._core.belief import Summary
-from bayes_gbs._core.result import Reason
-from bayes_gbs._core.stopping import when_sure
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._core.choice import Policy
+from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._finite.signs import Thresholds, parse_sign
-from bayes_gbs._finite.state import initial_state
 from bayes_gbs._support.checks import whole, within
 from bayes_gbs.algorithms._signs import BareSigns, SignLoop, WithPosterior
 from bayes_gbs.algorithms._tree import decision_tree
@@ -73,17 +71,17 @@ class VersionSpace(WithPosterior):
             return Summary((), None, 1.0)
         return Summary(self.bare.tied_with(rows[self.state.problem.prior[rows].argmax()]), None)
 
+    def reason_to_stop(self, summary: Summary, confidence: float | None) -> str | None:
+        if not summary.best:
+            return "no_fit"
+        if self.viable.sum() == 1:
+            return "confident"
+        return "undecided" if self.undecided else super().reason_to_stop(summary, None)
 
-def _most_even(belief: VersionSpace, rng: np.random.Generator) -> int:
-    return int(belief.minority.argmax())
 
-
-def _when_one_is_left(belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
-    if not summary.best:
-        return "no_fit"
-    if belief.viable.sum() == 1:
-        return "confident"
-    return "undecided" if belief.undecided else when_sure(belief, summary, None)
+class _MostEven(Policy):
+    def __call__(self, belief: VersionSpace, rng: np.random.Generator) -> int:
+        return int(belief.minority.argmax())
 
 
 class _Splitting(SignLoop[VersionSpace]):
@@ -94,19 +92,16 @@ class _Splitting(SignLoop[VersionSpace]):
     ) -> None:
         self._options = options
         bare = BareSigns(problem, type(self).__name__)
-        target = bare.space.layout.target
+        target = bare.problem.layout.target
         viable = np.full(len(problem.hypotheses), target is None)
         if target is not None:
             viable[np.unique(target, return_index=True)[1]] = True
         most = options.get("max_repeats", math.inf)
-        belief = VersionSpace(initial_state(problem), bare, partial(decides, options), most, viable)
-        super().__init__(
-            belief, policy=_most_even, stop=_when_one_is_left, confidence=None, budget=budget, seed=0
-        )
+        belief = VersionSpace(problem.initial_belief(), bare, partial(decides, options), most, viable)
+        super().__init__(belief, policy=_MostEven(), confidence=None, budget=budget, seed=0)
 
-    def settings(self) -> dict[str, Any]:
-        """The problem, and the algorithm's own arguments."""
-        return super().settings() | {"options": dict(self._options)}
+    def _job_settings(self) -> dict[str, Any]:
+        return super()._job_settings() | {"options": dict(self._options)}
 
 
 class GBS(_Splitting):
@@ -155,7 +150,7 @@ class NGBS(_Splitting):
         budget: int | None = None,
     ) -> None:
         if repeats is None:
-            flips = space_of(problem).noise.flips
+            flips = finite(problem).noise_rates.flips
             alpha = float(flips.max()) if true_noise is None and flips is not None else true_noise
             if alpha is None:
                 raise ValueError(
@@ -212,6 +207,6 @@ class LieTolerant(_Splitting):
 
 def _depth(problem: Problem) -> int:
     """n₀, the most decisions that GBS makes."""
-    if isinstance(space_of(problem).likelihood, Thresholds):
+    if isinstance(finite(problem).likelihood, Thresholds):
         return math.ceil(math.log2(len(problem.hypotheses)))
     return decision_tree(BareSigns(problem, "NGBS").problem).graph["worst_depth"]

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, space_of
-from bayes_gbs._finite.space import Space
+from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._support.notation import INAPPLICABLE
 
 if TYPE_CHECKING:
@@ -41,17 +40,17 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
     """
     import networkx as nx
 
-    space = space_of(problem)
-    if (grown := space.likelihood.tree(space.prior)) is not None:
+    finite(problem)
+    if (grown := problem.likelihood.tree(problem.prior)) is not None:
         return grown
-    mass = space.row_mass(space.prior)
-    target = space.target_of_row[: len(mass)]
-    if len(mass) * len(space.likelihood.first) * 2 > MAX_ENTRIES:
+    mass = problem.layout.row_mass(problem.prior)
+    target = problem.layout.target_of_row[: len(mass)]
+    if len(mass) * len(problem.likelihood.first) * 2 > MAX_ENTRIES:
         raise _too_large()
     rows = np.argsort(target, kind="stable")
-    if space.pools is None:  # Rows of one target are equal, and count once.
+    if problem.layout.pools is None:  # Rows of one target are equal, and count once.
         mass, rows = np.bincount(target, mass)[target], np.unique(target, return_index=True)[1]
-    tests = _collected(space, len(mass))
+    tests = _collected(problem, len(mass))
     starts = np.cumsum([0] + [len(labels) for _, labels, _ in tests[:-1]])
     allows = np.hstack([fits for _, _, fits in tests])
 
@@ -68,19 +67,19 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
     while pending:
         node, rows, mass, told, closed = pending.pop()
         here = allows[rows]
-        if applying := space.likelihood.applying(told):
+        if applying := problem.likelihood.applying(told):
             here = np.where(np.isin(query_of, list(applying)), if_applying[rows], here)
         here[:, np.isin(query_of, list(closed)) if closed else []] = True  # So they separate nothing.
         best = _most_even(here, target[rows], starts)
         if best is None:
             left = np.unique(target[rows]).tolist()
-            tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in space.named(own))
+            tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in problem.named(own))
             depths.append((len(told), float(mass.sum())))
             continue
         query, labels, _ = tests[best]
         fits = here[:, starts[best] : starts[best] + len(labels)]
         tree.nodes[node]["query"] = problem.queries[query]
-        closing = [frozenset(space.likelihood.closes(query, label)) for label in labels]
+        closing = [frozenset(problem.likelihood.closes(query, label)) for label in labels]
         for answer, places in _branches(labels, fits, closing):
             taken = fits[:, places[0]]
             child = len(tree)
@@ -133,10 +132,10 @@ def _without_inapplicable(tests: list[_Test]) -> np.ndarray:
     return np.hstack(parts)
 
 
-def _collected(space: Space, n_rows: int) -> list[_Test]:
-    tests, entries, askable = [], 0, space.likelihood.askable
-    for query in space.likelihood.first.tolist():
-        for labels, fits in space.likelihood.partitions(query) if askable is None or askable[query] else ():
+def _collected(problem: Problem, n_rows: int) -> list[_Test]:
+    tests, entries, askable = [], 0, problem.likelihood.askable
+    for query in problem.likelihood.first.tolist():
+        for labels, fits in problem.likelihood.partitions(query) if askable is None or askable[query] else ():
             tests.append((query, labels, fits[:n_rows]))
             if (entries := entries + fits.size) > MAX_ENTRIES:
                 raise _too_large()

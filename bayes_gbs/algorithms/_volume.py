@@ -12,9 +12,11 @@ import numpy as np
 from bayes_gbs._core.belief import Belief, Oracle, Summary, Told
 from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.sample import Estimate, Sample
+from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._finite.signs import check_size, parse_sign
 from bayes_gbs._math.gaussian import with_flips
-from bayes_gbs._math.information import binary_entropy, log, pick_best, vote_score
+from bayes_gbs._math.information import binary_entropy, log, vote_score
 from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.packing import checksum, differences
 
@@ -112,6 +114,15 @@ class Particles(Belief):
         noise = np.float64(self.problem.noise)
         return np.maximum(binary_entropy(with_flips(self._share_plus, noise)) - binary_entropy(noise), 0)
 
+    def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
+        queries = np.flatnonzero(self.open)
+        return Shortlist(queries, self.minority[queries] / len(self.draws))
+
+    def estimates(self, prob: float) -> list[Estimate]:
+        return Sample(
+            {"theta": self.draws}, np.full(len(self.draws), 1 / max(len(self.draws), 1)), frozenset()
+        ).estimates(prob)
+
     @property
     def exhausted(self) -> bool:
         return not self.minority.any()
@@ -184,10 +195,6 @@ class Particles(Belief):
         return draws
 
 
-def _most_even(belief: Particles, rng: np.random.Generator) -> int:
-    return pick_best(belief.minority, rng)
-
-
 class VolumeSplitting(Loop[Particles]):
     """Ask where the posterior draws are most evenly split; after each answer, resample and move them.
 
@@ -228,15 +235,14 @@ class VolumeSplitting(Loop[Particles]):
             key = jax.random.key(np.random.default_rng(seed).integers(2**31))
             draws = np.asarray(problem.prior.sample(key, (n_draws,)), float)
         belief = Particles(problem, jax.enable_x64(True)(jax.jit(log_prior)), seed, draws)
-        super().__init__(belief, policy=_most_even, confidence=None, budget=budget, seed=seed)
+        super().__init__(belief, confidence=None, budget=budget, seed=seed)
 
     @property
     def draws(self) -> np.ndarray:
         """Draws of θ from the posterior."""
         return self.belief.draws.copy()
 
-    def settings(self) -> dict[str, Any]:
-        """What notices another problem."""
+    def _job_settings(self) -> dict[str, Any]:
         problem = self.problem
         return {
             "n_draws": len(self.initial.draws),
@@ -248,6 +254,6 @@ class VolumeSplitting(Loop[Particles]):
 def restore(settings: dict[str, Any], problem: Any) -> VolumeSplitting:
     """A fresh search from its saved settings."""
     search = VolumeSplitting(problem, **{name: settings[name] for name in ("n_draws", "budget", "seed")})
-    if changed := differences(search.settings(), settings):
+    if changed := differences(search._job_settings(), settings):
         raise ValueError(f"the problem differs from the saved one in its {changed[0]}; pass the same one")
     return search

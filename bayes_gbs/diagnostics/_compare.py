@@ -13,9 +13,9 @@ import pandas as pd
 import xarray as xr
 
 from bayes_gbs._core.belief import Belief
-from bayes_gbs._core.loop import Loop, answers_of
+from bayes_gbs._core.loop import Loop
 from bayes_gbs._finite.problem import Problem
-from bayes_gbs._finite.state import State, initial_belief, initial_state
+from bayes_gbs._finite.state import State
 from bayes_gbs._simulation.simulate import all_worlds, check_records, present_belief, run_studies, searcher_of
 from bayes_gbs._simulation.worlds import MakeOracle
 from bayes_gbs._support.text import quoted
@@ -127,13 +127,13 @@ def _varied(subject: Problem | Loop[Any], chosen: dict[str, tuple[Any, Any]]) ->
     """The belief that the same answers give under another noise or prior."""
     if not chosen.keys() & {"beta", "p0"}:
         return present_belief(subject)
-    belief = subject.initial if isinstance(subject, Loop) else initial_belief(subject)
+    belief = subject.initial if isinstance(subject, Loop) else subject.initial_belief()
     if "beta" in chosen:
         if not isinstance(belief, State):
             raise ValueError("noises needs a Problem or a Search, whose noise can be replaced")
-        belief = initial_state(belief.problem.replace(noise=chosen["beta"][1]))
+        belief = belief.problem.replace(noise=chosen["beta"][1]).initial_belief()
     belief = under_prior(belief, *chosen["p0"]) if "p0" in chosen else belief
-    return belief.replay(answers_of(subject)) if isinstance(subject, Loop) else belief
+    return belief.replay(subject.answers) if isinstance(subject, Loop) else belief
 
 
 def _grid(

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from bayes_gbs._core.loop import Loop
-from bayes_gbs._finite.state import State, joint_of
+from bayes_gbs._finite.state import State
 from bayes_gbs._math.information import drawn, log_sum
 from bayes_gbs._support.checks import seed_from, whole
 from bayes_gbs._support.datatree import datatree
@@ -49,25 +49,24 @@ def sample_noise(
         raise ValueError(
             f"sample_noise needs the rates of a Problem, which a {type(search).__name__} does not search"
         )
-    problem, joint = search.belief.problem, joint_of(search.belief)
-    space = joint.space
+    problem = search.belief.problem
     draws, warmup, chains = (
         whole("draws", draws, least=1),
         whole("warmup", warmup),
         whole("chains", chains, least=1),
     )
-    if space.noise.known:
+    if problem.noise_rates.known:
         raise ValueError(
             "this problem's noise is known; give it a NumPyro distribution, as in noise=dist.Beta(2, 18)"
         )
-    if not answers or not joint.mass.any():
+    if not answers or not search.belief.mass.any():
         raise ValueError("the search needs at least one answer, and answers that some hypothesis allows")
-    if (size := space.log_prior.shape[1] * max(3 * len(answers), draws * chains)) > MAX_ENTRIES:
+    if (size := problem.log_prior.shape[1] * max(3 * len(answers), draws * chains)) > MAX_ENTRIES:
         raise ValueError(
             f"this needs {size:,} numbers and the limit is {MAX_ENTRIES:,}; use search.marginal instead"
         )
     terms = np.array(
-        [space.likelihood.copies.spread(*space.likelihood.with_relatives(*told)) for told in answers]
+        [problem.likelihood.copies.spread(*problem.likelihood.with_relatives(*told)) for told in answers]
     )
     asked, queries = np.unique([query for query, _ in answers], return_inverse=True)
     rng, on_terminal = np.random.default_rng(seed_from(seed)), sys.stderr is not None and sys.stderr.isatty()
@@ -84,7 +83,7 @@ def sample_noise(
         mcmc.run(
             jax.random.key(rng.integers(2**31)),
             terms,
-            log_sum(space.log_prior, axis=0),
+            log_sum(problem.log_prior, axis=0),
             noise=problem.noise,
             queries=queries if per_query else None,
             extra_fields=("diverging", "energy"),
@@ -92,7 +91,7 @@ def sample_noise(
         samples = jax.tree.map(np.asarray, mcmc.get_samples(group_by_chain=True))
         stats = jax.tree.map(np.asarray, mcmc.get_extra_fields(group_by_chain=True))
     samples["hypothesis"] = drawn(
-        space.likelihood.copies.merged(np.exp(samples.pop("log_posterior"))), rng.random((chains, draws))
+        problem.likelihood.copies.merged(np.exp(samples.pop("log_posterior"))), rng.random((chains, draws))
     )
     samples.pop("offset", None)
     groups = {

@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Belief, Summary, Told, name_of
-from bayes_gbs._core.loop import Loop, answers_of, checked_loop, conclusion
+from bayes_gbs._core.loop import Loop, checked_loop, conclusion
 from bayes_gbs._core.parametric import Parametric, described
 from bayes_gbs._core.sample import Estimate
-from bayes_gbs._core.stopping import when_sure
+from bayes_gbs._core.stopping import usual_rule
 from bayes_gbs._math.information import log
 from bayes_gbs._support.checks import seed_from, whole
 from bayes_gbs._support.datatree import datatree
@@ -29,7 +28,7 @@ MAX_REPLICAS = 10**9
 
 def answered(search: Any) -> list[Told]:
     """The answers of a loop that are evidence."""
-    return [told for told in answers_of(checked_loop("search", search)) if told[1] is not None]
+    return [told for told in checked_loop("search", search).answers if told[1] is not None]
 
 
 def trajectory(search: Loop[Any]) -> xr.Dataset:
@@ -84,7 +83,7 @@ def estimates_by_step(search: Loop[Any], names: Sequence[str] | None, probs: Seq
 def _beliefs(search: Loop[Any]) -> Iterator[Any]:
     """The first, and that after each answer."""
     yield (belief := copy.copy(search.initial))
-    for query, answer in progress(answers_of(search), "replaying answers"):
+    for query, answer in progress(search.answers, "replaying answers"):
         belief = belief.after(query, answer)
         if answer is not None:
             yield belief
@@ -102,7 +101,7 @@ def leave_one_out(search: Loop[Any]) -> pd.DataFrame:
     ``probability_wrong`` is NaN, and the lowest ``elpd`` marks the most surprising answer.
     """
     answers = answered(search)
-    elpd, wrong = criticism.leave_one_out(copy.copy(search.initial), answers)
+    elpd, wrong = copy.copy(search.initial).leave_one_out(answers)
     rows = [(name_of(search.initial, query), answer) for query, answer in answers]
     return pd.DataFrame(rows, columns=["query", "answer"]).assign(elpd=elpd, probability_wrong=wrong)
 
@@ -124,7 +123,7 @@ def predictive_check(search: Loop[Any], *, draws: int = 2000, seed: int | None =
     """
     answers, rng = answered(search), np.random.default_rng(seed_from(seed))
     draws = whole("draws", draws, least=1, most=min(10**6, MAX_REPLICAS // max(len(answers), 1)))
-    found = criticism.replicate(copy.copy(search.initial), answers, draws, rng)
+    found = copy.copy(search.initial).replicate(answers, draws, rng)
     groups = {
         "posterior": {"conflicts": found.real_conflicts[None]},
         "posterior_predictive": {"conflicts": found.fresh_conflicts[None], "answers": found.fresh[None]},
@@ -145,7 +144,7 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any]) -> pd.DataFr
     hypotheses; for a model selection, it weighs each model as the one to trust. A continuous target adds the
     mean and the SD of each of its elements.
     """
-    answers = answers_of(checked_loop("search", search))
+    answers = checked_loop("search", search).answers
     if not isinstance(priors, Mapping) or not priors:
         raise ValueError(f"priors must map at least one name to a prior, not {quoted(priors)}")
     rows, best = {}, search.result.best
@@ -155,14 +154,14 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any]) -> pd.DataFr
             log_evidence += 0 if answer is None else belief.log_predictive(query, answer)
             belief = belief.after(query, answer)
         result = conclusion(search, belief)
-        original = criticism.probability_of(belief, best) if best else 0.0
+        original = belief.probability_of(best) if best else 0.0
         rows[name] = {
             "best": result.best,
             "probability": result.probability,
             "original": original,
             "log_evidence": log_evidence,
         }
-        for own in described(result, belief, when_sure).estimates if isinstance(belief, Parametric) else ():
+        for own in described(result, belief, usual_rule).estimates if isinstance(belief, Parametric) else ():
             rows[name] |= {f"{own.name} mean": own.mean, f"{own.name} sd": own.sd}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="p0"))
 
@@ -179,5 +178,5 @@ def under_prior(initial: Belief, name: Any, prior: Any) -> Belief:
 def _log_odds(belief: Belief, summary: Summary) -> float:
     if summary.log_odds is not None:
         return summary.log_odds
-    p = criticism.probability_of(belief, summary.best) if summary.probability is None else summary.probability
+    p = belief.probability_of(summary.best) if summary.probability is None else summary.probability
     return float(log(np.float64(max(1 - p, 0))) - log(np.float64(p)))

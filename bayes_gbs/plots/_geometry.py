@@ -10,9 +10,9 @@ from matplotlib.collections import LineCollection
 
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._finite.graph import neighbor_graph
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem
+from bayes_gbs._finite.search import Search
 from bayes_gbs._finite.state import State
-from bayes_gbs._search import Search
 from bayes_gbs._simulation.worlds import finite_state
 from bayes_gbs._support.plotting import DIVERGING, GREY, axes, legend, literal
 
@@ -66,8 +66,8 @@ def neighbors(subject: Problem | Loop[Any], *, ax: Axes | None = None) -> Axes:
 def arrangement(subject: Problem | Loop[Any], *, ax: Axes | None = None) -> Axes:
     """The cells of planar halfspaces or boxes, coloured by W, with a search's queries, the first ten numbered."""
     search, state = _searching(subject)
-    problem, space = state.problem, space_of(state.problem)
-    if space.classify is None or problem.points is None or problem.points.shape[1] != 2:
+    problem = state.problem
+    if problem.classify is None or problem.points is None or problem.points.shape[1] != 2:
         raise ValueError(
             "arrangement draws halfspaces or boxes in the plane; for a loaded search, pass load the problem"
         )
@@ -77,11 +77,11 @@ def arrangement(subject: Problem | Loop[Any], *, ax: Axes | None = None) -> Axes
     )
     margin = np.ptp(shown, axis=0).max() / 5 or 1
     low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
-    low, high = np.clip([low, high], *space.domain)
+    low, high = np.clip([low, high], *problem.domain)
     x, y = np.linspace(low, high, _PIXELS).T
     signs = np.array(
         [
-            np.packbits(plus := space.classify(np.column_stack([x, np.full(_PIXELS, row)])), axis=0)
+            np.packbits(plus := problem.classify(np.column_stack([x, np.full(_PIXELS, row)])), axis=0)
             for row in y
         ]
     )

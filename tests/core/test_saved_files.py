@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayes_gbs as gbs
-from bayes_gbs._load.loops import KINDS
+from bayes_gbs._load import KINDS
 from tests.algorithms.test_algorithms import above
 from tests.experiments.test_particles import lined
 from tests.experiments.test_user_model import coin

@@ -8,8 +8,6 @@ from scipy import special
 
 import bayes_gbs as gbs
 from bayes_gbs import diagnostics, families, oracles
-from bayes_gbs._finite.problem import space_of
-from bayes_gbs._finite.state import joint_of
 from tests.finite.test_search import told
 from tests.helpers import ZOO
 
@@ -93,14 +91,14 @@ def test_queries_are_chosen_by_information_under_the_joint_posterior(write):
     ):
         state = told(problem, [first]).state
         for query, found in enumerate(state.information):
-            space = space_of(problem)
-            terms, relatives = space.likelihood.with_relatives(query)
+            problem = problem
+            terms, relatives = problem.likelihood.with_relatives(query)
             if problem.none_of_these:  # It is the fresh row and copies of the others, all one target.
                 copies = [
                     (1 - rate) * relatives[:, :-1] + rate * terms[:, -1:] for rate in (0.05, 0.15, 0.3, 0.6)
                 ]
                 terms = np.hstack([terms, *copies])
-            by_row = np.einsum("gr,gk,kra->ra", joint_of(state).mass, space.noise.basis, terms)
+            by_row = np.einsum("gr,gk,kra->ra", state.mass, problem.noise_rates.basis, terms)
             n = len(problem.hypotheses)
             joint = np.maximum(np.vstack([by_row[:n], by_row[n:].sum(axis=0)]), 0)
             assert found == pytest.approx(

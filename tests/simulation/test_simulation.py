@@ -10,8 +10,6 @@ import xarray as xr
 import bayes_gbs as gbs
 from bayes_gbs import examples, families
 from bayes_gbs._finite.policies import resolve
-from bayes_gbs._finite.problem import space_of
-from bayes_gbs._finite.state import joint_of
 from bayes_gbs._simulation import batched
 from bayes_gbs.policies import ModifiedSGBS
 from tests.helpers import ZOO
@@ -29,7 +27,7 @@ def errors(run):
 
 def check_by_replay(problem, policy, run, tolerance):
     """Each step asks what the policy may ask, and some answer takes the search to the recorded odds and ratio."""
-    rule, likelihood = resolve(policy, gbs.Search(problem).belief), space_of(problem).likelihood
+    rule, likelihood = resolve(policy, gbs.Search(problem).belief), problem.likelihood
     for trial in range(run["posterior"].sizes["draw"]):
         own = {
             name: values[0, trial].values
@@ -37,33 +35,29 @@ def check_by_replay(problem, policy, run, tolerance):
             for name, values in run[group].items()
         }
         search = gbs.Search(problem, confidence=None)
-        rows = space_of(problem).row_mass(np.arange(len(problem.hypotheses)) == own["truth"]).nonzero()[0]
+        rows = problem.layout.row_mass(np.arange(len(problem.hypotheses)) == own["truth"]).nonzero()[0]
         of_row = (
-            np.arange(likelihood.n_rows)
-            if space_of(problem).targets is None
-            else space_of(problem).targets.of_row
+            np.arange(likelihood.n_rows) if problem.layout.targets is None else problem.layout.targets.of_row
         )
         truth = of_row == of_row[rows[0]]
 
         def log_odds(state, truth=truth):
             with np.errstate(divide="ignore"):
-                return np.log(joint_of(state).mass[:, ~truth].sum()) - np.log(
-                    joint_of(state).mass[:, truth].sum()
-                )
+                return np.log(state.mass[:, ~truth].sum()) - np.log(state.mass[:, truth].sum())
 
         state = search.state
         assert own["log_C"][0] == pytest.approx(log_odds(state), abs=tolerance)
         for query, log_C, error in zip(own["query"][1:], own["log_C"][1:], own["error"][1:], strict=True):
-            assert (query >= 0) == joint_of(state).scores.live
+            assert (query >= 0) == state.scores.live
             if query >= 0:
-                query = joint_of(state).query_of(likelihood.cell[query])
+                query = state.query_of(likelihood.cell[query])
                 assert rule.law(state)[query] > 0
                 state = min(
                     (state.after(query, a) for a in likelihood.answers(query)),
                     key=lambda s, c=log_C: abs(log_odds(s) - c),
                 )
             assert log_C == pytest.approx(log_odds(state), abs=tolerance)
-            mass = np.bincount(of_row, joint_of(state).mass.sum(axis=0))
+            mass = np.bincount(of_row, state.mass.sum(axis=0))
             behind = mass.max() - mass[of_row[rows[0]]]
             assert error if behind > 1e-5 else not error or np.sort(mass)[-2] > mass.max() - 1e-5
 
@@ -102,9 +96,9 @@ def test_a_driven_policy_meets_the_same_truths_and_noise(problem):
     )
     assert (batch["sample_stats"]["truth"] == driven["sample_stats"]["truth"]).all()
     # Opposite cells tie, and are flipped alike unless the two rates differ.
-    same = (batch["sample_stats"]["query"] == driven["sample_stats"]["query"]).all("step").values | space_of(
-        problem
-    ).noise.symmetric
+    same = (batch["sample_stats"]["query"] == driven["sample_stats"]["query"]).all(
+        "step"
+    ).values | problem.noise.symmetric
     assert same.sum() > 15
     for group, name in (("posterior", "log_C"), ("sample_stats", "ratio"), ("sample_stats", "probability")):
         np.testing.assert_allclose(

@@ -60,6 +60,19 @@ class Breeder:
             for own in self._parts[name].along(_of(design, name), place, count, rng)
         ]
 
+    def corners(self) -> list[Any]:
+        """The designs with every number at the low end of its range, and at the high end, if they are in the space."""
+        parts = self._parts.items()
+        found = [self._changed({}, {name: part.end(side) for name, part in parts}) for side in (0, 1)]
+        return [design for design in found if self.allows(design)]
+
+    def midway(self, one: Any, other: Any) -> Any:
+        """The design between two, or ``one`` in each part that has no value there."""
+        parts = self._parts.items()
+        return self._changed(
+            one, {name: part.midway(_of(one, name), _of(other, name)) for name, part in parts}
+        )
+
     def _changed(self, design: Any, parts: dict[Any, Any]) -> Any:
         return parts[None] if None in parts else design | parts
 
@@ -103,6 +116,13 @@ class _Part:
             for end, own in zip(ends, drawn, strict=True)
         ]
         self.scale, self._origin = pool.std(axis=0), np.clip(0, *self._ends)
+
+    def end(self, side: int) -> Any:
+        return np.asarray(self._ends[side], self.pool.dtype)[()]
+
+    def midway(self, one: Any, other: Any) -> Any:
+        middle = np.asarray((np.asarray(one, float) + other) / 2).astype(self.pool.dtype)[()]
+        return middle if self.is_box or self.allows(middle) else one
 
     def shrunk(self, value: Any, rng: np.random.Generator) -> Any:
         if not self.is_box:

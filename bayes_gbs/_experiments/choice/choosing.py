@@ -1,4 +1,4 @@
-"""The design of a model that is worth most for its cost, among those that its particles can follow."""
+"""The designs of a model that are worth most for their cost, among those that its particles can follow."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.shortlist import Shortlist, per_cost
 from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.choice.breeding import distances, in_space
 from bayes_gbs._experiments.choice.fringes import Fringes
@@ -17,7 +18,7 @@ from bayes_gbs._experiments.choice.objective import Objective
 from bayes_gbs._experiments.choice.optimising import climbed, finalists
 from bayes_gbs._experiments.choice.scoring import CAREFUL, ROUGH, Scorer
 from bayes_gbs._experiments.spelling import Vector, spelled
-from bayes_gbs._math.information import pick_best
+from bayes_gbs._math.information import TIE, pick_best
 
 if TYPE_CHECKING:
     from bayes_gbs._experiments.belief import ModelBelief
@@ -27,20 +28,27 @@ _MOST_CANDIDATES = 4096
 #: In a space, an answer of None closes the designs this many of its SDs around.
 _NEAR = 0.1
 #: The worth of a design that is closed, or at which the model is undefined.
-_WORTHLESS = -1e300
+_WORTHLESS = -1e200
 
 
-def best_query(belief: ModelBelief, criterion: Criterion, rng: np.random.Generator) -> Any:
-    """The index of the best listed design, or for a space its `Unlisted` name."""
+def best_designs(belief: ModelBelief, criterion: Criterion, rng: np.random.Generator) -> Shortlist:
+    """A few of the best designs, each by its index or for a space as `Unlisted`, with its careful score."""
     objective = Objective.of(belief, criterion)
     if objective.is_settled(belief.weights):  # Only learning the rest can bring a rival back.
         objective = Objective.everything(belief)
     contest = _Contest(belief, objective, None, rng)
-    best = contest.winner()
+    found, worth, cost = contest.finalists()
+    best = pick_best(per_cost(worth, cost), rng)
     # Few models have fringes, so the others are spared a check of every candidate.
-    if (fringes := belief.fringes(rng)) is not None and fringes.discounts(contest.splits([best]))[0] < 1:
-        best = _Contest(belief, objective, fringes, rng).winner()
-    return best if belief.program.designs.space is None else Unlisted(spelled(best, Vector))
+    if (fringes := belief.fringes(rng)) is not None and fringes.discounts(contest.splits([found[best]]))[
+        0
+    ] < 1:
+        found, worth, cost = _Contest(belief, objective, fringes, rng).finalists()
+    else:  # The one that was checked wins any tie.
+        worth[best] += 2 * TIE * abs(worth[best]) + np.finfo(float).tiny
+    if belief.program.designs.space is not None:
+        found = [Unlisted(spelled(design, Vector)) for design in found]
+    return Shortlist(found, worth, cost)
 
 
 class _Contest:
@@ -55,19 +63,20 @@ class _Contest:
             belief.weights if fringes is None else fringes.weights,
         )
 
-    def winner(self) -> Any:
-        """The best candidate by a careful score, among the best by a rough one."""
-        belief, designs, rng = self._belief, self._designs, self._rng
-        if designs.space is not None:
-            found = climbed(
-                designs, [designs.at(query) for query, _ in belief.told[-32:]], self._rough_worth, rng
-            )
-        else:
+    def finalists(self) -> tuple[list[Any], np.ndarray, np.ndarray | None]:
+        """The best candidates by a rough score, with their worth by a careful one and their cost."""
+        belief, designs, region, rng = self._belief, self._designs, self._belief.region, self._rng
+        if designs.space is None:
             found = rng.permutation(np.flatnonzero(belief.open))[:_MOST_CANDIDATES].tolist()
-            if belief.program.batcher.compiles:  # Otherwise a rough score takes as long as a good one.
-                found = finalists(found, self._rough_worth)
+        elif region is not None and region.is_listed:
+            found = region.starts(_MOST_CANDIDATES, rng)
+        else:
+            recent = [designs.at(query) for query, _ in belief.told[-32:]]
+            found = climbed(designs, region, recent, self._rough_worth, rng)
+        if belief.program.batcher.compiles:  # Otherwise a rough score takes as long as a good one.
+            found = finalists(found, self._rough_worth)
         careful = Scorer(belief, self._weights, self._objective, CAREFUL, rng)
-        return found[pick_best(self._worth(found, careful), rng)]
+        return found, self._worth(found, careful), self._costs(found)
 
     def splits(self, candidates: Sequence[Any]) -> list[Traceable]:
         program = self._belief.program
@@ -78,17 +87,17 @@ class _Contest:
         return Scorer(self._belief, self._weights, self._objective, ROUGH, self._rng)
 
     def _rough_worth(self, candidates: Sequence[Any]) -> np.ndarray:
-        return self._worth(candidates, self._rough)
+        return per_cost(self._worth(candidates, self._rough), self._costs(candidates))
+
+    def _costs(self, candidates: Sequence[Any]) -> np.ndarray | None:
+        if self._designs.space is not None:
+            return self._designs.costs(candidates)
+        return None if self._designs.cost is None else self._designs.cost[list(candidates)]
 
     def _worth(self, candidates: Sequence[Any], scorer: Scorer) -> np.ndarray:
-        """For the cost."""
         designs, splits = self._designs, self.splits(candidates)
         worth = scorer.scores(splits) * (1 if self._fringes is None else self._fringes.discounts(splits))
-        if designs.space is None:
-            worth /= 1 if designs.cost is None else designs.cost[list(candidates)]
-        else:
-            worth /= designs.costs(candidates)
-            for declined in map(designs.at, self._belief.closed):
-                if in_space(designs, declined):
-                    worth[distances(designs, candidates, declined) < _NEAR] = _WORTHLESS
+        for declined in map(designs.at, self._belief.closed if designs.space is not None else ()):
+            if in_space(designs, declined):
+                worth[distances(designs, candidates, declined) < _NEAR] = _WORTHLESS
         return np.where(np.isfinite(worth), worth, _WORTHLESS)

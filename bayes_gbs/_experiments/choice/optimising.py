@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._experiments.choice.breeding import Breeder, distances
+from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import BLOCK
 from bayes_gbs._experiments.designs import Designs
 
@@ -28,12 +29,21 @@ def finalists(candidates: Sequence[Any], rough: Worth) -> list[Any]:
     return [candidates[place] for place in np.argsort(-rough(candidates), kind="stable")[:BLOCK]]
 
 
-def climbed(designs: Designs, recent: Sequence[Any], rough: Worth, rng: np.random.Generator) -> list[Any]:
-    """The finalists of a space. The ``recent`` designs start too, since the next best is often near them."""
+def climbed(
+    designs: Designs, region: Region | None, recent: Sequence[Any], rough: Worth, rng: np.random.Generator
+) -> list[Any]:
+    """The finalists of a space, or of a ``region`` of it.
+
+    The ``recent`` designs start too, since the next best is often near them.
+    """
     breed = designs.derived(Breeder)
     recent = [design for design in recent if breed.allows(design)]
-    drawn = [designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent))]
-    found = [*recent, *breed.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
+    if region is None:
+        drawn = [designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent))]
+        found = [*recent, *breed.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
+    else:
+        found = region.starts(_FIRST - _AT_EVERY_SCALE, rng)
+        found += filter(region.__contains__, breed.shrunk(found[-_AT_EVERY_SCALE:], rng))
     worth = rough(found)
     # Once the search has closed in, its steps are as small as those between its last designs.
     finest = (
@@ -43,9 +53,12 @@ def climbed(designs: Designs, recent: Sequence[Any], rough: Worth, rng: np.rando
     reaches = np.geomspace(15 * finest, finest, 4 if exchanges else min(3 + breed.dimensions // 2, 20))
     for generation, reach in enumerate(reaches):
         parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
-        children = breed(parents * (_CHILDREN // _PARENTS), reach, rng)
+        parents *= _CHILDREN // _PARENTS
+        children = breed(parents, reach, rng)
+        if region is not None:  # The best allowed design often lies on the edge.
+            children = list(map(region.towards, children, parents))
         if exchanges and generation == 1:
-            children[:_SWEEPS] = _exchanged(breed, parents[0], rough, rng)
+            children[:_SWEEPS] = _exchanged(breed, region, parents[0], rough, rng)
         found, worth = found + children, np.append(worth, rough(children))
     # Rough scores are noisy, so the finalists should differ.
     order, points, chosen = np.argsort(-worth, kind="stable"), breed.standardised(found), list[int]()
@@ -55,12 +68,15 @@ def climbed(designs: Designs, recent: Sequence[Any], rough: Worth, rng: np.rando
     return [found[place] for place in chosen]
 
 
-def _exchanged(breed: Breeder, design: Any, rough: Worth, rng: np.random.Generator) -> list[Any]:
+def _exchanged(
+    breed: Breeder, region: Region | None, design: Any, rough: Worth, rng: np.random.Generator
+) -> list[Any]:
     """Coordinate exchange: each in turn takes the best of many values. Returns the design after each sweep."""
     found, coordinates = [], breed.coordinates
     for _ in range(_SWEEPS):
         for place in rng.permutation(len(coordinates))[: _MOST_EXCHANGES // _SWEEPS]:
-            candidates = [design, *breed.along(design, coordinates[place], BLOCK - 1, rng)]
+            others = breed.along(design, coordinates[place], BLOCK - 1, rng)
+            candidates = [design, *(other for other in others if region is None or other in region)]
             design = candidates[rough(candidates).argmax()]
         found.append(design)
     return found

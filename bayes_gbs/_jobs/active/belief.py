@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Belief, Oracle, Summary, Told
+from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._jobs.active import choice
 from bayes_gbs._jobs.active.classes import ClassName, class_array, class_of
 from bayes_gbs._jobs.active.doubts import doubts
 from bayes_gbs._jobs.active.embedding import Embedded
@@ -51,6 +52,9 @@ class HalfspaceBelief(Belief):
     #: The fields after the last few runs of EP, shared by all that follow from one start. An undo begins there.
     checkpoints: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=_CHECKPOINTS))
     closed: frozenset[int] = frozenset()
+    #: Within a batch: the posterior as it would be if f were known at the rows that are out, and their number.
+    anticipated: PoolPosterior | None = None
+    n_out: int = 0
 
     repeatable = False
     hypotheses = ()
@@ -145,7 +149,19 @@ class HalfspaceBelief(Belief):
 
     @property
     def exhausted(self) -> bool:
-        return len(self.closed) == len(self.queries)
+        return not self.open.any()
+
+    def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
+        if self.exhausted:
+            return Shortlist([], np.zeros(0))
+        with one_thread():
+            return choice.shortlist(self, np.random.default_rng(rng))
+
+    def expecting(self, query: int, rng: np.random.Generator) -> HalfspaceBelief:
+        """What a label would leave unknown hardly depends on the label, so none is imagined."""
+        with one_thread():
+            anticipated = (self.anticipated or self.halfspace).anticipate(query)
+        return replace(self, anticipated=anticipated, n_out=self.n_out + 1, closed=self.closed | {query})
 
     @property
     def entropy(self) -> float:
@@ -154,6 +170,14 @@ class HalfspaceBelief(Belief):
 
     def summary(self, rng: np.random.Generator) -> Summary:
         return Summary((), None)
+
+    def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+        """A label is wrong if it was flipped."""
+        if not answers:
+            return np.zeros(0), np.zeros(0)
+        belief = self.replay(answers)
+        found = doubts(belief.halfspace, belief.sharpness.value)
+        return np.log(found.forecast[-len(answers) :]), found.wrong[-len(answers) :]
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """The label of every row, before flips."""
@@ -194,13 +218,3 @@ class HalfspaceBelief(Belief):
 
 
 _LEARNED = ("halfspace", "sharpness", "answers", "n_revisited", "milestones")
-
-
-@criticism.leave_one_out.register
-def _leave_one_out(initial: HalfspaceBelief, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-    """A label is wrong if it was flipped."""
-    if not answers:
-        return np.zeros(0), np.zeros(0)
-    belief = initial.replay(answers)
-    found = doubts(belief.halfspace, belief.sharpness.value)
-    return np.log(found.forecast[-len(answers) :]), found.wrong[-len(answers) :]

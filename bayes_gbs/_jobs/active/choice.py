@@ -7,17 +7,15 @@ sample of a large pool, so its time does not grow with the pool.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_gbs._core.choice import further
-from bayes_gbs._jobs.active.belief import HalfspaceBelief
+from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._jobs.active.forecast import Forecast
-from bayes_gbs._jobs.active.pool import PoolPosterior
-from bayes_gbs._math.information import pick_best
-from bayes_gbs._support.checks import whole
-from bayes_gbs._support.threads import one_thread
+
+if TYPE_CHECKING:
+    from bayes_gbs._jobs.active.belief import HalfspaceBelief
 
 _SAMPLE = 512
 _CANDIDATES = 24
@@ -26,40 +24,8 @@ _DISPUTED_SHARE = 0.3
 _FIRST_CHECK = 13
 #: A label is credited with what about this many like it would do, since it starts what later ones will finish.
 _LOOKAHEAD = 2.0
-_MOST_BATCH = 200
 #: The square of the slope of logit(Φ(z)) at 0, halved since a contest between two classes moves both.
 _LOGITS = 4 / math.pi
-
-
-class ErrorReduction:
-    """The policy: of the rows most in dispute, the one whose label is expected to correct most predictions."""
-
-    def __call__(self, belief: HalfspaceBelief, rng: np.random.Generator) -> int:
-        with one_thread():
-            return _best(belief, belief.halfspace, [], rng)
-
-
-@further.register
-def _further(
-    policy: ErrorReduction,
-    belief: HalfspaceBelief,
-    pending: Sequence[int],
-    size: int,
-    rng: np.random.Generator,
-) -> list[int]:
-    """Each row's worth is scaled by the share of its variance that would be left if f were known at those out.
-
-    That share is near 0 for their near-duplicates.
-    """
-    whole("a batch, with what is pending,", size + len(pending), most=_MOST_BATCH)
-    out, later, n_known = list(pending), belief.halfspace, 0
-    with one_thread():
-        while len(out) < min(len(pending) + size, len(belief.queries) - len(belief.closed)):
-            for row in out[n_known:]:
-                later = later.anticipate(row)
-            n_known = len(out)
-            out.append(_best(belief, later, out, rng))
-    return out[len(pending) :]
 
 
 def is_check(number: int) -> bool:
@@ -93,26 +59,28 @@ def errors_saved(forecast: Forecast, rows: np.ndarray) -> np.ndarray:
     return np.einsum("rpc,rc->r", moves * np.exp(-np.minimum(gaps / moves, 50)), chances[rows])
 
 
-def shortlist(scores: np.ndarray) -> np.ndarray:
+def spaced_best(scores: np.ndarray) -> np.ndarray:
     """Some places among the best of ``scores``, evenly spaced in rank from the first."""
     ranked = np.argsort(-scores, kind="stable")[: max(_CANDIDATES, int(_DISPUTED_SHARE * len(scores)))]
     return ranked[np.unique(np.linspace(0, len(ranked) - 1, _CANDIDATES).round().astype(int))]
 
 
-def _best(belief: HalfspaceBelief, later: PoolPosterior, pending: list[int], rng: np.random.Generator) -> int:
-    """The row to ask for next, where ``later`` anticipates the labels of the ``pending`` rows."""
-    askable = belief.open
-    askable[pending] = False
-    rows = np.flatnonzero(askable)
+def shortlist(belief: HalfspaceBelief, rng: np.random.Generator) -> Shortlist:
+    """Some of the rows most in dispute, each worth the predictions that its label is expected to correct.
+
+    That is scaled by the share of the row's variance that would be left if f were known at the rows that are out,
+    which is near 0 for their near-duplicates.
+    """
+    rows, later = np.flatnonzero(belief.open), belief.anticipated or belief.halfspace
     rows = rng.choice(rows, min(_SAMPLE, len(rows)), replace=False)
     points = later.pool[rows]
     forecast, novelty = Forecast(later, belief.sharpness.value, points), np.ones(len(rows))
-    now = belief.forecast(points) if pending else forecast
-    if pending:
+    now = belief.forecast(points) if belief.n_out else forecast
+    if belief.n_out:
         novelty = (forecast.variance + 1e-12) / (now.variance + 1e-8)
-    if is_check(len(later.rows) + len(pending) + 1):
+    if is_check(len(later.rows) + belief.n_out + 1):
         sure = now.clean.max(axis=1)
         places = np.flatnonzero(sure >= np.median(sure))[:_CANDIDATES]
     else:
-        places = shortlist(novelty * forecast.disagreement())
-    return int(rows[places[pick_best(novelty[places] * errors_saved(forecast, places), rng)]])
+        places = spaced_best(novelty * forecast.disagreement())
+    return Shortlist(rows[places], novelty[places] * errors_saved(forecast, places))

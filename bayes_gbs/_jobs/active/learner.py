@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import issparse
 
-from bayes_gbs._core.loop import Change, Loop, add_change, changes_of, lock_of, rebase, step_rng
+from bayes_gbs._core import storage
+from bayes_gbs._core.choice import Batcher, Choose
+from bayes_gbs._core.loop import Change, Loop
+from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
+from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._jobs.active import outlook
 from bayes_gbs._jobs.active.belief import HalfspaceBelief
-from bayes_gbs._jobs.active.choice import ErrorReduction
 from bayes_gbs._jobs.active.classes import ClassName, checked_classes, checked_labels, class_array
 from bayes_gbs._jobs.active.doubts import doubts
 from bayes_gbs._jobs.active.embedding import Embedded, Embedding
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from bayes_gbs._finite.problem import Problem
 
 _MOST_ROWS = 50_000
+_MOST_OUT = 200
 _MOST_CELLS = 105 * 10**6
 _MOST_SPARSE_COLUMNS = 2**22
 
@@ -55,6 +59,8 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     min_gain
         Stop, with the reason ``"plateau"``, once the last third of the labels has raised the accuracy on the pool by
         less than this. 0.01 is one point.
+    policy, stop, allow
+        As for any `Loop`. A ``min_gain`` holds beside ``stop``.
 
     Examples
     --------
@@ -76,6 +82,9 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         seed: int | None = None,
         classes: Sequence[Any] = (0, 1),
         min_gain: float | None = None,
+        policy: str | Choose | None = None,
+        stop: StoppingRule | None = None,
+        allow: Allow | None = None,
     ) -> None:
         classes = checked_classes(classes)
         self._min_gain = None if min_gain is None else within("min_gain", min_gain, 0, 1, "()")
@@ -89,10 +98,11 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         with one_thread():
             self._embedding = Embedding.fit(self._pool, len(classes))
         belief = HalfspaceBelief.start(self._embedding(self._pool), classes, {})
-        stop = None if self._min_gain is None else outlook.Plateau(self._min_gain)
         super().__init__(
-            belief, policy=ErrorReduction(), stop=stop, confidence=None, budget=budget, seed=seed
+            belief, policy=policy, stop=stop, allow=allow, confidence=None, budget=budget, seed=seed
         )
+        if self._min_gain is not None:
+            self._stop = outlook.Plateau(self._min_gain, self._stop)
 
     @property
     def classes(self) -> tuple[ClassName, ...]:
@@ -115,7 +125,7 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         `undo` takes them back together.
         """
         given = checked_labels(self.classes, self._index, labels)
-        with lock_of(self):
+        with self._lock:
             told = {row: label for row, label in self.history if label is not None}
             if other := [row for row, label in told.items() if given.get(row, label) != label]:
                 raise ValueError(
@@ -125,7 +135,7 @@ class ActiveLearner(Loop[HalfspaceBelief]):
             if news := [
                 [row, label] for row, label in given.items() if row not in told and known.get(row) != label
             ]:
-                add_change(self, self._knowing(), {"known": news})
+                self._change(self._knowing(), {"known": news})
 
     def predict_proba(self, X: Any, *, flips: bool = True) -> np.ndarray:
         """The probability of each of `classes`, one row per point.
@@ -145,7 +155,7 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         It is judged against labels as noisy as the answers, or with ``flips=False`` against those before any flip.
         ``prob`` is the mass of the interval.
         """
-        return outlook.accuracy(self.belief, flips, within("prob", prob, 0, 1, "()"), step_rng(self, 2))
+        return outlook.accuracy(self.belief, flips, within("prob", prob, 0, 1, "()"), self._rng(2))
 
     def suspects(self) -> pd.DataFrame:
         """Every label, known or told, with the likeliest to be wrong first. The index is the row of the pool.
@@ -176,8 +186,16 @@ class ActiveLearner(Loop[HalfspaceBelief]):
             Draws.of(*belief.draws(pool, n_draws, np.random.default_rng(self.seed))), self.classes
         )
 
-    def settings(self) -> dict[str, Any]:
-        """The pool, the classes, the known labels and when to stop."""
+    def _estimates(self, prob: float) -> list[Estimate]:
+        return [self.accuracy(prob=prob)]
+
+    def _batch(self, size: int, out: list[Any], make_batcher: Callable[[], Batcher]) -> list[Any]:
+        total = size + len(set(out) - self.belief.closed)
+        total = total if self.budget is None else min(total, max(self.budget - self.result.n_queries, 0))
+        whole("a batch, with what is pending,", total, most=_MOST_OUT)
+        return super()._batch(size, out, make_batcher)
+
+    def _job_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {
             "pool": packed_points(self._pool),
             "columns": self._columns,
@@ -186,7 +204,7 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         # Left out where they say nothing, so that a file which never had them is seen to hold the same learner.
         if repr(self.classes) != "(0, 1)":
             settings["classes"] = list(self.classes)
-        return settings | ({"changes": list(changes_of(self))} if changes_of(self) else {})
+        return settings | self._policy_setting()
 
     def _vet(self, query: Any, answer: Any) -> None:
         if query in self.initial.closed:
@@ -204,20 +222,16 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         return self._embedding(points)
 
 
-def restore(settings: dict[str, Any]) -> ActiveLearner:
+def restore(settings: dict[str, Any], **rules: Any) -> ActiveLearner:
     """A fresh learner from its saved settings."""
-    learner = ActiveLearner(
-        unpacked_points(settings["pool"]),
-        budget=settings["budget"],
-        seed=whole("seed", settings["seed"]),
-        classes=settings.get("classes", (0, 1)),
-        min_gain=settings.get("min_gain"),
-    )
+    options = storage.loop_arguments(settings, **rules)
+    options["seed"] = whole("seed", settings["seed"])
+    del options["confidence"]
+    options |= {"classes": settings.get("classes", (0, 1)), "min_gain": settings.get("min_gain")}
+    learner = ActiveLearner(unpacked_points(settings["pool"]), **options)
     learner._columns = [str(name) for name in settings["columns"]]
     if changes := settings.get("changes"):
-        for change in changes:
-            whole("the place of known labels in the history", change["at"])
-        rebase(learner, learner._knowing(), changes)
+        learner._rebase(learner._knowing(), changes)
     return learner
 
 

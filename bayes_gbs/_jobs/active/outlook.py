@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_gbs._core.belief import Belief, Summary
-from bayes_gbs._core.result import Reason
 from bayes_gbs._core.sample import Estimate
+from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._jobs.active.belief import HalfspaceBelief
 from bayes_gbs._jobs.active.embedding import Embedded
 from bayes_gbs._jobs.active.forecast import Forecast
@@ -66,14 +66,17 @@ def recent_gain(belief: HalfspaceBelief) -> float | None:
 
 @dataclass(frozen=True)
 class Plateau:
-    """The stopping rule: `recent_gain` has fallen below ``min_gain``."""
+    """A stopping ``rule``, which also stops once `recent_gain` has fallen below ``min_gain``."""
 
     min_gain: float
+    rule: StoppingRule
 
-    def __call__(self, belief: Belief, summary: Summary, confidence: float | None) -> Reason | None:
+    def __call__(self, belief: Belief, summary: Summary, confidence: float | None) -> str | None:
         assert isinstance(belief, HalfspaceBelief)
+        if (reason := self.rule(belief, summary, confidence)) not in (None, "exhausted"):
+            return reason
         gain = recent_gain(belief)
-        return "plateau" if gain is not None and gain < self.min_gain else None
+        return "plateau" if gain is not None and gain < self.min_gain else reason
 
 
 def _sample(pool: Embedded) -> Embedded:

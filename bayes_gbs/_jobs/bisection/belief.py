@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayes_gbs._core.belief import Belief, Oracle, Summary, Told
+from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._jobs.bisection import choice
 from bayes_gbs._jobs.bisection.ancestry import Ancestry
 from bayes_gbs._jobs.bisection.history import History
 from bayes_gbs._jobs.bisection.kinds import Kinds
@@ -66,6 +68,9 @@ class CulpritBelief(Belief):
     closed: frozenset[int] = frozenset()
     #: The commit of the last answer.
     current: int | None = None
+    #: The cost of moving to another commit, in runs, and the probability from which the ends are checked.
+    switch_cost: float = 0.0
+    confidence: float | None = None
 
     @classmethod
     def start(cls, commits: History, prior: np.ndarray, direction: str, **own: Any) -> Self:
@@ -214,8 +219,22 @@ class CulpritBelief(Belief):
         return False
 
     @property
+    def cost(self) -> np.ndarray | None:  # type: ignore[override]
+        """That of the next run on each commit, in runs."""
+        if not self.switch_cost:
+            return None
+        return 1 + self.switch_cost * (np.arange(self.ancestry.size) != self.current)
+
+    def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
+        return choice.shortlist(self, [] if self.current is None else [self.current], self.switch_cost)
+
+    @property
     def exhausted(self) -> bool:
-        return bool(self.closed) and not self.prior[~self.groups.hidden].any()
+        all_hidden = bool(self.closed) and not self.prior[~self.groups.hidden].any()
+        return all_hidden or (self._permission is not None and choice.is_blocked(self))
+
+    def reason_to_stop(self, summary: Summary, confidence: float | None) -> str | None:
+        return choice.reason_to_stop(self, summary, confidence)
 
     def summary(self, rng: np.random.Generator) -> Summary:
         mass = self._group_mass()

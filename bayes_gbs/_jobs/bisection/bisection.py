@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._core.choice import further
-from bayes_gbs._core.loop import Loop, step_rng
+from bayes_gbs._core import storage
+from bayes_gbs._core.choice import Choose, batcher_for
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.rules import Allow
+from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._jobs.bisection.belief import CulpritBelief
-from bayes_gbs._jobs.bisection.choice import InformationPerCost, when_shown
+from bayes_gbs._jobs.bisection.choice import ForWorker
 from bayes_gbs._jobs.bisection.earlier import Sitting as Sitting
 from bayes_gbs._jobs.bisection.earlier import checked_hint, earlier_runs, from_runs
 from bayes_gbs._jobs.bisection.failures import FailureBelief
 from bayes_gbs._jobs.bisection.findings import findings
 from bayes_gbs._jobs.bisection.history import History
 from bayes_gbs._jobs.bisection.numbers import NumberBelief
-from bayes_gbs._jobs.bisection.rates import Rate, RatePrior, summary
+from bayes_gbs._jobs.bisection.rates import Rate, RatePrior
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.packing import pack, unpack
 from bayes_gbs._support.text import listing, quoted
@@ -78,6 +82,8 @@ class Bisection(Loop[CulpritBelief]):
         (commit, answer) pairs from elsewhere, such as CI. They are evidence, but no part of the history or the
         budget. Passes and failures count as independent. Numbers count as one series, from a machine whose
         level may differ.
+    policy, stop, allow
+        As for any `Loop`.
 
     Examples
     --------
@@ -104,8 +110,11 @@ class Bisection(Loop[CulpritBelief]):
         direction: str = "up",
         rates: Any = None,
         earlier: Any = (),
+        policy: str | Choose | None = None,
+        stop: StoppingRule | None = None,
+        allow: Allow | None = None,
     ) -> None:
-        self._switch_cost = within("switch_cost", switch_cost, 0, np.inf, "[)")
+        switch_cost = within("switch_cost", switch_cost, 0, np.inf, "[)")
         self._least_difference = within("least_difference", least_difference, 0.001, 0.5)
         for name, value, options in (
             ("outcome", outcome, ["failure", "number"]),
@@ -125,13 +134,11 @@ class Bisection(Loop[CulpritBelief]):
                 *start, rate_prior=RatePrior(self._least_difference, direction, self._hint)
             )
         )
+        confidence = None if confidence is None else within("confidence", confidence, 0, 1, "(]")
+        belief = replace(belief, switch_cost=switch_cost, confidence=confidence)
+        belief = belief.taking(earlier_runs(belief, earlier, in_series=outcome == "number"))
         super().__init__(
-            belief.taking(earlier_runs(belief, earlier, in_series=outcome == "number")),
-            policy=InformationPerCost(self._switch_cost, confidence),
-            stop=when_shown,
-            confidence=confidence,
-            budget=budget,
-            seed=seed,
+            belief, policy=policy, stop=stop, allow=allow, confidence=confidence, budget=budget, seed=seed
         )
 
     @property
@@ -168,29 +175,30 @@ class Bisection(Loop[CulpritBelief]):
         interval
             The probability that a rate lies between its ``low`` and ``high``.
         """
-        interval, belief = within("interval", interval, 0, 1, "()"), self.belief
-        if not isinstance(belief, FailureBelief):
+        if not isinstance(self.belief, FailureBelief):
             raise ValueError("a search by numbers has no failure rates; call levels()")
-        return {side: summary(belief.rate_posterior(side), interval) for side in ("before", "after")}
+        return self._by_side(interval)
 
     def levels(self, interval: float = 0.9) -> dict[str, Rate]:
         """The usual number ``"before"`` and ``"after"`` the culprit, and the ``"change"``, each as (mean, low, high).
 
         They average over every suspect and over "nothing changed". Stalls are left out, and on a machine that drifts
-        the levels are those at the last run. Tails are heavy, so ``mean`` is the posterior median. All are NaN until
-        three numbers are told.
+        the levels are those at the last run. All are NaN until three numbers are told.
 
         Parameters
         ----------
         interval
             The probability that a value lies between its ``low`` and ``high``.
         """
-        interval, belief = within("interval", interval, 0, 1, "()"), self.belief
-        if not isinstance(belief, NumberBelief):
+        if not isinstance(self.belief, NumberBelief):
             raise ValueError(
                 'a search by passes and failures has no levels; call rates(), or give outcome="number"'
             )
-        return belief.levels(interval)
+        return self._by_side(interval)
+
+    def _by_side(self, interval: float) -> dict[str, Rate]:
+        rows = self.belief.estimates(within("interval", interval, 0, 1, "()"))
+        return {row.name: Rate(row.mean, row.low, row.high) for row in rows}
 
     def findings(self) -> dict[str, float]:
         """The probability of each thing, besides the culprit, that the runs may have shown.
@@ -201,21 +209,38 @@ class Bisection(Loop[CulpritBelief]):
         """
         return findings(self.belief)
 
-    def settings(self) -> dict[str, Any]:
-        """The graph, the priors, the earlier evidence and the cost of a move."""
-        own = {
+    def _job_settings(self) -> dict[str, Any]:
+        options = {
             "outcome": self._outcome,
             "direction": self.direction,
             "rates": self._hint and list(self._hint),
             "earlier": [list(run) for run in self.initial.runs],
         }
-        return {
-            "switch_cost": self._switch_cost,
-            "least_difference": self._least_difference,
-            "key": self.initial.commits.key,
-            "prior": self._packed_prior,
-            "graph": self.initial.commits.saved,
-        } | {name: value for name, value in own.items() if value != _USUAL[name]}
+        return (
+            {
+                "switch_cost": self.initial.switch_cost,
+                "least_difference": self._least_difference,
+                "key": self.initial.commits.key,
+                "prior": self._packed_prior,
+                "graph": self.initial.commits.saved,
+            }
+            | {name: value for name, value in options.items() if value != _USUAL[name]}
+            | self._policy_setting()
+        )
+
+    def _ask_beside(self, pending: Sequence[Any], held: Collection[Any], switch_cost: float) -> Any:
+        """`ask_batch` for one of several workers, which has the commits ``held`` built; None if it should wait."""
+        belief, result = self.belief, self.result
+        if result.reason != "running" or (
+            self.budget is not None and result.n_queries + len(pending) >= self.budget
+        ):
+            return None
+        numbers = belief.commits.numbers
+        policy = ForWorker([numbers[commit] for commit in held if commit in numbers], switch_cost)
+        commit = batcher_for(policy, belief, self._rng(len(pending))).next(
+            list(map(belief.index, pending)), None
+        )
+        return None if commit is None else belief.queries[commit]
 
     @cached_property
     def _packed_prior(self) -> dict[str, Any]:
@@ -228,39 +253,15 @@ class _SavedPrior(NamedTuple):
     weights: np.ndarray
 
 
-def restore(settings: dict[str, Any]) -> Bisection:
+def restore(settings: dict[str, Any], **rules: Any) -> Bisection:
     """A fresh bisection from its saved settings."""
     commits, prior = History.from_saved(settings["graph"]), unpack(settings["prior"])
     if not np.allclose(commits.prior(prior), prior, rtol=1e-9, atol=0):
         raise ValueError("its prior is damaged; restore a copy")
     commits.key, settings = settings["key"], _USUAL | settings
-    names = (
-        "confidence",
-        "budget",
-        "switch_cost",
-        "seed",
-        "least_difference",
-        "outcome",
-        "direction",
-        "rates",
-    )
+    options = {
+        name: settings[name] for name in ("switch_cost", "least_difference", "outcome", "direction", "rates")
+    }
+    options |= storage.loop_arguments(settings, **rules)
     earlier = from_runs(settings["earlier"], commits.names)
-    return Bisection(
-        commits, prior=_SavedPrior(prior), earlier=earlier, **{name: settings[name] for name in names}
-    )
-
-
-def ask_beside(
-    bisection: Bisection, pending: Sequence[Any], held: Collection[Any], switch_cost: float
-) -> Any:
-    """`ask_batch` for one of several workers, which has the commits ``held`` built; None if it should wait."""
-    belief, result, budget = bisection.belief, bisection.result, bisection.budget
-    if result.reason != "running" or (budget is not None and result.n_queries + len(pending) >= budget):
-        return None
-    policy = InformationPerCost(switch_cost, bisection.confidence)
-    numbers = belief.commits.numbers
-    from_here = partial(policy.holding, [numbers[commit] for commit in held if commit in numbers])
-    (commit,) = further(
-        from_here, belief, list(map(belief.index, pending)), 1, step_rng(bisection, len(pending))
-    )
-    return belief.queries[commit]
+    return Bisection(commits, prior=_SavedPrior(prior), earlier=earlier, **options)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_gbs._core.belief import Summary
-from bayes_gbs._core.result import Reason
-from bayes_gbs._core.stopping import is_sure, when_sure
-from bayes_gbs._jobs.bisection.belief import CulpritBelief
+from bayes_gbs._core.choice import Policy
+from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._core.stopping import is_sure, when_settled
 from bayes_gbs._jobs.bisection.untestable import chance_testable
-from bayes_gbs._math.information import binary_entropy, pick_best
+from bayes_gbs._math.information import binary_entropy
 from bayes_gbs.models._constants.bisection import UNCHANGED
+
+if TYPE_CHECKING:
+    from bayes_gbs._jobs.bisection.belief import CulpritBelief
 
 #: The lengths of stay over which the cost of a move may be spread. Each is twice the last.
 _STAYS = (1, 2, 4, 8, 16, 32, 64)
@@ -27,11 +31,11 @@ _WORTH_FOLLOWING = 0.25
 
 
 def unchecked_end(belief: CulpritBelief, due: tuple[float, float]) -> int | None:
-    """A good source or the bad sink, if it is testable and has had fewer runs than are ``due`` there."""
+    """A good source or the bad sink, if it may be run and has had fewer runs than are ``due`` there."""
     sink, sources = belief.ancestry.size - 1, range(belief.ancestry.n_sources)
     wanting = [sink] if belief.tally[sink] < due[1] else []
     wanting += sources if sum(belief.tally[source] for source in sources) < due[0] else []
-    return next((commit for commit in wanting if belief.tried.get(commit, True)), None)
+    return next((commit for commit in wanting if belief.is_open(commit)), None)
 
 
 def looks_unchanged(belief: CulpritBelief, confidence: float | None) -> bool:
@@ -40,37 +44,69 @@ def looks_unchanged(belief: CulpritBelief, confidence: float | None) -> bool:
     return is_sure(unchanged + culprit[belief.groups.hidden].sum(), confidence)
 
 
-@dataclass(frozen=True)
-class InformationPerCost:
-    """The policy: the run that tells most for its cost, unless an end must be checked first."""
+def due_end(belief: CulpritBelief) -> int | None:
+    """The end that must be run before a conclusion that is already sure can be drawn, if there is one."""
+    end = unchecked_end(belief, belief.due_before_acquittal)
+    if end is not None and looks_unchanged(belief, belief.confidence):
+        return end
+    end = unchecked_end(belief, belief.due_before_blame)
+    return (
+        end
+        if end is not None and any(is_sure(mass, belief.confidence) for _, mass in belief.leaders(1))
+        else None
+    )
 
+
+def shortlist(belief: CulpritBelief, held: Sequence[int], switch_cost: float) -> Shortlist:
+    """The open commits, or only an end that is due. It costs nothing to move to the commits ``held``."""
+    worth = np.maximum(belief.worth, 1e-15)
+    if (end := due_end(belief)) is not None:
+        return Shortlist([end], worth[[end]])
+    cost = None
+    if switch_cost > 0:
+        cost = _cost_of_moving(belief, worth, switch_cost)
+        cost[list(held)] = 1
+    if len(belief.tally) > _MANY_TESTED:
+        worth[list(belief.tally)] *= _FAMILIAR
+    if belief.closed:
+        worth *= chance_testable(len(worth), belief.tried)
+    commits = np.flatnonzero(belief.open)
+    return Shortlist(commits, worth[commits], None if cost is None else cost[commits])
+
+
+@dataclass(frozen=True)
+class ForWorker(Policy):
+    """The greedy choice for one of several workers, which has the commits ``held`` built."""
+
+    held: list[int]
     switch_cost: float
-    confidence: float | None
 
     def __call__(self, belief: CulpritBelief, rng: np.random.Generator) -> int:
-        return self.holding([] if belief.current is None else [belief.current], belief, rng)
-
-    def holding(self, held: list[int], belief: CulpritBelief, rng: np.random.Generator) -> int:
-        """For someone to whom it costs nothing to go to the commits ``held``."""
-        end = unchecked_end(belief, belief.due_before_acquittal)
-        if end is not None and looks_unchanged(belief, self.confidence):
-            return end
-        end = unchecked_end(belief, belief.due_before_blame)
-        if end is not None and any(is_sure(mass, self.confidence) for _, mass in belief.leaders(1)):
-            return end
-        worth = information = np.maximum(belief.worth, 1e-15)
-        if self.switch_cost > 0:
-            worth = _worth_of_moving(belief, information, self.switch_cost)
-            worth[held] = information[held]
-        if len(belief.tally) > _MANY_TESTED:
-            worth[list(belief.tally)] *= _FAMILIAR
-        if belief.closed:
-            worth = worth * chance_testable(len(worth), belief.tried)
-        return pick_best(worth, rng)
+        return shortlist(belief, self.held, self.switch_cost).pick(rng)
 
 
-def when_shown(belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
-    """The stopping rule. The prior alone ends no search: blame takes two answers that differ, acquittal both ends."""
+def is_blocked(belief: CulpritBelief) -> bool:
+    """Whether the runs have cornered the culprit among suspects that only commits which a rule forbids would part."""
+    (culprit, unchanged), kinds = belief.changepoint[:2], belief.kinds
+    by_kind = np.bincount(kinds.kind, culprit)
+    like_no_change = np.isin(kinds.bad.sum(axis=1), (0, kinds.bad.shape[1]))
+    if is_sure(by_kind.max(), belief.confidence):
+        cornered, needs_ends = kinds.kind == by_kind.argmax(), any(belief.due_before_blame)
+    elif is_sure(unchanged + by_kind[like_no_change].sum(), belief.confidence):
+        cornered, needs_ends = like_no_change[kinds.kind], True
+    else:
+        return False
+    cornered &= belief.prior > 0
+    made_bad = belief.ancestry.sums(cornered).round()
+    parting = (made_bad > 0) & (made_bad < cornered.sum())
+    for ends in (range(belief.ancestry.n_sources), [len(parting) - 1]) if needs_ends else ():
+        parting[ends] |= not any(belief.tally[end] for end in ends)
+    parting[list(belief.closed)] = False
+    return bool(parting.any() and not belief.open[parting].any() and due_end(belief) is None)
+
+
+def reason_to_stop(belief: CulpritBelief, summary: Summary, confidence: float | None) -> str | None:
+    """Name a culprit only after two answers that differ, and report no change only after testing both ends."""
     (culprit, unchanged), hidden = belief.changepoint[:2], belief.groups.hidden
     checked = unchecked_end(belief, belief.due_before_acquittal) is None
     if belief.prior[hidden].any():
@@ -88,11 +124,11 @@ def when_shown(belief: Any, summary: Summary, confidence: float | None) -> Reaso
         none_of_these=summary.none_of_these if checked else 0.0,
     )
     stuck = confidence is not None and belief.is_stuck
-    return when_sure(belief, shown, confidence) or ("exhausted" if stuck else None)
+    return when_settled(belief, shown, confidence) or ("exhausted" if stuck else None)
 
 
-def _worth_of_moving(belief: CulpritBelief, information: np.ndarray, switch_cost: float) -> np.ndarray:
-    """Information per unit of cost over the best length of stay.
+def _cost_of_moving(belief: CulpritBelief, information: np.ndarray, switch_cost: float) -> np.ndarray:
+    """What each commit's first run's information costs, with the move spread over the best length of stay.
 
     Repeated runs reveal, at a falling pace, at most whether the commit is bad and what the first run tells.
     """
@@ -101,4 +137,4 @@ def _worth_of_moving(belief: CulpritBelief, information: np.ndarray, switch_cost
     for stay in _STAYS:
         worth = np.maximum(worth, most * (1 - left) / (switch_cost + stay))
         left *= left
-    return worth
+    return information / worth

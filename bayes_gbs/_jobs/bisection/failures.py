@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayes_gbs._core import criticism
-from bayes_gbs._core.belief import Belief, Oracle, Told
+from bayes_gbs._core.belief import Oracle, Told
+from bayes_gbs._core.sample import Estimate
 from bayes_gbs._jobs.bisection.belief import RUNS_AT_ENDS, CulpritBelief, Run
 from bayes_gbs._jobs.bisection.kinds import Kinds
-from bayes_gbs._jobs.bisection.rates import RatePrior, Sides, drawn_place, given_no_change
+from bayes_gbs._jobs.bisection.rates import RatePrior, Sides, drawn_place, given_no_change, rate_estimate
 from bayes_gbs._jobs.bisection.regimes import (
     HIGH,
     LOW,
@@ -214,6 +214,17 @@ class FailureBelief(CulpritBelief):
         enough = least if self.counts[:, 0].any() else np.log(_MISSED) / np.log1p(-rarest)
         return least if self.direction == "up" else enough, least if self.direction == "down" else enough
 
+    def estimates(self, prob: float) -> list[Estimate]:
+        return [rate_estimate(side, self.rate_posterior(side), prob) for side in ("before", "after")]
+
+    def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+        """A run is wrong if it failed on the side that fails less, or passed on the other."""
+        belief = self.replay(answers)
+        before, after = (belief.rate_posterior(side) @ RATES for side in ("before", "after"))
+        is_high = belief.is_bad if after >= before else 1 - belief.is_bad
+        wrong = [1 - is_high[commit] if failed else is_high[commit] for commit, failed in answers]
+        return super().leave_one_out(answers)[0], np.array(wrong)
+
     def _world(self, kind: int | None, sought: bool, bad: np.ndarray, rng: np.random.Generator) -> Oracle:
         if kind is None:
             sides = [drawn_place(self.sides.before[-1], rng)]
@@ -240,15 +251,3 @@ class FailureBelief(CulpritBelief):
             return failed
 
         return run
-
-
-@criticism.leave_one_out.register
-def _leave_one_out(initial: FailureBelief, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-    """A run is wrong if it failed on the side that fails less, or passed on the other."""
-    scores, _ = criticism.leave_one_out.dispatch(Belief)(initial, answers)
-    belief = initial.replay(answers)
-    before, after = (belief.rate_posterior(side) @ RATES for side in ("before", "after"))
-    is_high = belief.is_bad if after >= before else 1 - belief.is_bad
-    return scores, np.array(
-        [1 - is_high[commit] if failed else is_high[commit] for commit, failed in answers]
-    )

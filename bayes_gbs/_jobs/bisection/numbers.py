@@ -14,10 +14,10 @@ import numpy as np
 
 from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Oracle, Told
+from bayes_gbs._core.sample import Estimate
 from bayes_gbs._jobs.bisection.belief import CulpritBelief, Run
 from bayes_gbs._jobs.bisection.kinds import Kinds
 from bayes_gbs._jobs.bisection.levels import Fit, Stories, fit
-from bayes_gbs._jobs.bisection.rates import Rate
 from bayes_gbs._math.information import binary_entropy, drawn, log_sum, normalised, surprise
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import quoted
@@ -218,17 +218,41 @@ class NumberBelief(CulpritBelief):
         level = rng.normal(some.level - some.lag * change, scale * np.sqrt(some.level_variance))
         return some.drift, scale, level, change
 
-    def levels(self, interval: float) -> dict[str, Rate]:
-        rng, names = np.random.default_rng(0), ("before", "after", "change")
-        if self.freedom < 2:
-            return dict.fromkeys(names, Rate(math.nan, math.nan, math.nan))
-        *_, level, change = self._draws(
-            rng.choice(len(self.changepoint.by_kind), _DRAWS, p=self.changepoint.by_kind), rng
+    @cached_property
+    def levels(self) -> dict[str, np.ndarray]:
+        """Draws of the usual number on each side, and of the change; NaN until three numbers are told."""
+        rng, by_kind = np.random.default_rng(0), self.changepoint.by_kind
+        level = change = np.full(2, math.nan)
+        if self.freedom >= 2:
+            *_, level, change = self._draws(rng.choice(len(by_kind), _DRAWS, p=by_kind), rng)
+        return {"before": level, "after": level + change, "change": change}
+
+    @property
+    def medians(self) -> dict[str, float]:
+        """Those of the `levels`. Tails are heavy, so they are steadier than the means while runs are few."""
+        return {name: float(np.median(draws)) for name, draws in self.levels.items()}
+
+    def estimates(self, prob: float) -> list[Estimate]:
+        def estimate(name: str, draws: np.ndarray) -> Estimate:
+            low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2]).tolist()
+            sd = math.inf if self.freedom == 2 else float(draws.std())  # Student's t has none yet.
+            return Estimate(name, float(draws.mean()), sd, low, high)
+
+        return [estimate(*level) for level in self.levels.items()]
+
+    def replicate(self, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> criticism.Replicas:
+        """A number conflicts if it lies outside the middle 80% of its forecast. The first two of a search have none."""
+        observed, belief = np.array([number for _, number in answers], float), self
+        fresh = np.tile(observed, (draws, 1))
+        for place, (query, number) in enumerate(progress(answers, "replicating answers")):
+            if belief.follows and belief.freedom:
+                fresh[:, place] = belief.next_numbers(query, draws, rng)
+            belief = belief.after(query, number)
+        low, high = np.quantile(fresh, [0.1, 0.9], axis=0)
+        real, replicated = (
+            ((numbers < low) | (numbers > high)).sum(axis=-1) for numbers in (observed, fresh)
         )
-        found = np.quantile(
-            [level, level + change, change], [0.5, (1 - interval) / 2, (1 + interval) / 2], axis=1
-        )
-        return {name: Rate(*values) for name, values in zip(names, found.T.tolist(), strict=True)}
+        return criticism.Replicas(observed, fresh, np.full(draws, real), replicated, "their forecast")
 
     def _world(self, kind: int | None, sought: bool, bad: np.ndarray, rng: np.random.Generator) -> Oracle:
         kinds = np.array([len(self.kinds.bad) if kind is None else kind])
@@ -249,22 +273,6 @@ class NumberBelief(CulpritBelief):
         drift, scale, level, change = self._draws(kinds, rng)
         bad = rng.random(count) * by_kind[kinds] < self._ancestors(query)[kinds]
         return sum(_step(drift, scale, level, rng)) + change * bad
-
-
-@criticism.replicate.register
-def _replicate(
-    initial: NumberBelief, answers: Sequence[Told], draws: int, rng: np.random.Generator
-) -> criticism.Replicas:
-    """A number conflicts if it lies outside the middle 80% of its forecast. The first two of a search have none."""
-    observed, belief = np.array([number for _, number in answers], float), initial
-    fresh = np.tile(observed, (draws, 1))
-    for place, (query, number) in enumerate(progress(answers, "replicating answers")):
-        if belief.follows and belief.freedom:
-            fresh[:, place] = belief.next_numbers(query, draws, rng)
-        belief = belief.after(query, number)
-    low, high = np.quantile(fresh, [0.1, 0.9], axis=0)
-    real, replicated = (((numbers < low) | (numbers > high)).sum(axis=-1) for numbers in (observed, fresh))
-    return criticism.Replicas(observed, fresh, np.full(draws, real), replicated, "their forecast")
 
 
 def _step(drift: Any, scale: Any, level: Any, rng: np.random.Generator) -> tuple[Any, Any]:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from bayes_gbs._jobs.bisection.bisection import Bisection
+from bayes_gbs._jobs.bisection.numbers import NumberBelief
 from bayes_gbs._support.plotting import BLUE, GREY, ORANGE, VERMILION, axes, literal
 from bayes_gbs._support.text import percent, quoted
 
@@ -102,16 +103,20 @@ def _numbers(ax: Axes, search: Bisection) -> None:
     """A stall that would flatten everything else is drawn at the edge."""
     values = np.array([run.answer for run in search.belief.runs], float)
     ax.set_ylabel("number")
-    before, after, _ = search.levels().values()
+    assert isinstance(search.belief, NumberBelief)
+    levels, medians = search.levels(), search.belief.medians
     shown = values
-    if not np.isnan(before.mean):
+    if not np.isnan(medians["before"]):
         low, high = np.quantile(values, [0.15, 0.85])
-        low, high = min(low, before.mean, after.mean), max(high, before.mean, after.mean)
+        low, high = (
+            min(low, medians["before"], medians["after"]),
+            max(high, medians["before"], medians["after"]),
+        )
         shown = values.clip(2 * low - high, 2 * high - low) if high > low else values
         size, leader = len(search.belief.queries), int(search.belief.changepoint.culprit.argmax())
-        for level, ends in (before, [-0.5, leader - 0.5]), (after, [leader - 0.5, size - 0.5]):
-            ax.plot(ends, [level.mean] * 2, color=BLUE, label="level, 90%" if level is before else None)
-            ax.fill_between(ends, level.low, level.high, color=BLUE, alpha=0.2, linewidth=0)
+        for side, ends in ("before", [-0.5, leader - 0.5]), ("after", [leader - 0.5, size - 0.5]):
+            ax.plot(ends, [medians[side]] * 2, color=BLUE, label="level, 90%" if side == "before" else None)
+            ax.fill_between(ends, levels[side].low, levels[side].high, color=BLUE, alpha=0.2, linewidth=0)
     _scatter(ax, search, shown, shown == values, "o", GREY, "run")
     _scatter(ax, search, shown, shown != values, "D", VERMILION, "off the scale")
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_gbs._core.sample import Estimate, moments
 from bayes_gbs._jobs.bisection.regimes import HIGH, LOW
 from bayes_gbs._math.information import drawn, log, log_sum
 from bayes_gbs.models._constants.bisection import (
@@ -149,11 +150,11 @@ class _PairSums:
         return above[..., len(RATES) - self._lowest]
 
 
-def summary(posterior: np.ndarray, interval: float) -> Rate:
-    """The mean of a distribution on the grid, and an interval that holds at least ``interval`` of it."""
-    posterior, tail = posterior / posterior.sum(), (1 - interval) / 2
+def rate_estimate(name: str, posterior: np.ndarray, prob: float) -> Estimate:
+    """That of a distribution on the grid, with an interval that holds at least ``prob`` of it."""
+    posterior, tail = posterior / posterior.sum(), (1 - prob) / 2
     low, high = np.minimum(np.searchsorted(posterior.cumsum(), [tail, 1 - tail]), len(RATES) - 1)
-    return Rate(float(posterior @ RATES), float(RATE_BOUNDS[low]), float(RATE_BOUNDS[high + 1]))
+    return Estimate(name, *map(float, (*moments(RATES, posterior), RATE_BOUNDS[low], RATE_BOUNDS[high + 1])))
 
 
 def _scaled(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

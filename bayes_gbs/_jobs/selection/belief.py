@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Belief, Oracle, Summary, masses
+from bayes_gbs._core.sample import Estimate
+from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._core.stopping import is_sure
 from bayes_gbs._jobs.selection.ballots import Ballots, option_chances
+from bayes_gbs._jobs.selection.codings import other_coding
 from bayes_gbs._jobs.selection.metrics import Metric
 from bayes_gbs._jobs.selection.outcomes import DRAWS, Evidence, PoolDraws
 from bayes_gbs._jobs.selection.prior import NOVELTY, prior_weights
 from bayes_gbs._jobs.selection.votes import Label, Predictions, as_label, spelling
-from bayes_gbs._math.information import drawn, log, pick_best, surprise
+from bayes_gbs._math.information import drawn, log
 from bayes_gbs._support.checks import distribution
 from bayes_gbs._support.text import listing
 
@@ -124,14 +127,17 @@ class LabelBelief(Belief):
 
     @cached_property
     def information(self) -> np.ndarray:
-        """About the weights of the votes."""
+        """What each label would tell of the leader's lead over its rivals: see `PoolDraws.information`."""
         information = np.zeros(self.ballots.n_examples)
-        for rows, features in self.ballots.blocks(np.flatnonzero(self.open)):
-            chances = option_chances(features, self._weight_draws)
-            information[rows] = surprise(chances.mean(axis=2)).sum(axis=0) - surprise(chances).sum(
-                axis=0
-            ).mean(axis=1)
-        return np.maximum(information, 0)
+        examples, values = self.pool_draws[0].information(np.flatnonzero(self.evidence.unlabelled))
+        information[examples] = values
+        return information
+
+    def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
+        """Of a large pool, a sample; and of like examples on which all the models agree, one."""
+        examples, information = self.pool_draws[0].information()
+        askable = self._askable[examples]
+        return Shortlist(examples[askable], information[askable])
 
     @property
     def exhausted(self) -> bool:
@@ -170,6 +176,32 @@ class LabelBelief(Belief):
         leader = int(self.standings.expected.argmax())
         leaders = np.flatnonzero(self.standings.p_best).tolist() if self._settled else [leader]
         return Summary(self.models(leaders), float(self.standings.p_within_margin[leader]))
+
+    def may_stop(self, confidence: float | None) -> bool:
+        """Whether the leader seems sure to be within the margin, or no label could change the order."""
+        standings = self.standings
+        return self.exhausted or is_sure(standings.p_within_margin[standings.expected.argmax()], confidence)
+
+    def reason_to_stop(self, summary: Summary, confidence: float | None) -> str | None:
+        """Only one that fresh draws confirm, and never confident while the labels look coded unlike the predictions."""
+        reason = super().reason_to_stop(summary, confidence)
+        if reason == "confident" and other_coding(self.predictions, self.labels) is not None:
+            return None
+        return reason if reason is None or self.careful or self.confirmed.may_stop(confidence) else None
+
+    def estimates(self, prob: float) -> list[Estimate]:
+        """The metric of each distinct model, the leader first."""
+        expected, scores = self.standings[:2]
+        low = np.quantile(scores, (1 - prob) / 2, axis=1, method="lower").clip(0, 1)
+        high = np.quantile(scores, (1 + prob) / 2, axis=1, method="higher").clip(0, 1)
+        rows = map(
+            Estimate, self.hypotheses, *(part.tolist() for part in (expected, scores.std(axis=1), low, high))
+        )
+        return sorted(rows, key=lambda row: -row.mean)
+
+    def probability_of(self, best: tuple[Any, ...]) -> float:
+        """That of being within the margin."""
+        return float(self.standings.p_within_margin[self.hypotheses.index(best[0])])
 
     def models(self, groups: list[int]) -> tuple[Any, ...]:
         """The names in some sets of identical models."""
@@ -229,7 +261,7 @@ class LabelBelief(Belief):
     @cached_property
     def _askable(self) -> np.ndarray:
         """The open examples that the policy may choose."""
-        n_others = np.count_nonzero(~self.open & ~self._decisive)
+        n_others = np.count_nonzero(~self._decisive[list(self.closed)])
         return self.open & (self._decisive | (n_others + 1 <= _MOST_OTHERS * (len(self.closed) + 1)))
 
     @property
@@ -258,15 +290,3 @@ class LabelBelief(Belief):
                 f"the truth of a model selection is the labels of its {len(self.queries):,} examples"
             )
         return [as_label(label) for label in truth]
-
-
-def most_decisive(belief: LabelBelief, rng: np.random.Generator) -> int:
-    """The policy: see `PoolDraws.worth`."""
-    examples, worth = belief.pool_draws[0].worth()
-    return int(examples[pick_best(worth, rng)])
-
-
-@criticism.probability_of.register
-def _probability_of(belief: LabelBelief, best: tuple[Any, ...]) -> float:
-    """That of being within the margin."""
-    return float(belief.standings.p_within_margin[belief.hypotheses.index(best[0])])

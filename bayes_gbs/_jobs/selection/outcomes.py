@@ -65,8 +65,8 @@ class PoolDraws:
         askable: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        self._askable, self._metric, self._tallier = askable, metric, Tallier(ballots, metric.kinds)
-        weights = evidence.weights.draw(DRAWS, rng)
+        self._metric, self._tallier = metric, Tallier(ballots, metric.kinds)
+        weights = self._weights = evidence.weights.draw(DRAWS, rng)
         familiar = 1 - rng.beta(*evidence.novelty, size=DRAWS)
         # In random order, since a file may be sorted by its labels, and of like examples one is asked for all.
         unlabelled = rng.permutation(np.flatnonzero(evidence.unlabelled))
@@ -102,11 +102,12 @@ class PoolDraws:
         # A mean of mean tallies is free of the noise of drawing labels, but right only for a linear metric.
         self.expected = (self._smooth if metric.is_linear else self.scores).mean(axis=1)
 
-    def worth(self) -> tuple[np.ndarray, np.ndarray]:
-        """Askable examples, and how far each one's label would move the leader's lead over its rivals, and its level.
+    def information(self, examples: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Some examples, by default those that were drawn for, and what each one's label would tell, in nats.
 
-        Of each it is the share of the variance that the label would remove. A rival counts for what may be lost
-        by passing it over, so the labels turn to the level as the rivals fall away.
+        That is about the leader's lead over each rival, and about its level. To first order it is half the share of
+        the variance that the label would remove. A rival counts for what may be lost by passing it over, so the
+        labels turn to the level as the rivals fall away.
         """
         leader, unit = int(self.expected.argmax()), 1 / self._metric.n_examples
         gaps = self.scores - self.scores[leader]
@@ -118,7 +119,8 @@ class PoolDraws:
         rivals = np.argsort(-stakes, kind="stable")[:_CONTENDERS]
         level = self.scores[leader].std()
         variances = np.append(spread[rivals], level) ** 2 + 1e-18 * unit**2
-        importance = np.append(stakes[rivals], _LEVEL * level) / variances
+        stakes = np.append(stakes[rivals], _LEVEL * level)
+        importance = stakes / (2 * stakes.sum() or 1) / variances
 
         # Each row is a quantity to learn: a rival's lead, or last the leader's own score.
         contrasts = np.zeros((len(rivals) + 1, len(gaps)), np.float32)
@@ -126,12 +128,11 @@ class PoolDraws:
         contrasts[:, leader] -= 1
         leads = contrasts @ (self._smooth - self._smooth.mean(axis=1, keepdims=True)).astype(np.float32)
         gains = self._metric.gains(self._tallies.mean(axis=2)).astype(np.float32)
-        worth = np.concatenate(
-            [self._moves(block, leads, gains, contrasts) @ importance for block in self._blocks]
-        )
-        examples = np.concatenate([block.examples for block in self._blocks])
-        askable = self._askable[examples]
-        return examples[askable], worth[askable]
+        scored = [(np.zeros(0, int), np.zeros(0))]
+        for block in self._blocks if examples is None else self._tallier.blocks(examples, self._weights):
+            scored.append((block.examples, self._moves(block, leads, gains, contrasts) @ importance))
+        examples, information = map(np.concatenate, zip(*scored, strict=True))
+        return examples, information
 
     def _moves(self, block: Block, leads: np.ndarray, gains: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
         """A label moves a quantity by what it teaches about the weights, and by its own count."""

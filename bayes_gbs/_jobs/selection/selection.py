@@ -6,13 +6,12 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from bayes_gbs._core.belief import Summary
-from bayes_gbs._core.loop import Loop, conclusion
-from bayes_gbs._core.result import Reason, Result
-from bayes_gbs._core.stopping import is_sure, when_sure
-from bayes_gbs._jobs.selection.belief import LabelBelief, most_decisive
+from bayes_gbs._core import storage
+from bayes_gbs._core.choice import Choose
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.rules import Allow
+from bayes_gbs._core.stopping import StoppingRule
+from bayes_gbs._jobs.selection.belief import LabelBelief
 from bayes_gbs._jobs.selection.codings import FEWEST_EXAMPLES, check_label, other_coding
 from bayes_gbs._jobs.selection.frames import read_votes
 from bayes_gbs._jobs.selection.metrics import Metric
@@ -60,6 +59,8 @@ class ModelSelection(Loop[LabelBelief]):
         What names the examples in place of their row numbers: a column, or a sequence such as ``frame.index``.
     models
         The columns that are models, whatever they look like. The others are left out.
+    policy, stop, allow
+        As for any `Loop`.
 
     Examples
     --------
@@ -70,6 +71,7 @@ class ModelSelection(Loop[LabelBelief]):
     """
 
     kind = "model_selection"
+    _estimated = "model"
     _warned = False
 
     def __init__(
@@ -84,6 +86,9 @@ class ModelSelection(Loop[LabelBelief]):
         positive: Label | None = None,
         ids: Any = None,
         models: Sequence[Any] | None = None,
+        policy: str | Choose | None = None,
+        stop: StoppingRule | None = None,
+        allow: Allow | None = None,
     ) -> None:
         margin, seed = within("margin", margin, 0, 1, "[)"), seed_from(seed)
         if not isinstance(predictions, Predictions):
@@ -92,18 +97,8 @@ class ModelSelection(Loop[LabelBelief]):
                 warnings.warn(note, stacklevel=2)
         belief = LabelBelief.start(predictions, margin, seed, Metric.named(metric, positive, predictions))
         super().__init__(
-            belief,
-            policy=most_decisive,
-            stop=_when_confirmed,
-            confidence=confidence,
-            budget=budget,
-            seed=seed,
+            belief, policy=policy, stop=stop, allow=allow, confidence=confidence, budget=budget, seed=seed
         )
-
-    @property
-    def result(self) -> Result:
-        """The leader, its probability, the number of answers and the reason for stopping."""
-        return conclusion(self, self._estimate())
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -126,30 +121,25 @@ class ModelSelection(Loop[LabelBelief]):
             ``margin`` behind.
             ``models`` names all the models of the row.
         """
-        import pandas as pd
+        belief, table = self._concluding(), self.summary(within("interval", interval, 0, 1, "()"))
+        groups = list(map(belief.hypotheses.index, table.index))
+        return (
+            table.drop(columns="sd")
+            .rename(columns={"mean": belief.metric.name})
+            .assign(
+                p_best=belief.standings.p_best[groups],
+                p_within_margin=belief.standings.p_within_margin[groups],
+                models=[belief.models([group]) for group in groups],
+            )
+        )
 
-        tail = (1 - within("interval", interval, 0, 1, "()")) / 2
-        belief = self._estimate()
-        standings, metric = belief.standings, belief.metric.name
-        low = np.quantile(standings.scores, tail, axis=1, method="lower")
-        high = np.quantile(standings.scores, 1 - tail, axis=1, method="higher")
-        models = [belief.models([group]) for group in range(len(belief.hypotheses))]
-        columns = {
-            metric: standings.expected,
-            "low": np.clip(low, 0, 1),
-            "high": np.clip(high, 0, 1),
-            "p_best": standings.p_best,
-            "p_within_margin": standings.p_within_margin,
-            "models": models,
-        }
-        index = pd.Index([names[0] for names in models], name="model", tupleize_cols=False)
-        return pd.DataFrame(columns, index=index).sort_values(metric, ascending=False, kind="stable")
-
-    def settings(self) -> dict[str, Any]:
-        """The predictions, the margin, and any metric other than accuracy."""
+    def _job_settings(self) -> dict[str, Any]:
         belief = self.initial
         metric = {"metric": belief.metric.name, "positive": belief.metric.positive}
-        settings = {"margin": belief.margin, "predictions": belief.predictions.packed}
+        settings = {
+            "margin": belief.margin,
+            "predictions": belief.predictions.packed,
+        } | self._policy_setting()
         return settings if belief.metric.name == "accuracy" else metric | settings
 
     def _vet(self, query: int, answer: Label | None) -> None:
@@ -165,21 +155,21 @@ class ModelSelection(Loop[LabelBelief]):
             self._warned = True
             warnings.warn(warning, CodingWarning, stacklevel=3)
 
-    def _estimate(self) -> LabelBelief:
+    def _concluding(self) -> LabelBelief:
         """From one set of draws while the search goes on, and from several where it may end."""
         belief = self.belief
         spent = self.budget is not None and len(belief.labels) >= self.budget
-        return belief.confirmed if spent or _may_stop(belief, self.confidence) else belief
+        return belief.confirmed if spent or belief.may_stop(self.confidence) else belief
 
 
-def restore(settings: dict[str, Any]) -> ModelSelection:
+def restore(settings: dict[str, Any], **rules: Any) -> ModelSelection:
     """A fresh selection from its saved settings."""
-    return ModelSelection(Predictions.unpacked(settings["predictions"]), **saved_options(settings))
+    return ModelSelection(Predictions.unpacked(settings["predictions"]), **saved_options(settings, **rules))
 
 
-def saved_options(settings: dict[str, Any]) -> dict[str, Any]:
+def saved_options(settings: dict[str, Any], **rules: Any) -> dict[str, Any]:
     """The arguments of a saved selection, but for its predictions."""
-    options = {name: settings[name] for name in ("budget", "confidence", "margin", "seed")}
+    options = storage.loop_arguments(settings, **rules) | {"margin": settings["margin"]}
     return options | {name: settings[name] for name in ("metric", "positive") if name in settings}
 
 
@@ -192,15 +182,3 @@ def coding_warning(selection: ModelSelection, more: dict[int, Label] | None = No
         f"So far {suspicion.message}, and correct the earlier labels. If they are right as they are, go on: "
         "the search will not call itself confident until other labels show it."
     )
-
-
-def _may_stop(belief: LabelBelief, confidence: float | None) -> bool:
-    standings = belief.standings
-    return belief.exhausted or is_sure(standings.p_within_margin[standings.expected.argmax()], confidence)
-
-
-def _when_confirmed(belief: Any, summary: Summary, confidence: float | None) -> Reason | None:
-    reason = when_sure(belief, summary, confidence)
-    if reason == "confident" and other_coding(belief.predictions, belief.labels) is not None:
-        return None
-    return reason if reason is None or belief.careful or _may_stop(belief.confirmed, confidence) else None

@@ -12,8 +12,6 @@ from scipy.stats import entropy
 from sklearn.datasets import load_digits, load_wine
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
-from bayes_gbs._finite.state import joint_of
 from bayes_gbs._jobs.identification.cases.replay import Replayer, Rule
 from bayes_gbs._math.blending import INDEPENDENT, PLAIN
 from tests.finite.test_search import told
@@ -51,7 +49,7 @@ def padded(own):
     [([("hums", "no")], None), ([("heat", 52.0), ("light", "red"), ("hums", "no")], [5, 1, 2])],
 )
 def test_the_search_is_the_program_as_shipped(problem, answers, prior):
-    own = space_of(problem).likelihood
+    own = problem.likelihood
     assert not np.allclose(own.blend.powers, PLAIN) and not np.allclose(own.blend.novelty, INDEPENDENT)
     chances, counts, overall = padded(own)
     queries = [problem.queries.index(query) for query, _ in answers]
@@ -62,12 +60,12 @@ def test_the_search_is_the_program_as_shipped(problem, answers, prior):
     search = told(problem.replace(prior=prior), answers)
     np.testing.assert_allclose([*search.posterior, search.result.none_of_these], exact.sum(axis=1), rtol=1e-6)
     leaves = exact[:-1].reshape(counts.shape)[counts > 0]
-    np.testing.assert_allclose(joint_of(search.belief).mass[0, :-1], leaves, rtol=1e-5, atol=1e-12)
+    np.testing.assert_allclose(search.belief.mass[0, :-1], leaves, rtol=1e-5, atol=1e-12)
 
 
 def test_information_is_that_of_the_trees_average_by_brute_force(path):
     search = told(gbs.read_cases(path, none_of_these=0), [("hums", "no")])
-    own, weights = space_of(search.problem).likelihood, joint_of(search.belief).average
+    own, weights = search.problem.likelihood, search.belief.average
     for query in 0, 2:
         joint = np.array([(weights * (own.forest.label == label)) @ own.block(query) for label in range(3)])
         exact = entropy(joint.sum(axis=0)) + entropy(joint.sum(axis=1)) - entropy(joint.ravel())
@@ -83,7 +81,7 @@ def test_the_order_of_answers_does_not_matter(problem, answers):
 @pytest.mark.parametrize("described", [False, True])
 def test_the_batched_replay_is_the_search(path, write, described):
     problem = gbs.read_cases(path, questions=write(QUESTIONS) if described else None)
-    own, frame = space_of(problem).likelihood, faults()
+    own, frame = problem.likelihood, faults()
     rule = Rule(own.blend, 0.95, 0.05)
     ends = rule.endings(Replayer(own.forest, own).searches(own.cases.only(np.arange(30)), rule))
     for row, posterior, n_queries in zip(ends.case, rule.posterior(ends), ends.n_queries, strict=True):
@@ -96,7 +94,7 @@ def test_replayed_subsets_end_on_all_the_answers_even_those_of_several_outcomes(
     frame = faults()
     frame.loc[:9, "light"], frame.loc[5:14, "heat"] = "red|amber", "45..58"
     problem = gbs.read_cases(write(frame.to_csv(index=False)))
-    own = space_of(problem).likelihood
+    own = problem.likelihood
     steps = Replayer(own.forest, own).subsets(own.cases.only(np.arange(20)), np.random.default_rng(0))
     assert (np.bincount(steps.case) == 3).all() and (steps.n_queries <= np.tile([1, 2, 3], 20)).all()
     for row, posterior in enumerate(Rule(own.blend, 1, 0.05).posterior(steps)[2::3]):
@@ -115,13 +113,13 @@ def test_costs_conditions_and_explain(path, write, problem):
 
 
 def test_a_simulations_ratio_is_the_expected_change_of_the_odds(problem):
-    search, own = told(problem, [("hums", "no")]), space_of(problem).likelihood
+    search, own = told(problem, [("hums", "no")]), problem.likelihood
 
     def odds(state):
         return 1 / state.posterior[1] - 1
 
     exact = [odds(search.belief.update(0, answer)) / odds(search.belief) for answer in own.answers(0)]
-    np.testing.assert_allclose(joint_of(search.belief).odds_ratios(0, 1), exact, rtol=1e-5)
+    np.testing.assert_allclose(search.belief.odds_ratios(0, 1), exact, rtol=1e-5)
     run = gbs.simulate(problem, steps=1, trials=300, seed=0)
     changes = np.exp(run["posterior"]["log_C"].diff("step").values.ravel())
     ratio = float(gbs.diagnostics.supermartingale(run)["mean_ratio"][-1])

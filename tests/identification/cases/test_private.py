@@ -11,7 +11,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from bayes_gbs._jobs.identification.cases.growing import grow
 from benchmarks.privacy import scores
 from tests.finite.test_search import told
@@ -100,9 +99,7 @@ def test_a_description_names_only_what_ten_subjects_have(write):
     for private in (False, True):
         problem = gbs.read_cases(path, private=private, none_of_these=0)
         said.append(
-            space_of(problem).likelihood.expected(
-                problem.queries.index("town"), problem.hypotheses.index("mumps")
-            )
+            problem.likelihood.expected(problem.queries.index("town"), problem.hypotheses.index("mumps"))
         )
     assert "Deal" in said[0] and said[1] == "mostly Ely"
 

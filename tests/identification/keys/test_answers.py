@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from tests.finite.test_search import told
 from tests.helpers import enumerated
 from tests.identification.readers.test_entries import column
@@ -15,8 +14,8 @@ NAN, INF = np.nan, np.inf
 
 
 def chances(problem, query, answer):
-    space = space_of(problem)
-    return (space.noise.basis[0] @ space.likelihood.terms(space.query_index(query), answer))[
+    problem = problem
+    return (problem.noise_rates.basis[0] @ problem.likelihood.terms(problem.query_index(query), answer))[
         : len(problem.hypotheses)
     ]
 
@@ -40,7 +39,7 @@ def test_measurements_equal_their_program(write):
         "none_of_these": 0.2,
         "share": share,
         "inapplicable": np.eye(7)[5],
-        "rate_weights": space_of(problem).likelihood.rate_weights,  # The table has another column.
+        "rate_weights": problem.likelihood.rate_weights,  # The table has another column.
     }
     cuts = [-10.5, 5.5, 6.5, 30.5]
     for place, answer in enumerate(["<-10", "-10..5", 6, "7..30", ">30", "n/a"]):
@@ -56,7 +55,7 @@ def test_every_kind_of_entry_is_a_distribution(write):
     questions = "query,inapplicable_if,type,states\nsize,awn=no,,\ntint,awn=no,circular,a|b|c|d|e\n"
     problem = gbs.read_table(write(table), questions=write(questions, "questions.csv"), noise=0.2)
     for place, query in enumerate(problem.queries):
-        answers = space_of(problem).likelihood.answers(place)
+        answers = problem.likelihood.answers(place)
         np.testing.assert_allclose(sum(chances(problem, query, answer) for answer in answers), 1)
 
 
@@ -255,6 +254,6 @@ def test_ruling_out_a_label_favours_none_of_these_as_much_as_the_others(write, t
 def test_a_unit_that_ends_like_the_columns_own_is_still_converted(write, unit):
     metres = {"mm": 0.001, "cm": 0.01, "dm": 0.1, "m": 1, "km": 1000}
     problem = column(write, ["1-2", "4.5-9"], questions=write(f"query,unit\nsize,{unit}\n", "q.csv"))
-    for (own, size), space in itertools.product(metres.items(), ["", " "]):
-        read = told(problem, [("size", f"5{space}{own}")]).history[0][1]
+    for (own, size), problem in itertools.product(metres.items(), ["", " "]):
+        read = told(problem, [("size", f"5{problem}{own}")]).history[0][1]
         assert read == pytest.approx(5 * size / metres[unit.split()[0]])

@@ -11,7 +11,6 @@ from numpyro.infer import Predictive
 from scipy.stats import entropy
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from tests.finite.test_search import told
 from tests.helpers import enumerated
 from tests.identification.commands.test_cli import as_json
@@ -40,7 +39,7 @@ def brute_force(problem, answers, noise, character=(0, 1, 0, 3)):
         return (0.9 / (n + 1) * np.mean([chance(row, query, answer) for row in range(n)]) + 0.1 / 2) / loose
 
     total, characters = 0, sorted({character[query] for query, _ in answers})
-    weights = zip(RATES, space_of(problem).likelihood.rate_weights, strict=True)
+    weights = zip(RATES, problem.likelihood.rate_weights, strict=True)
     for (rate, weight), copied in itertools.product(weights, range(n)):
         law = np.append((1 - rate) * np.eye(n)[copied] + rate * (1 - loose) / n, rate * loose)
         for donors in itertools.product(range(n + 1), repeat=len(characters)):
@@ -141,7 +140,7 @@ def test_a_batch_of_trials_is_the_same_as_one_search_after_another(write, option
         problem, policy=lambda state, rng: gbs.policies.Information()(state, rng), **settings
     )
     # Ties between queries are broken by other random numbers, and the two hardnesses are one cell.
-    cell = space_of(problem).likelihood.cell
+    cell = problem.likelihood.cell
     same = (cell[queries] == cell[driven["sample_stats"]["query"].values.reshape(40, -1)[:, 1:]]).all(axis=1)
     assert same.mean() > 0.8
     for group, name in ("posterior", "log_C"), ("sample_stats", "ratio"):
@@ -155,7 +154,7 @@ def test_the_rates_are_fitted_to_how_alike_the_rows_are_in_any_order(write):
     unlike = rng.integers(2, size=(40, 60))
     alike = np.where(rng.random(unlike.shape) < 0.15, unlike, np.repeat(unlike[:20], 2, axis=0))
     first, second, shuffled = (
-        space_of(table(write, signs)).likelihood.rate_weights for signs in (unlike, alike, alike[::-1, ::-1])
+        table(write, signs).likelihood.rate_weights for signs in (unlike, alike, alike[::-1, ::-1])
     )
     assert first[-1] > 0.7 and second[:3].sum() > 0.9
     np.testing.assert_allclose(second, shuffled)

@@ -9,8 +9,6 @@ from scipy.stats import entropy
 
 import bayes_gbs as gbs
 from bayes_gbs import examples
-from bayes_gbs._finite.problem import space_of
-from bayes_gbs._finite.state import joint_of
 from bayes_gbs._jobs.identification.keys import likelihood as cells
 from tests.finite.test_search import told
 from tests.helpers import ZOO, enumerated
@@ -67,16 +65,16 @@ def test_measurements_equal_the_model_with_their_densities_integrated(write):
 @pytest.mark.parametrize("noise", [0.0, 0.2])
 def test_the_answers_to_every_query_have_total_probability_one(write, noise):
     problem = gbs.read_table(write(ZOO), noise=noise)
-    likelihood = space_of(problem).likelihood
+    likelihood = problem.likelihood
     for query in range(len(problem.queries)):
         by_answer = [
-            space_of(problem).noise.basis[0] @ likelihood.terms(query, answer)
+            problem.noise_rates.basis[0] @ likelihood.terms(query, answer)
             for answer in likelihood.answers(query)
         ]
         np.testing.assert_allclose(np.sum(by_answer, axis=0), 1)
         np.testing.assert_allclose(
             np.transpose(by_answer),
-            np.tensordot(space_of(problem).noise.basis[0], likelihood.table(query)[0], 1),
+            np.tensordot(problem.noise_rates.basis[0], likelihood.table(query)[0], 1),
             atol=1e-12,
         )
 
@@ -242,19 +240,17 @@ def test_information_by_brute_force_and_column_by_column(write, monkeypatch, gro
         return told(gbs.read_table(write(ZOO), group=group), [("colour", "black")]).state
 
     small = state()
-    problem, weights = small.problem, joint_of(small).mass[0]
+    problem, weights = small.problem, small.mass[0]
     target = np.arange(6) if group is None else np.array([0, 1, 0, 1, 2, 3])
     target = np.pad(target, (0, 20), "edge")
     for query, found in enumerate(small.information):
-        chances = np.tensordot(
-            space_of(problem).noise.basis[0], space_of(problem).likelihood.table(query)[0], 1
-        )
+        chances = np.tensordot(problem.noise_rates.basis[0], problem.likelihood.table(query)[0], 1)
         relatives = chances
         if (
             problem.queries[query] == "weight"
         ):  # As the rows are when wrong a third of the time, and else as usual.
             relatives = np.tensordot(
-                [1, 0.05 + 0.95 / 3, 0.05 + 0.95 / 3], space_of(problem).likelihood.table(query)[0], 1
+                [1, 0.05 + 0.95 / 3, 0.05 + 0.95 / 3], problem.likelihood.table(query)[0], 1
             )
         copies = [(1 - rate) * relatives[:-1] + rate * chances[-1] for rate in (0.05, 0.15, 0.3, 0.6)]
         chances = np.vstack([chances, *copies])
@@ -262,9 +258,9 @@ def test_information_by_brute_force_and_column_by_column(write, monkeypatch, gro
         assert found == pytest.approx(entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint.ravel()))
     monkeypatch.setattr(cells, "_WRITTEN_OUT_UP_TO", 0)
     large = state()
-    assert isinstance(space_of(large.problem).masses, cells.ByColumn)
+    assert isinstance(large.problem.masses, cells.ByColumn)
     np.testing.assert_allclose(large.information, small.information)
-    np.testing.assert_allclose(joint_of(large).scores.split.minority, joint_of(small).scores.split.minority)
+    np.testing.assert_allclose(large.scores.split.minority, small.scores.split.minority)
 
 
 def test_a_yes_no_table_is_searched_like_its_signs(write):

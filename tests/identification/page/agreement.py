@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from bayes_gbs._jobs.identification.cases.forest import LEAST_VISIBLE
 from bayes_gbs._jobs.identification.cases.posterior import ForestJoint
 from bayes_gbs._jobs.identification.keys import portraits
@@ -31,7 +30,7 @@ class Gaps(NamedTuple):
 
 def some_answer(problem, query, truth, rng):
     """Mostly what the truth would say. At times a skip, a mistake, several states, a range or an odd number."""
-    likelihood, index = space_of(problem).likelihood, problem.queries.index(query)
+    likelihood, index = problem.likelihood, problem.queries.index(query)
     column, lot = likelihood.columns[index], rng.random()
     if lot < 0.1:
         return None
@@ -52,7 +51,7 @@ def some_answer(problem, query, truth, rng):
 def gaps(tab, problem, n_searches, n_steps, seed=0, **limits):
     """The page chooses most questions, and the rest are random. Now and then the leader is ruled out."""
     rng, found = np.random.default_rng(seed), []
-    likelihood, groups = space_of(problem).likelihood, space_of(problem).layout.groups
+    likelihood, groups = problem.likelihood, problem.layout.groups
     for _ in range(n_searches):
         search, out, measured = gbs.Search(problem, seed=0, **limits), [], False
         truth = rng.integers(len(problem.hypotheses))

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from bayes_gbs._sheets.workbook import shown
 from bayes_gbs._support.quantities import quantity
 from tests.finite.test_search import told
@@ -20,7 +19,7 @@ from tests.identification.readers.test_reader import cells, text
 
 def said(problem, query):
     """A column's entries as the dialogue words them."""
-    likelihood, place = space_of(problem).likelihood, problem.queries.index(query)
+    likelihood, place = problem.likelihood, problem.queries.index(query)
     return [likelihood.expected(place, row) for row in range(len(problem.hypotheses))]
 
 
@@ -289,7 +288,7 @@ def test_errors_name_the_cause(write, content, message):
 )
 def test_ordinary_tables_that_resemble_a_fault(write, content):
     problem = gbs.read_table(write(content))
-    assert problem.hypotheses[:2] == ("p", "q") and space_of(problem).likelihood.askable.all()
+    assert problem.hypotheses[:2] == ("p", "q") and problem.likelihood.askable.all()
 
 
 def test_a_note_of_several_lines_is_no_stray_quote(write):

@@ -9,7 +9,6 @@ import pytest
 from openpyxl.drawing.image import Image
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from bayes_gbs._jobs.identification.keys.key import pictures_in
 from tests.identification.page.samples import picture
 from tests.identification.readers.key_files import IDENTIKIT, written
@@ -19,12 +18,12 @@ SAVED = Path(__file__).parents[2] / "saved" / "shown_differently"
 
 
 def asked(problem):
-    questions = space_of(problem).likelihood.questions
+    questions = problem.likelihood.questions
     return [name for name, own in zip(problem.queries, questions, strict=True) if own.ask]
 
 
 def profiles(problem):
-    return space_of(problem).likelihood.profiles
+    return problem.likelihood.profiles
 
 
 def pictures(problem):

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from bayes_gbs._sheets import files, sheet
 
 ROWS = [
@@ -49,7 +48,7 @@ def meaning(problem):
 
 
 def cells(problem, query):
-    column = space_of(problem).likelihood.columns[problem.queries.index(query)]
+    column = problem.likelihood.columns[problem.queries.index(query)]
     return column.kind, [column.text(row) for row in range(len(problem.hypotheses))]
 
 

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayes_gbs as gbs
-from bayes_gbs._finite.problem import space_of
 from bayes_gbs._jobs.identification.keys.key import Help, Picture
 from bayes_gbs._jobs.identification.readers.taxonomic import drafts
 from benchmarks.keys import random_delta
@@ -30,7 +29,7 @@ def entries(problem):
 
 
 def likelihood_of(problem):
-    return space_of(problem).likelihood
+    return problem.likelihood
 
 
 def test_delta(read):

@@ -12,6 +12,7 @@ from bayes_gbs._jobs.bisection.git.numbers import Measured
 from bayes_gbs._jobs.bisection.git.resuming import Resumable
 from bayes_gbs._jobs.bisection.git.subjects import Subject
 from bayes_gbs._jobs.bisection.git.trial import UNMEASURED, UNRELATED, Outcome
+from bayes_gbs._jobs.bisection.numbers import NumberBelief
 from bayes_gbs._support.text import counted, percent
 
 _MOST_GROUPS, _MOST_MEMBERS = 10, 20
@@ -62,6 +63,8 @@ class Verdict:
         bisection, endings = self._bisection, self._journal.endings
         sides = bisection.levels() if self._numbers else bisection.rates()
         estimates = {side: estimate._asdict() for side, estimate in sides.items()}
+        for side, median in self._medians.items():
+            estimates[side]["median"] = median
         return vars(self.result) | {
             "rates": None if self._numbers else estimates,
             "levels": estimates if self._numbers else None,
@@ -145,23 +148,33 @@ class Verdict:
         rates, line = self._bisection.rates(), "Failure rate {}: {:.1%} (90% interval {:.1%} to {:.1%})"
         return [line.format(label, *rates[side]) for side, label in self._sides().items()]
 
+    @property
+    def _medians(self) -> dict[str, float]:
+        belief = self._bisection.belief
+        return belief.medians if isinstance(belief, NumberBelief) else {}
+
     def _levels(self) -> list[str]:
-        levels, sides = self._bisection.levels(), self._sides()
+        """Each as its median and interval."""
+        levels = {
+            side: (self._medians[side], low, high)
+            for side, (_, low, high) in self._bisection.levels().items()
+        }
+        sides = self._sides()
         if not all(math.isfinite(value) for level in levels.values() for value in level):
             return []
         unit = f" {self._journal.unit}".rstrip()
 
         def shown(side: str, sign: str = "") -> str:
-            mean, low, high = (
-                _rounded(value, levels[side].high - levels[side].low, sign) for value in levels[side]
-            )
-            return f"{mean}{unit} (90% interval {low} to {high})"
+            width = levels[side][2] - levels[side][1]
+            median, low, high = (_rounded(value, width, sign) for value in levels[side])
+            return f"{median}{unit} (90% interval {low} to {high})"
 
         lines = [f"Level {label}: {shown(side)}" for side, label in sides.items()]
         if "after" in sides:
             lines.append(f"Change: {shown('change', '+')}")
-            if (before := levels["before"]).low > 0:
-                shares = (value / before.mean for value in levels["change"])
+            before, least, _ = levels["before"]
+            if least > 0:
+                shares = (value / before for value in levels["change"])
                 lines[-1] += ", or {:+.1%} ({:+.1%} to {:+.1%})".format(*shares)
         return lines
 

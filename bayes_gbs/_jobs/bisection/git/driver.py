@@ -10,7 +10,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from statistics import fmean
 
-from bayes_gbs._jobs.bisection.bisection import ask_beside
 from bayes_gbs._jobs.bisection.git.logs import RunLogs
 from bayes_gbs._jobs.bisection.git.numbers import Measured
 from bayes_gbs._jobs.bisection.git.places import Bench
@@ -114,7 +113,7 @@ class Driver:
     def _choose(self, bench: Bench) -> str | None:
         if self._retries.hopeless:
             return None
-        commit = ask_beside(self._bisection, self._pending, bench.held, self.switch_cost)
+        commit = self._bisection._ask_beside(self._pending, bench.held, self.switch_cost)
         if commit is not None:
             return self._retries.witness(self._pending) or commit
         return None if self._pending else self._retries.second_chance() or self._unconfirmed()

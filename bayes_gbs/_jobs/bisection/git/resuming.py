@@ -50,8 +50,8 @@ class Resumable(Bisection):
 
     journal: Journal
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"journal": asdict(self.journal)}
+    def _job_settings(self) -> dict[str, Any]:
+        return super()._job_settings() | {"journal": asdict(self.journal)}
 
 
 def key(identity: list[Any], recipe: Recipe) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from bayes_gbs._core.criticism import probability_of
 from bayes_gbs._core.loop import retell
 from bayes_gbs._jobs.bisection.bisection import Bisection
 
@@ -38,7 +37,7 @@ class StaleBuilds:
         if log_odds > 0 or result.reason not in ("confident", "no_fit"):
             return log_odds > 0
         stands = (
-            probability_of(self._if_stale, result.best)
+            self._if_stale.probability_of(result.best)
             if result.best
             else self._if_stale.changepoint.unchanged
         )

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import space_of
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.cases.reading import MISSING_LABEL, NO_LABEL, Reading, Table
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._jobs.identification.keys.states import StateColumn
-from bayes_gbs._search import Search
 from bayes_gbs._sheets.files import is_formula, open_records
 from bayes_gbs._support import notation
 from bayes_gbs._support.disk import replace_file, writing
@@ -40,7 +39,7 @@ def add_case(search: Search, label: Any = None) -> dict[str, str]:
 
 def appended(search: Search, label: Any, *, once: bool) -> dict[str, str]:
     """With ``once``, it refuses a case that seems to have been added since the search began."""
-    source = space_of(search.problem).source if isinstance(search, Search) else None
+    source = search.problem.source if isinstance(search, Search) else None
     if source is None or source["reader"] != "read_cases":
         raise ValueError("a case can be added only from a Search of a problem from read_cases")
     answers = {query: answer for query, answer in search.history if answer is not None}

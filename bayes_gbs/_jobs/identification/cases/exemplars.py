@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._finite.space import Layout, Space
+from bayes_gbs._finite.layout import Layout
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.cases.cases import Cases
 from bayes_gbs._jobs.identification.cases.likelihood import Learned
 from bayes_gbs._support.checks import within
@@ -35,7 +36,7 @@ class Settings(NamedTuple):
         return cls(*(within(name, value, 0, *limit) for name, value, limit in named))
 
 
-def exemplar_space(cases: Cases, settings: Settings, none_of_these: float) -> Space:
+def exemplar_space(cases: Cases, settings: Settings, none_of_these: float) -> Problem:
     """A row for each exemplar, whose gaps its label fills; without resemblance, one for each label."""
     answers, (typical, overall) = cases.answers, cases.frequencies(settings.smoothing, settings.blur)
     probability, label = typical, np.arange(len(cases.labels))
@@ -50,7 +51,7 @@ def exemplar_space(cases: Cases, settings: Settings, none_of_these: float) -> Sp
     layout = Layout(hypothesis=label, share=1 / np.bincount(label)[label], none_of_these=none_of_these)
     likelihood = Learned(cases, np.vstack([probability, overall]), settings, outsider=none_of_these > 0)
     likelihood.temper = settings.temper
-    return Space.of(cases.labels, answers.queries, likelihood, layout, prior=cases.prior())
+    return Problem.from_likelihood(cases.labels, answers.queries, likelihood, layout, prior=cases.prior())
 
 
 def _evenly(rows: np.ndarray, most: int) -> np.ndarray:

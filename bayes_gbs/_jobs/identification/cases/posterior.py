@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_gbs._finite.joint import Joint
+from bayes_gbs._finite.layout import Layout
 from bayes_gbs._finite.likelihood import plausible
 from bayes_gbs._finite.masses import Masses, Split, row_weights
 from bayes_gbs._finite.noise import Noise
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.scores import Scores, Scoring
-from bayes_gbs._finite.space import Layout, Space
+from bayes_gbs._finite.state import State
 from bayes_gbs._jobs.identification.cases.cases import Cases
 from bayes_gbs._jobs.identification.cases.forest import Blending, Forest
 from bayes_gbs._jobs.identification.cases.likelihood import Learned
@@ -25,14 +26,15 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-def forest_space(
+def forest_problem(
     cases: Cases, forest: Forest, blend: Blending, none_of_these: float, overclaim: float
-) -> Space:
+) -> Problem:
     share = forest.counts / np.bincount(forest.label, forest.counts)[forest.label]
     layout = Layout(hypothesis=forest.label, share=share, none_of_these=none_of_these)
     likelihood = ForestLikelihood(cases, forest, blend, none_of_these, overclaim)
-    space = Space.of(cases.labels, cases.answers.queries, likelihood, layout, prior=cases.prior())
-    return replace(space, joint_type=ForestJoint)
+    return Problem.from_likelihood(
+        cases.labels, cases.answers.queries, likelihood, layout, prior=cases.prior(), belief_type=ForestState
+    )
 
 
 class ForestLikelihood(Learned):
@@ -83,91 +85,103 @@ class _ForestMasses:
         return information, information
 
 
-@dataclass(frozen=True, eq=False)
-class ForestJoint(Joint):
+class ForestState(State):
     """Each label has its calibrated probability, which its rows share as the trees' even average has it.
 
-    A tally holds the log likelihood of each row, then that of independent answers, and last what answers
+    The tally holds the log likelihood of each row, then that of independent answers, and last what answers
     unlike all the cases have added to the log odds of "none of these".
 
-    Questions are chosen under ``average``, the rows' weights before calibration. So cross-validation can fit
+    Questions are chosen under `average`, the rows' weights before calibration. So cross-validation can fit
     the calibration to searches that it does not change.
     """
 
-    tally: np.ndarray
-    average: np.ndarray
+    _is_product = False
 
-    @classmethod
-    def start(cls, space: Space) -> np.ndarray:
-        return np.zeros(len(_likelihood(space).forest.counts) + 2)
+    @property
+    def _likelihood(self) -> ForestLikelihood:
+        assert isinstance(self.problem.likelihood, ForestLikelihood)
+        return self.problem.likelihood
 
-    @classmethod
-    def after(cls, space: Space, tally: np.ndarray, query: int, answer: Any) -> np.ndarray:
-        own = _likelihood(space)
-        if not (named := own.named(query, answer)).any():
-            novel = own.log_likelihood(query, answer, space.noise)[0]
-            return tally + np.append(cls.start(space)[1:], novel[-1] - novel[0])
-        outcomes = own.forest.starts[query] + np.flatnonzero(named)
-        return tally + np.append(np.log(own.chance(query, answer, own.forest.chances[outcomes].T)), [0])
+    @property
+    def _sums(self) -> np.ndarray:
+        return np.zeros(len(self._likelihood.forest.counts) + 2) if self._tally is None else self._tally
 
-    @classmethod
-    def of(cls, space: Space, tally: np.ndarray, closed: frozenset[int]) -> ForestJoint:
-        own = _likelihood(space)
-        forest, blend = own.forest, own.blend
-        weights, log_trees, opinions = forest.pooled(tally[None, :-1])
-        log_rows = tally[:-2] + np.log(forest.share) - log_trees[0, forest.tree]
-        log_labels = opinions.log_labels(log(space.prior), blend.powers)[0]
+    def _tally_after(self, query: int, answer: Any) -> np.ndarray:
+        likelihood, forest = self._likelihood, self._likelihood.forest
+        if not (named := likelihood.named(query, answer)).any():
+            novel = likelihood.log_likelihood(query, answer, self.problem.noise_rates)[0]
+            return np.append(self._sums[:-1], self._sums[-1] + (novel[-1] - novel[0]))
+        outcomes = forest.starts[query] + np.flatnonzero(named)
+        return self._sums + np.append(
+            np.log(likelihood.chance(query, answer, forest.chances[outcomes].T)), [0]
+        )
+
+    @property
+    def log_weights(self) -> np.ndarray:
+        return self._pooled[0][None]
+
+    @property
+    def average(self) -> np.ndarray:
+        return self._pooled[1]
+
+    @cached_property
+    def _pooled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The calibrated log weight of each row, and its weight before calibration."""
+        problem, likelihood, sums = self.problem, self._likelihood, self._sums
+        forest, blend = likelihood.forest, likelihood.blend
+        weights, log_trees, opinions = forest.pooled(sums[None, :-1])
+        log_rows = sums[:-2] + np.log(forest.share) - log_trees[0, forest.tree]
+        log_labels = opinions.log_labels(log(problem.prior), blend.powers)[0]
         log_rows += (log_labels - log_sum_by_segment(log_rows, forest.label, len(log_labels)))[forest.label]
-        average = weights[0] * (space.prior / forest.prior)[forest.label]
+        average = weights[0] * (problem.prior / forest.prior)[forest.label]
         average /= average.sum()
-        if space.layout.out:
-            log_rows, average = (
-                log_rows + log(space.possible * 1.0)[forest.label],
-                average * space.possible[forest.label],
-            )
-        if own.none_of_these:
-            odds = outsider_log_odds(own.none_of_these, opinions.strangeness, blend.novelty) + tally[-1]
+        if problem.layout.out:
+            possible = problem.possible[forest.label]
+            log_rows, average = log_rows + log(possible * 1.0), average * possible
+        if likelihood.none_of_these:
+            odds = outsider_log_odds(likelihood.none_of_these, opinions.strangeness, blend.novelty) + sums[-1]
             log_rows, average = np.append(log_rows, odds), np.append(average, np.exp(np.minimum(odds, 30)))
-        return cls(space, log_rows[None], closed, tally, average)
+        return log_rows, average
 
     @cached_property
     def scores(self) -> Scores:
         return _ForestScores(self)
 
     @property
-    def information(self) -> np.ndarray:
+    def _cell_information(self) -> np.ndarray:
         return self.scores.information
 
-    def odds_ratios(self, query: int, target: int) -> np.ndarray:
-        own = _likelihood(self.space)
-        outcomes = own.forest.starts[query] + np.arange(own.cases.answers.sizes[query])
-        added = np.log(own.forest.chances[outcomes])
-        opinions = own.forest.pooled(self.tally[:-1] + np.vstack([np.zeros_like(added[0]), added])).opinions
-        odds = outsider_log_odds(own.none_of_these, opinions.strangeness, own.blend.novelty) + self.tally[-1]
-        log_mass = np.column_stack([opinions.log_labels(log(self.space.prior), own.blend.powers), odds])
+    def expected_ratio(self, query: int, target: int, chances: np.ndarray) -> float:
+        likelihood, sums = self._likelihood, self._sums
+        forest, blend = likelihood.forest, likelihood.blend
+        added = np.log(
+            forest.chances[forest.starts[query] + np.arange(likelihood.cases.answers.sizes[query])]
+        )
+        opinions = forest.pooled(sums[:-1] + np.vstack([np.zeros_like(added[0]), added])).opinions
+        odds = outsider_log_odds(likelihood.none_of_these, opinions.strangeness, blend.novelty) + sums[-1]
+        log_mass = np.column_stack([opinions.log_labels(log(self.problem.prior), blend.powers), odds])
         log_odds = log_sum(np.delete(log_mass, target, axis=1), axis=1) - log_mass[:, target]
         with np.errstate(invalid="ignore"):  # NaN where the odds are already 0 or infinite.
-            return np.exp(log_odds[1:] - log_odds[0])
+            return float(chances @ np.exp(log_odds[1:] - log_odds[0]))
 
-    def explanation(self, hypothesis: Any, query: int, answer: Any) -> tuple[str, float]:
-        verdict, chance = super().explanation(hypothesis, query, answer)
+    def _verdict(self, hypothesis: Any, query: int, answer: Any) -> tuple[str, float]:
+        verdict, chance = super()._verdict(hypothesis, query, answer)
         if answer is None:
             return verdict, chance
-        own = _likelihood(self.space)
-        if own.cases.private and not own.named(query, answer).any():
+        likelihood = self._likelihood
+        named = likelihood.named(query, answer)
+        if likelihood.cases.private and not named.any():
             return "unknown", chance
-        fits = own.typical(query)[self.space.hypothesis_index(hypothesis)] @ own.named(query, answer)
+        fits = likelihood.typical(query)[self.problem.hypothesis_index(hypothesis)] @ named
         return "match" if fits else "conflict", chance
 
 
 class _ForestScores(Scores):
-    def __init__(self, joint: ForestJoint) -> None:
-        space = joint.space
-        self._average, self._blend = joint.average, _likelihood(space).blend
-        cost = space.likelihood.cell_cost
-        super().__init__(
-            joint.log_weights, space.targets, space.masses, Scoring.of(space), joint.open_cells, cost
-        )
+    def __init__(self, state: ForestState) -> None:
+        problem, cost = state.problem, state.problem.likelihood.cell_cost
+        self._average, self._blend = state.average, state._likelihood.blend
+        targets, scoring = problem.layout.targets, Scoring.of(problem)
+        super().__init__(state.log_weights, targets, problem.masses, scoring, state.open_cells, cost)
 
     @cached_property
     def information(self) -> np.ndarray:
@@ -180,8 +194,3 @@ class _ForestScores(Scores):
     @cached_property
     def live(self) -> np.ndarray:
         return self.largest(self.information)[0] > self._blend.least_information(self.weights.leading)
-
-
-def _likelihood(space: Space) -> ForestLikelihood:
-    assert isinstance(space.likelihood, ForestLikelihood)
-    return space.likelihood

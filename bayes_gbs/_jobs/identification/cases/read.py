@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, problem_of
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.cases import cache
 from bayes_gbs._jobs.identification.cases.cases import FEWEST_SUBJECTS, Cases
 from bayes_gbs._jobs.identification.cases.exemplars import exemplar_space
 from bayes_gbs._jobs.identification.cases.likelihood import Learned
 from bayes_gbs._jobs.identification.cases.membership import MOST_EXPOSURE
-from bayes_gbs._jobs.identification.cases.posterior import forest_space
+from bayes_gbs._jobs.identification.cases.posterior import forest_problem
 from bayes_gbs._jobs.identification.cases.reading import Reading
 from bayes_gbs._jobs.identification.cases.screening import giveaways
 from bayes_gbs._jobs.identification.cases.validation import Learning, learn
@@ -88,10 +87,10 @@ def problem_from(reading: Reading) -> Problem:
     del sheet  # Its text can take as much memory as the forest.
     if reading.settings is None:
         forest, blend, learned = _lesson(cases, none_of_these, reading)
-        space = forest_space(cases, forest, blend, none_of_these, reading.overclaim)
+        space = forest_problem(cases, forest, blend, none_of_these, reading.overclaim)
     else:
         space, learned = exemplar_space(cases, reading.settings, none_of_these), _warnings(cases)
-    return problem_of(replace(space, source=source), notes=[*notes, *learned])
+    return space.changed(source=source, notes=(*notes, *learned))
 
 
 def calibration_notes(problem: Problem) -> list[str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_gbs._core.shortlist import per_cost
 from bayes_gbs._jobs.identification.cases.cases import Cases
 from bayes_gbs._jobs.identification.cases.forest import Blending, Forest, Opinions
 from bayes_gbs._jobs.identification.cases.likelihood import Learned
@@ -113,7 +114,7 @@ class Replayer:
             information = forest.information(weights, log_odds, rule.blend) * open
             records.append(self._steps(held.only(going), n_queries[going], information.max(axis=1), opinions))
             on = ~(stops or rule.stops)(records[-1]) & open.any(axis=1)
-            query = np.where(open, information / self._cost, -1)[on].argmax(axis=1)
+            query = np.where(open, per_cost(information, self._cost), -1)[on].argmax(axis=1)
             going, open, log_likelihood = going[on], open[on], log_likelihood[on]
             given = observed[going] & (self._answers.query_of == query[:, None])
             open[np.arange(len(going)), query] = False

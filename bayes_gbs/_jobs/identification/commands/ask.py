@@ -7,7 +7,10 @@ from typing import Any
 
 from bayes_gbs._console.dialogue import add_dialogue_arguments, opened
 from bayes_gbs._console.output import print_result, say
+from bayes_gbs._core.storage import Saved
 from bayes_gbs._finite import policies as rules
+from bayes_gbs._finite.conflicts import conflicts_with
+from bayes_gbs._finite.search import Search, restore
 from bayes_gbs._jobs.identification.commands.browsing import (
     Browser,
     conclusion,
@@ -18,7 +21,7 @@ from bayes_gbs._jobs.identification.commands.browsing import (
 from bayes_gbs._jobs.identification.commands.options import offered
 from bayes_gbs._jobs.identification.commands.questions import Questions
 from bayes_gbs._jobs.identification.commands.tables import add_table_arguments, are_cases, read_problem
-from bayes_gbs._search import Search, conflicts
+from bayes_gbs._jobs.identification.loading import reopen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +49,11 @@ def run(args: argparse.Namespace) -> int:
         Browser(fresh).candidate(args.explain)
     if args.suggest is not None and args.suggest < 1:
         raise ValueError(f"--suggest must be at least 1, not {args.suggest}")
-    with opened(args, fresh, ["policy"], problem) as search:
+
+    def restored(saved: Saved) -> Search:
+        return restore(saved.settings, reopen(saved.settings["problem"], problem, saved.path.parent))
+
+    with opened(args, fresh, ["policy"], restored) as search:
         handed = Questions(search, args, stays=not appends).run(
             hands_over=args.append and args.append_as is None
         )
@@ -72,7 +79,10 @@ def _report(search: Search, args: argparse.Namespace) -> tuple[dict[str, Any], l
         "leaves": counts,
         "answers": search.history,
         "candidates": [{"names": names, "probability": p} for names, p in leaders(search)],
-        "conflicts": [conflict._asdict() for conflict in conflicts(search, search.result.best)],
+        "conflicts": [
+            conflict._asdict()
+            for conflict in conflicts_with(search.belief, search.result.best, search.answers)
+        ],
         "n_remaining": browser.left().sum(),
     }
     lines = [] if search.result.reason == "no_fit" else standing(search)

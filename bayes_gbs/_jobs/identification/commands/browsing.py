@@ -11,15 +11,14 @@ import numpy as np
 
 from bayes_gbs._console.output import aligned, candidates, together
 from bayes_gbs._core.belief import NEGLIGIBLE
-from bayes_gbs._core.loop import answers_of
 from bayes_gbs._core.result import is_outside, status_of
+from bayes_gbs._finite.conflicts import explanation
+from bayes_gbs._finite.conflicts import member as likeliest_member
 from bayes_gbs._finite.narrowing import members
-from bayes_gbs._finite.problem import space_of
-from bayes_gbs._finite.state import joint_of
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.keys import portraits
 from bayes_gbs._jobs.identification.keys.columns import NOT_RECORDED
 from bayes_gbs._jobs.identification.keys.key import Help, Profile
-from bayes_gbs._search import Search, explanation
 from bayes_gbs._support import notation
 from bayes_gbs._support.names import did_you_mean, meant
 from bayes_gbs._support.text import counted, listing, quoted
@@ -55,7 +54,7 @@ def conclusion(search: Search) -> str:
 
 def leaders(search: Search) -> list[tuple[tuple[Any, ...], float]]:
     """The one that the result names comes first among any that are as likely."""
-    best, found = search.result.best, joint_of(search.belief).leaders(_LEADERS)
+    best, found = search.result.best, search.belief.leaders(_LEADERS)
     first = [own for own in found if own[0] == best] or [(best, search.result.probability or 0)]
     return [*first, *(own for own in found if own[0] != best)][:_LEADERS] if best else []
 
@@ -70,18 +69,18 @@ class Browser:
     """Each method that takes text gives the lines to show."""
 
     def __init__(self, search: Search) -> None:
-        self.search, self.space = search, space_of(search.problem)
+        self.search, self.problem = search, search.problem
         self.likelihood = portraits.described(search.belief)
         self.names = [
-            *self.space.hypotheses,
-            *(own for own in self.space.layout.groups or () if own not in self.space.hypotheses),
+            *self.problem.hypotheses,
+            *(own for own in self.problem.layout.groups or () if own not in self.problem.hypotheses),
         ]
 
     def candidate(self, text: str) -> Any:
         """The name of a candidate or a group; with no text, that of the leader."""
         if text:
             return one_of("candidate", text, self.names)
-        if not (leading := leaders(self.search) or joint_of(self.search.belief).leaders(1)):
+        if not (leading := leaders(self.search) or self.search.belief.leaders(1)):
             raise ValueError("no candidate is leading; name one")
         return leading[0][0][0]
 
@@ -96,7 +95,7 @@ class Browser:
         def named(part: str) -> list[Any]:
             texts = (
                 map(notation.key, self.profile(row).texts.values())
-                for row in range(len(self.space.hypotheses))
+                for row in range(len(self.problem.hypotheses))
             )
             return [self.names[place] for place in meant(part, self.names)] or [
                 name for name, own in zip(self.names, texts, strict=False) if notation.key(part) in own
@@ -110,14 +109,14 @@ class Browser:
 
     def question(self, text: str) -> Any:
         """By its name or its wording."""
-        queries, wordings = self.space.queries, [own.wording or "" for own in self.likelihood.questions]
+        queries, wordings = self.problem.queries, [own.wording or "" for own in self.likelihood.questions]
         if not meant(text, queries) and len(worded := meant(text, wordings)) == 1:
             return queries[worded[0]]
         return one_of("question", text, queries)
 
     def some_questions(self, text: str) -> list[Any]:
         """All that each short form in a list stands for; "3-9" is those whose names begin with such a number."""
-        queries, found = self.space.queries, []
+        queries, found = self.problem.queries, []
         for part in (
             [text] if meant(text, queries) and "," not in text or text in queries else text.split(",")
         ):
@@ -135,13 +134,13 @@ class Browser:
 
     def row(self, name: Any) -> int:
         """A group stands for its likeliest member."""
-        return self.space.hypothesis_index(joint_of(self.search.belief).member(name))
+        return self.problem.hypothesis_index(likeliest_member(self.search.belief, name))
 
     def profile(self, row: int) -> Profile:
         return self.likelihood.profiles[row] if self.likelihood.profiles else Profile()
 
     def left(self) -> np.ndarray:
-        return portraits.remaining(self.search.belief, answers_of(self.search))
+        return portraits.remaining(self.search.belief, self.search.answers)
 
     def verdicts(self, name: Any) -> list[tuple[Any, Any, str, str]]:
         """Each answer so far: its question, itself, its verdict, and what the table expected."""
@@ -151,9 +150,9 @@ class Browser:
                 query,
                 "?" if answer is None else answer,
                 verdict,
-                self.likelihood.expected(self.space.query_index(query), row),
+                self.likelihood.expected(self.problem.query_index(query), row),
             )
-            for query, answer, verdict, _ in explanation(self.search, name)
+            for query, answer, verdict, _ in explanation(self.search.belief, name, self.search.answers)
         ]
 
     def why(self, text: str) -> list[str]:
@@ -168,17 +167,17 @@ class Browser:
 
     def _called(self, query: Any) -> str:
         """Its wording, where its name is no shorter way to say that."""
-        question = self.likelihood.questions[self.space.query_index(query)]
+        question = self.likelihood.questions[self.problem.query_index(query)]
         if not question.wording or question.wording in query:
             return query
         return f"{question.wording} {question.hidden_bracket(query)}".rstrip()
 
     def _title(self, name: Any) -> str:
-        member = self.space.hypotheses[self.row(name)]
+        member = self.problem.hypotheses[self.row(name)]
         return str(name) if member == name else f"{member}, the likeliest of {name}"
 
     def said(self, query: Any, answer: Any) -> str:
-        return answer if answer == "?" else self.likelihood.said(self.space.query_index(query), answer)
+        return answer if answer == "?" else self.likelihood.said(self.problem.query_index(query), answer)
 
     def remaining(self, text: str) -> list[str]:
         posterior, left = self.search.belief.posterior, np.flatnonzero(self.left())
@@ -188,7 +187,7 @@ class Browser:
         more = [f"  and {len(left) - len(order):,} more; type: candidates all"] * (len(order) < len(left))
         return [
             f"{counted(len(left), 'candidate')} of {len(posterior):,} left:",
-            *candidates(([self.space.hypotheses[row]], posterior[row]) for row in order.tolist()),
+            *candidates(([self.problem.hypotheses[row]], posterior[row]) for row in order.tolist()),
             *more,
         ]
 
@@ -199,7 +198,7 @@ class Browser:
             belief.open & (belief.information >= NEGLIGIBLE), belief.information / belief.cost, 0
         )
         ranked = [
-            self.space.queries[query]
+            self.problem.queries[query]
             for query in np.argsort(-worth, kind="stable").tolist()
             if worth[query] > 0
         ]
@@ -215,7 +214,7 @@ class Browser:
 
     def about(self, query: Any) -> list[str]:
         """What the key says of a question and of its answers."""
-        question = self.likelihood.questions[self.space.query_index(query)]
+        question = self.likelihood.questions[self.problem.query_index(query)]
         lines = [*_shown(question.help)]
         for state, own in question.state_help.items():
             lines += _shown(
@@ -227,7 +226,7 @@ class Browser:
         row = self.row(named := self.candidate(text))
         profile, rows = self.profile(row), []
         for query in portraits.askable(self.search.belief):
-            name, expected = self.space.queries[query], self.likelihood.expected(query, row)
+            name, expected = self.problem.queries[query], self.likelihood.expected(query, row)
             comment = profile.comments.get(name)
             if comment or expected not in (NOT_RECORDED, notation.INAPPLICABLE):
                 rows.append((self._called(name), f"{expected} ({comment})" if comment else expected))
@@ -239,7 +238,7 @@ class Browser:
 
     def compare(self, text: str) -> list[str]:
         one, other = (self.row(name) for name in self._pair(text))
-        first, second = self.space.hypotheses[one], self.space.hypotheses[other]
+        first, second = self.problem.hypotheses[one], self.problem.hypotheses[other]
         apart, overlapping = portraits.differences(self.search.belief, one, other)
         lines = [
             f"{first} and {second} differ in:"
@@ -248,7 +247,7 @@ class Browser:
         ]
         lines += ["They differ in part in:"] * bool(overlapping and not apart)
         for query in apart or overlapping:
-            lines += _wrapped(self._called(self.space.queries[query]))
+            lines += _wrapped(self._called(self.problem.queries[query]))
             said = [
                 (name, self.likelihood.expected(query, row)) for name, row in ((first, one), (second, other))
             ]
@@ -265,18 +264,18 @@ class Browser:
                 return [self.candidate(part.strip()) for part in parts]
         first = self.candidate(text)
         order = np.argsort(-self.search.belief.posterior, kind="stable").tolist()
-        others = [row for row in order if row not in members(self.space, [first])]
+        others = [row for row in order if row not in members(self.problem, [first])]
         if not others:
             raise ValueError("there is no other candidate to compare it with")
-        return [first, self.space.hypotheses[others[0]]]
+        return [first, self.problem.hypotheses[others[0]]]
 
     def apart(self, text: str) -> list[str]:
         row = self.row(self.candidate(text))
         chosen, alike = portraits.diagnosis(self.search.belief, row)
-        name, names = self.space.hypotheses[row], [self.space.hypotheses[own] for own in alike.tolist()]
+        name, names = self.problem.hypotheses[row], [self.problem.hypotheses[own] for own in alike.tolist()]
         lines = [f"What sets {name} apart:"] * bool(chosen)
         for query, count in chosen:
-            said = f"{self._called(self.space.queries[query])}: {self.likelihood.expected(query, row)}"
+            said = f"{self._called(self.problem.queries[query])}: {self.likelihood.expected(query, row)}"
             lines += _wrapped(f"{said} (unlike {counted(count, 'other')})")
         return lines + [f"No question is sure to tell {name} from {together(names)}."] * bool(names)
 

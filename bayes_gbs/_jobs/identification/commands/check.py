@@ -8,7 +8,7 @@ from typing import Any
 
 from bayes_gbs._console.output import aligned, print_json, say, together
 from bayes_gbs._finite.certificate import Certificate, certify
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.commands.tables import (
     add_table_arguments,
     are_cases,
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     within("--true-noise", args.true_noise or 0, 0, 0.5, "[)")
     problem = read_problem(args)
     report = {"n_hypotheses": len(problem.hypotheses), "n_queries": len(problem.queries), **survey(problem)}
-    has_signs = space_of(problem).likelihood.plus() is not None
+    has_signs = problem.likelihood.plus() is not None
     certificate = certify(problem, true_noise=args.true_noise, delta=args.delta) if has_signs else None
     report |= {"notes": problem.notes, "certificate": certificate and vars(certificate)}
     report["held_out"] = _held_out(args) if are_cases(args) and args.folds else None

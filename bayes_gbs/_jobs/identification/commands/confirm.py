@@ -8,8 +8,8 @@ from itertools import chain
 
 from bayes_gbs._console.output import note
 from bayes_gbs._console.terminal import typed
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.cases.appending import appended, known_label
-from bayes_gbs._search import Search
 from bayes_gbs._support.text import listing, quoted
 
 #: Typed twice, these are more likely impatience than a new label. After a backslash they are one.

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.commands.browsing import Browser, one_of
 from bayes_gbs._jobs.identification.keys import portraits
 from bayes_gbs._jobs.identification.keys.columns import Column
 from bayes_gbs._jobs.identification.keys.likelihood import Described
-from bayes_gbs._search import Search
 from bayes_gbs._support import notation
 from bayes_gbs._support.names import meant
 from bayes_gbs._support.ordering import NUMBER_WORDS

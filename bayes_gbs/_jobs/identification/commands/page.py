@@ -9,6 +9,7 @@ from pathlib import Path
 from bayes_gbs import examples
 from bayes_gbs._console.output import note, print_json, say
 from bayes_gbs._finite.problem import Problem
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.cases.coarsening import TooFewSubjects
 from bayes_gbs._jobs.identification.commands.tables import (
     add_table_arguments,
@@ -21,7 +22,6 @@ from bayes_gbs._jobs.identification.keys import portraits
 from bayes_gbs._jobs.identification.keys.key import About
 from bayes_gbs._jobs.identification.page.document import MARK, page_of
 from bayes_gbs._jobs.identification.page.pictures import Album
-from bayes_gbs._search import Search
 from bayes_gbs._support.disk import check_writable, replace_file
 from bayes_gbs._support.text import counted
 

@@ -13,9 +13,8 @@ import numpy as np
 
 from bayes_gbs._console.dialogue import Dialogue
 from bayes_gbs._console.output import aligned, note, together
-from bayes_gbs._core.loop import answers_of
-from bayes_gbs._finite.narrowing import members
-from bayes_gbs._finite.problem import space_of
+from bayes_gbs._finite.narrowing import members, net_change
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.commands.browsing import Browser, conclusion, standing, wording_of
 from bayes_gbs._jobs.identification.commands.options import (
     BETWEEN,
@@ -30,7 +29,6 @@ from bayes_gbs._jobs.identification.commands.options import (
 )
 from bayes_gbs._jobs.identification.keys.columns import Column
 from bayes_gbs._jobs.identification.readers.weights import weights_from_file
-from bayes_gbs._search import Search, whole_prior
 from bayes_gbs._sheets.sheet import read_sheet
 from bayes_gbs._support import notation
 from bayes_gbs._support.names import did_you_mean, meant
@@ -162,7 +160,7 @@ class Questions(Dialogue):
         )
         if not (is_plain or self.args.json or notation.key(said) == notation.key(text)):
             note(f"Taken as {quoted(said, 200)}.")
-        likelihood, told = self.browser.likelihood, dict(answers_of(self.search))
+        likelihood, told = self.browser.likelihood, dict(self.search.answers)
         for controller, given in told.items():
             for dependant in likelihood.closes(controller, given) if given is not None else ():
                 pair = [self.search.problem.queries[own] for own in (controller, dependant)]
@@ -310,7 +308,7 @@ class Questions(Dialogue):
             self.search.narrow(queries=kept)
             note(f"Keeping {counted(len(kept), 'question')}; all brings back the rest.")
         else:
-            rows = members(self.browser.space, self.browser.some_candidates(text))
+            rows = members(self.browser.problem, self.browser.some_candidates(text))
             chosen = np.isin(np.arange(len(self.search.problem.hypotheses)), rows)
             left = np.flatnonzero(
                 chosen if keep else ~chosen & (self.search.belief.problem.prior > 0)
@@ -328,12 +326,13 @@ class Questions(Dialogue):
             queries=None if word == "candidates" else problem.queries,
         )
         note(f"Brought back the {word or 'candidates and questions'} that were dropped.")
-        if space_of(self.search.belief.problem).layout.out:
+        if self.search.belief.problem.layout.out:
             note("Those that you ruled out stay out; back takes back one change at a time.")
 
     def _prior(self, text: str) -> None:
         """Factors apply to the prior that stands, before any subset."""
-        hypotheses, weights = self.search.problem.hypotheses, whole_prior(self.search)
+        problem, change = self.search.problem, net_change(self.search.settings().get("changes", []))
+        hypotheses, weights = problem.hypotheses, np.array(change.get("prior", problem.prior))
         if text.lower() in ("even", "flat", "uniform"):
             weights[:] = 1
         elif "=" not in text:
@@ -345,6 +344,6 @@ class Questions(Dialogue):
             for name, factor in parts or [(text, "")]:
                 if (value := notation.number(factor)) is None or value < 0:
                     raise ValueError(f"a weight must be a number, 0 or more, not {quoted(factor)}")
-                weights[members(self.browser.space, self.browser.some_candidates(name))] *= value
+                weights[members(self.browser.problem, self.browser.some_candidates(name))] *= value
         self.search.narrow(prior=weights)
         note("The prior is changed.")

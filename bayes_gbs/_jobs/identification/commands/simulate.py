@@ -14,7 +14,7 @@ from typing import Any
 from bayes_gbs._console.output import aligned, note, print_json, say
 from bayes_gbs._console.pictures import check_picture, save_picture
 from bayes_gbs._finite import policies as rules
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.commands.tables import (
     add_table_arguments,
     rates,
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     from bayes_gbs import diagnostics
     from bayes_gbs._simulation.simulate import simulate
 
-    most = 30 if space_of(problem).likelihood.repeatable else min(30, len(problem.queries))
+    most = 30 if problem.likelihood.repeatable else min(30, len(problem.queries))
     numbered = isinstance(problem.hypotheses, range) and (args.truth or "").isdecimal()
     with _executor(args.scheduler) as executor:
         trials = simulate(
@@ -76,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
             executor=executor,
         )
     certificate = _certificate(problem, trials["constant_data"]["rule"].item())
-    summary = _summary(trials, certificate, args.confidence, space_of(problem).pools is None)
+    summary = _summary(trials, certificate, args.confidence, problem.layout.pools is None)
     if args.json:
         print_json(summary)
     else:
@@ -142,10 +142,8 @@ def _certificate(problem: Problem, policy: str) -> Any:
     """Only where Theorem 4 could apply, since the linear program takes time."""
     from bayes_gbs._finite.certificate import certify
 
-    possible = (
-        policy == "modified_sgbs" and space_of(problem).likelihood.repeatable and not problem.none_of_these
-    )
-    return certify(problem) if possible and space_of(problem).likelihood.plus() is not None else None
+    possible = policy == "modified_sgbs" and problem.likelihood.repeatable and not problem.none_of_these
+    return certify(problem) if possible and problem.likelihood.plus() is not None else None
 
 
 def _summary(trials: Any, certificate: Any, confidence: float, lemma_applies: bool) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayes_gbs._console.output import note, print_json, say
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.commands.tables import add_table_arguments, are_cases, read_problem
 from bayes_gbs._jobs.identification.keys.likelihood import Described
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
@@ -26,10 +26,12 @@ def run(args: argparse.Namespace) -> int:
     import networkx as nx
 
     problem = read_problem(args)
-    tree, space = decision_tree(problem), space_of(problem)
+    tree = decision_tree(problem)
     for _, about in tree.nodes(data=True):
         if "query" in about:
-            about["wording"] = space.likelihood.prompt(space.query_index(about["query"]))[0] or about["query"]
+            about["wording"] = (
+                problem.likelihood.prompt(problem.query_index(about["query"]))[0] or about["query"]
+            )
     tree = tree if args.json else _phrased(tree, problem)
     order = list(nx.dfs_preorder_nodes(tree, 0))
     if args.json:
@@ -54,16 +56,16 @@ def _phrased(tree: Any, problem: Problem) -> Any:
 
     A count is held to what the steps above have left.
     """
-    space, phrased = space_of(problem), tree.__class__(**tree.graph)
-    assert isinstance(space.likelihood, Described)
+    phrased = tree.__class__(**tree.graph)
+    assert isinstance(problem.likelihood, Described)
     phrased.add_nodes_from(tree.nodes(data=True))
     pending = [(0, dict[int, Any]())]
     while pending:
         node, earlier = pending.pop()
         if "query" not in tree.nodes[node]:
             continue
-        query = space.query_index(tree.nodes[node]["query"])
-        column, branches = space.likelihood.columns[query], []
+        query = problem.query_index(tree.nodes[node]["query"])
+        column, branches = problem.likelihood.columns[query], []
         for child, edge in tree[node].items():
             if isinstance(column, NumericColumn):
                 pieces = column.read(edge["answer"].replace("any number", "<0|>=0"))

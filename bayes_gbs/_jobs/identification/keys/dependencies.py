@@ -1,7 +1,7 @@
 """Characters that apply only where others have certain states.
 
 Where a controlling character varies within a taxon, its dependants are "n/a" for that share of the taxon's specimens.
-That share is paid for once: by the controlling answer, or else by the first of its dependants.
+`forms` ties those answers together.
 """
 
 from __future__ import annotations
@@ -52,14 +52,8 @@ def gates_of(questions: Sequence[Question], column: Callable[[int], Column]) -> 
     return found
 
 
-def with_voids(
-    characters: Sequence[Character], column_of: Callable[[Character], Column]
-) -> tuple[list[Character], dict[int, dict[int, np.ndarray]]]:
-    """The characters with "n/a" wherever their controllers imply it, or may.
-
-    With them, for each dependant that may or may not apply to some taxa: each controller's chance, by taxon, of
-    leaving it applicable.
-    """
+def with_voids(characters: Sequence[Character], column_of: Callable[[Character], Column]) -> list[Character]:
+    """The characters with "n/a" wherever their controllers imply it, or may."""
     columns: dict[int, Column] = {}
 
     def column(query: int) -> Column:
@@ -67,14 +61,12 @@ def with_voids(
             columns[query] = column_of(_explicit(characters[query]))
         return columns[query]
 
-    result, passing = list(characters), {}
-    for query, gates in gates_of([own.question for own in characters], column).items():
-        chances = {other: _passes(column(other), pieces) for other, pieces in gates.items()}
-        void = (1 - np.prod([np.ones(len(characters[query].codes)), *chances.values()], axis=0)).round(12)
-        result[query], varies = _voided(characters[query], void)
-        if varies.any():
-            passing[query] = {other: np.where(varies, own, 1) for other, own in chances.items()}
-    return [_explicit(own) for own in result], passing
+    result = list(characters)
+    for query, gates in gates_of([character.question for character in characters], column).items():
+        chances = [_passes(column(other), pieces) for other, pieces in gates.items()]
+        void = (1 - np.prod([np.ones(len(characters[query].codes)), *chances], axis=0)).round(12)
+        result[query] = _voided(characters[query], void)
+    return [_explicit(character) for character in result]
 
 
 def _passes(column: Column, blocking: list[Any]) -> np.ndarray:
@@ -95,12 +87,12 @@ def _explicit(character: Character) -> Character:
     )
 
 
-def _voided(character: Character, void: np.ndarray) -> tuple[Character, np.ndarray]:
-    """An entry that the author wrote stands, even against its controller. With it, the taxa that now vary."""
+def _voided(character: Character, void: np.ndarray) -> Character:
+    """With each taxon's share ``void`` of "n/a". An entry that the author wrote stands, even against its controller."""
     states = character.states
     states = states if states is None or INAPPLICABLE in states else (*states, INAPPLICABLE)
     nothing = NO_SPAN if states is None else states.index(INAPPLICABLE)
-    entries, codes, varies = list(character.entries), character.codes.astype(int), np.zeros(len(void), bool)
+    entries, codes = list(character.entries), character.codes.astype(int)
     made: dict[Entry, int] = {}
     for row in np.flatnonzero(void).tolist():
         entry = entries[codes[row]]
@@ -108,62 +100,38 @@ def _voided(character: Character, void: np.ndarray) -> tuple[Character, np.ndarr
         if void[row] == 1 and (own.implicit or not own.usual):
             entry = (nothing,)
         elif void[row] < 1 and own.usual and nothing not in (*own.usual, *own.rare):
-            entry, varies[row] = replace(own, void=float(void[row])), True
+            entry = replace(own, void=float(void[row]))
         else:
             continue
         codes[row] = made.setdefault(entry, len(entries) + len(made))
-    if not made:
-        return character, varies
-    return replace(character, states=states, entries=[*entries, *made], codes=codes), varies
+    return replace(character, states=states, entries=[*entries, *made], codes=codes) if made else character
 
 
-class Settled:
-    """What some answers say of whether each dependant applies."""
-
-    def __init__(
-        self, gates: dict[int, Gates], columns: Sequence[Column], told: Iterable[tuple[int, Answer]] = ()
-    ):
-        self._gates, self._columns = gates, columns
-        #: For each controller: the answers that it was given, and the sets of pieces that it cannot have.
-        self._has: dict[int, list[list[Any]]] = {}
-        self._lacks: dict[int, list[list[Any]]] = {}
-        #: The gates of the dependants that were answered "n/a".
-        self._shut: list[Gates] = []
-        for query, answer in told:
-            self.add(query, answer)
-
-    def add(self, query: int, answer: Answer) -> None:
-        """Whoever says "probably bent" doubts the shape, and has seen the awn."""
+def known_to_apply(
+    gates: dict[int, Gates], columns: Sequence[Column], told: Iterable[tuple[int, Answer]]
+) -> list[int]:
+    """The dependants that some answers show to apply."""
+    # For each controller: the answers that it was given, and the sets of pieces that it cannot have.
+    has: dict[int, list[list[Any]]] = {}
+    lacks: dict[int, list[list[Any]]] = {}
+    for query, answer in told:
+        column = columns[query]
         if not answer.doubted:
-            self._has.setdefault(query, []).append(answer.pieces)
-        if (applies := self.applies_by(query, answer)) is False:
-            self._shut.append(self._gates.get(query, {}))
-        for other, pieces in self._gates.get(query, {}).items() if applies else ():
-            self._lacks.setdefault(other, []).append(pieces)
+            has.setdefault(query, []).append(answer.pieces)
+        # Whoever says "probably bent" doubts the shape, and has seen the awn.
+        if column.inapplicable is None or not any(
+            column.covers([column.inapplicable], [piece]) for piece in answer.pieces
+        ):
+            for other, blocking in gates.get(query, {}).items():
+                lacks.setdefault(other, []).append(blocking)
 
-    def applies_by(self, query: int, answer: Answer) -> bool | None:
-        """Whether the answer itself says that its query applies; None if it leaves that open."""
-        column = self._columns[query]
-        void = [
-            column.inapplicable is not None and column.covers([column.inapplicable], [own])
-            for own in answer.pieces
-        ]
-        return False if all(void) and not answer.doubted else None if any(void) else True
+    def lets_through(other: int, blocking: list[Any]) -> bool:
+        covers = columns[other].covers
+        seen = (not any(covers(blocking, [piece]) for piece in pieces) for pieces in has.get(other, ()))
+        return any(seen) or any(covers(pieces, blocking) for pieces in lacks.get(other, ()))
 
-    def passed(self, query: int) -> list[int]:
-        """The controllers that are known to leave the query applicable."""
-
-        def lets_through(other: int, blocking: list[Any]) -> bool:
-            covers = self._columns[other].covers
-            seen = (not any(covers(blocking, [piece]) for piece in own) for own in self._has.get(other, ()))
-            return any(seen) or any(covers(own, blocking) for own in self._lacks.get(other, ()))
-
-        return [other for other, blocking in self._gates[query].items() if lets_through(other, blocking)]
-
-    def is_void(self, query: int) -> bool:
-        gates = self._gates[query]
-        return any(
-            self._columns[other].covers(blocking, own)
-            for other, blocking in gates.items()
-            for own in self._has.get(other, ())
-        ) or any(shut and all(gates.get(other) == own for other, own in shut.items()) for shut in self._shut)
+    return [
+        query
+        for query, controllers in gates.items()
+        if all(lets_through(*gate) for gate in controllers.items())
+    ]

@@ -6,17 +6,20 @@ import hashlib
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core.belief import without_cached
+from bayes_gbs._finite.layout import ties
 from bayes_gbs._finite.likelihood import Likelihood
 from bayes_gbs._finite.masses import Masses
 from bayes_gbs._finite.noise import Noise
-from bayes_gbs._finite.space import ties
 from bayes_gbs._jobs.identification.keys.by_column import ByColumn, ColumnMasses
 from bayes_gbs._jobs.identification.keys.columns import Chances, Column
-from bayes_gbs._jobs.identification.keys.dependencies import Settled, gates_of
+from bayes_gbs._jobs.identification.keys.dependencies import gates_of, known_to_apply
+from bayes_gbs._jobs.identification.keys.forms import links_of
 from bayes_gbs._jobs.identification.keys.key import About, Profile, Question
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._jobs.identification.keys.states import StateColumn
@@ -31,6 +34,8 @@ from bayes_gbs.models._constants.identification import GUESSED, STRANGENESS
 MOST_OUTCOMES = 2048
 #: Larger tables are scored column by column, and their outcomes merged to keep to the second number.
 _WRITTEN_OUT_UP_TO, _MOST_BLOCK_ENTRIES = 2 * 10**6, 2 * 10**7
+#: Tables are kept for this many rows in all.
+_ROWS_KEPT = 100_000
 
 
 class Described(Likelihood):
@@ -86,8 +91,7 @@ class Described(Likelihood):
         if not self.gates:
             return ()
         understood = [(query, self.columns[query].understand(answer)) for query, answer in told]
-        settled = Settled(self.gates, self.columns, understood)
-        return [query for query, gates in self.gates.items() if len(settled.passed(query)) == len(gates)]
+        return known_to_apply(self.gates, self.columns, understood)
 
     def place(self, query: int, answer: Any) -> int | None:
         column = self.columns[query]
@@ -154,23 +158,23 @@ class Described(Likelihood):
 class KeyLikelihood(Described):
     """One row for each hypothesis, and with ``outsider`` the fresh row and the copies of `_math.outsiders`.
 
-    ``passing`` is that of `dependencies.with_voids`. ``character`` is the first query that is equal to each, and
-    ``is_shared`` says whether an outsider's one value of it may be asked for again.
+    ``character`` is the first query that is equal to each, and ``is_shared`` says whether an outsider's one value of it
+    may be asked for again. Unless it is ``independent``, ``links`` says how answers depend on a taxon's `forms`.
     """
 
     def __init__(
         self,
         columns: Sequence[Column],
         questions: Sequence[Question],
-        passing: dict[int, dict[int, np.ndarray]],
         profiles: Sequence[Profile],
         about: About,
         *,
         repeat: bool,
         outsider: bool,
+        independent: bool,
     ) -> None:
         super().__init__(columns, questions, repeat=repeat)
-        self.passing, self.profiles, self.about, self.outsider = passing, profiles, about, outsider
+        self.profiles, self.about, self.outsider = profiles, about, outsider
         self.n_rows = len(columns[0].codes) + outsider
         distinct_entries = sum(len(columns[query].known) for query in self.first)
         generous = min(max(_WRITTEN_OUT_UP_TO // distinct_entries, 64), MOST_OUTCOMES)
@@ -186,6 +190,27 @@ class KeyLikelihood(Described):
         self.rate_weights = np.ones(1)
         if outsider:
             self._fit_outsider()
+        self.links = {} if independent else links_of(self.gates, columns, self.pieces)
+        self.has_forms = bool(self.links)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_cached(self, vars(self))
+
+    @cached_property
+    def tables(self) -> Callable[[int], tuple[np.ndarray, np.ndarray]]:
+        """`with_relatives` for all of a query's answers, kept, since some are weighed afresh at every step."""
+        return lru_cache(_ROWS_KEPT // self.n_rows + 1)(self.with_relatives)
+
+    @cached_property
+    def factors(self) -> Callable[[int, Noise], np.ndarray]:
+        """`Link.factors` for a query under a noise, kept likewise."""
+
+        def factors(query: int, noise: Noise) -> np.ndarray:
+            basis, rates = noise.at(query), enumerate(self.questions[query].rates, 1)
+            wrong = sum(basis[:, term] if rate is None else rate * basis[:, 0] for term, rate in rates) / 2
+            return self.links[query].factors(np.tensordot(basis, self.tables(query)[0], 1), np.asarray(wrong))
+
+        return lru_cache(2 * len(self.links))(factors)
 
     def _fit_outsider(self) -> None:
         varying = {}

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._core.belief import Told
-from bayes_gbs._finite.problem import space_of
 from bayes_gbs._finite.state import State
 from bayes_gbs._jobs.identification.keys.likelihood import Described, KeyLikelihood
 
@@ -17,14 +16,14 @@ _LEFT_ABOVE = 0.05
 
 
 def described(state: State) -> Described:
-    likelihood = space_of(state.problem).likelihood
+    likelihood = state.problem.likelihood
     assert isinstance(likelihood, Described)
     return likelihood
 
 
 def remaining(state: State, answers: Sequence[Told]) -> np.ndarray:
     """Which candidates are left: those that conflict with the fewest answers, most often with none."""
-    likelihood, possible = described(state), space_of(state.problem).possible.copy()
+    likelihood, possible = described(state), state.problem.possible.copy()
     if not isinstance(likelihood, KeyLikelihood):
         return possible & (state.posterior >= _LEFT_ABOVE * state.posterior.max())
     conflicts = np.zeros(len(possible))
@@ -63,8 +62,8 @@ def diagnosis(state: State, candidate: int) -> tuple[list[tuple[int, int]], np.n
 
     Each is the one that rules out the most for its cost: the greedy rule for set cover. Its own group does not count.
     """
-    likelihood, rivals = described(state), space_of(state.problem).possible.copy()
-    layout = space_of(state.problem).layout
+    likelihood, rivals = described(state), state.problem.possible.copy()
+    layout = state.problem.layout
     rivals[
         candidate
         if layout.groups is None or layout.target is None

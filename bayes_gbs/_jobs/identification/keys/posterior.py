@@ -1,179 +1,178 @@
 """The posterior of a key whose answers are not independent, given the row.
 
-Some characters apply only where others have certain states. And an outsider has one value of a character, however
-often that is asked: see `_math.outsiders`.
+A specimen is of one form of its taxon, whichever characters show it: see `forms`. And an outsider has one value of a
+character, however often that is asked: see `_math.outsiders`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.masses import Masses, Split
 from bayes_gbs._finite.noise import Noise
-from bayes_gbs._finite.space import Space
-from bayes_gbs._jobs.identification.keys.columns import Answer
-from bayes_gbs._jobs.identification.keys.dependencies import Settled
+from bayes_gbs._finite.state import State
+from bayes_gbs._jobs.identification.keys.forms import UNLINKED, Family, Link
 from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
-from bayes_gbs._math.information import log, log_sum
-from bayes_gbs._math.outsiders import COPIES, donor_masses, information_change, of_answers, update_donors
+from bayes_gbs._math.information import by_segment, log, log_sum, mutual_information
+from bayes_gbs._math.outsiders import donor_masses, of_answers, update_donors
 from bayes_gbs._math.weights import Weights
 from bayes_gbs.models._constants.identification import GUESSED
 
-#: Tables are kept for this many rows in all.
-_KEPT = 50_000
-
-
-class _Told(NamedTuple):
-    """An answer: its chances on their own, the part of those that is no guess, and the plain rows that it fits.
-
-    Chances are by noise nodes and plain rows, after a first axis for the rows themselves and their relatives.
-    """
-
-    query: int
-    answer: Answer
-    chances: np.ndarray
-    unguessed: np.ndarray
-    fits: np.ndarray
-
 
 class _Tally(NamedTuple):
-    """``donors`` has, for each shared character that was answered, its likelihood by noise node and donor, scaled.
+    """Each array has the noise nodes as its first axis.
 
-    Where characters depend on others, the order of the answers matters, so they wait in ``told``.
+    ``donors`` has, for each shared character that was answered, its likelihood by donor, scaled. ``forms`` has, for
+    each family that was asked about, the probability of each form given its row.
     """
 
     log_weights: np.ndarray
     donors: Mapping[int, np.ndarray]
-    told: tuple[_Told, ...] = ()
+    forms: Mapping[Family, np.ndarray]
 
 
-@dataclass(frozen=True, eq=False)
-class KeyJoint(Joint):
-    """By the chain rule, controllers first: each answer's likelihood, given those before it.
+class KeyState(State):
+    """By the chain rule: each answer's likelihood in a row is that given the answers before it."""
 
-    Questions are chosen as if none depended on a controller.
-    """
+    _is_product = False
 
-    tally: _Tally
-    donors: Mapping[int, np.ndarray]
+    @property
+    def log_weights(self) -> np.ndarray:
+        return self._now.log_weights
 
-    @classmethod
-    def start(cls, space: Space) -> Any:
-        return _Tally(space.log_prior, {})
+    @property
+    def donors(self) -> Mapping[int, np.ndarray]:
+        return self._now.donors
 
-    @classmethod
-    def after(cls, space: Space, tally: Any, query: int, answer: Any) -> Any:
-        likelihood = _likelihood(space)
-        chances = space.noise.at(query) @ np.array(likelihood.with_relatives(query, answer))
-        if not likelihood.gates:
-            return _added(likelihood, tally, query, chances)
-        understood, unguessed = likelihood.columns[query].understand(answer), chances
-        if understood.doubted:
-            unguessed = chances - GUESSED * likelihood.columns[query].chances(understood).strange
-        told = _Told(query, understood, chances, unguessed, likelihood.fits(query, answer))
-        return tally._replace(told=(*tally.told, told))
+    @property
+    def _now(self) -> _Tally:
+        return self._tally or _Tally(self.problem.log_prior, {}, {})
 
-    @classmethod
-    def of(cls, space: Space, tally: Any, closed: frozenset[int]) -> KeyJoint:
-        likelihood, whole = _likelihood(space), tally
-        settled = Settled(likelihood.gates, likelihood.columns)
-        for told in sorted(
-            tally.told, key=lambda told: (len(likelihood.gates.get(told.query, ())), told.query)
-        ):
-            whole = _added(likelihood, whole, told.query, _given(likelihood, settled, told))
-            settled.add(told.query, told.answer)
-        return cls(space, whole.log_weights, closed, tally, whole.donors)
+    @property
+    def _likelihood(self) -> KeyLikelihood:
+        assert isinstance(self.problem.likelihood, KeyLikelihood)
+        return self.problem.likelihood
+
+    def _tally_after(self, query: int, answer: Any) -> _Tally:
+        likelihood, (log_weights, donors, forms) = self._likelihood, self._now
+        chances, relatives = self.problem.noise_rates.at(query) @ np.array(
+            likelihood.with_relatives(query, answer)
+        )
+        if link := likelihood.links.get(query):
+            rows = link.family.row
+            joint = self._forms(link.family) * self._by_form(link, query, answer, chances[:, rows])
+            chances[:, rows] = by_segment(joint, rows, chances.shape[1])[:, rows]
+            forms = {**forms, link.family: joint / np.where(chances[:, rows] > 0, chances[:, rows], 1)}
+        if not likelihood.is_shared[query]:
+            return _Tally(log_weights + log(likelihood.copies.spread(chances, relatives)), donors, forms)
+        character = int(likelihood.character[query])
+        outside, later = update_donors(donors.get(character, np.ones_like(chances)), relatives)
+        return _Tally(
+            log_weights + log(np.hstack([chances[:, :-1], outside])), {**donors, character: later}, forms
+        )
+
+    def _by_form(self, link: Link, query: int, answer: Any, chances: np.ndarray) -> np.ndarray:
+        """An answer's chance by noise node and form, from its ``chances`` in the form's row."""
+        likelihood, noise, column = self._likelihood, self.problem.noise_rates, link.classes.column
+        said, by_class = column.understand(answer), dict[int, list[Any]]()
+        for piece in () if said.both else said.pieces:
+            by_class.setdefault(link.classes.of([piece]), []).append(piece)
+        by_class.pop(UNLINKED, None)
+        for place, pieces in by_class.items():
+            in_class = noise.at(query) @ likelihood.terms(query, column.spell(pieces))[:, link.family.row]
+            unguessed = in_class * (1 - GUESSED if said.doubted else 1)
+            chances = chances + unguessed * (likelihood.factors(query, noise)[..., place] - 1)
+        return np.maximum(chances, 0)
+
+    def _forms(self, family: Family) -> np.ndarray:
+        return self._now.forms.get(family, family.share[None])
 
     def log_predictive(self, query: int, answer: Any) -> float:
-        later = self.of(self.space, self.after(self.space, self.tally, query, answer), self.closed)
         before = float(log_sum(self.log_weights))
-        return float(log_sum(later.log_weights)) - before if before > -np.inf else before
-
-    @cached_property
-    def masses(self) -> Masses:
-        return _GivenAnswers(self) if self.donors else self.space.masses
-
-    def answer_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
-        if (donors := self.donors.get(_likelihood(self.space).character[query])) is None:
-            return super().answer_masses(query, weights)
-        return COPIES.answer_masses(self.space.noise.at(query), weights, *_tables(self.space, query), donors)
+        return (
+            float(log_sum(self._tally_after(query, answer).log_weights)) - before
+            if before > -np.inf
+            else before
+        )
 
     def chances(self, query: int, row: int, noise: Noise, node: int) -> np.ndarray:
-        likelihood, n = _likelihood(self.space), len(self.space.hypotheses)
-        if row < n or (donors := self.donors.get(likelihood.character[query])) is None:
-            return super().chances(query, row, noise, node)
-        donors = donors[node if noise is self.space.noise else self.mass.sum(axis=1).argmax()]
-        relatives = np.tensordot(noise.at(query)[node], _tables(self.space, query)[1], 1).T
-        return update_donors(donors, relatives)[0][:, row - n]
+        likelihood, n = self._likelihood, len(self.hypotheses)
+        # What the answers have said of the donor or the form is known only under the assumed noise.
+        assumed = node if noise is self.problem.noise_rates else self.mass.sum(axis=1).argmax()
+        if row >= n and (donors := self.donors.get(likelihood.character[query])) is not None:
+            relatives = np.tensordot(noise.at(query)[node], likelihood.tables(query)[1], 1).T
+            return update_donors(donors[assumed], relatives)[0][:, row - n]
+        chances = super().chances(query, row, noise, node)
+        if (link := likelihood.links.get(query)) is None or not (of_row := link.family.row == row).any():
+            return chances
+        forms = self._now.forms[link.family][assumed] if link.family in self._now.forms else link.family.share
+        shares = forms[of_row] if forms[of_row].any() else link.family.share[of_row]
+        return chances * (shares @ likelihood.factors(query, noise)[node, of_row])[link.of_outcome]
+
+    def _answer_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
+        return self.joint_masses(query, weights).sum(axis=0)
+
+    def joint_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
+        """The mass of each row and answer under some weights of all rows. The outsiders together are the last row."""
+        likelihood, noise = self._likelihood, self.problem.noise_rates
+        basis, (terms, relatives) = noise.at(query), likelihood.tables(query)
+        inside, outside = likelihood.copies.parted(weights) if likelihood.outsider else (weights, None)
+        by_term = (basis.T @ inside)[..., None]
+        if link := likelihood.links.get(query):
+            rows = link.family.row
+            excess = (inside[:, rows] * self._forms(link.family))[..., None] * (
+                likelihood.factors(query, noise) - 1
+            )
+            by_class = by_term + by_segment(
+                np.einsum("nk,nfc->kcf", basis, excess), rows, inside.shape[1]
+            ).swapaxes(1, 2)
+            by_term = by_class[..., link.of_outcome]
+        joint = np.maximum((by_term * terms).sum(axis=0), 0)
+        if outside is not None:
+            donors = self.donors.get(likelihood.character[query])
+            joint[-1] = of_answers(
+                basis, outside if donors is None else donor_masses(donors, weights), relatives
+            )
+        return joint
+
+    @cached_property
+    def _masses(self) -> Masses:
+        likelihood = self._likelihood
+        depends = (
+            np.isin(likelihood.character, list(self.donors))
+            if self.donors
+            else np.zeros(len(self.queries), bool)
+        )
+        depends[list(likelihood.links)] = True
+        cells = np.unique(likelihood.cell[depends & self.open]).tolist()
+        return _GivenAnswers(self, cells) if cells else self.problem.masses
 
 
 @dataclass(frozen=True)
 class _GivenAnswers:
-    """The space's masses, but for characters that were answered already: an outsider will say much the same."""
+    """The problem's masses, but for some ``cells`` whose answers depend on the form or on the outsider's donor."""
 
-    joint: KeyJoint
+    state: KeyState
+    cells: list[int]
 
     def split(self, weights: Weights) -> Split:
-        return self.joint.space.masses.split(weights)
+        return self.state.problem.masses.split(weights)
 
     def information(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
-        joint, likelihood = self.joint, _likelihood(self.joint.space)
-        about_target, about_row = joint.space.masses.information(weights)
-        joint_mass, change = weights.capped / max(weights.total, 1), np.zeros(len(about_target))
-        inside, afresh = COPIES.parted(joint_mass)
-        again = joint.open & np.isin(likelihood.character, list(joint.donors))
-        for cell in np.unique(likelihood.cell[again]).tolist():
-            query = int(likelihood.first[cell])
-            basis, (terms, relatives) = joint.space.noise.at(query), _tables(joint.space, query)
-            given = donor_masses(joint.donors[likelihood.character[query]], joint_mass)
-            outside = (of_answers(basis, mass, relatives) for mass in (afresh, given))
-            change[cell] = information_change(of_answers(basis, inside, terms), *outside)
-        changed = about_target + change
-        return changed, changed if about_row is about_target else about_row + change
-
-
-def _tables(space: Space, query: int) -> tuple[np.ndarray, np.ndarray]:
-    """`Likelihood.with_relatives`, kept, since a character that was answered is weighed again at every step."""
-    kept = space.derived(
-        "tables",
-        lambda space: lru_cache(_KEPT // space.likelihood.n_rows + 1)(space.likelihood.with_relatives),
-    )
-    return kept(query)
-
-
-def _added(likelihood: KeyLikelihood, tally: _Tally, query: int, chances: np.ndarray) -> _Tally:
-    """The tally after an answer with these ``chances``, as in `_Told`."""
-    character = int(likelihood.character[query])
-    if not likelihood.is_shared[query]:
-        return tally._replace(log_weights=tally.log_weights + log(likelihood.copies.spread(*chances)))
-    own, relatives = chances
-    outside, donors = update_donors(tally.donors.get(character, np.ones_like(own)), relatives)
-    by_row = np.hstack([own[:, :-1], outside])
-    return tally._replace(
-        log_weights=tally.log_weights + log(by_row), donors={**tally.donors, character: donors}
-    )
-
-
-def _given(likelihood: KeyLikelihood, settled: Settled, told: _Told) -> np.ndarray:
-    """The chances of an answer, given what others have ``settled`` of whether its character applies."""
-    query, answer, chances, unguessed, fits = told
-    applies = settled.applies_by(query, answer) if query in likelihood.gates else None
-    if applies is False and settled.is_void(query):  # It is news only for the rows that it conflicts with.
-        return np.where(fits, 1, chances)
-    if not (applies and query in likelihood.passing):
-        return chances
-    paid = np.ones(len(fits))
-    for other in settled.passed(query):
-        paid[: len(likelihood.passing[query][other])] *= likelihood.passing[query][other]
-    return chances + fits * unguessed * (1 / paid - 1)
-
-
-def _likelihood(space: Space) -> KeyLikelihood:
-    assert isinstance(space.likelihood, KeyLikelihood)
-    return space.likelihood
+        problem, pools = self.state.problem, self.state.problem.layout.pools
+        about_target, about_row = problem.masses.information(weights)
+        mass = weights.capped / max(weights.total, 1)
+        for cell in self.cells:
+            joint = self.state.joint_masses(int(problem.likelihood.first[cell]), mass)
+            if about_row is not about_target:
+                about_row[cell] = mutual_information(joint)
+            by_target = (
+                joint if pools is None else by_segment(joint.T.copy(), pools.of_row, len(pools.labels))
+            )
+            about_target[cell] = mutual_information(by_target)
+        return about_target, about_row

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, problem_of
-from bayes_gbs._finite.space import Layout, Space
+from bayes_gbs._finite.layout import Layout
+from bayes_gbs._finite.problem import Problem
+from bayes_gbs._finite.state import State
 from bayes_gbs._jobs.identification.keys.columns import Column
 from bayes_gbs._jobs.identification.keys.dependencies import with_voids
 from bayes_gbs._jobs.identification.keys.key import Character, Key
 from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
-from bayes_gbs._jobs.identification.keys.posterior import KeyJoint
+from bayes_gbs._jobs.identification.keys.posterior import KeyState
 from bayes_gbs._jobs.identification.keys.states import StateColumn
 from bayes_gbs._math.outsiders import outsider_prior
 from bayes_gbs._support.progress import progress
@@ -40,10 +41,16 @@ def key_problem(
     With ``literal``, no entry follows from those of its controllers.
     """
     names, questions = tuple(own.name for own in key.characters), [own.question for own in key.characters]
-    characters, passing = (key.characters, {}) if literal else with_voids(key.characters, column_of)
+    characters = key.characters if literal else with_voids(key.characters, column_of)
     columns = [column_of(character) for character in progress(characters, "preparing columns")]
     likelihood = KeyLikelihood(
-        columns, questions, passing, key.profiles, key.about, repeat=repeat, outsider=none_of_these > 0
+        columns,
+        questions,
+        key.profiles,
+        key.about,
+        repeat=repeat,
+        outsider=none_of_these > 0,
+        independent=literal,
     )
     outsiders = outsider_prior(likelihood.rate_weights, len(key.taxa))
     layout = Layout(none_of_these=none_of_these, outsiders=outsiders, blank=likelihood.blank_rows())
@@ -54,17 +61,22 @@ def key_problem(
         layout = replace(
             layout, target=target, groups=groups, latents={"group": np.array(groups, object)[target]}
         )
-    space = replace(
-        Space.of(key.taxa, names, likelihood, layout, noise=noise, prior=key.weights),
-        source=source,
-        joint_type=KeyJoint if (likelihood.gates or likelihood.has_memory) and not literal else None,
-    )
-    space.masses  # noqa: B018  (Built now, so that the first question is as quick as the rest.)
     coarse = (
         f"{listing([names[query] for query in likelihood.coarse], 3)}: these have too many values to plan "
         "with exactly. A search uses them in full, but tree, check and simulate make them look weaker."
     )
     blank = f"No entry is known of {listing([key.taxa[row] for row in layout.blank])}, so a search never ends there."
-    return problem_of(
-        space, notes=[*key.notes, *[coarse] * bool(likelihood.coarse), *[blank] * bool(layout.blank)]
+    is_product = literal or not (likelihood.has_forms or likelihood.has_memory)
+    problem = Problem.from_likelihood(
+        key.taxa,
+        names,
+        likelihood,
+        layout,
+        noise=noise,
+        prior=key.weights,
+        source=source,
+        notes=(*key.notes, *([coarse] if likelihood.coarse else []), *([blank] if layout.blank else [])),
+        belief_type=State if is_product else KeyState,
     )
+    problem.masses  # noqa: B018  (Built now, so that the first question is as quick as the rest.)
+    return problem

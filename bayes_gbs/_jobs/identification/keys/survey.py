@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.keys.likelihood import Described, KeyLikelihood
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._jobs.identification.keys.states import StateColumn
@@ -19,7 +19,7 @@ _MOST_MISSING = 1000
 
 def survey(problem: Problem) -> dict[str, Any]:
     """The columns, the rows that are equal or may be confused, and the entries and columns to mend."""
-    likelihood = space_of(problem).likelihood
+    likelihood = problem.likelihood
     assert isinstance(likelihood, Described)
     named = list(zip(problem.queries, likelihood.columns, strict=True))
     found: dict[str, Any] = {

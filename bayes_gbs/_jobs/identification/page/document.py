@@ -14,8 +14,7 @@ from typing import Any
 
 from bayes_gbs import __version__
 from bayes_gbs._core import storage
-from bayes_gbs._core.loop import settings_of
-from bayes_gbs._finite.problem import space_of
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.keys import portraits
 from bayes_gbs._jobs.identification.keys.key import About
 from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
@@ -23,7 +22,6 @@ from bayes_gbs._jobs.identification.page import texts
 from bayes_gbs._jobs.identification.page.model import model_of, options_of
 from bayes_gbs._jobs.identification.page.packing import packed
 from bayes_gbs._jobs.identification.page.pictures import Album
-from bayes_gbs._search import Search
 from bayes_gbs._support.disk import seen_from
 from bayes_gbs._support.packing import to_plain
 from bayes_gbs._support.text import listing
@@ -42,16 +40,16 @@ def page_of(
 ) -> tuple[str, list[str]]:
     """The page, and notes. ``resuming`` has the command that takes up an exported search, and its table."""
     _check_size(search)
-    state, space = search.belief, space_of(search.problem)
-    assert space.source is not None
+    state, problem = search.belief, search.problem
+    assert problem.source is not None
     content: dict[str, Any] = {
         "about": about._asdict() | {"assumptions": texts.assumptions_of(search.problem)},
         "questions": texts.questions_of(state, album),
         "candidates": texts.candidates_of(state, album),
-        "groups": space.layout.groups,
+        "groups": problem.layout.groups,
         "model": model_of(search),
         "saved": {"format": storage.FORMAT, "version": storage.VERSION, "kind": search.kind},
-        "settings": _beside(Path(space.source["path"]), settings_of(search)),
+        "settings": _beside(Path(problem.source["path"]), search.settings()),
         "resuming": resuming,
     }
     addresses, notes = album.addresses()

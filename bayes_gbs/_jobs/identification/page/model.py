@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import space_of
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.scores import OUTSIDER_FLOOR, Scoring
-from bayes_gbs._finite.space import Space
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.cases.forest import DOUBT_SHARE, LEAST_VISIBLE
 from bayes_gbs._jobs.identification.cases.posterior import ForestLikelihood
 from bayes_gbs._jobs.identification.keys import bins, portraits
 from bayes_gbs._jobs.identification.keys.columns import Answer, Column
+from bayes_gbs._jobs.identification.keys.forms import Family
 from bayes_gbs._jobs.identification.keys.likelihood import Described, KeyLikelihood
 from bayes_gbs._jobs.identification.keys.measurements import ON_STEP, REMOTE, NumericColumn
 from bayes_gbs._jobs.identification.keys.states import StateColumn
 from bayes_gbs._math.information import TIE
 from bayes_gbs._math.outsiders import donor_prior
-from bayes_gbs._search import Search
 from bayes_gbs._support.notation import INAPPLICABLE
 from bayes_gbs._support.progress import progress
 from bayes_gbs.models._constants.identification import LEAST_SUPPORT
@@ -31,18 +31,18 @@ _DROPPED_BITS = 14
 
 
 def model_of(search: Search) -> dict[str, Any]:
-    space, likelihood = space_of(search.problem), portraits.described(search.belief)
-    asked, scoring = portraits.askable(search.belief), Scoring.of(space)
+    problem, likelihood = search.problem, portraits.described(search.belief)
+    asked, scoring = portraits.askable(search.belief), Scoring.of(problem)
     places = {query: place for place, query in enumerate(asked)}
     assert likelihood.cost is not None
-    columns = []
+    columns, links = [], likelihood.links if isinstance(likelihood, KeyLikelihood) else {}
+    families = list(dict.fromkeys(link.family for link in links.values()))
     for query in progress(asked, "writing the likelihood"):
-        column, passing = likelihood.columns[query], getattr(likelihood, "passing", {}).get(query, {})
+        column = likelihood.columns[query]
         gates = [
             {
                 "other": places.get(other, -1 - other),
                 "blocking": _pieces(likelihood.columns[other], blocking),
-                "passing": passing.get(other),
             }
             for other, blocking in likelihood.gates.get(query, {}).items()
         ]
@@ -54,23 +54,25 @@ def model_of(search: Search) -> dict[str, Any]:
                 if column.inapplicable is not None
                 else None,
                 "gates": gates,
+                "link": _link(problem, query, families) if query in links else None,
             }
             | (
                 _of_cases(likelihood, query)
                 if isinstance(likelihood, ForestLikelihood)
-                else _of_key(space, query)
+                else _of_key(problem, query)
             )
         )
     forest = _forest(likelihood) if isinstance(likelihood, ForestLikelihood) else None
     return {
         "columns": columns,
-        "prior": likelihood.copies.merged(np.exp(space.log_prior[0])) if forest is None else space.prior,
-        "hypotheses": len(space.hypotheses),
-        "outsider": space.layout.none_of_these > 0,
-        "targetOf": space.target_of_row[: likelihood.n_rows],
-        "pooled": space.pools is not None,
+        "families": [vars(family) for family in families],
+        "prior": likelihood.copies.merged(np.exp(problem.log_prior[0])) if forest is None else problem.prior,
+        "hypotheses": len(problem.hypotheses),
+        "outsider": problem.layout.none_of_these > 0,
+        "targetOf": problem.layout.target_of_row[: likelihood.n_rows],
+        "pooled": problem.layout.pools is not None,
         "repeatable": likelihood.repeatable,
-        "copies": _copies(space) if len(likelihood.copies.rates) else None,
+        "copies": _copies(problem) if len(likelihood.copies.rates) else None,
         "forest": forest,
         "rules": {
             "confidence": search.confidence,
@@ -125,19 +127,19 @@ def _outcomes(column: Column, outcomes: list[list[Any]]) -> dict[str, Any]:
     return {"width": len(outcomes), "outcomeOf": np.flatnonzero(inapplicable).tolist(), "scale": scale}
 
 
-def _of_key(space: Space, query: int) -> dict[str, Any]:
+def _of_key(problem: Problem, query: int) -> dict[str, Any]:
     """Every state has its own outcome. A measurement's are those that `Search` plans with."""
-    likelihood = space.likelihood
+    likelihood = problem.likelihood
     assert isinstance(likelihood, KeyLikelihood)
     column = likelihood.columns[query]
     common = {"codes": likelihood.codes(query), "coarse": query in likelihood.coarse}
     common["character"] = likelihood.character[query] if likelihood.is_shared[query] else None
     if not isinstance(column, NumericColumn):
         states = column.outcomes(column.n_outcomes())
-        chances, _, fits = likelihood.by_entry(query, space.noise, column.response(states))
+        chances, _, fits = likelihood.by_entry(query, problem.noise_rates, column.response(states))
         together = {}
         for option, answer in enumerate(_together(likelihood, query).values(), len(states)):
-            both = likelihood.by_entry(query, space.noise, column.chances(answer))
+            both = likelihood.by_entry(query, problem.noise_rates, column.chances(answer))
             together[option] = {"parts": _pieces(column, answer.pieces), "chances": both[0], "fits": both[2]}
         return (
             common
@@ -146,7 +148,7 @@ def _of_key(space: Space, query: int) -> dict[str, Any]:
         )
     found, first = [], 0
     for response in bins.shares_of(column):
-        shares, relatives, fits = likelihood.by_entry(query, space.noise, response)
+        shares, relatives, fits = likelihood.by_entry(query, problem.noise_rates, response)
         curve, entry = np.nonzero((shares + relatives).T > 0)
         parts = (own[entry, curve].astype(np.float32) for own in (shares, relatives))
         found.append((entry, first + curve, *parts, fits[entry, curve]))
@@ -159,13 +161,31 @@ def _of_key(space: Space, query: int) -> dict[str, Any]:
     return common | _outcomes(column, likelihood.pieces(query)) | {"curves": curves}
 
 
-def _copies(space: Space) -> dict[str, Any]:
-    likelihood = space.likelihood
+def _link(problem: Problem, query: int, families: list[Family]) -> dict[str, Any]:
+    likelihood = problem.likelihood
+    assert isinstance(likelihood, KeyLikelihood)
+    (family, classes, *_), column = likelihood.links[query], likelihood.columns[query]
+    outcomes = (
+        likelihood.pieces(query)
+        if isinstance(column, NumericColumn)
+        else column.outcomes(column.n_outcomes())
+    )
+    return {
+        "family": families.index(family),
+        "conditions": [_pieces(column, condition) for condition in classes.conditions],
+        "signatures": ["".join("01"[is_met] for is_met in signature) for signature in classes.signatures],
+        "classOf": [classes.of(pieces) for pieces in outcomes],
+        "factors": likelihood.factors(query, problem.noise_rates)[0],
+    }
+
+
+def _copies(problem: Problem) -> dict[str, Any]:
+    likelihood = problem.likelihood
     assert isinstance(likelihood, KeyLikelihood)
     return {
         "rates": likelihood.copies.rates,
         "weights": likelihood.rate_weights,
-        "loose": donor_prior(len(space.hypotheses))[-1],
+        "loose": donor_prior(len(problem.hypotheses))[-1],
     }
 
 

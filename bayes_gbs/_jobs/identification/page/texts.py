@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.state import State
 from bayes_gbs._jobs.identification.cases.likelihood import Learned
 from bayes_gbs._jobs.identification.keys import portraits
@@ -76,22 +76,21 @@ def candidates_of(state: State, album: Album) -> list[dict[str, Any]]:
 
 def assumptions_of(problem: Problem) -> list[str]:
     """What the probabilities rest on, for whoever has only the page."""
-    space = space_of(problem)
-    if isinstance(space.likelihood, Learned):
+    if isinstance(problem.likelihood, Learned):
         from bayes_gbs._jobs.identification.cases.read import calibration_notes
 
         said = calibration_notes(problem)
     else:
-        assert isinstance(space.likelihood, Described)
-        false_yes, false_no = (f"{100 * rate:.3g}%" for rate in space.noise.basis[0, 1:])
+        assert isinstance(problem.likelihood, Described)
+        false_yes, false_no = (f"{100 * rate:.3g}%" for rate in problem.noise_rates.basis[0, 1:])
         wrong = f"{false_yes} of answers are wrong"
         if false_yes != false_no:
             wrong = (
                 f"a “no” is mistaken for a “yes” {false_yes} of the time, and a “yes” for a “no” {false_no}"
             )
-        own = any(rate is not None for question in space.likelihood.questions for rate in question.rates)
+        own = any(rate is not None for question in problem.likelihood.questions for rate in question.rates)
         said = [f"The probabilities assume that the key is right, and that {wrong}{_BUT * own}."]
-    outside = f"{100 * space.layout.none_of_these:.3g}%"
+    outside = f"{100 * problem.layout.none_of_these:.3g}%"
     return [*said, f"Before any answer, the chance that it is none of the candidates is taken as {outside}."]
 
 

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from bayes_gbs._core.loop import retell
 from bayes_gbs._core.result import is_outside
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.conflicts import conflicts_with
+from bayes_gbs._finite.problem import Problem, finite
+from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.keys.likelihood import Described
 from bayes_gbs._jobs.identification.readers.interpret import check_decimal, comma_in_doubt, crosses, has_ticks
 from bayes_gbs._jobs.identification.readers.table import File
-from bayes_gbs._search import Search, conflicts
 from bayes_gbs._sheets.sheet import Sheet, read_sheet, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
@@ -60,7 +61,7 @@ def identify(
     """
     import pandas as pd
 
-    likelihood = space_of(problem).likelihood
+    likelihood = finite(problem).likelihood
     if not isinstance(likelihood, Described):
         raise ValueError("identify needs a problem from read_table or read_cases")
     check_decimal(decimal)
@@ -96,7 +97,11 @@ def identify(
         result = search.result
         leader = " or ".join(map(str, result.best)), result.probability
         leader = ("none of these", result.none_of_these) if is_outside(result) else leader
-        conflicting = () if is_outside(result) else [own.query for own in conflicts(search, result.best)]
+        conflicting = (
+            ()
+            if is_outside(result)
+            else [own.query for own in conflicts_with(search.belief, result.best, search.answers)]
+        )
         return (*leader, result.none_of_these, result.reason, search.ask()), conflicting
 
     rows = [found(answers) for answers in progress(list(zip(*columns, strict=True)), "identifying")]

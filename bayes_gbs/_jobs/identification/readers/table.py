@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.recipes import fingerprint
 from bayes_gbs._jobs.identification.keys.key import Key
 from bayes_gbs._jobs.identification.keys.problem import key_problem
@@ -163,7 +163,7 @@ class TableReading:
                 "groups",
                 *["prior"] * (not saved["source"].get("own_prior")),
             }
-            return from_the_file.isdisjoint(differences(fingerprint(space_of(problem)), saved["fingerprint"]))
+            return from_the_file.isdisjoint(differences(fingerprint(problem), saved["fingerprint"]))
 
         refusal = None
         try:
@@ -176,8 +176,7 @@ class TableReading:
         for reading in (replace(self, pictures_by_heading=True), *literal):
             with suppress(ValueError):
                 if agrees(then := reading.problem()):
-                    then.notes += (_READ_AS_THEN,)
-                    return then
+                    return then.changed(notes=(*then.notes, _READ_AS_THEN))
         if today is None:
             raise refusal or ValueError(f"{self.path} cannot be read")
         return today

@@ -1,6 +1,6 @@
-// The posterior of a key, by Bayes' rule, and its best question. It follows `_keys/posterior.py` and `_finite/scores.py`.
+// The posterior of a key, by Bayes' rule, and its best question. It follows `keys/posterior.py` and `_finite/scores.py`.
 
-import { appliesBy, Settled } from "./conditions.js";
+import { Forms } from "./forms.js";
 import { informationOf, planFrom, poolsOf } from "./information.js";
 import { entryOf, responseTo } from "./likelihood.js";
 import { Outsider } from "./outsider.js";
@@ -11,37 +11,27 @@ import { argmax, logSumBy, softmax, sum } from "./sums.js";
 /** @param {Model} model @param {Search} search @param {boolean[]} open */
 export function keyPosterior(model, search, open) {
   const outsider = model.copies && new Outsider(model, model.copies);
-  const logRows = logWeightsOf(model, search, outsider);
+  const forms = new Forms(model.families);
+  const logRows = logWeightsOf(model, search, outsider, forms);
   const logTargets = logSumBy(logRows, model.targetOf, model.targetOf[argmax(model.targetOf)] + 1);
   const candidates = softmax(logRows).subarray(0, model.hypotheses);
-  return { candidates, logTargets, ...keyPlan(model, open, logRows, logTargets, outsider) };
+  return { candidates, logTargets, ...keyPlan(model, open, logRows, logTargets, outsider, forms) };
 }
 
-/** By the chain rule, controllers first: each answer's likelihood, given what those before it have settled.
- * @param {Model} model @param {Search} search @param {Outsider | null} outsider It is told each answer. */
-function logWeightsOf({ columns, prior, hypotheses }, { answers, out }, outsider) {
+/** By the chain rule: each answer's likelihood, given those before it. `outsider` and `forms` are told each answer.
+ * @param {Model} model @param {Search} search @param {Outsider | null} outsider @param {Forms} forms */
+function logWeightsOf({ columns, prior, hypotheses }, { answers, out }, outsider, forms) {
   const logRows = Float64Array.from(prior, Math.log);
   for (const row of out) logRows[row] = -Infinity;
-  const settled = new Settled(columns);
-  const depth = (/** @type {number} */ question) => columns[question].gates.length;
-  const ordered = [...answers].sort((a, b) => depth(a.question) - depth(b.question) || a.question - b.question);
-  for (const { question, pieces } of ordered) {
+  for (const { question, pieces } of answers) {
     if (!pieces) continue;
     const column = columns[question];
-    const { chances, relatives = chances, fits } = responseTo(column, pieces);
-    const applies = appliesBy(column, pieces);
-    const foreseen = applies === false && settled.isVoid(question);
-    const paid = applies ? settled.passed(question) : [];
-    const byRow = (/** @type {Numbers} */ byEntry) =>
-      logRows.map((_, row) => {
-        const entry = entryOf(column, row);
-        if (row < hypotheses && !fits[entry]) return byEntry[entry];
-        return foreseen ? 1 : paid.reduce((chance, { passing }) => chance / (passing?.[row] ?? 1), byEntry[entry]);
-      });
+    const { chances, relatives = chances } = responseTo(column, pieces);
+    const byRow = (/** @type {Numbers} */ byEntry) => logRows.map((_, row) => byEntry[entryOf(column, row)]);
     const given = byRow(chances);
+    forms.tell(column, pieces, given);
     for (let row = 0; row < hypotheses; row++) logRows[row] += Math.log(given[row]);
     if (outsider) logRows[hypotheses] += Math.log(outsider.tell(column, byRow(relatives)));
-    settled.add(question, pieces);
   }
   return logRows;
 }
@@ -49,9 +39,9 @@ function logWeightsOf({ columns, prior, hypotheses }, { answers, out }, outsider
 /**
  * Once the leader is sure, every question looks useless. So its odds are capped, in units of the runner-up.
  * @param {Model} model @param {boolean[]} open @param {Float64Array} logRows @param {Float64Array} logTargets
- * @param {Outsider | null} outsider @returns {Plan}
+ * @param {Outsider | null} outsider @param {Forms} forms @returns {Plan}
  */
-function keyPlan(model, open, logRows, logTargets, outsider) {
+function keyPlan(model, open, logRows, logTargets, outsider, forms) {
   const { targetOf, rules } = model;
   const leader = argmax(logTargets);
   const rivals = logTargets.map((log, target) => (target === leader ? -Infinity : log));
@@ -68,7 +58,7 @@ function keyPlan(model, open, logRows, logTargets, outsider) {
   const outsiderAnswers = outsider && ((/** @type {Column} */ column) => outsider.answers(column));
   // If no question tells of the target alone, as with exclusive or, one may tell of the row.
   for (const pooled of new Set([model.pooled, false])) {
-    const information = informationOf(model, open, poolsOf(model, pooled), weights, outsiderAnswers);
+    const information = informationOf(model, open, poolsOf(model, pooled), weights, outsiderAnswers, forms);
     const useful = [...information].map((own) => own > Math.max(least, outsiders));
     if (useful.includes(true)) return planFrom(model, information, useful);
   }

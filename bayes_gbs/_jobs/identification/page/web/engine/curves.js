@@ -1,4 +1,4 @@
-// The chance of intervals of a measurement, from the curves that `_keys/bins.py` describes.
+// The chance of intervals of a measurement, from the curves that `keys/bins.py` describes.
 
 /** @import { Curves, Numbers } from "./types.js" */
 

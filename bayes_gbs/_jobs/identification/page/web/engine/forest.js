@@ -1,4 +1,4 @@
-// The calibrated posterior of a forest, and its best question. It follows `_cases/posterior.py` and `_math/blending.py`.
+// The calibrated posterior of a forest, and its best question. It follows `cases/posterior.py` and `_math/blending.py`.
 
 import { addRow, informationOf, planFrom, poolsOf } from "./information.js";
 import { responseTo, tableOf } from "./likelihood.js";

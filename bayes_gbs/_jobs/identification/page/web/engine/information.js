@@ -25,11 +25,11 @@ export function poolsOf({ targetOf, outsider }, pooled) {
  * For each question that is `open`, the mutual information of its answer and the pool.
  * @param {Model} model @param {boolean[]} open @param {number[][]} pools
  * @param {Float64Array} weights Those of the rows, which sum to 1.
- * @param {OutsiderAnswers | null} outsiderAnswers
+ * @param {OutsiderAnswers | null} outsiderAnswers @param {import("./forms.js").Forms} [forms]
  */
-export function informationOf(model, open, pools, weights, outsiderAnswers) {
+export function informationOf(model, open, pools, weights, outsiderAnswers, forms) {
   return Float64Array.from(model.columns, (column, question) =>
-    open[question] ? informationIn(column, pools, weights, outsiderAnswers) : 0,
+    open[question] ? informationIn(column, pools, weights, outsiderAnswers, forms?.answers(column)) : 0,
   );
 }
 
@@ -42,8 +42,9 @@ export function planFrom({ columns }, information, useful) {
 }
 
 /** @param {Column} column @param {number[][]} pools @param {Float64Array} weights
- * @param {OutsiderAnswers | null} outsiderAnswers */
-function informationIn(column, pools, weights, outsiderAnswers) {
+ * @param {OutsiderAnswers | null} outsiderAnswers
+ * @param {Map<number, Float64Array>} [byRow] The chances of the rows that do not answer as their entries do. */
+function informationIn(column, pools, weights, outsiderAnswers, byRow) {
   const { width } = column;
   const { chances } = tableOf(column);
   const answers = new Float64Array(width);
@@ -52,12 +53,15 @@ function informationIn(column, pools, weights, outsiderAnswers) {
   const alone = new Float64Array(chances.length / width);
   let remaining = 0;
   for (const rows of pools) {
-    if (rows.length === 1) {
+    if (rows.length === 1 && !byRow?.has(rows[0])) {
       alone[entryOf(column, rows[0])] += weights[rows[0]];
       continue;
     }
     own.fill(0);
-    for (const row of rows) addRow(own, chances, entryOf(column, row), weights[row]);
+    for (const row of rows) {
+      const given = byRow?.get(row);
+      addRow(own, given ?? chances, given ? 0 : entryOf(column, row), weights[row]);
+    }
     remaining += spread(own);
     addRow(answers, own, 0, 1);
   }

@@ -8,7 +8,7 @@ const NUMBER_OR_RANGE = new RegExp(String.raw`^(${NUMBER})(?:\s*(?:\.\.\.?|…|[
 const LARGEST = 1e50;
 /** The far end of a span that has none, as in `_support/quantities.py`. */
 const OPEN = 1e99;
-/** A number this close to a whole step is on it, as in `_keys/measurements.py`. */
+/** A number this close to a whole step is on it, as in `keys/measurements.py`. */
 const ON_STEP = 1e-3;
 /** The words for each kind of limit. Without them, its number is left. */
 const LIMITS = {

@@ -47,7 +47,21 @@
  * @typedef {object} Gate A question applies only where `other` has none of `blocking`.
  * @property {number} other
  * @property {Piece[]} blocking
- * @property {Numbers | null} passing Each candidate's chance of that.
+ */
+
+/**
+ * @typedef {object} Family The forms of the rows whose answers to some questions go together.
+ * @property {Numbers} row That of each form, in order.
+ * @property {Numbers} share Each form's prior probability given its row.
+ */
+
+/**
+ * @typedef {object} Link How a question's answers depend on the form. They fall into classes.
+ * @property {number} family
+ * @property {Piece[][]} conditions
+ * @property {string[]} signatures For each class, a 1 for each condition that it meets and a 0 for each other.
+ * @property {number[]} classOf That of each outcome, or -1.
+ * @property {Numbers} factors Forms by classes: how many times likelier an answer is than in the row's entry.
  */
 
 /**
@@ -56,6 +70,7 @@
  * @property {boolean} askable
  * @property {number | null} inapplicable The option "n/a".
  * @property {Gate[]} gates
+ * @property {Link | null} link
  * @property {Numbers | null} codes Each row's entry; null if each has its own.
  * @property {boolean} coarse Whether the outcomes are too few to tell all entries apart.
  * @property {number | null} character A number that equal columns share, if a character can be asked again.
@@ -96,6 +111,7 @@
 /**
  * @typedef {object} Model A row is one state of the world, and a target what the search must tell apart.
  * @property {Column[]} columns
+ * @property {Family[]} families
  * @property {Numbers} prior That of each row, or for a forest of each label.
  * @property {number} hypotheses The number of candidates.
  * @property {boolean} outsider Whether the last row, and the last target, is "none of these".

@@ -1,4 +1,4 @@
-"""From a `recipes.recipe` to its problem."""
+"""Reading again the table or the cases of a saved search."""
 
 from __future__ import annotations
 
@@ -10,52 +10,24 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs import examples
+from bayes_gbs._finite import recipes
 from bayes_gbs._finite.noise import Noise
-from bayes_gbs._finite.problem import Problem, problem_of, sign_space, space_of
-from bayes_gbs._finite.recipes import fingerprint
-from bayes_gbs._finite.signs import as_plus
+from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._jobs.identification.readers.table import TableReading, options_of
-from bayes_gbs._support.packing import differences, from_plain, unpack
 
 
 def reopen(saved: dict[str, Any], given: Any, folder: Path) -> Problem:
-    """The problem of a search saved in ``folder``: ``given``, or else rebuilt. Either way it must be the same."""
-    problem = _rebuild(saved, folder) if given is None else given
-    if given is not None and saved["type"] == "file":
-        problem = _as_saved(given, saved)
-    space = space_of(problem)
-    now = fingerprint(space)
-    now = problem.as_released(now, saved["fingerprint"]) if hasattr(problem, "as_released") else now
-    if changed := differences(now, saved["fingerprint"]):
-        what = f"the table {space.source['path']}" if space.source else "the problem"
-        raise ValueError(
-            f"{what} has changed since the search was saved (it differs in: {', '.join(changed)}); "
-            "restore it and the options it was read with, or start a new search"
-        )
-    return problem
-
-
-def _rebuild(saved: dict[str, Any], folder: Path) -> Problem:
-    if saved["type"] == "supplied":
-        raise ValueError("JSON cannot hold its problem; build the problem again and pass it as problem=")
-    noise = Noise.from_json(saved["noise"])
-    prior = None if saved["prior"] is None else unpack(saved["prior"])
-    if saved["type"] == "thresholds":
-        from bayes_gbs.families import thresholds
-
-        return thresholds(saved["n"], noise=noise, prior=prior)
+    """`recipes.reopen` for a problem that was read from a file, whose search was saved in ``folder``."""
     if saved["type"] == "file":
-        return _reread(saved, noise, prior, folder)
-    plus = as_plus(unpack(saved["plus"]))
-    hypotheses, queries = (
-        range(size) if saved[axis] is None else from_plain(saved[axis])
-        for axis, size in zip(("hypotheses", "queries"), plus.shape, strict=True)
-    )
-    points = None if saved["points"] is None else unpack(saved["points"])
-    return problem_of(sign_space(hypotheses, queries, plus, noise, prior), points=points)
+        given = (
+            _reread(saved, folder, **recipes.noise_and_prior(saved))
+            if given is None
+            else _as_saved(given, saved)
+        )
+    return recipes.reopen(saved, given)
 
 
-def _reread(saved: dict[str, Any], noise: Noise, prior: Any, folder: Path) -> Problem:
+def _reread(saved: dict[str, Any], folder: Path, noise: Noise, prior: Any) -> Problem:
     source = saved["source"]
     path, options = _locate(source["path"], folder), options_of(source, partial(_locate, folder=folder))
     if source["reader"] == "read_table":
@@ -73,11 +45,10 @@ def _reread(saved: dict[str, Any], noise: Noise, prior: Any, folder: Path) -> Pr
 
 def _as_saved(problem: Problem, saved: dict[str, Any]) -> Problem:
     """The same call gives another problem after a literal reading, appended cases or another model of them."""
-    space = space_of(problem)
-    if (source := space.source) is None or source["reader"] != saved["source"]["reader"]:
+    if (source := finite(problem).source) is None or source["reader"] != saved["source"]["reader"]:
         return problem
     if source["reader"] == "read_table":
-        reading = TableReading(source["path"], noise=space.noise, **options_of(source))
+        reading = TableReading(source["path"], noise=problem.noise_rates, **options_of(source))
         then = reading.as_saved(saved, problem)
     else:
         from bayes_gbs._jobs.identification.cases.read import Reading, problem_from

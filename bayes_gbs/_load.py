@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,24 @@ from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.loop import Loop, retell
 from bayes_gbs._core.parametric import parametric
-from bayes_gbs._finite.state import initial_belief
+from bayes_gbs._finite.problem import checked_problem
+from bayes_gbs._finite.search import restore
 from bayes_gbs._support.packing import differences
 
+_RULES = ("policy", "stop", "allow")
 #: What each kind of file may be given besides.
 KINDS = {
-    "loop": ("belief", "policy", "stop"),
-    **dict.fromkeys(("search", "experiment"), ("problem", "policy", "reanalyse")),
+    "loop": ("belief", *_RULES),
+    **dict.fromkeys(("search", "experiment"), ("problem", "reanalyse", *_RULES)),
     **dict.fromkeys(("agnostic", "volume_splitting"), ("problem", "policy")),
     **dict.fromkeys(("gbs", "ngbs", "adaptive_repetition", "lies"), ("problem", "policy")),
-    **dict.fromkeys(("bisection", "active_learning", "model_selection"), ()),
+    **dict.fromkeys(("bisection", "active_learning", "model_selection"), _RULES),
+}
+#: The module that restores each job. It is imported only for a file of its kind, since some bring heavy libraries.
+_JOBS = {
+    "bisection": "bisection.bisection",
+    "active_learning": "active.learner",
+    "model_selection": "selection.selection",
 }
 
 
@@ -32,6 +41,7 @@ def load(
     policy: Callable[..., Any] | None = None,
     belief: Belief | None = None,
     stop: Callable[..., Any] | None = None,
+    allow: Callable[..., Any] | None = None,
     reanalyse: bool = False,
     goal: Any = None,
     decisions: Any = None,
@@ -45,8 +55,9 @@ def load(
     problem
         The problem, where the file cannot hold it (one built from a NumPyro model) or its table has moved.
         It must be the one that was searched.
-    policy, stop
-        The callable that chose the queries, and that of a plain `Loop` that stopped it, if there was one.
+    policy, stop, allow
+        The functions that the search was given, which a file cannot hold. It is refused without them, so that no rule
+        is lost.
     belief
         For a plain `Loop`, the belief with which it began.
     reanalyse
@@ -57,16 +68,16 @@ def load(
     if goal is not None or decisions is not None:
         if policy is not None or problem is None:
             raise ValueError("goal= goes with the problem= of a NumPyro model, and with no policy=")
-        policy = Criterion.of(goal, decisions).checked(parametric("a goal", initial_belief(problem)))
-    given = {"problem": problem, "policy": policy, "belief": belief, "stop": stop}
-    return resume(storage.read(Path(path)), **given, reanalyse=reanalyse or None)
-
-
-def resume(saved: storage.Saved, **given: Any) -> Loop[Any]:
-    """`load`, for a file that has been read."""
+        policy = Criterion.of(goal, decisions).checked(
+            parametric("a goal", checked_problem(problem).initial_belief())
+        )
+    given = {"problem": problem, "policy": policy, "belief": belief, "stop": stop, "allow": allow}
+    given = {
+        name: value for name, value in (given | {"reanalyse": reanalyse or None}).items() if value is not None
+    }
+    saved = storage.read(Path(path))
     if saved.kind not in KINDS:
         raise ValueError(f"{saved.path} holds a search of the unknown kind {saved.kind!r}; upgrade bayes-gbs")
-    given = {name: value for name, value in given.items() if value is not None}
     with storage.blaming(saved.path):
         if needless := [name for name in given if name not in KINDS[saved.kind]]:
             raise ValueError(
@@ -83,62 +94,45 @@ def resume(saved: storage.Saved, **given: Any) -> Loop[Any]:
     return loop
 
 
-def _fresh(saved: storage.Saved, problem: Any = None, policy: Any = None, **parts: Any) -> Loop[Any]:
-    """Each job is imported only for a file of its kind, since some bring heavy libraries."""
+def _fresh(saved: storage.Saved, problem: Any = None, **given: Any) -> Loop[Any]:
+    """The loop of a file, before any answer."""
     settings = saved.settings
     if "problem" in settings:
-        from bayes_gbs._load.problems import reopen
+        from bayes_gbs._jobs.identification.loading import reopen
 
         problem = reopen(settings["problem"], problem, saved.path.parent)
     match saved.kind:
         case "loop":
-            return _plain_loop(settings, policy, **parts)
+            return _plain_loop(settings, **given)
         case "search":
-            from bayes_gbs import _search
-
-            return _search.restore(settings, problem, policy)
+            return restore(settings, problem, **given)
         case "experiment":
-            search = _experiment(settings, problem, policy)
-            if changed := differences(search.initial.fingerprint(), settings["model"]):
+            if changed := differences(_model_of(problem).fingerprint(), settings["model"]):
                 raise ValueError(
                     f"the problem has changed since the search was saved (it differs in: {', '.join(changed)}); "
                     "build it as before, or pass reanalyse=True to tell it the same answers"
                 )
-            return search
-        case "bisection":
-            from bayes_gbs._jobs.bisection import bisection
-
-            return bisection.restore(settings)
-        case "active_learning":
-            from bayes_gbs._jobs.active import learner as active
-
-            return active.restore(settings)
-        case "model_selection":
-            from bayes_gbs._jobs.selection import selection
-
-            return selection.restore(settings)
+            return restore(settings, problem, **given)
+        case kind if kind in _JOBS:
+            return import_module(f"bayes_gbs._jobs.{_JOBS[kind]}").restore(settings, **given)
     from bayes_gbs.algorithms import _saved
 
-    return _saved.restore(saved.kind, settings, problem, policy)
+    return _saved.restore(saved.kind, settings, problem, given.get("policy"))
 
 
-def _experiment(settings: dict[str, Any], problem: Any, policy: Any) -> Loop[Any]:
-    from bayes_gbs import _search
-
+def _model_of(problem: Any) -> Any:
+    """The belief before any answer, or a ValueError unless the problem is a NumPyro model's."""
     if problem is None:
         raise ValueError("JSON cannot hold its model; build the problem again and pass it as problem=")
-    search = _search.restore(settings, problem, policy)
-    parametric("it", search.initial)
-    return search
+    return parametric("it", checked_problem(problem).initial_belief())
 
 
-def _reanalysed(saved: storage.Saved, problem: Any = None, policy: Any = None) -> Loop[Any]:
-    """It is another search, and so does not save over the file unasked."""
-    plain = saved.settings | {"precision": None}
-    belief = _experiment(plain, problem, policy).initial
+def _reanalysed(saved: storage.Saved, problem: Any = None, **rules: Any) -> Loop[Any]:
+    """It is another search, and so has no narrowing, and does not save over the file unasked."""
+    belief = _model_of(problem)
     known = {*belief.sample.values, *belief.sample.columns}
     precision = {name: sd for name, sd in (saved.settings.get("precision") or {}).items() if name in known}
-    search = _experiment(plain | {"precision": precision or None}, problem, policy)
+    search = restore(saved.settings | {"precision": precision or None, "changes": []}, problem, **rules)
     by_design = all(isinstance(entry, dict) and "design" in entry for entry in saved.history)
     if not (by_design or belief.lists_as_saved(saved.settings)):
         raise ValueError(
@@ -155,13 +149,10 @@ def _reanalysed(saved: storage.Saved, problem: Any = None, policy: Any = None) -
     return search
 
 
-def _plain_loop(settings: dict[str, Any], policy: Any, belief: Any = None, stop: Any = None) -> Loop[Any]:
-    wanted = {"belief": belief is None, "policy": not (policy or settings["policy"])}
-    wanted["stop"] = settings["own_stop"] and stop is None
-    if missing := [f"{name}=" for name, lacking in wanted.items() if lacking]:
-        raise ValueError(f"JSON cannot hold all its parts; pass {' and '.join(missing)} as when it began")
-    limits = {name: settings[name] for name in ("confidence", "budget", "seed")}
-    loop = Loop(belief, policy=policy or settings["policy"], stop=stop, **limits)
+def _plain_loop(settings: dict[str, Any], belief: Any = None, **rules: Any) -> Loop[Any]:
+    if belief is None:
+        raise ValueError("JSON cannot hold its belief; pass belief= as when it began")
+    loop = Loop(belief, **storage.loop_arguments(settings, **rules))
     if changed := differences(storage.fingerprint(belief), settings["belief"]):
         raise ValueError(
             f"the belief is not the one with which it began (it differs in: {', '.join(changed)}); "

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_gbs._finite.graph import cell_edges
-from bayes_gbs._finite.joint import Joint
 from bayes_gbs._finite.masses import Masses
-from bayes_gbs._finite.policies import Policy
+from bayes_gbs._finite.policies import CellPolicy
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.scores import Scores, Scoring
-from bayes_gbs._finite.space import Space
+from bayes_gbs._finite.state import State
 from bayes_gbs._math.information import Array, namespace
 from bayes_gbs._math.weights import Targets
 
@@ -27,16 +27,16 @@ class Searches(NamedTuple):
     n_open: Array | None
 
     @classmethod
-    def at(cls, joint: Joint) -> Searches:
+    def at(cls, state: State) -> Searches:
         """One search, without that axis."""
-        space = joint.space
-        unlimited = space.is_signs and not joint.closed
-        n_open = None if unlimited else np.bincount(space.likelihood.cell, joint.open).astype(np.int32)
-        return cls(joint.log_weights - joint.log_weights.max(), n_open)
+        likelihood = state.problem.likelihood
+        unlimited = likelihood.is_signs and not state.closed
+        n_open = None if unlimited else np.bincount(likelihood.cell, state.open).astype(np.int32)
+        return cls(state.log_weights - state.log_weights.max(), n_open)
 
 
 class Arrays(NamedTuple):
-    """What scoring needs of a `Space`."""
+    """What scoring needs of a `Problem`."""
 
     targets: Targets | None
     masses: Masses
@@ -55,15 +55,15 @@ class Response(NamedTuple):
     details: Any = None
 
 
-def edges_for(policy: Policy, space: Space) -> Any:
+def edges_for(policy: CellPolicy, problem: Problem) -> Any:
     """The neighbor graph, if the policy needs it."""
-    return cell_edges(space) if policy._uses_edges else None
+    return cell_edges(problem) if policy._uses_edges else None
 
 
 def step(
     searches: Searches,
     scores: Scores,
-    policy: Policy,
+    policy: CellPolicy,
     edges: Any,
     pick: Callable[[Array], Array],
     respond: Callable[[Array], Response],

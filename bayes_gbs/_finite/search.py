@@ -5,27 +5,27 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_gbs._core.belief import name_of
-from bayes_gbs._core.choice import GENERAL, Choose
+from bayes_gbs._core import storage
+from bayes_gbs._core.choice import Choose, is_built_in
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._core.loop import Change, Loop, add_change, answers_of, changes_of, rebase, step_rng
+from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.parametric import ModelRule, Parametric, parametric
 from bayes_gbs._core.result import Result
-from bayes_gbs._core.sample import USUAL_PROB
-from bayes_gbs._finite import policies as rules
-from bayes_gbs._finite.batch import most_informative_after
-from bayes_gbs._finite.joint import Conflict
-from bayes_gbs._finite.narrowing import members, narrowed
-from bayes_gbs._finite.problem import Problem, space_of
+from bayes_gbs._core.rules import Allow
+from bayes_gbs._core.sample import Estimate
+from bayes_gbs._core.stopping import StoppingRule
+from bayes_gbs._finite import policies
+from bayes_gbs._finite.batch import AveragedFutures
+from bayes_gbs._finite.conflicts import conflicts_with, explanation
+from bayes_gbs._finite.problem import Problem, checked_problem, finite
 from bayes_gbs._finite.recipes import recipe
-from bayes_gbs._finite.state import State, initial_belief, joint_of
-from bayes_gbs._support.checks import distribution, seed_from, whole, within
+from bayes_gbs._finite.state import State
+from bayes_gbs._support.checks import seed_from, whole
 from bayes_gbs._support.text import counted, listing, printable, quoted
 
 if TYPE_CHECKING:
@@ -44,6 +44,8 @@ class Search(Loop[Any]):
         "modified_sgbs" (the default for signs with symmetric noise), "information" (the default otherwise),
         "sgbs", "random", an object from `bayes_gbs.policies`, or a callable ``policy(state, rng)`` that returns
         an index into ``problem.queries``, or for a space of designs the design.
+    stop, allow
+        Your own rules, as for any `Loop`. A ``precision`` and ``check_fit`` hold beside ``stop``.
     confidence
         Stop once the leader has this posterior probability. None never stops for being sure. Under particles it
         applies only to a discrete target.
@@ -74,6 +76,8 @@ class Search(Loop[Any]):
         problem: Problem,
         *,
         policy: str | Choose | None = None,
+        stop: StoppingRule | None = None,
+        allow: Allow | None = None,
         confidence: float | None = 0.95,
         budget: int | None = None,
         seed: int | None = None,
@@ -82,17 +86,16 @@ class Search(Loop[Any]):
         decisions: Iterable[Any] | None = None,
         check_fit: bool = True,
     ) -> None:
-        belief, criterion = initial_belief(problem), Criterion.of(goal, decisions)
-        stop = ModelRule.of(precision, belief, check_fit)
+        belief, criterion = checked_problem(problem).initial_belief(), Criterion.of(goal, decisions)
         if criterion != Criterion():
             if policy is not None:
                 raise ValueError("a goal is a way to choose the queries, and so is a policy; give only one")
             policy = criterion.checked(parametric("this goal", belief))
         limits: dict[str, Any] = {"confidence": confidence, "budget": budget, "seed": seed}
-        super().__init__(belief, policy=rules.resolve(policy, belief), stop=stop, **limits)
-        self._problem: Problem = self.initial.problem
+        super().__init__(belief, policy=policies.resolve(policy, belief), stop=stop, allow=allow, **limits)
+        self._problem, self._stop = problem, ModelRule.around(self._stop, precision, belief, check_fit)
         if isinstance(belief, Parametric):
-            self.kind = "experiment"
+            self.kind, self._estimated = "experiment", "site"
             if not belief.is_continuous and (self.confidence or 0) > belief.most_confidence:
                 raise ValueError(
                     f"these particles cannot show a confidence of {confidence}; lower it, or use more"
@@ -121,21 +124,6 @@ class Search(Loop[Any]):
             return self.marginal(*self.belief.targets)
         return pd.Series(self.belief.posterior, pd.Index(self.problem.hypotheses), name="probability")
 
-    def summary(self, prob: float = USUAL_PROB) -> pd.DataFrame:
-        """For a NumPyro model: each site's ``mean``, ``sd`` and equal-tailed interval, from ``low`` to ``high``.
-
-        An element of an array has its own row, such as "w[0]". On a grid, the interval spreads each point's mass over
-        its stretch. Any of the result's ``notes`` are also given as warnings.
-        """
-        import pandas as pd
-
-        prob = within("prob", prob, 0, 1, "()")
-        return (
-            pd.DataFrame(self._trusted("summary").sample.estimates(prob))
-            .set_index("name")
-            .rename_axis("site")
-        )
-
     def expected_loss(self) -> pd.Series:
         """For a search whose goal is a loss: its posterior mean for each decision. ``idxmin()`` is the one to take."""
         import pandas as pd
@@ -160,9 +148,7 @@ class Search(Loop[Any]):
             whole("n", n, least=1, most=10**6),
             np.random.default_rng(self.seed if seed is None else seed_from(seed)),
         )
-        return self._trusted("draws").draws(
-            [told for told in answers_of(self) if told[1] is not None], n, rng
-        )
+        return self._trusted("draws").draws([told for told in self.answers if told[1] is not None], n, rng)
 
     def marginal(self, name: str, *others: str, bins: int = 30) -> pd.Series:
         """The posterior of something besides the hypothesis, by value.
@@ -179,16 +165,14 @@ class Search(Loop[Any]):
             return parametric("a joint marginal", self.belief).sample.marginal(
                 names, whole("bins", bins, least=1)
             )
-        space, joint = space_of(self.problem), joint_of(self.belief).mass
-        rates = ["noise"] if len(space.noise.rates) == 1 else ["false_positive", "false_negative"]
-        rates = rates if space.likelihood.has_noise and space.noise.per_query is None else []
-        if name in space.layout.latents:
-            values = space.layout.latents[name]
+        latents, rates, joint = self.problem.layout.latents, self.belief._rates, self.belief.mass
+        if name in latents:
+            values = latents[name]
             mass = joint.sum(axis=0)[: len(values)]
         elif name in rates:
-            values, mass = space.noise.basis[:, 1 + rates.index(name)], joint.sum(axis=1)
+            values, mass = rates[name], joint.sum(axis=1)
         else:
-            allowed = listing([*space.layout.latents, *rates]) or "nothing"
+            allowed = listing([*latents, *rates]) or "nothing"
             raise ValueError(f"there is no marginal of {quoted(name)}; this problem has {allowed}")
         return pd.Series(mass, name="probability").groupby(pd.Series(values, name=name)).sum()
 
@@ -199,15 +183,9 @@ class Search(Loop[Any]):
         `ask_batch`, it never repeats a query, and no two are equal columns.
         """
         count = whole("count", count, least=1)
-        batch = self.ask_batch(1)
-        if not batch:
-            return []
-        if not isinstance(self.belief, State):
-            return list(dict.fromkeys(self.ask_batch(count)))
-        count = count if self.budget is None else min(count, self.budget - self.result.n_queries)
-        first = [self.belief.index(batch[0])]
-        rest = most_informative_after(self.belief, first, count - 1, step_rng(self), repeats=False)
-        return batch + [self.problem.queries[query] for query in rest]
+        if not (isinstance(self.belief, State) and is_built_in(self.policy)):
+            return [*{self.belief.index(query): query for query in self.ask_batch(count)}.values()]
+        return self._batch(count, [], lambda: AveragedFutures(self.belief, self._rng(), repeats=False))
 
     def explain(self, hypothesis: Any) -> pd.DataFrame:
         """Each answer so far, with its ``verdict`` on a hypothesis: "match", "conflict" or "unknown".
@@ -217,9 +195,9 @@ class Search(Loop[Any]):
         """
         import pandas as pd
 
-        return pd.DataFrame(
-            explanation(self, hypothesis), columns=["query", "answer", "verdict", "probability"]
-        )
+        finite(self.problem)
+        rows = explanation(self.belief, hypothesis, self.answers)
+        return pd.DataFrame(rows, columns=["query", "answer", "verdict", "probability"])
 
     def narrow(
         self,
@@ -232,49 +210,50 @@ class Search(Loop[Any]):
 
         Each replaces the last of its kind, so naming every hypothesis brings them all back. The probability of
         "none of these" before any answer stays. The change is saved, and `undo` takes it back.
+
+        For a NumPyro model the hypotheses are the values of the target, which under particles must be discrete. The
+        queries may be any designs of a space, and the prior may map sites to distributions.
         """
-        space, change = space_of(self.problem), dict[str, Any]()
+        narrowing, change = self.problem._narrowing(), dict[str, Any]()
         if hypotheses is not None:
-            change["hypotheses"] = members(space, hypotheses)
+            change["hypotheses"] = narrowing.hypotheses(_several("hypotheses", hypotheses))
         if queries is not None:
-            change["queries"] = sorted(
-                map(space.query_index, [queries] if isinstance(queries, str) else queries)
-            )
+            change["queries"] = narrowing.queries(_several("queries", queries))
         if prior is not None:
-            change["prior"] = distribution("prior", prior, space.hypotheses).tolist()
-        self._change(change)
+            change["prior"] = narrowing.prior(prior)
+        if change:
+            self._change(narrowing, change)
 
     def rule_out(self, *hypotheses: Any) -> None:
         """Record that the truth is none of these hypotheses, or groups. The others and "none of these" gain alike."""
-        names, known = hypotheses, self.problem.hypotheses
+        names, narrowing = hypotheses, self.problem._narrowing()
         if (
-            len(names) == 1 and isinstance(names[0], list | tuple | set) and names[0] not in known
-        ):  # Such as ``best``.
-            names = tuple(names[0])
-        self._change({"out": members(space_of(self.problem), names)} if names else {})
+            len(names) == 1
+            and isinstance(names[0], list | tuple | set)
+            and names[0] not in self.problem.hypotheses
+        ):
+            names = tuple(names[0])  # Such as a result's ``best``.
+        if names:
+            self._change(narrowing, {"out": narrowing.hypotheses(names)})
 
-    def _change(self, change: Change) -> None:
-        if self.kind != "search":
-            raise ValueError(
-                "a NumPyro model is narrowed through its prior and its designs; build it again with those"
-            )
-        if change:
-            add_change(self, partial(narrowed, self.problem), change)
-
-    def settings(self) -> dict[str, Any]:
-        """The problem, the policy and any precision."""
-        general = next(({"name": name} for name, own in GENERAL.items() if own is self.policy), None)
-        general = {"name": "variance"} if self.policy == Criterion("variance") else general
-        policy = {"policy": general or rules.to_json(self.policy)}
-        changes = {"changes": list(changes_of(self))} if changes_of(self) else {}
+    def _job_settings(self) -> dict[str, Any]:
+        policy = {"policy": policies.to_json(self.policy)}
         if not isinstance(self.initial, Parametric):
-            return {"problem": recipe(self.problem)} | policy | changes
+            return {"problem": recipe(self.problem)} | policy
         rule = self.stop if isinstance(self.stop, ModelRule) else ModelRule({})
         unchecked = {} if rule.check_fit else {"check_fit": False}
-        return {"model": self.initial.fingerprint(), "precision": rule.precision or None} | unchecked | policy
+        model = self.problem.initial_belief().fingerprint()
+        return {"model": model, "precision": rule.precision or None} | unchecked | policy
+
+    def _estimates(self, prob: float) -> list[Estimate]:
+        belief = (
+            self._trusted("summary", stacklevel=4) if isinstance(self.belief, Parametric) else self.belief
+        )
+        return belief.estimates(prob)
 
     def _described(self, result: Result) -> Result:
-        if result.reason == "running" or not (found := conflicts(self, result.best)):
+        has_ended = result.reason != "running" and isinstance(self.belief, State)
+        if not (has_ended and (found := conflicts_with(self.belief, result.best, self.answers))):
             return super()._described(result)
         said = "; ".join(f"{query}: {answer}, expected {expected}" for query, answer, expected in found)
         note = (
@@ -287,46 +266,27 @@ class Search(Loop[Any]):
         if isinstance(self.initial, Parametric) and answer is not None:
             self.initial.vet(query, answer)
 
-    def _trusted(self, purpose: str) -> Parametric:
+    def _trusted(self, purpose: str, stacklevel: int = 3) -> Parametric:
+        """The belief of a model, after a warning for each of the result's notes."""
         belief = parametric(purpose, self.belief)
         for note in self.result.notes:
-            warnings.warn(note, RuntimeWarning, stacklevel=3)
+            warnings.warn(note, RuntimeWarning, stacklevel=stacklevel)
         return belief
 
 
-def explanation(search: Search, hypothesis: Any) -> list[tuple[Any, Any, str, float]]:
-    """The rows of `Search.explain`, which need no pandas."""
-    space_of(search.problem)
-    joint = joint_of(search.belief)
-    member = joint.member(hypothesis)
-    return [
-        (name_of(search.belief, query), answer, *joint.explanation(member, query, answer))
-        for query, answer in answers_of(search)
-    ]
-
-
-def conflicts(search: Search, best: tuple[Any, ...]) -> list[Conflict]:
-    """For a key or cases, the answers that conflict with the leader ``best``."""
-    if not (best and isinstance(search.belief, State)):
-        return []
-    return joint_of(search.belief).conflicts(best[0], answers_of(search))
-
-
-def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Search:
-    """A fresh search from its saved settings."""
-    limits = {name: settings[name] for name in ("confidence", "budget", "seed")}
-    by_name = policy is None and settings["policy"] in [{"name": name} for name in GENERAL]
-    if policy is None and settings["policy"] == {"name": "variance"}:
-        policy = Criterion("variance")
-    policy = settings["policy"]["name"] if by_name else rules.from_json(settings["policy"], policy)
+def restore(settings: dict[str, Any], problem: Problem, **rules: Any) -> Search:
+    """A fresh search from its saved settings. ``rules`` are the functions that were passed to `load`."""
+    arguments = storage.loop_arguments(settings, **rules)
+    if rules.get("policy") is None:
+        arguments["policy"] = policies.from_json(settings["policy"])
     stopping = {"precision": settings.get("precision"), "check_fit": settings.get("check_fit", True)}
-    search = Search(problem, policy=policy, **stopping, **limits)
+    search = Search(problem, **arguments, **stopping)
     if settings.get("changes"):
-        rebase(search, partial(narrowed, search.problem), settings["changes"])
+        search._rebase(problem._narrowing(), settings["changes"])
     return search
 
 
-def whole_prior(search: Search) -> np.ndarray:
-    """The prior that stands, before any subset or ruling out."""
-    given = [change["prior"] for change in changes_of(search) if "prior" in change]
-    return np.array(given[-1] if given else search.problem.prior)
+def _several(argument: str, names: Any) -> Iterable[Any]:
+    if not isinstance(names, Iterable):
+        raise ValueError(f"{argument} must be a list, not {quoted(names)}")
+    return [names] if isinstance(names, str | Mapping) else names

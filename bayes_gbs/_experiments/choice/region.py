@@ -1,0 +1,69 @@
+"""The part of a space of designs that may be asked. A rule tells only of one design at a time, so it is probed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from bayes_gbs._core.belief import Unlisted
+from bayes_gbs._experiments.choice.breeding import Breeder
+from bayes_gbs._experiments.designs import Designs
+from bayes_gbs._experiments.spelling import Vector, spelled
+
+#: Besides the space's own draws, so many of the latest designs are tried, and so many near its origin.
+_KNOWN, _SHRUNK = 32, 512
+#: The edge of the region is found to within 2 to the power of minus this, as a share of a step.
+_HALVINGS = 6
+
+
+class Region:
+    """``known`` has the pending designs and then the told ones, latest first. ``offered`` is any list to keep to."""
+
+    def __init__(
+        self,
+        designs: Designs,
+        is_open: Callable[[Unlisted], bool],
+        known: Sequence[Unlisted],
+        offered: Sequence[Unlisted] | None,
+    ) -> None:
+        self._designs, self._is_open, self._breeder = designs, is_open, designs.derived(Breeder)
+        self.is_listed = offered is not None
+        self._pool = designs.pool if offered is None else [designs.at(query) for query in offered]
+        # A rule may leave only single points, as when a cohort must share the dose of its first member.
+        recent = map(designs.at, islice(dict.fromkeys(known), _KNOWN) if offered is None else ())
+        self._known = [design for design in recent if self._breeder.allows(design)]
+
+    def __contains__(self, design: Any) -> bool:
+        return self._is_open(Unlisted(spelled(design, Vector)))
+
+    @cached_property
+    def is_empty(self) -> bool:
+        return not self.starts(1, np.random.default_rng(0))
+
+    def starts(self, count: int, rng: np.random.Generator) -> list[Any]:
+        """Up to ``count`` open designs from which to climb. Whatever ``rng``, there is one unless it `is_empty`."""
+        return list(islice(filter(self.__contains__, chain(self._known, self._probes(rng))), count))
+
+    def draw(self, rng: np.random.Generator) -> Any:
+        """An open design, drawn as the space draws them if any of its draws is open."""
+        return next(filter(self.__contains__, chain(self._probes(rng), self._known)))
+
+    def towards(self, design: Any, inside: Any) -> Any:
+        """``design`` if it is open, or else the last open one on the way there from ``inside``, by bisection."""
+        if design in self:
+            return design
+        for _ in range(_HALVINGS):
+            middle = self._breeder.midway(inside, design)
+            inside, design = (middle, design) if middle in self else (inside, middle)
+        return inside
+
+    def _probes(self, rng: np.random.Generator) -> Iterator[Any]:
+        """The draws in a random order, and then where they rarely fall: at the corners, and at every small scale."""
+        yield from (self._pool[place] for place in rng.permutation(len(self._pool)))
+        if not self.is_listed:
+            yield from self._breeder.corners()
+            yield from self._breeder.shrunk(self._pool[:_SHRUNK], np.random.default_rng(0))
