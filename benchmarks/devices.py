@@ -57,9 +57,9 @@ def accelerator():
     device = subprocess.check_output(probe, text=True).strip()
     if device == "cpu":
         raise FileNotFoundError("JAX finds no accelerator")
-    for (title, (_, trials, steps)), there, here in zip(
-        studies().items(), recorded(""), recorded("cpu"), strict=True
-    ):
+    # Before this process starts JAX, which takes most of the device's memory.
+    both = recorded(""), recorded("cpu")
+    for (title, (_, trials, steps)), there, here in zip(studies().items(), *both, strict=True):
         (first, later), (cpu_first, cpu_later) = there["times"], here["times"]
         yield Figure(
             f"{title}, {trials:,} trials of {steps} steps",

@@ -50,6 +50,14 @@ def carried():
     return gbs.from_numpyro(graded, np.linspace(-2, 2, 9), target="passes", particles=2000)
 
 
+GRASSES = Path(__file__).with_name("data") / "grasses.csv"
+
+
+def grasses(path=GRASSES, **options):
+    """An invented key in which awns, and then their shape, control other characters and vary within some taxa."""
+    return gbs.read_table(path, questions=GRASSES.with_stem("grasses_questions"), **options)
+
+
 PROBLEMS = {
     "signs": lambda: SIGNS,
     "unknown noise": lambda: SIGNS.replace(noise=dist.Beta(2, 8)),
@@ -61,6 +69,7 @@ PROBLEMS = {
     "cases": lambda: gbs.read_cases(
         gbs.examples.MINERALS, label="lustre", ignore="mineral", settings=(1, 0.1, 0.3, 1)
     ),
+    "dependent": lambda: grasses(noise=0.2, repeat=True),
     "forest": lambda: gbs.read_cases(gbs.examples.MINERALS, label="lustre", ignore="mineral"),
     "numpyro": modelled,
 }

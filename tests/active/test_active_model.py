@@ -11,7 +11,7 @@ from scipy.special import softmax
 from scipy.stats import spearmanr
 
 from bayes_gbs import ActiveLearner, models
-from bayes_gbs._jobs.active.choice import errors_saved, is_check, shortlist
+from bayes_gbs._jobs.active.choice import errors_saved, is_check, spaced_best
 from bayes_gbs._jobs.active.embedding import Terms
 from bayes_gbs._jobs.active.forecast import Forecast
 from bayes_gbs._kernel.sharpness import GRID
@@ -140,8 +140,8 @@ def test_errors_saved_rank_the_rows_as_telling_their_labels_does():
 
 
 def test_the_shortlist_is_spread_over_the_most_disputed():
-    assert shortlist(np.array([1, 0, 3, 2])).tolist() == [2, 3, 0, 1]
-    rows = shortlist(np.arange(500.0))
+    assert spaced_best(np.array([1, 0, 3, 2])).tolist() == [2, 3, 0, 1]
+    rows = spaced_best(np.arange(500.0))
     assert (rows[0], rows[-1], len(rows)) == (499, 350, 24)
 
 

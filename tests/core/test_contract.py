@@ -13,10 +13,25 @@ import bayes_gbs as gbs
 from tests.jobs import JOBS, UNLISTED, begun, supplied
 
 pytestmark = pytest.mark.parametrize("name", JOBS)
-#: These estimate their posterior from random draws, or by an approximation.
-INEXACT = ("selection", "learner", "classes", "volume", "particles", "forest", "numbers")
+#: How far the mean of the next posteriors may be from the present one, where that is not exact. Each is a little over
+#: the error of its approximation: random draws, EP, a forest's fitted calibration, or numbers on 32 nodes.
+SLACK = {
+    "selection": 0.03,
+    "volume": 0.015,
+    "learner": 0.05,
+    "classes": 0.075,
+    "forest": 0.025,
+    "numbers": 0.004,
+}
 #: Their answers depend on the order in which they come, so the next is not forecast like the one after it.
 IN_SERIES = ("bisection", "numbers")
+
+
+def estimated(belief):
+    """What a belief holds of its unknown, as probabilities or posterior means."""
+    if len(belief.hypotheses):
+        return belief.posterior
+    return belief.clean if hasattr(belief, "clean") else np.array([row.mean for row in belief.estimates(0.9)])
 
 
 def seen(belief):
@@ -24,7 +39,7 @@ def seen(belief):
     summary = belief.summary(np.random.default_rng(0))
     return (
         summary,
-        belief.posterior.tolist(),
+        estimated(belief).tolist(),
         belief.information.tolist(),
         belief.open.tolist(),
         belief.entropy,
@@ -40,7 +55,7 @@ def test_an_answer_gives_a_new_belief_and_leaves_the_old(name):
     assert seen(later) != before == seen(belief)
     assert not skipped.open[query] and (belief.repeatable or not later.open[query])
     if name != "selection":
-        np.testing.assert_allclose(skipped.posterior, belief.posterior)
+        np.testing.assert_allclose(estimated(skipped), estimated(belief))
     told = [(belief.index(query), answer) for query, answer in loop.history]
     assert seen(loop.initial.replay(told)) == before
 
@@ -52,8 +67,9 @@ def test_the_posterior_is_the_mean_of_the_next(name):
     chances, other = belief.predictive(query), int(np.flatnonzero(belief.open)[-1])
     assert sum(chances.values()) == pytest.approx(1) and min(chances.values()) >= 0
     futures = [(p, belief.update(query, answer)) for answer, p in chances.items() if p > 0]
-    slack = 0.08 if name in INEXACT else 1e-9
-    np.testing.assert_allclose(sum(p * later.posterior for p, later in futures), belief.posterior, atol=slack)
+    slack = SLACK.get(name, 1e-9)
+    assert estimated(belief).size
+    np.testing.assert_allclose(sum(p * estimated(later) for p, later in futures), estimated(belief), 0, slack)
     if name in IN_SERIES:
         return
     for answer, chance in list(belief.predictive(other).items())[:3]:
@@ -69,7 +85,7 @@ def test_information_is_at_most_the_answers_entropy_and_at_least_the_fall_of_the
     for query in np.flatnonzero(belief.open)[:4].tolist():
         chances = {answer: p for answer, p in belief.predictive(query).items() if p > 0}
         assert 0 <= belief.information[query] <= stats.entropy(list(chances.values())) + 0.01
-        if name not in (*INEXACT, "groups"):
+        if name not in (*SLACK, "particles", "groups"):
             fall = belief.entropy - sum(
                 p * belief.update(query, answer).entropy for answer, p in chances.items()
             )

@@ -91,7 +91,6 @@ def test_queries_are_chosen_by_information_under_the_joint_posterior(write):
     ):
         state = told(problem, [first]).state
         for query, found in enumerate(state.information):
-            problem = problem
             terms, relatives = problem.likelihood.with_relatives(query)
             if problem.none_of_these:  # It is the fresh row and copies of the others, all one target.
                 copies = [

@@ -50,7 +50,7 @@ def check_by_replay(problem, policy, run, tolerance):
         for query, log_C, error in zip(own["query"][1:], own["log_C"][1:], own["error"][1:], strict=True):
             assert (query >= 0) == state.scores.live
             if query >= 0:
-                query = state.query_of(likelihood.cell[query])
+                query = int(state.first_open(likelihood.cell[query]))
                 assert rule.law(state)[query] > 0
                 state = min(
                     (state.after(query, a) for a in likelihood.answers(query)),

@@ -119,7 +119,8 @@ def test_a_simulations_ratio_is_the_expected_change_of_the_odds(problem):
         return 1 / state.posterior[1] - 1
 
     exact = [odds(search.belief.update(0, answer)) / odds(search.belief) for answer in own.answers(0)]
-    np.testing.assert_allclose(search.belief.odds_ratios(0, 1), exact, rtol=1e-5)
+    ratios = [search.belief.expected_ratio(0, 1, certain) for certain in np.eye(len(exact))]
+    np.testing.assert_allclose(ratios, exact, rtol=1e-5)
     run = gbs.simulate(problem, steps=1, trials=300, seed=0)
     changes = np.exp(run["posterior"]["log_C"].diff("step").values.ravel())
     ratio = float(gbs.diagnostics.supermartingale(run)["mean_ratio"][-1])

@@ -14,7 +14,6 @@ NAN, INF = np.nan, np.inf
 
 
 def chances(problem, query, answer):
-    problem = problem
     return (problem.noise_rates.basis[0] @ problem.likelihood.terms(problem.query_index(query), answer))[
         : len(problem.hypotheses)
     ]

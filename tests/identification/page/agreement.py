@@ -6,7 +6,7 @@ import numpy as np
 
 import bayes_gbs as gbs
 from bayes_gbs._jobs.identification.cases.forest import LEAST_VISIBLE
-from bayes_gbs._jobs.identification.cases.posterior import ForestJoint
+from bayes_gbs._jobs.identification.cases.posterior import ForestState
 from bayes_gbs._jobs.identification.keys import portraits
 from tests.identification.page.browser import fragment_of
 
@@ -89,11 +89,11 @@ def gaps(tab, problem, n_searches, n_steps, seed=0, **limits):
 
 def _loss(search, asked):
     """By the scores that `Search` itself goes by."""
-    joint = search.belief._joint
-    likelihood = joint.space.likelihood
-    worth = (joint.scores.information / likelihood.cell_cost)[likelihood.cell] * joint.open
-    if not joint.scores.live:
-        return float(joint.last_resort not in asked)
+    state = search.belief
+    likelihood = state.problem.likelihood
+    worth = (state.scores.information / likelihood.cell_cost)[likelihood.cell] * state.open
+    if not state.scores.live:
+        return float(state._last_resort not in asked)
     best = worth[search.problem.queries.index(search.ask())]
     # A forest's scores are in single precision.
-    return max(best - worth[asked].max() - LEAST_VISIBLE * isinstance(joint, ForestJoint), 0) / (best or 1)
+    return max(best - worth[asked].max() - LEAST_VISIBLE * isinstance(state, ForestState), 0) / (best or 1)

@@ -106,7 +106,7 @@ def test_measurements_finer_than_the_outcomes_are_still_asked(made, visit, write
     options = {"noise": 0, "none_of_these": 0, "keep": "twin"}
     search = gbs.Search(gbs.read_table(path, **options), seed=0)
     search.tell("twin", "t700")
-    assert not search.belief._joint.scores.live and search.ask() == "mass"
+    assert not search.belief.scores.live and search.ask() == "mass"
     tab = visit(made(path, *flags(options)), "q.twin=t700")
     assert tab.heading == "mass"
     tab.measure("14010")
