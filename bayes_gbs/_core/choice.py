@@ -27,7 +27,7 @@ class Policy(ABC):
     def __call__(self, belief: Any, rng: np.random.Generator) -> Any:
         """The index of the next query."""
 
-    def _batcher(self, belief: Belief, rng: np.random.Generator) -> Batcher:
+    def _batch_filler(self, belief: Belief, rng: np.random.Generator) -> BatchFiller:
         return ImaginedAnswers(self, belief, rng)
 
 
@@ -91,7 +91,7 @@ def has_nothing_to_ask(belief: Belief) -> bool:
 
 
 @dataclass
-class Batcher:
+class BatchFiller:
     """Chooses the queries of one batch. This one shows the policy the real belief, with what is pending."""
 
     policy: Choose
@@ -104,7 +104,7 @@ class Batcher:
         return None if has_nothing_to_ask(belief) else choose(self.policy, belief, self.rng)
 
 
-class ImaginedAnswers(Batcher):
+class ImaginedAnswers(BatchFiller):
     """The policy chooses under the belief that would follow some answers to the pending queries.
 
     The choices thus spread out just where the earlier answers will have settled something.
@@ -134,6 +134,6 @@ def is_built_in(policy: Choose) -> TypeGuard[Policy]:
     return isinstance(policy, Policy) and type(policy).__module__.startswith("bayes_gbs.")
 
 
-def batcher_for(policy: Choose, belief: Belief, rng: np.random.Generator) -> Batcher:
+def filler_for(policy: Choose, belief: Belief, rng: np.random.Generator) -> BatchFiller:
     """What fills a batch. A user's policy may guard someone's safety, so it sees real answers only."""
-    return policy._batcher(belief, rng) if is_built_in(policy) else Batcher(policy, belief, rng)
+    return policy._batch_filler(belief, rng) if is_built_in(policy) else BatchFiller(policy, belief, rng)

@@ -15,12 +15,12 @@ import numpy as np
 from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief, Oracle, Told, name_of
 from bayes_gbs._core.choice import (
-    Batcher,
+    BatchFiller,
     Choose,
     Greedy,
-    batcher_for,
     checked_policy,
     choose,
+    filler_for,
     general_name,
     has_nothing_to_ask,
 )
@@ -227,7 +227,7 @@ class Loop(Generic[AnyBelief]):
         if isinstance(pending, str) or not isinstance(pending, Iterable):
             raise ValueError(f"pending must be a list of queries, not {quoted(pending)}")
         out = [self._initial.index(query) for query in pending]
-        return self._batch(size, out, lambda: batcher_for(self._policy, self.belief, self._rng()))
+        return self._batch(size, out, lambda: filler_for(self._policy, self.belief, self._rng()))
 
     def tell(self, query: Any, answer: Any) -> None:
         """Record the answer to any query, suggested or not.
@@ -383,7 +383,7 @@ class Loop(Generic[AnyBelief]):
             now.known["query"] = choose(self._policy, self._shown(), self._rng())
         return now.known["query"]
 
-    def _batch(self, size: int, out: list[Any], make_batcher: Callable[[], Batcher]) -> list[Any]:
+    def _batch(self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller]) -> list[Any]:
         """Up to ``size`` queries by name, while those with the indices ``out`` wait for their answers."""
         with self._lock:
             if not self.belief.repeatable:
@@ -393,9 +393,9 @@ class Loop(Generic[AnyBelief]):
             if size < 1 or not self._is_running():
                 return []
             batch = [] if out else [self._next()]
-            batcher = make_batcher() if len(batch) < size else None
-            while batcher is not None and len(batch) < size:
-                if (query := batcher.next(out + batch, self._permission(out + batch))) is None:
+            filler = make_filler() if len(batch) < size else None
+            while filler is not None and len(batch) < size:
+                if (query := filler.next(out + batch, self._permission(out + batch))) is None:
                     break
                 batch.append(query)
             return [name_of(self._initial, query) for query in batch]

@@ -6,7 +6,6 @@ much, it is the other way round. So the particles move in both by turns, as Yu a
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,14 +13,12 @@ import jax
 import jax.numpy as jnp
 from numpyro import handlers
 
-from bayes_gbs._experiments.coordinates import Coordinates, Points
+from bayes_gbs._experiments.coordinates import Coordinates
 from bayes_gbs._experiments.handlers import Site, element_law
-
-#: From points to the same in the other coordinates, with the log Jacobian of the usual ones by the standard ones.
-Change = Callable[[Points], tuple[Points, Any]]
+from bayes_gbs._inference.domain import Points, Reparameterisation
 
 
-def changes(coordinates: Coordinates) -> tuple[Change, Change] | None:
+def changes(coordinates: Coordinates) -> tuple[Reparameterisation, Reparameterisation] | None:
     """To the standard coordinates, and back. None if no site's location or scale depends on another site."""
 
     def build() -> Any:

@@ -1,4 +1,4 @@
-"""Checking a `Cloud` against its own answers."""
+"""Checking a `WeightedBelief` against its own answers."""
 
 from __future__ import annotations
 
@@ -14,15 +14,16 @@ from bayes_gbs._core.belief import Told
 from bayes_gbs._core.sample import effective_size, resampled
 from bayes_gbs._experiments.answers import stacked
 from bayes_gbs._experiments.program import Program
-from bayes_gbs._experiments.runs import Values, keys, rows_of, simulate
+from bayes_gbs._experiments.runs import Values, rows_of, simulate
 from bayes_gbs._math.information import log_sum, normalised
+from bayes_gbs._support.keys import keys
 from bayes_gbs._support.progress import progress
 
 if TYPE_CHECKING:
-    from bayes_gbs._experiments.cloud import Cloud
+    from bayes_gbs._experiments.weighted import WeightedBelief
 
 
-def leave_one_out(initial: Cloud, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+def leave_one_out(initial: WeightedBelief, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
     """By dividing each answer out of the weights, or afresh where it mattered too much for that."""
     final, scores = initial.replay(answers), {}
     log_weights, possible = normalised(final.log_weights), final.weights > 0
@@ -42,7 +43,7 @@ def leave_one_out(initial: Cloud, answers: Sequence[Told]) -> tuple[np.ndarray, 
 
 
 def replicate(
-    initial: Cloud, answers: Sequence[Told], draws: int, rng: np.random.Generator
+    initial: WeightedBelief, answers: Sequence[Told], draws: int, rng: np.random.Generator
 ) -> criticism.Replicas:
     """An answer conflicts with a posterior draw if it is under a fifth as likely as another answer drawn there."""
     final, program = initial.replay(answers), initial.program

@@ -14,24 +14,19 @@ import numpyro.distributions as dist
 from numpyro import handlers
 
 from bayes_gbs._experiments.charts import chart_of, log_spike_weight
-from bayes_gbs._experiments.handlers import Site, seed_key, unmasked
+from bayes_gbs._experiments.handlers import Site, unmasked
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.rows import inside
-from bayes_gbs._experiments.runs import Values, as_key, keys, never_nan, rows_of
+from bayes_gbs._experiments.runs import Values, never_nan, rows_of
 from bayes_gbs._experiments.smoothing import smoothed
 from bayes_gbs._experiments.sources import Sources
+from bayes_gbs._inference.domain import Points
+from bayes_gbs._support.keys import as_key, keys, seed_key
 from bayes_gbs._support.text import listing, quoted
 
 MAX_DIMENSIONS = 1000
 #: Where the particles of a flat prior start. The tempering takes them on from there.
 _DEGREES, _SCALE = 2.0, 3.0
-
-
-class Points(NamedTuple):
-    """Particles by coordinates."""
-
-    real: Any
-    whole: Any
 
 
 class Located(NamedTuple):

@@ -12,9 +12,9 @@ import jax
 import numpy as np
 
 from bayes_gbs._core.belief import Unlisted
-from bayes_gbs._experiments.handlers import seed_key
 from bayes_gbs._experiments.spelling import as_json, is_mapping, plain, spelled
 from bayes_gbs._support.checks import within
+from bayes_gbs._support.keys import seed_key
 from bayes_gbs._support.notation import key
 from bayes_gbs._support.text import listing, quoted
 

@@ -12,18 +12,11 @@ import numpyro.distributions as dist
 from numpyro.distributions import biject_to, constraints
 from numpyro.primitives import Messenger
 
+from bayes_gbs._support.keys import seed_key
 from bayes_gbs._support.text import quoted
 
 Model = Callable[[Any], Any]
 Site = dict[str, Any]
-
-#: Named, so that draws do not change with the user's ``jax_default_prng_impl``.
-GENERATOR = "threefry2x32"
-
-
-def seed_key(seed: Any) -> Any:
-    """The JAX key of a whole number."""
-    return jax.random.key(seed, impl=GENERATOR)
 
 
 class Amended:

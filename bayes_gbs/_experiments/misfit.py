@@ -21,8 +21,9 @@ from bayes_gbs._core.belief import Told
 from bayes_gbs._core.sample import resampled
 from bayes_gbs._experiments.answers import stacked
 from bayes_gbs._experiments.program import Program
-from bayes_gbs._experiments.runs import Values, keys, rows_of
+from bayes_gbs._experiments.runs import Values, rows_of
 from bayes_gbs._experiments.spelling import spelled
+from bayes_gbs._support.keys import keys
 from bayes_gbs._support.text import quoted
 
 #: A right model has at most 1 chance in this many of ever being called a misfit.

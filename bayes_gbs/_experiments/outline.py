@@ -11,7 +11,8 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
 
-from bayes_gbs._experiments.handlers import Amended, Model, Site, anywhere, element_law, is_flat, seed_key
+from bayes_gbs._experiments.handlers import Amended, Model, Site, anywhere, element_law, is_flat
+from bayes_gbs._support.keys import seed_key
 from bayes_gbs._support.text import listing, quoted
 
 

@@ -19,17 +19,8 @@ from bayes_gbs._experiments import angles, refusals
 from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.designs import Designs
 from bayes_gbs._experiments.handlers import Model, anywhere
-from bayes_gbs._experiments.runs import (
-    Runs,
-    Values,
-    as_key,
-    differ,
-    first_row,
-    inspections,
-    keys,
-    rows_of,
-    simulate,
-)
+from bayes_gbs._experiments.runs import Runs, Values, differ, first_row, inspections, rows_of, simulate
+from bayes_gbs._support.keys import as_key, keys
 from bayes_gbs._support.text import listing, quoted
 
 #: How many draws of the prior are kept, and how many of them are looked at closely.

@@ -11,7 +11,8 @@ from numpyro import handlers
 
 from bayes_gbs._experiments.charts import Bijection, chart_of
 from bayes_gbs._experiments.handlers import element_law
-from bayes_gbs._experiments.runs import Runs, Values, as_key, differ, keys
+from bayes_gbs._experiments.runs import Runs, Values, differ
+from bayes_gbs._support.keys import as_key, keys
 from bayes_gbs._support.text import quoted
 
 #: How many keys a model that asks for one is run with.

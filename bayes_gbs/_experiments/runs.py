@@ -16,8 +16,9 @@ from numpyro.infer.util import compute_log_probs
 from bayes_gbs._experiments.batches import Batcher, Traceable, gathered, mapped
 from bayes_gbs._experiments.charts import chart_of, log_spike_weight
 from bayes_gbs._experiments.designs import Designs, is_numeric
-from bayes_gbs._experiments.handlers import GENERATOR, Model, Site, bounds, by_element, seed_key, unmasked
+from bayes_gbs._experiments.handlers import Model, Site, bounds, by_element, unmasked
 from bayes_gbs._experiments.outline import outlined
+from bayes_gbs._support.keys import as_key, seed_key
 
 #: Values by site. Where there are many, each array has a row for each.
 Values = dict[str, Any]
@@ -238,16 +239,6 @@ def simulate(program: Runs, design: Any, keys: Any, values: Values) -> Values:
 
 def inspections(program: Runs, design: Any, _: Any, shared: tuple[Values, Values]) -> Inspection:
     return jax.vmap(partial(program.inspected, design, shared[0]))(shared[1])
-
-
-def keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
-    """The data of JAX's random keys."""
-    return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
-
-
-def as_key(data: Any) -> Any:
-    """The JAX key of one row of `keys`."""
-    return jax.random.wrap_key_data(data, impl=GENERATOR)
 
 
 def first_row(values: Any, depth: int = 1) -> Any:

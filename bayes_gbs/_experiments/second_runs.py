@@ -14,6 +14,7 @@ from bayes_gbs._core.parametric import LostMode
 from bayes_gbs._core.sample import Sample
 from bayes_gbs._experiments import smc
 from bayes_gbs._experiments.setup import Setup
+from bayes_gbs._inference.particles import Particles
 from bayes_gbs._math.information import normalised
 
 #: Another run agrees if its root mean square distance from the estimate is within this many times the precision.
@@ -26,7 +27,7 @@ class SecondRuns:
     """A repeat of the search's own sequence with other random numbers, and `smc.scouted` particles."""
 
     def __init__(
-        self, setup: Setup, swarm: smc.Swarm, told: Sequence[Told], rng: np.random.Generator
+        self, setup: Setup, particles: Particles, told: Sequence[Told], rng: np.random.Generator
     ) -> None:
         repeat, scouts = (
             run(setup.coordinates, setup.particles, told, rng) for run in (smc.replayed, smc.scouted)
@@ -34,7 +35,7 @@ class SecondRuns:
         self._repeat, self._scouts = (
             setup.program.sample(own.values, _weights(own)) for own in (repeat, scouts)
         )
-        self._scouts_fit = _mean_log_density(scouts) > _mean_log_density(swarm) - _POORER
+        self._scouts_fit = _mean_log_density(scouts) > _mean_log_density(particles) - _POORER
 
     def lost_mode(self, sample: Sample, precision: Mapping[str, float]) -> LostMode | None:
         """What is wrong, if either run lies further from the ``sample`` than a precision allows."""
@@ -65,10 +66,10 @@ def _disagreement(sample: Sample, other: Sample, precision: Mapping[str, float])
     return None
 
 
-def _weights(swarm: smc.Swarm) -> np.ndarray:
-    return np.exp(normalised(swarm.log_weights))
+def _weights(particles: Particles) -> np.ndarray:
+    return np.exp(normalised(particles.log_weights))
 
 
-def _mean_log_density(swarm: smc.Swarm) -> float:
-    weights = _weights(swarm)
-    return float(weights[weights > 0] @ swarm.log_density[weights > 0]) if weights.any() else -np.inf
+def _mean_log_density(particles: Particles) -> float:
+    weights = _weights(particles)
+    return float(weights[weights > 0] @ particles.log_density[weights > 0]) if weights.any() else -np.inf

@@ -12,7 +12,6 @@ import numpy as np
 from numpyro.infer import Predictive
 
 from bayes_gbs._experiments.charts import SpikeAndSlab, chart_of
-from bayes_gbs._experiments.handlers import seed_key
 from bayes_gbs._experiments.outline import check_latent
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values
@@ -20,6 +19,7 @@ from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import namespace
 from bayes_gbs._support.checks import seed_from, whole
 from bayes_gbs._support.densities import spacing
+from bayes_gbs._support.keys import seed_key
 from bayes_gbs._support.text import listing, quoted
 
 #: The elements of a discrete vector are enumerated if they have at most this many combinations.

@@ -15,11 +15,12 @@ from bayes_gbs._core.sample import Sample
 from bayes_gbs._experiments import smc, tolerances
 from bayes_gbs._experiments.answers import name_of_answer, stacked
 from bayes_gbs._experiments.belief import ModelBelief
-from bayes_gbs._experiments.runs import Values, first_row, keys, log_likelihoods, rows_of, simulate
+from bayes_gbs._experiments.runs import Values, first_row, log_likelihoods, rows_of, simulate
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.sources import Sources
 from bayes_gbs._experiments.spelling import plain
 from bayes_gbs._math.information import drawn, log, normalised
+from bayes_gbs._support.keys import keys
 from bayes_gbs._support.text import listing, quoted
 
 _COUNT = 4000
@@ -60,14 +61,14 @@ class Truths:
         coordinates = (
             setup if same else replace(setup, sources=Sources(grid, drawn, sources.conditioned))
         ).coordinates
-        swarm = smc.replayed(coordinates, _COUNT, told, np.random.default_rng([setup.seed, 0, 4]))
-        if not (swarm.log_weights > -np.inf).any():
+        particles = smc.replayed(coordinates, _COUNT, told, np.random.default_rng([setup.seed, 0, 4]))
+        if not (particles.log_weights > -np.inf).any():
             raise ValueError(
                 f"the model rules out the truth {quoted(first_row(fixed))}; give one that it allows"
                 if fixed
                 else RULED_OUT
             )
-        return cls(setup.program.with_derived(swarm.values), np.exp(normalised(swarm.log_weights)))
+        return cls(setup.program.with_derived(particles.values), np.exp(normalised(particles.log_weights)))
 
     def draw(self, rng: np.random.Generator) -> Values:
         if not self.weights.any():

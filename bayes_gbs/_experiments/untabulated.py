@@ -11,11 +11,11 @@ import numpy as np
 
 from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._experiments import doubts, smc
-from bayes_gbs._experiments.cloud import Cloud, Moving
 from bayes_gbs._experiments.experiment import Experiment
 from bayes_gbs._experiments.misfit import FitCheck
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.spelling import Vector, spelled
+from bayes_gbs._experiments.weighted import ParticleBelief, WeightedBelief
 from bayes_gbs._math.information import log
 from bayes_gbs._support.text import counted, html_table, listing, quoted
 
@@ -26,7 +26,7 @@ MAX_COORDINATES = 2 * 10**7
 class Untabulated(Experiment):
     """``start`` is its belief before any answer. ``offered`` has any designs to which a space was narrowed."""
 
-    start: Cloud
+    start: WeightedBelief
     offered: dict[Unlisted, None] | None = None
     noise = none_of_these = 0.0  # type: ignore[assignment]
 
@@ -37,7 +37,7 @@ class Untabulated(Experiment):
         if not program.batcher.compiles:
             warnings.warn(doubts.UNCOMPILED, RuntimeWarning, stacklevel=3)
         if setup.rows is not None:
-            problem.start = Cloud(problem, (), FitCheck(), log(setup.row_prior))
+            problem.start = WeightedBelief(problem, (), FitCheck(), log(setup.row_prior))
             return problem
         if program.undefined and not (program.outline.flat or setup.sources.grid or setup.sources.drawn):
             raise ValueError(
@@ -48,12 +48,12 @@ class Untabulated(Experiment):
             raise ValueError(
                 f"particles × unknown numbers is {size:,}, past the limit of {MAX_COORDINATES:,}; use fewer"
             )
-        swarm = smc.started(setup.coordinates, setup.particles, np.random.default_rng([setup.seed, 0, 3]))
-        if not (swarm.log_weights > -np.inf).any():
+        particles = smc.started(setup.coordinates, setup.particles, np.random.default_rng([setup.seed, 0, 3]))
+        if not (particles.log_weights > -np.inf).any():
             raise ValueError(
                 "the model's density is 0 at every draw of its prior; check its factors, data and grids"
             )
-        problem.start = Moving(problem, (), FitCheck(), swarm.log_weights, swarm)
+        problem.start = ParticleBelief(problem, (), FitCheck(), particles.log_weights, particles)
         return problem
 
     @property
@@ -68,7 +68,7 @@ class Untabulated(Experiment):
     def prior(self) -> np.ndarray:
         return self.start.posterior
 
-    def initial_belief(self) -> Cloud:
+    def initial_belief(self) -> WeightedBelief:
         return self.start
 
     def _parts(self) -> tuple[str, str]:

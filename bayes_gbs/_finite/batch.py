@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._core.belief import NEGLIGIBLE, Unlisted
-from bayes_gbs._core.choice import Batcher, Greedy
+from bayes_gbs._core.choice import BatchFiller, Greedy
 from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._core.rules import Permission
 from bayes_gbs._core.shortlist import per_cost
@@ -21,7 +21,7 @@ _FUTURES = 16
 _REPEAT_IF = 2
 
 
-class AveragedFutures(Batcher):
+class AveragedFutures(BatchFiller):
     """Adds the query that tells most on average over several imagined answers to those before it.
 
     Without ``repeats`` no two are equal columns.

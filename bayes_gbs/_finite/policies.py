@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayes_gbs._core.belief import Belief
-from bayes_gbs._core.choice import GENERAL, Batcher, Choose, Policy, checked_policy, general_name
+from bayes_gbs._core.choice import GENERAL, BatchFiller, Choose, Policy, checked_policy, general_name
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.shortlist import per_cost
 from bayes_gbs._finite.batch import AveragedFutures
@@ -48,9 +48,9 @@ class CellPolicy(Policy):
         cells = np.repeat(cells, weights[cells].astype(int))
         return int(state.first_open(cells[rng.integers(len(cells))]))
 
-    def _batcher(self, belief: Belief, rng: np.random.Generator) -> Batcher:
+    def _batch_filler(self, belief: Belief, rng: np.random.Generator) -> BatchFiller:
         if not isinstance(belief, State) or isinstance(self, Random):
-            return super()._batcher(belief, rng)
+            return super()._batch_filler(belief, rng)
         return AveragedFutures(belief, rng, repeats=belief.repeatable)
 
     def _weights_at(self, state: State) -> np.ndarray:

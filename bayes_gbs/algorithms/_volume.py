@@ -15,12 +15,11 @@ from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.sample import Estimate, Sample
 from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._finite.signs import check_size, parse_sign
+from bayes_gbs._inference.domain import Domain, Points
 from bayes_gbs._math.gaussian import with_flips
 from bayes_gbs._math.information import binary_entropy, log, vote_score
 from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.packing import checksum, differences
-
-_MOVES = 12
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class ContinuousClass:
 
 
 @dataclass(frozen=True, eq=False)
-class Particles(Belief):
+class VolumeBelief(Belief):
     """Equally weighted draws of θ from the posterior; none if no draw fitted an answer. A truth is a θ."""
 
     problem: ContinuousClass
@@ -79,18 +78,12 @@ class Particles(Belief):
     def parse(self, query: int, answer: Any) -> int:
         return parse_sign(answer)
 
-    def update(self, query: int, answer: int) -> Particles:
-        """Reweigh, resample systematically, and move."""
+    def update(self, query: int, answer: int) -> VolumeBelief:
         if not len(self.draws):
             return self
         answers = (*self.answers, (query, answer))
-        rng = np.random.default_rng([self.seed, len(answers), 1])
-        weights = np.cumsum(np.exp(self._log_likelihood(self.draws, answers[-1:])))
-        if weights[-1] == 0:
-            return replace(self, draws=self.draws[:0], answers=answers)
-        evenly = (np.arange(len(self.draws)) + rng.random()) / len(self.draws)
-        draws = self.draws[np.searchsorted(weights, evenly * weights[-1], side="right")]
-        return replace(self, draws=self._moved(draws, answers, rng), answers=answers)
+        draws = self._moved(answers, np.random.default_rng([self.seed, len(answers), 1]))
+        return replace(self, draws=draws, answers=answers)
 
     @cached_property
     def n_plus(self) -> np.ndarray:
@@ -142,7 +135,7 @@ class Particles(Belief):
         """A draw that is moved on, so that the truth is not one of the search's own."""
         if not len(self.draws):
             raise ValueError(RULED_OUT)
-        return rng.choice(self._moved(self.draws.copy(), self.answers, rng))
+        return rng.choice(self._moved(self.answers, rng))
 
     def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
         plus = self._true_signs(truth)
@@ -181,25 +174,37 @@ class Particles(Belief):
         right = self._plus(draws, queries) == (signs > 0)
         return log(np.where(right, 1 - self.problem.noise, self.problem.noise)).sum(axis=1)
 
-    def _moved(self, draws: np.ndarray, answers: tuple[Told, ...], rng: np.random.Generator) -> np.ndarray:
-        def log_density(values: np.ndarray) -> np.ndarray:
-            return np.asarray(self.log_prior(values)) + self._log_likelihood(values, answers)
+    def _moved(self, answers: tuple[Told, ...], rng: np.random.Generator) -> np.ndarray:
+        """Fresh draws given some ``answers``, which begin with the belief's own; none if no draw fits them."""
+        import jax
 
-        density, spread = log_density(draws), draws.copy()
-        for _ in range(_MOVES):
-            step = rng.permutation(spread) - rng.permutation(spread)
-            proposed = draws + step * rng.uniform(0.1, 1.5) / np.sqrt(draws[0].size)
-            proposed_density = log_density(proposed)
-            accept = -rng.exponential(size=len(draws)) < proposed_density - density  # -Exp(1) is log Uniform.
-            draws[accept], density[accept] = proposed[accept], proposed_density[accept]
-        return draws
+        from bayes_gbs._inference.particles import Chains, Particles, equalised, tempered
+
+        (count, *shape), size = self.draws.shape, self.draws[0].size
+
+        def evaluate(position: Points) -> Chains:
+            draws = np.asarray(position.real).reshape(count, *shape)
+            settled = np.asarray(self.log_prior(draws)) + self._log_likelihood(draws, self.answers)
+            return Chains(position, draws, settled, self._log_likelihood(draws, answers[len(self.answers) :]))
+
+        domain = Domain([size, 0], {"theta": (0, slice(0, size), (size,))})
+        with jax.enable_x64(True):
+            start = evaluate(Points(self.draws.reshape(count, size), np.zeros((count, 0), int)))
+            particles = tempered(
+                domain, start, Particles(*start[:3], np.zeros(count)), evaluate, len(answers), rng
+            )
+            if not (particles.log_weights > -np.inf).any():
+                return self.draws[:0]
+            return equalised(
+                domain, evaluate(particles.position), particles, evaluate, len(answers), rng
+            ).values
 
 
-class VolumeSplitting(Loop[Particles]):
+class VolumeSplitting(Loop[VolumeBelief]):
     """Ask where the posterior draws are most evenly split; after each answer, resample and move them.
 
-    The moves are Metropolis steps along differences of draws, which shrink with the posterior, so the draws
-    stay distinct however small its volume. ``result.best`` holds the posterior mean of θ.
+    The moves are those of a model's particles. They shrink with the posterior, so the draws stay distinct however
+    small its volume. ``result.best`` holds the posterior mean of θ.
 
     Parameters
     ----------
@@ -234,7 +239,7 @@ class VolumeSplitting(Loop[Particles]):
         with jax.enable_x64(True):
             key = jax.random.key(np.random.default_rng(seed).integers(2**31))
             draws = np.asarray(problem.prior.sample(key, (n_draws,)), float)
-        belief = Particles(problem, jax.enable_x64(True)(jax.jit(log_prior)), seed, draws)
+        belief = VolumeBelief(problem, jax.enable_x64(True)(jax.jit(log_prior)), seed, draws)
         super().__init__(belief, confidence=None, budget=budget, seed=seed)
 
     @property

@@ -18,9 +18,11 @@ import numpy as np
 from bayes_gbs._core.sample import moments, resampled
 from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.choice.scoring import BLOCK
-from bayes_gbs._experiments.coordinates import Coordinates, Points
+from bayes_gbs._experiments.coordinates import Coordinates
 from bayes_gbs._experiments.program import Program
-from bayes_gbs._experiments.runs import Values, keys, rows_of, simulate
+from bayes_gbs._experiments.runs import Values, rows_of, simulate
+from bayes_gbs._inference.domain import Points
+from bayes_gbs._support.keys import keys
 
 #: Each path leads from a particle half of the way to another, and is looked at in so many places.
 _PATHS, _PLACES = 128, 8

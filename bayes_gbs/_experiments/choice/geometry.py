@@ -10,9 +10,9 @@ import numpy as np
 
 from bayes_gbs._experiments.choice.futures import STEP
 from bayes_gbs._experiments.choice.gaussianising import NormalScores
-from bayes_gbs._experiments.handlers import seed_key
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, first_row, rows_of
+from bayes_gbs._support.keys import seed_key
 
 #: With more continuous coordinates, the Fisher information is too dear, and sharp answers are scored too low.
 MOST_COORDINATES = 100

@@ -25,7 +25,8 @@ from bayes_gbs._experiments.choice.goals import (
     Variance,
 )
 from bayes_gbs._experiments.choice.objective import MOST_CLASSES, Objective
-from bayes_gbs._experiments.runs import keys, rows_of
+from bayes_gbs._experiments.runs import rows_of
+from bayes_gbs._support.keys import keys
 
 if TYPE_CHECKING:
     from bayes_gbs._experiments.belief import ModelBelief

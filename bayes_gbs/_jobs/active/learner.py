@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from bayes_gbs._core import storage
-from bayes_gbs._core.choice import Batcher, Choose
+from bayes_gbs._core.choice import BatchFiller, Choose
 from bayes_gbs._core.loop import Change, Loop
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
@@ -189,11 +189,11 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     def _estimates(self, prob: float) -> list[Estimate]:
         return [self.accuracy(prob=prob)]
 
-    def _batch(self, size: int, out: list[Any], make_batcher: Callable[[], Batcher]) -> list[Any]:
+    def _batch(self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller]) -> list[Any]:
         total = size + len(set(out) - self.belief.closed)
         total = total if self.budget is None else min(total, max(self.budget - self.result.n_queries, 0))
         whole("a batch, with what is pending,", total, most=_MOST_OUT)
-        return super()._batch(size, out, make_batcher)
+        return super()._batch(size, out, make_filler)
 
     def _job_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {

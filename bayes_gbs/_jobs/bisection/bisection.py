@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bayes_gbs._core import storage
-from bayes_gbs._core.choice import Choose, batcher_for
+from bayes_gbs._core.choice import Choose, filler_for
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.stopping import StoppingRule
@@ -237,7 +237,7 @@ class Bisection(Loop[CulpritBelief]):
             return None
         numbers = belief.commits.numbers
         policy = ForWorker([numbers[commit] for commit in held if commit in numbers], switch_cost)
-        commit = batcher_for(policy, belief, self._rng(len(pending))).next(
+        commit = filler_for(policy, belief, self._rng(len(pending))).next(
             list(map(belief.index, pending)), None
         )
         return None if commit is None else belief.queries[commit]

@@ -26,27 +26,21 @@ from bayes_gbs._experiments.choice.scoring import CAREFUL, Scorer
 from bayes_gbs._experiments.doubts import FEWEST_DRAWS
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.rows import hypotheses_of
-from bayes_gbs._experiments.runs import (
-    Values,
-    first_row,
-    keys,
-    log_chances,
-    log_likelihoods,
-    rows_of,
-    simulate,
-)
+from bayes_gbs._experiments.runs import Values, first_row, log_chances, log_likelihoods, rows_of, simulate
 from bayes_gbs._experiments.second_runs import SecondRuns
 from bayes_gbs._experiments.spelling import Vector, plain, spelled
+from bayes_gbs._inference.particles import LEAST_SHARE, Particles
 from bayes_gbs._math.information import log, log_sum, normalised, pick_best, surprise
+from bayes_gbs._support.keys import keys
 
 #: In a space, this many answers of None end the search.
 _MOST_DECLINED = 200
-#: The most answers that `Cloud.predictive` lists, and how many it draws where there are more.
+#: The most answers that `WeightedBelief.predictive` lists, and how many it draws where there are more.
 _MOST_LISTED, _DRAWN = 1024, 256
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud(ModelBelief):
+class WeightedBelief(ModelBelief):
     """``told`` holds the answers so far. Here the values are the problem's rows."""
 
     problem: Any
@@ -85,9 +79,9 @@ class Cloud(ModelBelief):
             0
         ]
 
-    def update(self, query: Any, answer: Any) -> Cloud:
+    def update(self, query: Any, answer: Any) -> WeightedBelief:
         log_weights = self.log_weights + self.log_likelihoods(query, answer)
-        return Cloud(self.problem, (*self.told, (query, answer)), self.fit, log_weights)._checked()
+        return WeightedBelief(self.problem, (*self.told, (query, answer)), self.fit, log_weights)._checked()
 
     def _checked(self) -> Self:
         """With its last answer added to the check of the fit."""
@@ -167,7 +161,7 @@ class Cloud(ModelBelief):
     def replicate(self, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> Replicas:
         return checking.replicate(self, answers, draws, rng)
 
-    def with_prior(self, prior: Any) -> Cloud:
+    def with_prior(self, prior: Any) -> WeightedBelief:
         if self.told:
             raise ValueError("with_prior needs the belief before any answer; take a search's initial one")
         uniform = np.ones(len(self.hypotheses)) if len(self.hypotheses) else None
@@ -189,14 +183,14 @@ class Cloud(ModelBelief):
 
 
 @dataclass(frozen=True, eq=False)
-class Moving(Cloud):
-    """The values are those of a `smc.Swarm`. There is no list of hypotheses."""
+class ParticleBelief(WeightedBelief):
+    """The values are those of a `Particles`. There is no list of hypotheses."""
 
-    swarm: smc.Swarm
+    particles: Particles
 
     @property
     def values(self) -> Values:
-        return self.swarm.values
+        return self.particles.values
 
     @property
     def posterior(self) -> np.ndarray:
@@ -204,7 +198,7 @@ class Moving(Cloud):
 
     @property
     def most_confidence(self) -> float:  # type: ignore[override]
-        return _succession(len(self.weights) * smc.LEAST_SHARE)
+        return _succession(len(self.weights) * LEAST_SHARE)
 
     @cached_property
     def sample(self) -> Sample:
@@ -212,7 +206,7 @@ class Moving(Cloud):
 
     @cached_property
     def collapse(self) -> str | None:
-        real, count = self.swarm.position.real, len(self.weights)
+        real, count = self.particles.position.real, len(self.weights)
         if not self.weights.any():
             return (
                 f"None of the {count:,} particles fits the answers: the model rules them out, or needs more."
@@ -224,7 +218,7 @@ class Moving(Cloud):
                 f"The {count:,} particles have collapsed to an effective {size:.0f}, "
                 "so the estimates are too sure; use more."
             )
-        if count / self.swarm.crowding < FEWEST_DRAWS / 4:
+        if count / self.particles.crowding < FEWEST_DRAWS / 4:
             return (
                 "The particles have collapsed: they could not follow the posterior, so the estimates may be too sure. "
                 "Check the answers and the prior, and try more particles, or NUTS."
@@ -233,14 +227,18 @@ class Moving(Cloud):
 
     def fringes(self, rng: np.random.Generator) -> Fringes | None:
         coordinates = self.setup.coordinates
-        return Fringes(coordinates, self.swarm.position, self.weights, rng) if coordinates.sizes[0] else None
+        return (
+            Fringes(coordinates, self.particles.position, self.weights, rng) if coordinates.sizes[0] else None
+        )
 
-    def update(self, query: Any, answer: Any) -> Moving:
-        swarm = self.swarm
+    def update(self, query: Any, answer: Any) -> ParticleBelief:
+        particles = self.particles
         if self.weights.any():
-            swarm = smc.updated(self.setup.coordinates, swarm, self.told, (query, answer), self._rng(0))
-        return Moving(
-            self.problem, (*self.told, (query, answer)), self.fit, swarm.log_weights, swarm
+            particles = smc.updated(
+                self.setup.coordinates, particles, self.told, (query, answer), self._rng(0)
+            )
+        return ParticleBelief(
+            self.problem, (*self.told, (query, answer)), self.fit, particles.log_weights, particles
         )._checked()
 
     def lost_mode(self, precision: Mapping[str, float]) -> LostMode | None:
@@ -248,7 +246,7 @@ class Moving(Cloud):
 
     @cached_property
     def _second_runs(self) -> SecondRuns:
-        return SecondRuns(self.setup, self.swarm, self.told, self._rng(6))
+        return SecondRuns(self.setup, self.particles, self.told, self._rng(6))
 
     @property
     def exhausted(self) -> bool:

@@ -1,6 +1,6 @@
 """Metropolis proposals for all particles at once.
 
-Each learns its scale and direction from a frozen ``pool``: for each particle, the half of the swarm that it is
+Each learns its scale and direction from a frozen ``pool``: for each particle, the half of the particles that it is
 not in. Its own half holds its copies, and would draw it towards itself. Random numbers come from NumPy, which makes
 them faster than JAX does on a CPU.
 """
@@ -14,8 +14,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bayes_gbs._experiments.coordinates import Coordinates, Points
-from bayes_gbs._experiments.mixture import Gaussians
+from bayes_gbs._inference.domain import Domain, Points
+from bayes_gbs._inference.mixture import Gaussians
 from bayes_gbs._math.information import log_sum
 
 #: A position, and the log of the Hastings ratio.
@@ -23,8 +23,8 @@ Proposal = tuple[Points, Any]
 
 
 class Proposer:
-    def __init__(self, coordinates: Coordinates, pool: Points, rng: np.random.Generator) -> None:
-        self._coordinates, self._pool, self._rng, self._n = coordinates, pool, rng, len(pool.real)
+    def __init__(self, domain: Domain, pool: Points, rng: np.random.Generator) -> None:
+        self._domain, self._pool, self._rng, self._n = domain, pool, rng, len(pool.real)
         self._half = np.arange(self._n) < self._n // 2
 
     def autoregressive(self, position: Points, step: float) -> Proposal:
@@ -43,13 +43,13 @@ class Proposer:
         ), 0.0
 
     def wander(self, position: Points) -> Proposal:
-        """One coordinate by a step of any size, which needs no pool, and so revives a swarm that has collapsed."""
+        """One coordinate by a step of any size, which needs no pool, and so revives particles that have collapsed."""
         steps = self._rng.standard_normal((self._n, 1)) * 10 ** self._rng.uniform(-5, 1, (self._n, 1))
         return position._replace(real=position.real + steps * self._chosen(position.real.shape[1], 0)), 0.0
 
     def flip(self, position: Points) -> Proposal:
         """One whole coordinate to another value: any of a few, or else by a step of any size."""
-        low, high = self._coordinates.ranges
+        low, high = self._domain.ranges
         reach = np.where(np.isfinite(high - low), high - low, np.maximum(self._extent, 8))
         sizes = np.where(
             reach < 8,
@@ -67,7 +67,7 @@ class Proposer:
     def swap(self, position: Points) -> Proposal:
         """Two unequal elements of one discrete site. The counts of its values stay, so this is symmetric."""
         owner = np.zeros(position.whole.shape[1], int)
-        for part, columns, _ in self._coordinates.layout.values():
+        for part, columns, _ in self._domain.layout.values():
             owner[columns] = columns.start if part else owner[columns]
         first, scores = self._rng.integers(len(owner), size=self._n), self._rng.random(position.whole.shape)
         return position._replace(whole=_swapped(position.whole, owner, first, scores)), 0.0
@@ -78,7 +78,7 @@ class Proposer:
         one, other = self._rng.integers(length, size=(2, self._n))
         rows[everyone, one], rows[everyone, other] = other, one
         orders = [np.tile(np.arange(part.shape[1]), (self._n, 1)) for part in position]
-        for part, columns, shape in self._coordinates.layout.values():
+        for part, columns, shape in self._domain.layout.values():
             if shape[:1] == (length,):
                 places = np.arange(columns.start, columns.stop).reshape(length, -1)
                 orders[part][:, columns] = places[rows].reshape(self._n, -1)
@@ -106,8 +106,8 @@ class Proposer:
 
     def _wrapped(self, position: Points, whole: Any) -> Proposal:
         """Around a finite range, where a step past the end would be wasted."""
-        low, high = self._coordinates.ranges
-        wraps = np.isfinite(high - low) & self._coordinates.steady
+        low, high = self._domain.ranges
+        wraps = np.isfinite(high - low) & self._domain.steady
         ends = np.where(wraps, low, 0).astype(int), np.where(wraps, high - low + 1, 0).astype(int)
         return position._replace(whole=_around(whole, *ends)), 0.0
 
@@ -124,18 +124,18 @@ def _crank_nicolson(
         ends = jnp.cumsum(
             jax.nn.softmax(jnp.where(afresh, mixture.log_weights[:, None], log_joint), axis=0), axis=0
         )
-        own = jnp.minimum((ends < uniforms[1, rows]).sum(axis=0), len(ends) - 1)[None, None]
-        before = jnp.take_along_axis(mixture.standardised(points), own, axis=0)[0]
+        component = jnp.minimum((ends < uniforms[1, rows]).sum(axis=0), len(ends) - 1)[None, None]
+        before = jnp.take_along_axis(mixture.standardised(points), component, axis=0)[0]
         after = jnp.where(afresh, noise, jnp.sqrt(1 - step**2) * before + step * noise)
-        points = jnp.take_along_axis(mixture.means + mixture.roots @ after, own, axis=0)[0]
+        points = jnp.take_along_axis(mixture.means + mixture.roots @ after, component, axis=0)[0]
         moved.append(points.T)
         log_ratios.append(log_sum(log_joint, axis=0) - log_sum(mixture.log_joint(points), axis=0))
     return jnp.concatenate(moved), jnp.concatenate(log_ratios)
 
 
 @jax.jit
-def _shifted(own: Any, pool: Any, pair: Any, factor: Any) -> Any:
-    return own + factor * (pool[pair[0]] - pool[pair[1]])
+def _shifted(points: Any, pool: Any, pair: Any, factor: Any) -> Any:
+    return points + factor * (pool[pair[0]] - pool[pair[1]])
 
 
 @jax.jit
@@ -152,5 +152,5 @@ def _swapped(whole: Any, owner: Any, first: Any, scores: Any) -> Any:
 
 
 @jax.jit
-def _reordered(own: Any, order: Any) -> Any:
-    return jnp.take_along_axis(own, order, axis=1) if own.shape[1] else own
+def _reordered(points: Any, order: Any) -> Any:
+    return jnp.take_along_axis(points, order, axis=1) if points.shape[1] else points
