@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_digits, load_wine
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
@@ -183,4 +184,43 @@ def speed():
             )
 
 
-BENCHMARKS = [held_out, new_label, speed]
+def calibration():
+    """Small studies, each on one split."""
+    with tempfile.TemporaryDirectory() as folder:
+        load_wine(as_frame=True).frame.to_csv(path := Path(folder) / "wine.csv", index=False)
+        cases = gbs.diagnostics.held_out(path, label="target", folds=2, none_of_these=0)
+    results = cases[["right", "probability", "n_queries"]].to_numpy(float)
+    yield within_limits("wine, by held_out", results, least_right=0.9, most_gap=0.06, most_questions=7)
+    for name, least, most in ("soybean", 0.9, 7.5), ("chess", 0.97, 5):
+        frame = table(name)
+        results = list(searched(learned(frame.drop(frame.index[::4]), 0), frame[::4]))
+        yield within_limits(f"{name}, every fourth case", results, least, 0.04, most)
+
+
+def within_limits(what, results, least_right, most_gap, most_questions):
+    right, claimed, asked = np.mean(results, axis=0)
+    return Figure(
+        what,
+        f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions",
+        f"over {least_right:.0%}, within {most_gap}, under {most_questions}",
+        right > least_right and abs(claimed - right) < most_gap and asked < most_questions,
+    )
+
+
+def random_subsets():
+    """The claim less the accuracy after random pixels of digits, among which 5 is a new label."""
+    frame, rng = load_digits(as_frame=True).frame.iloc[:, ::-1], np.random.default_rng(0)
+    train, test = frame[frame.index % 4 > 0], frame[::4]
+    problem = learned(train[train["target"] != 5], 0.1)
+    for size in 4, 16, 64:
+        gaps = []
+        for _, case in test.iterrows():
+            search = gbs.Search(problem, seed=0)
+            for query in rng.permutation(problem.queries)[:size]:
+                search.tell(query, case[query])
+            chances = pd.concat([search.posterior, pd.Series({"5": search.result.none_of_these})])
+            gaps.append(chances.max() - (chances.idxmax() == str(int(case["target"]))))
+        yield Figure(f"{size} pixels", f"{np.mean(gaps):+.3f}", "within 0.06", abs(np.mean(gaps)) < 0.06)
+
+
+BENCHMARKS = [held_out, new_label, speed, calibration, random_subsets]

@@ -100,4 +100,16 @@ def visits():
         )
 
 
-BENCHMARKS = [membership, visits]
+def invented_visits():
+    """Claims on 700 new patients, after learning from four visits each of 800."""
+    from tests.identification.cases import tables
+
+    frame = tables.visits(tables.patients(800), 4)
+    for what, rows in ("with a column of names", frame.assign(name=frame.index)), ("with none", frame):
+        right, claimed, _ = tables.searched(learned(rows, 0.05), tables.patients(700, seed=1))
+        yield Figure(
+            what, f"{right:.1%} right, claimed {claimed:.1%}", "within 0.04", abs(claimed - right) <= 0.04
+        )
+
+
+BENCHMARKS = [membership, visits, invented_visits]

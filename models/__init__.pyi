@@ -9,5 +9,4 @@ from ._noisy_response import noisy_response as noisy_response
 from ._pool_halfspace import forecast_sharpness as forecast_sharpness
 from ._pool_halfspace import pool_halfspace as pool_halfspace
 from ._shifted_numbers import shifted_numbers as shifted_numbers
-from ._table_response import case_response as case_response
 from ._table_response import table_response as table_response

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -10,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from numpyro import handlers
 
 from bayes_gbs._math import outsiders
 from bayes_gbs._math.cells import distinct
@@ -136,61 +134,6 @@ def _summed_out(donors: Any, shares: Any, is_same: Any, answers: Any) -> Any:
     chances = outsiders.by_outsider(before * donors) / outsiders.by_outsider(before)
     log_weights = log_chance(shares) + is_earlier @ jnp.log(chances[steps, answers])
     return (chances * jax.nn.softmax(log_weights)[:, None]).sum(axis=-1)
-
-
-def case_response(
-    own: Any,
-    typical: Any,
-    label: Sequence[int],
-    queries: Any,
-    answers: Any = None,
-    *,
-    prior: Any,
-    resemblance: float,
-    temper: float = 1.0,
-) -> None:
-    """A new case resembles one past case of its label, which is what makes its answers correlated.
-
-    The sites are ``hypothesis`` (the label), ``exemplar`` (the past case) and ``answers``. ``exemplar`` is
-    marked for enumeration, so ``DiscreteHMCGibbs`` sums it out: while it is held, the label cannot change.
-
-    Parameters
-    ----------
-    own
-        Past cases by queries by answers: each one's own answers as distributions, or its label's where it
-        had none.
-    typical
-        Labels by queries by answers: the smoothed frequencies of each label.
-    label
-        The label of each past case.
-    queries, answers, prior
-        As for `table_response`.
-    resemblance
-        The chance that an answer is copied from the exemplar rather than drawn from its label.
-    temper
-        The power of the likelihood; below 1 it discounts the correlation that is left.
-    """
-    queries = jnp.asarray(queries, int)
-    prior = jnp.ones(len(typical)) if prior is None else jnp.asarray(prior, float)
-    hypothesis = sample_hypothesis(prior)
-    alike = jnp.asarray(label) == hypothesis[..., None]
-    # Enumeration also visits a label with no weight and no cases, where 0/0 would spoil the sum.
-    alike |= (~alike.any(axis=-1) & (prior[hypothesis] == 0))[..., None]
-    exemplar = numpyro.sample(
-        "exemplar",
-        dist.Categorical(probs=alike / alike.sum(axis=-1, keepdims=True)),
-        infer={"enumerate": "parallel"},
-    )
-    if not len(queries):
-        observe_nothing("answers", answers)
-        return
-    if jnp.ndim(exemplar):
-        # Enumeration scales a label's sum by its best fit, even with a case of another label, which has no weight
-        # and can make the rest underflow. So one of the label's own cases stands in.
-        exemplar = jnp.where(jnp.asarray(label)[exemplar] == hypothesis, exemplar, alike.argmax(axis=-1))
-    copied, drawn = jnp.asarray(own)[exemplar, queries], jnp.asarray(typical)[hypothesis, queries]
-    with handlers.scale(scale=temper):
-        sample_answers(resemblance * copied + (1 - resemblance) * drawn, answers)
 
 
 def sample_answers(chances: Any, answers: Any) -> None:

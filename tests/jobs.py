@@ -58,9 +58,6 @@ PROBLEMS = {
     ),
     "table": lambda: gbs.read_table(gbs.examples.MINERALS, noise=0.2),
     "groups": lambda: gbs.read_table(SAVED / "animals.csv", group="kind", noise=0.2, repeat=True),
-    "cases": lambda: gbs.read_cases(
-        gbs.examples.MINERALS, label="lustre", ignore="mineral", settings=(1, 0.1, 0.3, 1)
-    ),
     "forest": lambda: gbs.read_cases(gbs.examples.MINERALS, label="lustre", ignore="mineral"),
     "numpyro": modelled,
 }

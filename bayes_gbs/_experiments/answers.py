@@ -49,7 +49,7 @@ def parsed(program: Program, query: Any, answer: Any) -> Any:
 
 def name_of_answer(program: Program, values: Values) -> Any:
     own = Fields((name, spelled(np.asarray(values[name]))) for name in program.answers)
-    return own if len(own) > 1 else own.values()[0]
+    return own if len(own) > 1 else next(iter(own.values()))
 
 
 def stacked(program: Program, answers: Sequence[Any]) -> Values:

@@ -4,52 +4,41 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
 
-class Fields(tuple):
-    """A mapping. It is also the tuple of its (key, value) pairs, which released programs take it for."""
+class Fields(Mapping[Any, Any]):
+    """A read-only mapping that can be hashed, and whose keys are attributes too."""
+
+    def __init__(self, pairs: Iterable[tuple[Any, Any]]) -> None:
+        self._values = dict(pairs)
 
     def __getitem__(self, key: Any) -> Any:
-        own = dict(self.items())
-        return (
-            own[key] if isinstance(key, str) or (isinstance(key, int) and key in own) else self.items()[key]
-        )
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def __getattr__(self, key: str) -> Any:
-        if key not in self.keys():
+        if key not in vars(self).get("_values", ()):  # A copy is asked for attributes before it has any.
             raise AttributeError(key)
         return self[key]
 
-    def __contains__(self, key: Any) -> bool:
-        return key in self.keys() or key in self.items()
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Mapping) and self._values == spelled(other)._values
 
-    def __eq__(self, other: Any) -> bool:
-        return self.items() == (tuple(map(spelled, other.items())) if isinstance(other, Mapping) else other)
-
-    def __ne__(self, other: Any) -> bool:
-        return not self == other
-
-    __hash__ = tuple.__hash__
+    def __hash__(self) -> int:
+        return hash(frozenset(self.items()))
 
     def __repr__(self) -> str:
-        return repr(dict(self.items()))
-
-    def items(self) -> tuple[tuple[Any, Any], ...]:
-        return tuple(iter(self))
-
-    def keys(self) -> list[Any]:
-        return [key for key, _ in self]
-
-    def values(self) -> list[Any]:
-        return [value for _, value in self]
-
-    def get(self, key: Any, default: Any = None) -> Any:
-        return dict(self.items()).get(key, default)
+        return repr(self._values)
 
 
 class Vector(np.ndarray):
@@ -117,7 +106,7 @@ _register: Any = jax.tree_util.register_pytree_node
 _register(ArrayTuple, lambda own: ((np.array(own),), None), lambda _, leaves: leaves[0])
 _register(
     Fields,
-    lambda own: (own.values(), tuple(own.keys())),
+    lambda fields: (list(fields.values()), tuple(fields)),
     lambda keys, leaves: dict(zip(keys, leaves, strict=True)),
 )
 
@@ -125,12 +114,12 @@ _register(
 def is_mapping(value: Any) -> bool:
     """A row of a DataFrame is one, unless it is only numbered."""
     labelled = hasattr(value, "iloc") and value.ndim == 1 and value.index.inferred_type != "integer"
-    return isinstance(value, Mapping | Fields) or labelled
+    return isinstance(value, Mapping) or labelled
 
 
 def spelled(value: Any, array: type = tuple) -> Any:
     """A value in Python's own numbers, with `Fields` for mappings and ``array`` for arrays."""
-    if isinstance(value, Mapping | Fields):
+    if isinstance(value, Mapping):
         return Fields((key, spelled(item, array)) for key, item in value.items())
     if isinstance(value, list | tuple):
         parts = [spelled(item, array) for item in value]
@@ -149,6 +138,7 @@ def spelled(value: Any, array: type = tuple) -> Any:
 def plain(name: Any) -> Any:
     """In nothing but tuples. Every NaN is the same one, so that it equals itself."""
     name = name.tolist() if isinstance(name, np.ndarray) else name
+    name = list(name.items()) if isinstance(name, Fields) else name
     if isinstance(name, list | tuple):
         return tuple(map(plain, name))
     return math.nan if isinstance(name, float) and name != name else name
@@ -157,9 +147,9 @@ def plain(name: Any) -> Any:
 def as_json(name: Any) -> Any:
     """A spelled value as JSON holds it, or a TypeError. NaN becomes null, and a date or an infinity text."""
     name = name.tolist() if isinstance(name, np.ndarray) else name
-    if isinstance(name, Fields) and all(isinstance(key, str) for key, _ in name):
-        return {key: as_json(item) for key, item in name}
-    if isinstance(name, list | tuple) and not isinstance(name, Fields):
+    if isinstance(name, Fields) and all(isinstance(key, str) for key in name):
+        return {key: as_json(item) for key, item in name.items()}
+    if isinstance(name, list | tuple):
         return [as_json(item) for item in name]
     if name is None or isinstance(name, str | int) or (isinstance(name, float) and math.isfinite(name)):
         return name

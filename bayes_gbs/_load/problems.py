@@ -26,6 +26,10 @@ def reopen(saved: dict[str, Any], given: Any, folder: Path) -> Problem:
     space = space_of(problem)
     now = fingerprint(space)
     now = problem.as_released(now, saved["fingerprint"]) if hasattr(problem, "as_released") else now
+    if saved["type"] == "file" and saved["source"]["options"].get("settings"):
+        from bayes_gbs._jobs.identification.cases.read import exemplar_fingerprint
+
+        now |= exemplar_fingerprint(problem, saved)
     if changed := differences(now, saved["fingerprint"]):
         what = f"the table {space.source['path']}" if space.source else "the problem"
         raise ValueError(
@@ -57,13 +61,15 @@ def _rebuild(saved: dict[str, Any], folder: Path) -> Problem:
 
 def _reread(saved: dict[str, Any], noise: Noise, prior: Any, folder: Path) -> Problem:
     source = saved["source"]
-    path, options = _locate(source["path"], folder), options_of(source, partial(_locate, folder=folder))
+    locate = partial(_locate, folder=folder)
     if source["reader"] == "read_table":
-        problem = TableReading(path, noise=noise, **options).as_saved(saved)
+        problem = TableReading(locate(source["path"]), noise=noise, **options_of(source, locate)).as_saved(
+            saved
+        )
     elif source["reader"] == "read_cases":
         from bayes_gbs._jobs.identification.cases.read import Reading, problem_from
 
-        problem = problem_from(Reading(path, **options).as_saved(source))
+        problem = problem_from(Reading.of(source, locate))
     else:
         raise ValueError("it names an unknown reader; upgrade bayes-gbs")
     if source.get("own_prior"):

@@ -5,25 +5,53 @@ from __future__ import annotations
 import codecs
 import csv
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from bayes_gbs._sheets import foreign
-from bayes_gbs._sheets.records import MAX_CELLS, MAX_FILE_BYTES, Records, too_many_cells
 from bayes_gbs._support import notation
 from bayes_gbs._support.text import quoted
 
-_ENCODINGS = ("ascii", "utf-8", "cp1252", "utf-16-le", "utf-16-be")
+MAX_FILE_BYTES = 500 * 10**6
+MAX_CELLS = 5 * 10**7
+_ENCODINGS = "utf-8 utf-8-sig cp1252 utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be".split()
+#: How an old or password-protected Excel file begins, and one of the DELTA Editor. chardet does not know it.
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 #: In the order in which they win a draw. Commas come last, since cells hold them too.
 SEPARATORS = ("\t", ";", ",")
-#: The separator is found from this many lines at most, and from no more once they have this many characters.
+#: The separator is found from the start of a file: this many lines, and about this many characters at most.
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
-#: What the sniffer would try as other quotation marks and as escapes, or refuse. Here they are plain text.
-_NOT_SYNTAX = re.compile(r"['~\\\0]")
+
+
+@dataclass
+class Records:
+    """``rows`` yields each record's row number and fields. A workbook has no ``separator`` or ``encoding``.
+
+    Attributes
+    ----------
+    like_r
+        Whether it has tabs or begins with a quotation mark.
+    spanning
+        The rows in which merged cells begin, once they have been yielded.
+    hint
+        The end of a message that no table was found.
+    """
+
+    rows: Iterator[tuple[int, list[str]]]
+    separator: str | None
+    notes: list[str] = field(default_factory=list)
+    encoding: str | None = None
+    like_r: bool = False
+    spanning: set[int] = field(default_factory=set)
+    hint: str = ""
+
+
+def check_cells(path: Path, count: int) -> None:
+    if count > MAX_CELLS:
+        raise ValueError(f"{path} has more cells than the limit of {MAX_CELLS:,}; leave out rows or columns")
 
 
 def open_records(
@@ -34,51 +62,57 @@ def open_records(
     *,
     literal: bool = False,
 ) -> Records:
-    """Tell the format from the bytes, not from the file's name."""
+    """The records of a table, whose format is told from its bytes and not from its name."""
     data = read_bytes(path)
     if not literal:
-        foreign.refuse_binary(path, data)
-    if data.startswith(b"PK\x03\x04"):
+        foreign.refuse(path, path.name, foreign.BY_NAME)
+    if is_workbook(data):
         from bayes_gbs._sheets.workbook import workbook_records
 
         return workbook_records(path, data, sheet, literal=literal)
     if sheet is not None:
         raise ValueError(f"sheet: {path} is no workbook, and has no sheets; leave the option out")
-    guessed = None if encoding else _encoding(data)
-    encoding = guessed or _checked_encoding(encoding)
-    start = "".join(line[:2000] for line in islice(_lines(path, data, encoding), _SAMPLE_LINES))
+    is_guessed, encoding = not encoding, _encoding(path, data, encoding)
+    lines = list(islice(_lines(path, data, encoding), _SAMPLE_LINES))
+    start = "".join(line[:2000] for line in lines)[:4000]
     if not literal:
-        foreign.refuse_text(path, start[:4000])
-    first = next(iter(start.splitlines()), "").strip().strip('"')
-    declares = len(first) <= 5 and first.lower().startswith("sep=")
+        foreign.refuse(path, start.lstrip(), foreign.BY_START)
+    declared = re.match(r'(?i)[ \t"]*sep=([^\s"]?)[ \t"]*(?:[\r\n]|$)', start)
     if separator is None:
-        separator = (first[4:] or "\t") if declares else _separator(_lines(path, data, encoding))
+        separator = (declared[1] or "\t") if declared else _separator(lines)
     separator = _checked_separator(separator)
-    if len(data) > MAX_CELLS and data.count(separator.encode()) > MAX_CELLS:
-        raise too_many_cells(path)
-    rows = islice(_text_rows(path, _lines(path, data, encoding), separator, literal), declares, None)
-    notes = ["The file is not UTF-8, and was read as Windows-1252; the option encoding changes that."]
-    return Records(
-        rows, separator, notes * (guessed == "cp1252"), encoding, separator == "\t" or start[:1] == '"'
-    )
+    if len(data) > MAX_CELLS:
+        check_cells(path, data.count(separator.encode()))
+    rows = islice(_text_rows(path, _lines(path, data, encoding), separator, literal), bool(declared), None)
+    records = Records(rows, separator, encoding=encoding, like_r=separator == "\t" or start[:1] == '"')
+    if is_guessed and encoding == "cp1252":
+        records.notes.append(
+            "The file is not UTF-8, and was read as Windows-1252; the option encoding changes that."
+        )
+    return records
+
+
+def is_workbook(data: bytes) -> bool:
+    """Whether it is a zip archive with a workbook's folder, or one that was cut off before its list of contents."""
+    return data.startswith(b"PK\x03\x04") and (b"xl/" in data or b"PK\x05\x06" not in data)
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    """A file, or what comes through a pipe, up to a size."""
-    with open(path, "rb") as file:
-        size = path.stat().st_size
-        data = file.read() if path.is_file() and size <= limit else None
-        data = file.read(limit + 1) if data is None and size <= limit else data
-    if data is None or len(data) > limit:
-        raise ValueError(f"{path} is larger than the limit of {limit // 10**6} MB; split it")
-    return data
+    """The bytes of a file, or those that come through a pipe, or a ValueError if there are over ``limit``."""
+    if path.stat().st_size <= limit:
+        with open(path, "rb") as file:
+            data = file.read() if path.is_file() else file.read(limit + 1)
+        if len(data) <= limit:
+            return data
+    raise ValueError(f"{path} is larger than the limit of {limit // 10**6} MB; split it")
 
 
 def read_text(path: Path, encoding: str | None, limit: int) -> str:
     """A whole file of text, with a newline for every kind of line end."""
     data = read_bytes(path, limit)
-    lines = _lines(path, data, _checked_encoding(encoding) if encoding else _encoding(data))
-    return "".join(lines).replace("\r\n", "\n").replace("\r", "\n")
+    return (
+        "".join(_lines(path, data, _encoding(path, data, encoding))).replace("\r\n", "\n").replace("\r", "\n")
+    )
 
 
 def is_formula(text: str) -> bool:
@@ -87,8 +121,8 @@ def is_formula(text: str) -> bool:
     return text.lstrip().startswith(("=", "+", "-", "@")) and not signed
 
 
-def csv_text(rows: Iterable[Iterable[Any]]) -> str:
-    """Text that looks like a formula gets an apostrophe before it, by which spreadsheets know text."""
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """The rows as CSV. Text that looks like a formula gets an apostrophe, by which spreadsheets know text."""
     out = io.StringIO()
     csv.writer(out).writerows(
         [f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell for cell in row] for row in rows
@@ -96,24 +130,24 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     return out.getvalue()
 
 
-def _encoding(data: bytes) -> str:
-    """The first bytes give away UTF-16 and UTF-32, and plain ASCII leaves nothing to find.
+def _encoding(path: Path, data: bytes, given: str | None) -> str:
+    """The ``given`` encoding, or else that which chardet finds. A ValueError if it knows the file for no text."""
+    if data.startswith(_COMPOUND_FILE):
+        raise ValueError(
+            f"{path} is an old or password-protected Excel file, or a DELTA Editor file; save it as CSV or xlsx"
+        )
+    if given:
+        return _checked_encoding(given)
+    if data.isascii() and b"\0" not in data:  # chardet takes half as long as all the rest of a question.
+        return "utf-8"
+    import chardet
 
-    chardet is asked only of the rest: it takes a tenth of a second, and it guesses a byte order from the language,
-    of which a table of numbers has none. For text with many control characters it names no encoding.
-    """
-    found: str = json.detect_encoding(data)
-    if found == "utf-8":  # That needs a Latin letter first. A line's end tells the same of any other script.
-        end = max(data.find(b"\n", 0, 10**6), 0) // 2 * 2
-        found = json.detect_encoding(data[end : end + 2])
-    if found == "utf-8" and not (data.isascii() and b"\0" not in data):
-        import chardet
-
-        found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"] or found
-    return codecs.lookup(found).name
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))
+    foreign.refuse(path, found["mime_type"] or "text/plain", foreign.BY_MEDIA_TYPE)
+    return codecs.lookup(found["encoding"] or "utf-8").name  # A log in colour has none.
 
 
-def _checked_encoding(encoding: Any) -> str:
+def _checked_encoding(encoding: str) -> str:
     try:
         "".encode(encoding)
     except (LookupError, TypeError, ValueError):
@@ -134,23 +168,25 @@ def _lines(path: Path, data: bytes, encoding: str) -> Iterator[str]:
         ) from None
 
 
-def _separator(lines: Iterator[str]) -> str:
-    sample = ""
-    for line in islice(lines, _SAMPLE_LINES):
-        sample += line[:200_000] * (len(sample) < _SAMPLE_CHARACTERS)
-    reach = {separator: sum(separator in line for line in sample.splitlines()) for separator in SEPARATORS}
-    present = [separator for separator in SEPARATORS if reach[separator]] or [","]
+def _separator(lines: list[str]) -> str:
+    sample = "".join(lines)[:200_000]
+    sample = sample[:_SAMPLE_CHARACTERS] + sample[_SAMPLE_CHARACTERS:].partition("\n")[0]
+    n_lines = {separator: sum(separator in line for line in sample.splitlines()) for separator in SEPARATORS}
+    present = [separator for separator in SEPARATORS if n_lines[separator]] or [","]
     if len(present) == 1:  # Importing the sniffer takes as long as all the rest of a question.
         return present[0]
     import clevercsv
 
-    if max(reach, key=reach.__getitem__) != ",":  # Then "red, brown" is prose, which the sniffer would split.
+    if (
+        max(present, key=n_lines.__getitem__) != ","
+    ):  # Then "red, brown" is prose, which the sniffer would split.
         sample = sample.replace(", ", " ")
-    dialect = clevercsv.Sniffer().sniff(_NOT_SYNTAX.sub("", sample), delimiters=present)
+    # It would try these as other quotation marks and as escapes, or refuse them.
+    dialect = clevercsv.Sniffer().sniff(re.sub(r"['~\\\0]", "", sample), delimiters=present)
     return (dialect and dialect.delimiter) or present[0]
 
 
-def _checked_separator(separator: Any) -> str:
+def _checked_separator(separator: object) -> str:
     """A tab is hard to type in a shell, so it may be spelled out."""
     separator = "\t" if separator in ("\\t", "tab") else separator
     if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n\0':
@@ -200,15 +236,9 @@ def _swallowed(lines: list[str], separator: str, width: int, spaced: bool) -> bo
     could_be_a_note = width + len(filled) <= 4 and filled[0].rstrip().endswith(separator)
     if not could_be_a_note and all(line.count(separator) >= width - 1 for line in filled):
         return True
+    tight = [re.sub(r'" +(?=[,;\t\r\n]|$)', '"', line) for line in lines]
     try:
-        list(
-            csv.reader(
-                [re.sub(r'" +(?=[,;\t\r\n]|$)', '"', line) for line in lines],
-                delimiter=separator,
-                skipinitialspace=True,
-                strict=True,
-            )
-        )
+        list(csv.reader(tight, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         return True
     return False

@@ -11,13 +11,11 @@ from dataclasses import dataclass, replace
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from bayes_gbs._sheets import headers
-from bayes_gbs._sheets.files import open_records
-from bayes_gbs._sheets.records import MAX_CELLS, too_many_cells
+from bayes_gbs._sheets import header_row
+from bayes_gbs._sheets.files import check_cells, open_records
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import counted, listing, quoted
@@ -47,29 +45,31 @@ class Sheet:
     literal: bool = False
     hint: str = ""
 
+    def cell(self, row: int, column: int) -> str:
+        return self.strings[self.codes[row, column]]
+
+    def decoded(self, codes: np.ndarray) -> list[str]:
+        return [self.strings[code] for code in codes.tolist()]
+
     def texts(self, column: int) -> list[str]:
         """The cells of a column."""
-        return [self.strings[code] for code in self.codes[:, column].tolist()]
+        return self.decoded(self.codes[:, column])
 
     def distinct(self, column: int) -> tuple[list[str], np.ndarray, np.ndarray]:
         """A column's distinct cells in order of appearance, the first row of each, and each row's place."""
         codes, first, inverse = np.unique(self.codes[:, column], return_index=True, return_inverse=True)
         order = np.argsort(first)
-        return (
-            [self.strings[code] for code in codes[order].tolist()],
-            first[order],
-            np.argsort(order)[inverse],
-        )
+        return self.decoded(codes[order]), first[order], np.argsort(order)[inverse]
 
     def lookup(self, *names: str) -> int | None:
         """The column with the first of these names that the header has, in any case."""
-        keys = [notation.key(own) for own in self.header]
+        keys = [notation.key(heading) for heading in self.header]
         for name in names:
             if name in self.header or notation.key(name) in keys:
                 return self.header.index(name) if name in self.header else keys.index(notation.key(name))
         return None
 
-    def find(self, name: Any, role: str) -> int:
+    def find(self, name: object, role: str) -> int:
         """The column that an argument names, or a ValueError that lists the columns."""
         column = self.lookup(str(name))
         if column is None:
@@ -126,22 +126,19 @@ def read_sheet(
     grid, strings, rows, lengths = _encode(path, records.rows, literal)
     if records.separator is None:
         lengths[:] = grid.shape[1]
-    elif not literal and headers.is_short_header(grid, strings, lengths, records.like_r):
+    elif not literal and header_row.is_short_header(grid, strings, lengths, records.like_r):
         grid[0], lengths[0] = np.roll(grid[0], 1), lengths[0] + 1
         records.notes.append("The header has no heading for the first column, as when R writes a table.")
-    top = headers.header_row(grid, strings, rows, lengths, transposed)
-    stack = headers.stacked(grid, strings, rows, top, set() if transposed else records.spanning)
+    top = header_row.find(grid, strings, rows, lengths, transposed)
+    stack = header_row.stacked(grid, strings, rows, top, set() if transposed else records.spanning)
     top = stack.start
-    notes = [
-        *records.notes,
-        *([f"Skipped {counted(top, 'title row')} above row {rows[top]}."] if top else []),
-    ]
+    notes = list(records.notes)
+    if top:
+        notes.append(f"Skipped {counted(top, 'title row')} above row {rows[top]}.")
     if len(stack) > 1:
-        top, joined = (
-            stack[-1],
-            [" ".join(strings[c] for c in dict.fromkeys(own) if c) for own in grid[stack].T.tolist()],
-        )
-        grid[top] = [(len(strings) + place) * bool(text) for place, text in enumerate(joined)]
+        top, stacks = stack[-1], grid[stack].T.tolist()
+        joined = [" ".join(strings[code] for code in dict.fromkeys(codes) if code) for codes in stacks]
+        grid[top] = [len(strings) + place if text else 0 for place, text in enumerate(joined)]
         strings += joined
     grid, rows, lengths = grid[top:], rows[top:], lengths[top:]
     if records.separator is not None:
@@ -153,8 +150,8 @@ def read_sheet(
     if len(grid) < 2:
         raise ValueError(f"{path} has a header but no rows; add its rows below the header{records.hint}")
     if headed and not literal and not transposed:
-        headers.check_one_header(path, grid, strings, rows)
-        if headers.may_be_entries(grid, strings):
+        header_row.check_one_header(path, grid, strings, rows)
+        if header_row.may_be_entries(grid, strings):
             notes.append(f"Row {rows[0]} is read as the header; if it holds entries, add a header above it.")
     header = [strings[code] for code in grid[0].tolist()]
     if "" in header[1:]:
@@ -205,10 +202,8 @@ def _encode(
             flat.fromlist(list(map(code_of.__getitem__, row)))
             numbers.append(number)
             widths.append(len(row))
-            if len(flat) > MAX_CELLS:
-                raise too_many_cells(path)
-    if len(widths) * max(widths, default=0) > MAX_CELLS:
-        raise too_many_cells(path)
+            check_cells(path, len(flat))
+    check_cells(path, len(widths) * max(widths, default=0))
     clean_code = {"": 0}
     cleaned = np.array(
         [clean_code.setdefault(_clean(raw, literal), len(clean_code)) for raw in code_of], np.int32
@@ -224,12 +219,8 @@ def _encode(
 
 def _clean(text: str, literal: bool) -> str:
     text = text.strip().strip(_INVISIBLE)
-    if (
-        text[:1] in "#E"
-        and not literal
-        and _ERROR_VALUE.fullmatch(text)
-        and text[1:4].upper() in (text[1:4], "RR:")
-    ):
+    is_error = not literal and text[:1] in "#E" and _ERROR_VALUE.fullmatch(text)
+    if is_error and text[1:4].upper() in (text[1:4], "RR:"):
         return "#N/A"
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import openpyxl
 from openpyxl.utils import range_boundaries
+from openpyxl.worksheet.worksheet import Worksheet
 
-from bayes_gbs._sheets.records import MAX_CELLS, MAX_FILE_BYTES, Records, too_many_cells
+from bayes_gbs._sheets.files import MAX_FILE_BYTES, Records, check_cells
 from bayes_gbs._support.notation import key
 from bayes_gbs._support.quantities import quantity
 from bayes_gbs._support.text import counted, listing, quoted
@@ -37,7 +37,7 @@ _EXACT = decimal.Context(prec=400, rounding=decimal.ROUND_HALF_UP)
 
 
 def workbook_records(path: Path, data: bytes, name: str | None, *, literal: bool) -> Records:
-    """With ``literal``, the stored values of the first sheet that has any."""
+    """The sheet of this ``name``, or else the usual one. With ``literal``, its stored values, without formats."""
     with _blaming(path):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
@@ -79,8 +79,8 @@ def _blaming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path} cannot be read as a workbook ({error}); save it as xlsx or CSV") from None
 
 
-def _usual_sheet(sheets: list[Any], literal: bool) -> Any:
-    """The first that holds a table and is no cover, or else the first that comes nearest to that."""
+def _usual_sheet(sheets: list[Worksheet], literal: bool) -> Worksheet | None:
+    """The first sheet that holds a table and is no cover, or else the first that comes nearest to that."""
     best, best_rank = None, 0
     for sheet in sheets:
         rank = wide_rows = 0
@@ -96,13 +96,13 @@ def _usual_sheet(sheets: list[Any], literal: bool) -> Any:
     return best
 
 
-def _stored(path: Path, sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def _stored(path: Path, sheet: Worksheet) -> Iterator[tuple[int, list[str]]]:
     with _blaming(path):
         for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
             yield number, [_text(value) for value in row]
 
 
-def _seen(path: Path, data: bytes, sheet: Any, records: Records) -> Iterator[tuple[int, list[str]]]:
+def _seen(path: Path, data: bytes, sheet: Worksheet, records: Records) -> Iterator[tuple[int, list[str]]]:
     with _blaming(path), zipfile.ZipFile(io.BytesIO(data)) as archive:
         # In the mode that streams, openpyxl neither lists merged cells nor says which part holds a sheet.
         part = archive.read(vars(sheet)["_worksheet_path"])
@@ -124,16 +124,15 @@ def _seen(path: Path, data: bytes, sheet: Any, records: Records) -> Iterator[tup
             if left < len(texts) and texts[left] and not is_title:
                 filling.append((left, right, bottom, texts[left]))
                 records.spanning.add(number)
-        filling = [own for own in filling if own[2] >= number]
+        filling = [span for span in filling if span[2] >= number]
         for left, right, _, text in filling:
-            if (n_filled := n_filled + right - left) > MAX_CELLS:
-                raise too_many_cells(path)
+            check_cells(path, n_filled := n_filled + right - left)
             texts += [""] * (right - len(texts))
             texts[left:right] = [text] * (right - left)
         yield number, texts
 
 
-def _formatted(path: Path, sheet: Any, notes: list[str]) -> Iterator[tuple[int, list[str]]]:
+def _formatted(path: Path, sheet: Worksheet, notes: list[str]) -> Iterator[tuple[int, list[str]]]:
     rounded = False
     with _blaming(path):
         for number, row in enumerate(sheet.iter_rows(), 1):
@@ -150,7 +149,7 @@ def _formatted(path: Path, sheet: Any, notes: list[str]) -> Iterator[tuple[int, 
             yield number, texts
 
 
-def _uncalculated(data: bytes, sheet: Any, archive: zipfile.ZipFile) -> str | None:
+def _uncalculated(data: bytes, sheet: Worksheet, archive: zipfile.ZipFile) -> str | None:
     """The first formula without a value. Some writers give them all 0, and ask the next reader to calculate."""
     written = openpyxl.load_workbook(io.BytesIO(data), read_only=True)[sheet.title]
     written.reset_dimensions()
@@ -162,9 +161,8 @@ def _uncalculated(data: bytes, sheet: Any, archive: zipfile.ZipFile) -> str | No
                     return str(formula.coordinate)
                 any_other = any_other or cell.value != 0
                 zeros = zeros or [formula.coordinate]
-    asks = "xl/workbook.xml" in archive.namelist() and b'fullCalcOnLoad="1"' in archive.read(
-        "xl/workbook.xml"
-    )
+    main = "xl/workbook.xml"
+    asks = main in archive.namelist() and b'fullCalcOnLoad="1"' in archive.read(main)
     return zeros[0] if zeros and asks and not any_other else None
 
 
@@ -176,20 +174,18 @@ def shown(value: float, number_format: str) -> tuple[str, bool]:
         return _text(value), False
     before, digits, after, percents = section
     if not digits:
-        return (
-            (before, False) if any(map(str.isalpha, before)) and "-" not in before else (_text(value), False)
-        )
+        is_word = any(map(str.isalpha, before)) and "-" not in before
+        return before if is_word else _text(value), False
     if not digits.strip("?") and "-" in before:  # An accountant's dash for zero.
         return _text(value), False
     if value < 0 and len(sections) > 1:  # Accountants put it in brackets.
         before, after = before.strip("(-− "), after.rstrip(") ")
     whole, _, places = digits.rstrip(",").partition(".")
-    exact = decimal.Decimal(_text(abs(value))).scaleb(
-        2 * percents - 3 * (len(digits) - len(digits.rstrip(",")))
-    )
+    n_thousands = len(digits) - len(digits.rstrip(","))
+    exact = decimal.Decimal(_text(abs(value))).scaleb(2 * percents - 3 * n_thousands)
     number = exact.quantize(decimal.Decimal(1).scaleb(-len(places)), context=_EXACT)
     padded = f"{number:f}".zfill(whole.count("0") + bool(places) + len(places))
-    sign = "-" * (value < 0 and number != 0)
+    sign = "-" if value < 0 and number != 0 else ""
     text = f"{sign}{before.strip()}{padded}{after}".strip()
     # Such as "CHF 1.50": what is no unit that the reader knows must not turn a number into a state.
     return text if text == sign + padded or quantity(text, ".") else sign + padded, number != exact
@@ -214,12 +210,12 @@ def _sections(number_format: str) -> list[tuple[str, str, str, int] | None]:
         if len(places) > 1 or re.search(r"[/@eE]", bare) or re.search(r"\[[<>=]", number_format):
             found.append(None)
             continue
-        before, after = ("".join(map("".join, own)) for own in (parts[: places[0]], parts[places[0] + 1 :]))
+        before, after = ("".join(map("".join, side)) for side in (parts[: places[0]], parts[places[0] + 1 :]))
         found.append((before.lstrip(), "".join(part[3] for part in parts), after, bare.count("%")))
     return found
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.15g}"
     return "" if value is None else str(value).removesuffix(" 00:00:00")

@@ -77,7 +77,7 @@ def distribution(name: str, weights: Any, labels: Sequence[Any]) -> np.ndarray:
 
 
 def _is_labelled_series(weights: Any, labels: Sequence[Any]) -> bool:
-    """A pandas Series is matched by its index, unless that is the default one beside names."""
+    """Whether it is a pandas Series to match by its index, which the default one beside names is not."""
     if not (hasattr(weights, "items") and hasattr(weights, "index")):
         return False
     return list(weights.index) != list(range(len(weights))) or set(weights.index) == set(labels)

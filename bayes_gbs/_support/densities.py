@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,13 @@ import numpy as np
 
 from bayes_gbs._support.text import listing
 
+if TYPE_CHECKING:
+    from jax.typing import ArrayLike
+    from numpyro.distributions import Distribution
 
-def masses_at(name: str, law: Any, labels: Sequence[Any]) -> np.ndarray:
-    """Up to a constant. Labels count by their places if they are no numbers, or a Categorical has one for each."""
+
+def masses_at(name: str, law: Distribution, labels: Sequence[Any]) -> np.ndarray:
+    """The labels' masses, up to a constant. They count by place if they are no numbers, or under a Categorical."""
     try:
         values = np.arange(labels.start, labels.stop) if isinstance(labels, range) else np.array(labels)
     except ValueError:  # Tuples of several lengths.
@@ -40,8 +44,8 @@ def masses_at(name: str, law: Any, labels: Sequence[Any]) -> np.ndarray:
     return np.exp(log_mass - (log_mass.max() if np.isfinite(log_mass.max()) else 0))
 
 
-def log_density(law: Any, value: Any) -> Any:
-    """The whole of it, and -inf outside the support even where NumPyro does not validate."""
+def log_density(law: Distribution, value: ArrayLike) -> jax.Array:
+    """The log density of a whole value; -inf outside the support, even where NumPyro does not validate."""
     return jnp.where(jnp.all(law.support(value)), jnp.sum(law.log_prob(value)), -jnp.inf)
 
 

@@ -19,7 +19,7 @@ _turn = threading.RLock()
 
 def is_one_of(path: Path, others: Iterable[str | Path | None]) -> bool:
     """Whether an existing file is among ``others``, under any name or link."""
-    return path.exists() and any(own and Path(own).exists() and path.samefile(own) for own in others)
+    return path.exists() and any(other and Path(other).exists() and path.samefile(other) for other in others)
 
 
 def seen_from(folder: Path, path: str | Path) -> str:
@@ -51,7 +51,7 @@ def claim(path: Path) -> Iterator[None]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Keep other threads too from saving meanwhile."""
+    """`claim` a file, and keep other threads too from saving meanwhile."""
     with _turn, claim(path):
         yield
 
@@ -79,7 +79,7 @@ def replace_file(path: Path, data: bytes | memoryview) -> None:
 
 
 def _remove_drafts(path: Path) -> None:
-    """Those of saves that were killed. The caller holds the claim, so none is being written."""
+    """Remove the drafts of saves that were killed. The caller holds the claim, so none is being written."""
     for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
         if draft.name[len(path.name) + 2 : -4].isdecimal():
             with suppress(OSError):
@@ -87,7 +87,7 @@ def _remove_drafts(path: Path) -> None:
 
 
 def _sync(folder: Path) -> None:
-    """A rename survives a power cut only once its folder is flushed. Not every system can flush one."""
+    """Flush a folder where the system can, so that a rename in it survives a power cut."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -98,7 +98,7 @@ def _sync(folder: Path) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The lock is on a hidden file, since ``path`` itself is replaced."""
+    """Hold a lock on a hidden file beside ``path``, which is itself replaced."""
     from filelock import FileLock, Timeout
 
     hidden = path.with_name(f".{path.name}.lock")

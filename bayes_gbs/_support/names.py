@@ -37,7 +37,9 @@ class Finder:
         if isinstance(name, Hashable) and name in self.exact:
             return self.exact[name]
         if isinstance(name, str):
-            alike = [i for i, own in enumerate(self.names) if isinstance(own, str) and key(own) == key(name)]
+            alike = [
+                i for i, known in enumerate(self.names) if isinstance(known, str) and key(known) == key(name)
+            ]
             if len(alike) == 1:
                 return alike[0]
         raise ValueError(
@@ -59,7 +61,7 @@ def meant(text: str, names: Sequence[Any], within: int = 1000) -> list[int]:
         return []
 
     def begins(word: str, start: str) -> bool:
-        """Neither is 1 short for 12, nor "no" for "nodding", nor "hair" for "hairless"."""
+        """Whether ``start`` is short for ``word``: not 1 for 12, "no" for "nodding" or "hair" for "hairless"."""
         if start.isdecimal() or start in ("no", "yes"):
             return word == start
         return word.startswith(start) and word not in (f"{start}less", f"{start}out")
@@ -71,7 +73,7 @@ def meant(text: str, names: Sequence[Any], within: int = 1000) -> list[int]:
         return bool(words) and words[0].isdecimal() and from_the_first(words[1:])
 
     def in_order(words: list[str]) -> bool:
-        """Nor is "hairy" short for "not hairy"."""
+        """Whether the typed words begin some of these, in order; but "hairy" is not short for "not hairy"."""
         rest = (
             word
             for place, word in enumerate(words)
@@ -98,11 +100,8 @@ def did_you_mean(text: Any, names: Sequence[Any]) -> str:
             parts.setdefault(" ".join(words[start:end]), []).append(name)
     close = [name for part in get_close_matches(" ".join(typed), parts, 1, 0.66) for name in parts[part]]
     found = [name for name in [names[place] for place in meant(text, names)] or close if name != text]
-    return (
-        f"; did you mean {' or '.join(map(quoted, list(dict.fromkeys(found))[:3]))}?"
-        if typed and found
-        else ""
-    )
+    shown = list(dict.fromkeys(found))[:3]
+    return f"; did you mean {' or '.join(map(quoted, shown))}?" if typed and shown else ""
 
 
 def _words(text: str) -> list[str]:

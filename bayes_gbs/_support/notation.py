@@ -9,43 +9,11 @@ from collections.abc import Iterable, Sequence
 
 YES, NO, INAPPLICABLE = "yes", "no", "n/a"
 
-_YES = {"yes", "y", "true", "t", "1", "+1", "1.0", "1,0", "1.00", "+", "x", "present", "✓", "✔", "✅", "☑"}
-_NO = {
-    "no",
-    "n",
-    "false",
-    "f",
-    "0",
-    "-1",
-    "0.0",
-    "0,0",
-    "0.00",
-    "-1.0",
-    "-",
-    "–",
-    "absent",
-    "✗",
-    "✘",
-    "❌",
-    "☐",
-}
+_YES = set("yes y true t 1 +1 1.0 1,0 1.00 + x present ✓ ✔ ✅ ☑".split())
+_NO = set("no n false f 0 -1 0.0 0,0 0.00 -1.0 - – absent ✗ ✘ ❌ ☐".split())
 #: In other languages these stay states, and are shown as they were written.
-_FOREIGN_YES = {
-    "sí",
-    "si",
-    "sì",
-    "sim",
-    "oui",
-    "ja",
-    "tak",
-    "да",
-    "wahr",
-    "waar",
-    "vrai",
-    "vero",
-    "verdadero",
-}
-_FOREIGN_NO = {"non", "não", "nein", "nee", "nej", "nei", "nie", "нет", "falsch", "onwaar", "faux", "falso"}
+_FOREIGN_YES = set("sí si sì sim oui ja tak да wahr waar vrai vero verdadero".split())
+_FOREIGN_NO = set("non não nein nee nej nei nie нет falsch onwaar faux falso".split())
 _UNKNOWN = {"?", "??", "unknown", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _INAPPLICABLE = {INAPPLICABLE, "n.a.", "inapplicable", "not applicable"}
 #: Missing values as programs write them. In a column of words they could be real states, and stay so.
@@ -87,12 +55,10 @@ def truth(text: str) -> bool | None:
 
 
 def unaccented(text: str) -> str:
-    """Without the accents of Latin letters. On n, and in other scripts, such marks make another letter."""
-    return (
-        text
-        if text.isascii()
-        else re.sub("(?<=[a-mo-zA-MO-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
-    )
+    """The text without the accents of Latin letters. On n, and in other scripts, such marks make another letter."""
+    if text.isascii():
+        return text
+    return re.sub("(?<=[a-mo-zA-MO-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
 
 
 def is_unknown(text: str) -> bool:
@@ -101,6 +67,11 @@ def is_unknown(text: str) -> bool:
 
 def is_inapplicable(text: str) -> bool:
     return key(text) in _INAPPLICABLE
+
+
+def is_gap(text: str) -> bool:
+    """Whether a cell is blank, unknown or inapplicable."""
+    return not text or is_unknown(text) or is_inapplicable(text)
 
 
 def alternatives(text: str) -> list[str]:
@@ -127,9 +98,8 @@ def spans(text: str, decimal: str, largest: float = LARGEST_CELL) -> list[Span] 
     """
     if len(text) > LONGEST_NUMERIC_CELL:
         return None
-    if decimal == "." and (
-        match := _SPAN.fullmatch(text)
-    ):  # By far the commonest, and there may be millions.
+    # This is by far the commonest, and there may be millions.
+    if decimal == "." and (match := _SPAN.fullmatch(text)):
         span = _span(match, largest)
         return [span] if span else None
     text = with_points(text if text.isascii() else key(text), decimal)
@@ -154,7 +124,7 @@ def _span(match: re.Match[str], largest: float) -> Span | None:
 
 
 def with_points(text: str, decimal: str) -> str:
-    """With a point for each decimal mark, and nothing between thousands."""
+    """The text with a point for each decimal mark, and nothing between thousands."""
     if " " in text or "'" in text or "’" in text:
         text = _SPACE_GROUPED.sub(lambda number: re.sub("[ '’]", "", number[0]), text)
     if decimal == ",":
@@ -179,6 +149,11 @@ def decimal_mark(texts: Sequence[str], usual: str | None) -> str | None:
     return usual or ("." if any(re.search(r"\d\.\d", text) for text in texts) else None)
 
 
+def mark_in(text: str, usual: str | None = ".") -> str:
+    """The decimal mark of one cell; in doubt the ``usual`` one, or else a point."""
+    return decimal_mark([text], usual) or "."
+
+
 def points_may_group(texts: Sequence[str]) -> bool:
     """Whether a column has points within numbers, and each could as well group thousands, as in 1.200."""
     pointed = [text for text in texts if re.search(r"\d\.\d", text)]
@@ -188,7 +163,7 @@ def points_may_group(texts: Sequence[str]) -> bool:
 def number(text: str, usual: str | None = None) -> float | None:
     """One plain number, with either decimal mark, or a percentage; None for anything else."""
     bare = text.removesuffix("%").strip()
-    found = spans(bare, decimal_mark([bare], usual) or ".")
+    found = spans(bare, mark_in(bare, usual))
     if not found or len(found) > 1 or found[0][0] != found[0][1]:
         return None
     return found[0][0] / (100 if text.endswith("%") else 1)

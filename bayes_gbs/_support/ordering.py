@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 
 from bayes_gbs._support import notation
+from bayes_gbs._support.dates import MONTHS
 from bayes_gbs._support.quantities import quantity
 
-MONTHS = "january february march april may june july august september october november december"
-NUMBER_WORDS = re.findall(r"\w+", "zero one two three four five six seven eight nine ten eleven twelve")
+NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 _SCALES = [
     ["none", "absent", "single", *NUMBER_WORDS, "few", "several", "many"],
-    MONTHS.split(),
-    [month[:3] for month in MONTHS.split()],
+    MONTHS,
+    [month[:3] for month in MONTHS],
     *(
         scale.split(",")
         for scale in (
@@ -31,7 +31,7 @@ _SCALES = [
 
 
 def natural(states: Sequence[str]) -> list[int] | None:
-    """Their places in the order of a common scale or of their numbers, "n/a" last; None if they have no such order."""
+    """The states' places in the order of a common scale or of their numbers, "n/a" last; None without one."""
     words = {
         place: notation.key(state) for place, state in enumerate(states) if state != notation.INAPPLICABLE
     }
@@ -48,9 +48,8 @@ def natural(states: Sequence[str]) -> list[int] | None:
 
 
 def _by_number(word: str) -> tuple[str, tuple[float, ...]]:
-    """So that "<5" comes before "5-9" and "10", and "stage 2" before "stage 10"."""
+    """A sort key by which "<5" comes before "5-9" and "10", and "stage 2" before "stage 10"."""
     if found := quantity(word, "."):
         return "", tuple(end.value for end in found.usual[0])
-    return re.split(r"\d", word)[0], tuple(
-        float(number) for number in re.findall(r"\d{1,15}(?:\.\d+)?", word)
-    )
+    numbers = re.findall(r"\d{1,15}(?:\.\d+)?", word)
+    return re.split(r"\d", word)[0], tuple(map(float, numbers))

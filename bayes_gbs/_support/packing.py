@@ -30,7 +30,7 @@ def pack(array: np.ndarray) -> dict[str, Any]:
 
 
 def _level(raw: np.ndarray) -> int:
-    """0 stores the bytes as they are. Deflating a pool of embeddings takes many seconds and saves a twentieth."""
+    """zlib's level: 1, or 0 for large data that hardly shrink, such as embeddings, which are slow to deflate."""
     if len(raw) <= _LARGE:
         return 1
     sample = np.concatenate([part[: 2**14] for part in np.array_split(raw, 16)])

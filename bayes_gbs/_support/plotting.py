@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import cycle
 from typing import Any
 
@@ -37,7 +38,7 @@ def axes(ax: Axes | None, xlabel: str, ylabel: str, *, counts: bool = True) -> A
     return ax
 
 
-def styles(ax: Axes) -> Any:
+def styles(ax: Axes) -> Iterator[dict[str, Any]]:
     """Colours and dashes for curves, going on from those that the axes already show."""
     used = sum(line.get_gid() == "curve" for line in ax.lines)
     every = [
@@ -48,7 +49,7 @@ def styles(ax: Axes) -> Any:
     return cycle(every[used % len(every) :] + every[: used % len(every)])
 
 
-def literal(name: Any, width: int = 40) -> str:
+def literal(name: object, width: int = 40) -> str:
     """A user's text as matplotlib shows it unchanged: never as mathematics, and never dropped from a legend."""
     text = printable(name)
     text = text if len(text) <= width else text[: width - 1] + "…"

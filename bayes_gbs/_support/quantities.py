@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from bayes_gbs._support import notation, units
 from bayes_gbs._support.notation import Span
+from bayes_gbs._support.text import listing
 
 #: The open end of a span that includes its other end, as in "5+". That of ">5", which does not, is infinite.
 OPEN = 1e99
@@ -63,13 +66,13 @@ class Quantity(NamedTuple):
         return [end.unit for end in ends if abs(end.value) < OPEN]
 
     def spans(self, unit: str) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
-        """The usual and the rare ones, in ``unit``; a ValueError if one cannot be converted or runs backwards."""
+        """The usual and the rare spans in ``unit``; a ValueError if one cannot be converted or runs backwards."""
 
         def value(end: _Number) -> float:
             as_it_is = not end.unit or not abs(end.value) < OPEN
             return end.value if as_it_is else units.converted(end.value, end.unit, unit)
 
-        usual, rare = (tuple((value(low), value(high)) for low, high in own) for own in self)
+        usual, rare = (tuple((value(low), value(high)) for low, high in spans) for spans in self)
         if any(low > high for low, high in (*usual, *rare)):
             raise ValueError("a range must run from low to high")
         return usual, rare
@@ -84,9 +87,10 @@ def quantity(text: str, decimal: str) -> Quantity | None:
     text = unicodedata.normalize("NFKC", re.sub("(?<=\\d)(?=[¼-¾⅐-⅞])", " ", text.replace("″", '"')))
     text = _ABOUT.sub("", notation.with_points(" ".join(text.replace("−", "-").split()), decimal))
     text = _FRACTION.sub(
-        lambda own: f"{int(own[1] or 0) + int(own[2] or own[4]) / int(own[3] or own[5]):.6g}", text
+        lambda match: f"{int(match[1] or 0) + int(match[2] or match[4]) / int(match[3] or match[5]):.6g}",
+        text,
     )
-    text = _FEET.sub(lambda own: f"{12 * int(own[1]) + float(own[2]):g} in", text)
+    text = _FEET.sub(lambda match: f"{12 * int(match[1]) + float(match[2]):g} in", text)
     text = re.sub(r"\((?:rarely|occasionally) (?:up to |to )?", "(", text)
     text = re.sub(r"^\[([^\]]*)\]", r"\1", re.sub(r"^-([$€£¥])", r"\1-", text))
     found, unit = Quantity([], []), ""
@@ -95,7 +99,7 @@ def quantity(text: str, decimal: str) -> Quantity | None:
             found.usual.append((_Number(math.nan, ""),) * 2)
             continue
         form, match = next(
-            ((name, m) for name, own in _FORMS.items() if (m := re.fullmatch(own, part, re.IGNORECASE))),
+            ((name, m) for name, form in _FORMS.items() if (m := re.fullmatch(form, part, re.IGNORECASE))),
             ("", None),
         )
         if match is None:
@@ -116,6 +120,21 @@ def quantity(text: str, decimal: str) -> Quantity | None:
     return Quantity(found.usual[::-1], found.rare[::-1])
 
 
+def common_unit(quantities: Iterable[Quantity], named: str, *, any_bare: bool) -> str:
+    """The unit for a column: the ``named`` one, or else its commonest. A ValueError if they do not go together.
+
+    ``any_bare`` says whether the column has plain numbers besides.
+    """
+    used = Counter(unit for found in quantities for unit in found.units)
+    any_bare = bool(used.pop("", 0)) or any_bare
+    if len({units.qualifier(unit) for unit in used} - {""}) > 1:
+        raise ValueError(f"its units differ: {listing(list(used))}")
+    chosen = named or max(used, key=used.__getitem__, default="")
+    if any_bare and not named and any(units.converted(1, unit, chosen) != 1 for unit in used):
+        raise ValueError(f"some numbers have no unit, and others have {listing(list(used))}")
+    return chosen
+
+
 def _add(found: Quantity, form: str, ends: list[_Number | None]) -> None:
     first, *others = (end for end in ends if end is not None)
     if form == "range":
@@ -134,7 +153,7 @@ def _add(found: Quantity, form: str, ends: list[_Number | None]) -> None:
     elif form == "spread":
         share = first.value / 100 if others[0].unit == "%" != first.unit else 1
         low_value, high_value = (
-            float(f"{first.value + sign * others[0].value * share:.12g}") for sign in (-1, 1)
+            units.rounded(first.value + sign * others[0].value * share) for sign in (-1, 1)
         )
         found.usual.append((_Number(low_value, first.unit), _Number(high_value, first.unit)))
     else:

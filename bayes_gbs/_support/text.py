@@ -10,7 +10,7 @@ from typing import Any
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def printable(value: Any) -> str:
+def printable(value: object) -> str:
     """One line in which control characters are spelled out, so that a terminal shows and never obeys them."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(value))
 

@@ -1,4 +1,4 @@
-"""The units in which keys give measurements, and the conversion between two of a kind."""
+"""The units in which keys and benchmarks give measurements, and the conversion between two of a kind."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import unicodedata
 
 from bayes_gbs._support.text import quoted
 
-#: For each kind, the size of each unit, and its spellings.
+#: For each kind, the size of each unit, and its spellings. Only those before a bar count in a key, where "2B" is a
+#: pencil and "m" no minute; those after it are what benchmarks print besides.
 _SIZES = {
     "length": {
         1e-9: "nm nanometre",
@@ -34,9 +35,12 @@ _SIZES = {
     "volume": {1e-6: "μl ul", 1e-3: "ml millilitre cc cm3", 1e-2: "cl", 1e-1: "dl", 1.0: "l litre"},
     "area": {1e-6: "mm2", 1e-4: "cm2", 0.09290304: "ft2", 1.0: "m2", 1e4: "ha hectare", 1e6: "km2"},
     "time": {
-        1e-3: "ms millisecond",
+        1e-12: "| ps",
+        1e-9: "| ns nsec nanosecond",
+        1e-6: "| μs us usec microsecond",
+        1e-3: "ms millisecond | msec",
         1.0: "s sec second",
-        60.0: "min minute",
+        60.0: "min minute | m",
         3600.0: "h hr hour",
         86400.0: "day",
         604800.0: "week",
@@ -48,22 +52,32 @@ _SIZES = {
     "density": {1.0: "kg/m3 g/l", 1e3: "g/cm3 g/ml kg/l"},
     "voltage": {1e-3: "mv", 1.0: "v volt", 1e3: "kv"},
     "power": {1e-3: "mW", 1.0: "w watt", 1e3: "kw", 1e6: "MW"},
-    "data": {1e3: "kb", 1e6: "mb", 1e9: "gb", 1e12: "tb"},
+    "data": {1.0: "| B byte", 1e3: "kb", 1e6: "mb", 1e9: "gb", 1e12: "tb"}
+    | {1024.0**power: f"| {prefix}iB" for power, prefix in enumerate("KMGT", 1)},
     "share": {1e-2: "% percent", 1e-3: "‰"},
     "angle": {1.0: "° deg degree"},
     "temperature": {1.0: "°c celsius C", 5 / 9: "°f fahrenheit F"},
 }
-_UNITS = {
+_IN_HEADING = re.compile(r".*(?:[(\[](?:in )?([^()\[\]]+)[)\]]|(?:_|, | in | / ?)(\S+))")
+
+#: The kind and the size of each spelling.
+Units = dict[str, tuple[str, float]]
+IN_KEYS: Units = {
     name: (kind, size)
     for kind, sizes in _SIZES.items()
     for size, names in sizes.items()
-    for name in names.split()
+    for name in names.partition("|")[0].split()
 }
-_IN_HEADING = re.compile(r".*(?:[(\[](?:in )?([^()\[\]]+)[)\]]|(?:_|, | in | / ?)(\S+))")
+IN_BENCHMARKS: Units = {
+    name: (kind, size)
+    for kind in ("time", "data")
+    for size, names in _SIZES[kind].items()
+    for name in names.replace("|", "").split()
+}
 
 
-def is_known(unit: str) -> bool:
-    return _stem(unit) in _UNITS
+def is_known(unit: str, known: Units = IN_KEYS) -> bool:
+    return _stem(unit, known) in known
 
 
 def is_code(number: str, suffix: str) -> bool:
@@ -80,16 +94,21 @@ def in_heading(heading: str) -> str:
     return unit if match and is_known(unit := match[1] or match[2]) else ""
 
 
-def converted(value: float, unit: str, to: str) -> float:
-    """A ValueError if the two are not of one kind."""
-    source, target = _stem(unit), _stem(to)
+def converted(value: float, unit: str, to: str, known: Units = IN_KEYS) -> float:
+    """The value in another unit, or a ValueError if the two are not of one kind."""
+    source, target = _stem(unit, known), _stem(to, known)
     if source == target:
         return value
-    if source not in _UNITS or target not in _UNITS or _UNITS[source][0] != _UNITS[target][0]:
+    if source not in known or target not in known or known[source][0] != known[target][0]:
         raise ValueError(f"{quoted(unit)} cannot be converted to {quoted(to)}")
-    (kind, size), (_, other) = _UNITS[source], _UNITS[target]
-    zero, other_zero = (32 * (kind == "temperature" and own != 1) for own in (size, other))
-    return float(f"{(value - zero) * size / other + other_zero:.12g}")
+    (kind, old), (_, new) = known[source], known[target]
+    old_zero, new_zero = (32 if kind == "temperature" and size != 1 else 0 for size in (old, new))
+    return rounded((value - old_zero) * old / new + new_zero)
+
+
+def rounded(value: float) -> float:
+    """The value to 12 significant digits, without the noise of arithmetic."""
+    return float(f"{value:.12g}")
 
 
 def qualifier(unit: str) -> str:
@@ -101,12 +120,12 @@ def _words(unit: str) -> list[str]:
     return re.sub(r"^(?:sq\.?|square) (\w+)", r"\g<1>2", unicodedata.normalize("NFKC", unit)).split()
 
 
-def _stem(unit: str) -> str:
+def _stem(unit: str, known: Units) -> str:
     """What "cm high", "CM." and "cm" share, as do "meters" and "metre"; but not "mM", nor "MW" and "mW"."""
     written = "".join(_words(unit)[:1]).rstrip(".")
     word = written.casefold().replace("meter", "metre").replace("liter", "litre")
-    if written in _UNITS or re.fullmatch("[a-zμ]?M", written):
+    if written in known or re.fullmatch("[a-zμ]?M", written):
         return written
-    if word in _UNITS or len(word) > 3 or word.removesuffix("s") in _UNITS:
-        return word if word in _UNITS else word.removesuffix("s")
+    if word in known or len(word) > 3 or word.removesuffix("s") in known:
+        return word if word in known else word.removesuffix("s")
     return written

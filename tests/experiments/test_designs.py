@@ -1,6 +1,7 @@
 """Designs as users write them, and experiments in files."""
 
 import json
+import pickle
 import shutil
 from functools import cache
 
@@ -84,17 +85,10 @@ def test_tell_takes_a_design_in_any_spelling_listed_or_not(on_grid, tmp_path):
     )
 
 
-def test_a_mapping_is_still_the_pairs_that_released_programs_expect():
-    query = banked().queries[0]
-    pairs = (("name", "q0"), ("b", -2.0), ("minutes", 1))
-    assert (
-        query == pairs and hash(query) == hash(pairs) and query[1] == pairs[1] and dict(query) == dict(pairs)
-    )
-    assert (
-        json.loads(json.dumps(query)) == [list(pair) for pair in pairs]
-        and "b" in query
-        and {**query} == dict(pairs)
-    )
+def test_a_design_with_named_parts_is_a_mapping_that_can_be_hashed():
+    query, parts = banked().queries[0], {"name": "q0", "b": -2.0, "minutes": 1}
+    assert query == parts == {**query} and query.b == query["b"] and "b" in query
+    assert pickle.loads(pickle.dumps(query)) in {query}
 
 
 @pytest.mark.slow

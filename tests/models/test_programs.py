@@ -28,7 +28,7 @@ SIGNS = np.array([[1, 1], [1, -1], [-1, 1]])
 # The first column has two answers and is padded, so some chances are 0 at any rate.
 FIT = np.eye(3)[np.array([[0, 1], [1, 2], [0, 0]])]
 MISS = np.array([[[1 / 2, 1 / 2, 0], [1 / 3, 1 / 3, 1 / 3]]] * 3)
-OWN, TYPICAL, LABEL = FIT[[0, 1, 2, 1]], 0.7 * FIT[:2] + 0.3 * MISS[:2], [0, 1, 0, 1]
+OWN, TYPICAL = FIT[[0, 1, 2, 1]], 0.7 * FIT[:2] + 0.3 * MISS[:2]
 DESCENDS = np.array([[1, 1], [0, 1]])
 TERMS = np.array([[[1, 0], [0, 1], [-1, 0]], [[1, 1], [0, 0], [-1, -1]], [[0, 1], [0, -1], [1, 0]]])
 TOLD, EMPTY, UNANSWERED = ([0, 1, 1, 0], [0, 1, 1, 0]), ([], []), ([1], None)
@@ -69,10 +69,6 @@ def measured(answers=(0, 2)):
     models.measurement_response(
         low, high, [2.5], answers, prior=None, noise=dist.Beta(2.0, 8.0), inapplicable=[0, 0.5, 0]
     )
-
-
-def case(history=TOLD, typical=TYPICAL, prior=None):
-    models.case_response(OWN, typical, LABEL, *history, prior=prior, resemblance=share(), temper=0.8)
 
 
 def forest(history=TOLD):
@@ -124,14 +120,13 @@ KERNEL = {**SHARE, **NOISE, "weights": np.array([0.3, -0.5]), "steepness": 1.5}
 POOL = {**SHARE, **NOISE, "weights": np.eye(2, 3), "column_weights": np.array([[0.5, 0, -1], [0.01, 0, 0]])}
 VOTES = {"weights": np.array([0.8, -0.3, 0.1, 0.4]), "novelty": 0.1}
 PER_QUERY = {"false_negative": 0.2, "spread": 0.5}
-CASES, LEAVES = {"hypothesis": 2, "exemplar": 4}, {"hypothesis": 3, "leaf": 6}
+LEAVES = {"hypothesis": 3, "leaf": 6}
 
 USES = {
     "noisy_response": Use(noisy, NOISE, {"hypothesis": 3}),
     "table_response": Use(table, NOISE, {"hypothesis": 4}),
     "measurement_response": Use(measured, NOISE, {"hypothesis": 4}),
     "case_forest": Use(forest, SHARE, LEAVES),
-    "case_response": Use(case, SHARE, CASES),
     "flaky_bisection": Use(flaky, SHARE, {"hypothesis": 3, **PLACES}),
     "kernel_halfspace": Use(kernel, KERNEL, {}),
     "pool_halfspace": Use(pooled, POOL, {"kernel": 3}),
@@ -141,16 +136,11 @@ USES = {
 }
 EDGES = {
     "one-sided noise": Use(noisy_one_sided, SHARE, {"hypothesis": 3}),
-    "a label ruled out": Use(partial(case, typical=FIT[:2]), SHARE, CASES),
     "a pair of rates": Use(noisy_pair, {"false_positive": 0.1, "false_negative": 0.3}, {"hypothesis": 3}),
     "noiseless signs": Use(noisy_noiseless, SHARE, {"hypothesis": 3}),
     "noiseless table": Use(table_noiseless, SHARE, {"hypothesis": 4}),
-    "a label without cases": Use(
-        partial(case, typical=TYPICAL[[0, 1, 0]], prior=[1, 2, 0]), SHARE, {"hypothesis": 3, "exemplar": 4}
-    ),
     "signs to draw": Use(partial(noisy, UNANSWERED), NOISE, {"hypothesis": 3, "answers": [2]}),
     "entries to draw": Use(partial(table, UNANSWERED), NOISE, {"hypothesis": 4, "answers": [3]}),
-    "a case to draw": Use(partial(case, UNANSWERED), SHARE, {**CASES, "answers": [3]}),
     "a leaf to draw from": Use(partial(forest, UNANSWERED), SHARE, {**LEAVES, "answers": [3]}),
     "runs to draw": Use(partial(flaky, UNANSWERED), SHARE, {"hypothesis": 3, **PLACES, "answers": [2]}),
     "points to label": Use(partial(kernel, labels=None), KERNEL, {"labels": [2, 2, 2]}),
@@ -164,7 +154,6 @@ BEFORE_ANY_ANSWER = {
     "table_response": partial(table, EMPTY),
     "measurement_response": partial(measured, ()),
     "case_forest": partial(forest, EMPTY),
-    "case_response": partial(case, ([], None)),
     "flaky_bisection": partial(flaky, ([], None)),
     "kernel_halfspace": partial(kernel, np.zeros((0, 2)), None),
     "pool_halfspace": partial(pooled, TERMS[:, :0], None),
@@ -218,7 +207,7 @@ def test_enumeration_gives_the_sum_over_all_values_and_a_finite_gradient(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["case_response", "flaky_bisection", "latent_labels"])
+@pytest.mark.parametrize("name", ["flaky_bisection", "latent_labels"])
 def test_infer_discrete_finds_the_mode_and_records_what_follows_from_it(name):
     use = USES[name]
 
@@ -254,22 +243,9 @@ def test_answers_without_queries_and_a_mapping_of_rates_are_refused():
         models.noise_rates(TERMS, [0.0, 0.0], noise={0: 0.1, 1: 0.2})
 
 
-def long_case():
-    own, queries = np.eye(2)[np.repeat([[0], [1]], 60, axis=1)], np.arange(60)
-    typical = np.full((2, 60, 2), 0.5)
-    models.case_response(own, typical, [0, 1], queries, [0] * 60, prior=None, resemblance=0.9 + share() / 20)
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "use",
-    [
-        Use(long_case, SHARE, {"hypothesis": 2, "exemplar": 2}),
-        Use(partial(flaky, ([0, 1] * 75, [1, 0] * 75)), SHARE, {"hypothesis": 3, **PLACES}),
-    ],
-    ids=["case_response", "flaky_bisection"],
-)
-def test_a_perfect_fit_that_has_no_weight_does_not_make_float32_underflow(use):
+def test_a_perfect_fit_that_has_no_weight_does_not_make_float32_underflow():
+    use = Use(partial(flaky, ([0, 1] * 75, [1, 0] * 75)), SHARE, {"hypothesis": 3, **PLACES})
     exact = float(jax.jit(lambda point: logsumexp(joint(use, point)))(use.point))
     with jax.enable_x64(False):
         density, gradient = jax.jit(jax.value_and_grad(partial(summed_out, use.model)))(use.point)
@@ -307,7 +283,7 @@ def quadrature(use):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["table_response", "case_forest", "case_response", "noise_rates"])
+@pytest.mark.parametrize("name", ["table_response", "case_forest", "noise_rates"])
 def test_nuts_agrees_with_quadrature(name):
     site, grid, exact = quadrature(USES[name])
     mass, draws = exact.reshape(len(grid), -1).sum(axis=1), sampled(NUTS(USES[name].model))[site]
@@ -324,7 +300,7 @@ def test_nuts_needs_no_unknown_label_hidden():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["case_response", "flaky_bisection"])
+@pytest.mark.parametrize("name", ["flaky_bisection"])
 def test_gibbs_moves_between_hypotheses_that_other_sites_would_pin(name):
     use = USES[name]._replace(model=partial(USES[name].model, ([0, 1], [1, 1])))
     site, grid, exact = quadrature(use)

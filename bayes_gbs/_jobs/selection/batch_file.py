@@ -17,16 +17,13 @@ from bayes_gbs._jobs.selection.votes import Label, loosely
 from bayes_gbs._sheets.files import csv_text
 from bayes_gbs._sheets.sheet import Sheet, read_sheet, told_apart
 from bayes_gbs._support import notation
+from bayes_gbs._support.dates import MONTH
 from bayes_gbs._support.disk import replace_file
 from bayes_gbs._support.text import counted, listing, quoted
 
 _LABEL = "label"
 #: What every spreadsheet saves as it was: a whole number that it shows in full, or a word that is no date.
-_STURDY = re.compile(
-    r"0|[1-9][0-9]{0,10}|(?!(?:true|false)$|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*[-/., ]*[0-9])"
-    r"[a-z_][ -~]*",
-    re.IGNORECASE,
-)
+_STURDY = re.compile(rf"(?i)0|[1-9][0-9]{{0,10}}|(?!(?:true|false)$|{MONTH}[-/., ]*[0-9])[a-z_][ -~]*")
 _REWRITTEN = "if a spreadsheet has rewritten it as a number or a date, type it again with ' before it"
 _MOST_FAULTS = 5
 
@@ -54,7 +51,7 @@ class Batches:
         )
 
     def write(self, path: Path, rows: Sequence[int]) -> None:
-        """Ids that a spreadsheet would rewrite, such as 007, go out with the example's number beside them."""
+        """Write a batch. Ids that a spreadsheet would rewrite, such as 007, get the example's number beside them."""
         table = self._table
         columns: dict[str, Sequence[Any]] = {}
         if table.id_column is not None:
@@ -62,7 +59,7 @@ class Batches:
         if table.votes.ids is None or not all(map(_STURDY.fullmatch, columns[self._id])):
             columns[self._number] = rows
         for heading, column in zip(self._headings, self._text, strict=True):
-            columns[heading] = [table.cell(row, column) for row in rows]
+            columns[heading] = [table.sheet.cell(row, column) for row in rows]
         columns[_LABEL] = [""] * len(rows)
         text = csv_text([columns, *zip(*columns.values(), strict=True)])
         # Without the mark, Excel takes UTF-8 for the computer's own code page.
@@ -83,7 +80,7 @@ class Batches:
                 f"--to: {path} has columns that would be lost ({listing(sorted(others))}); name another file"
             )
         if lost := sum(
-            row not in kept or not is_same(kept[row], own) for row, own in returned.labels.items()
+            row not in kept or not is_same(kept[row], label) for row, label in returned.labels.items()
         ):
             raise ValueError(
                 f"--to: {path} holds {counted(lost, 'label')} not yet saved; take the file in with --labels and "
@@ -111,9 +108,9 @@ class Batches:
             # Lines of the user's own text can look like rows that an open quotation mark has swallowed.
             with suppress(ValueError):
                 sheet = read_sheet(path, headed=False, literal=True, **form)
-                own = {tuple(text.split()) for text in self._table.sheet.strings if "\n" in text}
+                written = {tuple(text.split()) for text in self._table.sheet.strings if "\n" in text}
                 if all(
-                    tuple(text.removeprefix("'").split()) in own for text in sheet.strings if "\n" in text
+                    tuple(text.removeprefix("'").split()) in written for text in sheet.strings if "\n" in text
                 ):
                     return sheet
             raise
@@ -137,7 +134,7 @@ class Batches:
         for line, text in enumerate(texts):
             if not text:
                 continue
-            cells = [None if c is None else sheet.strings[sheet.codes[line, c]] for c in (number, ids)]
+            cells = [None if c is None else sheet.cell(line, c) for c in (number, ids)]
             try:
                 row, answer = self._row(*cells), meant(text)
                 if not is_same(labels.setdefault(row, answer), answer):
@@ -145,17 +142,14 @@ class Batches:
                 lines.setdefault(row, sheet.rows[line])
             except ValueError as error:
                 faults.append(f"row {sheet.rows[line]}: {error}")
+        if (n_more := len(faults) - _MOST_FAULTS) > 0:
+            faults[_MOST_FAULTS:] = [f"{counted(n_more, 'more row')} at fault"]
         if faults:
-            more = [f"{counted(len(faults) - _MOST_FAULTS, 'more row')} at fault"] * (
-                len(faults) > _MOST_FAULTS
-            )
-            raise ValueError(
-                f"{sheet.path}, {'. Also '.join(faults[:_MOST_FAULTS] + more)}. No label was taken in"
-            )
+            raise ValueError(f"{sheet.path}, {'. Also '.join(faults)}. No label was taken in")
         return Returned(labels, texts.count(""), sheet)
 
     def _row(self, number: str | None, name: str | None) -> int:
-        """The number says which example it is, if there is one, and the id must not say otherwise."""
+        """The row of the example with this number, or else with this id. The two must not disagree."""
         if not number:
             if not name:
                 raise ValueError("it has a label, but names no example; fill that in, or delete the row")
@@ -163,12 +157,17 @@ class Batches:
         last, value = len(self._table.votes.codes) - 1, notation.number(number)
         if value is None or value % 1 or not 0 <= value <= last:
             raise ValueError(f"{quoted(number)} is no example's number; give one from 0 to {last}")
-        own = self._table.id(row := int(value))
-        if not name or not own or own in (name, name.removeprefix("'")) or _is_same_number(own, name, 1e-5):
+        known_id = self._table.id(row := int(value))
+        if (
+            not name
+            or not known_id
+            or known_id in (name, name.removeprefix("'"))
+            or _is_same_number(known_id, name, 1e-5)
+        ):
             return row
-        if _STURDY.fullmatch(own) or name in self._rows_by_id:
+        if _STURDY.fullmatch(known_id) or name in self._rows_by_id:
             raise ValueError(
-                f"example {row} has the id {quoted(own)}, not {quoted(name)}; sort all the columns together, "
+                f"example {row} has the id {quoted(known_id)}, not {quoted(name)}; sort all the columns together, "
                 "and give the predictions that the batch came from"
             )
         return row
@@ -205,14 +204,14 @@ class Batches:
             text = text[1:]
         elif notation.number(text) is not None:
             # A spreadsheet saves 01 as 1, and 1.10 as 1.1 or 1,1.
-            alike = in_order(str(own) for own in classes if _is_same_number(str(own), text))
-            if len(set(map(loosely, alike))) > 1 and len(text) <= min(len(str(own)) for own in alike):
+            alike = in_order(str(label) for label in classes if _is_same_number(str(label), text))
+            if len(set(map(loosely, alike))) > 1 and len(text) <= min(len(str(label)) for label in alike):
                 raise ValueError(
                     f"a spreadsheet makes {quoted(text)} of each of {listing(alike)}; type ' before it"
                 )
             text = str(alike[0]) if len(alike) == 1 else text
         # A code page without some letter saves it as ?, which then cannot be told from a skip.
-        skips = ("skip", "?") if all(str(own).isascii() for own in classes) else ("skip",)
+        skips = ("skip", "?") if all(str(label).isascii() for label in classes) else ("skip",)
         if text.lower() in skips and votes.code(text) is None:
             return None
         try:
@@ -220,7 +219,7 @@ class Batches:
         except ValueError as error:
             if set(text) == {"?"}:
                 raise ValueError(f"{error}; if its letters were lost, save the file as CSV UTF-8") from None
-            if any(map(str.isdecimal, text)) and not all(_STURDY.fullmatch(str(own)) for own in classes):
+            if any(map(str.isdecimal, text)) and not all(_STURDY.fullmatch(str(label)) for label in classes):
                 raise ValueError(f"{error}; {_REWRITTEN}") from None
             raise
 

@@ -26,7 +26,7 @@ class Clash(NamedTuple):
 
 
 def clashes(excerpt: Excerpt, models: list[int], truths: list[int]) -> Iterator[Clash]:
-    """The usual classes are those of the most columns, among which the true labels count."""
+    """Yield the models whose classes are not the usual ones: those of the most columns, true labels included."""
     models = [column for column in models if excerpt.keys(column)]
     users = Counter(map(excerpt.keys, (*models, *truths)))
     if len(models) < 2:
@@ -35,25 +35,36 @@ def clashes(excerpt: Excerpt, models: list[int], truths: list[int]) -> Iterator[
     usual = excerpt.keys(other)
     witnesses = [column for column in (*truths, *models) if excerpt.keys(column) == usual][:_MOST_WITNESSES]
     for column in models:
-        own = excerpt.keys(column)
-        numbered = are_integers(own | usual)
-        if own <= usual or usual <= own or len(usual) < 2 or (numbered and excerpt.n_rows < FEWEST_EXAMPLES):
+        classes = excerpt.keys(column)
+        numbered = are_integers(classes | usual)
+        if (
+            classes <= usual
+            or usual <= classes
+            or len(usual) < 2
+            or (numbered and excerpt.n_rows < FEWEST_EXAMPLES)
+        ):
             continue
         if numbered and FEW_CLASSES < len(usual) < excerpt.n_rows and _is_shifted(excerpt, column, other):
             yield Clash(column, other, True)
-        elif any(keys & (own - usual) and keys & (usual - own) for keys in users):
+        elif any(keys & (classes - usual) and keys & (usual - classes) for keys in users):
             continue  # Whatever holds classes of both kinds shows them to be different classes.
-        elif (are_poles(own) and are_poles(usual)) or any(own == rival.keys() for rival in rivals(usual)):
+        elif (are_poles(classes) and are_poles(usual)) or any(
+            classes == rival.keys() for rival in rivals(usual)
+        ):
             # Models that were trained on different classes each have a set of their own.
-            if 2 * (users[usual] + users[own]) > users.total():
+            if 2 * (users[usual] + users[classes]) > users.total():
                 is_model = excerpt.n_rows < _TELLING_ROWS or _is_related(excerpt, column, witnesses)
                 # Numbers that mostly agree as they stand are the same classes, of which each model lacks one.
                 agrees = np.mean(excerpt.codes[column] == excerpt.codes[other]) > 1 / len(usual)
                 yield Clash(column, other, is_model and not (len(usual) > 2 and agrees))
-        elif not any(own & keys for keys in users if keys != own):
-            unlike = len(own) == len(usual) and are_integers(own) != are_integers(usual)
+        elif not any(classes & keys for keys in users if keys != classes):
+            unlike = len(classes) == len(usual) and are_integers(classes) != are_integers(usual)
             yield Clash(column, other, unlike and _is_related(excerpt, column, witnesses))
-        elif len(users) == 2 and len(own) == len(usual) <= FEW_CLASSES and excerpt.n_rows >= FEWEST_EXAMPLES:
+        elif (
+            len(users) == 2
+            and len(classes) == len(usual) <= FEW_CLASSES
+            and excerpt.n_rows >= FEWEST_EXAMPLES
+        ):
             yield Clash(column, other, False)
 
 
@@ -71,7 +82,7 @@ def _is_related(excerpt: Excerpt, column: int, others: list[int]) -> bool:
     for other in others:
         pairs = np.array([excerpt.codes[column], excerpt.codes[other]])
         rows, columns = (
-            np.unique(own, return_inverse=True)[1] for own in pairs[:, (pairs != MISSING).all(0)]
+            np.unique(codes, return_inverse=True)[1] for codes in pairs[:, (pairs != MISSING).all(0)]
         )
         if rows.any() and columns.any():
             counts = np.zeros((rows.max() + 1, columns.max() + 1))

@@ -41,9 +41,10 @@ def missing_notes(votes: Predictions) -> list[str]:
         return []
     most = sorted(votes.missing.items(), key=lambda item: -item[1])
     whose = [f"{count:,} of model {quoted(name)}" for name, count in most[:8]]
-    more = [f"others of {counted(len(most) - 8, 'more model')}"] * (len(most) > 8)
+    if len(most) > 8:
+        whose.append(f"others of {counted(len(most) - 8, 'more model')}")
     total = counted(sum(votes.missing.values()), "missing prediction counts", "missing predictions count")
-    return [f"{total} as wrong: {', '.join(whose + more)}."]
+    return [f"{total} as wrong: {', '.join(whose)}."]
 
 
 class _Codebook(dict[Any, int]):
@@ -86,21 +87,23 @@ def _coded(column: list[Any], name: Any, codebook: _Codebook) -> list[int]:
 
 
 def _merged(votes: Predictions) -> tuple[Predictions, list[str]]:
-    """``Cat`` and ``cat`` become one class, unless some model predicts both, as with the vowels of hid and hId."""
+    """Merge ``Cat`` and ``cat`` unless some model predicts both, as with the vowels of hid and hId; with notes."""
     classes = votes.classes
     families = [alike for code, label in enumerate(classes) if (alike := votes.alike(label))[1:2] == [code]]
     if not families:
         return votes, []
-    predicts = np.array([class_counts(own, len(classes)) for own in votes.codes.T])
+    predicts = np.array([class_counts(column, len(classes)) for column in votes.codes.T])
     usual, notes = np.arange(len(classes)), []
     for family in families:
         cased = np.array([loosely(classes[code], keep_case=True) for code in family])
         both = [
-            name for name, own in zip(votes.names, predicts, strict=True) if _varies(cased[own[family] > 0])
+            name
+            for name, counts in zip(votes.names, predicts, strict=True)
+            if _varies(cased[counts[family] > 0])
         ]
         apart = bool(both) and polarity(loosely(classes[family[0]])) is None
-        for code, own in zip(family, cased, strict=True):
-            usual[code] = family[np.argmax(cased == own)] if apart else family[0]
+        for code, form in zip(family, cased, strict=True):
+            usual[code] = family[np.argmax(cased == form)] if apart else family[0]
             if usual[code] != code:
                 notes.append(f"Read the class {quoted(classes[code])} as {quoted(classes[usual[code]])}.")
         if apart:
@@ -110,8 +113,9 @@ def _merged(votes: Predictions) -> tuple[Predictions, list[str]]:
             )
     kept, renumbered = np.unique(usual, return_inverse=True)
     codes = np.append(renumbered, MISSING).astype(np.int16)[votes.codes]
-    more = [f"{counted(len(notes) - 20, 'more note')} of this kind would follow."] * (len(notes) > 20)
-    return Predictions(codes, tuple(classes[code] for code in kept), votes.names), notes[:20] + more
+    if len(notes) > 20:
+        notes[20:] = [f"{counted(len(notes) - 20, 'more note')} of this kind would follow."]
+    return Predictions(codes, tuple(classes[code] for code in kept), votes.names), notes
 
 
 def _varies(values: np.ndarray) -> bool:

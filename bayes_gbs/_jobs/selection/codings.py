@@ -57,9 +57,9 @@ def in_order(labels: Iterable[Label]) -> list[Label]:
 @lru_cache(maxsize=8)
 def rivals(keys: frozenset[str]) -> list[dict[str, str]]:
     """The other usual ways to number or letter these classes, each as a map to them."""
-    for own in _PAIRS:
-        if keys == set(own):
-            return [dict(zip(pair, own, strict=True)) for pair in _PAIRS if pair != own]
+    for ours in _PAIRS:
+        if keys == set(ours):
+            return [dict(zip(pair, ours, strict=True)) for pair in _PAIRS if pair != ours]
     if len(keys) > 1 and are_integers(keys):
         low, high = min(map(int, keys)), max(map(int, keys))
         firsts = {0, 1} | ({(low - high) // 2} if (high - low) % 2 == 0 else set())  # As in -1, 0, 1.
@@ -74,7 +74,7 @@ def rivals(keys: frozenset[str]) -> list[dict[str, str]]:
 def recoding(meant: Mapping[Any, Any]) -> str:
     """The end of a message, which says what to write for each label."""
     changes = [f"{quoted(meant[label])} for {quoted(label)}" for label in in_order(meant)]
-    return f", with {', '.join(changes[:3])}{' and so on' * (len(changes) > 3)}" if changes else ""
+    return f", with {', '.join(changes[:3])}{' and so on' if len(changes) > 3 else ''}" if changes else ""
 
 
 def check_label(votes: Predictions, label: Label) -> None:
@@ -135,9 +135,9 @@ def _synonym(votes: Predictions, label: Label) -> Label | None:
     key, classes = loosely(label), votes.by_key
     if key.lower() in ("x", "-", "-1") or not are_poles(classes) or are_integers([key, *classes]):
         return None
-    if all(len(own) == 1 and own.isalpha() for own in (key, *classes)):
+    if all(len(name) == 1 and name.isalpha() for name in (key, *classes)):
         return None
-    return next((classes[own] for own in classes if polarity(own) == polarity(key)), None)
+    return next((classes[name] for name in classes if polarity(name) == polarity(key)), None)
 
 
 def _support(votes: Predictions, labels: Mapping[int, Label], recoded: Mapping[Label, Label]) -> float:

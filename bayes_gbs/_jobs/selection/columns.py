@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -11,17 +10,10 @@ import numpy as np
 from bayes_gbs._jobs.selection.clashes import clashes
 from bayes_gbs._jobs.selection.excerpt import Cells, Excerpt
 from bayes_gbs._jobs.selection.votes import is_blank
+from bayes_gbs._sheets.columns import Kind, kind_by_heading
 from bayes_gbs._support import notation
 from bayes_gbs._support.text import listing, quoted
 
-LABELS, IDS, TEXT = "true labels", "identifiers", "free text"
-SCORES, EMPTY = "scores or probabilities", "no prediction"
-
-_LABEL_HEADING = re.compile(
-    r"labels?|label id|class|answer|targets?|y|y (?:true|test|val)|true y|"
-    r"(?:true|truth|ground ?truth|gt|gold|actual|correct|target)(?: (?:labels?|class|answer))?"
-)
-_ID_HEADINGS = {"", "example", "id", "idx", "index", "row", "unnamed: 0"}
 #: More distinct fractions than this are scores, and no scale of ratings.
 _MOST_FRACTIONS = 20
 #: From 0 to 1, quarters may be grades, and anything finer is a probability.
@@ -39,7 +31,7 @@ class Sorting(NamedTuple):
     """The columns that are models, what each of the others holds, and notes on the models that are in doubt."""
 
     models: list[int]
-    left_out: dict[int, str]
+    left_out: dict[int, Kind]
     notes: list[str]
 
 
@@ -52,23 +44,24 @@ def sort_columns(
     labels: int | None = None,
     headed: bool = True,
 ) -> Sorting:
-    """Refuse a column that is a model but cannot be compared with the others, unless it is ``forced``.
+    """Sort the ``candidates`` into models and others. Refuse a model that cannot be compared, unless it is ``forced``.
 
     A table that is not ``headed`` has nothing but models. ``labels`` is a column of true labels.
     """
     free = [column for column in candidates if column not in forced]
-    left_out = {column: held for column in free if headed and (held := _by_heading(cells.names[column]))}
-    truths = [labels] if labels is not None else [c for c in left_out if left_out[c] == LABELS]
+    named = [column for column in free if headed and isinstance(cells.names[column], str)]
+    left_out = {column: held for column in named if (held := kind_by_heading(cells.names[column]))}
+    truths = [labels] if labels is not None else [c for c in left_out if left_out[c] == Kind.LABELS]
     models = [column for column in candidates if column not in left_out]
     excerpt = Excerpt(cells, [*models, *truths])
-    left_out |= {column: EMPTY for column in models if excerpt.is_empty(column)}
+    left_out |= {column: Kind.EMPTY for column in models if excerpt.is_empty(column)}
     models = [column for column in models if column not in left_out]
     scores = _scores(excerpt, models, truths)
     models = [column for column in models if column not in scores or column in forced]
     partners = [*models, *truths]
     for column in models if headed else ():
         if column not in forced and _annotates(excerpt, column, partners):
-            left_out[column] = IDS if _are_ids(cells.column(column)) else TEXT
+            left_out[column] = Kind.IDENTIFIERS if _are_ids(cells.column(column)) else Kind.FREE_TEXT
     models = [column for column in models if column not in left_out]
     among_words = any(notation.number(key) is None for column in models for key in excerpt.keys(column))
     notes = []
@@ -77,7 +70,7 @@ def sort_columns(
         if column in forced:
             notes.append(f"Column {quoted(name)} looks like scores ({values}), and is read as classes.")
         elif headed and len(models) > 1 and (among_words or excerpt.mostly_differ(column)):
-            left_out[column] = SCORES
+            left_out[column] = Kind.SCORES
         else:
             raise ValueError(
                 f"column {quoted(name)} holds {values}, each a score or a probability and not a class; turn them "
@@ -96,20 +89,14 @@ def sort_columns(
     return Sorting(models, dict(sorted(left_out.items())), notes)
 
 
-def left_out_note(name: Any, held: str, remedies: Remedies, use: str = "") -> str:
-    """``use`` says what else can be done with such a column."""
-    advice = [use] * bool(use) + [f"to make it a model, {remedies.force(name)}"]
-    if held in (SCORES, EMPTY):
+def left_out_note(name: object, held: Kind, remedies: Remedies, use: str = "") -> str:
+    """The note on a column that is no model. ``use`` says what else can be done with it."""
+    advice = [use] if use else []
+    advice.append(f"to make it a model, {remedies.force(name)}")
+    if held in (Kind.SCORES, Kind.EMPTY):
         advice = ["to make it a model, fill it with predicted classes"]
-    seems = "holds" if held == EMPTY else "seems to hold"
+    seems = "holds" if held == Kind.EMPTY else "seems to hold"
     return f"Column {quoted(name)} is not taken for a model, since it {seems} {held}; {'; '.join(advice)}."
-
-
-def _by_heading(name: Any) -> str | None:
-    if not isinstance(name, str):
-        return None
-    words = notation.key(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name))
-    return LABELS if _LABEL_HEADING.fullmatch(words) else IDS if words in _ID_HEADINGS else None
 
 
 def _scores(excerpt: Excerpt, models: list[int], truths: list[int]) -> list[int]:

@@ -44,7 +44,9 @@ class Excerpt:
             try:
                 distinct = dict.fromkeys(values)
             except TypeError:
-                distinct = dict.fromkeys(values := [None if is_blank(own) else str(own) for own in values])
+                distinct = dict.fromkeys(
+                    values := [None if is_blank(value) else str(value) for value in values]
+                )
             keyed = {value: loosely(value) for value in distinct if not is_blank(value)}
             coded = defaultdict(lambda: MISSING, {value: code_of[key] for value, key in keyed.items()})
             self.codes[column] = np.array(list(map(coded.__getitem__, values)))
@@ -76,5 +78,5 @@ class Excerpt:
         one, two = self.codes[column], self.codes[other]
         if not (same := np.count_nonzero((one == two) & (one != MISSING))):
             return False
-        counts = [np.bincount(own[own != MISSING], minlength=len(self.key_of)) for own in (one, two)]
+        counts = [np.bincount(codes[codes != MISSING], minlength=len(self.key_of)) for codes in (one, two)]
         return bool(same >= 1 + 6 * (counts[0] @ counts[1] - same) / self.n_rows)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, KeysView, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayes_gbs._jobs.selection.codebook import coded_votes, missing_notes
-from bayes_gbs._jobs.selection.columns import IDS, Remedies, left_out_note, sort_columns
+from bayes_gbs._jobs.selection.columns import Remedies, left_out_note, sort_columns
 from bayes_gbs._jobs.selection.excerpt import Cells
 from bayes_gbs._jobs.selection.votes import Predictions, check_shape
+from bayes_gbs._sheets.columns import Kind
 from bayes_gbs._support.text import listing, quoted
 
 _REMEDIES = Remedies(
@@ -40,7 +41,9 @@ def read_votes(predictions: Any, models: Any = None, ids: Any = None) -> tuple[P
     notes = []
     for column, held in sorting.left_out.items():
         name = cells.names[column]
-        use = f"ids={quoted(name)} names the examples by it" if held == IDS and ids is None else ""
+        use = (
+            f"ids={quoted(name)} names the examples by it" if held == Kind.IDENTIFIERS and ids is None else ""
+        )
         notes.append(left_out_note(name, held, _REMEDIES, use))
     if not sorting.models:
         raise ValueError(" ".join(["predictions has no column of predicted classes.", *notes[:3]]))
@@ -74,16 +77,13 @@ def _array_cells(table: Any) -> Cells:
     return Cells(range(array.shape[1]), len(array), lambda column, rows: array[rows, column].tolist())
 
 
-def _is_listing(value: Any) -> bool:
+def _is_listing(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
 def _listed(ids: Any) -> tuple[Any, ...]:
-    if (
-        isinstance(ids, Set | Mapping)
-        and not isinstance(ids, type({}.keys()))
-        or getattr(ids, "ndim", 1) != 1
-    ):
+    is_unordered = isinstance(ids, Set | Mapping) and not isinstance(ids, KeysView)
+    if is_unordered or getattr(ids, "ndim", 1) != 1:
         raise ValueError(f"ids must name a column, or list an id for each row in order, not {quoted(ids)}")
     are_dates = isinstance(ids, np.ndarray) and ids.dtype.kind == "M"
     return tuple(ids.tolist() if hasattr(ids, "tolist") and not are_dates else ids)
@@ -94,4 +94,4 @@ def _columns(names: Sequence[Any], wanted: list[Any], role: str, otherwise: str 
         raise ValueError(
             f"{role}: predictions has no column {listing(unknown)}; name one of {listing(names, 12)}{otherwise}"
         )
-    return [column for name in wanted for column, own in enumerate(names) if own == name]
+    return [column for name in wanted for column, heading in enumerate(names) if heading == name]

@@ -42,7 +42,9 @@ class Labelling(Dialogue):
         )
         texts = table.texts(row)
         if table.id_column is not None and table.votes.ids is None:
-            texts = {table.sheet.header[table.id_column] or "id": table.cell(row, table.id_column)} | texts
+            texts = {
+                table.sheet.header[table.id_column] or "id": table.sheet.cell(row, table.id_column)
+            } | texts
         for heading, text in texts.items():
             shown = text if len(text) <= _MOST_TEXT else text[:_MOST_TEXT] + "..."
             lines += textwrap.wrap(f"{heading}: {shown}", 100, initial_indent="  ", subsequent_indent="    ")

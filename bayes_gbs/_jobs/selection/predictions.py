@@ -14,17 +14,10 @@ import numpy as np
 
 from bayes_gbs._jobs.selection.codebook import coded_votes, missing_notes
 from bayes_gbs._jobs.selection.codings import check_label, in_order, other_coding, polarity
-from bayes_gbs._jobs.selection.columns import (
-    IDS,
-    LABELS,
-    TEXT,
-    Remedies,
-    Sorting,
-    left_out_note,
-    sort_columns,
-)
+from bayes_gbs._jobs.selection.columns import Remedies, Sorting, left_out_note, sort_columns
 from bayes_gbs._jobs.selection.excerpt import Cells
 from bayes_gbs._jobs.selection.votes import MISSING, Predictions, loosely
+from bayes_gbs._sheets.columns import Kind
 from bayes_gbs._sheets.sheet import Sheet, read_sheet
 from bayes_gbs._support import notation
 from bayes_gbs._support.text import counted, listing, quoted
@@ -34,9 +27,9 @@ _REMEDIES = Remedies(
     drop=lambda name: f"give --ignore {shlex.quote(name)}",
 )
 _USES = {
-    LABELS: "--replay uses it as the labels",
-    IDS: "--id names the examples by it",
-    TEXT: "--text shows it with each example",
+    Kind.LABELS: "--replay uses it as the labels",
+    Kind.IDENTIFIERS: "--id names the examples by it",
+    Kind.FREE_TEXT: "--text shows it with each example",
 }
 _UNSAVED = "not in the saved search"
 
@@ -66,14 +59,11 @@ class PredictionFile:
     left_out: dict[str, str]
     sheet: Sheet
 
-    def cell(self, row: int, column: int) -> str:
-        return self.sheet.strings[self.sheet.codes[row, column]]
-
     def id(self, row: int) -> str | None:
-        return None if self.id_column is None else self.cell(row, self.id_column)
+        return None if self.id_column is None else self.sheet.cell(row, self.id_column)
 
     def texts(self, row: int) -> dict[str, str]:
-        return {self.sheet.header[column]: self.cell(row, column) for column in self.text_columns}
+        return {self.sheet.header[column]: self.sheet.cell(row, column) for column in self.text_columns}
 
 
 def read_predictions(
@@ -120,21 +110,17 @@ class _Reader:
             names = [self.sheet.header[column] for column in sorting.models]
             if len(names) < 2:
                 found = f"only {quoted(names[0])}" if names else "none"
-                raise ValueError(
-                    " ".join(
-                        [
-                            f"it needs a column of predicted classes for each of two or more models, and has {found}.",
-                            *self._left_out_notes(sorting)[:3],
-                        ]
-                    )
+                needs = (
+                    f"it needs a column of predicted classes for each of two or more models, and has {found}."
                 )
+                raise ValueError(" ".join([needs, *self._left_out_notes(sorting)[:3]]))
             votes, notes = coded_votes(map(self.cells.column, sorting.models), names, self.cells.n_rows)
         except ValueError as error:
             raise ValueError(f"{self.sheet.path}: {error}") from None
         return self._table(replace(votes, ids=self._ids()), sorting, notes)
 
     def as_saved(self, saved: Predictions) -> PredictionFile | None:
-        """Earlier releases chose other columns and merged other spellings, so only the cells have to be the same."""
+        """The file with the ``saved`` models and classes, or None if its cells no longer spell those."""
         columns = {self.sheet.header[column]: column for column in self.candidates}
         models = [columns[name] for name in saved.names if name in columns]
         if (self.cells.n_rows, len(models)) != saved.codes.shape or not self.forced <= set(models):
@@ -158,7 +144,7 @@ class _Reader:
         if saved.ids is not None:
             ids = tuple(map(str, saved.packed["ids"]))
             columns_of_ids = range(len(self.sheet.header)) if self.id is None else [self.id]
-            alike = (c for c in columns_of_ids if self.sheet.strings[self.sheet.codes[0, c]] == ids[0])
+            alike = (c for c in columns_of_ids if self.sheet.cell(0, c) == ids[0])
             self.id = next((column for column in alike if tuple(self.sheet.texts(column)) == ids), None)
             if self.id is None:
                 return None
@@ -194,11 +180,11 @@ class _Reader:
         if self.label is not None:
             labels = self.cells.column(self.label)
             notes += self._checked_labels(self.label, labels, votes)
-        detected = [column for column, held in sorting.left_out.items() if held == IDS]
+        detected = [column for column, held in sorting.left_out.items() if held == Kind.IDENTIFIERS]
         # A column that only counts the rows says less than any other.
         detected.sort(key=lambda column: notation.key(self.sheet.header[column]) in ("", "unnamed: 0"))
         id_column = next(iter(detected), None) if self.id is None else self.id
-        left_out = {self.sheet.header[column]: held for column, held in sorting.left_out.items()}
+        left_out = {self.sheet.header[column]: str(held) for column, held in sorting.left_out.items()}
         return PredictionFile(votes, labels, id_column, self.text, left_out, self.sheet.noting(*notes))
 
     def _ids(self) -> tuple[str, ...] | None:
@@ -233,13 +219,18 @@ class _Reader:
                 check_label(votes, name)
             except ValueError as error:
                 raise ValueError(f"{self.sheet.where(labels.index(str(name)), column)}: {error}") from None
-        notes = [f"No model ever predicts {listing(unpredicted)}; such a label counts against them all."]
-        skipped = [f"{counted(len(labels) - len(known), 'example')} without a label will be skipped."]
-        return notes * bool(unpredicted) + skipped * (len(known) < len(labels))
+        notes = []
+        if unpredicted:
+            notes.append(
+                f"No model ever predicts {listing(unpredicted)}; such a label counts against them all."
+            )
+        if n_blank := len(labels) - len(known):
+            notes.append(f"{counted(n_blank, 'example')} without a label will be skipped.")
+        return notes
 
 
 def _cells(sheet: Sheet) -> Cells:
-    """Among numbers, or yes and no, NA is how R writes a missing value. Among words it may be a class."""
+    """The sheet with None for a missing value. NA is one among numbers, or yes and no, and a class among words."""
     values = np.array([None if _is_missing(text) else text for text in sheet.strings], dtype=object)
     nulls = [code for code, text in enumerate(values) if text and text[:5].lower() in notation.MISSING]
     gapped = values.copy()
@@ -259,7 +250,7 @@ def _cells(sheet: Sheet) -> Cells:
 
 
 def _is_missing(text: str) -> bool:
-    """``unknown`` and ``NA`` can be classes; a blank, ``?``, ``NaN`` and a spreadsheet's errors cannot."""
+    """Whether it is a blank, ``?``, ``NaN`` or a spreadsheet's error. ``unknown`` and ``NA`` can be classes."""
     return len(text) < 8 and (
         text.lower() in ("", "nan", "<na>") or (notation.is_unknown(text) and not text.isalpha())
     )

@@ -10,7 +10,7 @@ from bayes_gbs._support.text import listing, quoted
 
 
 def announced(votes: Predictions, text: str) -> str | None:
-    """The fish of ``new fish``, unless the whole is a class, as New York may be."""
+    """The class that ``new fish`` announces; None for other text, or if the whole is a class, as New York may be."""
     word, _, name = text.partition(" ")
     return name.strip() or None if word.lower() == "new" and votes.code(text) is None else None
 
@@ -21,10 +21,10 @@ def typed_label(votes: Predictions, told: Sequence[Label], text: str) -> Label:
     for meant in filter(None, (text, name)):
         if (code := votes.code(meant)) is not None:
             return votes.classes[code]
-        alike = [own for own in told if spelling(own) == spelling(meant)]
+        alike = [label for label in told if spelling(label) == spelling(meant)]
         # After "new", a lone capital is another letter; without it, the slip of a key.
         if not alike and (meant is text or len(meant) > 1):
-            alike = [own for own in (*votes.classes, *told) if str(own).casefold() == meant.casefold()]
+            alike = [label for label in (*votes.classes, *told) if str(label).casefold() == meant.casefold()]
         if len(set(alike)) == 1:
             return alike[0]
     check_label(votes, name or text)

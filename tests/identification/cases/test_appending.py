@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -13,7 +14,6 @@ from tests.finite.test_search import told
 from tests.identification.cases.tables import CASES, faults
 from tests.jobs import SAVED
 
-QUICK = {"settings": (1, 0.1, 0.3, 1)}
 GERMAN = "Fälle\r\n\r\nNr;Grund;;läuft;Wärme;Farbe\r\n" + "".join(
     f"{row + 1};{'Lüfter' if row % 2 else 'Platte'};;{row % 2};{row % 4},5;{'grün' if row % 3 else 'rot'}\r\n"
     for row in range(10)
@@ -22,11 +22,9 @@ GERMAN = "Fälle\r\n\r\nNr;Grund;;läuft;Wärme;Farbe\r\n" + "".join(
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("ending", ["", "\r\n"])
-def test_the_row_is_written_as_the_file_has_its_own(write, encoding, ending):
+def test_the_row_is_written_as_the_file_has_its_own(write, encoding, ending, uncalibrated):
     path = write((GERMAN.rstrip() + ending).encode(encoding))
-    search = told(
-        gbs.read_cases(path, label="Grund", **QUICK), [("läuft", "yes"), ("Wärme", 2.25), ("Farbe", None)]
-    )
+    search = told(gbs.read_cases(path, label="Grund"), [("läuft", "yes"), ("Wärme", 2.25), ("Farbe", None)])
     row = gbs.add_case(search, "lüfter")
     assert row == {"Nr": "", "Grund": "Lüfter", "läuft": "1", "Wärme": "2,25", "Farbe": "?"}
     assert path.read_bytes() == (GERMAN + ";Lüfter;;1;2,25;?\r\n").encode(encoding)
@@ -66,26 +64,28 @@ def test_a_confirmed_case_is_learned_from_and_saved_searches_still_open(write, t
         ("n,a,b\np,x,\np,x,x\nq,,x\n", [("a", "yes")], "p", "change its meaning from 'no' to '\\?'"),
     ],
 )
-def test_a_case_that_cannot_be_added_leaves_the_file_alone(write, text, answers, label, message):
+def test_a_case_that_cannot_be_added_leaves_the_file_alone(
+    write, text, answers, label, message, uncalibrated
+):
     before = (path := write(text)).read_bytes()
     with pytest.raises(ValueError, match=message):
-        gbs.add_case(told(gbs.read_cases(path, **QUICK), answers), label)
+        gbs.add_case(told(gbs.read_cases(path), answers), label)
     assert path.read_bytes() == before
 
 
-def test_ticks_can_be_added_to_once_blanks_have_a_meaning(write):
+def test_ticks_can_be_added_to_once_blanks_have_a_meaning(write, uncalibrated):
     path = write("n,a,b,c\np,x,,\np,x,x,\nq,,x,x\n")
-    gbs.add_case(told(gbs.read_cases(path, blank="no", **QUICK), [("a", "yes"), ("b", "no")]), "p")
+    gbs.add_case(told(gbs.read_cases(path, blank="no"), [("a", "yes"), ("b", "no")]), "p")
     assert path.read_text().endswith("\np,x,,?\n")
 
 
-def test_a_workbook_and_a_key_are_refused(tmp_path):
+def test_a_workbook_and_a_key_are_refused(tmp_path, uncalibrated):
     book = openpyxl.Workbook()
     for line in CASES.split():
         book.active.append(line.split(","))
     book.save(path := tmp_path / "cases.xlsx")
     with pytest.raises(ValueError, match=r"workbook.*\['fan', 'red', '\?'\]"):
-        gbs.add_case(told(gbs.read_cases(path, **QUICK), [("light", "red")]), "fan")
+        gbs.add_case(told(gbs.read_cases(path), [("light", "red")]), "fan")
     with pytest.raises(ValueError, match="from read_cases"):
         gbs.add_case(told(gbs.read_table(gbs.examples.MINERALS), [("lustre", "glassy")]), "talc")
 
@@ -113,7 +113,7 @@ def test_the_command_asks_what_it_really_was(cli, write, typed, label):
     assert path.read_text() == CASES + (f"{label},red,hum\n" if label else "")
 
 
-def test_a_script_adds_a_saved_search_once(cli, write, tmp_path):
+def test_a_script_adds_a_saved_search_once(cli, write, tmp_path, uncalibrated):
     command = "ask", (path := write(CASES)), "--cases", "--json", "--state", tmp_path / "state.json"
     assert json.loads(cli(*command, "--answer", "light=red", "--append")[1])["appended"] is None
     assert json.loads(cli(*command, "--append-as", "disk")[1])["appended"]["fault"] == "disk"
@@ -131,12 +131,12 @@ def test_the_command_resumes_a_search_with_its_overclaim(cli, write, tmp_path):
     assert printed["probability"] == search.result.probability
 
 
-def test_a_whole_number_is_the_label_that_the_file_has(write):
-    problem = gbs.read_cases(write(CASES.replace("disk", "1")), **QUICK)
+def test_a_whole_number_is_the_label_that_the_file_has(write, uncalibrated):
+    problem = gbs.read_cases(write(CASES.replace("disk", "1")))
     assert gbs.add_case(told(problem, [("light", "red")]), 1.0)["fault"] == "1"
 
 
-def test_a_released_search_keeps_its_id_column_and_merged_labels(cli, tmp_path):
+def test_a_released_search_keeps_its_id_column_and_merged_labels(cli, tmp_path, uncalibrated):
     state, path = (
         shutil.copy(SAVED / name, tmp_path) for name in ("search_cases_literal.json", "vowels.csv")
     )
@@ -147,3 +147,24 @@ def test_a_released_search_keeps_its_id_column_and_merged_labels(cli, tmp_path):
     command = "ask", path, "--cases", "--json", "--state", state
     first, second = (json.loads(cli(*command, *more)[1]) for more in (["--append-as", "hid"], []))
     assert first["probability"] == second["probability"] == then.result.probability and first["appended"]
+
+
+def test_a_search_saved_under_the_exemplar_model_goes_on_under_the_forest(
+    cli, tmp_path, monkeypatch, uncalibrated
+):
+    """Never regenerate these files."""
+    monkeypatch.chdir(shutil.copytree(SAVED / "exemplars", tmp_path / "copy"))
+    history = (("light", "red|amber"), ("hums", None), ("heat", 47.5))
+    forest = gbs.read_cases("faults.csv")
+    for search in gbs.load("search.json"), gbs.load("search.json", problem=forest):
+        assert search.history == history and "under the forest" in " ".join(search.problem.notes)
+        np.testing.assert_array_equal(search.posterior, told(forest, history).posterior)
+    cases = (path := Path("faults.csv")).read_text()
+    path.write_text(cases.replace("green", "red", 1))
+    with pytest.raises(ValueError, match="has changed since"):
+        gbs.load("search.json")
+    path.write_text(cases)
+    status, _, notes = cli("ask", path, "--cases", "--json", "--state", "search.json", "--answer", "hums=no")
+    assert status == 0 and "under the forest" in notes
+    again = gbs.load("search.json")  # As the command saved it.
+    assert dict(again.history) == dict(history) | {"hums": "no"} and again.problem.notes == forest.notes

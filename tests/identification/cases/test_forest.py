@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import entropy
-from sklearn.datasets import load_digits, load_wine
+from sklearn.naive_bayes import BernoulliNB
 
 import bayes_gbs as gbs
 from bayes_gbs._finite.problem import space_of
@@ -50,6 +50,7 @@ def padded(own):
     ("answers", "prior"),
     [([("hums", "no")], None), ([("heat", 52.0), ("light", "red"), ("hums", "no")], [5, 1, 2])],
 )
+@pytest.mark.slow
 def test_the_search_is_the_program_as_shipped(problem, answers, prior):
     own = space_of(problem).likelihood
     assert not np.allclose(own.blend.powers, PLAIN) and not np.allclose(own.blend.novelty, INDEPENDENT)
@@ -128,6 +129,15 @@ def test_a_simulations_ratio_is_the_expected_change_of_the_odds(problem):
     assert ratio == pytest.approx(changes.mean(), abs=4 * changes.std() / 300**0.5)
 
 
+def test_an_answer_unlike_all_cases_favours_no_label_but_none_of_these(problem):
+    for answer in ("heat", 1e6), ("light", "blue"), ("light", 7):
+        search = told(problem, [answer])
+        np.testing.assert_allclose(search.posterior / search.posterior.sum(), problem.prior)
+        odds = 0.05 / 0.95 * (1 / 92 + 0.1) * 92
+        assert search.result.none_of_these == pytest.approx(odds / (1 + odds))
+    assert gbs.simulate(problem, steps=2, trials=10, seed=0)["posterior"]["error"].shape == (1, 10, 3)
+
+
 def test_answers_that_tell_only_together(write):
     frame = pd.DataFrame(list(itertools.product([0, 1], repeat=4)) * 12, columns=list("abcd"))
     frame.insert(0, "label", frame["a"] ^ frame["b"])
@@ -137,18 +147,20 @@ def test_answers_that_tell_only_together(write):
     assert {"a", "b"} <= {query for _, query in gbs.algorithms.decision_tree(problem).nodes(data="query")}
 
 
+@pytest.mark.slow
 def test_correlated_questions_do_not_make_it_too_sure(write):
-    path, test = write(echoing(600, 1).to_csv(index=False)), echoing(400, 2)
-    naive, forest = (gbs.read_cases(path, none_of_these=0, settings=own) for own in ((1, 0.1, 0, 1), None))
+    train, test = echoing(600, 1), echoing(400, 2)
+    forest = gbs.read_cases(write(train.to_csv(index=False)), none_of_these=0)
+    naive = BernoulliNB().fit(train.iloc[:, 1:].values, train["label"])
     # Whatever the other five say, the sign is right three times in four.
-    assert told(naive, [(query, 1) for query in naive.queries]).posterior["1"] > 0.99
-    assert told(forest, [(query, 1) for query in naive.queries]).posterior["1"] == pytest.approx(
-        0.75, abs=0.06
-    )
+    assert naive.predict_proba([[1] * 6])[0, 1] > 0.99
+    search = told(forest, [(query, 1) for query in forest.queries])
+    assert search.posterior["1"] == pytest.approx(0.75, abs=0.06)
     right, claimed, _ = searched(forest, test)
     assert abs(claimed - right) < 0.06
 
 
+@pytest.mark.slow
 def test_overclaim_buys_shorter_searches_with_higher_claims(write):
     frame = faults(450)
     path = write(frame[:300].to_csv(index=False))
@@ -156,13 +168,6 @@ def test_overclaim_buys_shorter_searches_with_higher_claims(write):
         searched(gbs.read_cases(path, none_of_these=0, overclaim=own), frame[300:]) for own in (0, 0.1)
     )
     assert true[1] + 0.02 < bold[1] <= true[1] + 0.1 and bold[2] <= true[2]
-
-
-def test_measurements_on_held_out_cases(write):
-    wine = write(load_wine(as_frame=True).frame.to_csv(index=False))
-    cases = gbs.diagnostics.held_out(wine, label="target", folds=2, none_of_these=0)
-    assert len(cases) == 178 and cases["right"].mean() > 0.9 and cases["n_queries"].mean() < 7
-    assert abs(cases["probability"].mean() - cases["right"].mean()) < 0.06
 
 
 def test_notes_call_the_probabilities_rough_only_for_few_cases(problem, write):
@@ -206,28 +211,3 @@ def test_a_printed_key_sends_every_answer_one_way(problem):
             (node,) = [own for own, edge in tree[node].items() if takes(edge["answer"], case[query])]
         right.append(tree.nodes[node]["hypotheses"] == (case["fault"],))
     assert np.mean(right) > 0.75
-
-
-@pytest.mark.slow
-def test_random_subsets_and_a_new_label_are_calibrated(write):
-    frame, rng = load_digits(as_frame=True).frame.iloc[:, ::-1], np.random.default_rng(0)
-    train, test = frame[frame.index % 4 > 0], frame[::4]
-    problem = gbs.read_cases(write(train[train["target"] != 5].to_csv(index=False)), none_of_these=0.1)
-    for size in 4, 16, 64:
-        gaps = []
-        for _, case in test.iterrows():
-            search = told(
-                problem, [(query, case[query]) for query in rng.permutation(problem.queries)[:size]]
-            )
-            chances = pd.concat([search.posterior, pd.Series({"5": search.result.none_of_these})])
-            gaps.append(chances.max() - (chances.idxmax() == str(int(case["target"]))))
-        assert abs(np.mean(gaps)) < 0.06
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("name", "least", "most"), [("soybean", 0.9, 7.5), ("chess", 0.97, 5)])
-def test_real_cases_held_out(shared, write, name, least, most):
-    frame = pd.read_csv(shared / "data" / "cases" / f"{name}.csv", dtype=str, keep_default_na=False)
-    problem = gbs.read_cases(write(frame.drop(frame.index[::4]).to_csv(index=False)), none_of_these=0)
-    right, claimed, asked = searched(problem, frame[::4])
-    assert right > least and abs(claimed - right) < 0.04 and asked < most

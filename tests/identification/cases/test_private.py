@@ -91,7 +91,7 @@ def test_an_answer_that_few_of_a_label_gave_moves_none_of_its_numbers(write):
     np.testing.assert_array_equal(*chances)
 
 
-def test_a_description_names_only_what_ten_subjects_have(write):
+def test_a_description_names_only_what_ten_subjects_have(write, uncalibrated):
     frame = patients(200)
     rare = frame.index[frame["diagnosis"] == "mumps"]
     frame.loc[rare, "town"] = ["Deal"] * 9 + ["Ely"] * (len(rare) - 9)
@@ -107,6 +107,7 @@ def test_a_description_names_only_what_ten_subjects_have(write):
     assert "Deal" in said[0] and said[1] == "mostly Ely"
 
 
+@pytest.mark.slow
 def test_the_likelihood_of_a_case_hardly_tells_members_from_strangers(write):
     members, strangers = patients(400).astype(str), patients(400, seed=1).astype(str)
     path, areas = write(members.to_csv(index=False)), []
@@ -117,7 +118,7 @@ def test_the_likelihood_of_a_case_hardly_tells_members_from_strangers(write):
     assert areas[0] < 0.62 and areas[1] > 0.8
 
 
-def test_rare_labels_count_as_none_of_these_and_rare_states_as_no_evidence(write):
+def test_rare_labels_count_as_none_of_these_and_rare_states_as_no_evidence(write, uncalibrated):
     frame = patients(200)
     frame.loc[:19, "diagnosis"] = [f"rare {number % 5}" for number in range(20)]
     problem = gbs.read_cases(write(frame.to_csv(index=False)), private=True, none_of_these=0)
@@ -146,10 +147,9 @@ def test_too_few_cases_are_refused_unless_they_may_be_revealed(cli, write):
     frame = visits(patients(12), 20)
     with pytest.raises(ValueError, match="has 12 subjects, by 'patient': too few.*--no-subject"):
         table(write, frame.assign(patient=frame.index), private=True)
-    with pytest.raises(ValueError, match="cannot be private"):
-        gbs.read_cases(path, private=True, settings=(1, 0.1, 0.3, 1))
 
 
+@pytest.mark.slow
 def test_an_export_resumes_on_the_pages_model_and_caches_nothing(cli, write, tmp_path, monkeypatch):
     monkeypatch.setenv("BAYES_GBS_CACHE", str(tmp_path / "cache"))
     path = write(patients(120).to_csv(index=False))
@@ -166,7 +166,7 @@ def test_an_export_resumes_on_the_pages_model_and_caches_nothing(cli, write, tmp
     assert not (tmp_path / "cache").exists()
 
 
-def test_a_case_is_added_from_a_private_search_as_it_was_told(write):
+def test_a_case_is_added_from_a_private_search_as_it_was_told(write, uncalibrated):
     path = write(with_oddities().to_csv(index=False))
     search = told(gbs.read_cases(path, private=True, none_of_these=0), [("age", 44), ("job", "astronaut")])
     row = gbs.add_case(search, "flu")

@@ -110,20 +110,24 @@ def test_missing_labels_as_programs_write_them_and_dates_for_labels(write):
     assert "'seen', which looks like timestamps" in table(write, frame).notes[-1]
 
 
-def test_a_column_that_gives_the_label_away_is_pointed_out(write):
+def test_a_column_that_gives_the_label_away_is_pointed_out(write, uncalibrated):
     frame = faults().assign(
         remedy=lambda own: own["fault"].map({"fan": "dust", "disk": "swap", "power": "plug"})
     )
     frame.loc[:4, ["fault", "remedy"]] = [[f"rare {own}", f"special {own}"] for own in range(5)]
-    notes = gbs.read_cases(write(frame.to_csv(index=False)), settings=(1, 0.1, 0, 1)).notes
-    assert len(notes) == 2 and notes[0].startswith("The column 'remedy' alone gives the label away")
+    notes = gbs.read_cases(write(frame.to_csv(index=False))).notes
+    assert (
+        len(notes) == 3
+        and notes[2].startswith("Learned from")
+        and notes[0].startswith("The column 'remedy' alone gives the label away")
+    )
 
 
-def test_shuffled_row_numbers_in_a_long_file_and_a_label_with_one_case(write):
+def test_shuffled_row_numbers_in_a_long_file_and_a_label_with_one_case(write, uncalibrated):
     frame = faults(5000).assign(x=RNG.permutation(5000), grams=RNG.integers(5000, size=5000))
     frame.loc[7, "fault"] = "fan."
-    problem = gbs.read_cases(write(frame.to_csv(index=False)), settings=(1, 0.1, 0, 1))
-    assert problem.queries == (*ASKED, "grams") and "misspelled: 'fan.'" in problem.notes[-1]
+    problem = gbs.read_cases(write(frame.to_csv(index=False)))
+    assert problem.queries == (*ASKED, "grams") and "misspelled: 'fan.'" in problem.notes[-2]
 
 
 def test_spellings_are_kept_apart_only_where_their_cases_differ(write):
@@ -139,6 +143,7 @@ def test_spellings_are_kept_apart_only_where_their_cases_differ(write):
     assert table(write, frame, spellings="apart").cases.labels == ("fan", "FAN", "power", "Power")
 
 
+@pytest.mark.slow
 def test_real_files(shared):
     tickets = gbs.read_cases(shared / "faults/cases/tickets.csv", label="root cause")
     assert tickets.queries == ("powers on", "beeps", "fan", "resolution")
@@ -160,7 +165,6 @@ def test_real_files(shared):
         ("n,id\n" + "".join(f"p,{own}\n" for own in range(9)), {}, "no column left .* keep"),
         (CASES, {"keep": "smell"}, "keep: .* has no column 'smell'"),
         (CASES, {"spellings": "maybe"}, "spellings must be one of"),
-        (CASES, {"settings": (1, 2)}, "settings must be"),
     ],
 )
 def test_bad_cases(write, text, options, message):
@@ -174,7 +178,7 @@ def test_noise_does_not_apply(write):
 
 
 @pytest.fixture
-def lessons(monkeypatch, tmp_path):
+def fits(monkeypatch, tmp_path, uncalibrated):
     """A fresh cache, and a list that grows each time that something is learned."""
     calls, learn = [], read.learn
     monkeypatch.setenv("BAYES_GBS_CACHE", str(tmp_path / "cache"))
@@ -182,9 +186,9 @@ def lessons(monkeypatch, tmp_path):
     return calls
 
 
-def test_the_same_cases_are_learned_once(write, lessons, tmp_path):
+def test_the_same_cases_are_learned_once(write, fits, tmp_path):
     first, again = (gbs.read_cases(write(CASES, name)) for name in ("a.csv", "b.csv"))
-    assert len(lessons) == 1 and first.notes == again.notes
+    assert len(fits) == 1 and first.notes == again.notes
     np.testing.assert_array_equal(*(told(own, [("light", "red")]).posterior for own in (first, again)))
     (kept,) = (tmp_path / "cache").iterdir()
     kept.write_bytes(kept.read_bytes()[:-99])
@@ -193,12 +197,12 @@ def test_the_same_cases_are_learned_once(write, lessons, tmp_path):
     gbs.read_cases(write(CASES), overclaim=0.1)
     gbs.read_cases(write(CASES.replace("fan,red,?", "disk,red,?")))
     gbs.read_cases(write(CASES.replace("fan,red,?", "fan,red,click")))
-    assert len(lessons) == 6
+    assert len(fits) == 6
     for slip in "fna", "dsik":
         assert f"misspelled: '{slip}'" in gbs.read_cases(write(f"{CASES}{slip},red,hum\n")).notes[0]
 
 
-def test_the_cache_keeps_to_its_size_and_need_not_be_writable(write, lessons, monkeypatch, tmp_path):
+def test_the_cache_keeps_to_its_size_and_need_not_be_writable(write, fits, monkeypatch, tmp_path):
     monkeypatch.setattr(cache, "MAX_BYTES", 1)
     for overclaim in 0, 0.1:
         gbs.read_cases(write(CASES), overclaim=overclaim)

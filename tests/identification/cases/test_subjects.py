@@ -8,7 +8,7 @@ import pytest
 
 import bayes_gbs as gbs
 from bayes_gbs._jobs.identification.cases.reading import Reading
-from tests.identification.cases.tables import faults, patients, searched, visits
+from tests.identification.cases.tables import faults, patients, visits
 from tests.identification.cases.test_reading import table
 
 FIRST, LAST = (
@@ -123,15 +123,6 @@ def test_independent_cases_are_not_taken_for_copies(write, frame):
     assert table(write, frame).cases.n_subjects == len(frame)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("named", [True, False])
-def test_with_four_visits_each_claims_hold_on_new_subjects(write, named):
-    frame = visits(patients(800), 4)
-    problem = gbs.read_cases(write((frame.assign(name=frame.index) if named else frame).to_csv(index=False)))
-    right, claimed, _ = searched(problem, patients(700, seed=1))
-    assert claimed == pytest.approx(right, abs=0.04)
-
-
 def test_a_row_of_totals_is_no_label(write):
     path = write(faults().to_csv(index=False) + "Total,,,4500\n")
     found = Reading(path).table()
@@ -139,7 +130,7 @@ def test_a_row_of_totals_is_no_label(write):
     assert "Total" in Reading(path, keep="fault").table().cases.labels
 
 
-def test_a_search_saved_while_names_were_asked_keeps_its_answers(write, tmp_path):
+def test_a_search_saved_while_names_were_asked_keeps_its_answers(write, tmp_path, uncalibrated):
     frame = visits(patients(30), 2)
     path = write(
         pd.concat([frame.assign(name=NAMES[frame.index]), pd.DataFrame({"diagnosis": ["Total"]})]).to_csv(

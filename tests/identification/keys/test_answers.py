@@ -131,9 +131,9 @@ def test_both_not_and_probably(write):
 
 def test_probably_counts_for_less_with_cases_too(write):
     path = write("label,hum,heat\n" + "a,loud,1\nb,soft,2\na,loud,2\nb,soft,1\n" * 10)
-    for problem in (gbs.read_cases(path), gbs.read_cases(path, settings=(1, 0.1, 0, 1))):
-        sure, doubted = (told(problem, [("hum", own)]).posterior for own in ("not soft", "probably loud"))
-        assert sure["a"] / sure["b"] > doubted["a"] / doubted["b"] > 1
+    problem = gbs.read_cases(path)
+    sure, doubted = (told(problem, [("hum", answer)]).posterior for answer in ("not soft", "probably loud"))
+    assert sure["a"] / sure["b"] > doubted["a"] / doubted["b"] > 1
 
 
 AWNS = "n,awn,tip,length\np,no|yes,bent,long\nq,no,n/a,n/a\nr,yes,bent|flat,long\ns,no|yes,flat,short|long\n"

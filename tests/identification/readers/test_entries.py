@@ -1,6 +1,7 @@
 """Entries and layouts that a literal reading gets wrong."""
 
 import datetime
+import gzip
 import io
 import re
 import zipfile
@@ -190,6 +191,12 @@ def test_any_quantity_has_rising_spans_or_is_refused(parts):
         assert usual and not any(low > high for low, high in (*usual, *rare))
 
 
+def zipped(name):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr(name, "text")
+    return out.getvalue()
+
+
 CLEAN = [["name", "leaf", "teeth"], ["ash", "pinnate", "7"], ["oak", "lobed", "0"], ["elm", "oval", "40"]]
 
 
@@ -266,6 +273,11 @@ def test_identifiers_and_free_text_are_shown_but_not_asked(write, cli):
         (">one\nACGTACGTACGT\n", "FASTA"),
         ("((a,b),c);\n", "Newick"),
         (b"SQLite format 3\0", "SQLite"),
+        (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", "is a PDF"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is a picture"),
+        (gzip.compress(text(CLEAN).encode()), "is compressed; unpack it"),
+        (zipped("trees.csv"), "is compressed; unpack it"),
+        (zipped("word/document.xml"), "is a Word document"),
     ],
     ids=lambda value: "workbook" if isinstance(value, bytes) else value[:12],
 )
@@ -279,13 +291,15 @@ def test_errors_name_the_cause(write, content, message):
     [
         "bird,crest,mask\np,crest,none\nq,none,mask\nr,none,none\n",
         "drug,5 mg,2.5 mg,form\np,y,n,pill\nq,n,y,gel\nr,y,y,gel\n",
+        "BMI é,a\np,1\nq,2\n",
+        "ID3 é,a\np,1\nq,2\n",
         "party,yes,no\np,12,3\nq,4,9\nr,7,7\n",
         "plant,a,b,c\np,many,many,many\nq,1,2,3\nr,2,3,4\ns,3,4,5\n",
         "* DATA from 2020\nn,a,b\np,1,2\nq,2,3\n",
         "% " * 40 + "\r\nn,a,b\r\np,1,2\r\nq,2,3\r\n",
         "n,error code,host name\np,E1001,oak\nq,E1002,ash\nr,E2001,elm\ns,E3005,fir\n",
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_ordinary_tables_that_resemble_a_fault(write, content):
     problem = gbs.read_table(write(content))
@@ -365,7 +379,7 @@ def test_every_reader_takes_a_sheet(write, cli, tmp_path):
     gbs.Search(problem).save(tmp_path / "state.json")
     assert gbs.load(tmp_path / "state.json").problem.hypotheses == ("ash", "oak", "elm")
     assert gbs.identify(problem, path, sheet="Trees")["best"].tolist() == ["ash", "oak", "elm"]
-    assert gbs.read_cases(path, sheet="Cases", settings=(1, 0.1, 0, 1)).hypotheses == ("a", "b")
+    assert gbs.read_cases(path, sheet="Cases").hypotheses == ("a", "b")
     assert cli("select", path, "--sheet=Cases", "--replay=label")[1].startswith("one")
     assert "it has 'first', 'Trees', 'Cases'" in cli("check", path, "--sheet=Bushes")[2]
     assert "is no workbook" in cli("check", "example", "--sheet=Trees")[2]

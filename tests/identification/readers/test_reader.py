@@ -226,7 +226,7 @@ def test_errors_name_the_place_and_the_fix(write, content, options, message):
 
 
 def test_limits(write, monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_CELLS", 10)
+    monkeypatch.setattr(files, "MAX_CELLS", 10)
     with pytest.raises(ValueError, match="more cells than the limit"):
         gbs.read_table(write(text()))
     with open(path := write(""), "wb") as file:
@@ -291,7 +291,7 @@ def test_other_encodings_and_separators_are_named_and_saved(write, cli, tmp_path
     search = gbs.Search(gbs.read_table(path, **options))
     search.tell("цвет, основной", "белый"), search.save(tmp_path / "state.json")
     assert gbs.load(tmp_path / "state.json").result.best == ("лебедь",)
-    assert gbs.read_cases(path, settings=(1, 0.1, 0, 1), **options).hypotheses == ("ворон", "лебедь")
+    assert gbs.read_cases(path, **options).hypotheses == ("ворон", "лебедь")
     assert "белый -> лебедь" in cli("tree", path, "--encoding", "cp1251", "--separator", "|")[1]
     votes = write("label:一:二\n猫:猫:犬\n犬:犬:犬\n".encode("shift_jis"), "votes.txt")
     assert cli("select", votes, "--replay=label", "--encoding=shift_jis", "--separator=:")[1].startswith("一")

@@ -191,6 +191,7 @@ def test_every_command_takes_every_format(cli, tmp_path, write, kind):
     assert cli("ask", path, "--cases")[0] == 2
 
 
+@pytest.mark.slow
 def test_a_key_with_varying_controllers_is_simulated(cli, tmp_path):
     summary = as_json(
         cli, "simulate", written(tmp_path / "key", random_delta(12, 20, 0)), "--trials=50", "--steps=6"

@@ -8,7 +8,6 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
 from bayes_gbs._jobs.bisection.git import verdicts
 from bayes_gbs._jobs.bisection.git.logs import colourless
@@ -23,10 +22,8 @@ _COMMIT = re.compile(r"(?:head|git|commit)*(?:commit|sha1?|hash|rev|revision)(?:
 _NUMBER = re.compile(
     r"(?:value|result|time|seconds|duration|elapsed|mean|median|score|(?=[mnu]s))(?:in)?(?:([mnu]s)|s)?"
 )
-_FAILED, _PASSED = (
-    re.compile("(?:is)?fail(?:ed|ures?|s)?"),
-    re.compile("(?:is)?(?:pass(?:ed|es)?|success(?:es)?|ok)"),
-)
+_FAILED = re.compile("(?:is)?fail(?:ed|ures?|s)?")
+_PASSED = re.compile("(?:is)?(?:pass(?:ed|es)?|success(?:es)?|ok)")
 _ITEM = re.compile("build|nightly|name|release|tag|test")
 _COUNT = re.compile("n|count|runs|times|total|tries|attempts")
 _MOST_RESULTS = 100_000
@@ -34,12 +31,13 @@ _STATUS = re.compile("exit(?:code|status)?|returncode|rc")
 
 #: The number of a row, and its cells.
 _Line = tuple[int, list[str]]
+_Answer = bool | Measured | None
 #: A commit, or None if it is unknown; and its answer, or None if the run gave none.
-PastResult = tuple[str | None, bool | Measured | None]
+PastResult = tuple[str | None, _Answer]
 
 
 def read_results(path: Path, text: str | None, subject: Subject, *, numbers: bool) -> list[PastResult]:
-    """One for each run. ``text`` is the file's, unless it is a workbook."""
+    """The result of each run in a file. ``text`` is the file's, unless it is a workbook."""
     is_json = text is not None and re.match(r"\s*(?:\[\s*)?\{", text)
     rows = _objects(path, str(text)) if is_json else _table(path, subject)
     known = subject.names({cell for _, cells in rows for cell in cells})
@@ -56,12 +54,10 @@ def read_results(path: Path, text: str | None, subject: Subject, *, numbers: boo
     headings = [_plain(cell) for cell in [*header, *[""] * len(columns)]]
 
     def likeness(column: int) -> tuple[bool, int]:
-        """A column of branches names commits too, but few."""
-        distinct = len({known[cell] for cell in columns[column] if cell in known})
-        heading = headings[column]
-        return bool(
-            _COMMIT.fullmatch(heading) or (subject.noun == "item" and _ITEM.fullmatch(heading))
-        ), distinct
+        """Whether a column is headed as commits, and how many it names. One of branches names only a few."""
+        patterns = [_COMMIT, _ITEM] if subject.noun == "item" else [_COMMIT]
+        is_headed = any(pattern.fullmatch(headings[column]) for pattern in patterns)
+        return is_headed, len({known[cell] for cell in columns[column] if cell in known})
 
     which = max(range(len(columns)), key=likeness)
     if not likeness(which)[0] and sum(likeness(column)[1] > 1 for column in range(len(columns))) > 1:
@@ -72,17 +68,15 @@ def read_results(path: Path, text: str | None, subject: Subject, *, numbers: boo
     column, parse = (_numbers if numbers else _verdicts)(path, others, headings)
     tallied = None if numbers else _tallied(path, others, headings)
     found: list[PastResult] = []
-    for row, ((number, _), commit, cell) in enumerate(
-        zip(body, columns[which], columns[column], strict=True)
-    ):
+    for row, (number, _) in enumerate(body):
+        commit, cell = columns[which][row], columns[column][row]
         try:
             answer = None if verdicts.says_nothing(cell) or commit not in known else parse(cell)
         except KeyError:
             wanted = "a number" if numbers else "pass, fail or skip"
             raise ValueError(f"{path}, row {number}: {quoted(cell)} is no result; write {wanted}") from None
-        found += [
-            (known.get(commit), own) for own in (tallied(row, answer) if tallied else [answer]) or [None]
-        ]
+        runs = tallied(row, answer) if tallied else [answer]
+        found += [(known.get(commit), run) for run in runs or [None]]
     return found
 
 
@@ -98,7 +92,7 @@ def _counts(
 
 def _tallied(
     path: Path, columns: Mapping[int, Sequence[str]], headings: list[str]
-) -> Callable[[int, Any], list[Any]] | None:
+) -> Callable[[int, _Answer], list[_Answer]] | None:
     """Where a row stands for several runs, what gives their answers from its place and its own answer."""
     places = [_counts(columns, headings, heading) for heading in (_FAILED, _PASSED, _COUNT)]
     failed, passed, total = (
@@ -114,7 +108,7 @@ def _tallied(
             raise ValueError(f"{path} has a row with more results than runs; correct it")
         failed, passed = (failed, rest) if failed else (rest, passed)
     if failed and passed:
-        return lambda row, _: [True] * failed[row] + [False] * passed[row]
+        return lambda row, _: [*[True] * failed[row], *[False] * passed[row]]
     if max(failed + passed, default=0) > 1:
         raise ValueError(
             f"{path} counts only passes or only failures; add the other column, or one headed runs"
@@ -161,7 +155,7 @@ def _verdict(cell: str) -> bool:
 
 
 def _status(cell: str) -> bool | None:
-    """As in ``git bisect run``, neither 125 nor a crash is a result."""
+    """Whether an exit status is a failure. As in ``git bisect run``, neither 125 nor a crash is a result."""
     if not re.fullmatch(r"-?\d{1,9}", cell):
         raise KeyError(cell)
     return int(cell) > 0 if 0 <= int(cell) < 128 and int(cell) != 125 else None
@@ -203,7 +197,7 @@ def _table(path: Path, subject: Subject) -> list[_Line]:
 
 
 def _divided(line: str, subject: Subject) -> list[str]:
-    """A line with no separator: words, or NAME=RESULT, or an item with spaces and then its result."""
+    """The cells of a line with no separator: words, or NAME=RESULT, or an item with spaces and then its result."""
     for sign in reversed(list(re.finditer(r"\s*[=:|]\s*|\s+", line))):
         if line[: sign.start()] in subject.history.numbers and subject.noun == "item":
             return [line[: sign.start()], line[sign.end() :]]
@@ -211,7 +205,7 @@ def _divided(line: str, subject: Subject) -> list[str]:
 
 
 def _objects(path: Path, text: str) -> list[_Line]:
-    """An array of objects, one on each line, or an object that holds such an array."""
+    """The rows of JSON: an array of objects, one on each line, or an object that holds such an array."""
     try:
         decoder, values, rest = json.JSONDecoder(), [], text.strip()
         while rest:
@@ -222,13 +216,13 @@ def _objects(path: Path, text: str) -> list[_Line]:
         raise ValueError(f"{path} is not complete JSON ({error}); save it again") from None
     objects = [value for value in values if isinstance(value, dict)]
     if len(objects) == 1:
-        inner = [own for value in objects[0].values() if isinstance(value, list) for own in value]
-        objects = [own for own in inner if isinstance(own, dict)] or objects
-    keys = list(dict.fromkeys(key for own in objects for key in own))
-    return list(enumerate([keys, *([_cell(own.get(key)) for key in keys] for own in objects)]))
+        inner = [item for value in objects[0].values() if isinstance(value, list) for item in value]
+        objects = [item for item in inner if isinstance(item, dict)] or objects
+    keys = list(dict.fromkeys(key for record in objects for key in record))
+    return list(enumerate([keys, *([_cell(record.get(key)) for key in keys] for record in objects)]))
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     return "" if value is None or isinstance(value, dict | list) else str(value)
 
 
@@ -237,7 +231,7 @@ def _plain(heading: str) -> str:
 
 
 def _is_data(cells: list[str]) -> bool:
-    """Beside the heading of the commits, "passed" is a heading too."""
+    """Whether a row holds results and not headings. Beside the heading of the commits, "passed" is one too."""
     is_headed = any(_COMMIT.fullmatch(_plain(cell)) or _ITEM.fullmatch(_plain(cell)) for cell in cells)
     return any(
         written(cell)

@@ -13,7 +13,7 @@ from bayes_gbs._jobs.bisection.git.ci_results import PastResult, read_results
 from bayes_gbs._jobs.bisection.git.logs import colourless
 from bayes_gbs._jobs.bisection.git.numbers import Measured
 from bayes_gbs._jobs.bisection.git.subjects import Subject
-from bayes_gbs._sheets.files import read_bytes, read_text
+from bayes_gbs._sheets.files import is_workbook, read_bytes, read_text
 from bayes_gbs._support.text import counted, quoted
 
 _MOST_BYTES = 10**8
@@ -36,7 +36,7 @@ class EarlierFile:
             self._path = Path(tempfile.mkdtemp(dir=scratch), path.name)
             self._path.write_bytes(read_bytes(path, _MOST_BYTES))
         self.content = read_bytes(self._path, _MOST_BYTES)
-        self._text = None if self.content[:4] == b"PK\x03\x04" else read_text(self._path, None, _MOST_BYTES)
+        self._text = None if is_workbook(self.content) else read_text(self._path, None, _MOST_BYTES)
         plain = unicodedata.normalize(
             "NFKC", colourless(self._text or "")
         )  # As pasted from a terminal or a page.

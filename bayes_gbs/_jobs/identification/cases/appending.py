@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._finite.problem import space_of
-from bayes_gbs._jobs.identification.cases.reading import MISSING_LABEL, NO_LABEL, Reading, Table
+from bayes_gbs._jobs.identification.cases.reading import MISSING_LABEL, NO_LABEL, CaseFile, Reading
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._jobs.identification.keys.states import StateColumn
 from bayes_gbs._search import Search
@@ -39,7 +39,7 @@ def add_case(search: Search, label: Any = None) -> dict[str, str]:
 
 
 def appended(search: Search, label: Any, *, once: bool) -> dict[str, str]:
-    """With ``once``, it refuses a case that seems to have been added since the search began."""
+    """`add_case`, which with ``once`` refuses a case that seems to have been added since the search began."""
     source = space_of(search.problem).source if isinstance(search, Search) else None
     if source is None or source["reader"] != "read_cases":
         raise ValueError("a case can be added only from a Search of a problem from read_cases")
@@ -64,7 +64,7 @@ def appended(search: Search, label: Any, *, once: bool) -> dict[str, str]:
 def known_label(search: Search, text: str) -> str | None:
     """The one label that ``text`` spells, exactly or else in any letter case."""
     labels = search.problem.hypotheses
-    alike = [own for own in labels if notation.key(own) == notation.key(text)]
+    alike = [label for label in labels if notation.key(label) == notation.key(text)]
     return text if text in labels else alike[0] if len(alike) == 1 else None
 
 
@@ -83,8 +83,8 @@ def _label(search: Search, label: Any) -> str:
     return known or text
 
 
-def _check_new(table: Table, row: list[str], start: int) -> None:
-    """The search may have been added with another label, or before its last answers."""
+def _check_new(table: CaseFile, row: list[str], start: int) -> None:
+    """Refuse a row that is among those from ``start`` on, if only with another label or without its last answers."""
     sheet = table.sheet
     asked = [sheet.header.index(query) for query in table.cases.answers.queries]
     for number, codes in zip(sheet.rows[start:], sheet.codes[start:], strict=True):
@@ -95,8 +95,8 @@ def _check_new(table: Table, row: list[str], start: int) -> None:
             )
 
 
-def _row(table: Table, answers: dict[str, Any], label: str) -> list[str]:
-    """A column that is no question, such as the date, is left blank."""
+def _row(table: CaseFile, answers: dict[str, Any], label: str) -> list[str]:
+    """The cells of the new row. A column that is no question, such as the date, is left blank."""
     sheet, asked = table.sheet, table.cases.answers
     if gone := [query for query in answers if query not in asked.queries]:
         raise ValueError(
@@ -107,10 +107,11 @@ def _row(table: Table, answers: dict[str, Any], label: str) -> list[str]:
     for query, column in zip(asked.queries, asked.columns, strict=True):
         if query in answers and isinstance(column, NumericColumn):
             cells[query] = column.written(column.read(answers[query]))
-            if column.unit and any(
-                column.unit in text for text in sheet.distinct(sheet.header.index(query))[0]
-            ):
-                cells[query] += f" {column.unit}" * cells[query][-1].isdecimal()
+            has_unit = column.unit and any(
+                column.unit in text for text in sheet.texts(sheet.header.index(query))
+            )
+            if has_unit and cells[query][-1].isdecimal():
+                cells[query] += f" {column.unit}"
         elif query in answers and isinstance(column, StateColumn):
             texts[query] = _as_the_file_has_it(table, query, column, answers[query])
     for text in texts.values():
@@ -119,18 +120,18 @@ def _row(table: Table, answers: dict[str, Any], label: str) -> list[str]:
     return list((cells | texts).values())
 
 
-def _as_the_file_has_it(table: Table, query: str, column: StateColumn, answer: str) -> str:
-    """Such as "1" or "x" for "yes". A case has no place for "probably"."""
+def _as_the_file_has_it(table: CaseFile, query: str, column: StateColumn, answer: str) -> str:
+    """The answer in the file's spelling, such as "1" or "x" for "yes", and without "probably"."""
     with suppress(ValueError):  # It may be a new state.
         answer = column.respell(column.understand(answer)._replace(doubted=False))
     alike = [entry for entry, states in enumerate(column.entries) if column.spell(list(states)) == answer]
     rows = table.labelled[np.isin(column.codes, alike)]
-    codes = table.sheet.codes[rows, table.sheet.header.index(query)]
-    spellings = (table.sheet.strings[code] for code in codes[np.sort(np.unique(codes, return_index=True)[1])])
+    spellings = table.sheet.decoded(table.sheet.codes[rows, table.sheet.header.index(query)])
     return next((text for text in spellings if not notation.is_unknown(text)), answer)
 
 
-def _with_row(reading: Reading, table: Table, row: list[str]) -> bytes:
+def _with_row(reading: Reading, table: CaseFile, row: list[str]) -> bytes:
+    """The bytes of the file with one more row."""
     path = table.sheet.path
     records = open_records(path, reading.encoding, reading.separator, literal=reading.literal)
     if records.separator is None or records.encoding is None:
@@ -144,8 +145,9 @@ def _with_row(reading: Reading, table: Table, row: list[str]) -> bytes:
     text = path.read_bytes().decode(encoding)
     end = next(end for end in ("\r\n", "\n", "\r") if end in text)
     csv.writer(line, delimiter=records.separator).writerow(cells.get(j + 1, "") for j in range(width))
+    text += "" if text[-1] in "\r\n" else end
     try:
-        return (text + end * (text[-1] not in "\r\n") + line.getvalue()[:-2] + end).encode(encoding)
+        return (text + line.getvalue()[:-2] + end).encode(encoding)
     except UnicodeEncodeError as error:
         unfit = quoted(error.object[error.start : error.end])
         raise ValueError(
@@ -153,8 +155,8 @@ def _with_row(reading: Reading, table: Table, row: list[str]) -> bytes:
         ) from None
 
 
-def _check_meaning(before: Table, after: Table) -> None:
-    """A "?" can turn a sheet of ticks into one of unknowns, and a new state a column of yes and no into words."""
+def _check_meaning(before: CaseFile, after: CaseFile) -> None:
+    """Refuse a row that changes what other cells mean, as a "?" does in a sheet of ticks."""
     now = dict(zip(after.cases.answers.queries, after.cases.answers.columns, strict=True))
     for query, column in zip(before.cases.answers.queries, before.cases.answers.columns, strict=True):
         for row in np.unique(column.codes, return_index=True)[1] if query in now else ():

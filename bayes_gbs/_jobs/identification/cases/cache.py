@@ -23,41 +23,41 @@ from bayes_gbs.models import _constants
 MAX_BYTES = 10**9
 
 
-class Lesson(NamedTuple):
-    """All that learning finds."""
+class FittedForest(NamedTuple):
+    """A forest, its calibration, and the notes on both."""
 
     forest: Forest
     blend: Blending
     notes: list[str]
 
 
-def place_of(subject: Any) -> Path:
-    """The file for a JSON value that determines a lesson. Its name changes with the code that learns, too."""
+def path_of(inputs: object) -> Path:
+    """The cache file for these ``inputs``, a JSON value. Its name changes with the code that learns, too."""
     job, package = Path(__file__).parents[1], Path(__file__).parents[3]
     folders = job / "cases", job / "keys", package / "_math", Path(_constants.__file__).parent
     sources = sorted(path for folder in folders for path in folder.glob("*.py"))
     code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     folder = os.environ.get("BAYES_GBS_CACHE") or user_cache_path("bayes-gbs")
-    return Path(folder) / f"forest-{digest([code, subject])[:32]}.npz"
+    return Path(folder) / f"forest-{digest([code, inputs])[:32]}.npz"
 
 
-def recall(path: Path) -> Lesson | None:
-    """None if the file is absent or damaged."""
+def load(path: Path) -> FittedForest | None:
+    """The cached forest, or None if the file is absent or damaged."""
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
             forest = Forest(saved["chances"], saved["counts"], saved["sizes"], saved["starts"])
             floor, notes = json.loads(str(saved["rest"]))
-            lesson = Lesson(forest, Blending(saved["powers"], saved["novelty"], floor), notes)
+            fitted = FittedForest(forest, Blending(saved["powers"], saved["novelty"], floor), notes)
     except (OSError, ValueError, KeyError, EOFError, BadZipFile):
         return None
     with suppress(OSError):
         path.touch()
-    return lesson
+    return fitted
 
 
-def remember(path: Path, lesson: Lesson) -> list[str]:
-    """A note if it could not be kept. The folder is private, since leaves of a few cases say much about them."""
-    (forest, blend, notes), data = lesson, io.BytesIO()
+def store(path: Path, fitted: FittedForest) -> list[str]:
+    """Cache a forest, and return a note if that fails. The folder is private, since leaves give their cases away."""
+    (forest, blend, notes), data = fitted, io.BytesIO()
     arrays: dict[str, Any] = {
         name: getattr(forest, name) for name in ("chances", "counts", "sizes", "starts")
     }
@@ -66,7 +66,7 @@ def remember(path: Path, lesson: Lesson) -> list[str]:
     )
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with suppress(ValueError):  # Another process is writing the same lesson.
+        with suppress(ValueError):  # Another process is writing the same forest.
             replace_file(path, data.getbuffer())
     except OSError as error:
         return [
@@ -74,8 +74,8 @@ def remember(path: Path, lesson: Lesson) -> list[str]:
             "set BAYES_GBS_CACHE to another folder."
         ]
     with suppress(OSError):
-        kept = sorted(path.parent.glob("forest-*.npz"), key=lambda own: -own.stat().st_mtime)
-        for old, total in zip(kept, np.cumsum([own.stat().st_size for own in kept]), strict=True):
+        kept = sorted(path.parent.glob("forest-*.npz"), key=lambda file: -file.stat().st_mtime)
+        for old, total in zip(kept, np.cumsum([file.stat().st_size for file in kept]), strict=True):
             if total > MAX_BYTES and old != path:
                 old.unlink()
     return []

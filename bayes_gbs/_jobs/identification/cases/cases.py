@@ -34,7 +34,7 @@ class Answers:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.array([len(own) for own in self.outcomes])
+        return np.array([len(outcomes) for outcomes in self.outcomes])
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -51,8 +51,8 @@ class Answers:
         from scipy import sparse
 
         parts = [
-            sparse.csr_array(column.masses(own)[0] * column.known[:, None])[column.codes]
-            for column, own in zip(self.columns, self.outcomes, strict=True)
+            sparse.csr_array(column.masses(outcomes)[0] * column.known[:, None])[column.codes]
+            for column, outcomes in zip(self.columns, self.outcomes, strict=True)
         ]
         return sparse.hstack(parts, format="csr")
 
@@ -61,7 +61,7 @@ class Answers:
         return np.add.reduceat(values, self.starts, axis=-1)
 
     def shares(self, counts: np.ndarray) -> np.ndarray:
-        """Normalised within each query."""
+        """The counts, normalised within each query."""
         return counts / np.repeat(self.by_query(counts), self.sizes, axis=-1)
 
     def blurred(self, counts: np.ndarray, blur: float) -> np.ndarray:
@@ -72,8 +72,8 @@ class Answers:
                 bins = np.arange(len(outcomes) - np.isnan(outcomes[-1][0][0]))  # "n/a" comes last.
                 kernel = np.exp(-0.5 * ((bins[:, None] - bins) / (blur * len(bins))) ** 2)
                 kernel = np.where(kernel > 1e-20, kernel / kernel.sum(axis=1, keepdims=True), 0)
-                own = slice(start, start + len(bins))
-                counts[..., own] = counts[..., own] @ kernel.astype(counts.dtype)
+                measured = slice(start, start + len(bins))
+                counts[..., measured] = counts[..., measured] @ kernel.astype(counts.dtype)
         return counts
 
 
@@ -126,9 +126,8 @@ class Cases:
         splitter = StratifiedKFold(
             min(count, np.bincount(labels).max()), shuffle=True, random_state=seed % 2**32
         )
-        with warnings.catch_warnings(
-            action="ignore", category=UserWarning
-        ):  # A rare label misses some folds.
+        # A rare label misses some folds.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             return [
                 (np.flatnonzero(np.isin(subject, known)), np.flatnonzero(np.isin(subject, held)))
                 for known, held in splitter.split(labels, labels)
@@ -151,7 +150,7 @@ class Cases:
         """The labels' counts, with `IMAGINED_CASES` added to each."""
         return np.bincount(self.label, self.weight, len(self.labels)) + IMAGINED_CASES
 
-    def totals(self, group: np.ndarray, n_groups: int, dtype: Any = float) -> np.ndarray:
+    def totals(self, group: np.ndarray, n_groups: int, dtype: type = float) -> np.ndarray:
         """Groups by outcomes: the weight of the cases that gave each. ``group`` is that of each case."""
         from scipy.sparse import csr_array
 
@@ -165,7 +164,7 @@ class Cases:
         return counts * (self.answers.by_query(counts) >= ENOUGH_WEIGHT)[..., self.answers.query_of]
 
     def counts(self) -> np.ndarray:
-        """Labels by outcomes."""
+        """The weight of the cases, labels by outcomes."""
         return self.suppressed(self.totals(self.label, len(self.labels)))
 
     def frequencies(self, smoothing: float, blur: float) -> tuple[np.ndarray, np.ndarray]:

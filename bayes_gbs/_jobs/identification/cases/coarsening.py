@@ -105,7 +105,7 @@ def _is_common(rows: np.ndarray, subject: np.ndarray) -> bool:
 
 
 def _common_states(character: Character, column: Column, subject: np.ndarray) -> Character:
-    """States in the order in which they were met would spell out the first case, so those are sorted by name."""
+    """The character without its rare states. An order of appearance would spell out the first case, and is sorted."""
     assert character.states is not None
     names, entries = character.states, [column.pieces(entry) for entry in range(len(column.known))]
     counts = np.bincount(column.codes, minlength=len(entries))
@@ -145,15 +145,13 @@ def _bins(column: NumericColumn, subject: np.ndarray, n_bins: int) -> list[list[
     for top in sorted(cuts):
         if _is_common((tops[-1] < steps) & (steps <= top), subject) and _is_common(steps > top, subject):
             tops.append(top)
-    lows, highs = (
-        [-OPEN, *((top + 1) / per_unit for top in tops[1:])],
-        [*(top / per_unit for top in tops[1:]), OPEN],
-    )
+    lows = [-OPEN, *((top + 1) / per_unit for top in tops[1:])]
+    highs = [*(top / per_unit for top in tops[1:]), OPEN]
     bins = [[span] for span in zip(lows, highs, strict=True)]
     is_void = column.inapplicable is not None and _is_common(
         column.masses([[NO_SPAN]])[0][column.codes, 0] * column.stated() > 0, subject
     )
-    return bins + [[NO_SPAN]] * is_void
+    return [*bins, [NO_SPAN]] if is_void else bins
 
 
 def _common_step(column: NumericColumn, subject: np.ndarray) -> float:
@@ -176,7 +174,7 @@ def _roundest(low: float, high: float) -> float:
 
 
 def _binned(character: Character, column: NumericColumn, outcomes: list[list[Span]]) -> Character:
-    """Each entry becomes the bins that it touches."""
+    """The character with each entry as the bins that it touches."""
     touched = (column.masses(outcomes)[0] > 0) & column.known[:, None]
     patterns, code = np.unique(touched, axis=0, return_inverse=True)
     entries = [tuple(outcomes[place][0] for place in np.flatnonzero(pattern)) for pattern in patterns]
@@ -184,7 +182,7 @@ def _binned(character: Character, column: NumericColumn, outcomes: list[list[Spa
 
 
 def _with_conditions_on(columns: dict[int, Column], question: Question) -> Question:
-    """With only the conditions on answers that can still be given. ``columns`` are by their old numbers."""
+    """The question with only its conditions on answers that can still be given. ``columns`` are by old number."""
     numbers, kept = list(columns), []
     for other, answer, place in question.conditions:
         with suppress(KeyError, ValueError):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from bayes_gbs._jobs.identification.cases.cases import Answers
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._support.progress import progress
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 #: A case's copies are looked for among this many of its nearest neighbors.
 _NEIGHBORS = 24
@@ -47,6 +50,7 @@ def near_copies(answers: Answers, label: np.ndarray, *, exact_too: bool) -> np.n
 
 
 def _are_common(answers: Answers, rows: list[np.ndarray], label: np.ndarray) -> bool:
+    """Whether many more cases have near copies than would by chance."""
     n, rng = len(label), np.random.default_rng(0)
     sample = np.sort(rng.permutation(n)[:_SAMPLE])
     least = _SHARE + 2 / np.sqrt(len(sample))  # A share of few cases is itself a matter of chance.
@@ -71,14 +75,14 @@ def _shares_set_off(
     neighbors, n_near, gap = _nearest(_points(answers, rows), label, sample, _CLEAR_GAP)
     beyond = neighbors[np.arange(len(sample)), n_near]
     n_different = sum(
-        column.codes[own[sample]] != column.codes[own[beyond]]
-        for column, own in zip(answers.columns, rows, strict=True)
+        column.codes[source[sample]] != column.codes[source[beyond]]
+        for column, source in zip(answers.columns, rows, strict=True)
     )
     is_set_off = (gap > _CLEAR_GAP) & (beyond >= 0)
     return float(np.mean(is_set_off & (n_different > 1))), float(is_set_off.mean())
 
 
-def _points(answers: Answers, rows: list[np.ndarray]) -> Any:
+def _points(answers: Answers, rows: list[np.ndarray]) -> np.ndarray | csr_array:
     """The cases in a space where two states are 1 apart, and so are two random measurements, in the mean square.
 
     ``rows`` has, for each query, the row from which each case takes its answer.
@@ -87,18 +91,18 @@ def _points(answers: Answers, rows: list[np.ndarray]) -> Any:
 
     parts = []
     observed = answers.observed.tocsc()
-    for column, start, size, own in zip(answers.columns, answers.starts, answers.sizes, rows, strict=True):
+    for column, start, size, source in zip(answers.columns, answers.starts, answers.sizes, rows, strict=True):
         if isinstance(column, NumericColumn):
-            values = np.ma.masked_invalid(column.middles()[column.codes[own]])
+            values = np.ma.masked_invalid(column.middles()[column.codes[source]])
             parts.append(sparse.csr_array(((values - values.mean()) / values.std()).filled(0)[:, None]))
         else:
-            parts.append(observed[:, start : start + size].tocsr()[own])
+            parts.append(observed[:, start : start + size].tocsr()[source])
     points = sparse.hstack(parts, format="csr") / np.sqrt(2)
     return points.toarray() if np.prod(points.shape) <= _MOST_DENSE else points
 
 
 def _nearest(
-    points: Any, label: np.ndarray, cases: np.ndarray, least: float
+    points: np.ndarray | csr_array, label: np.ndarray, cases: np.ndarray, least: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each of ``cases``: its label's nearest, padded with -1; how many lie before a gap; and that gap.
 

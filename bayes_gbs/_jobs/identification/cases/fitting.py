@@ -32,7 +32,7 @@ class Report(NamedTuple):
 
     @classmethod
     def of(cls, steps: Steps, blend: Blending) -> Report:
-        """At the usual confidence."""
+        """The report on these steps' searches, each ended at the usual confidence."""
         endings = (rule := Rule(blend, USUAL_CONFIDENCE)).endings(steps)
         posterior = rule.posterior(endings)
         right, claimed = posterior.argmax(axis=1) == endings.label, posterior.max(axis=1)
@@ -57,16 +57,17 @@ def sharpened(searches: Steps, blend: Blending, overclaim: float) -> Blending:
     The gap need not grow with the scale: weak powers leave the commonest label in the lead, which costs accuracy.
     So every scale is tried, and the most probable is taken, given the gap's sampling error.
     """
-    blends = [blend._replace(powers=blend.powers * np.exp([[0], [own], [own]])) for own in _LOG_SCALES]
-    n, right, claimed, _ = np.transpose([Report.of(searches, own) for own in blends])
+    blends = [blend._replace(powers=blend.powers * np.exp([[0], [scale], [scale]])) for scale in _LOG_SCALES]
+    n, right, claimed, _ = np.transpose([Report.of(searches, scaled) for scaled in blends])
     right = (n * right + 0.5) / (n + 1)  # Jeffreys' prior, or a few right answers would license certainty.
     error = np.sqrt(right * (1 - right) / n)
     best = int(np.argmin(((claimed - right) / error) ** 2 + (_LOG_SCALES / _SCALE_SPREAD) ** 2))
-    return blends[max([best, *np.flatnonzero(claimed - right + error <= overclaim) * bool(overclaim)])]
+    allowed = np.flatnonzero(claimed - right + error <= overclaim).tolist() if overclaim else []
+    return blends[max([best, *allowed])]
 
 
 def with_novelty(known: Steps, new: Steps, blend: Blending) -> Blending:
-    """Tell searches of labels that the forest lacks from the others: at every step, and then where they would end."""
+    """The blend with its odds of "none of these", fitted to every step and then to those where searches would end."""
     blend = blend._replace(novelty=_novelty(known, new))
     for _ in range(3):  # Where they end depends on the fit, so it moves halfway each time.
         rule = Rule(blend, USUAL_CONFIDENCE, NEW_SHARE)
@@ -75,7 +76,7 @@ def with_novelty(known: Steps, new: Steps, blend: Blending) -> Blending:
 
 
 def _novelty(known: Steps, new: Steps) -> np.ndarray:
-    """A logistic regression in which each search counts once, and the new labels have `NEW_SHARE`."""
+    """The coefficients of a logistic regression in which each search counts once, and new labels have `NEW_SHARE`."""
     from scipy.special import expit
 
     weights, odds = (_once_each(known), _once_each(new)), NEW_SHARE / (1 - NEW_SHARE)
@@ -90,7 +91,7 @@ def _novelty(known: Steps, new: Steps) -> np.ndarray:
 
 
 def _powers(*kinds: Steps) -> np.ndarray:
-    """A logistic regression on every step, in which each case counts once in all.
+    """The powers from a logistic regression on every step, in which each case counts once in all.
 
     The first pair stays plain, since after one answer the counts themselves are the posterior.
     """
@@ -114,7 +115,7 @@ def _once_each(steps: Steps) -> np.ndarray:
 def _most_probable(
     loss: Callable[[np.ndarray], tuple[float, np.ndarray]], centre: np.ndarray, lowest: Sequence[float | None]
 ) -> np.ndarray:
-    """``loss`` gives a negative log likelihood and its gradient. The prior is normal, around ``centre``."""
+    """The mode under a normal prior around ``centre``. ``loss`` gives a negative log likelihood and its gradient."""
     from scipy.optimize import minimize
 
     def penalised(values: np.ndarray) -> tuple[float, np.ndarray]:

@@ -35,7 +35,7 @@ class Blending(NamedTuple):
     floor: float = 0.0
 
     def least_information(self, leading: np.ndarray) -> np.ndarray:
-        """With no floor even a question that tells nothing is asked, since it may let the next one tell."""
+        """The information that a question needs. With no floor it needs none, since it may let the next one tell."""
         least = np.minimum(self.floor, DOUBT_SHARE * (1 - leading)) + LEAST_VISIBLE
         return least if self.floor else least - 1
 
@@ -48,11 +48,11 @@ class Opinions(NamedTuple):
     strangeness: np.ndarray
 
     def log_labels(self, log_prior: np.ndarray, powers: np.ndarray) -> np.ndarray:
-        """Given that the truth is one of them."""
+        """The log posterior of the labels, given that the truth is one of them."""
         return blended(log_prior, self.support, self.resolution, powers)
 
     def posterior(self, log_prior: np.ndarray, blend: Blending, none_of_these: float) -> np.ndarray:
-        """Of each label, and last of "none of these"."""
+        """The probability of each label, and last of "none of these"."""
         odds = outsider_log_odds(none_of_these, self.strangeness, blend.novelty)[:, None]
         return np.exp(np.hstack([self.log_labels(log_prior, blend.powers), odds]) - np.logaddexp(0, odds))
 
@@ -88,12 +88,12 @@ class Forest:
 
     @cached_property
     def label(self) -> np.ndarray:
-        """That of each row."""
+        """The label of each row."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes.sum(axis=1))
 
     @cached_property
     def tree(self) -> np.ndarray:
-        """That of each row."""
+        """The tree of each row."""
         return np.repeat(np.arange(self.sizes.size) % self.sizes.shape[1], self.sizes.ravel())
 
     @cached_property
@@ -103,7 +103,7 @@ class Forest:
 
     @cached_property
     def prior(self) -> np.ndarray:
-        """That of each label."""
+        """The prior probability of each label."""
         return np.bincount(self.label, self.counts) / self.counts.sum()
 
     @cached_property
@@ -111,7 +111,7 @@ class Forest:
         return np.cumsum(self.sizes) - self.sizes.ravel()
 
     def block(self, query: int) -> np.ndarray:
-        """All the rows, by one query's outcomes."""
+        """The chances of one query's outcomes, rows by outcomes."""
         return np.split(self.chances, self.starts[1:])[query].T
 
     def pooled(self, log_likelihood: np.ndarray) -> Pooled:
@@ -143,14 +143,14 @@ class Forest:
         """
         weights, ends = weights.astype(np.float32, copy=False), np.cumsum(self.sizes.sum(axis=1))
         joint = np.empty((len(ends) + 1, len(weights), len(self.chances)), np.float32)
-        for label, own in enumerate(map(slice, [0, *ends], ends)):
-            np.matmul(weights[:, own], self.chances[:, own].T, out=joint[label])
+        for label, rows in enumerate(map(slice, [0, *ends], ends)):
+            np.matmul(weights[:, rows], self.chances[:, rows].T, out=joint[label])
         odds, trust = np.exp(np.minimum(log_odds, -_LEAST_LOG_WEIGHT))[:, None], min(blend.novelty[0], 1)
         joint[-1] = odds * (trust * self.chances[:, -1] + (1 - trust) * joint[:-1].sum(axis=0))
         joint += 1e-30
         # Each query is normalised by its own sums, in which most rounding errors of single precision then cancel.
         labels, answers = np.add.reduceat(joint, self.starts, axis=2).astype(float), joint.sum(axis=0)
         total = labels.sum(axis=0)
-        after = -sum(own * np.log(own / answers) for own in joint)
+        after = -sum(mass * np.log(mass / answers) for mass in joint)
         after = np.add.reduceat(after, self.starts, axis=1, dtype=float) / total
         return np.maximum(surprise(labels / total).sum(axis=0) - after, 0)

@@ -6,13 +6,16 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bayes_gbs._jobs.identification.cases.cases import ENOUGH_WEIGHT, FEWEST_SUBJECTS, Cases
 from bayes_gbs._jobs.identification.cases.forest import Forest
 from bayes_gbs.models._constants.identification import IMAGINED_CASES
+
+if TYPE_CHECKING:
+    from sklearn.tree import ExtraTreeClassifier
 
 N_TREES, _THREADS = 16, 2
 #: The share of the features that a split tries, and the fewest cases in a leaf.
@@ -30,7 +33,7 @@ _ENTRIES, _ROWS, _MOST_GROWTH = 7 * 10**6, 20_000, 4
 
 
 class _TreeRows(NamedTuple):
-    """One tree's: their answers' chances, their labels, and their numbers of cases."""
+    """The rows of one tree: their answers' chances, their labels, and their numbers of cases."""
 
     chances: np.ndarray
     label: np.ndarray
@@ -53,10 +56,12 @@ class Features(NamedTuple):
         answers, observed = cases.answers, cases.observed.tocsc()
         values, queries, of_outcomes = [], [], []
         for query, (start, size) in enumerate(zip(answers.starts, answers.sizes, strict=True)):
-            own, codings = observed[:, start : start + size], np.arange(size)[None]
+            block, codings = observed[:, start : start + size], np.arange(size)[None]
             if answers.columns[query].kind != "numeric" and size > 2:
-                codings = np.argsort(-own.sum(axis=0), kind="stable")[:_MOST_STATES, None] == codings
-            values.append(np.where(own.sum(axis=1)[:, None] > 0, own @ codings.T, np.nan).astype(np.float32))
+                codings = np.argsort(-block.sum(axis=0), kind="stable")[:_MOST_STATES, None] == codings
+            values.append(
+                np.where(block.sum(axis=1)[:, None] > 0, block @ codings.T, np.nan).astype(np.float32)
+            )
             queries += [query] * len(codings)
             of_outcomes += list(codings)
         return cls(np.hstack(values), np.array(queries), of_outcomes)
@@ -72,7 +77,7 @@ def grow(cases: Cases, smoothing: float = SMOOTHING, n_trees: int = N_TREES) -> 
     most_rows = int(min(_ENTRIES / len(overall), _ROWS) * np.clip(len(cases) / 10_000, 1, _MOST_GROWTH))
     most_leaves = max(most_rows // (2 * N_TREES), 32)  # A leaf has about two labels.
 
-    def one(seed: int) -> _TreeRows:
+    def grown(seed: int) -> _TreeRows:
         tree = ExtraTreeClassifier(
             criterion="entropy",
             max_features=_TRIED,
@@ -83,24 +88,26 @@ def grow(cases: Cases, smoothing: float = SMOOTHING, n_trees: int = N_TREES) -> 
         ).fit(features.values, cases.label, cases.weight)
         roots = _TreeRows(typical, np.arange(n_labels), np.full(n_labels, IMAGINED_CASES))
         leaves = _leaves(tree, features, cases, typical, smoothing)
-        return _TreeRows(*(np.concatenate([root, own]) for root, own in zip(roots, leaves, strict=True)))
+        return _TreeRows(*(np.concatenate([root, leaf]) for root, leaf in zip(roots, leaves, strict=True)))
 
     # Small trees are grown mostly by Python itself, which threads only slow down.
     with many_labels(), ThreadPoolExecutor(_THREADS if features.values.size > 50_000 else 1) as threads:
-        trees = [one(0)]
-        trees += threads.map(one, range(1, min(n_trees, int(1.25 * most_rows / len(trees[0].label)))))
+        trees = [grown(0)]
+        trees += threads.map(grown, range(1, min(n_trees, int(1.25 * most_rows / len(trees[0].label)))))
     return _gathered(trees, overall, answers.starts)
 
 
 @contextmanager
 def many_labels() -> Iterator[None]:
-    """Many labels with few cases each look to scikit-learn like a regression."""
+    """Silence scikit-learn, to which many labels with few cases each look like a regression."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
         yield
 
 
-def _leaves(tree: Any, features: Features, cases: Cases, typical: np.ndarray, smoothing: float) -> _TreeRows:
+def _leaves(
+    tree: ExtraTreeClassifier, features: Features, cases: Cases, typical: np.ndarray, smoothing: float
+) -> _TreeRows:
     """A row for each label in each leaf, or for each group of `_pooled`, worked out from the root down."""
     from scipy.sparse import csr_array
 
@@ -126,9 +133,9 @@ def _leaves(tree: Any, features: Features, cases: Cases, typical: np.ndarray, sm
         node = path[level, rows := np.flatnonzero(path[level] >= 0)]
         if not rows.size:
             break
-        own, one, allowed_now = np.unique(node, return_index=True, return_inverse=True)
+        children_now, one, allowed_now = np.unique(node, return_index=True, return_inverse=True)
         allowed = allowed[allowed_of[rows[one]]]
-        for region, child, parent in zip(allowed, own, parent_of[own], strict=True):
+        for region, child, parent in zip(allowed, children_now, parent_of[children_now], strict=True):
             feature = nodes.feature[parent]
             goes_left = features.of_outcomes[feature] <= nodes.threshold[parent]
             start = answers.starts[features.query[feature]]
@@ -168,16 +175,14 @@ def _pooled(leaf: np.ndarray, parent_of: np.ndarray, depth: np.ndarray, cases: C
 
 
 def _gathered(trees: list[_TreeRows], overall: np.ndarray, starts: np.ndarray) -> Forest:
-    """Each tree is let go once it is copied, so that the forest is not held twice."""
-    label, counts = (
-        np.concatenate([tree.label for tree in trees]),
-        np.concatenate([tree.counts for tree in trees]),
-    )
+    """The forest of these trees. It empties the list as it copies, so that the forest is not held twice."""
+    label = np.concatenate([tree.label for tree in trees])
+    counts = np.concatenate([tree.counts for tree in trees])
     sizes = np.array([np.bincount(tree.label) for tree in trees]).T
     order = np.argsort(label, kind="stable")
     places, chances = np.argsort(order), np.empty((len(overall), len(label) + 1), np.float32)
     chances[:, -1] = overall
     while trees:
-        own = trees.pop().chances
-        chances[:, places[-len(own) :]], places = own.T, places[: -len(own)]
+        rows = trees.pop().chances
+        chances[:, places[-len(rows) :]], places = rows.T, places[: -len(rows)]
     return Forest(chances, counts[order], np.ascontiguousarray(sizes), starts)

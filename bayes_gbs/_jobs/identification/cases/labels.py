@@ -25,7 +25,7 @@ def labelled(
     for row, text in enumerate(texts):
         rows[text].append(row)
     alike: dict[str, list[list[str]]] = defaultdict(list)
-    for text in sorted(rows, key=lambda own: -len(rows[own])):
+    for text in sorted(rows, key=lambda spelling: -len(rows[spelling])):
         groups = alike[notation.key(text)]
         for group in groups if spellings != "apart" else ():
             if spellings == "merge" or not _differ(answers, rows[group[0]], rows[text]):
@@ -33,27 +33,27 @@ def labelled(
                 break
         else:
             groups.append([text])
-    every = [sorted(group, key=lambda own: rows[own][0]) for groups in alike.values() for group in groups]
+    every = [
+        sorted(group, key=lambda spelling: rows[spelling][0]) for groups in alike.values() for group in groups
+    ]
     every.sort(key=lambda group: rows[group[0]][0])
     place = {text: number for number, group in enumerate(every) for text in group}
     merged = [group for group in every if len(group) > 1]
     apart = [[group[0] for group in groups] for groups in alike.values() if len(groups) > 1]
-    outcomes = (merged, "are read as one label", "do not clearly"), (apart, "are kept apart", "clearly")
-    notes = [
-        f"The spellings {'; '.join(map(listing, sets[:8]))}{' and more' * (len(sets) > 8)} {what}, "
-        + (
-            f"since their cases {how} differ; the option spellings changes that."
-            if spellings == "auto"
-            else "as asked."
-        )
-        for sets, what, how in outcomes
-        if sets
-    ]
+    notes = []
+    for sets, what, how in (
+        (merged, "are read as one label", "do not clearly"),
+        (apart, "are kept apart", "clearly"),
+    ):
+        if sets:
+            said = "; ".join(map(listing, sets[:8])) + (" and more" if len(sets) > 8 else "")
+            why = f"since their cases {how} differ; the option spellings changes that"
+            notes.append(f"The spellings {said} {what}, {why if spellings == 'auto' else 'as asked'}.")
     return tuple(group[0] for group in every), np.array([place[text] for text in texts]), notes
 
 
 def _differ(answers: Answers, some: list[int], others: list[int]) -> bool:
-    """A permutation test of the two groups' answers, on all outcomes together and on the most unlike."""
+    """Whether two groups answer differently, by a permutation test on all outcomes and on the most unlike."""
     rng = np.random.default_rng(0)
     first, second = (rng.permutation(rows)[:_MOST_CASES] for rows in (some, others))
     given = answers.blurred(answers.observed[np.append(first, second)].toarray(), BLUR)
@@ -63,4 +63,6 @@ def _differ(answers: Answers, some: list[int], others: list[int]) -> bool:
     given /= given.std(axis=0) + 0.05
     is_second = np.arange(len(given)) >= len(first)
     gaps = (np.vstack([is_second, rng.permuted(np.tile(is_second, (_SHUFFLES, 1)), axis=1)]) @ given) ** 2
-    return any(own[0] > own[1:].max() * (1 + 1e-9) for own in (gaps.sum(axis=1), gaps.max(axis=1)))
+    return any(
+        statistic[0] > statistic[1:].max() * (1 + 1e-9) for statistic in (gaps.sum(axis=1), gaps.max(axis=1))
+    )

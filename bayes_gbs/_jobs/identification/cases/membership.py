@@ -42,7 +42,7 @@ def exposure(cases: Cases, smoothing: float) -> float:
         members, strangers = scored[1 - fold], scored[fold]
         others = rng.permutation(np.setdiff1d(known, members))[:_MOST_CASES]
         forest = grow(cases.only(np.append(members, others)), smoothing)
-        scores += [log_probability(forest, cases.only(own)) for own in (members, strangers)]
+        scores += [log_probability(forest, cases.only(group)) for group in (members, strangers)]
         is_member += [True] * len(members) + [False] * len(strangers)
     return float(roc_auc_score(is_member, np.concatenate(scores)))
 

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from bayes_gbs._finite.problem import Problem, problem_of
+from bayes_gbs._finite.problem import Problem, problem_of, space_of
 from bayes_gbs._jobs.identification.cases import cache
 from bayes_gbs._jobs.identification.cases.cases import FEWEST_SUBJECTS, Cases
-from bayes_gbs._jobs.identification.cases.exemplars import exemplar_space
 from bayes_gbs._jobs.identification.cases.likelihood import Learned
 from bayes_gbs._jobs.identification.cases.membership import MOST_EXPOSURE
 from bayes_gbs._jobs.identification.cases.posterior import forest_space
 from bayes_gbs._jobs.identification.cases.reading import Reading
-from bayes_gbs._jobs.identification.cases.screening import giveaways
 from bayes_gbs._jobs.identification.cases.validation import Learning, learn
 from bayes_gbs._jobs.identification.readers.table import File
 from bayes_gbs._support.text import counted, listing, percent, quoted
 
 #: With fewer held-out searches, or a wider margin, the notes call the probabilities rough.
 _FEW, _WIDE = 200, 0.05
+#: A query can be seen to give the label away only if guessing makes this many errors.
+_FEWEST_ERRORS = 8
 _LEARNED, _ROUGH, _PRIVATE = "Learned from", "The probabilities are rough", "Nothing in this model rests"
+_NO_EXEMPLARS = (
+    "This search was saved with the exemplar model of the option settings, which has been removed. "
+    "It goes on with the same answers under the forest, so its probabilities differ."
+)
 
 
 def read_cases(
@@ -36,7 +41,6 @@ def read_cases(
     questions: File | None = None,
     decimal: str | None = None,
     overclaim: float = 0.0,
-    settings: Sequence[float] | None = None,
     encoding: str | None = None,
     separator: str | None = None,
     keep: Iterable[str] = (),
@@ -60,8 +64,6 @@ def read_cases(
     overclaim
         The most by which held-out searches may claim more than their accuracy, one standard error included.
         A larger value saves questions.
-    settings
-        (smoothing, blur, resemblance, temper), to use `models.case_response` instead, with no cross-validation.
     keep
         Columns to use although they look like row numbers, identifiers, timestamps or free text. If the column
         of labels is among them, ``NA`` and ``n/a`` are labels.
@@ -86,12 +88,23 @@ def problem_from(reading: Reading) -> Problem:
     sheet, _, _, cases, none_of_these, notes = reading.table()
     source = reading.source(sheet)
     del sheet  # Its text can take as much memory as the forest.
-    if reading.settings is None:
-        forest, blend, learned = _lesson(cases, none_of_these, reading)
-        space = forest_space(cases, forest, blend, none_of_these, reading.overclaim)
-    else:
-        space, learned = exemplar_space(cases, reading.settings, none_of_these), _warnings(cases)
+    forest, blend, learned = _fitted(cases, none_of_these, reading)
+    space = forest_space(cases, forest, blend, none_of_these, reading.overclaim)
+    if reading.had_exemplars:
+        notes.append(_NO_EXEMPLARS)
     return problem_of(replace(space, source=source), notes=[*notes, *learned])
+
+
+def exemplar_fingerprint(problem: Problem, saved: dict[str, Any]) -> dict[str, Any]:
+    """The parts of a fingerprint that the exemplar model of a ``saved`` recipe would give the problem's cases.
+
+    Its prior was a checksum over the exemplars, which cannot be rebuilt. The labels behind it are among the cells.
+    """
+    likelihood = space_of(problem).likelihood
+    if not isinstance(likelihood, Learned):
+        return {}
+    then = Learned(likelihood.cases, np.empty((1, 0)), saved["source"]["options"]["settings"], outsider=True)
+    return {"cells": then.fingerprint(), "prior": saved["fingerprint"]["prior"]}
 
 
 def calibration_notes(problem: Problem) -> list[str]:
@@ -99,7 +112,8 @@ def calibration_notes(problem: Problem) -> list[str]:
     return [note for note in problem.notes if note.startswith((_LEARNED, _ROUGH, _PRIVATE))]
 
 
-def _lesson(cases: Cases, none_of_these: float, reading: Reading) -> cache.Lesson:
+def _fitted(cases: Cases, none_of_these: float, reading: Reading) -> cache.FittedForest:
+    """The forest of these cases, from the cache if it is there."""
     inputs = (
         Learned.unweighed(cases).fingerprint(),
         cases.answers.queries,
@@ -109,16 +123,18 @@ def _lesson(cases: Cases, none_of_these: float, reading: Reading) -> cache.Lesso
         none_of_these,
         reading.overclaim,
     )
-    path = cache.place_of(inputs) if reading.cache else None
-    if path is not None and (lesson := cache.recall(path)) is not None:
-        return lesson
+    path = cache.path_of(inputs) if reading.cache else None
+    if path is not None and (fitted := cache.load(path)) is not None:
+        return fitted
     learning = learn(cases, none_of_these, reading.overclaim)
-    lesson = cache.Lesson(learning.forest, learning.blend, [*_warnings(cases), *_findings(cases, learning)])
-    return lesson if path is None else lesson._replace(notes=lesson.notes + cache.remember(path, lesson))
+    fitted = cache.FittedForest(
+        learning.forest, learning.blend, [*_warnings(cases), *_findings(cases, learning)]
+    )
+    return fitted if path is None else fitted._replace(notes=fitted.notes + cache.store(path, fitted))
 
 
 def _findings(cases: Cases, learning: Learning) -> list[str]:
-    """The `calibration_notes`."""
+    """The notes on how the held-out searches went, and on what a private model gives away."""
     (searches, right, claimed, questions), n = learning.report, learning.subjects
     of_subjects = f" of {cases.n_subjects:,} subjects" if cases.n_subjects < len(cases) else ""
     notes = [
@@ -148,8 +164,24 @@ def _warnings(cases: Cases) -> list[str]:
     notes = [
         f"The column {quoted(query)} alone gives the label away. If it is known only after the diagnosis, "
         "leave it out with the option ignore."
-        for query in giveaways(cases)
+        for query in _giveaways(cases)
     ]
-    if single := [cases.labels[own] for own in np.flatnonzero(np.bincount(cases.label) == 1)]:
+    if single := [cases.labels[label] for label in np.flatnonzero(np.bincount(cases.label) == 1)]:
         notes.append(f"Labels with one case only, in case any is misspelled: {listing(single)}.")
     return notes
+
+
+def _giveaways(cases: Cases) -> list[str]:
+    """The queries that alone leave under a twentieth of the errors of guessing the commonest label.
+
+    Each case is judged by the others with its answer, so that states which occur once score nothing. Labels that
+    occur once could only be errors, and do not count.
+    """
+    answers, all_counts, found = cases.answers, cases.counts()[np.bincount(cases.label) > 1], []
+    for query, counts in zip(answers.queries, np.split(all_counts, answers.starts[1:], axis=1), strict=True):
+        total, ranked = counts.sum(), np.sort(np.vstack([counts, np.zeros(counts.shape[1])]), axis=0)
+        errors = total - ranked[-1] @ (ranked[-1] - 1 > ranked[-2])
+        guessing = total - counts.sum(axis=1).max()
+        if total >= len(cases) / 2 and guessing >= _FEWEST_ERRORS and errors < guessing / 20:
+            found.append(query)
+    return found

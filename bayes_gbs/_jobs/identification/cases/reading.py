@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,15 +14,12 @@ import numpy as np
 from bayes_gbs._jobs.identification.cases.cases import Answers, Cases
 from bayes_gbs._jobs.identification.cases.coarsening import TooFewSubjects, publishable
 from bayes_gbs._jobs.identification.cases.copies import near_copies
-from bayes_gbs._jobs.identification.cases.exemplars import Settings
 from bayes_gbs._jobs.identification.cases.labels import SPELLINGS, labelled
-from bayes_gbs._jobs.identification.cases.screening import bookkeeping
-from bayes_gbs._jobs.identification.cases.subjects import found_subjects, naming_columns, subjects_in
+from bayes_gbs._jobs.identification.cases.subjects import found_subjects, subjects_in
 from bayes_gbs._jobs.identification.keys.key import Character
 from bayes_gbs._jobs.identification.keys.likelihood import MOST_OUTCOMES
 from bayes_gbs._jobs.identification.keys.problem import column_of
-from bayes_gbs._jobs.identification.readers.identifiers import n_indexes
-from bayes_gbs._jobs.identification.readers.questions import Description, read_questions
+from bayes_gbs._jobs.identification.readers.questions import asked_columns
 from bayes_gbs._jobs.identification.readers.spreadsheet import read_characters
 from bayes_gbs._jobs.identification.readers.table import (
     File,
@@ -33,6 +29,7 @@ from bayes_gbs._jobs.identification.readers.table import (
     source_of,
 )
 from bayes_gbs._math.cells import distinct
+from bayes_gbs._sheets.columns import Kind, kind_in_cases, kinds_in_words, n_indexes, names_subject
 from bayes_gbs._sheets.sheet import Sheet, read_sheet
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import within
@@ -42,7 +39,7 @@ from bayes_gbs._support.text import counted, listing, quoted
 MAX_ANSWERS, MAX_LABEL_ENTRIES = 25 * 10**6, 10**6
 #: A forest's measurements share this many bins, of which each has between these two.
 _ALL_BINS, _BINS = 800, (8, 24)
-_EXEMPLAR_BINS = 32
+
 NO_LABEL = ("", "?", "??")
 #: How programs write a missing label. The letter case tells "NA" from sodium.
 MISSING_LABEL = ("NA", "NaN", "nan", "NULL", "n/a", "N/A", "#N/A")
@@ -53,7 +50,7 @@ _OTHER_SUBJECTS = (
 _TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean|count|summe|gesamt|totale|totaal):?")
 
 
-class Table(NamedTuple):
+class CaseFile(NamedTuple):
     """A file as it was read: all its rows, the column of labels, the labelled rows and their cases, and notes.
 
     ``none_of_these`` is the prior probability of any other label, among them those that a private model leaves out.
@@ -69,7 +66,7 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """The arguments of `read_cases`, and three that only a saved search gives.
+    """The arguments of `read_cases`, and four that only a saved search gives.
 
     Attributes
     ----------
@@ -80,6 +77,8 @@ class Reading:
         saved that record no option ``keep``.
     unscreened
         Look for no subjects and no row of totals. That is how searches were saved that record no option ``subject``.
+    had_exemplars
+        Whether it was saved under the exemplar model of earlier releases, as those with the option ``settings`` were.
     """
 
     path: File
@@ -90,7 +89,6 @@ class Reading:
     questions: File | None = None
     decimal: str | None = None
     overclaim: float = 0.0
-    settings: Any = None
     encoding: str | None = None
     separator: str | None = None
     keep: Iterable[str] = ()
@@ -102,14 +100,11 @@ class Reading:
     rows: int | None = None
     literal: bool = False
     unscreened: bool = False
+    had_exemplars: bool = False
 
     def __post_init__(self) -> None:
         if self.spellings not in SPELLINGS:
             raise ValueError(f"spellings must be one of {listing(SPELLINGS)}, not {quoted(self.spellings)}")
-        if self.private and self.settings is not None:
-            raise ValueError(
-                "the model of settings holds the cases themselves, so it cannot be private; leave one out"
-            )
         if not (self.subject is None or self.subject is False or isinstance(self.subject, str)):
             raise ValueError(f"subject must be the heading of a column, or False, not {quoted(self.subject)}")
         vars(self).update(
@@ -118,20 +113,19 @@ class Reading:
             overclaim=within("overclaim", self.overclaim, 0, 1),
             ignore=column_names(self.ignore),
             keep=column_names(self.keep),
-            settings=None if self.settings is None else Settings.of(self.settings),
         )
 
     @classmethod
-    def of(cls, source: dict[str, Any]) -> Reading:
-        """The inverse of `source`."""
-        return cls(source["path"], **options_of(source)).as_saved(source)
+    def of(cls, source: dict[str, Any], locate: Callable[[str], File] = str) -> Reading:
+        """The reading that `source` recorded. ``locate`` finds a file that it names."""
+        options = {name: value for name, value in options_of(source, locate).items() if name != "settings"}
+        return cls(locate(source["path"]), **options).as_saved(source)
 
     def as_saved(self, source: dict[str, Any]) -> Reading:
-        """As far as it leaves them open, with the model and the rows of a saved search."""
+        """Fill the options that the caller left unset from a saved search, and read only the rows that it read."""
         then = source["options"]
         return replace(
             self,
-            settings=self.settings or then.get("settings"),
             overclaim=self.overclaim or then.get("overclaim", 0),
             subject=then.get("subject") if self.subject is None else self.subject,
             private=self.private or then.get("private", False),
@@ -139,23 +133,20 @@ class Reading:
             rows=source.get("rows"),
             literal="keep" not in then,
             unscreened="subject" not in then,
+            had_exemplars=bool(then.get("settings")),
         )
 
     def source(self, sheet: Sheet) -> dict[str, Any]:
-        """This call, as a saved search records it."""
+        """Return this call as a saved search records it."""
         names = ["label", "none_of_these", "ignore", "blank", "decimal"]
         names += [] if self.literal else ["keep", "spellings", "overclaim"]
         names += [] if self.unscreened else ["subject", "private"]
         names += [] if self.cache else ["cache"]
-        options = {name: getattr(self, name) for name in names}
-        options |= {
-            "questions": file_option(self.questions),
-            "settings": self.settings and list(self.settings),
-        }
-        source = source_of("read_cases", self, options)
-        return source | {"rows": len(sheet.rows)}
+        options = {name: getattr(self, name) for name in names} | {"questions": file_option(self.questions)}
+        return source_of("read_cases", self, options) | {"rows": len(sheet.rows)}
 
-    def table(self) -> Table:
+    def table(self) -> CaseFile:
+        """Read the file."""
         whole = self._read(self.path, self.sheet)
         sheet, notes = whole.only(slice(self.rows)), list(whole.notes)
         if added := len(whole.rows) - len(sheet.rows):
@@ -165,7 +156,7 @@ class Reading:
         known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)
         naming = self._naming(known, label_column)
         characters = self._characters(known, label_column, naming, notes)
-        answers = self._answers(characters)
+        answers = _answers(characters)
         spellings = "merge" if self.literal else self.spellings
         labels, label, spelled = labelled(known.texts(label_column), answers, spellings)
         if len(labels) == len(rows):
@@ -175,7 +166,8 @@ class Reading:
                 f"{sheet.path} has {len(labels):,} labels and {width:,} possible answers in all; the limit is "
                 f"{MAX_LABEL_ENTRIES:,} labels × answers; merge rare labels or ignore some columns"
             )
-        if self.label is None and (kind := bookkeeping(sheet, label_column)) in ("timestamps", "identifiers"):
+        kind = kind_in_cases(sheet, label_column) if self.label is None else None
+        if kind in (Kind.TIMESTAMPS, Kind.IDENTIFIERS):
             notes.append(
                 f"The labels are taken from the first column, {quoted(sheet.header[label_column])}, which looks "
                 f"like {kind}; the option label names another."
@@ -193,8 +185,10 @@ class Reading:
             notes.append(
                 "No column names the subjects, so each row is taken for one; the option subject names one."
             )
+        rare, left_out = 0.0, list[str]()
         try:
-            cases, rare, left_out = self._learnable(cases, characters)
+            if self.private:
+                cases, rare, left_out = publishable(cases, characters, _n_bins(characters))
         except TooFewSubjects as error:
             raise TooFewSubjects(f"{sheet.path} has {found}: {error}{advice}") from None
         if not cases.can_hold_out:
@@ -202,21 +196,18 @@ class Reading:
                 f"{sheet.path} has {found}: no label has cases of two subjects to test the model on{advice}"
             )
         none_of_these = self.none_of_these + (1 - self.none_of_these) * rare
-        return Table(sheet, label_column, rows, cases, none_of_these, notes + spelled + left_out)
-
-    def _learnable(self, cases: Cases, characters: Sequence[Character]) -> tuple[Cases, float, list[str]]:
-        """As `publishable`, which only a private model needs."""
-        return publishable(cases, characters, self._n_bins(characters)) if self.private else (cases, 0.0, [])
+        return CaseFile(sheet, label_column, rows, cases, none_of_these, notes + spelled + left_out)
 
     def _naming(self, sheet: Sheet, label_column: int) -> list[int]:
-        """The columns that name the subject; first that of the option, if it is given."""
+        """The columns that name the subject, beginning with that of the option, if it is given."""
         kept = {label_column, *(sheet.find(column, "keep") for column in self.keep)}
         given = [sheet.find(self.subject, "subject")] if isinstance(self.subject, str) else []
         if kept.intersection(given):
             raise ValueError(
                 f"{quoted(self.subject)} names the subject, so it cannot be the label or be kept"
             )
-        return given + ([] if self.unscreened else naming_columns(sheet, {*kept, *given}))
+        others = [] if self.unscreened else [j for j in range(len(sheet.header)) if j not in (*kept, *given)]
+        return given + [column for column in others if names_subject(sheet, column)]
 
     def _subjects(
         self, sheet: Sheet, naming: list[int], answers: Answers, label: np.ndarray
@@ -238,23 +229,13 @@ class Reading:
         notes += more
         return characters
 
-    def _n_bins(self, characters: Sequence[Character]) -> int:
-        n_measured = sum(character.states is None for character in characters)
-        most = _EXEMPLAR_BINS if self.settings else np.clip(_ALL_BINS // max(n_measured, 1), *_BINS)
-        return int(np.clip(math.sqrt(len(characters[0].codes)), 4, most))
-
-    def _answers(self, characters: Sequence[Character]) -> Answers:
-        columns, n_bins = [column_of(character) for character in characters], self._n_bins(characters)
-        outcomes = [own.outcomes(n_bins if own.kind == "numeric" else MOST_OUTCOMES) for own in columns]
-        names, questions = tuple(own.name for own in characters), [own.question for own in characters]
-        return Answers(names, columns, questions, outcomes)
-
     def _read(self, path: File, sheet: str | None = None) -> Sheet:
         return read_sheet(
             path, encoding=self.encoding, separator=self.separator, sheet=sheet, literal=self.literal
         )
 
     def _labelled(self, sheet: Sheet, column: int, notes: list[str]) -> np.ndarray:
+        """The rows that have a label in ``column``."""
         if sheet.codes.size - len(sheet.rows) > MAX_ANSWERS:
             raise ValueError(
                 f"{sheet.path} has over {MAX_ANSWERS:,} cases × questions, the limit; use a sample"
@@ -271,10 +252,8 @@ class Reading:
         if len({notation.key(text) for text in set(texts) - no_label}) == known.sum():
             raise _no_repeats(sheet, column)
         if rows := sheet.rows[~known].tolist():
-            notes.append(
-                f"Left out {counted(len(rows), 'row')} with no label yet: {listing(rows)}."
-                + f" If {listing(missing)} is a label, give {heading} to the option keep." * bool(missing)
-            )
+            hint = f" If {listing(missing)} is a label, give {heading} to the option keep." if missing else ""
+            notes.append(f"Left out {counted(len(rows), 'row')} with no label yet: {listing(rows)}.{hint}")
         if not (kept or self.unscreened) and (totals := _totals(texts)):
             known[totals] = False
             notes.append(
@@ -286,30 +265,42 @@ class Reading:
     def _screened(
         self, sheet: Sheet, set_aside: list[int], naming: list[int], described: Sheet | None, notes: list[str]
     ) -> list[int]:
-        """The ``naming`` columns; and those of bookkeeping, unless they are kept or the file of questions asks them."""
+        """The columns not to ask: the ``naming`` ones, and any of a `Kind` that is neither kept nor described."""
         kept = {*set_aside, *(sheet.find(column, "keep") for column in self.keep)}
-        about = read_questions(described, sheet.header, ())[0]
-        kept |= {column for column, own in enumerate(about) if own != Description() and own.question.ask}
-        found: dict[str, list[int]] = defaultdict(list)
-        indexes = n_indexes(sheet)
+        kept |= asked_columns(described, sheet.header)
+        kinds, indexes = {}, n_indexes(sheet)
         for column in range(len(sheet.header)):
             kind = (
-                None if column in kept else "row numbers" if column < indexes else bookkeeping(sheet, column)
+                None
+                if column in kept
+                else Kind.ROW_NUMBERS
+                if column < indexes
+                else kind_in_cases(sheet, column)
             )
-            if column in naming and column not in set_aside:
-                found[kind or "identifiers"].append(column)
-            elif kind:
-                found[kind].append(column)
-        columns = [column for own in found.values() for column in own]
-        said = "; ".join(f"{listing([sheet.header[j] for j in own])} ({kind})" for kind, own in found.items())
-        if columns and len({*columns, *set_aside}) == len(sheet.header):
-            raise ValueError(
-                f"{sheet.path} has no column left to ask about but {said}; the option keep uses one anyway"
-            )
-        notes += [f"Neither asked nor learned from: {said}. The option keep uses a column anyway."] * bool(
-            columns
-        )
-        return columns
+            if kind or (column in naming and column not in set_aside):
+                kinds[column] = kind or Kind.IDENTIFIERS
+        if kinds:
+            said = kinds_in_words(sheet, kinds)
+            if len({*kinds, *set_aside}) == len(sheet.header):
+                raise ValueError(
+                    f"{sheet.path} has no column left to ask about but {said}; the option keep uses one anyway"
+                )
+            notes.append(f"Neither asked nor learned from: {said}. The option keep uses a column anyway.")
+        return list(kinds)
+
+
+def _n_bins(characters: Sequence[Character]) -> int:
+    """The number of bins for each measurement."""
+    n_measured = sum(character.states is None for character in characters)
+    most = np.clip(_ALL_BINS // max(n_measured, 1), *_BINS)
+    return int(np.clip(math.sqrt(len(characters[0].codes)), 4, most))
+
+
+def _answers(characters: Sequence[Character]) -> Answers:
+    columns, n_bins = list(map(column_of, characters)), _n_bins(characters)
+    outcomes = [column.outcomes(n_bins if column.kind == "numeric" else MOST_OUTCOMES) for column in columns]
+    names = tuple(character.name for character in characters)
+    return Answers(names, columns, [character.question for character in characters], outcomes)
 
 
 def _totals(labels: Sequence[str]) -> list[int]:

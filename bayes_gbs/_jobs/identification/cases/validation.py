@@ -59,20 +59,22 @@ def learn(cases: Cases, none_of_these: float, overclaim: float) -> Learning:
     if not cases.can_hold_out:  # As in a fold of a tiny file.
         return Learning(grow(cases), Blending(), Report(0, np.nan, np.nan, np.nan), 0, np.nan)
     smoothing, exposure = safe_smoothing(cases) if cases.private else (SMOOTHING, np.nan)
-    asking = Learned.unweighed(cases)
-    searches, subsets, blend = _held_out(cases, smoothing, asking, _FLOORS)
+    likelihood = Learned.unweighed(cases)
+    searches, subsets, blend = _held_out(cases, smoothing, likelihood, _FLOORS)
     # Where answers tell only together, as in exclusive or, every floor stops too soon.
     with_all = Report.of(subsets.only(subsets.firsts(np.zeros(len(subsets.case), bool))), blend)
     found = Report.of(searches, blend)
     dearer = np.log(len(cases.answers.queries) / max(found.questions, 1))
     if with_all.right - found.right > PRICE * max(dearer, 3):
-        searches, _, blend = _held_out(cases, smoothing, asking, np.append(0, _FLOORS))
+        searches, _, blend = _held_out(cases, smoothing, likelihood, np.append(0, _FLOORS))
 
     def finished() -> tuple[Blending, Report]:
-        report = Report.of(searches, own := sharpened(searches, blend, overclaim))
+        report = Report.of(searches, final := sharpened(searches, blend, overclaim))
         if none_of_these and np.count_nonzero(np.bincount(cases.label)) > 2:
-            own = with_novelty(*_labels_held_out(cases, smoothing, asking, own, report.questions), own)
-        return own, report
+            final = with_novelty(
+                *_labels_held_out(cases, smoothing, likelihood, final, report.questions), final
+            )
+        return final, report
 
     # That keeps only one core busy. Threads share their filters of warnings, so these are set before they start.
     with (
@@ -88,7 +90,7 @@ def learn(cases: Cases, none_of_these: float, overclaim: float) -> Learning:
 
 
 def _held_out(
-    cases: Cases, smoothing: float, asking: Learned, floors: np.ndarray
+    cases: Cases, smoothing: float, likelihood: Learned, floors: np.ndarray
 ) -> tuple[Steps, Steps, Blending]:
     """Searches that go on as far as any blend might, random subsets of the same answers, and the blend that fits.
 
@@ -101,8 +103,10 @@ def _held_out(
 
     def chunks() -> Iterator[tuple[Replayer, Cases]]:
         for known, held in cases.folds(max(_FOLDS, cases.n_subjects // (2 * _ENOUGH)), 0):
-            replayer = Replayer(grow(cases.only(known), smoothing), asking)
-            for part in np.split(_most_telling(cases, rng.permutation(held)), [_PILOT * (count < _PILOT)]):
+            replayer = Replayer(grow(cases.only(known), smoothing), likelihood)
+            for part in np.split(
+                _most_telling(cases, rng.permutation(held)), [_PILOT if count < _PILOT else 0]
+            ):
                 yield from ((replayer, chunk) for chunk in replayer.chunks(cases.only(part)))
 
     searches, subsets, count, work = [], [], 0, 0
@@ -127,7 +131,7 @@ def _most_telling(cases: Cases, held: np.ndarray) -> np.ndarray:
 
 
 def _labels_held_out(
-    cases: Cases, smoothing: float, asking: Learned, blend: Blending, questions: float
+    cases: Cases, smoothing: float, likelihood: Learned, blend: Blending, questions: float
 ) -> tuple[Steps, Steps]:
     """Searches of known labels and of new ones, in small forests that each lack some labels.
 
@@ -142,7 +146,7 @@ def _labels_held_out(
         learned, held = (rng.permutation(part[~is_new[part]]) for part in (learned, held))
         if not (learned.size and held.size):
             continue
-        replayer = Replayer(grow(cases.only(learned[:_SMALL]), smoothing, N_TREES // 2), asking)
+        replayer = Replayer(grow(cases.only(learned[:_SMALL]), smoothing, N_TREES // 2), likelihood)
         affordable = _allowance(cases) / (6 * _FOLDS * max(questions, 1) * _step_work(replayer.forest))
         n_new, new = int(np.clip(affordable, *_NEW_SEARCHES)), np.flatnonzero(is_new)
         # Each label equally often, since how common a new one is says nothing of what it is like.
@@ -162,6 +166,6 @@ def _allowance(cases: Cases) -> float:
 
 
 def _step_work(forest: Forest) -> int:
-    """A row's weight takes as long as some hundreds of multiplications, and so does a logarithm."""
+    """The multiplications in one step of a search. A row's weight, or a logarithm, takes as long as hundreds."""
     n_outcomes, n_rows = forest.chances.shape
     return (n_outcomes + 600) * n_rows + 600 * n_outcomes * len(forest.sizes)

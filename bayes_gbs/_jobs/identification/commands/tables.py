@@ -177,7 +177,7 @@ def _saved(args: argparse.Namespace, reader: str) -> Any:
             {"hypotheses", "queries", "cells", "groups", "prior", "noise", "none_of_these"},
         )
         is_whole = parts <= set(recipe["fingerprint"]) and (
-            reader == "read_table" or "settings" in source["options"]
+            reader == "read_table" or "label" in source["options"]
         )
         return recipe if source["reader"] == reader and is_whole else None
     return None

@@ -38,7 +38,7 @@ def n_curves(column: NumericColumn) -> int:
 
 
 def bins_of(column: NumericColumn) -> Bins:
-    low, high, down, up = (own[:, None] for own in (*column._edges.T, *column._open.T))
+    low, high, down, up = (array[:, None] for array in (*column._edges.T, *column._open.T))
     fan, reach = column._radius * _FAN, np.ceil(_REACHES * column._reach)
     right = np.where(up, low + fan, np.where(down, high - fan[::-1], np.where(fan > 0, high, low)))
     curves = [
@@ -64,5 +64,5 @@ def shares_of(column: NumericColumn) -> Iterator[Chances]:
     """The column's response with each curve in the place of an answer, some at a time: its share of each entry."""
     n, spans = n_curves(column), np.arange(len(column._edges))[:, None]
     for curves in np.array_split(np.arange(n), 1 + n * len(spans) // _AT_ONCE):
-        inside, near, anywhere = (1.0 * (curves == own) for own in (spans, spans + len(spans), n - 2))
+        inside, near, anywhere = (1.0 * (curves == wanted) for wanted in (spans, spans + len(spans), n - 2))
         yield Chances(*column._mixed(inside, near, anywhere, curves == n - 1), anywhere)

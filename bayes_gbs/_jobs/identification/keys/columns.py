@@ -55,7 +55,7 @@ class Column(ABC):
     #: How often the relative of a row, as `_math.outsiders` has it, answers from the row's ``miss``.
     shift = 0.0
 
-    def understand(self, answer: Any) -> Answer:
+    def understand(self, answer: object) -> Answer:
         """What an answer says, or a ValueError that says what is allowed.
 
         "Probably" and "not" are words of their own only where the whole is no state.
@@ -65,7 +65,7 @@ class Column(ABC):
         except ValueError:
             text = answer.strip() if isinstance(answer, str) else ""
             if doubted := _DOUBTED.fullmatch(text):
-                text = doubted[1] or doubted[2] or "yes" * (text.lower() == "probably")
+                text = doubted[1] or doubted[2] or ("yes" if text.lower() == "probably" else "")
                 with suppress(ValueError):
                     return self._plain("no" if text.lower() == "not" else text)._replace(doubted=True)
             if denied := _DENIED.fullmatch(text):
@@ -75,25 +75,20 @@ class Column(ABC):
                         return Answer(rest, doubted=bool(doubted))
             raise
 
-    def read(self, answer: Any) -> list[Any]:
+    def read(self, answer: object) -> list[Any]:
         """The pieces that an answer names."""
         return self.understand(answer).pieces
 
     def respell(self, answer: Answer) -> Any:
         """The one spelling of an answer."""
-        spelled = (
-            "&".join(self.spell([piece]) for piece in answer.pieces)
-            if answer.both
-            else self.spell(answer.pieces)
-        )
-        return (
-            f"probably {str(spelled).removesuffix('.0' * isinstance(spelled, float))}"
-            if answer.doubted
-            else spelled
-        )
+        pieces = answer.pieces
+        spelled = "&".join(self.spell([piece]) for piece in pieces) if answer.both else self.spell(pieces)
+        if not answer.doubted:
+            return spelled
+        return f"probably {str(spelled).removesuffix('.0') if isinstance(spelled, float) else spelled}"
 
     @abstractmethod
-    def _plain(self, answer: Any) -> Answer:
+    def _plain(self, answer: object) -> Answer:
         """An answer with neither "probably" nor "not"."""
 
     @abstractmethod
@@ -155,7 +150,7 @@ class Column(ABC):
 
     @abstractmethod
     def content(self) -> bytes:
-        """Equal for columns that tell the same about every row, whatever their states are called."""
+        """Bytes that are equal for columns that tell the same about every row, whatever their states are called."""
 
     def negative(self) -> np.ndarray:
         """For each entry, the share of its noise that is the false-positive rate; the rest is the other."""
@@ -171,7 +166,7 @@ class Column(ABC):
         return " or ".join(options) if len(options) < 5 else "any"
 
     def stated(self) -> np.ndarray:
-        """The rows whose entry was filled in, if only with every state."""
+        """For each row, whether its entry was filled in, if only with every state."""
         return self.known[self.codes]
 
     def text(self, row: int) -> str:
@@ -184,8 +179,8 @@ class Column(ABC):
         entry = int(self.codes[row])
         if not self.known[entry]:
             return self._anything() if self.stated()[row] else NOT_RECORDED
-        if (own := self.qualified.get(entry)) is None:
+        if (qualified := self.qualified.get(entry)) is None:
             return self.phrase(self.pieces(entry))
-        usual = [[piece] for piece in own.usual] if own.together else [list(own.usual)]
-        rare = f" (rarely {self.phrase(list(own.rare))})" if own.rare else ""
-        return " and ".join(map(self.phrase, usual)) + rare + " or n/a" * (own.void > 0)
+        usual = [[piece] for piece in qualified.usual] if qualified.together else [list(qualified.usual)]
+        rare = f" (rarely {self.phrase(list(qualified.rare))})" if qualified.rare else ""
+        return " and ".join(map(self.phrase, usual)) + rare + (" or n/a" if qualified.void > 0 else "")

@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._support import notation
+from bayes_gbs._sheets.pictures import picture_files
 
-#: With the formats of phones and cameras, which a page cannot show but must not take for text.
-_EXTENSION = (
-    r"\.(?:jpe?g|jfif|png|gif|webp|svg|bmp|tiff?|hei[cf]|avif|jxl|jp2|psd|eps|dng|cr[23]|nef|arw|orf|raf|rw2)"
-)
-_PICTURE = re.compile(rf".+{_EXTENSION}(?:[?#]\S*)?", re.IGNORECASE)
-_FILE = re.compile(r".+\.\w{2,5}(?:[?#]\S*)?")
-_LIST_MARK = re.compile(rf"({_EXTENSION})\s*[,;\n]", re.IGNORECASE)
 _BRACKET = re.compile(r"[(\[]([^][()]{1,12})[)\]]$")
 
 #: The order of a character's states: as they were met, as the author listed them, on a scale, or around a circle.
@@ -34,23 +27,8 @@ class Picture(NamedTuple):
 
 
 def pictures_in(cell: str, folder: Path | None = None) -> tuple[Picture, ...]:
-    """Those that a cell of pictures names, with bars between them or, after a file's extension, commas."""
-    sources = []
-    for part in notation.alternatives(cell):
-        listed = notation.alternatives(_LIST_MARK.sub(r"\1|", part))
-        sources += listed if all(map(_FILE.fullmatch, listed)) else [part]
-    return tuple(Picture(own, folder=folder) for own in sources if not _says_none(own))
-
-
-def names_a_picture(cell: str) -> bool:
-    """Whether any part of a cell is the name or the address of a picture file."""
-    return bool(re.search(_EXTENSION, cell, re.IGNORECASE)) and any(
-        _PICTURE.fullmatch(own.source) for own in pictures_in(cell)
-    )
-
-
-def _says_none(text: str) -> bool:
-    return notation.is_unknown(text) or notation.is_inapplicable(text) or notation.key(text) in ("no", "none")
+    """The pictures that a cell names."""
+    return tuple(Picture(file, folder=folder) for file in picture_files(cell))
 
 
 class Help(NamedTuple):
@@ -121,8 +99,8 @@ class Qualified:
 Entry = tuple[Any, ...] | Qualified
 
 
-def entry_of(usual: Any, rare: Any = (), *, together: bool = False) -> Entry:
-    """The one form of an entry. What is rare beside nothing usual is usual."""
+def entry_of(usual: Collection[Any], rare: Collection[Any] = (), *, together: bool = False) -> Entry:
+    """The entry of these states or spans, sorted. What is rare beside nothing usual is usual."""
     if len(usual) < 2 and not rare:
         return tuple(usual)
     usual = tuple(sorted(set(usual or rare)))

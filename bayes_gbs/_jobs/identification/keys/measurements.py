@@ -10,7 +10,7 @@ import math
 import re
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from bayes_gbs.models._constants.identification import (
     WRONGLY_INAPPLICABLE,
     near_miss_scale,
 )
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 #: A span that is open at both ends, in words.
 ANY_NUMBER = "any number"
@@ -59,18 +62,18 @@ class NumericColumn(Column):
         place: dict[Entry, int] = {}
         merged = [
             place.setdefault(
-                tuple(sorted(set(own))) if type(own) is tuple and len(own) > 1 else own, len(place)
+                tuple(sorted(set(entry))) if type(entry) is tuple and len(entry) > 1 else entry, len(place)
             )
-            for own in character.entries
+            for entry in character.entries
         ]
         self.codes = np.array(merged, np.min_scalar_type(len(place)))[character.codes]
         entries: list[Any] = list(place)
         is_plain = Qualified not in set(map(type, entries))
         self.qualified = (
-            {} if is_plain else {entry: own for own, entry in place.items() if isinstance(own, Qualified)}
+            {} if is_plain else {entry: form for form, entry in place.items() if isinstance(form, Qualified)}
         )
-        for entry, own in self.qualified.items():
-            entries[entry] = (*own.usual, *own.rare, *[NO_SPAN] * (own.void > 0))
+        for entry, form in self.qualified.items():
+            entries[entry] = (*form.usual, *form.rare, *([NO_SPAN] if form.void > 0 else []))
         self.sizes = np.fromiter(map(len, entries), int)
         self.known = self.sizes > 0
         self._starts = np.cumsum(self.sizes) - self.sizes
@@ -98,30 +101,27 @@ class NumericColumn(Column):
         """Whether every entry lies from ``low`` to ``high``."""
         return not (np.abs(self._spans) >= OPEN).any()
 
-    def closed(self, spans: Any) -> np.ndarray:
-        """With "<5" and "<4.5" as "4 or less", if the step is 1."""
-        spans = np.array(spans, float).reshape(-1, 2)
-        if (is_strict := np.isinf(spans[:, ::-1])).any():
+    def closed(self, spans: ArrayLike) -> np.ndarray:
+        """The spans with their ends included: "<5" and "<4.5" become "4 or less", if the step is 1."""
+        ends = np.array(spans, float).reshape(-1, 2)
+        if (is_strict := np.isinf(ends[:, ::-1])).any():
             side = np.array([1, -1])
-            spans = np.where(
-                is_strict,
-                side * (np.floor(side * spans * self.per_unit + ON_STEP) + 1) / self.per_unit,
-                spans,
-            )
-        return np.clip(spans + 0.0, -OPEN, OPEN)  # Never -0.
+            inward = side * (np.floor(side * ends * self.per_unit + ON_STEP) + 1) / self.per_unit
+            ends = np.where(is_strict, inward, ends)
+        return np.clip(ends + 0.0, -OPEN, OPEN)  # Never -0.
 
     def _mixture(self) -> np.ndarray:
         """Each span's share of its entry. Extremes get `RARE` times the density of the range within them."""
         shares = 1 / np.repeat(self.sizes, self.sizes)
-        for entry, own in self.qualified.items():
-            start, n = self._starts[entry], len(own.usual)
-            edges = self._edges[start : start + n + len(own.rare)]
+        for entry, qualified in self.qualified.items():
+            start, n = self._starts[entry], len(qualified.usual)
+            edges = self._edges[start : start + n + len(qualified.rare)]
             weights = [1.0] * n
             for low, high in edges[n:]:
                 within = sum(end - begin for begin, end in edges[:n] if low <= begin and end <= high)
                 weights.append(RARE / (1 - RARE) * (high - low) / within if within else RARE)
-            shares[start : start + len(weights)] = np.divide(weights, sum(weights)) * (1 - own.void)
-            shares[start + len(weights) : start + self.sizes[entry]] = own.void
+            shares[start : start + len(weights)] = np.divide(weights, sum(weights)) * (1 - qualified.void)
+            shares[start + len(weights) : start + self.sizes[entry]] = qualified.void
         return shares
 
     def _plain(self, answer: Any) -> Answer:
@@ -133,17 +133,21 @@ class NumericColumn(Column):
             found = self._spans_in(
                 answer if isinstance(answer, str) else (".." if is_range else "|").join(map(str, answer))
             )
-        if not found or (self.inapplicable is None and any(math.isnan(low) for low, _ in found)):
+        spans = [span for span in found or () if not math.isnan(span[0])]
+        void = [NO_SPAN] if len(spans) < len(found or ()) else []
+        if not found or (void and self.inapplicable is None):
             raise ValueError(f"{quoted(answer)} is not one of its answers: {' or '.join(self.options())}")
-        spans = [span for span in found if not math.isnan(span[0])]
-        spans = spans if len(spans) < 2 else _joined(self.closed(spans).tolist())
-        return Answer(spans + [NO_SPAN] * any(math.isnan(low) for low, _ in found))
+        return Answer((spans if len(spans) < 2 else _joined(self.closed(spans).tolist())) + void)
+
+    def _measured(self, pieces: list[Span]) -> list[Span]:
+        """The `closed` spans, without "n/a"."""
+        return [(low, high) for low, high in self.closed(pieces).tolist() if not math.isnan(low)]
 
     def _spans_in(self, text: str) -> list[Span] | None:
         text = text.strip()
-        own = self.unit if text.endswith(self.unit) else "".join(self.unit.split()[:1])
-        bare = text.removesuffix(own).strip()
-        mark = notation.decimal_mark([text], self.decimal) or "."
+        suffix = self.unit if text.endswith(self.unit) else "".join(self.unit.split()[:1])
+        bare = text.removesuffix(suffix).strip()
+        mark = notation.mark_in(text, self.decimal)
         if found := notation.spans(bare.replace(" or ", "|"), mark, notation.LARGEST_ANSWER):
             return found
         if written := quantity(text, mark):
@@ -158,19 +162,18 @@ class NumericColumn(Column):
             return [*usual, *rare]
         if len(parts := text.split("|")) > 1:
             each = [self._spans_in(part) for part in parts]
-            return [span for own in each for span in own or ()] if all(each) else None
+            return [span for spans in each for span in spans or ()] if all(each) else None
         if len(parts := text.split(" and ")) != 2 or not (last := quantity(parts[1], mark)):
             return None
-        unit = "".join(last.units[:1]) * parts[0][-1:].isdecimal()  # As in "over 2 and under 5 cm".
+        unit = "".join(last.units[:1]) if parts[0][-1:].isdecimal() else ""  # As in "over 2 and under 5 cm".
         limits = [self._spans_in(f"{parts[0]} {unit}"), self._spans_in(parts[1])]
-        if all(own and len(own) == 1 for own in limits):
-            lows, highs = self.closed([own[0] for own in limits if own]).T
+        if all(spans and len(spans) == 1 for spans in limits):
+            lows, highs = self.closed([spans[0] for spans in limits if spans]).T
             return [(float(lows.max()), float(highs.min()))] if lows.max() <= highs.min() else None
         return None
 
     def _others(self, pieces: list[Span]) -> list[Span]:
-        spans = [span for span in self.closed(pieces).tolist() if not math.isnan(span[0])]
-        step = 1 / self.per_unit
+        spans, step = self._measured(pieces), 1 / self.per_unit
         lows, highs = [-OPEN, *(high + step for _, high in spans)], [*(low - step for low, _ in spans), OPEN]
         return [(low, high) for low, high in zip(lows, highs, strict=True) if -OPEN < high >= low < OPEN]
 
@@ -183,7 +186,7 @@ class NumericColumn(Column):
                 return INAPPLICABLE
             if (low <= -OPEN) != (high >= OPEN):
                 sign, end = ("<", high) if low <= -OPEN else (">", low)
-                return sign + "=" * math.isfinite(high - low) + _written(end)
+                return sign + ("=" if math.isfinite(high - low) else "") + _written(end)
             return _written(low) if low == high else f"{_written(low)}..{_written(high)}"
 
         return "|".join(spelled(*span) for span in pieces)
@@ -195,28 +198,23 @@ class NumericColumn(Column):
             below, above = low <= -REMOTE / self.per_unit, high >= REMOTE / self.per_unit
             if below and above:
                 return ANY_NUMBER
-            first, last = (
-                f"{end:.12g}{' ' * (self._said_unit != '%')}{self._said_unit}".strip() for end in (low, high)
-            )
+            first, last = (f"{end:.12g}{unit}" for end in (low, high))
             if below:
-                return (
-                    f"under {last}" if low == -math.inf else f"{last} or {'fewer' if self.counts else 'less'}"
-                )
+                return f"under {last}" if low == -math.inf else f"{last} or {less}"
             if above:
                 return f"over {first}" if high == math.inf else f"{first} or more"
-            return (
-                last
-                if low == high
-                else f"{low:.12g} {'or' if self.counts and high == low + 1 else 'to'} {last}"
-            )
+            word = "or" if self.counts and high == low + 1 else "to"
+            return last if low == high else f"{low:.12g} {word} {last}"
 
+        unit = "%" if self._said_unit == "%" else f" {self._said_unit}".rstrip()
+        less = "fewer" if self.counts else "less"
         return " or ".join(said(*span) for span in pieces)
 
     def within(self, pieces: list[Span], earlier: list[Span]) -> list[Span]:
         """For a count, an answer in whole numbers that an earlier one leaves possible, such as 3 to 5 for "over 2"."""
         if not self.counts:
             return pieces
-        spans = [span for span in self.closed(earlier).tolist() if not math.isnan(span[0])] or [[0, OPEN]]
+        spans = self._measured(earlier) or [(0, OPEN)]
         least, most = max(spans[0][0], min(self.low, 0)), spans[-1][1]
         cut = [
             (max(low, least), min(high, most)) if low == low else NO_SPAN
@@ -225,7 +223,7 @@ class NumericColumn(Column):
         return [(-OPEN, high) if low == 0 and high > 1 else (low, high) for low, high in cut]
 
     def written(self, pieces: list[Span]) -> str:
-        """As a cell of the column's own file."""
+        """The spans as a cell of the column's file, with its decimal mark."""
         text = _written(spelled) if isinstance(spelled := self.spell(pieces), float) else spelled
         return re.sub(r"(?<=\d)\.(?=\d)", self.decimal, text)
 
@@ -233,12 +231,12 @@ class NumericColumn(Column):
         edges = self._cuts
         if len(edges) >= most:
             edges = np.unique(np.quantile(self._edges, np.arange(1, most) / most, method="nearest"))
-        lows, highs = np.append(-_FAR, edges + 0.5), np.append(edges - 0.5, _FAR)
-        bins = [
-            [span]
-            for span in zip((lows / self.per_unit).tolist(), (highs / self.per_unit).tolist(), strict=True)
-        ]
-        return bins + [[NO_SPAN]] * (self.inapplicable is not None)
+        lows, highs = (
+            np.append(-_FAR, edges + 0.5) / self.per_unit,
+            np.append(edges - 0.5, _FAR) / self.per_unit,
+        )
+        bins = [[span] for span in zip(lows.tolist(), highs.tolist(), strict=True)]
+        return bins if self.inapplicable is None else [*bins, [NO_SPAN]]
 
     def masses(self, answers: list[list[Span]]) -> tuple[np.ndarray, np.ndarray]:
         start, end, asks_inapplicable = self.in_steps(answers)
@@ -254,9 +252,9 @@ class NumericColumn(Column):
         above, below = _tail(start - high, end - high, reach), _tail(low - end, low - start, reach)
         near = (above + below) / 2
         if self._open.any():
-            (down, up), ends = self._open.T, [np.broadcast_to(own, inside.shape) for own in (start, end)]
-            inside[up] = 2 * self._cauchy(*(np.maximum(own[up] - low[up], 0) for own in ends))
-            inside[down] = 2 * self._cauchy(*(np.minimum(own[down] - high[down], 0) for own in ends))
+            (down, up), ends = self._open.T, [np.broadcast_to(edge, inside.shape) for edge in (start, end)]
+            inside[up] = 2 * self._cauchy(*(np.maximum(edge[up] - low[up], 0) for edge in ends))
+            inside[down] = 2 * self._cauchy(*(np.minimum(edge[down] - high[down], 0) for edge in ends))
             near[up], near[down] = below[up], above[down]
         return inside, near
 
@@ -326,8 +324,8 @@ class NumericColumn(Column):
         return result
 
     def pieces(self, entry: int) -> list[Span]:
-        own = self._spans[self._starts[entry] : self._starts[entry] + self.sizes[entry]]
-        return [(low, high) for low, high in own.tolist()]
+        spans = self._spans[self._starts[entry] : self._starts[entry] + self.sizes[entry]]
+        return [(low, high) for low, high in spans.tolist()]
 
     def middles(self) -> np.ndarray:
         """For each distinct entry, the middle of its first span, or its one end; NaN if it is unknown or "n/a"."""
@@ -335,7 +333,7 @@ class NumericColumn(Column):
         return np.where(self.known, middles[np.minimum(self._starts, len(middles) - 1)], np.nan)
 
     def covers(self, whole: list[Span], part: list[Span]) -> bool:
-        (start, end), (low, high) = (self.closed(own).T for own in (whole, part))
+        (start, end), (low, high) = (self.closed(pieces).T for pieces in (whole, part))
         low, high = low[:, None], high[:, None]
         return bool(((start <= low) & (high <= end) | np.isnan(low) & np.isnan(start)).any(axis=1).all())
 
@@ -361,7 +359,7 @@ class NumericColumn(Column):
     def options(self) -> list[str]:
         extent = f"{_written(self.low)} to {_written(self.high)} {self._said_unit}".strip()
         number = f"a number (the table has {extent})" if self.known[self.codes].any() else "a number"
-        return [number] + [INAPPLICABLE] * (self.inapplicable is not None)
+        return [number] if self.inapplicable is None else [number, INAPPLICABLE]
 
     def content(self) -> bytes:
         spans = np.nan_to_num(self._spans, nan=np.inf)
@@ -393,7 +391,7 @@ def _tail(start: np.ndarray, end: np.ndarray, reach: np.ndarray) -> np.ndarray:
 
 
 def _joined(spans: list[Span]) -> list[Span]:
-    """Sorted and without overlaps, so that no value counts twice."""
+    """The spans sorted and without overlaps, so that no value counts twice."""
     joined: list[Span] = []
     for low, high in sorted(spans):
         if joined and low <= joined[-1][1]:

@@ -39,21 +39,21 @@ class StateColumn(Column):
 
         place: dict[Entry, int] = {}
         says_nothing = len(states) if len(states) > 1 else -1
-        vague = [isinstance(own, tuple) and len(own) == says_nothing for own in character.entries]
+        vague = [isinstance(entry, tuple) and len(entry) == says_nothing for entry in character.entries]
         merged = [
-            place.setdefault(() if v else own, len(place))
-            for v, own in zip(vague, character.entries, strict=True)
+            place.setdefault(() if is_vague else entry, len(place))
+            for is_vague, entry in zip(vague, character.entries, strict=True)
         ]
         self.codes = np.array(merged, np.min_scalar_type(len(place)))[character.codes]
         self._vague_rows = np.flatnonzero(np.array(vague)[character.codes])
-        self.qualified = {entry: own for own, entry in place.items() if isinstance(own, Qualified)}
-        weights = [self._weights(own) for own in place]
-        self.entries = [tuple(own) for own in weights]
+        self.qualified = {entry: form for form, entry in place.items() if isinstance(form, Qualified)}
+        weights = [self._weights(entry) for entry in place]
+        self.entries = [tuple(by_state) for by_state in weights]
         self.sizes = np.array([len(entry) for entry in self.entries])
         self.known = self.sizes > 0
         self._entry_of = np.repeat(np.arange(len(self.entries)), self.sizes)
         self._state_of = np.array([state for entry in self.entries for state in entry], int)
-        self._weight_of = np.array([weight for own in weights for weight in own.values()], float)
+        self._weight_of = np.array([weight for by_state in weights for weight in by_state.values()], float)
 
     def _weights(self, entry: Entry) -> dict[int, float]:
         if isinstance(entry, tuple):
@@ -87,18 +87,15 @@ class StateColumn(Column):
         parts = separator.split(text)
         before: dict[int, set[int]] = {0: set()}
         for start in range(0, len(parts), 2):
-            for end in (
-                range(start + 1, min(len(parts), start + 2 * _LONGEST_STATE) + 1, 2)
-                if start in before
-                else ()
-            ):
+            ends = range(start + 1, min(len(parts), start + 2 * _LONGEST_STATE) + 1, 2)
+            for end in ends if start in before else ():
                 if (number := self._number("".join(parts[start:end]).strip())) is not None:
                     before.setdefault(end + 1, before[start] | {number})
         return sorted(before.get(len(parts) + 1, ())) or None
 
-    def _number(self, answer: Any) -> int | None:
+    def _number(self, answer: object) -> int | None:
         whole = isinstance(answer, float) and answer.is_integer()
-        word = key(str(int(answer) if whole else answer))
+        word = key(str(int(answer) if isinstance(answer, float) and whole else answer))
         if word not in self._numbers:
             word = key(self._spellings.get(word, word))
         if notation.is_inapplicable(word):
@@ -126,7 +123,7 @@ class StateColumn(Column):
         return [state for state in range(len(self.states)) if state != self.inapplicable]
 
     def _others(self, pieces: list[int]) -> list[int]:
-        """Whoever says "not red" has seen some colour, unless no other is left."""
+        """The other states. Whoever says "not red" has seen some colour, so "n/a" counts only if no other is left."""
         rest = sorted(set(range(len(self.states))).difference(pieces))
         return [state for state in rest if state != self.inapplicable] or rest
 
@@ -147,8 +144,8 @@ class StateColumn(Column):
         width = len(answers) + 1
         slots = self._entry_of * width + answer_of[self._state_of]
         hits, weights = (
-            np.bincount(slots, own, len(self.entries) * width).reshape(-1, width)
-            for own in (None, self._weight_of)
+            np.bincount(slots, weight, len(self.entries) * width).reshape(-1, width)
+            for weight in (None, self._weight_of)
         )
         named = np.array([len(states) for states in answers])
         inside = self.sizes[:, None]
@@ -183,9 +180,9 @@ class StateColumn(Column):
         fit, miss = self.masses([[state] for state in answer.pieces])
         orders = np.arange(1, len(answer.pieces) + 1)
         looks, wrong = (fit * orders).prod(axis=1), np.where(fit > 0, fit, miss).prod(axis=1)
-        for entry, own in self.qualified.items():
-            if own.together and list(own.usual) == answer.pieces:
-                looks[entry] = 1 - own.void
+        for entry, qualified in self.qualified.items():
+            if qualified.together and list(qualified.usual) == answer.pieces:
+                looks[entry] = 1 - qualified.void
         strange = math.prod(orders / len(self.states))
         return Chances(looks[:, None], np.where(looks > 0, looks, wrong)[:, None], np.array([strange]))
 
@@ -207,7 +204,7 @@ class StateColumn(Column):
     @cached_property
     def _options(self) -> list[str]:
         order = ordering.natural(self.states) if self._order == "met" else None
-        places = order or [*self._applicable, *[self.inapplicable] * (self.inapplicable is not None)]
+        places = order or sorted(range(len(self.states)), key=lambda state: state == self.inapplicable)
         return [self.states[place] for place in places]
 
     def negative(self) -> np.ndarray:
@@ -220,8 +217,8 @@ class StateColumn(Column):
         return stated
 
     def content(self) -> bytes:
-        scale = [self._order] * (self._order in ("ordered", "circular"))
-        more = [self.qualified] * bool(self.qualified)
+        scale = [self._order] if self._order in ("ordered", "circular") else []
+        more = [self.qualified] if self.qualified else []
         return (
             repr((self.kind, len(self.states), self.entries, *scale, *more)).encode() + self.codes.tobytes()
         )
@@ -230,6 +227,6 @@ class StateColumn(Column):
 def _only(keys: list[Any]) -> dict[Any, int | None]:
     """The place of each key, or None where it has several."""
     places: dict[Any, int | None] = {}
-    for place, own in enumerate(keys):
-        places[own] = None if own in places else place
+    for place, name in enumerate(keys):
+        places[name] = None if name in places else place
     return places

@@ -12,11 +12,12 @@ from bayes_gbs._finite.state import State
 from bayes_gbs._jobs.identification.cases.likelihood import Learned
 from bayes_gbs._jobs.identification.keys import portraits
 from bayes_gbs._jobs.identification.keys.columns import NOT_RECORDED
-from bayes_gbs._jobs.identification.keys.key import Help, Profile, names_a_picture, pictures_in
+from bayes_gbs._jobs.identification.keys.key import Help, Profile, pictures_in
 from bayes_gbs._jobs.identification.keys.likelihood import Described
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._jobs.identification.page.model import options_of
 from bayes_gbs._jobs.identification.page.pictures import Album
+from bayes_gbs._sheets.pictures import names_a_picture
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
 

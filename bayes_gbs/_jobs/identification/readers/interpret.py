@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +15,10 @@ from bayes_gbs._jobs.identification.readers import lists, measures
 from bayes_gbs._jobs.identification.readers.questions import Description
 from bayes_gbs._sheets.sheet import Sheet
 from bayes_gbs._support import notation, units
+from bayes_gbs._support.dates import MONTHS, is_date
 from bayes_gbs._support.notation import INAPPLICABLE, MISSING, NO, NO_SPAN, YES, Span, key
-from bayes_gbs._support.ordering import MONTHS, natural
-from bayes_gbs._support.quantities import RAISED, Quantity
+from bayes_gbs._support.ordering import natural
+from bayes_gbs._support.quantities import RAISED, Quantity, common_unit
 from bayes_gbs._support.text import listing, quoted
 
 _BLANKS = {"no": NO, "unknown": "?", "inapplicable": INAPPLICABLE}
@@ -28,7 +28,7 @@ _TICKS, _CROSSES = frozenset("✓✔✅☑√🗸○◯⭕"), frozenset("x×✕�
 class Interpreter:
     """Reads the query columns of one sheet, and keeps notes of what it had to decide."""
 
-    def __init__(self, sheet: Sheet, columns: Sequence[int], blank: Any, decimal: str | None) -> None:
+    def __init__(self, sheet: Sheet, columns: Sequence[int], blank: str | None, decimal: str | None) -> None:
         check_decimal(decimal)
         self.sheet, self.decimal = sheet, decimal
         self.notes: list[str] = []
@@ -39,30 +39,29 @@ class Interpreter:
         codes = np.flatnonzero(present[1:])[:20] + 1
         self._has_ticks = not sheet.literal and has_ticks(sheet.strings)
         self._unlisted: list[str] = []
-        texts = [sheet.strings[code] for code in codes]
+        texts = sheet.decoded(codes)
         spelled = crosses(texts) if self._has_ticks else {}
         marks = {_meaning(spelled.get(key(text), text)) for text in texts}
         ticked = present[0] and len(marks) == 1 and not marks & {NO, "?", INAPPLICABLE}
         self.blank = _blank(blank) if blank is not None else "no" if ticked else "unknown"
         self._mark = marks.pop() if ticked and self.blank == "no" else None
         if present[0]:
-            why = (
-                "as asked"
-                if blank is not None
-                else f"since the table has {'only' if ticked else 'more than'} one mark"
-            )
+            inferred = f"since the table has {'only' if ticked else 'more than'} one mark"
+            why = inferred if blank is None else "as asked"
             self.notes.append(
                 f'Blank cells are read as "{self.blank}", {why}; the option blank changes that.'
             )
 
     def all_notes(self) -> list[str]:
-        lists = (
+        if not self._unlisted:
+            return self.notes
+        unlisted = (
             f"Read as single states, since their parts are not states of their columns: {listing(self._unlisted, 3)}. "
             "Write a|b for alternatives."
         )
-        return self.notes + [lists] * bool(self._unlisted)
+        return [*self.notes, unlisted]
 
-    def character(self, index: int, about: Description, void: Any = None) -> Character:
+    def character(self, index: int, about: Description, void: np.ndarray | None = None) -> Character:
         """Read one column. In the rows where ``void`` is true, an unknown cell is inapplicable."""
         texts, first, codes = self.sheet.distinct(index)
         if void is not None:
@@ -74,13 +73,13 @@ class Interpreter:
         if self._mark is not None:
             texts = [YES if text and _meaning(text) == self._mark else text for text in texts]
         codes = codes.astype(np.min_scalar_type(len(texts)))
-        blank = Character(
+        template = Character(
             self.sheet.header[index], None, (), codes, question=about.question, spellings=spellings
         )
         return (
-            self._yes_no(blank, texts, about.states)
-            or (None if about.order else self._numeric(blank, index, texts, first, about))
-            or self._states(blank, texts, about)
+            self._yes_no(template, texts, about.states)
+            or (None if about.order else self._numeric(template, index, texts, first, about))
+            or self._states(template, texts, about)
         )
 
     @cached_property
@@ -94,7 +93,8 @@ class Interpreter:
             return []
         return [INAPPLICABLE if notation.is_inapplicable(part) else part for part in parts]
 
-    def _yes_no(self, blank: Character, texts: list[str], states: Sequence[str]) -> Character | None:
+    def _yes_no(self, template: Character, texts: list[str], states: Sequence[str]) -> Character | None:
+        """The character with these distinct ``texts`` as yes and no, or None if they are something else."""
         if len(texts) > 100 or any(key(text).replace(" ", "") in ("[0,1]", "[-1,1]") for text in texts):
             return None
         cells = [[] if key(text) in MISSING | {"u"} else self._parts(text) for text in texts]
@@ -104,16 +104,19 @@ class Interpreter:
             return None
         if {"x", "yes"} == words and not self.sheet.literal:
             self.notes.append(
-                f"Both X and yes are read as yes in {quoted(blank.name)}; write no if X means that."
+                f"Both X and yes are read as yes in {quoted(template.name)}; write no if X means that."
             )
         number = {True: 0, False: 1, None: 2}
         numbered = [tuple(sorted({number[notation.yes_or_no(part)] for part in parts})) for parts in cells]
         inapplicable = any(2 in cell for cell in numbered)
-        return replace(blank, states=(YES, NO, *[INAPPLICABLE] * inapplicable), entries=numbered)
+        return replace(
+            template, states=(YES, NO, INAPPLICABLE) if inapplicable else (YES, NO), entries=numbered
+        )
 
     def _numeric(
-        self, blank: Character, index: int, texts: list[str], first: np.ndarray, about: Description
+        self, template: Character, index: int, texts: list[str], first: np.ndarray, about: Description
     ) -> Character | None:
+        """The character as measurements, or None if it holds states. ``first`` is the first row of each text."""
         mark = self.decimal or notation.decimal_mark(texts, self.sheet.decimal)
         doubtful = (
             mark == "." != self.decimal and self.sheet.decimal == "," and notation.points_may_group(texts)
@@ -133,17 +136,17 @@ class Interpreter:
                 continue
             if not self.sheet.literal and (found := measures.written(text, mark or ".")):
                 quantities[place] = found
-            elif not self.sheet.literal and measures.is_date(text):
+            elif not self.sheet.literal and is_date(text):
                 dates.append(place)
             else:
                 words.append(place)
                 if len(words) > 2:
                     return None
         n_measured = sum(
-            any(map(units.is_known, own.units)) or not any(own.units) for own in quantities.values()
+            any(map(units.is_known, found.units)) or not any(found.units) for found in quantities.values()
         )
         if dates and not words:
-            self._blame_dates(index, texts, first[dates[0]], texts[dates[0]], cells, quantities)
+            self._blame_dates(index, texts, first[dates[0]], texts[dates[0]], cells, bool(quantities))
         if words and len(texts) >= 2 * len(words) + 1 and sum(map(bool, cells)) + n_measured > len(words):
             self._read_as_states(first[words[0]], index, f"{quoted(texts[words[0]])} is no number")
         any_bare = any(not math.isnan(low) for cell in cells if isinstance(cell, tuple) for low, _ in cell)
@@ -151,14 +154,15 @@ class Interpreter:
             return None
         if quantities and (about.states or measures.are_states(texts, quantities)):
             return None
-        question = blank.question
+        question = template.question
         if quantities:
-            named = question.unit or units.in_heading(blank.name)
+            named = question.unit or units.in_heading(template.name)
             try:
-                entries, unit = measures.in_one_unit(quantities, named, any_bare)
+                unit = common_unit(quantities.values(), named, any_bare=any_bare)
+                entries = {place: entry_of(*found.spans(unit)) for place, found in quantities.items()}
             except ValueError as error:
                 if any_bare or any(
-                    units.is_known(own) for found in quantities.values() for own in found.units
+                    units.is_known(unit) for found in quantities.values() for unit in found.units
                 ):
                     self._read_as_states(first[next(iter(quantities))], index, str(error))
                 return None
@@ -174,15 +178,15 @@ class Interpreter:
         if mark is None:
             raise comma_in_doubt(self.sheet, index, texts, first)
         counts = {"in": True, "count": True, "rn": False, "measurement": False}.get(about.type)
-        return replace(blank, entries=cells, decimal=mark, question=question, counts=counts)
+        return replace(template, entries=cells, decimal=mark, question=question, counts=counts)
 
     def _blame_dates(
-        self, index: int, texts: list[str], row: int, date: str, cells: list[Entry], others: Any
+        self, index: int, texts: list[str], row: int, date: str, cells: list[Entry], has_quantities: bool
     ) -> None:
-        """Among numbers a date is an error. A column of nothing else may really hold dates."""
+        """Refuse a date among numbers. A column of nothing else may really hold dates, and gets a note."""
         where = self.sheet.where(row, index)
         is_year = [bool(re.fullmatch(r"(?:1[5-9]|20)\d\d", text)) for text in texts]
-        if others or any(
+        if has_quantities or any(
             cell and cell != (NO_SPAN,) and not year for cell, year in zip(cells, is_year, strict=True)
         ):
             raise ValueError(f"{where}: {quoted(date)} is a date among numbers; {measures.WAS_A_RANGE}")
@@ -194,29 +198,29 @@ class Interpreter:
     def _read_as_states(self, row: int, index: int, why: str) -> None:
         self.notes.append(f"{self.sheet.where(row, index)}: {why}, so the column is read as states.")
 
-    def _states(self, blank: Character, texts: list[str], about: Description) -> Character:
+    def _states(self, template: Character, texts: list[str], about: Description) -> Character:
         parts, declared = [self._parts(text) for text in texts], about.states
         order: Order = (about.order or "listed") if declared else "met"
-        listed, spellings = [lists.Enumeration(own) for own in parts], dict(blank.spellings)
+        listed, spellings = [lists.Enumeration(cell) for cell in parts], dict(template.spellings)
         if not (self.sheet.literal or about.question.is_text):
             if not declared and (months := lists.months(parts)):
                 declared, order = tuple(months), "circular"
                 spellings |= {
-                    month[:length]: own
-                    for month, own in zip(MONTHS.split(), months, strict=True)
+                    month[:length]: name
+                    for month, name in zip(MONTHS, months, strict=True)
                     for length in (3, 9)
                 }
             sexless = lists.without_sexes(parts, declared)
             listed, unlisted = lists.divided(sexless, declared, order)
-            self._unlisted += [own for own in unlisted if not measures.is_date(own)]
+            self._unlisted += [text for text in unlisted if not is_date(text)]
             if sexless != parts:
                 self.notes.append(
-                    f"A state of {quoted(blank.name)} that is marked for one sex counts for the whole row."
+                    f"A state of {quoted(template.name)} that is marked for one sex counts for the whole row."
                 )
             if not declared and about.order in ("ordered", "circular"):
-                declared, order = self._natural_order(blank.name, listed, about.order)
+                declared, order = self._natural_order(template.name, listed, about.order)
             spellings |= self._accented(
-                [*declared, *(state for own in listed for state in own.usual)], declared
+                [*declared, *(state for cell in listed for state in cell.usual)], declared
             )
 
         labels: dict[str, tuple[int, str]] = {}
@@ -230,19 +234,19 @@ class Interpreter:
 
         n_declared = len({number(state) for state in declared})
         entries = [
-            entry_of([*map(number, own.usual)], [*map(number, own.rare)], together=own.together)
-            for own in listed
+            entry_of([*map(number, cell.usual)], [*map(number, cell.rare)], together=cell.together)
+            for cell in listed
         ]
         states = tuple(label for _, label in labels.values())
         if doubtful := [labels[word][1] for word in sorted(MISSING) if word in labels]:
             self.notes.append(
-                f"{quoted(doubtful[0])} is a state of {quoted(blank.name)}; write ? if it means unknown."
+                f"{quoted(doubtful[0])} is a state of {quoted(template.name)}; write ? if it means unknown."
             )
         if order in ("ordered", "circular") and (
             others := [s for s in states[n_declared:] if s != INAPPLICABLE]
         ):
             self.notes.append(
-                f"The order of {quoted(blank.name)} lacks {listing(others)}, and is not used; add it."
+                f"The order of {quoted(template.name)} lacks {listing(others)}, and is not used; add it."
             )
             order = "listed"
         for written, read in zip(parts, listed, strict=True):  # What a cell says may be given as an answer.
@@ -251,16 +255,18 @@ class Interpreter:
                 spellings.setdefault(key(written[0]), "|".join(states[state] for state in sorted(named)))
         spellings |= {
             key(part): bare
-            for own in parts
-            for part in own
+            for cell in parts
+            for part in cell
             if key(part) not in labels and key(bare := lists.SEX.sub("", part)) in labels
         }
-        return replace(blank, states=states or (YES, NO), entries=entries, order=order, spellings=spellings)
+        return replace(
+            template, states=states or (YES, NO), entries=entries, order=order, spellings=spellings
+        )
 
     def _natural_order(
         self, name: str, listed: list[lists.Enumeration], order: Order
     ) -> tuple[tuple[str, ...], Order]:
-        states = list({key(state): state for own in listed for state in (*own.usual, *own.rare)}.values())
+        states = list({key(state): state for cell in listed for state in (*cell.usual, *cell.rare)}.values())
         if places := natural(states):
             return tuple(states[place] for place in places), order
         self.notes.append(
@@ -277,8 +283,10 @@ class Interpreter:
         bare_ones = (
             set(map(key, states)).difference(map(key, declared)).intersection(accented) if accented else ()
         )
-        found = {bare: own[0] for bare in sorted(bare_ones) if len(own := [*accented[bare].values()]) == 1}
-        self.notes += [f"{quoted(bare)} is read as {quoted(own)}." for bare, own in found.items()]
+        found = {
+            bare: forms[0] for bare in sorted(bare_ones) if len(forms := [*accented[bare].values()]) == 1
+        }
+        self.notes += [f"{quoted(bare)} is read as {quoted(state)}." for bare, state in found.items()]
         return found
 
 
@@ -305,7 +313,7 @@ def check_decimal(decimal: str | None) -> None:
 
 
 def comma_in_doubt(sheet: Sheet, column: int, texts: list[str], first: np.ndarray) -> ValueError:
-    """For a column whose distinct ``texts``, which come first in the rows ``first``, have no decimal mark."""
+    """The error for a column whose decimal mark is in doubt. ``first`` is the first row of each of its ``texts``."""
     example = next(place for place, text in enumerate(texts) if notation.decimal_mark([text], None) is None)
     return ValueError(
         f"{sheet.where(first[example], column)}: the comma in {quoted(texts[example])} could mark "
@@ -319,7 +327,7 @@ def _meaning(text: str) -> str:
     return {True: YES, False: NO, None: key(text)}[notation.yes_or_no(text)]
 
 
-def _blank(blank: Any) -> str:
+def _blank(blank: object) -> str:
     for name, meaning in _BLANKS.items():
         if _meaning(str(blank)) == meaning:
             return name

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bayes_gbs._support import notation
+from bayes_gbs._support.dates import MONTHS
 from bayes_gbs._support.notation import key
-from bayes_gbs._support.ordering import MONTHS
 
 SEX = re.compile(r" ?(?:\((m|f|male|female|♂|♀)\)|(?<= )([♂♀]))$", re.IGNORECASE)
 _OR, _AND = re.compile(r",? or |[,;/]", re.IGNORECASE), re.compile(r"&|,? and |,", re.IGNORECASE)
@@ -46,24 +46,22 @@ def months(cells: Sequence[Sequence[str]]) -> list[str] | None:
     parts = {part for cell in cells for part in cell if part != notation.INAPPLICABLE}
     if any(_TO.search(part) for part in parts):
         for length in (3, 9):
-            names = [month[:length].title() for month in MONTHS.split()]
+            names = [month[:length].title() for month in MONTHS]
             if all(part.title() in names or between(part, names, circular=True) for part in parts):
                 return names
     return None
 
 
 def without_sexes(cells: list[list[str]], declared: Sequence[str]) -> list[list[str]]:
-    """Without "(m)" and "(f)", where those say who shows a state, and are not what the column tells apart."""
+    """The cells without "(m)" and "(f)", where those say who shows a state and are not the states themselves."""
     marked = {part for cell in cells for part in cell if SEX.search(part)} - set(declared)
     plain = {key(part) for cell in cells for part in cell if part not in marked} | set(map(key, declared))
     qualifies = any(key(SEX.sub("", part)) in plain for part in marked) or any(
         len({key(match[0]) for part in cell if (match := SEX.search(part))}) > 1 for cell in cells
     )
-    return (
-        [[part in marked and SEX.sub("", part) or part for part in cell] for cell in cells]
-        if qualifies
-        else cells
-    )
+    if not qualifies:
+        return cells
+    return [[(part in marked and SEX.sub("", part)) or part for part in cell] for cell in cells]
 
 
 def divided(
@@ -78,17 +76,18 @@ def divided(
     read = {
         part: Enumeration([part]) if key(part) in fixed else _read(part, declared, order) for part in parts
     }
-    items = {part: [*own.usual, *own.rare] for part, own in read.items()}
-    alone = fixed | {key(own[0]) for own in items.values() if len(own) == 1}
-    lists = {frozenset(map(key, own)) for own in items.values() if len(own) > 1}
-    mentions, doubtful = Counter(word for own in lists for word in own), []
-    for part, own in items.items():
-        words, explicit = [key(item) for item in own], read[part].rare and len(own) == 2
+    items = {part: [*listed.usual, *listed.rare] for part, listed in read.items()}
+    alone = fixed | {key(states[0]) for states in items.values() if len(states) == 1}
+    lists = {frozenset(map(key, states)) for states in items.values() if len(states) > 1}
+    mentions, doubtful = Counter(word for words in lists for word in words), []
+    for part, states in items.items():
+        words, explicit = [key(item) for item in states], read[part].rare and len(states) == 2
         if not (
             explicit or (alone.intersection(words) and all(w in alone or mentions[w] > 1 for w in words))
         ):
             are_words = not read[part].together and all(word.isalpha() and len(word) > 2 for word in words)
-            doubtful += [part] * bool(are_words or alone.intersection(words))
+            if are_words or alone.intersection(words):
+                doubtful.append(part)
             read[part] = Enumeration([part])
 
     def whole(cell: list[str]) -> Enumeration:
@@ -108,13 +107,15 @@ def divided(
 
 def _read(part: str, declared: Sequence[str], order: str) -> Enumeration:
     def items(text: str, separator: re.Pattern[str] = _OR) -> list[str]:
-        found = [own.strip() for own in separator.split(re.sub(r"(?i)\bn/a\b", "n.a.", text)) if own.strip()]
-        ranges = [
-            between(own, declared, circular=order == "circular") if order != "listed" else None
-            for own in found
+        found = [
+            item.strip() for item in separator.split(re.sub(r"(?i)\bn/a\b", "n.a.", text)) if item.strip()
         ]
-        found = [state for own, states in zip(found, ranges, strict=True) for state in states or [own]]
-        return [notation.INAPPLICABLE if notation.is_inapplicable(own) else own for own in found] or [text]
+        ranges = [
+            between(item, declared, circular=order == "circular") if order != "listed" else None
+            for item in found
+        ]
+        found = [state for item, states in zip(found, ranges, strict=True) for state in states or [item]]
+        return [notation.INAPPLICABLE if notation.is_inapplicable(item) else item for item in found] or [text]
 
     if len(part) > _LONGEST_LIST:
         return Enumeration([part])

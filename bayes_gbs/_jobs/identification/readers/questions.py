@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bayes_gbs._jobs.identification.keys.key import Help, Order, Question, cost_of, pictures_in
-from bayes_gbs._jobs.identification.readers.identifiers import n_indexes
+from bayes_gbs._sheets.columns import n_indexes
 from bayes_gbs._sheets.sheet import Sheet
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import within
@@ -48,7 +48,7 @@ class Description(NamedTuple):
 
     @property
     def order(self) -> Order | None:
-        """That of its states, if the type says that it has states."""
+        """The order of its states, if the type says that it has states."""
         return _ORDERS.get(self.type)
 
     def as_text(self) -> Description:
@@ -84,11 +84,17 @@ def read_questions(
         for j, name in enumerate(sheet.header)
         if j >= first and j != name_column and j not in columns.values()
     ]
-    return questions, [f"{sheet.path.name}: no use is made of {listing(unused)}."] * bool(unused)
+    return questions, [f"{sheet.path.name}: no use is made of {listing(unused)}."] if unused else []
+
+
+def asked_columns(sheet: Sheet | None, header: Sequence[str]) -> set[int]:
+    """The columns of a table that the file of questions describes and asks."""
+    described = read_questions(sheet, header, ())[0]
+    return {column for column, about in enumerate(described) if about != Description() and about.question.ask}
 
 
 def _numbering(names: Sequence[str]) -> dict[str, int]:
-    """A column goes by its name or, as in "10. ligule", by the number that begins it."""
+    """Each column's place by its name and, as for "10. ligule", by the number that begins it."""
     numbered = {match[1]: j for j, name in enumerate(names) if (match := re.match(r"(\d+)\.\s", name))}
     return numbered | {notation.key(name): j for j, name in enumerate(names)}
 
@@ -120,15 +126,11 @@ class _Row:
         states = tuple(notation.alternatives(self.text("states")))
         kind = notation.key(self.text("type"))
         if self.sheet.literal:
-            kind = "states" * (kind in _LITERAL_TYPES)
+            kind = "states" if kind in _LITERAL_TYPES else ""
         return Description(question, states, kind)
 
     def text(self, field: str) -> str:
-        return (
-            self.sheet.strings[self.sheet.codes[self.row, self.columns[field]]]
-            if field in self.columns
-            else ""
-        )
+        return self.sheet.cell(self.row, self.columns[field]) if field in self.columns else ""
 
     def where(self, field: str) -> str:
         return self.sheet.where(self.row, self.columns[field])
@@ -136,7 +138,7 @@ class _Row:
     def number(self, field: str, low: float, high: float, ends: str) -> float | None:
         if not (text := self.text(field)):
             return None
-        value: Any = notation.number(text, self.sheet.decimal)
+        value = notation.number(text, self.sheet.decimal)
         return within(f"{self.where(field)}: it", text if value is None else value, low, high, ends)
 
     def truth(self, field: str) -> bool | None:

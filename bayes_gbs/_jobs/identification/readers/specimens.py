@@ -74,9 +74,10 @@ def identify(
         column: query for column, query in query_of.items() if not likelihood.questions[query].is_text
     }
     copied = [column for column in range(len(specimens.header)) if column not in query_of]
-    notes += [
-        f"Copied, since they are no questions: {listing([specimens.header[j] for j in copied])}."
-    ] * bool(copied)
+    if copied:
+        notes.append(
+            f"Copied, since they are no questions: {listing([specimens.header[j] for j in copied])}."
+        )
     if blank == "unknown" and not specimens.codes[:, list(query_of)].all():
         notes.append(
             "Blank cells of specimens are questions that are still open; --specimen-blank no, or in Python blank, "
@@ -96,19 +97,23 @@ def identify(
         result = search.result
         leader = " or ".join(map(str, result.best)), result.probability
         leader = ("none of these", result.none_of_these) if is_outside(result) else leader
-        conflicting = () if is_outside(result) else [own.query for own in conflicts(search, result.best)]
+        conflicting = (
+            () if is_outside(result) else [conflict.query for conflict in conflicts(search, result.best)]
+        )
         return (*leader, result.none_of_these, result.reason, search.ask()), conflicting
 
     rows = [found(answers) for answers in progress(list(zip(*columns, strict=True)), "identifying")]
     frame = pd.DataFrame([row for row, _ in rows], columns=list(_FOUND), dtype=object)
     frame = frame.astype(dict.fromkeys(_FOUND[1:3], float))
     doubted = [
-        f"row {row} in {listing(own)}" for row, (_, own) in zip(specimens.rows, rows, strict=True) if own
+        f"row {row} in {listing(queries)}"
+        for row, (_, queries) in zip(specimens.rows, rows, strict=True)
+        if queries
     ]
     if doubted:
         notes.append(
             f"{counted(len(doubted), 'specimen')} may not be in the key, since answers conflict with the best: "
-            f"{'; '.join(doubted[:_MOST_NOTED])}{'; and more' * (len(doubted) > _MOST_NOTED)}."
+            f"{'; '.join(doubted[:_MOST_NOTED])}{'; and more' if len(doubted) > _MOST_NOTED else ''}."
         )
     headings = told_apart([*_FOUND, *(specimens.header[column] for column in copied)])[len(_FOUND) :]
     for place, (heading, column) in enumerate(zip(headings, copied, strict=True)):
@@ -151,19 +156,19 @@ def _answers(
     notes: list[str],
 ) -> list[Any]:
     """Each row's answer. Numbers follow this sheet's decimal mark, which need not be the table's."""
-    (texts, first, codes), own = sheet.distinct(column), likelihood.columns[query]
+    (texts, first, codes), asked = sheet.distinct(column), likelihood.columns[query]
     mark = decimal or notation.decimal_mark(texts, sheet.decimal)
-    if mark is None and own.kind == "numeric":
+    if mark is None and asked.kind == "numeric":
         raise comma_in_doubt(sheet, column, texts, first)
-    answers, unseen, spelled = [], [], crosses(texts) if own.kind == "yes/no" and ticked else {}
+    answers, unseen, spelled = [], [], crosses(texts) if asked.kind == "yes/no" and ticked else {}
     for text, row in zip(texts, first, strict=True):
-        spans = own.kind == "numeric" and notation.spans(text, mark or ".", notation.LARGEST_ANSWER)
+        spans = asked.kind == "numeric" and notation.spans(text, mark or ".", notation.LARGEST_ANSWER)
         meant = (
             notation.with_points(text, mark or ".")
-            if own.kind == "numeric"
+            if asked.kind == "numeric"
             else spelled.get(notation.key(text), text)
         )
-        answer = _expected(likelihood, query, own.spell(spans) if spans else meant or blank)
+        answer = _expected(likelihood, query, asked.spell(spans) if spans else meant or blank)
         if notation.is_inapplicable(text) and (answer is None or likelihood.place(query, answer) is None):
             answer = None
         elif answer is None and notation.key(text) in {"", *notation.MISSING}:
@@ -175,15 +180,12 @@ def _answers(
                 raise ValueError(f"{sheet.where(row, column)}: {error}; correct it, or write ?") from None
             unseen.append((row, text))
         answers.append(answer)
-    if unseen and likelihood.is_private:
+    if unseen:
+        place, states = sheet.where(unseen[0][0], column), listing([text for _, text in unseen])
         notes.append(
-            f"{sheet.where(unseen[0][0], column)}: too few cases have {listing([text for _, text in unseen])} "
-            "for the private model, to which such an answer is no evidence."
-        )
-    elif unseen:
-        notes.append(
-            f"{sheet.where(unseen[0][0], column)}: no case has {listing([text for _, text in unseen])}. "
-            'Such an answer favours no label, and counts for "none of these".'
+            f"{place}: too few cases have {states} for the private model, to which such an answer is no evidence."
+            if likelihood.is_private
+            else f'{place}: no case has {states}. Such an answer favours no label, and counts for "none of these".'
         )
     return [answers[code] for code in codes.tolist()]
 

@@ -2,114 +2,94 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_gbs._jobs.identification.keys.dependencies import read_condition
 from bayes_gbs._jobs.identification.keys.key import Character, Help, Key, Picture, Profile, pictures_in
 from bayes_gbs._jobs.identification.keys.problem import column_of
-from bayes_gbs._jobs.identification.readers.identifiers import (
-    annotation,
-    first_named,
-    holds_pictures,
-    is_headed_as_pictures,
-    likelier_names,
-    n_indexes,
-)
 from bayes_gbs._jobs.identification.readers.interpret import Interpreter
-from bayes_gbs._jobs.identification.readers.questions import Description, read_questions
+from bayes_gbs._jobs.identification.readers.questions import asked_columns, read_questions
 from bayes_gbs._jobs.identification.readers.weights import prior_column, weights_in
-from bayes_gbs._sheets.records import MAX_CELLS, too_many_cells
+from bayes_gbs._sheets import columns as classify
+from bayes_gbs._sheets.columns import Kind, n_indexes
+from bayes_gbs._sheets.files import check_cells
 from bayes_gbs._sheets.sheet import Sheet, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
 
+if TYPE_CHECKING:
+    from bayes_gbs._jobs.identification.readers.table import TableReading
 
-def sheet_key(
-    sheet: Sheet,
-    questions: Sheet | None,
-    *,
-    name: str | bool | None,
-    layout: str,
-    group: str | None,
-    ignore: list[str],
-    keep: list[str],
-    prior: Any,
-    blank: str | None,
-    decimal: str | None,
-    pictures_by_heading: bool,
-) -> Key:
-    """The options are those of `TableReading`."""
+
+def sheet_key(sheet: Sheet, questions: Sheet | None, options: TableReading) -> Key:
+    """The key in a sheet, with the optional file of ``questions``."""
+    name, layout = options.name, options.layout
     sheet = _widened(sheet, name) if layout == "long" else sheet
     first = name is None or name is True or layout == "long"
-    name_column = None if name is False else first_named(sheet) if first else sheet.find(name, "name")
-    group_column = None if group is None else sheet.find(group, "group")
-    ignored = [sheet.find(column, "ignore") for column in ignore]
+    name_column = (
+        None if name is False else classify.column_of_names(sheet) if first else sheet.find(name, "name")
+    )
+    group_column = None if options.group is None else sheet.find(options.group, "group")
+    ignored = [sheet.find(column, "ignore") for column in options.ignore]
     taxa, notes = _names(sheet, name_column)
     if indexes := [j for j in range(n_indexes(sheet)) if j not in (name_column, *ignored)]:
         ignored += indexes
         notes.append("The first column only counts the rows, and is left out.")
-    if name is None and layout == "wide" and (other := likelier_names(sheet, name_column or 0)) is not None:
+    if (
+        name is None
+        and layout == "wide"
+        and (other := classify.likelier_names(sheet, name_column or 0)) is not None
+    ):
         notes.append(
             f'The names are taken from the first column; the option name can choose "{other}" instead.'
         )
-    weighed = prior_column(sheet, prior, [name_column, group_column, *ignored])
-    if prior is None and weighed is not None:
+    weighed = prior_column(sheet, options.prior, [name_column, group_column, *ignored])
+    if options.prior is None and weighed is not None:
         notes.append('The column "prior" is read as the prior.')
     set_aside = [name_column, group_column, weighed, *ignored]
-    kept = [*set_aside, *(sheet.find(column, "keep") for column in keep)]
+    kept = [*set_aside, *(sheet.find(column, "keep") for column in options.keep)]
     rest = [] if sheet.literal else [j for j in range(len(sheet.header)) if j not in kept]
-    pictures = [] if pictures_by_heading else [j for j in rest if holds_pictures(sheet, j)]
-    shown = dict.fromkeys(pictures, "pictures") | _annotations(
-        sheet, [j for j in rest if j not in pictures], questions, pictures_by_heading
-    )
-    characters, more = read_characters(sheet, set_aside, questions, blank, decimal, shown)
+    shown = _shown(sheet, rest, questions, options.pictures_by_heading)
+    characters, more = read_characters(sheet, set_aside, questions, options.blank, options.decimal, shown)
     if len(shown) == len(characters):
         raise ValueError(
             f"{sheet.path} has nothing to ask about but pictures; add a column of answers, or give the option keep"
         )
     groups = None if group_column is None else categories(sheet.filled(group_column, "group"))
     weights = None if weighed is None else weights_in(sheet, weighed)
-    notes = [*sheet.notes, *notes, *_not_asked(sheet, shown), *more]
-    return Key(taxa, characters, weights, groups, tuple(notes), _profiles(sheet, shown))
+    if shown:
+        said = classify.kinds_in_words(sheet, shown)
+        notes.append(f"Shown but not asked: {said}. The option keep asks a column anyway.")
+    return Key(taxa, characters, weights, groups, (*sheet.notes, *notes, *more), _profiles(sheet, shown))
 
 
-def _annotations(
-    sheet: Sheet, columns: list[int], questions: Sheet | None, pictures_by_heading: bool
-) -> dict[int, str]:
-    """Those that hold identifiers or free text, unless the file of questions describes them or no others are left."""
-    about = read_questions(questions, sheet.header, ())[0] if columns else []
-    found = {}
-    for column in columns:
-        if about[column] != Description() and about[column].question.ask:
-            continue
-        if pictures_by_heading and is_headed_as_pictures(sheet, column):
-            found[column] = "pictures"
-        elif kind := annotation(sheet, column):
-            found[column] = kind
-    return found if len(found) < len(columns) else {}
+def _shown(sheet: Sheet, columns: list[int], questions: Sheet | None, by_heading: bool) -> dict[int, Kind]:
+    """The kinds of those ``columns`` that are only shown.
+
+    Identifiers and free text are asked after all if the file of questions describes them, or if no others are left.
+    """
+    pictures = {j: Kind.PICTURES for j in columns if not by_heading and classify.holds_pictures(sheet, j)}
+    others = set(columns) - set(pictures)
+    kinds = {}
+    for column in others - asked_columns(questions, sheet.header) if others else ():
+        if by_heading and classify.is_headed_as_pictures(sheet, column):
+            kinds[column] = Kind.PICTURES
+        elif kind := classify.kind_in_table(sheet, column):
+            kinds[column] = kind
+    return pictures | kinds if len(kinds) < len(others) else pictures
 
 
-def _not_asked(sheet: Sheet, shown: dict[int, str]) -> list[str]:
-    """The note on the columns that are only shown, from what each of them holds."""
-    headings = defaultdict(list)
-    for column, kind in sorted(shown.items()):
-        headings[kind].append(sheet.header[column])
-    said = "; ".join(f"{listing(own)} ({kind})" for kind, own in headings.items())
-    return [f"Shown but not asked: {said}. The option keep asks a column anyway."] if shown else []
-
-
-def _profiles(sheet: Sheet, shown: dict[int, str]) -> list[Profile]:
+def _profiles(sheet: Sheet, shown: dict[int, Kind]) -> list[Profile]:
     columns, profiles = sorted(shown), []
     for row in zip(*map(sheet.texts, columns), strict=True):
         pictures, texts = list[Picture](), {}
         for column, text in zip(columns, row, strict=True):
-            if shown[column] == "pictures":
+            if shown[column] == Kind.PICTURES:
                 pictures += pictures_in(text)
             elif text:
                 texts[sheet.header[column]] = text
@@ -121,7 +101,7 @@ def read_characters(
     sheet: Sheet,
     set_aside: Sequence[int | None],
     questions: Sheet | None,
-    blank: Any,
+    blank: str | None,
     decimal: str | None,
     texts: Collection[int] = (),
 ) -> tuple[tuple[Character, ...], list[str]]:
@@ -162,26 +142,28 @@ def _implies(character: Character, answer: str, place: str) -> np.ndarray:
     return (column.known & inside)[column.codes]
 
 
-def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[Any], list[str]]:
+def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[str | int], list[str]]:
+    """The name of each row, or its number, and notes."""
     if column is None:
         return range(len(sheet.codes)), []
     written = sheet.filled(column, "name")
-    rest = [sheet.strings[code] for code in np.delete(sheet.codes[-1], column)]
+    rest = sheet.decoded(np.delete(sheet.codes[-1], column))
     is_total = notation.key(written[-1]).rstrip(":") in ("total", "totals", "grand total")
     if is_total and all(not text or notation.number(text) is not None for text in rest):
         raise ValueError(
             f"{sheet.where(len(written) - 1, column)}: this looks like a row of totals; delete or rename it"
         )
     names, bare = told_apart(written), np.count_nonzero(sheet.codes, axis=1) == 1
-    lone = [names[row] for row in np.flatnonzero(bare)]
-    notes = [f"No cell is filled in for {listing(lone)}; delete any that is a heading or a footnote."] * bool(
-        lone
-    )
+    notes = []
+    if lone := [names[row] for row in np.flatnonzero(bare)]:
+        notes.append(f"No cell is filled in for {listing(lone)}; delete any that is a heading or a footnote.")
     renamed = [new for old, new in zip(written, names, strict=True) if old != new]
     if len(renamed) > len(names) / 2:
         hint = "choose the column of names with the option name, number the rows, or read the file as cases"
-        return names, [*notes, f"Most names in {quoted(sheet.header[column])} are repeated; {hint}."]
-    return names, notes + [f"Repeated names are told apart as {listing(renamed)}."] * bool(renamed)
+        notes.append(f"Most names in {quoted(sheet.header[column])} are repeated; {hint}.")
+    elif renamed:
+        notes.append(f"Repeated names are told apart as {listing(renamed)}.")
+    return names, notes
 
 
 def _widened(sheet: Sheet, name: str | bool | None) -> Sheet:
@@ -194,16 +176,12 @@ def _widened(sheet: Sheet, name: str | bool | None) -> Sheet:
         )
     first = sheet.find(name, "name") if isinstance(name, str) else 0
     second, *third = (j for j in range(len(sheet.header)) if j != first)
-    (names, rows), (queries, columns) = (
-        categories(sheet.filled(first, "name")),
-        categories(sheet.filled(second, "query")),
-    )
-    if len(names) * len(queries) > MAX_CELLS:
-        raise too_many_cells(sheet.path)
+    names, rows = categories(sheet.filled(first, "name"))
+    queries, columns = categories(sheet.filled(second, "query"))
+    check_cells(sheet.path, len(names) * len(queries))
     cells: dict[tuple[int, int], dict[str, None]] = {}
-    for row, column, value in zip(
-        rows, columns, sheet.texts(third[0]) if third else ["yes"] * len(rows), strict=True
-    ):
+    entries = sheet.texts(third[0]) if third else ["yes"] * len(rows)
+    for row, column, value in zip(rows, columns, entries, strict=True):
         cells.setdefault((row, column + 1), {})[value] = None
     strings = {"": 0}
     codes = np.zeros((len(names), len(queries) + 1), np.int32, order="F")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -150,19 +149,14 @@ class TableReading:
         return problem if prior is None or isinstance(prior, str | PathLike) else problem.replace(prior=prior)
 
     def as_saved(self, saved: dict[str, Any], today: Problem | None = None) -> Problem:
-        """The problem that a `recipes.recipe` was made from, which may have read the same table otherwise.
+        """The problem under whichever reading has the fingerprint of a ``saved`` recipe.
 
-        If there is none, it is ``today``, which this call gives now, or its error.
+        If none has, it is today's reading, or that reading's error. ``today`` is that problem, if it is at hand.
         """
+        from_the_file = {"hypotheses", "queries", "cells", "groups"}
+        from_the_file |= set() if saved["source"].get("own_prior") else {"prior"}
 
         def agrees(problem: Problem) -> bool:
-            from_the_file = {
-                "hypotheses",
-                "queries",
-                "cells",
-                "groups",
-                *["prior"] * (not saved["source"].get("own_prior")),
-            }
             return from_the_file.isdisjoint(differences(fingerprint(space_of(problem)), saved["fingerprint"]))
 
         refusal = None
@@ -183,40 +177,21 @@ class TableReading:
         return today
 
     def _key(self) -> tuple[Key, Sheet | None]:
-        read = partial(self._read, self.questions) if self.questions is not None else lambda: None
+        """The key, and its sheet if it is one."""
         if not self.literal and (kind := taxonomic.format_of(self.path)):
-            usual: dict[str, Any] = {
-                "name": None,
-                "blank": None,
-                "layout": "wide",
-                "decimal": None,
-                "sheet": None,
-                "keep": [],
-            }
+            usual = dict.fromkeys(("name", "blank", "decimal", "sheet")) | {"layout": "wide", "keep": []}
             if unfit := [name for name, value in usual.items() if getattr(self, name) != value]:
                 raise ValueError(
                     f"the option {unfit[0]} is for spreadsheets, and {self.path} is in {kind}; leave it out"
                 )
             key = taxonomic.read_key(Path(self.path), kind, self.encoding, self.separator)
-            return taxonomic.adjusted(key, self.group, list(self.ignore), read()), None
-        sheet = self._read(
-            self.path,
-            transposed=self.layout == "transposed",
-            sheet=self.sheet,
-            headed=not isinstance(self.name, str),
-        )
-        names = (
-            "name",
-            "layout",
-            "group",
-            "ignore",
-            "keep",
-            "prior",
-            "blank",
-            "decimal",
-            "pictures_by_heading",
-        )
-        return sheet_key(sheet, read(), **{name: getattr(self, name) for name in names}), sheet
+            return taxonomic.adjusted(key, self.group, list(self.ignore), self._questions()), None
+        transposed, headed = self.layout == "transposed", not isinstance(self.name, str)
+        sheet = self._read(self.path, transposed=transposed, sheet=self.sheet, headed=headed)
+        return sheet_key(sheet, self._questions(), self), sheet
+
+    def _questions(self) -> Sheet | None:
+        return None if self.questions is None else self._read(self.questions)
 
     def _read(self, path: File, **options: Any) -> Sheet:
         return read_sheet(

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._jobs.identification.readers.identifiers import first_named
+from bayes_gbs._sheets.columns import column_of_names
 from bayes_gbs._sheets.sheet import Sheet, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import distribution
 from bayes_gbs._support.text import quoted
 
 
-def prior_column(sheet: Sheet, prior: Any, taken: list[int | None]) -> int | None:
+def prior_column(sheet: Sheet, prior: object, taken: list[int | None]) -> int | None:
+    """The column that the option ``prior`` names, or else one headed "prior" that holds numbers."""
     if isinstance(prior, str) and (sheet.lookup(prior) is not None or not Path(prior).is_file()):
         return sheet.find(prior, "prior")
     column = sheet.lookup("prior")
@@ -41,7 +42,7 @@ def weights_from_file(sheet: Sheet, hypotheses: Sequence[Any]) -> np.ndarray:
     if len(sheet.header) < 2:
         raise ValueError(f"{sheet.path} must have a column of names and then one of weights")
     names = {notation.key(str(name)): name for name in hypotheses} | {str(name): name for name in hypotheses}
-    first = first_named(sheet)
+    first = column_of_names(sheet)
     if notation.key(sheet.header[first]) in names and notation.number(sheet.header[first + 1]) is not None:
         sheet = _headless(sheet)
     written = [
@@ -53,7 +54,7 @@ def weights_from_file(sheet: Sheet, hypotheses: Sequence[Any]) -> np.ndarray:
 
 
 def _headless(sheet: Sheet) -> Sheet:
-    """With what was taken for its header as its first row."""
+    """The sheet with its header as its first row."""
     header = np.arange(len(sheet.header)) + len(sheet.strings)
     codes, rows = np.vstack([header, sheet.codes]), np.insert(sheet.rows, 0, sheet.rows[0] - 1)
     headings = tuple(str(column) for column in sheet.columns)

@@ -38,15 +38,15 @@ class Command(NamedTuple):
         return ValueError(f"{self.path}, line {line or self.line}: {message}")
 
     def words(self, apart: str = "") -> list[Word]:
-        """Punctuation stays within words, but for that in ``apart``."""
+        """The words of the text. Punctuation stays within them, but for that in ``apart``."""
         found, line, end = [], self.line, 0
         for word in re.finditer(rf"'((?:[^']++|'')*+)'|[^\s{apart}]+|\S", self.text):
             line, end = line + self.text.count("\n", end, word.start()), word.start()
             found.append(Word(word[0] if word[1] is None else word[1].replace("''", "'"), line))
         return found
 
-    def parsed(self, kind: Any) -> Any:
-        """As this class of commonnexus reads it. That meets damage with whatever error arises."""
+    def parsed(self, kind: type) -> Any:
+        """The command as the class ``kind`` of commonnexus reads it, which meets damage with any kind of error."""
         try:
             with warnings.catch_warnings(action="ignore"):  # Of repeated names, which are told apart later.
                 return kind(self.text, nexus=Nexus())
@@ -61,7 +61,7 @@ class NexusBlock(NamedTuple):
     commands: list[Command]
 
     def find(self, name: str) -> Command | None:
-        return next((own for own in self.commands if own.name == name), None)
+        return next((command for command in self.commands if command.name == name), None)
 
     def needed(self, name: str) -> Command:
         if (command := self.find(name)) is None:

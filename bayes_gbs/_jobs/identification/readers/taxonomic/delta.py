@@ -15,6 +15,7 @@ from bayes_gbs._jobs.identification.keys.key import About, Entry, Help, Key, Pic
 from bayes_gbs._jobs.identification.readers.taxonomic.directives import (
     HIDDEN,
     Directive,
+    between,
     directives_of,
     readable,
     without_rtf,
@@ -58,7 +59,7 @@ def read(path: Path, encoding: str | None) -> Key:
 
 
 def _title(heading: Directive | None) -> str:
-    """Without the rest of the directive's own name, or the marks that stand for the time of a run."""
+    """The key's title, without the rest of the directive's name or the marks for the time of a run."""
     return readable(re.sub(r"\A[A-Z]*[ :~]*|#(?:TIME|DATE)", "", heading.text if heading else ""))
 
 
@@ -83,7 +84,7 @@ class _DeltaParser:
     def _numbers(
         self, directive: Directive, at: int, text: str, count: int = 0, what: str = "character"
     ) -> range:
-        """Those of "3" or "3-5", counted from 0."""
+        """The numbers in "3" or "3-5", counted from 0."""
         first, last, count = int(text.split("-")[0]), int(text.split("-")[-1]), count or len(self.drafts)
         if not 1 <= first <= last <= count:
             raise directive.error(at, f"there is no {what} {text}, only 1 to {count}")
@@ -121,11 +122,10 @@ class _DeltaParser:
                     begin, stop = self._numbered(directive, part, state + 1, "state")
                     states.append(_uncommented(directive, begin, stop))
                     helps[state] = readable(directive.text[begin:stop])
-            uses = Counter(
-                states
-            )  # Where only their comments tell two states apart, those stay in the names.
+            # Where only their comments tell two states apart, those stay in the names.
+            uses = Counter(states)
             draft.states = [
-                own if own and uses[own] == 1 else helps[state] for state, own in enumerate(states)
+                name if name and uses[name] == 1 else helps[state] for state, name in enumerate(states)
             ] or None
             draft.state_help = {state: Help(text) for state, text in helps.items() if text != states[state]}
             self.drafts.append(draft)
@@ -189,12 +189,12 @@ class _DeltaParser:
             for directive, at, field in self._fields(phrase, pattern, "10,1/2:11:14-16"):
                 (number,), place = self._numbers(directive, at, field[1]), directive.where(at)
                 ends = (
-                    [self._state(directive, at, number, end) for end in own.split("-")]
-                    for own in field[2].split("/")
+                    [self._state(directive, at, number, end) for end in span.split("-")]
+                    for span in field[2].split("/")
                 )
-                states = sorted({state for own in ends for state in range(own[0], own[-1] + 1)})
+                states = sorted({state for span in ends for state in range(span[0], span[-1] + 1)})
                 for dependant in {
-                    own for part in field[3][1:].split(":") for own in self._numbers(directive, at, part)
+                    other for part in field[3][1:].split(":") for other in self._numbers(directive, at, part)
                 }:
                     if phrase == "APPLICABLE CHARACTERS":
                         enabling.setdefault((dependant, number), (set(), place))[0].update(states)
@@ -212,11 +212,8 @@ class _DeltaParser:
                 continue
             # Notes are prose, in which < and # need be no syntax.
             marks = list(re.finditer(rf"(?<!\S)# ?({_RANGE}(?::{_RANGE})*)\.(?!\S)", directive.text))
-            for mark, end in zip(
-                marks, [own.start() for own in marks[1:]] + [len(directive.text)], strict=False
-            ):
-                text = directive.text[mark.end() : end]
-                said: Any = (
+            for mark, text in between(marks, directive.text):
+                said: dict[str, Any] = (
                     {"text": without_rtf(text)}
                     if phrase == "CHARACTER NOTES"
                     else {"pictures": _pictures(text)}
@@ -243,7 +240,7 @@ class _DeltaParser:
                 raise directive.error(start, "a taxon needs a name that ends in /")
             full = readable(directive.text[start + is_variant : slash.start()])
             taxa.append(name)
-            helps.append(Help(full * (full != name), pictures.get(name, ())))
+            helps.append(Help("" if full == name else full, pictures.get(name, ())))
             row, texts = (list(main[0]), dict(main[1])) if is_variant else (list(defaults), {})
             attributes = self._attributes(directive, slash.end(), end)
             for number, entry, text in attributes:
@@ -261,7 +258,7 @@ class _DeltaParser:
         return taxa, helps
 
     def _attributes(self, directive: Directive, start: int, end: int) -> list[_Attribute]:
-        """Those of one item. Most have been met before, with or without a comment at their end."""
+        """The attributes of one item. Most have been met before, with or without a comment at their end."""
         found, at = [], 0
         words = " " + re.sub(r"[^\S ]", " ", directive.mask[start:end]) + " "
         for masked in words.split():
@@ -297,14 +294,19 @@ class _DeltaParser:
             self._numbers(directive, at, match[1])  # Which says what is wrong.
         is_text, text, rarities = self.drafts[number].is_text, "", []
         if HIDDEN in masked:
-            comments = {own.start(): written[own.start() : own.end()] for own in _COMMENTS.finditer(masked)}
+            comments = {
+                comment.start(): written[comment.start() : comment.end()]
+                for comment in _COMMENTS.finditer(masked)
+            }
             said = (
-                readable(own[1:-1]) if is_text or "<" not in own[1:] else readable(own)[1:-1]
-                for own in comments.values()
+                readable(comment[1:-1]) if is_text or "<" not in comment[1:] else readable(comment)[1:-1]
+                for comment in comments.values()
             )
             text = "; ".join(filter(None, said))
             rarities = [
-                start for start, own in comments.items() if _RARELY.fullmatch(own) and own.strip("<> ,")
+                start
+                for start, comment in comments.items()
+                if _RARELY.fullmatch(comment) and comment.strip("<> ,")
             ]
         if is_text or not (values := (match[2] or "").replace(HIDDEN, "")):
             unstated = self.implicit.get(number, (0, None))[1]
@@ -331,7 +333,7 @@ class _DeltaParser:
         if draft.states:
             found: list[int] = []
             for part in value.split("&"):
-                states = [self._state(directive, at, number, own) for own in part.split("-")]
+                states = [self._state(directive, at, number, end) for end in part.split("-")]
                 found += range(min(states), max(states) + 1) if draft.order == "ordered" else states
             return found, []
         usual, extremes = [], []
@@ -359,7 +361,7 @@ class _DeltaParser:
         return found
 
     def abundances(self, n_taxa: int) -> np.ndarray | None:
-        """Each point, on a scale of 0 to 10 with 5 as the default, doubles a taxon's weight."""
+        """The taxa's weights, or None if all are alike. Each point from 0 to 10, with 5 as the default, doubles one."""
         weights = np.ones(n_taxa)
         for directive, at, field in self._fields("ITEM ABUNDANCES", rf"({_RANGE}),({_DECIMAL})", "2-5,7"):
             weights[self._numbers(directive, at, field[1], n_taxa, "item")] = 2 ** (float(field[2]) - 5)
@@ -371,7 +373,7 @@ def _uncommented(directive: Directive, start: int, end: int) -> str:
 
 
 def _pictures(text: str) -> tuple[Picture, ...]:
-    """Each file's name may be followed by a comment on how to overlay it."""
+    """The pictures in a list of files, each of which may have a comment on how to overlay it."""
     for _ in range(5):
         text = re.sub("<[^<>]*>", " ", text)
     return tuple(Picture(name) for name in text.split())

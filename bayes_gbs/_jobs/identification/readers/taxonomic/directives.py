@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 from striprtf.striprtf import rtf_to_text
@@ -33,7 +34,9 @@ _PHRASES = [
     "ITEM ABUNDANCES",
     "TAXON IMAGES",
 ]
-_USED = "|".join("(" + r"\s+".join(f"{word[:3]}[A-Z]*" for word in own.split()) + ")" for own in _PHRASES)
+_USED = "|".join(
+    "(" + r"\s+".join(f"{word[:3]}[A-Z]*" for word in phrase.split()) + ")" for phrase in _PHRASES
+)
 #: Any directive can begin a line, and those that are known can stand after a space too.
 _DIRECTIVE = re.compile(rf"\*(?<!\S\*) ?(?:{_USED}|(?P<other>[A-Z]{{3}}))")
 _PASSED_OVER = ("MAX", "DAT", "MAN", "END", "KEY")
@@ -49,7 +52,7 @@ HIDDEN = "\x01"
 
 @dataclass(frozen=True)
 class Directive:
-    """The data of one, which begin on ``line`` of their file."""
+    """The data of one directive, which begin on ``line`` of their file."""
 
     path: Path
     line: int
@@ -100,15 +103,15 @@ class Directive:
 
 
 def directives_of(path: Path, encoding: str | None) -> dict[str, Directive]:
-    """Those of a folder, or of a file together with those beside it if it is no whole key; the first of each."""
+    """The first of each directive in a folder; or in a file and, if that is no whole key, the files beside it."""
     found = {} if path.is_dir() else _in_file(path, encoding)
     if {"CHARACTER LIST", "ITEM DESCRIPTIONS"} <= set(found):
         return found
     files = [
-        own for own in (path if path.is_dir() else path.parent).iterdir() if own.is_file() and own != path
+        file for file in (path if path.is_dir() else path.parent).iterdir() if file.is_file() and file != path
     ]
     rank = {name: place for place, name in enumerate(_FIRST)}
-    files.sort(key=lambda own: (rank.get(own.name.lower().removesuffix(".txt"), len(rank)), own.name))
+    files.sort(key=lambda file: (rank.get(file.name.lower().removesuffix(".txt"), len(rank)), file.name))
     for file in files[:_MOST_FILES]:
         if file.name.lower() in _FIRST[:3] or re.match(r"\* ?[A-Z]{3}", start_of(file)):
             found = _in_file(file, encoding) | found
@@ -125,43 +128,47 @@ def _in_file(path: Path, encoding: str | None) -> dict[str, Directive]:
     ]
     found, before = {}, None
     line, counted = 1, 0
-    for mark, end in zip(marks, [own.start() for own in marks[1:]] + [len(text)], strict=False):
+    for mark, data in between(marks, text):
         line, counted = line + text.count("\n", counted, mark.end()), mark.end()
-        own, phrase = (
-            Directive(path, line, text[mark.end() : end]),
-            None if mark["other"] else _PHRASES[(mark.lastindex or 0) - 1],
-        )
+        directive = Directive(path, line, data)
+        phrase = None if mark["other"] else _PHRASES[(mark.lastindex or 0) - 1]
         if phrase in found:
-            raise own.error(0, f"*{phrase} comes a second time; join the two")
+            raise directive.error(0, f"*{phrase} comes a second time; join the two")
         if phrase:
-            found[phrase], before = own, phrase
+            found[phrase], before = directive, phrase
         elif mark["other"] in _WITH_RECORDS:
             before = None
-        elif before in ("CHARACTER LIST", "ITEM DESCRIPTIONS") and _RECORD.search(own.text):
-            raise own.error(0, f"this directive cuts short the *{before}; move it, or put its text in <>")
+        elif before in ("CHARACTER LIST", "ITEM DESCRIPTIONS") and _RECORD.search(directive.text):
+            raise directive.error(
+                0, f"this directive cuts short the *{before}; move it, or put its text in <>"
+            )
         elif mark["other"] == "HEA":  # Each file may have one, for what it prints.
-            found.setdefault("HEADING", own)
+            found.setdefault("HEADING", directive)
     return found
 
 
+def between(marks: list[re.Match[str]], text: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each mark in a text, with what follows it up to the next."""
+    for mark, following in zip_longest(marks, marks[1:]):
+        yield mark, text[mark.end() : following and following.start()]
+
+
 def readable(text: str) -> str:
-    """On one line and without RTF, with comments in round brackets and those within them left out."""
+    """The text on one line and without RTF, with comments in round brackets and those within them left out."""
     if "<" in text:
         parts, depth = [], 0
         for part in re.split("([<>])", text):
             depth += part == "<"
-            parts.append({"<": "(", ">": ")"}.get(part, part) * (depth == 1) if depth else part)
+            if depth <= 1:
+                parts.append({"<": "(", ">": ")"}.get(part, part) if depth else part)
             depth -= part == ">" and depth > 0
         text = re.sub(r"\(\s*\)", "", "".join(parts))
     return without_rtf(text).replace("( ", "(").replace(" )", ")")
 
 
 def without_rtf(text: str) -> str:
-    if "\\" not in text:
-        return " ".join(text.split())
-    text = _EMPHASIS.sub(
-        "", " ".join(text.split())
-    )  # By far the commonest marks, for which the library is slow.
+    # These are by far the commonest marks, and the library is slow.
+    text = _EMPHASIS.sub("", " ".join(text.split()))
     if "\\" in text:
         with suppress(ValueError, OverflowError):  # Damaged marks stay as they are.
             text = rtf_to_text(f"{{{text}}}", errors="replace")

@@ -69,8 +69,8 @@ class Draft:
 
 
 def plain(text: str | None) -> str:
-    """On one line, without the tags by which HTML formats text. Anything else in angle brackets stays."""
-    return " ".join(html.unescape(_TAG.sub(lambda tag: " " * bool(tag[1]), text or "")).split())
+    """The text on one line, without the tags by which HTML formats it. Anything else in angle brackets stays."""
+    return " ".join(html.unescape(_TAG.sub(lambda tag: " " if tag[1] else "", text or "")).split())
 
 
 def check_size(path: Path, n_taxa: int, n_characters: int) -> None:
@@ -84,7 +84,7 @@ def check_size(path: Path, n_taxa: int, n_characters: int) -> None:
 def built(
     path: Path, taxa: Sequence[str], drafts: Sequence[Draft], helps: Sequence[Help], notes: list[str]
 ) -> Key:
-    """``helps`` has one for each taxon."""
+    """The key of these drafts. ``helps`` has one for each taxon."""
     asked = [draft for draft in drafts if not draft.is_text]
     if not taxa or not asked:
         raise ValueError(
@@ -94,7 +94,7 @@ def built(
     if renamed := [new for old, new in zip(taxa, names, strict=True) if old != new]:
         notes.append(f"Repeated names are told apart as {listing(renamed)}.")
     wordings: dict[str, str] = {}
-    profiles = [Profile(own, {}, {}, wordings) for own in helps]
+    profiles = [Profile(about, {}, {}, wordings) for about in helps]
     for draft, name in zip(drafts, told_apart([draft.name for draft in drafts]), strict=True):
         draft.name = name
         if draft.is_text and draft.wording:
@@ -119,7 +119,7 @@ def built(
 
 
 def _state_names(draft: Draft) -> list[str]:
-    """Each can be typed as an answer: none is empty, has a bar, or differs from another only in case."""
+    """Names that can be typed as answers: none is empty, has a bar, or differs from another only in case."""
     names, seen = [], set()
     for number, label in enumerate(draft.states or (), 1):
         name = (
@@ -148,12 +148,14 @@ def _character(
 
     if draft.states is not None:
         entries = [
-            replace(own, usual=tuple(sorted(numbered(own.usual))), rare=tuple(sorted(numbered(own.rare))))
-            if isinstance(own, Qualified)
-            else entry_of(numbered(own))
-            for own in entries
+            replace(
+                entry, usual=tuple(sorted(numbered(entry.usual))), rare=tuple(sorted(numbered(entry.rare)))
+            )
+            if isinstance(entry, Qualified)
+            else entry_of(numbered(entry))
+            for entry in entries
         ]
-    elif all(own in ((), (notation.NO_SPAN,)) for own in entries):
+    elif all(entry in ((), (notation.NO_SPAN,)) for entry in entries):
         entries.append(((0.0, 0.0),))  # No taxon has it, and it gives the empty column a scale.
     question = Question(
         wording=draft.wording or None,
@@ -165,7 +167,7 @@ def _character(
         ),
         unit=draft.unit,
         help=draft.help,
-        state_help={states[state]: own for state, own in draft.state_help.items() if any(own)},
+        state_help={states[state]: about for state, about in draft.state_help.items() if any(about)},
     )
     spellings = {notation.key(text): states[state] for text, state in draft.spellings.items()}
     named = None if draft.states is None else tuple(states) or (INAPPLICABLE,)

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bayes_gbs._jobs.identification.keys.key import About, Help, Key, Order, Picture, entry_of
 from bayes_gbs._jobs.identification.readers import lists, measures
 from bayes_gbs._jobs.identification.readers.taxonomic.drafts import VOID, Draft, built, check_size, plain
 from bayes_gbs._sheets.files import open_records
-from bayes_gbs._support import notation, units
+from bayes_gbs._support import dates, notation, units
 from bayes_gbs._support.notation import NO_SPAN, key
 from bayes_gbs._support.text import counted, listing, quoted
 
@@ -25,7 +25,11 @@ _RANGE = re.compile(r"\[ *([^][]{1,100}?) *[-–] *([^][]{1,100}?) *\]")
 _NOT_SHOWN = "not manifest"
 
 
-class _IdentikitRow(NamedTuple):
+#: Pictures by their taxon, character and state, of which those that do not apply are blank.
+_Pictures = dict[tuple[str, ...], list[Picture]]
+
+
+class _Row(NamedTuple):
     place: str
     cells: dict[str, str]
 
@@ -34,9 +38,9 @@ class _IdentikitRow(NamedTuple):
 
 
 def read(path: Path, encoding: str | None, separator: str | None) -> Key:
-    files, notes = {own.name.lower(): own for own in path.iterdir()}, list[str]()
+    files, notes = {file.name.lower(): file for file in path.iterdir()}, list[str]()
 
-    def rows(name: str, *needed: str) -> list[_IdentikitRow]:
+    def rows(name: str, *needed: str) -> list[_Row]:
         if name not in files and name in ("taxa.csv", "characters.csv"):
             raise ValueError(f"{path} lacks {name}, which an Identikit key needs; add it")
         return list(_rows(files[name], needed, encoding, separator, notes)) if name in files else []
@@ -78,13 +82,13 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
     return replace(built(path, names, drafts, helps, list(dict.fromkeys(notes))), about=about)
 
 
-def _priority(medium: _IdentikitRow) -> float:
-    """The lowest number comes first, and a picture without one last."""
+def _priority(medium: _Row) -> float:
+    """A sort key: the lowest number comes first, and a picture without one last."""
     number = notation.number(medium("Priority").replace(",", "."))
     return math.inf if number is None else number
 
 
-def _about(config: list[_IdentikitRow]) -> About:
+def _about(config: list[_Row]) -> About:
     said = defaultdict(str, {key(row("Key")): plain(row("Value")) for row in config})
     credit = " · ".join(filter(None, (said[name] for name in ("authors", "publisher", "year"))))
     return About(said["title"], said["description"], credit, said["licence"] or said["license"])
@@ -92,8 +96,8 @@ def _about(config: list[_IdentikitRow]) -> About:
 
 def _rows(
     path: Path, needed: tuple[str, ...], encoding: str | None, separator: str | None, notes: list[str]
-) -> Iterator[_IdentikitRow]:
-    """Those that are neither empty nor commented out by a #. Spreadsheets leave thousands of empty columns here."""
+) -> Iterator[_Row]:
+    """The rows that are neither empty nor commented out by a #. They may have thousands of empty columns."""
     records = open_records(path, encoding, separator)
     notes += records.notes
     filled = ((number, cells) for number, cells in records.rows if "".join(cells).strip())
@@ -106,7 +110,7 @@ def _rows(
         raise ValueError(f"{path} has no column {listing(lacking)}, which Identikit needs; add it")
     last, commented = max(header.values()), 0
     for number, cells in filled:
-        row = _IdentikitRow(
+        row = _Row(
             f"{path}, row {number}",
             {heading: "".join(cells[j : j + 1]).strip() for heading, j in header.items()},
         )
@@ -127,19 +131,14 @@ def _rows(
         notes.append(f"Left out {counted(commented, 'taxon', 'taxa')} commented out by #.")
 
 
-def _draft(
-    row: _IdentikitRow,
-    values: list[_IdentikitRow],
-    taxa: list[_IdentikitRow],
-    pictures: dict[Any, list[Picture]],
-) -> Draft:
+def _draft(row: _Row, values: list[_Row], taxa: list[_Row], pictures: _Pictures) -> Draft:
     name, kind = row("Character"), key(row("ValueType")) or "text"
     if key(name) not in taxa[0].cells:
         raise ValueError(f"{row.place}: taxa.csv has no column {quoted(name)}; add it, or change this Status")
     cells = {
         taxon: text
-        for taxon, own in enumerate(taxa)
-        if (text := own(name)) and text[0] != "#" and not notation.is_unknown(text)
+        for taxon, taxon_row in enumerate(taxa)
+        if (text := taxon_row(name)) and text[0] != "#" and not notation.is_unknown(text)
     }
     if key(row("Status")) != "key":
         texts = {taxon: _in_words(text, values) for taxon, text in cells.items()}
@@ -160,13 +159,13 @@ def _draft(
         taxon: _in_words(text, values) for taxon, text in cells.items() if re.search(r"\([mf]\)", text)
     }
     split = {
-        taxon: [_SEX.sub("", " ".join(own.split())) for own in text.split("|")]
+        taxon: [_SEX.sub("", " ".join(part.split())) for part in text.split("|")]
         for taxon, text in cells.items()
     }
     parts = {
-        taxon: list(filter(None, own))
-        for taxon, own in split.items()
-        if not any(map(notation.is_unknown, own))
+        taxon: list(filter(None, listed))
+        for taxon, listed in split.items()
+        if not any(map(notation.is_unknown, listed))
     }
     if kind == "numeric":
         _measure(draft, parts, taxa)
@@ -176,31 +175,31 @@ def _draft(
     return draft
 
 
-def _in_words(cell: str, values: list[_IdentikitRow]) -> str:
+def _in_words(cell: str, values: list[_Row]) -> str:
     """A cell as a person would say it: "[may-dec] (f) | jan" is "May to December (female) or January"."""
     names = {"novalue": _NOT_SHOWN} | {
-        key(own("CharacterState")): own("CharacterStateTranslation") or own("CharacterState")
-        for own in values
+        key(value("CharacterState")): value("CharacterStateTranslation") or value("CharacterState")
+        for value in values
     }
 
     def said(part: str) -> str:
         sex = _SEX.search(part)
         bare = _SEX.sub("", part)
         ends = _RANGE.fullmatch(bare) if key(bare) not in names else None
-        words = " to ".join(names.get(key(own), own) for own in (ends.groups() if ends else [bare]))
+        words = " to ".join(names.get(key(end), end) for end in (ends.groups() if ends else [bare]))
         return f"{words} ({_SEXES[sex[1]]})" if sex else words
 
     return plain(" or ".join(said(part.strip()) for part in cell.split("|") if part.strip()))
 
 
-def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_IdentikitRow]) -> None:
+def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_Row]) -> None:
     draft.unit = units.in_heading(draft.wording or "")
-    mark = notation.decimal_mark([part for own in parts.values() for part in own], None) or "."
-    for taxon, own in parts.items():
+    mark = notation.decimal_mark([part for cell in parts.values() for part in cell], None) or "."
+    for taxon, cell in parts.items():
         spans = []
-        for part in own:
+        for part in cell:
             if not (found := [NO_SPAN] if key(part) == "novalue" else notation.spans(part, mark)):
-                why = measures.WAS_A_RANGE if measures.is_date(part) else "write it like 3 or [2-4.5]"
+                why = measures.WAS_A_RANGE if dates.is_date(part) else "write it like 3 or [2-4.5]"
                 raise ValueError(
                     f"{taxa[taxon].place}, column {quoted(draft.name)}: {quoted(part)} is no number; {why}"
                 )
@@ -209,13 +208,9 @@ def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_IdentikitRow
 
 
 def _enumerate(
-    draft: Draft,
-    parts: dict[int, list[str]],
-    values: list[_IdentikitRow],
-    taxa: list[_IdentikitRow],
-    pictures: Any,
+    draft: Draft, parts: dict[int, list[str]], values: list[_Row], taxa: list[_Row], pictures: _Pictures
 ) -> None:
-    """A state is shown by its translation, and may be answered by its name in the files too."""
+    """Fill in the states and the entries. A state is shown by its translation, and may be answered by either."""
     draft.states, numbers, groups = [], {}, defaultdict(list)
 
     def number(written: str, shown: str = "") -> int:
@@ -225,12 +220,12 @@ def _enumerate(
             draft.states.append(plain(shown or written))
         return numbers[key(written)]
 
-    scale = [own("CharacterState") for own in values]
-    for own in values:
-        state = number(own("CharacterState"), own("CharacterStateTranslation"))
-        shown = tuple(pictures["", key(draft.name), key(own("CharacterState"))])
-        draft.state_help[state] = Help(plain(own("StateHelp") or own("StateHelpShort")), shown)
-        groups[key(own("StateGroup"))].append(own("CharacterState"))
+    scale = [value("CharacterState") for value in values]
+    for value in values:
+        state = number(value("CharacterState"), value("CharacterStateTranslation"))
+        shown = tuple(pictures["", key(draft.name), key(value("CharacterState"))])
+        draft.state_help[state] = Help(plain(value("StateHelp") or value("StateHelpShort")), shown)
+        groups[key(value("StateGroup"))].append(value("CharacterState"))
     for taxon, own_parts in parts.items():
         states = []
         for part in own_parts:
@@ -245,10 +240,10 @@ def _enumerate(
                 states += map(number, found)
             else:
                 states += [
-                    number(one, _NOT_SHOWN * (key(one) == "novalue")) for one in groups.get(key(part), [part])
+                    number(one, _NOT_SHOWN if key(one) == "novalue" else "")
+                    for one in groups.get(key(part), [part])
                 ]
         draft.entries[taxon] = entry_of(states)
-    if len(numbers) > len({key(own) for own in scale}) and draft.order != "met":
-        draft.order = "listed"  # A state that values.csv lacks has no place in the order.
-    elif draft.order == "met" and values:
+    # A state that values.csv lacks has no place in the order.
+    if values and (draft.order == "met" or len(numbers) > len(set(map(key, scale)))):
         draft.order = "listed"

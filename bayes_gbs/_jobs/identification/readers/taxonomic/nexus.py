@@ -50,7 +50,13 @@ def _name(text: str) -> str:
 
 
 def _commands(blocks: list[NexusBlock], block_name: str, name: str) -> list[Command]:
-    return [own for block in blocks if block.name == block_name for own in block.commands if own.name == name]
+    return [
+        command
+        for block in blocks
+        if block.name == block_name
+        for command in block.commands
+        if command.name == name
+    ]
 
 
 def _matrix_block(path: Path, blocks: list[NexusBlock]) -> tuple[NexusBlock, list[str]]:
@@ -66,33 +72,33 @@ def _matrix_block(path: Path, blocks: list[NexusBlock]) -> tuple[NexusBlock, lis
         raise ValueError(
             f"{path} has {has}; a key needs a matrix of states, or a table of measurements as CSV"
         )
-    block = min(usable, key=lambda own: kind(own) != "STANDARD")
+    block = min(usable, key=lambda matrix: kind(matrix) != "STANDARD")
     note = f"Of {len(matrices)} blocks of characters, only that on line {block.begin.line} was read."
-    return block, [note] * (len(matrices) > 1)
+    return block, [note] if len(matrices) > 1 else []
 
 
 def _declared(block: NexusBlock, blocks: list[NexusBlock]) -> list[str]:
     """The taxa that the block lists itself, or that the TAXA block to which it is linked does, or the first."""
 
-    def said(own: NexusBlock, name: str) -> list[str]:
-        return [_name(word.text) for word in command.words("=")] if (command := own.find(name)) else []
+    def said(within: NexusBlock, name: str) -> list[str]:
+        return [_name(word.text) for word in command.words("=")] if (command := within.find(name)) else []
 
-    lists = [own for own in blocks if own.name == "TAXA"]
-    linked = [own for own in lists if set(said(own, "TITLE")).intersection(said(block, "LINK"))]
-    return next(filter(None, (said(own, "TAXLABELS") for own in (block, *linked, *lists))), [])
+    lists = [other for other in blocks if other.name == "TAXA"]
+    linked = [other for other in lists if set(said(other, "TITLE")).intersection(said(block, "LINK"))]
+    return next(filter(None, (said(other, "TAXLABELS") for other in (block, *linked, *lists))), [])
 
 
-def _format(block: NexusBlock) -> Any:
-    """MrBayes adds two types: restriction sites, which are standard, and a mixture, here of digits and DNA."""
+def _format(block: NexusBlock) -> Format:
+    """The block's FORMAT. Of MrBayes' two types, restriction sites are standard, and a mixture is digits and DNA."""
     command = block.find("FORMAT") or block.begin._replace(text="")
-    own = {"restriction": "datatype=standard", "mixed": 'datatype=dna symbols="0~9"'}
-    text = _DATATYPE.sub(lambda said: own.get(said[1].lower(), said[0]), command.text)
+    rewritten = {"restriction": "datatype=standard", "mixed": 'datatype=dna symbols="0~9"'}
+    text = _DATATYPE.sub(lambda said: rewritten.get(said[1].lower(), said[0]), command.text)
     text = re.sub(r"(?i)\bmissing\s*=\s*[NX]\b", "", text) if re.search(r"(?i)=\s*[dr]na", text) else text
     return command._replace(text=_spelled_out(text)).parsed(Format)
 
 
 def _spelled_out(symbols: str) -> str:
-    """With "0~3" as "0123"."""
+    """The symbols with "0~3" as "0123"."""
     return re.sub(
         r"(?a)(\w)~(\w)", lambda ends: "".join(map(chr, range(ord(ends[1]), ord(ends[2]) + 1))), symbols
     )
@@ -102,19 +108,21 @@ def _drafts(block: NexusBlock, count: int) -> tuple[list[Draft], dict[int, list[
     drafts, states = [Draft(f"character {number + 1}") for number in range(count)], dict[int, list[str]]()
     for kind in (Charlabels, Statelabels, Charstatelabels):
         if command := block.find(kind.__name__.upper()):
-            for own in command.parsed(kind).characters:
-                if not 1 <= own.number <= count:
+            for character in command.parsed(kind).characters:
+                if not 1 <= character.number <= count:
                     raise command.error(
-                        f"{command.name} has a character {own.number}, and there are {count}; correct it"
+                        f"{command.name} has a character {character.number}, and there are {count}; correct it"
                     )
-                name, *labels = (_name(getattr(word, "text", word or "")) for word in (own.name, *own.states))
-                drafts[own.number - 1].name = name or drafts[own.number - 1].name
-                states |= {own.number - 1: labels} if labels else {}
+                name, *labels = (
+                    _name(getattr(word, "text", word or "")) for word in (character.name, *character.states)
+                )
+                drafts[character.number - 1].name = name or drafts[character.number - 1].name
+                states |= {character.number - 1: labels} if labels else {}
     return drafts, states
 
 
 class _Matrix:
-    def __init__(self, command: Command, form: Any) -> None:
+    def __init__(self, command: Command, form: Format) -> None:
         self.command, self.form, self.words = command, form, command.words()
         self._read: dict[str, frozenset[Any]] = {}
 
@@ -192,13 +200,9 @@ class _Matrix:
             except AssertionError:
                 resolved = symbol
             symbols.update(resolved if isinstance(resolved, set | tuple) else [resolved])
-        symbols = {GAP if own == "-" and own not in self.form.symbols else own for own in symbols}
-        if not symbols or not symbols <= {
-            None,
-            GAP,
-            *self.form.symbols,
-            *"0123456789" * self.form.lax_symbols,
-        }:
+        symbols = {GAP if found == "-" and found not in self.form.symbols else found for found in symbols}
+        allowed = {None, GAP, *self.form.symbols, *("0123456789" if self.form.lax_symbols else "")}
+        if not symbols or not symbols <= allowed:
             if line > label.line:  # Most likely the next taxon's name.
                 raise self._misfit(label, place, width)
             raise self.command.error(
@@ -208,11 +212,16 @@ class _Matrix:
 
 
 def _fill(draft: Draft, cells: tuple[frozenset[Any], ...], symbols: list[str], labels: list[str]) -> None:
-    """Its states are those that have a label or a taxon."""
+    """Fill in the entries, and as states the symbols that have a label or a taxon."""
     used = {symbol for cell in set(cells) for symbol in cell} - {None, GAP}
     symbols = list(dict.fromkeys([*symbols, *sorted({*"0123456789"} if used - set(symbols) else ())]))
     named = dict(zip(symbols, labels, strict=False))
-    numbers = {symbol: n for n, symbol in enumerate(own for own in symbols if own in used or named.get(own))}
+    numbers = {
+        symbol: n
+        for n, symbol in enumerate(
+            candidate for candidate in symbols if candidate in used or named.get(candidate)
+        )
+    }
     draft.states = [named.get(symbol) or symbol for symbol in numbers]
     draft.spellings = dict(numbers)
     entries: dict[frozenset[Any], Entry] = {
@@ -223,14 +232,16 @@ def _fill(draft: Draft, cells: tuple[frozenset[Any], ...], symbols: list[str], l
 
 
 def _assume(blocks: list[NexusBlock], drafts: list[Draft]) -> None:
-    """Which characters are ordered: all or none by default, and then as the TYPESET with a star, or the first, says."""
+    """Mark the ordered characters: all or none by default, and then as the starred or the first TYPESET says."""
     if any(
-        re.search(r"(?i)\bdeftype\s*=\s*ord", own.text) for own in _commands(blocks, "ASSUMPTIONS", "OPTIONS")
+        re.search(r"(?i)\bdeftype\s*=\s*ord", command.text)
+        for command in _commands(blocks, "ASSUMPTIONS", "OPTIONS")
     ):
         for draft in drafts:
             draft.order = "ordered"
     sets = sorted(
-        _commands(blocks, "ASSUMPTIONS", "TYPESET"), key=lambda own: not own.text.lstrip().startswith("*")
+        _commands(blocks, "ASSUMPTIONS", "TYPESET"),
+        key=lambda command: not command.text.lstrip().startswith("*"),
     )
     for part in sets[0].text.rpartition("=")[2].upper().split(",") if sets else ():
         kind, _, members = part.partition(":")

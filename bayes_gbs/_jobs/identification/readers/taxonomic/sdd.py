@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lxml import etree
+from lxml.etree import _Element as Element
 
 from bayes_gbs._jobs.identification.keys.key import About, Help, Key, Picture, entry_of
 from bayes_gbs._jobs.identification.readers.taxonomic.drafts import (
@@ -25,6 +26,7 @@ from bayes_gbs._support import notation
 from bayes_gbs._support.notation import NO_SPAN, Span
 from bayes_gbs._support.quantities import OPEN
 from bayes_gbs._support.text import counted, quoted
+from bayes_gbs._support.units import rounded
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _PREFIXES = {"kilo": "k", "deci": "d", "centi": "c", "milli": "m", "micro": "μ", "nano": "n"}
@@ -50,34 +52,28 @@ def read(path: Path, encoding: str | None) -> Key:
     for element in root.iter(etree.Element):  # Some exports have no namespace.
         element.tag = element.tag.rpartition("}")[2]
     datasets = [
-        own for own in root.iter("Dataset") if own.find("CodedDescriptions/CodedDescription") is not None
+        element
+        for element in root.iter("Dataset")
+        if element.find("CodedDescriptions/CodedDescription") is not None
     ]
     if not datasets:
         raise ValueError(
             f"{path} has no CodedDescriptions, which hold the taxa's states; export the matrix as well"
         )
-    notes = [f"Only the first of {len(datasets)} data sets was read."] * (len(datasets) > 1)
+    notes = [f"Only the first of {len(datasets)} data sets was read."] if len(datasets) > 1 else []
     return _Dataset(path, root, datasets[0], notes).key()
 
 
 class _Dataset:
-    def __init__(self, path: Path, root: Any, dataset: Any, notes: list[str]) -> None:
+    def __init__(self, path: Path, root: Element, dataset: Element, notes: list[str]) -> None:
         self.path, self.dataset, self.notes = path, dataset, notes
         self.language = dataset.get(_LANGUAGE, "")
-        kinds = (
-            "TaxonName",
-            "MediaObject",
-            "Modifier",
-            "StateDefinition",
-            "Node",
-            "DescriptiveConcept",
-            "Agent",
-        )
+        kinds = "TaxonName MediaObject Modifier StateDefinition Node DescriptiveConcept Agent".split()
         self.defined = {
-            (own.tag, own.get("id")): own
+            (element.tag, element.get("id")): element
             for scope in (root, dataset)
-            for own in scope.iter(kinds)
-            if own.get("id")
+            for element in scope.iter(kinds)
+            if element.get("id")
         }
         self.drafts: dict[str, Draft] = {}
         #: By character, the number of each state's id. A shared state has the same id in several.
@@ -97,29 +93,31 @@ class _Dataset:
         self._dependencies()
         taxa, helps = [], []
         prose = {
-            name.get("ref"): self._said(own.findall("NaturalLanguageData/Text"))
-            for own in self.dataset.iterfind("NaturalLanguageDescriptions/*")
-            for name in own.iterfind("Scope/TaxonName")
+            name.get("ref"): self._said(description.findall("NaturalLanguageData/Text"))
+            for description in self.dataset.iterfind("NaturalLanguageDescriptions/*")
+            for name in description.iterfind("Scope/TaxonName")
         }
         for taxon, description in enumerate(descriptions):
             scope = description.find("Scope/TaxonName")
             ref = None if scope is None else scope.get("ref")
-            sources = [own for own in (description, self.defined.get(("TaxonName", ref))) if own is not None]
+            sources = [
+                source for source in (description, self.defined.get(("TaxonName", ref))) if source is not None
+            ]
             if not (name := next(filter(None, map(self._label, sources)), "")):
                 raise self._error(description, "this description has no Label; give it the taxon's name")
-            own = [*map(self._help, sources), Help(prose.get(ref, ""))]
-            text, pictures = (
-                dict.fromkeys(one.text for one in own),
-                dict.fromkeys(p for one in own for p in one.pictures),
-            )
+            parts = [*map(self._help, sources), Help(prose.get(ref, ""))]
+            texts = dict.fromkeys(part.text for part in parts if part.text)
+            pictures = dict.fromkeys(picture for part in parts for picture in part.pictures)
             taxa.append(name)
-            helps.append(Help(" ".join(filter(None, text)), tuple(pictures)))
+            helps.append(Help(" ".join(texts), tuple(pictures)))
             self._describe(taxon, description)
         for draft, ratings in self.ratings.items():
             draft.reliability = 2.5 * (sum(ratings) / len(ratings) - 1) if ratings else None
-        described = {own.get("ref") for own in self.dataset.iterfind("CodedDescriptions/*/Scope/TaxonName")}
-        names = [own for own in self.dataset.iterfind("TaxonNames/*") if own.get("id") not in described]
-        if left := [label for own in names if (label := self._label(own)) not in set(taxa)]:
+        described = {
+            scope.get("ref") for scope in self.dataset.iterfind("CodedDescriptions/*/Scope/TaxonName")
+        }
+        names = [name for name in self.dataset.iterfind("TaxonNames/*") if name.get("id") not in described]
+        if left := [label for name in names if (label := self._label(name)) not in set(taxa)]:
             self.notes.append(
                 f"Left out {counted(len(left), 'name')} with no description, such as {quoted(left[0])}."
             )
@@ -127,59 +125,54 @@ class _Dataset:
         return replace(key, about=self._about())
 
     def _about(self) -> About:
-        agents = (
-            self.defined.get(("Agent", own.get("ref")))
-            for own in self.dataset.iterfind("RevisionData/Creators/*")
-        )
-        credit, licence = [", ".join(self._label(own) for own in agents if own is not None)], list[str]()
-        for own in self.dataset.iterfind("IPRStatements/*"):
-            said = credit if own.get("role") == "Copyright" else licence
-            said.append(self._said(own.findall("Label")) or self._said(own.findall("Detail")))
-        credited, licensed = (" · ".join(filter(None, own)) for own in (credit, licence))
+        agents = self._referred(self.dataset, "RevisionData/Creators/*", "Agent")
+        credit, licence = [", ".join(map(self._label, agents))], list[str]()
+        for statement in self.dataset.iterfind("IPRStatements/*"):
+            said = credit if statement.get("role") == "Copyright" else licence
+            said.append(self._said(statement.findall("Label")) or self._said(statement.findall("Detail")))
+        credited, licensed = (" · ".join(filter(None, parts)) for parts in (credit, licence))
         return About(self._label(self.dataset), self._help(self.dataset).text, credited, licensed)
 
-    def _error(self, element: Any, message: str) -> ValueError:
+    def _error(self, element: Element, message: str) -> ValueError:
         return ValueError(f"{self.path}, line {element.sourceline}: {message}")
 
-    def _said(self, elements: list[Any]) -> str:
-        """In the data set's own language, where there is a choice."""
-        own = [one for one in elements if one.get(_LANGUAGE, self.language) == self.language] or elements
-        return plain("".join(own[0].itertext())) if own else ""
+    def _referred(self, element: Element, path: str, tag: str) -> list[Element]:
+        """The definitions, of this ``tag``, to which the elements at ``path`` refer."""
+        found = (self.defined.get((tag, reference.get("ref"))) for reference in element.iterfind(path))
+        return [definition for definition in found if definition is not None]
 
-    def _label(self, element: Any) -> str:
+    def _said(self, elements: list[Element]) -> str:
+        """The text of the first element, preferring the data set's language; empty if there is none."""
+        preferred = [
+            one for one in elements if one.get(_LANGUAGE, self.language) == self.language
+        ] or elements
+        return plain("".join(preferred[0].itertext())) if preferred else ""
+
+    def _label(self, element: Element) -> str:
         return self._said(element.findall("Representation/Label"))
 
-    def _help(self, element: Any) -> Help:
-        media = (
-            self.defined.get(("MediaObject", own.get("ref")))
-            for own in element.iterfind("Representation/MediaObject")
-        )
-        pictures = (
-            Picture(
-                source.get("href", ""), self._said(own.findall("Representation/Detail")) or self._label(own)
-            )
-            for own in media
-            if own is not None and own.findtext("Type", "Image") == "Image"
-            for source in own.iterfind("Source")
-        )
+    def _help(self, element: Element) -> Help:
+        pictures = []
+        for medium in self._referred(element, "Representation/MediaObject", "MediaObject"):
+            if medium.findtext("Type", "Image") == "Image":
+                caption = self._said(medium.findall("Representation/Detail")) or self._label(medium)
+                pictures += [Picture(source.get("href", ""), caption) for source in medium.iterfind("Source")]
         text = self._said(element.findall("Representation/Detail"))
-        return Help(text * (text not in ("undefined", "null")), tuple(pictures))
+        return Help("" if text in ("undefined", "null") else text, tuple(pictures))
 
-    def _character(self, element: Any, number: int) -> Draft:
+    def _character(self, element: Element, number: int) -> Draft:
         draft = Draft(self._label(element) or f"character {number}", help=self._help(element))
         if element.tag == "CategoricalCharacter":
             draft.states = []
-            for own in element.iterfind("States/*"):
-                definition = self.defined.get(("StateDefinition", own.get("ref")), own)
+            for state in element.iterfind("States/*"):
+                definition = self.defined.get(("StateDefinition", state.get("ref")), state)
                 self.states[element.get("id")] |= dict.fromkeys(
-                    filter(None, map(own.get, ("id", "ref"))), len(draft.states)
+                    filter(None, map(state.get, ("id", "ref"))), len(draft.states)
                 )
                 draft.state_help[len(draft.states)] = self._help(definition)
-                draft.states.append(self._label(own) or self._label(definition))
-            if element.findtext("Assumptions/MeasurementScale", "").strip().lower() in (
-                "ordinal",
-                "interval",
-            ):
+                draft.states.append(self._label(state) or self._label(definition))
+            scale = element.findtext("Assumptions/MeasurementScale", "").strip().lower()
+            if scale in ("ordinal", "interval"):
                 draft.order = "ordered"
         elif element.tag == "QuantitativeCharacter":
             unit = self._said(
@@ -188,19 +181,19 @@ class _Dataset:
             )
             prefix = element.findtext("Default/MeasurementUnitPrefix", "").strip()
             is_bare = unit.lower() in ("metre", "meter", "gram", "litre", "liter", "second")
-            prefix = _PREFIXES.get(prefix, "") if len(unit) == 1 else prefix * is_bare
-            draft.unit = prefix + unit * (unit != "undefined")
+            prefix = _PREFIXES.get(prefix, "") if len(unit) == 1 else prefix if is_bare else ""
+            draft.unit = prefix if unit == "undefined" else prefix + unit
         else:
             draft.is_text = True
         return draft
 
-    def _draft(self, element: Any) -> Draft:
+    def _draft(self, element: Element) -> Draft:
         if (draft := self.drafts.get(element.get("ref"))) is None:
             raise self._error(element, f"no character has the id {quoted(element.get('ref'))}; correct it")
         return draft
 
     def _dependencies(self) -> None:
-        """A rule on a group of characters holds for all that are in it. Lucid also needs the group to name them."""
+        """Add the conditions, also those on a group of characters. Characters of one name get their group's too."""
         owners = {state: character for character, states in self.states.items() for state in states}
         groups: dict[Draft, str] = {}
         for node in self.dataset.iterfind("CharacterTrees/*/Nodes/CharNode[Character]"):
@@ -220,24 +213,19 @@ class _Dataset:
                         draft.conditions.append(
                             (self.drafts[owner], states, f"{self.path}, line {rule.sourceline}")
                         )
-                concept = node.find("DescriptiveConcept")
-                if (
-                    concept is not None
-                    and (group := self.defined.get(("DescriptiveConcept", concept.get("ref")))) is not None
-                ):
-                    groups.setdefault(draft, self._label(group))
+                for concept in self._referred(node, "DescriptiveConcept", "DescriptiveConcept"):
+                    groups.setdefault(draft, self._label(concept))
                 if (depth := depth + 1) > MAX_NESTING:
                     raise self._error(
                         node, f"groups of characters lie over {MAX_NESTING} deep, or within themselves"
                     )
-                parent = node.find("Parent")
-                node = None if parent is None else self.defined.get(("Node", parent.get("ref")))
+                node = next(iter(self._referred(node, "Parent", "Node")), None)
         repeated = Counter(draft.name for draft in self.drafts.values())
         for draft, group in groups.items():
             draft.name = f"{group}: {draft.name}" if group and repeated[draft.name] > 1 else draft.name
 
-    def _describe(self, taxon: int, description: Any) -> None:
-        """A character may come several times, and then allows all that they say."""
+    def _describe(self, taxon: int, description: Element) -> None:
+        """Fill in a taxon's entries. A character may come several times, and then allows all that they say."""
         found: dict[Draft, tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
         for element in description.iterfind("SummaryData/*[@ref]"):
             draft = self._draft(element)
@@ -248,11 +236,8 @@ class _Dataset:
                 elif child.tag == "Status" and child.get("code") == "NotApplicable":
                     usual.append(NO_SPAN if draft.states is None else VOID)
                 elif child.tag == "Ratings":
-                    self.ratings[draft] += [
-                        int(own[1])
-                        for one in child
-                        if (own := re.fullmatch("Rating([1-5])of5", one.get("rating", "")))
-                    ]
+                    ratings = (re.fullmatch("Rating([1-5])of5", rating.get("rating", "")) for rating in child)
+                    self.ratings[draft] += [int(rating[1]) for rating in ratings if rating]
                 elif child.tag in ("Content", "Note"):
                     draft.texts[taxon] = plain(" ".join(child.itertext()))
             if draft.states is None and not draft.is_text:
@@ -262,7 +247,7 @@ class _Dataset:
         for draft, (usual, rare) in found.items():
             draft.entries[taxon] = entry_of(usual, rare)
 
-    def _state(self, element: Any, state: Any, usual: list[Any], rare: list[Any]) -> None:
+    def _state(self, element: Element, state: Element, usual: list[Any], rare: list[Any]) -> None:
         number = self.states[element.get("ref")].get(state.get("ref"))
         if number is None:
             raise self._error(
@@ -270,19 +255,16 @@ class _Dataset:
                 f"{quoted(self._draft(element).name)} has no state {quoted(state.get('ref'))}; correct it",
             )
         is_rare = False
-        for own in state.iterfind("Modifier") if len(state) else ():
-            if (modifier := self.defined.get(("Modifier", own.get("ref")))) is not None:
-                label, share = self._label(modifier), modifier.find("ProportionRange")
-                most = None if share is None else notation.number(share.get("upperestimate", ""))
-                if _UNSCOPED.search(label) or most == 0:
-                    return
-                is_rare |= (
-                    bool(_RARE_WORDS.search(f"{label} {modifier.findtext('ModifierClass')}"))
-                    or (most or 1) <= 0.25
-                )
+        for modifier in self._referred(state, "Modifier", "Modifier") if len(state) else ():
+            label, share = self._label(modifier), modifier.find("ProportionRange")
+            most = None if share is None else notation.number(share.get("upperestimate", ""))
+            if _UNSCOPED.search(label) or most == 0:
+                return
+            is_worded_rare = _RARE_WORDS.search(f"{label} {modifier.findtext('ModifierClass')}")
+            is_rare = is_rare or bool(is_worded_rare) or (most or 1) <= 0.25
         (rare if is_rare else usual).append(number)
 
-    def _measures(self, element: Any) -> list[Span]:
+    def _measures(self, element: Element) -> list[Span]:
         """The usual range, and then that with the extremes; nothing if no number is given."""
         values = {}
         for measure in element.iterfind("Measure"):
@@ -299,7 +281,7 @@ class _Dataset:
         if low is None and high is None:
             if middle is None:
                 return []
-            low, high = (float(f"{middle + sign * 2 * values.get('SD', 0):.12g}") for sign in (-1, 1))
+            low, high = (rounded(middle + sign * 2 * values.get("SD", 0)) for sign in (-1, 1))
         low, high = sorted((-OPEN if low is None else low, OPEN if high is None else high))
-        outer = [low, high, *(own for own in (least, most) if own is not None)]
+        outer = [low, high, *(end for end in (least, most) if end is not None)]
         return [(low, high), (min(outer), max(outer))]

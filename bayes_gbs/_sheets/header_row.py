@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bayes_gbs._sheets.headings import is_name
 from bayes_gbs._support import notation, units
 from bayes_gbs._support.quantities import quantity
 from bayes_gbs._support.text import quoted
@@ -15,15 +16,9 @@ from bayes_gbs._support.text import quoted
 _MOST_TITLE_ROWS = 30
 #: A header is judged against this many rows and columns.
 _SAMPLE = 200
-_NAMES = re.compile(r"|(?:.*[ _])?(?:names?|taxon|taxa|species|genus|label|class|id|item|query|question)")
 
 
-def is_name(heading: str) -> bool:
-    """Whether it heads a column of names."""
-    return bool(_NAMES.fullmatch(notation.key(heading)))
-
-
-def header_row(
+def find(
     grid: np.ndarray, strings: list[str], rows: np.ndarray, lengths: np.ndarray, transposed: bool
 ) -> int:
     """The first row that names most of the columns, if the rows above it can only be titles."""
@@ -58,7 +53,7 @@ def _is_title(grid: np.ndarray, strings: list[str], rows: np.ndarray, top: int, 
     if transposed:  # Its columns hold no one type, and its header may well be numbers.
         return False
     below = grid[top + 2 : top + 2 + _MOST_TITLE_ROWS, 1:].T[grid[top + 1, 1:] != 0]
-    typed = any(own.any() and all(_is_value(strings[code]) for code in own if code) for own in below)
+    typed = any(column.any() and all(_is_value(strings[code]) for code in column if code) for column in below)
     set_apart = rows[top + 1] > rows[top] + 1 and rows[top + 2] == rows[top + 1] + 1
     has_year = any(_is_value(strings[code]) for code in grid[top, 1:])
     return typed + set_apart + (next_named > named) + has_year >= 2
@@ -66,7 +61,7 @@ def _is_title(grid: np.ndarray, strings: list[str], rows: np.ndarray, top: int, 
 
 def _is_value(text: str) -> bool:
     is_mark = notation.is_unknown(text) or notation.yes_or_no(text) is not None
-    return is_mark or notation.spans(text, notation.decimal_mark([text], ".") or ".") is not None
+    return is_mark or notation.spans(text, notation.mark_in(text)) is not None
 
 
 def is_short_header(grid: np.ndarray, strings: list[str], lengths: np.ndarray, like_r: bool) -> bool:
@@ -112,12 +107,12 @@ def check_one_header(path: Path, grid: np.ndarray, strings: list[str], rows: np.
         raise ValueError(f"{path}, row {rows[again[0]]}: it repeats the header; delete it")
     if len(grid) > 3 and grid[1, 1:].any() and _could_head(grid[:_SAMPLE, :_SAMPLE], strings, 1):
         typed = [
-            own[0]
-            for code, own in zip(grid[1, 1:], columns[1:], strict=False)
-            if code and len(own) > 2 and all(map(_is_entry, own[1:])) and not _is_entry(own[0])
+            column[0]
+            for code, column in zip(grid[1, 1:], columns[1:], strict=False)
+            if code and len(column) > 2 and all(map(_is_entry, column[1:])) and not _is_entry(column[0])
         ]
         groups = len({heading for heading in header[1:] if heading}) < len(header) - 1
-        are_units = all(units.is_known(own.strip("()[]")) for own in typed) and (
+        are_units = all(units.is_known(text.strip("()[]")) for text in typed) and (
             len(typed) > 1 or columns[0][0].lower().startswith("unit")
         )
         if (
@@ -140,10 +135,10 @@ def _is_data(header: list[str], columns: list[list[str]]) -> bool:
     if is_name(header[0]):
         return False
     sure = alike = 0
-    for heading, own in zip(header[1:], columns[1:], strict=True):
-        word, kinds = notation.key(heading), {_kind(text) for text in set(own)} - {"gap"}
+    for heading, cells in zip(header[1:], columns[1:], strict=True):
+        word, kinds = notation.key(heading), {_kind(text) for text in set(cells)} - {"gap"}
         if kinds and "word" not in kinds:
-            if _kind(heading) not in {*kinds, "gap", *["digit"] * ("number" in kinds)}:
+            if _kind(heading) not in kinds | ({"gap", "digit"} if "number" in kinds else {"gap"}):
                 return False
             has_words = not all(map(_is_entry, header[1:]))
             is_range = bool(re.search(r"\d\.+\d", word)) and has_words
@@ -153,9 +148,12 @@ def _is_data(header: list[str], columns: list[list[str]]) -> bool:
                 or is_range
             )
             alike += 1
-        elif (
-            heading in own and len(set(own) - {"none", "no", "-", heading}) > 0
-        ):  # Not "crest" over "crest" and "none".
+        elif heading in cells and set(cells) - {
+            "none",
+            "no",
+            "-",
+            heading,
+        }:  # Not "crest" over "crest" and "none".
             sure, alike = sure + (len(word) > 1), alike + 1
         else:
             sure += "|" in word
