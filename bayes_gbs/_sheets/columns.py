@@ -120,9 +120,8 @@ def is_headed_as_pictures(sheet: Sheet, column: int) -> bool:
     """The narrower test under which some searches were saved: a heading such as "photo", and only common formats."""
     cells = _known(sheet, sheet.codes[:_FIRST_CELLS, column])
     names = (name for text in cells for name in notation.alternatives(text))
-    return (
-        bool(cells) and Heading(sheet.header[column]).says(headings.ANNOTATIONS) and _all(_WEB_PICTURE, names)
-    )
+    is_headed = Heading(sheet.header[column]).says(headings.ANNOTATIONS)
+    return is_headed and bool(cells) and _all(_WEB_PICTURE, names)
 
 
 def kind_in_table(sheet: Sheet, column: int) -> Kind | None:
@@ -184,9 +183,8 @@ def kind_in_cases(sheet: Sheet, column: int) -> Kind | None:
         return Kind.IDENTIFIERS
     if alone <= 0.6 or not enough:
         return None
-    return (
-        Kind.ODD_NUMBERS if _mostly(re.fullmatch(_ODD_NUMBER, text) for text in first) else Kind.IDENTIFIERS
-    )
+    are_numbers = _mostly(re.fullmatch(_ODD_NUMBER, text) for text in first)
+    return Kind.ODD_NUMBERS if are_numbers else Kind.IDENTIFIERS
 
 
 def names_subject(sheet: Sheet, column: int) -> bool:

@@ -110,9 +110,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 def read_text(path: Path, encoding: str | None, limit: int) -> str:
     """A whole file of text, with a newline for every kind of line end."""
     data = read_bytes(path, limit)
-    return (
-        "".join(_lines(path, data, _encoding(path, data, encoding))).replace("\r\n", "\n").replace("\r", "\n")
-    )
+    lines = _lines(path, data, _encoding(path, data, encoding))
+    return "".join(lines).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_formula(text: str) -> bool:
@@ -177,9 +176,8 @@ def _separator(lines: list[str]) -> str:
         return present[0]
     import clevercsv
 
-    if (
-        max(present, key=n_lines.__getitem__) != ","
-    ):  # Then "red, brown" is prose, which the sniffer would split.
+    # Where commas are on no more lines than another, "red, brown" is prose, which the sniffer would split.
+    if max(present, key=n_lines.__getitem__) != ",":
         sample = sample.replace(", ", " ")
     # It would try these as other quotation marks and as escapes, or refuse them.
     dialect = clevercsv.Sniffer().sniff(re.sub(r"['~\\\0]", "", sample), delimiters=present)
@@ -187,7 +185,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _checked_separator(separator: object) -> str:
-    """A tab is hard to type in a shell, so it may be spelled out."""
+    """The separator as one character. A tab is hard to type in a shell, so it may be spelled out."""
     separator = "\t" if separator in ("\\t", "tab") else separator
     if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n\0':
         raise ValueError(

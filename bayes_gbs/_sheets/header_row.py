@@ -69,11 +69,8 @@ def is_short_header(grid: np.ndarray, strings: list[str], lengths: np.ndarray, l
     if len(grid) < 2 or (lengths[1:] != lengths[0] + 1).any() or not grid[0, : lengths[0]].all():
         return False
     names = [strings[code] for code in grid[1:, 0].tolist()]
-    if (
-        not grid[1:, lengths[0]].any()
-        or len(set(names)) < len(names)
-        or not _could_head(np.roll(grid[:1], 1), strings, 0)
-    ):
+    are_names = len(set(names)) == len(names)
+    if not (are_names and grid[1:, lengths[0]].any() and _could_head(np.roll(grid[:1], 1), strings, 0)):
         return False
     has_names = is_name(strings[grid[0, 0]])
     return all(name.isdecimal() for name in names) or (like_r and not has_names)
@@ -115,11 +112,8 @@ def check_one_header(path: Path, grid: np.ndarray, strings: list[str], rows: np.
         are_units = all(units.is_known(text.strip("()[]")) for text in typed) and (
             len(typed) > 1 or columns[0][0].lower().startswith("unit")
         )
-        if (
-            grid[1, 0] == grid[0, 0] != 0
-            or (typed and (groups or are_units or not grid[1, 0]))
-            or len(set(typed)) > 3
-        ):
+        same_corner = grid[1, 0] == grid[0, 0] != 0
+        if same_corner or (typed and (groups or are_units or not grid[1, 0])) or len(set(typed)) > 3:
             raise ValueError(
                 f"{path}, row {rows[1]}: it looks like a second row of headings; join the two into one header, "
                 'with headings such as "leaf length (mm)"'
@@ -148,12 +142,8 @@ def _is_data(header: list[str], columns: list[list[str]]) -> bool:
                 or is_range
             )
             alike += 1
-        elif heading in cells and set(cells) - {
-            "none",
-            "no",
-            "-",
-            heading,
-        }:  # Not "crest" over "crest" and "none".
+        elif heading in cells and set(cells) - {"none", "no", "-", heading}:
+            # With no other word, as in "crest" over "crest" and "none", it would be a heading.
             sure, alike = sure + (len(word) > 1), alike + 1
         else:
             sure += "|" in word

@@ -158,11 +158,7 @@ def read_sheet(
         place = f"{'row' if transposed else 'column'} {columns[header.index('', 1)]}"
         raise ValueError(f"{path}, {place}: it has values but no heading; name it or delete it")
     names = told_apart(header)
-    notes += [
-        f"Repeated heading read as {quoted(new)}."
-        for old, new in zip(header, names, strict=True)
-        if old != new
-    ]
+    notes += [f"Repeated heading read as {quoted(new)}." for new in renamed(header)]
     decimal = {";": ",", None: "."}.get(records.separator)
     codes = np.asfortranarray(grid[1:])
     return Sheet(
@@ -189,6 +185,11 @@ def told_apart(names: Sequence[str]) -> tuple[str, ...]:
             seen[name] += 1
         result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return tuple(result)
+
+
+def renamed(written: Sequence[str]) -> list[str]:
+    """The new names that `told_apart` gives."""
+    return [new for old, new in zip(written, told_apart(written), strict=True) if old != new]
 
 
 def _encode(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 from bayes_gbs._support.notation import key, unaccented
 from bayes_gbs._support.text import listing, quoted
 
+_Key = TypeVar("_Key")
 _MOST_COMPARED = 20_000
 _NEGATIONS = frozenset({"not", "no", "non", "never", "without", "lacking"})
 
@@ -106,6 +107,14 @@ def did_you_mean(text: Any, names: Sequence[Any]) -> str:
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", unaccented(key(text)))
+
+
+def places_of(keys: Iterable[_Key]) -> dict[_Key, list[int]]:
+    """The places at which each distinct key occurs, in order of appearance."""
+    places: dict[_Key, list[int]] = {}
+    for place, name in enumerate(keys):
+        places.setdefault(name, []).append(place)
+    return places
 
 
 def frame_names(axis: str, labels: Any) -> tuple[Any, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from bayes_gbs._sheets.sheet import Sheet, read_sheet, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.dates import MONTH
 from bayes_gbs._support.disk import replace_file
+from bayes_gbs._support.names import places_of
 from bayes_gbs._support.text import counted, listing, quoted
 
 _LABEL = "label"
@@ -157,13 +158,9 @@ class Batches:
         last, value = len(self._table.votes.codes) - 1, notation.number(number)
         if value is None or value % 1 or not 0 <= value <= last:
             raise ValueError(f"{quoted(number)} is no example's number; give one from 0 to {last}")
-        known_id = self._table.id(row := int(value))
-        if (
-            not name
-            or not known_id
-            or known_id in (name, name.removeprefix("'"))
-            or _is_same_number(known_id, name, 1e-5)
-        ):
+        known_id, name = self._table.id(row := int(value)) or "", name or ""
+        is_spelled = not name or not known_id or known_id in (name, name.removeprefix("'"))
+        if is_spelled or _is_same_number(known_id, name, 1e-5):
             return row
         if _STURDY.fullmatch(known_id) or name in self._rows_by_id:
             raise ValueError(
@@ -191,11 +188,13 @@ class Batches:
     @cached_property
     def _rows_by_id(self) -> dict[str, list[int]]:
         column = self._table.id_column
-        return _places([] if column is None else self._table.sheet.texts(column))
+        return places_of([] if column is None else self._table.sheet.texts(column))
 
     @cached_property
     def _rows_by_value(self) -> dict[str, list[int]]:
-        return _places((self._table.id(row) or "").lstrip("0") for row in range(len(self._table.votes.codes)))
+        return places_of(
+            (self._table.id(row) or "").lstrip("0") for row in range(len(self._table.votes.codes))
+        )
 
     def _label(self, text: str, known: list[Label]) -> Label | None:
         votes, as_text = self._table.votes, text.startswith("'")
@@ -232,10 +231,3 @@ def is_same(one: Label | None, other: Label | None) -> bool:
 def _is_same_number(one: str, other: str, tolerance: float = 0) -> bool:
     first, second = notation.number(one), notation.number(other)
     return first is not None and second is not None and math.isclose(first, second, rel_tol=tolerance)
-
-
-def _places(texts: Iterable[str]) -> dict[str, list[int]]:
-    places: dict[str, list[int]] = {}
-    for row, text in enumerate(texts):
-        places.setdefault(text, []).append(row)
-    return places

@@ -36,13 +36,8 @@ def clashes(excerpt: Excerpt, models: list[int], truths: list[int]) -> Iterator[
     witnesses = [column for column in (*truths, *models) if excerpt.keys(column) == usual][:_MOST_WITNESSES]
     for column in models:
         classes = excerpt.keys(column)
-        numbered = are_integers(classes | usual)
-        if (
-            classes <= usual
-            or usual <= classes
-            or len(usual) < 2
-            or (numbered and excerpt.n_rows < FEWEST_EXAMPLES)
-        ):
+        numbered, is_short = are_integers(classes | usual), excerpt.n_rows < FEWEST_EXAMPLES
+        if classes <= usual or usual <= classes or len(usual) < 2 or (numbered and is_short):
             continue
         if numbered and FEW_CLASSES < len(usual) < excerpt.n_rows and _is_shifted(excerpt, column, other):
             yield Clash(column, other, True)
@@ -60,11 +55,7 @@ def clashes(excerpt: Excerpt, models: list[int], truths: list[int]) -> Iterator[
         elif not any(classes & keys for keys in users if keys != classes):
             unlike = len(classes) == len(usual) and are_integers(classes) != are_integers(usual)
             yield Clash(column, other, unlike and _is_related(excerpt, column, witnesses))
-        elif (
-            len(users) == 2
-            and len(classes) == len(usual) <= FEW_CLASSES
-            and excerpt.n_rows >= FEWEST_EXAMPLES
-        ):
+        elif len(users) == 2 and len(classes) == len(usual) <= FEW_CLASSES and not is_short:
             yield Clash(column, other, False)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._support.checks import whole
+from bayes_gbs._support.names import places_of
 from bayes_gbs._support.packing import from_plain, pack, to_plain, unpack
 from bayes_gbs._support.text import listing, quoted
 
@@ -42,11 +43,8 @@ class Predictions:
         check_shape(self.codes.shape)
         if len(self.names) != self.codes.shape[1] or len(self._codes) != len(self.classes):
             raise ValueError("the names of the models or classes do not match the predictions")
-        if (
-            self.codes.dtype.kind != "i"
-            or self.codes.min() < MISSING
-            or self.codes.max() >= len(self.classes)
-        ):
+        codes = self.codes
+        if codes.dtype.kind != "i" or codes.min() < MISSING or codes.max() >= len(self.classes):
             raise ValueError("the predictions name classes that are not listed")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"more than one model is named {listing(repeated)}; give each its own name")
@@ -97,10 +95,7 @@ class Predictions:
     @cached_property
     def groups(self) -> list[list[int]]:
         """The column numbers of each set of identical models."""
-        groups: dict[bytes, list[int]] = {}
-        for model, column in enumerate(self.codes.T):
-            groups.setdefault(column.tobytes(), []).append(model)
-        return list(groups.values())
+        return list(places_of(column.tobytes() for column in self.codes.T).values())
 
     @cached_property
     def missing(self) -> dict[Any, int]:
@@ -130,10 +125,7 @@ class Predictions:
 
     @cached_property
     def _alike(self) -> dict[str, list[int]]:
-        alike: dict[str, list[int]] = {}
-        for code, label in enumerate(self.classes):
-            alike.setdefault(loosely(label), []).append(code)
-        return alike
+        return places_of(map(loosely, self.classes))
 
     @cached_property
     def _rows(self) -> dict[str, int]:

@@ -87,7 +87,7 @@ def test_an_answer_that_few_of_a_label_gave_moves_none_of_its_numbers(write):
         frame.loc[rare[:9], "town"] = town
         cases = table(write, frame, private=True).cases
         start = cases.answers.starts[cases.answers.queries.index("town")]
-        chances.append(cases.frequencies(4, 0.05)[0][:, start : start + 4])
+        chances.append(cases.frequencies(4)[0][:, start : start + 4])
     np.testing.assert_array_equal(*chances)
 
 

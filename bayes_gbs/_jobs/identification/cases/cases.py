@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 FEWEST_SUBJECTS = 10
 #: Weights that sum to this, but for rounding, are those of enough subjects.
 ENOUGH_WEIGHT = FEWEST_SUBJECTS - 1e-3
+#: The standard deviation with which a measurement spreads, as a share of its number of bins.
+_BLUR = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +66,13 @@ class Answers:
         """The counts, normalised within each query."""
         return counts / np.repeat(self.by_query(counts), self.sizes, axis=-1)
 
-    def blurred(self, counts: np.ndarray, blur: float) -> np.ndarray:
-        """Measurements spread to other bins, with a standard deviation of ``blur`` times their number."""
+    def blurred(self, counts: np.ndarray) -> np.ndarray:
+        """The counts with each measurement spread to its neighboring bins."""
         counts = counts.copy()
         for start, column, outcomes in zip(self.starts, self.columns, self.outcomes, strict=True):
             if column.kind == "numeric":
                 bins = np.arange(len(outcomes) - np.isnan(outcomes[-1][0][0]))  # "n/a" comes last.
-                kernel = np.exp(-0.5 * ((bins[:, None] - bins) / (blur * len(bins))) ** 2)
+                kernel = np.exp(-0.5 * ((bins[:, None] - bins) / (_BLUR * len(bins))) ** 2)
                 kernel = np.where(kernel > 1e-20, kernel / kernel.sum(axis=1, keepdims=True), 0)
                 measured = slice(start, start + len(bins))
                 counts[..., measured] = counts[..., measured] @ kernel.astype(counts.dtype)
@@ -167,8 +169,8 @@ class Cases:
         """The weight of the cases, labels by outcomes."""
         return self.suppressed(self.totals(self.label, len(self.labels)))
 
-    def frequencies(self, smoothing: float, blur: float) -> tuple[np.ndarray, np.ndarray]:
+    def frequencies(self, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
         """Each label's typical answers, which start from ``smoothing`` cases that answer like all; and those of all."""
-        counts = self.answers.blurred(self.counts(), blur)
+        counts = self.answers.blurred(self.counts())
         overall = self.answers.shares(counts.sum(axis=0) + 1)
         return self.answers.shares(counts + smoothing * overall), overall

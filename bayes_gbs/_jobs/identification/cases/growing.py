@@ -24,8 +24,8 @@ _TRIED, _LEAF = 0.6, 3
 SMOOTHING = 4.0
 #: A root's answers start from this share of a larger smoothing, since it has all of its label's cases.
 _AT_ROOTS = 1 / 64
-#: How far a measurement spreads, and what is left of an answer's chance outside the region that a path allows.
-BLUR, _OUTSIDE = 0.05, 0.003
+#: What is left of an answer's chance outside the region that a path allows.
+_OUTSIDE = 0.003
 #: Trees split on this many of a query's states, the commonest.
 _MOST_STATES = 32
 #: A question costs time in proportion to rows × outcomes. Past 10,000 cases these limits grow with them.
@@ -72,7 +72,7 @@ def grow(cases: Cases, smoothing: float = SMOOTHING, n_trees: int = N_TREES) -> 
     from sklearn.tree import ExtraTreeClassifier
 
     answers, features, n_labels = cases.answers, Features.of(cases), len(cases.labels)
-    frequencies = cases.frequencies(max(SMOOTHING, _AT_ROOTS * smoothing), BLUR)
+    frequencies = cases.frequencies(max(SMOOTHING, _AT_ROOTS * smoothing))
     typical, overall = (part.astype(np.float32) for part in frequencies)
     most_rows = int(min(_ENTRIES / len(overall), _ROWS) * np.clip(len(cases) / 10_000, 1, _MOST_GROWTH))
     most_leaves = max(most_rows // (2 * N_TREES), 32)  # A leaf has about two labels.
@@ -118,7 +118,7 @@ def _leaves(
         parent_of[children[children >= 0]] = np.flatnonzero(children >= 0)
     home = _pooled(leaf, parent_of, depth, cases) if cases.private else leaf
     keys, row_of = np.unique(home * n_labels + cases.label, return_inverse=True)
-    leaf_counts = answers.blurred(cases.suppressed(cases.totals(row_of, len(keys), np.float32)), BLUR)
+    leaf_counts = answers.blurred(cases.suppressed(cases.totals(row_of, len(keys), np.float32)))
     # Each row's node and all above it; at the depths below its own, -1.
     path = np.full((depth.max() + 1, len(keys)), -1)
     node = keys // n_labels

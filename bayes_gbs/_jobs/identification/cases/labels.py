@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_gbs._jobs.identification.cases.cases import Answers
-from bayes_gbs._jobs.identification.cases.growing import BLUR
 from bayes_gbs._support import notation
+from bayes_gbs._support.names import places_of
 from bayes_gbs._support.text import listing
 
 SPELLINGS = ("auto", "merge", "apart")
@@ -21,9 +21,7 @@ def labelled(
     texts: Sequence[str], answers: Answers, spellings: str
 ) -> tuple[tuple[str, ...], np.ndarray, list[str]]:
     """The labels in order of appearance, each row's place among them, and notes."""
-    rows: dict[str, list[int]] = defaultdict(list)
-    for row, text in enumerate(texts):
-        rows[text].append(row)
+    rows = places_of(texts)
     alike: dict[str, list[list[str]]] = defaultdict(list)
     for text in sorted(rows, key=lambda spelling: -len(rows[spelling])):
         groups = alike[notation.key(text)]
@@ -56,7 +54,7 @@ def _differ(answers: Answers, some: list[int], others: list[int]) -> bool:
     """Whether two groups answer differently, by a permutation test on all outcomes and on the most unlike."""
     rng = np.random.default_rng(0)
     first, second = (rng.permutation(rows)[:_MOST_CASES] for rows in (some, others))
-    given = answers.blurred(answers.observed[np.append(first, second)].toarray(), BLUR)
+    given = answers.blurred(answers.observed[np.append(first, second)].toarray())
     # A gap counts as the mean answer: who left gaps may well be who spelled the label that way.
     answered = answers.by_query(given)[:, answers.query_of]
     given -= answered * given.sum(axis=0) / np.maximum(answered.sum(axis=0), 1)

@@ -270,13 +270,9 @@ class Reading:
         kept |= asked_columns(described, sheet.header)
         kinds, indexes = {}, n_indexes(sheet)
         for column in range(len(sheet.header)):
-            kind = (
-                None
-                if column in kept
-                else Kind.ROW_NUMBERS
-                if column < indexes
-                else kind_in_cases(sheet, column)
-            )
+            kind = None
+            if column not in kept:
+                kind = Kind.ROW_NUMBERS if column < indexes else kind_in_cases(sheet, column)
             if kind or (column in naming and column not in set_aside):
                 kinds[column] = kind or Kind.IDENTIFIERS
         if kinds:

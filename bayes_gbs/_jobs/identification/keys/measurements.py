@@ -231,10 +231,8 @@ class NumericColumn(Column):
         edges = self._cuts
         if len(edges) >= most:
             edges = np.unique(np.quantile(self._edges, np.arange(1, most) / most, method="nearest"))
-        lows, highs = (
-            np.append(-_FAR, edges + 0.5) / self.per_unit,
-            np.append(edges - 0.5, _FAR) / self.per_unit,
-        )
+        lows = np.append(-_FAR, edges + 0.5) / self.per_unit
+        highs = np.append(edges - 0.5, _FAR) / self.per_unit
         bins = [[span] for span in zip(lows.tolist(), highs.tolist(), strict=True)]
         return bins if self.inapplicable is None else [*bins, [NO_SPAN]]
 

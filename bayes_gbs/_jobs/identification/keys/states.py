@@ -12,7 +12,7 @@ import numpy as np
 from bayes_gbs._jobs.identification.keys.columns import Answer, Chances, Column
 from bayes_gbs._jobs.identification.keys.key import Character, Entry, Qualified
 from bayes_gbs._support import notation, ordering
-from bayes_gbs._support.names import did_you_mean
+from bayes_gbs._support.names import did_you_mean, places_of
 from bayes_gbs._support.notation import INAPPLICABLE, NO, YES, key
 from bayes_gbs._support.text import listing, quoted
 from bayes_gbs.models._constants.identification import FURTHER_STATE, NEAR_MISS, RARE
@@ -107,7 +107,7 @@ class StateColumn(Column):
         return self._unaccented.get(notation.unaccented(word))
 
     @cached_property
-    def _by_truth(self) -> dict[bool | None, int | None]:
+    def _by_truth(self) -> dict[bool | None, int]:
         """The state that means yes, such as "present" or "oui", and that which means no."""
         words = [word if len(word) > 1 and word.isalpha() else "" for word in self._numbers]
         return _only([notation.truth(word) for word in words]) | {
@@ -115,7 +115,7 @@ class StateColumn(Column):
         }
 
     @cached_property
-    def _unaccented(self) -> dict[str, int | None]:
+    def _unaccented(self) -> dict[str, int]:
         return _only([notation.unaccented(word) for word in self._numbers])
 
     @cached_property
@@ -219,14 +219,10 @@ class StateColumn(Column):
     def content(self) -> bytes:
         scale = [self._order] if self._order in ("ordered", "circular") else []
         more = [self.qualified] if self.qualified else []
-        return (
-            repr((self.kind, len(self.states), self.entries, *scale, *more)).encode() + self.codes.tobytes()
-        )
+        described = (self.kind, len(self.states), self.entries, *scale, *more)
+        return repr(described).encode() + self.codes.tobytes()
 
 
-def _only(keys: list[Any]) -> dict[Any, int | None]:
-    """The place of each key, or None where it has several."""
-    places: dict[Any, int | None] = {}
-    for place, name in enumerate(keys):
-        places[name] = None if name in places else place
-    return places
+def _only(keys: list[Any]) -> dict[Any, int]:
+    """The place of each key that occurs only once."""
+    return {name: places[0] for name, places in places_of(keys).items() if len(places) == 1}

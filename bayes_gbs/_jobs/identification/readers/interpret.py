@@ -109,9 +109,8 @@ class Interpreter:
         number = {True: 0, False: 1, None: 2}
         numbered = [tuple(sorted({number[notation.yes_or_no(part)] for part in parts})) for parts in cells]
         inapplicable = any(2 in cell for cell in numbered)
-        return replace(
-            template, states=(YES, NO, INAPPLICABLE) if inapplicable else (YES, NO), entries=numbered
-        )
+        states = (YES, NO, INAPPLICABLE) if inapplicable else (YES, NO)
+        return replace(template, states=states, entries=numbered)
 
     def _numeric(
         self, template: Character, index: int, texts: list[str], first: np.ndarray, about: Description

@@ -132,10 +132,8 @@ def _matched(sheet: Sheet, queries: list[str], likelihood: Described) -> dict[in
     alike = {notation.key(heading): column for heading, column in exact.items() if heading not in queries}
     columns = [exact.get(query, alike.get(notation.key(query))) for query in queries]
     for query, question in enumerate(likelihood.questions):
-        if (
-            columns[query] is None
-            and (worded := alike.get(notation.key(question.wording or "\0"))) not in columns
-        ):
+        worded = alike.get(notation.key(question.wording)) if question.wording else None
+        if columns[query] is None and worded not in columns:
             columns[query] = worded
     if all(column is None for column in columns):
         raise ValueError(
@@ -162,13 +160,12 @@ def _answers(
         raise comma_in_doubt(sheet, column, texts, first)
     answers, unseen, spelled = [], [], crosses(texts) if asked.kind == "yes/no" and ticked else {}
     for text, row in zip(texts, first, strict=True):
-        spans = asked.kind == "numeric" and notation.spans(text, mark or ".", notation.LARGEST_ANSWER)
-        meant = (
-            notation.with_points(text, mark or ".")
-            if asked.kind == "numeric"
-            else spelled.get(notation.key(text), text)
-        )
-        answer = _expected(likelihood, query, asked.spell(spans) if spans else meant or blank)
+        if asked.kind == "numeric":
+            spans = notation.spans(text, mark or ".", notation.LARGEST_ANSWER)
+            meant = asked.spell(spans) if spans else notation.with_points(text, mark or ".")
+        else:
+            meant = spelled.get(notation.key(text), text)
+        answer = _expected(likelihood, query, blank if meant == "" else meant)
         if notation.is_inapplicable(text) and (answer is None or likelihood.place(query, answer) is None):
             answer = None
         elif answer is None and notation.key(text) in {"", *notation.MISSING}:

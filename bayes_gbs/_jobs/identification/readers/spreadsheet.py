@@ -17,7 +17,7 @@ from bayes_gbs._jobs.identification.readers.weights import prior_column, weights
 from bayes_gbs._sheets import columns as classify
 from bayes_gbs._sheets.columns import Kind, n_indexes
 from bayes_gbs._sheets.files import check_cells
-from bayes_gbs._sheets.sheet import Sheet, told_apart
+from bayes_gbs._sheets.sheet import Sheet, renamed, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
@@ -40,11 +40,8 @@ def sheet_key(sheet: Sheet, questions: Sheet | None, options: TableReading) -> K
     if indexes := [j for j in range(n_indexes(sheet)) if j not in (name_column, *ignored)]:
         ignored += indexes
         notes.append("The first column only counts the rows, and is left out.")
-    if (
-        name is None
-        and layout == "wide"
-        and (other := classify.likelier_names(sheet, name_column or 0)) is not None
-    ):
+    other = classify.likelier_names(sheet, name_column or 0) if name is None and layout == "wide" else None
+    if other is not None:
         notes.append(
             f'The names are taken from the first column; the option name can choose "{other}" instead.'
         )
@@ -157,12 +154,12 @@ def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[str | int], list[
     notes = []
     if lone := [names[row] for row in np.flatnonzero(bare)]:
         notes.append(f"No cell is filled in for {listing(lone)}; delete any that is a heading or a footnote.")
-    renamed = [new for old, new in zip(written, names, strict=True) if old != new]
-    if len(renamed) > len(names) / 2:
+    repeats = renamed(written)
+    if len(repeats) > len(names) / 2:
         hint = "choose the column of names with the option name, number the rows, or read the file as cases"
         notes.append(f"Most names in {quoted(sheet.header[column])} are repeated; {hint}.")
-    elif renamed:
-        notes.append(f"Repeated names are told apart as {listing(renamed)}.")
+    elif repeats:
+        notes.append(f"Repeated names are told apart as {listing(repeats)}.")
     return names, notes
 
 

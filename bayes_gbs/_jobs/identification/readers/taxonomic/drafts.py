@@ -22,7 +22,7 @@ from bayes_gbs._jobs.identification.keys.key import (
     cost_of,
     entry_of,
 )
-from bayes_gbs._sheets.sheet import told_apart
+from bayes_gbs._sheets.sheet import renamed, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.notation import INAPPLICABLE
 from bayes_gbs._support.text import listing
@@ -91,8 +91,8 @@ def built(
             f"{path} has no {'taxa' if not taxa else 'characters to ask about'}; a key needs both"
         )
     names = told_apart(taxa)
-    if renamed := [new for old, new in zip(taxa, names, strict=True) if old != new]:
-        notes.append(f"Repeated names are told apart as {listing(renamed)}.")
+    if repeats := renamed(taxa):
+        notes.append(f"Repeated names are told apart as {listing(repeats)}.")
     wordings: dict[str, str] = {}
     profiles = [Profile(about, {}, {}, wordings) for about in helps]
     for draft, name in zip(drafts, told_apart([draft.name for draft in drafts]), strict=True):
