@@ -29,7 +29,7 @@ _NOT_SHOWN = "not manifest"
 _Pictures = dict[tuple[str, ...], list[Picture]]
 
 
-class _Record(NamedTuple):
+class _IdentikitRow(NamedTuple):
     place: str
     cells: dict[str, str]
 
@@ -40,7 +40,7 @@ class _Record(NamedTuple):
 def read(path: Path, encoding: str | None, separator: str | None) -> Key:
     files, notes = {file.name.lower(): file for file in path.iterdir()}, list[str]()
 
-    def rows(name: str, *needed: str) -> list[_Record]:
+    def rows(name: str, *needed: str) -> list[_IdentikitRow]:
         if name not in files and name in ("taxa.csv", "characters.csv"):
             raise ValueError(f"{path} lacks {name}, which an Identikit key needs; add it")
         return list(_rows(files[name], needed, encoding, separator, notes)) if name in files else []
@@ -82,13 +82,13 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
     return replace(built(path, names, drafts, helps, list(dict.fromkeys(notes))), about=about)
 
 
-def _priority(medium: _Record) -> float:
+def _priority(medium: _IdentikitRow) -> float:
     """A sort key: the lowest number comes first, and a picture without one last."""
     number = notation.number(medium("Priority").replace(",", "."))
     return math.inf if number is None else number
 
 
-def _about(config: list[_Record]) -> About:
+def _about(config: list[_IdentikitRow]) -> About:
     said = defaultdict(str, {key(row("Key")): plain(row("Value")) for row in config})
     credit = " · ".join(filter(None, (said[name] for name in ("authors", "publisher", "year"))))
     return About(said["title"], said["description"], credit, said["licence"] or said["license"])
@@ -96,7 +96,7 @@ def _about(config: list[_Record]) -> About:
 
 def _rows(
     path: Path, needed: tuple[str, ...], encoding: str | None, separator: str | None, notes: list[str]
-) -> Iterator[_Record]:
+) -> Iterator[_IdentikitRow]:
     """The rows that are neither empty nor commented out by a #. They may have thousands of empty columns."""
     records = open_records(path, encoding, separator)
     notes += records.notes
@@ -110,7 +110,7 @@ def _rows(
         raise ValueError(f"{path} has no column {listing(lacking)}, which Identikit needs; add it")
     last, commented = max(header.values()), 0
     for number, cells in filled:
-        row = _Record(
+        row = _IdentikitRow(
             f"{path}, row {number}",
             {heading: "".join(cells[j : j + 1]).strip() for heading, j in header.items()},
         )
@@ -131,7 +131,9 @@ def _rows(
         notes.append(f"Left out {counted(commented, 'taxon', 'taxa')} commented out by #.")
 
 
-def _draft(row: _Record, values: list[_Record], taxa: list[_Record], pictures: _Pictures) -> Draft:
+def _draft(
+    row: _IdentikitRow, values: list[_IdentikitRow], taxa: list[_IdentikitRow], pictures: _Pictures
+) -> Draft:
     name, kind = row("Character"), key(row("ValueType")) or "text"
     if key(name) not in taxa[0].cells:
         raise ValueError(f"{row.place}: taxa.csv has no column {quoted(name)}; add it, or change this Status")
@@ -175,7 +177,7 @@ def _draft(row: _Record, values: list[_Record], taxa: list[_Record], pictures: _
     return draft
 
 
-def _in_words(cell: str, values: list[_Record]) -> str:
+def _in_words(cell: str, values: list[_IdentikitRow]) -> str:
     """A cell as a person would say it: "[may-dec] (f) | jan" is "May to December (female) or January"."""
     names = {"novalue": _NOT_SHOWN} | {
         key(value("CharacterState")): value("CharacterStateTranslation") or value("CharacterState")
@@ -192,7 +194,7 @@ def _in_words(cell: str, values: list[_Record]) -> str:
     return plain(" or ".join(said(part.strip()) for part in cell.split("|") if part.strip()))
 
 
-def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_Record]) -> None:
+def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_IdentikitRow]) -> None:
     draft.unit = units.in_heading(draft.wording or "")
     mark = notation.decimal_mark([part for cell in parts.values() for part in cell], None) or "."
     for taxon, cell in parts.items():
@@ -208,7 +210,11 @@ def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_Record]) -> 
 
 
 def _enumerate(
-    draft: Draft, parts: dict[int, list[str]], values: list[_Record], taxa: list[_Record], pictures: _Pictures
+    draft: Draft,
+    parts: dict[int, list[str]],
+    values: list[_IdentikitRow],
+    taxa: list[_IdentikitRow],
+    pictures: _Pictures,
 ) -> None:
     """Fill in the states and the entries. A state is shown by its translation, and may be answered by either."""
     draft.states, numbers, groups = [], {}, defaultdict(list)
