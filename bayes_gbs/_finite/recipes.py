@@ -37,10 +37,13 @@ def recipe(problem: Problem) -> dict[str, Any]:
     return finite(problem)._derived("recipe", write)
 
 
-def reopen(saved: dict[str, Any], given: Any) -> Problem:
-    """The problem of a `recipe`: ``given``, or else rebuilt. Either way it must be the same."""
+def reopen(saved: dict[str, Any], given: Any, as_then: dict[str, Any] | None = None) -> Problem:
+    """The problem of a `recipe`: ``given``, or else rebuilt. Either way it must be the same.
+
+    ``as_then`` has any parts of its fingerprint as the release that saved it would have worked them out.
+    """
     problem: Any = _rebuild(saved) if given is None else finite(given)
-    now = fingerprint(problem)
+    now = fingerprint(problem) | (as_then or {})
     now = problem.as_released(now, saved["fingerprint"]) if hasattr(problem, "as_released") else now
     if changed := differences(now, saved["fingerprint"]):
         what = f"the table {problem.source['path']}" if problem.source else "the problem"

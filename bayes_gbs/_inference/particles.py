@@ -106,7 +106,7 @@ def equalised(
     n_answers: int,
     rng: np.random.Generator,
 ) -> Particles:
-    """Equally weighted particles of the same posterior, by resampling and moving. ``chains`` are those of ``particles``."""
+    """Equally weighted particles of the same posterior, by resampling and moving the ``chains`` of some."""
     metropolis = _Metropolis(
         domain, _resampled(chains, particles.log_weights, keys(rng)), evaluate, 1.0, particles.steps, rng
     )

@@ -24,18 +24,24 @@ def reopen(saved: dict[str, Any], given: Any, folder: Path) -> Problem:
             if given is None
             else _as_saved(given, saved)
         )
+        if saved["source"]["options"].get("settings"):
+            from bayes_gbs._jobs.identification.cases.read import exemplar_fingerprint
+
+            return recipes.reopen(saved, given, exemplar_fingerprint(given, saved))
     return recipes.reopen(saved, given)
 
 
 def _reread(saved: dict[str, Any], folder: Path, noise: Noise, prior: Any) -> Problem:
     source = saved["source"]
-    path, options = _locate(source["path"], folder), options_of(source, partial(_locate, folder=folder))
+    locate = partial(_locate, folder=folder)
     if source["reader"] == "read_table":
-        problem = TableReading(path, noise=noise, **options).as_saved(saved)
+        problem = TableReading(locate(source["path"]), noise=noise, **options_of(source, locate)).as_saved(
+            saved
+        )
     elif source["reader"] == "read_cases":
         from bayes_gbs._jobs.identification.cases.read import Reading, problem_from
 
-        problem = problem_from(Reading(path, **options).as_saved(source))
+        problem = problem_from(Reading.of(source, locate))
     else:
         raise ValueError("it names an unknown reader; upgrade bayes-gbs")
     if source.get("own_prior"):
