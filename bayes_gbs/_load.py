@@ -150,9 +150,7 @@ def _reanalysed(saved: storage.Saved, problem: Any = None, **rules: Any) -> Loop
 
 
 def _plain_loop(settings: dict[str, Any], belief: Any = None, **rules: Any) -> Loop[Any]:
-    if belief is None:
-        raise ValueError("JSON cannot hold its belief; pass belief= as when it began")
-    loop = Loop(belief, **storage.loop_arguments(settings, **rules))
+    loop = Loop(**storage.loop_arguments(settings, belief=belief, **rules))
     if changed := differences(storage.fingerprint(belief), settings["belief"]):
         raise ValueError(
             f"the belief is not the one with which it began (it differs in: {', '.join(changed)}); "

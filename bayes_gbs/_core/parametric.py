@@ -157,7 +157,8 @@ def widths(argument: str, given: Any, belief: Belief) -> dict[str, float]:
         )
     parametric(argument, belief).sample.select(list(given))
     return {
-        name: within(f"the {argument} of {quoted(name)}", own, 0, np.inf, "()") for name, own in given.items()
+        name: within(f"the {argument} of {quoted(name)}", width, 0, np.inf, "()")
+        for name, width in given.items()
     }
 
 

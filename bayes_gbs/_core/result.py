@@ -82,7 +82,7 @@ class Result:
         return "\n".join([line, *(f"Note: {note}" for note in self.notes)])
 
     def __repr__(self) -> str:
-        shown = ", ".join(f"{own.name}={getattr(self, own.name)!r}" for own in fields(self) if own.repr)
+        shown = ", ".join(f"{part.name}={getattr(self, part.name)!r}" for part in fields(self) if part.repr)
         return f"<Result: {self}>" if self.estimates else f"Result({shown})"
 
     def _repr_html_(self) -> str:

@@ -31,7 +31,9 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         """To the second digit of the interval's width."""
         widths = self.high - self.low, self.sd, abs(self.mean) / 100
-        width = next((own for own in widths if own > 1e-12 * abs(self.mean)), 1)  # Less is rounding error.
+        width = next(
+            (width for width in widths if width > 1e-12 * abs(self.mean)), 1
+        )  # Less is rounding error.
         places = 1 - math.floor(math.log10(width)) if math.isfinite(width) else 0
         mean, low, high = (
             f"{round(number, places) + 0.0:.{max(places, 0)}f}" for number in (self.mean, self.low, self.high)
@@ -81,14 +83,14 @@ class Element(NamedTuple):
 
     def standing(self, weights: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """The truth, the mean, the SD, and the mass below the truth and up to it, along a new last axis."""
-        own, near = self.unwrapped(weights), self.nearest(truth, weights)
-        point, width = near[..., None], own.upper - own.lower
-        within = np.clip((point - own.lower) / np.where(width > 0, width, np.inf), 0, 1)
+        line, near = self.unwrapped(weights), self.nearest(truth, weights)
+        point, width = near[..., None], line.upper - line.lower
+        within = np.clip((point - line.lower) / np.where(width > 0, width, np.inf), 0, 1)
         below, up_to = (
             np.vecdot(weights, np.where(width > 0, within, passed))
-            for passed in (own.values < point, own.values <= point)
+            for passed in (line.values < point, line.values <= point)
         )
-        mean, sd = moments(own.values, weights)
+        mean, sd = moments(line.values, weights)
         return np.stack([truth, mean + (truth - near), sd, below, up_to], axis=-1)
 
 
@@ -129,25 +131,25 @@ class Sample:
         columns = {}
         for site, values in self.values.items():
             for place in np.ndindex(values.shape[1:]):
-                name, own = site + (str(list(place)) if place else ""), values[:, *place]
-                ends = self.stretches.get(site) or (own.astype(float),) * 2
-                columns[name] = Element(name, site, own, *ends, self.circles.get(site))
+                name, numbers = site + (str(list(place)) if place else ""), values[:, *place]
+                ends = self.stretches.get(site) or (numbers.astype(float),) * 2
+                columns[name] = Element(name, site, numbers, *ends, self.circles.get(site))
         return columns
 
     def select(self, names: Sequence[Any] | None = None) -> list[Element]:
         """The columns of some sites or elements; by default of all."""
         found = [] if names is not None else list(self.columns.values())
         for name in names or ():
-            own = [
+            matches = [
                 column
                 for column in self.columns.values()
                 if name == column.site or str(name).replace(" ", "") == column.name.replace(" ", "")
             ]
-            if not own:
+            if not matches:
                 raise ValueError(
                     f"{quoted(name)} is no site of the model, which has {listing([*self.values])}"
                 )
-            found += own
+            found += matches
         return found
 
     def estimates(self, prob: float = USUAL_PROB, names: Sequence[str] | None = None) -> list[Estimate]:
@@ -170,7 +172,9 @@ class Sample:
     def coarse(self) -> list[str]:
         """The sites whose posterior is narrower than their grid can show."""
         columns = self.select(list(self.stretches))
-        return [own.site for own in columns if self.spread(own) > moments(own.values, self.weights)[1]]
+        return [
+            column.site for column in columns if self.spread(column) > moments(column.values, self.weights)[1]
+        ]
 
     def marginal(self, names: Sequence[str], bins: int) -> pd.Series:
         """The joint probabilities of some sites or elements."""
@@ -186,7 +190,7 @@ class Sample:
                 )
             labels = [self._labels(column, bins) for column in columns]
             is_vector = name in self.values and self.values[name].ndim > 1
-            tuples = list(zip(*(own.tolist() for own in labels), strict=True)) if is_vector else labels[0]
+            tuples = list(zip(*(part.tolist() for part in labels), strict=True)) if is_vector else labels[0]
             keys.append(pd.Series(tuples, name=name))
         return pd.Series(self.weights, name="probability").groupby(keys if len(keys) > 1 else keys[0]).sum()
 
@@ -197,7 +201,7 @@ class Sample:
         ends = self._estimate(column, 0.998)
         place = np.searchsorted(np.linspace(ends.low, ends.high, bins + 1)[1:-1], column.values)
         weights = np.maximum(self.weights, 1e-100)
-        mass, total = (np.bincount(place, own) for own in (weights, weights * column.values))
+        mass, total = (np.bincount(place, part) for part in (weights, weights * column.values))
         return total[place] / mass[place]
 
     def _estimate(self, column: Element, prob: float) -> Estimate:

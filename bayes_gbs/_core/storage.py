@@ -154,7 +154,7 @@ def _would_lose(old: bytes, new: bytes) -> bool:
 def loop_arguments(settings: dict[str, Any], **given: Any) -> dict[str, Any]:
     """The limits and rules with which a saved search starts again, or a ValueError that names the missing functions.
 
-    ``given`` has any ``policy``, ``stop`` and ``allow`` that were passed to `load`.
+    ``given`` has any ``belief``, ``policy``, ``stop`` and ``allow`` that were passed to `load`.
     """
     policy, rules = settings.get("policy", "information"), settings.get("rules", [])
     needed = {
@@ -162,10 +162,11 @@ def loop_arguments(settings: dict[str, Any], **given: Any) -> dict[str, Any]:
         "stop": "stop" in rules or settings.get("own_stop"),
         "allow": "allow" in rules,
     }
+    needed = {"belief": "belief" in settings} | needed
     if missing := [f"{name}=" for name, is_needed in needed.items() if is_needed and given.get(name) is None]:
         loss = ", or a loss as goal= with its decisions=" if "model" in settings and needed["policy"] else ""
         raise ValueError(
-            f"JSON cannot hold a function; pass {' and '.join(missing)} to load as when it began{loss}"
+            f"JSON cannot hold all its parts; pass {' and '.join(missing)} to load as when it began{loss}"
         )
     arguments = {name: settings[name] for name in ("confidence", "budget", "seed")} | {"policy": policy}
     return arguments | {name: value for name, value in given.items() if value is not None}
@@ -178,7 +179,8 @@ def fingerprint(belief: Belief) -> dict[str, Any]:
     probes = np.unique(np.linspace(0, len(belief.queries) - 1, _PROBES).astype(int)).tolist()
     chances = [chance for query in probes for chance in belief.predictive(query).values()]
     moved = [
-        belief.update(query, max(own := belief.predictive(query), key=own.__getitem__)) for query in probes
+        belief.update(query, max(predictive := belief.predictive(query), key=predictive.__getitem__))
+        for query in probes
     ]
     return {
         "hypotheses": names_digest(belief.hypotheses),

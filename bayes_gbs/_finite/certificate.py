@@ -199,8 +199,8 @@ def _geometry(
     (rows, row_class), (columns, cell) = distinct(plus), distinct(plus.T)
     plus = plus[rows][:, columns]
     members: list[list[Any]] = [[] for _ in columns]
-    for query, own in zip(problem.queries, cell.tolist(), strict=True):
-        members[own].append(query)
+    for query, place in zip(problem.queries, cell.tolist(), strict=True):
+        members[place].append(query)
     c = law = k = None
     try:
         c, law = coherence(plus)

@@ -200,16 +200,16 @@ class Likelihood(ABC):
         entropy = np.zeros((self.n_rows, len(sizes)))
         shifted = []
         for cell, query in enumerate(self.first):
-            own = slice(ends[cell] - sizes[cell], ends[cell])
-            terms, fits[:, own] = self.table(query)
-            probability[:, :, own] = np.tensordot(noise.at(query), terms, 1) if noise.known else terms
-            entropy[:, cell] = surprise(probability[0, :, own]).sum(axis=1)
+            outcomes = slice(ends[cell] - sizes[cell], ends[cell])
+            terms, fits[:, outcomes] = self.table(query)
+            probability[:, :, outcomes] = np.tensordot(noise.at(query), terms, 1) if noise.known else terms
+            entropy[:, cell] = surprise(probability[0, :, outcomes]).sum(axis=1)
             if self.has_relatives(query):
                 other = self.with_relatives(query)[1]
-                shifted.append((own, np.tensordot(noise.at(query), other, 1) if noise.known else other))
+                shifted.append((outcomes, np.tensordot(noise.at(query), other, 1) if noise.known else other))
         relatives = probability.copy() if shifted else probability
-        for own, other in shifted:
-            relatives[:, :, own] = other
+        for outcomes, other in shifted:
+            relatives[:, :, outcomes] = other
         place = np.arange(max(sizes.max(), 2))
         slots = np.where(place < sizes[:, None], (ends - sizes)[:, None] + place, ends[-1])
         basis = np.ones((1, 1)) if noise.known else noise.basis

@@ -37,8 +37,8 @@ class Gaussians(NamedTuple):
         standard = (few - few.mean(axis=1, keepdims=True)) / (few.std(axis=1, keepdims=True) + 1e-300)
         centres = standard.T[rng.integers(few.shape[1], size=count)]
         scores = 2 * centres @ standard - (centres**2).sum(axis=1, keepdims=True)
-        for own in [few] * (_ROUNDS - 1) + [points]:
-            scores = cls._of(few, 1.0 * (scores == scores.max(axis=0))).log_joint(own)
+        for subset in [few] * (_ROUNDS - 1) + [points]:
+            scores = cls._of(few, 1.0 * (scores == scores.max(axis=0))).log_joint(subset)
         shares = np.exp(scores - scores.max(axis=0))
         shares *= (1 - _COVER) / shares.sum(axis=0)
         return cls._of(points, np.vstack([shares, np.full(points.shape[1], _COVER)]), cover=1 + 4 / d**0.5)

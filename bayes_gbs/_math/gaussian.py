@@ -135,10 +135,10 @@ def _shares(scores: Array) -> Array:
 
 
 def _lead(scores: np.ndarray, labels: np.ndarray) -> Lead:
-    (hazards, all_below), own = _race(scores), (np.arange(len(scores)), labels)
-    winning = hazards[own] * all_below
+    (hazards, all_below), labelled = _race(scores), (np.arange(len(scores)), labels)
+    winning = hazards[labelled] * all_below
     gradient = -np.einsum("icu,iu->ic", hazards, winning)
-    gradient[own] -= gradient.sum(axis=1)  # Raising every score changes nothing.
+    gradient[labelled] -= gradient.sum(axis=1)  # Raising every score changes nothing.
     return Lead(np.minimum(winning.sum(axis=1), 1), gradient)
 
 

@@ -157,15 +157,15 @@ def _log_chances(column: Entries, left_out: np.ndarray) -> np.ndarray:
     rows seem further apart than specimens drawn from them are, and the log of the mean nearer.
     """
     (codes, fit, relatives, strange), rates = column, np.array(REDRAWN)[:, None]
-    own, total = fit[codes[left_out]], np.bincount(codes, minlength=len(fit)) @ relatives
+    answers, total = fit[codes[left_out]], np.bincount(codes, minlength=len(fit)) @ relatives
     fresh, without = (
         np.maximum((1 - STRANGENESS) * typical + STRANGENESS * strange, 1e-100)
         for typical in (total / len(codes), (total - relatives[codes[left_out]]) / (len(codes) - 1))
     )
     roots = np.sqrt((1 - rates) * relatives[:, None] + rates * fresh)
     # This takes the row itself out of the fresh draw: exactly where that gives all of the chance, and else nearly.
-    own_part = (rates * fresh / roots) @ (own * (1 - np.sqrt(without / fresh))).T
-    return 2 * np.log(np.maximum(roots @ own.T - own_part, 1e-50))
+    own_part = (rates * fresh / roots) @ (answers * (1 - np.sqrt(without / fresh))).T
+    return 2 * np.log(np.maximum(roots @ answers.T - own_part, 1e-50))
 
 
 # A character may be asked more than once, or in equal columns. An outsider draws it once, from one *donor*, and only

@@ -66,17 +66,17 @@ class Weights(NamedTuple):
         """log C of the target with this log mass: +inf if it is impossible, -inf if it is certain."""
         xp = namespace(self.rest)
         possible = log_mass > -xp.inf
-        own = xp.where(possible, log_mass, self.log_scale) - self.log_scale
-        behind = log(xp.maximum(self.rest - xp.exp(xp.minimum(own, 0)), 0))
-        others = xp.where(own >= self.lead, log(self.rest), xp.logaddexp(self.lead, behind))
-        return xp.where(possible, others - own, xp.inf)
+        relative = xp.where(possible, log_mass, self.log_scale) - self.log_scale
+        behind = log(xp.maximum(self.rest - xp.exp(xp.minimum(relative, 0)), 0))
+        others = xp.where(relative >= self.lead, log(self.rest), xp.logaddexp(self.lead, behind))
+        return xp.where(possible, others - relative, xp.inf)
 
     def standing(self, truth: Array, uniform: Array) -> tuple[Array, Array, Array]:
         """log C of the true target, whether another leads, and `leading`. Tied leaders share the lead by lot."""
         xp = namespace(self.log_mass)
-        own = xp.take_along_axis(self.log_mass, truth[..., None], axis=-1)[..., 0]
-        leads = (own - self.log_scale >= self.lead) & (own > -xp.inf)
-        return self.log_odds_against(own), ~leads | (uniform * self.n_leaders >= 1), self.leading
+        log_truth = xp.take_along_axis(self.log_mass, truth[..., None], axis=-1)[..., 0]
+        leads = (log_truth - self.log_scale >= self.lead) & (log_truth > -xp.inf)
+        return self.log_odds_against(log_truth), ~leads | (uniform * self.n_leaders >= 1), self.leading
 
 
 def weigh(log_weights: Array, targets: Targets | None, cap: float) -> Weights:

@@ -288,11 +288,11 @@ def _outcome_answer(
         masses.probability.transpose(2, 0, 1) ** temper,
         masses.relatives.transpose(2, 0, 1),
     )
-    own, theirs = basis @ by_outcome[outcome], basis @ relatives[outcome]
-    likelihood, later = copies.spread(own, theirs), None
+    of_rows, theirs = basis @ by_outcome[outcome], basis @ relatives[outcome]
+    likelihood, later = copies.spread(of_rows, theirs), None
     if donors is not None:
         outside, later = update_donors(donors, theirs)
-        likelihood = jnp.concatenate([own[..., :-1], outside], axis=-1)
+        likelihood = jnp.concatenate([of_rows[..., :-1], outside], axis=-1)
 
     tables = by_outcome[slots].transpose(0, 2, 3, 1), relatives[slots].transpose(0, 2, 3, 1)
     answer_masses = partial(copies.answer_masses, basis, terms=tables[0], relatives=tables[1], donors=donors)

@@ -201,10 +201,13 @@ def run_studies(
     done = iter(run_tasks([task for study in studies for task in study], executor))
     records = [[next(done) for _ in study] for study in studies]
     trees = [
-        _tree(own, trials, seed, searcher, worlds) for own, searcher in zip(records, searchers, strict=False)
+        _tree(chunks, trials, seed, searcher, worlds)
+        for chunks, searcher in zip(records, searchers, strict=False)
     ]
-    for tree, own in zip(trees, records[-len(trees) :], strict=True) if estimating else ():
-        tree["estimates"] = estimating.dataset(np.concatenate([record.estimates for record in own])[:count])
+    for tree, chunks in zip(trees, records[-len(trees) :], strict=True) if estimating else ():
+        tree["estimates"] = estimating.dataset(
+            np.concatenate([record.estimates for record in chunks])[:count]
+        )
     return trees
 
 

@@ -50,9 +50,11 @@ def worlds_of(belief: Belief, truth: Any, true_noise: Any, oracle: Any) -> Finit
         except ValueError:  # It is no truth, such as labels, so it is the weights of the hypotheses.
             truth = dict(zip(belief.hypotheses, truth, strict=True))
     weights = truth if isinstance(truth, Mapping) else {0: 1}
-    truths = [_unnamed(own, belief) for own in (weights if isinstance(truth, Mapping) else [truth])]
-    for own in truths:  # A bad one is refused before any work.
-        belief.score(own, np.random.default_rng(0))
+    truths = [
+        _unnamed(candidate, belief) for candidate in (weights if isinstance(truth, Mapping) else [truth])
+    ]
+    for candidate in truths:  # A bad one is refused before any work.
+        belief.score(candidate, np.random.default_rng(0))
     return DrawnWorlds(belief, tuple(truths), distribution("truth", weights, list(weights)), oracle)
 
 

@@ -171,8 +171,11 @@ class Agnostic(SignLoop[ThreeParts]):
         return tuple(self.belief.bare.tied_with(row) for row in self.belief.winners[:2])
 
     def _job_settings(self) -> dict[str, Any]:
-        own = {"distribution": pack(self.initial.weights), "first": rules.to_json(self.initial.method.first)}
-        return super()._job_settings() | own
+        options = {
+            "distribution": pack(self.initial.weights),
+            "first": rules.to_json(self.initial.method.first),
+        }
+        return super()._job_settings() | options
 
 
 def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Agnostic:

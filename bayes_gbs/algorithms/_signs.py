@@ -34,7 +34,7 @@ class BareSigns:
     def tied_with(self, row: int) -> tuple[Any, ...]:
         target = self.problem.layout.target
         rows = [row] if target is None else np.flatnonzero(target == target[row]).tolist()
-        return tuple(self.hypotheses[own] for own in rows)
+        return tuple(self.hypotheses[member] for member in rows)
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
 
     if_applying, query_of = (
         _without_inapplicable(tests),
-        np.repeat([own[0] for own in tests], np.diff([*starts, allows.shape[1]])),
+        np.repeat([test[0] for test in tests], np.diff([*starts, allows.shape[1]])),
     )
 
     tree, depths = nx.DiGraph(), []
@@ -73,7 +73,7 @@ def decision_tree(problem: Problem) -> nx.DiGraph:
         best = _most_even(here, target[rows], starts)
         if best is None:
             left = np.unique(target[rows]).tolist()
-            tree.nodes[node]["hypotheses"] = tuple(name for own in left for name in problem.named(own))
+            tree.nodes[node]["hypotheses"] = tuple(name for target in left for name in problem.named(target))
             depths.append((len(told), float(mass.sum())))
             continue
         query, labels, _ = tests[best]
@@ -118,8 +118,8 @@ def _branches(
     for place in np.flatnonzero(fits.any(axis=0)).tolist():
         alike.setdefault((fits[:, place].tobytes(), closing[place]), []).append(place)
     return [
-        (labels[own[0]] if len(own) == 1 else "|".join(str(labels[place]) for place in own), own)
-        for own in alike.values()
+        (labels[places[0]] if len(places) == 1 else "|".join(str(labels[place]) for place in places), places)
+        for places in alike.values()
     ]
 
 

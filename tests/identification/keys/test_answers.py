@@ -227,16 +227,18 @@ def test_narrowing_equals_a_search_that_began_so(write, tmp_path):
     assert grouped.posterior.gt(0).tolist() == [False, False, True, True]
 
 
-def test_what_is_settled_is_not_paid_for_again(write):
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_what_is_settled_is_not_paid_for_again(write, noise):
+    """A wrong answer may have misled about the form, so under noise each further answer costs about that much."""
     table = "n,awn,tip,length\np,no|yes,bent,long\nq,yes,bent,long\nr,no|yes,?,?\ns,no,n/a,n/a\nt,yes,flat,short\n"
-    problem = dependent(write, table, ON_AWN)
+    problem, close = dependent(write, table, ON_AWN, noise=noise), {"rel": 2.5 * noise or 1e-9}
     awnless = told(problem, [("awn", "no"), ("tip", "n/a"), ("length", "n/a")]).posterior
-    assert awnless["p"] == pytest.approx(awnless["r"]) == pytest.approx(awnless["s"] * 0.5 / 0.95)
+    assert awnless["p"] == pytest.approx(awnless["r"], **close)
+    assert awnless["p"] == pytest.approx(awnless["s"] * 0.5 / (1 - noise), **close)
     once, twice = (
-        told(problem, [("tip", "probably bent"), *more]).posterior
-        for more in ([], [("length", "probably long")])
+        told(problem, [("tip", "bent"), *more]).posterior for more in ([], [("length", "probably long")])
     )
-    assert twice["q"] / twice["p"] == pytest.approx(once["q"] / once["p"])
+    assert twice["q"] / twice["p"] == pytest.approx(once["q"] / once["p"], **close)
 
 
 def test_ruling_out_a_label_favours_none_of_these_as_much_as_the_others(write, tmp_path):
@@ -253,6 +255,6 @@ def test_ruling_out_a_label_favours_none_of_these_as_much_as_the_others(write, t
 def test_a_unit_that_ends_like_the_columns_own_is_still_converted(write, unit):
     metres = {"mm": 0.001, "cm": 0.01, "dm": 0.1, "m": 1, "km": 1000}
     problem = column(write, ["1-2", "4.5-9"], questions=write(f"query,unit\nsize,{unit}\n", "q.csv"))
-    for (own, size), problem in itertools.product(metres.items(), ["", " "]):
-        read = told(problem, [("size", f"5{problem}{own}")]).history[0][1]
+    for (own, size), space in itertools.product(metres.items(), ["", " "]):
+        read = told(problem, [("size", f"5{space}{own}")]).history[0][1]
         assert read == pytest.approx(5 * size / metres[unit.split()[0]])

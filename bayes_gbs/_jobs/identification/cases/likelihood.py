@@ -88,7 +88,9 @@ class Learned(Described):
         stated = column.stated()[self.cases.rows] & (self.cases.label == hypothesis)
         if not stated.any() or (self.cases.private and self.cases.weight[stated].sum() < ENOUGH_WEIGHT):
             return NOT_RECORDED
-        pieces = [piece for own in compress(self.cases.answers.outcomes[query], allowed) for piece in own]
+        pieces = [
+            piece for outcome in compress(self.cases.answers.outcomes[query], allowed) for piece in outcome
+        ]
         if column.kind == "numeric" and (spans := [span for span in pieces if span != notation.NO_SPAN]):
             pieces = [(spans[0][0], spans[-1][1]), *pieces[len(spans) :]]
         said = column.phrase(pieces)

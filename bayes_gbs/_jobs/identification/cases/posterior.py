@@ -56,7 +56,9 @@ class ForestLikelihood(Learned):
         """Labels by outcomes: what fits a label's answers as a whole, since among so many rows some fit anything."""
         counts, label = self.forest.counts, self.forest.label
         return plausible(
-            np.array([np.bincount(label, counts * own[: len(label)]) for own in self.block(query).T]).T
+            np.array(
+                [np.bincount(label, counts * chances[: len(label)]) for chances in self.block(query).T]
+            ).T
         )
 
     def masses(self, noise: Noise, pools: Targets | None) -> Masses:
@@ -78,10 +80,12 @@ class _ForestMasses:
         return Split(weights.total - largest, np.array([camp[0] > camp[-1] for camp in camps]))
 
     def information(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
-        own = self.likelihood
-        known, outside = np.split(row_weights(weights), [len(own.forest.counts)])
+        likelihood = self.likelihood
+        known, outside = np.split(row_weights(weights), [len(likelihood.forest.counts)])
         log_odds = log(outside.sum(keepdims=True) / known.sum())
-        information = own.forest.information(known[None] / known.sum(), log_odds, own.blend)[0, own.first]
+        information = likelihood.forest.information(known[None] / known.sum(), log_odds, likelihood.blend)[
+            0, likelihood.first
+        ]
         return information, information
 
 

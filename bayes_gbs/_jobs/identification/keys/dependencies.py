@@ -96,11 +96,11 @@ def _voided(character: Character, void: np.ndarray) -> Character:
     made: dict[Entry, int] = {}
     for row in np.flatnonzero(void).tolist():
         entry = entries[codes[row]]
-        own = Qualified(entry) if isinstance(entry, tuple) else entry
-        if void[row] == 1 and (own.implicit or not own.usual):
+        qualified = Qualified(entry) if isinstance(entry, tuple) else entry
+        if void[row] == 1 and (qualified.implicit or not qualified.usual):
             entry = (nothing,)
-        elif void[row] < 1 and own.usual and nothing not in (*own.usual, *own.rare):
-            entry = replace(own, void=float(void[row]))
+        elif void[row] < 1 and qualified.usual and nothing not in (*qualified.usual, *qualified.rare):
+            entry = replace(qualified, void=float(void[row]))
         else:
             continue
         codes[row] = made.setdefault(entry, len(entries) + len(made))

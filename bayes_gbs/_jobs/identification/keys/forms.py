@@ -4,8 +4,13 @@ A grass whose awns are "absent or present" has two forms, and the awn's shape ap
 form throughout, so its answers are independent given the form, and not given the taxon. Characters that control one
 another make a *family*, and each family has its own forms.
 
-A character's answers fall into *classes*, by which conditions they meet. A form answers in its own class unless the
-answer is wrong. Within a class, and among the wrong classes, answers are shared as the taxon's entry shares them.
+A character's answers fall into *classes*, by which conditions they meet. A taxon's entry gives a class the chance M, of
+which ``fit`` is that without noise. A form's own class is c, and it gives
+
+    M + λ (1[the class is c] − fit),    λ = (1 − false-positive rate) (1 − false-negative rate).
+
+On average over the forms that is M, wherever the entry's shares are those of its forms. λ is a little below the chance
+of a right answer, so that a wrong answer can be that of another form. Within a class, answers are shared as in the entry.
 """
 
 from __future__ import annotations
@@ -24,6 +29,7 @@ from bayes_gbs._jobs.identification.keys.dependencies import Gates
 _MOST_FORMS, _MOST_IN_ALL = 64, 200_000
 #: The class of a form that says nothing of a character beyond what its taxon does.
 UNLINKED = -1
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,18 +71,18 @@ class Link(NamedTuple):
     of_outcome: np.ndarray
     of_form: np.ndarray
 
-    def factors(self, chances: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    def factors(self, chances: np.ndarray, fit: np.ndarray, strength: np.ndarray) -> np.ndarray:
         """By noise node, form and class: how many times likelier an answer is in the form than in its taxon's entry.
 
-        ``chances`` is noise nodes by rows by outcomes, and ``wrong`` the chance of a wrong answer at each node.
+        ``chances`` is noise nodes by rows by outcomes, ``fit`` is rows by outcomes, and ``strength`` is λ at each node.
         """
-        is_class = self.of_outcome[:, None] == np.arange(len(self.classes.signatures))
-        linked = np.flatnonzero(self.of_form != UNLINKED)
-        in_class = (chances @ is_class)[:, self.family.row[linked], self.of_form[linked], None]
-        is_own = self.of_form[linked, None] == np.arange(is_class.shape[1])
-        factors, wrong = np.ones((len(chances), len(self.of_form), is_class.shape[1])), wrong[:, None, None]
-        factors[:, linked] = np.where(is_own, (1 - wrong) / in_class, wrong / (1 - in_class))
-        return factors
+        classes = np.arange(len(self.classes.signatures))
+        chances, fit = (
+            (part @ (self.of_outcome[:, None] == classes))[..., self.family.row, :] for part in (chances, fit)
+        )
+        shift = ((self.of_form[:, None] == classes) - fit) * (self.of_form[:, None] != UNLINKED)
+        factors = 1 + strength[:, None, None] * shift / np.where(chances > 0, chances, np.inf)
+        return np.where(factors > _ROUNDING, factors, 0)
 
 
 def links_of(
@@ -140,7 +146,8 @@ class _Growing:
         classes.signatures = list(dict.fromkeys(signatures))
         of_outcome = np.array([classes.signatures.index(signature) for signature in signatures])
         is_class = of_outcome[:, None] == np.arange(len(classes.signatures))
-        shares = (column.masses(self._outcomes(query))[0] @ is_class).round(9)[column.codes]
+        shares = column.masses(self._outcomes(query))[0] @ is_class
+        shares = np.where(shares > _ROUNDING, shares, 0)[column.codes]
         by_form = shares[self._row]
         if follows.any():
             void_class = classes.meeting([column.inapplicable])[:-1]

@@ -95,7 +95,9 @@ class Described(Likelihood):
 
     def place(self, query: int, answer: Any) -> int | None:
         column = self.columns[query]
-        touched = column.touched([column.read(own) for own in self.answers(query)], column.read(answer))
+        touched = column.touched(
+            [column.read(outcome) for outcome in self.answers(query)], column.read(answer)
+        )
         return int(touched.argmax()) if touched.any() else None
 
     def partitions(self, query: int) -> Iterator[tuple[Sequence[Any], np.ndarray]]:
@@ -206,9 +208,11 @@ class KeyLikelihood(Described):
         """`Link.factors` for a query under a noise, kept likewise."""
 
         def factors(query: int, noise: Noise) -> np.ndarray:
-            basis, rates = noise.at(query), enumerate(self.questions[query].rates, 1)
-            wrong = sum(basis[:, term] if rate is None else rate * basis[:, 0] for term, rate in rates) / 2
-            return self.links[query].factors(np.tensordot(basis, self.tables(query)[0], 1), np.asarray(wrong))
+            basis, column, strength = noise.at(query), self.columns[query], np.ones(len(noise.basis))
+            for term, rate in enumerate(self.questions[query].rates, 1):
+                strength *= 1 - (basis[:, term] if rate is None else rate)
+            fit = column.masses(self.pieces(query))[0][column.codes]
+            return self.links[query].factors(np.tensordot(basis, self.tables(query)[0], 1), fit, strength)
 
         return lru_cache(2 * len(self.links))(factors)
 
@@ -302,11 +306,11 @@ class KeyLikelihood(Described):
         self, query: int, noise: Noise, response: Chances
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Entries, as `codes` numbers them, by answers: chances under a known noise, the relatives', and what fits."""
-        own, relatives = self._entry_terms(
+        chances, relatives = self._entry_terms(
             query, response, lambda terms: np.tensordot(noise.at(query)[0], terms, 1)
         )
         fits = response.fit > 0
-        return own, relatives, np.vstack([fits, np.ones_like(fits[0])]) if self.outsider else fits
+        return chances, relatives, np.vstack([fits, np.ones_like(fits[0])]) if self.outsider else fits
 
     def _entry_terms(
         self, query: int, response: Chances, then: Callable[[np.ndarray], np.ndarray]

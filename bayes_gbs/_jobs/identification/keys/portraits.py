@@ -71,7 +71,9 @@ def diagnosis(state: State, candidate: int) -> tuple[list[tuple[int, int]], np.n
     ] = False
     assert likelihood.cost is not None and likelihood.askable is not None
     allowed = map(likelihood.allowed, range(len(likelihood.columns)))
-    unlike = np.array([~own[:, own[candidate]].any(axis=1) for own in allowed]) & likelihood.askable[:, None]
+    unlike = (
+        np.array([~fits[:, fits[candidate]].any(axis=1) for fits in allowed]) & likelihood.askable[:, None]
+    )
     chosen = []
     while (counts := unlike[:, rivals].sum(axis=1)).any():
         best = int(np.argmax(counts / np.minimum(likelihood.cost, 1e300)))

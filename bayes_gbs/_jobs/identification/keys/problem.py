@@ -40,7 +40,10 @@ def key_problem(
 
     With ``literal``, no entry follows from those of its controllers.
     """
-    names, questions = tuple(own.name for own in key.characters), [own.question for own in key.characters]
+    names, questions = (
+        tuple(character.name for character in key.characters),
+        [character.question for character in key.characters],
+    )
     characters = key.characters if literal else with_voids(key.characters, column_of)
     columns = [column_of(character) for character in progress(characters, "preparing columns")]
     likelihood = KeyLikelihood(

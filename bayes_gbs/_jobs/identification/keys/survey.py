@@ -57,7 +57,7 @@ def _sets(keys: Any, names: Any) -> list[list[Any]]:
     sharing = defaultdict(list)
     for key, name in zip(keys, names, strict=True):
         sharing[key].append(name)
-    return [own for own in sharing.values() if len(own) > 1]
+    return [members for members in sharing.values() if len(members) > 1]
 
 
 def _asked(likelihood: KeyLikelihood) -> list[int]:
