@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class State(Belief):
     closed: frozenset[int] = frozenset()
 
     #: Whether the weights are the prior times each answer's own likelihood.
-    _is_product = True
+    _is_product: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         vars(self).update(repeatable=self.problem.likelihood.repeatable, cost=self.problem.likelihood.cost)

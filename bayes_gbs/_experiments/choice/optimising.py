@@ -44,21 +44,24 @@ def climbed(
     else:
         found = region.starts(_FIRST - _AT_EVERY_SCALE, rng)
         found += filter(region.__contains__, breed.shrunk(found[-_AT_EVERY_SCALE:], rng))
-    worth = rough(found)
+    worth, anchors = rough(found), found
+
+    def within(candidates: list[Any]) -> list[Any]:
+        return candidates if region is None else region.repaired(candidates, anchors, rng)
+
     # Once the search has closed in, its steps are as small as those between its last designs.
     finest = (
         min(np.median(distances(designs, recent[-9:-1], recent[-1])) or 1, 0.02) if len(recent) > 2 else 0.02
     )
     exchanges = len(breed.coordinates) >= _FEWEST_EXCHANGED
-    reaches = np.geomspace(15 * finest, finest, 4 if exchanges else min(3 + breed.dimensions // 2, 20))
+    n_generations = 4 if exchanges else min(3 + breed.dimensions // 2, 20)
+    # A slanting edge stops coordinate exchange, and is followed only in small steps.
+    reaches = np.geomspace(15 * finest, finest, n_generations * (1 if region is None else 3))
     for generation, reach in enumerate(reaches):
         parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
-        parents *= _CHILDREN // _PARENTS
-        children = breed(parents, reach, rng)
-        if region is not None:  # The best allowed design often lies on the edge.
-            children = list(map(region.towards, children, parents))
+        children = within(breed(parents * (_CHILDREN // _PARENTS), reach, rng))
         if exchanges and generation == 1:
-            children[:_SWEEPS] = _exchanged(breed, region, parents[0], rough, rng)
+            children[:_SWEEPS] = _exchanged(breed, within, parents[0], rough, rng)
         found, worth = found + children, np.append(worth, rough(children))
     # Rough scores are noisy, so the finalists should differ.
     order, points, chosen = np.argsort(-worth, kind="stable"), breed.standardised(found), list[int]()
@@ -69,14 +72,17 @@ def climbed(
 
 
 def _exchanged(
-    breed: Breeder, region: Region | None, design: Any, rough: Worth, rng: np.random.Generator
+    breed: Breeder,
+    within: Callable[[list[Any]], list[Any]],
+    design: Any,
+    rough: Worth,
+    rng: np.random.Generator,
 ) -> list[Any]:
     """Coordinate exchange: each in turn takes the best of many values. Returns the design after each sweep."""
     found, coordinates = [], breed.coordinates
     for _ in range(_SWEEPS):
         for place in rng.permutation(len(coordinates))[: _MOST_EXCHANGES // _SWEEPS]:
-            others = breed.along(design, coordinates[place], BLOCK - 1, rng)
-            candidates = [design, *(other for other in others if region is None or other in region)]
+            candidates = [design, *within(breed.along(design, coordinates[place], BLOCK - 1, rng))]
             design = candidates[rough(candidates).argmax()]
         found.append(design)
     return found

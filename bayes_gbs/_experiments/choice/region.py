@@ -16,8 +16,8 @@ from bayes_gbs._experiments.spelling import Vector, spelled
 
 #: Besides the space's own draws, so many of the latest designs are tried, and so many near its origin.
 _KNOWN, _SHRUNK = 32, 512
-#: The edge of the region is found to within 2 to the power of minus this, as a share of a step.
-_HALVINGS = 6
+#: Of each set of designs, so many are moved to the edge of the region, each by halving its way this often.
+_MOST_MOVED, _HALVINGS = 16, 9
 
 
 class Region:
@@ -52,13 +52,24 @@ class Region:
         """An open design, drawn as the space draws them if any of its draws is open."""
         return next(filter(self.__contains__, chain(self._probes(rng), self._known)))
 
-    def towards(self, design: Any, inside: Any) -> Any:
-        """``design`` if it is open, or else the last open one on the way there from ``inside``, by bisection."""
-        if design in self:
-            return design
+    def repaired(self, designs: Sequence[Any], anchors: Sequence[Any], rng: np.random.Generator) -> list[Any]:
+        """The open ones among some designs, and the first few others moved to the edge, where the best often lies.
+
+        Each moves towards one of the open ``anchors``, drawn at random, and so the search can slide along that edge.
+        """
+        repaired, n_moved = [], 0
+        for design in designs:
+            if design in self:
+                repaired.append(design)
+            elif (n_moved := n_moved + 1) <= _MOST_MOVED:
+                repaired.append(self._edge(design, anchors[rng.integers(len(anchors))]))
+        return repaired
+
+    def _edge(self, outside: Any, inside: Any) -> Any:
+        """The last open design on the way from one that is open to one that is not, by bisection."""
         for _ in range(_HALVINGS):
-            middle = self._breeder.midway(inside, design)
-            inside, design = (middle, design) if middle in self else (inside, middle)
+            middle = self._breeder.midway(inside, outside)
+            inside, outside = (middle, outside) if middle in self else (inside, middle)
         return inside
 
     def _probes(self, rng: np.random.Generator) -> Iterator[Any]:

@@ -213,6 +213,10 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     def _knowing(self) -> Callable[[Sequence[Change]], HalfspaceBelief]:
         return partial(_knowing, self.initial.halfspace.pool, self.classes)
 
+    def _know(self, changes: Sequence[Change]) -> None:
+        """Take in the known labels of a saved file."""
+        self._rebase(self._knowing(), changes)
+
     def _embedded(self, X: Any) -> Embedded:
         points, names = checked_points("X", X, self._pool.shape[1]), _column_names(X)
         if names and self._columns and names != self._columns:
@@ -231,7 +235,7 @@ def restore(settings: dict[str, Any], **rules: Any) -> ActiveLearner:
     learner = ActiveLearner(unpacked_points(settings["pool"]), **options)
     learner._columns = [str(name) for name in settings["columns"]]
     if changes := settings.get("changes"):
-        learner._rebase(learner._knowing(), changes)
+        learner._know(changes)
     return learner
 
 

@@ -93,6 +93,7 @@ class VoteWeights(NamedTuple):
 def _nodes(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
     """Quasi-random points and masses with exactly the mean and covariance of a standard normal."""
     # A Kronecker sequence. Its first axis is an even grid over one half, which the mirror image completes.
+    # SciPy's sequences would add most of a second of imports to every call of the command.
     steps = np.array([1 / _NODES, 2**0.5, 3**0.5, 5**0.5])[:dimensions]
     half = np.vectorize(NormalDist(0, _WIDER).inv_cdf)((np.arange(_NODES // 2)[:, None] + 0.5) * steps % 1)
     nodes = np.vstack([half, -half])

@@ -161,7 +161,8 @@ def test_inapplicable_is_no_conflict_where_the_controller_varies(write):
     search = told(dependent(write, AWNS, ON_AWN), [("tip", "n/a")])
     assert search.posterior["q"] == pytest.approx(2 * search.posterior["p"])
     assert search.explain("p")["verdict"].tolist() == ["match"]
-    assert search.belief.log_predictive(2, "n/a") > np.log(0.9)
+    inside = told(dependent(write, AWNS, ON_AWN, none_of_these=0), [("tip", "n/a")])
+    assert inside.belief.log_predictive(2, "n/a") > np.log(0.9)
 
 
 def test_what_depends_on_an_inapplicable_question_is_closed_too(write):

@@ -9,6 +9,7 @@ from tests.identification.page.agreement import gaps
 from tests.identification.page.browser import fragment_of
 from tests.identification.page.samples import flags, random_table
 from tests.identification.readers.key_files import KEYS, written
+from tests.jobs import GRASSES, grasses
 
 slow = pytest.mark.slow
 
@@ -30,6 +31,12 @@ def test_keys_in_their_own_formats(made, visit, tmp_path, kind):
     path = written(tmp_path / "key", KEYS[kind])
     tab = visit(made(path, "--confidence", 0.8, "--budget", 3))
     assert_agrees(gaps(tab, gbs.read_table(path), 4, 5, confidence=0.8, budget=3))
+
+
+@pytest.mark.parametrize("options", [{}, pytest.param({"repeat": True, "noise": 0}, marks=slow)])
+def test_taxa_with_several_forms(made, visit, options):
+    page = made(GRASSES, "--questions", GRASSES.with_stem("grasses_questions"), *flags(options))
+    assert_agrees(gaps(visit(page), grasses(**options), 6, 5))
 
 
 @slow

@@ -10,7 +10,7 @@ which ``fit`` is that without noise. A form's own class is c, and it gives
     M + λ (1[the class is c] − fit),    λ = (1 − false-positive rate) (1 − false-negative rate).
 
 On average over the forms that is M, wherever the entry's shares are those of its forms. λ is a little below the chance
-of a right answer, so that a wrong answer can be that of another form. Within a class, answers are shared as in the entry.
+of a right answer, so that a wrong one can be that of another form. Within a class, answers are shared as in the entry.
 """
 
 from __future__ import annotations
