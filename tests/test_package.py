@@ -111,7 +111,9 @@ def test_no_folder_touches_the_private_attributes_of_another():
         if isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self"
     }
     assert len(uses) > 100
-    uses = [use for use in uses if ast.unparse(use[2].value) not in ("self", "super()")]  # Those of a subclass.
+    uses = [
+        use for use in uses if ast.unparse(use[2].value) not in ("self", "super()")
+    ]  # Those of a subclass.
     assert [
         f"{path}: {ast.unparse(node)}" for path, folder, node in uses if (folder, node.attr) not in own
     ] == []

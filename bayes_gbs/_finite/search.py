@@ -13,7 +13,7 @@ from bayes_gbs._core import storage
 from bayes_gbs._core.choice import Choose, is_built_in
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.loop import Change, Loop
 from bayes_gbs._core.parametric import ModelRule, Parametric, parametric
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow
@@ -236,6 +236,9 @@ class Search(Loop[Any]):
         if names:
             self._change(narrowing, {"out": narrowing.hypotheses(names)})
 
+    def _narrow_as_saved(self, changes: list[Change]) -> None:
+        self._rebase(self.problem._narrowing(), changes)
+
     def _job_settings(self) -> dict[str, Any]:
         policy = {"policy": policies.to_json(self.policy)}
         if not isinstance(self.initial, Parametric):
@@ -282,7 +285,7 @@ def restore(settings: dict[str, Any], problem: Problem, **rules: Any) -> Search:
     stopping = {"precision": settings.get("precision"), "check_fit": settings.get("check_fit", True)}
     search = Search(problem, **arguments, **stopping)
     if settings.get("changes"):
-        search._rebase(problem._narrowing(), settings["changes"])
+        search._narrow_as_saved(settings["changes"])
     return search
 
 

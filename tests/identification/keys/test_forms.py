@@ -81,6 +81,16 @@ def test_any_key_is_coherent(tmp_path_factory, rows, noise, seed):
     assert_coherent(wandered(problem, np.random.default_rng(seed), seed % 3)[1], range(4))
 
 
+def test_a_key_too_large_to_write_out_is_scored_alike(monkeypatch):
+    small = grasses()
+    monkeypatch.setattr("bayes_gbs._jobs.identification.keys.likelihood._WRITTEN_OUT_UP_TO", 0)
+    large = grasses()
+    assert type(large.masses) is not type(small.masses)
+    for answers in ([], [(4, "yes")], [(0, "yes")]):
+        beliefs = [problem.initial_belief().replay(answers) for problem in (small, large)]
+        np.testing.assert_allclose(*(belief.information[belief.open] for belief in beliefs), atol=1e-12)
+
+
 def test_nested_controllers_equal_brute_force():
     """The taxon p is awnless half the time; else its awn is straight, or bent and then twisted or not."""
     belief = grasses(noise=0, none_of_these=0).initial_belief().with_prior([1, 0, 0, 0, 0, 0])

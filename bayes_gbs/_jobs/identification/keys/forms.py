@@ -23,6 +23,7 @@ import numpy as np
 
 from bayes_gbs._jobs.identification.keys.columns import Column
 from bayes_gbs._jobs.identification.keys.dependencies import Gates
+from bayes_gbs._math.information import by_segment
 
 #: A taxon has at most this many forms in a family, or fewer if all the taxa's would pass the second number. Its further
 #: characters are then taken as independent.
@@ -70,6 +71,8 @@ class Link(NamedTuple):
     classes: Classes
     of_outcome: np.ndarray
     of_form: np.ndarray
+    #: The rows whose forms, before any answer, share the classes otherwise than their entry does. Most are unknown.
+    unlike: np.ndarray
 
     def factors(self, chances: np.ndarray, fit: np.ndarray, strength: np.ndarray) -> np.ndarray:
         """By noise node, form and class: how many times likelier an answer is in the form than in its taxon's entry.
@@ -116,7 +119,8 @@ class _Growing:
         self._n_rows = len(columns[order[0]].codes)
         self._most = int(np.clip(_MOST_IN_ALL // self._n_rows, 4, _MOST_FORMS))
         self._row, self._share = np.arange(self._n_rows), np.ones(self._n_rows)
-        self._classes: dict[int, tuple[Classes, np.ndarray]] = {}
+        #: For each query: its classes, that of each outcome, and their shares in each row's entry.
+        self._classes: dict[int, tuple[Classes, np.ndarray, np.ndarray]] = {}
         self._of_form: dict[int, np.ndarray] = {}
         #: The rows in which some dependant follows the form.
         self._matters = np.zeros(self._n_rows, bool)
@@ -130,7 +134,13 @@ class _Growing:
             first = of_form[np.searchsorted(self._row, self._row)]
             linked = np.where(self._in_some(of_form != first)[self._row], of_form, UNLINKED)[kept]
             if (linked != UNLINKED).any():
-                links[query] = Link(family, *self._classes[query], linked)
+                classes, of_outcome, shares = self._classes[query]
+                gap = family.share[:, None] * (
+                    (linked[:, None] == np.arange(shares.shape[1])) - shares[family.row]
+                )
+                gap = by_segment(gap.T * (linked != UNLINKED), family.row, self._n_rows)
+                unlike = np.flatnonzero(np.abs(gap).max(axis=0) > _ROUNDING)
+                links[query] = Link(family, classes, of_outcome, linked, unlike)
         return links
 
     def _add(self, query: int) -> None:
@@ -155,7 +165,7 @@ class _Growing:
             follows &= shares[:, void_class].any(axis=1) & shares[:, ~void_class].any(axis=1)
             by_form = np.where(follows[self._row, None], by_form * (void_class == is_void[:, None]), by_form)
             self._matters |= follows
-        self._classes[query] = classes, of_outcome
+        self._classes[query] = classes, of_outcome, shares
         self._divide(query, by_form, follows | (len(conditions) > (column.inapplicable is not None)))
 
     def _is_void(self, query: int) -> np.ndarray:

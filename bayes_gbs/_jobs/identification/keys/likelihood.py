@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -23,7 +23,7 @@ from bayes_gbs._jobs.identification.keys.forms import links_of
 from bayes_gbs._jobs.identification.keys.key import About, Profile, Question
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._jobs.identification.keys.states import StateColumn
-from bayes_gbs._math.information import surprise
+from bayes_gbs._math.information import by_segment, surprise
 from bayes_gbs._math.outsiders import COPIES, Entries, characters_and_rate_weights
 from bayes_gbs._math.weights import Targets
 from bayes_gbs._support import notation
@@ -34,7 +34,7 @@ from bayes_gbs.models._constants.identification import GUESSED, STRANGENESS
 MOST_OUTCOMES = 2048
 #: Larger tables are scored column by column, and their outcomes merged to keep to the second number.
 _WRITTEN_OUT_UP_TO, _MOST_BLOCK_ENTRIES = 2 * 10**6, 2 * 10**7
-#: Tables are kept for this many rows in all.
+#: Terms are kept for this many rows in all.
 _ROWS_KEPT = 100_000
 
 
@@ -199,22 +199,25 @@ class KeyLikelihood(Described):
         return without_cached(self, vars(self))
 
     @cached_property
-    def tables(self) -> Callable[[int], tuple[np.ndarray, np.ndarray]]:
-        """`with_relatives` for all of a query's answers, kept, since some are weighed afresh at every step."""
-        return lru_cache(_ROWS_KEPT // self.n_rows + 1)(self.with_relatives)
+    def _kept_terms(self) -> Callable[[int, Any], tuple[np.ndarray, np.ndarray]]:
+        return lru_cache(_ROWS_KEPT // self.n_rows + 1)(self._worked_out)
 
     @cached_property
     def factors(self) -> Callable[[int, Noise], np.ndarray]:
-        """`Link.factors` for a query under a noise, kept likewise."""
+        """`Link.factors` for a query under a noise, kept for the next time."""
 
         def factors(query: int, noise: Noise) -> np.ndarray:
-            basis, column, strength = noise.at(query), self.columns[query], np.ones(len(noise.basis))
-            for term, rate in enumerate(self.questions[query].rates, 1):
-                strength *= 1 - (basis[:, term] if rate is None else rate)
-            fit = column.masses(self.pieces(query))[0][column.codes]
-            return self.links[query].factors(np.tensordot(basis, self.tables(query)[0], 1), fit, strength)
+            chances = np.tensordot(noise.at(query), self.with_relatives(query)[0], 1)
+            return self._factors(query, noise, chances, self.columns[query].masses(self.pieces(query))[0])
 
         return lru_cache(2 * len(self.links))(factors)
+
+    def _factors(self, query: int, noise: Noise, chances: np.ndarray, fit: np.ndarray) -> np.ndarray:
+        """`Link.factors`, from the ``chances`` by noise node and row, and the ``fit`` by entry."""
+        basis, strength = noise.at(query), np.ones(len(noise.basis))
+        for term, rate in enumerate(self.questions[query].rates, 1):
+            strength *= 1 - (basis[:, term] if rate is None else rate)
+        return self.links[query].factors(chances, fit[self.columns[query].codes], strength)
 
     def _fit_outsider(self) -> None:
         varying = {}
@@ -261,6 +264,11 @@ class KeyLikelihood(Described):
         return self.outsider and self.columns[query].shift > 0
 
     def with_relatives(self, query: int, answer: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        # Where answers go together, the same terms are needed at every step.
+        is_kept = (self.has_forms or self.has_memory) and isinstance(answer, Hashable)
+        return (self._kept_terms if is_kept else self._worked_out)(query, answer)
+
+    def _worked_out(self, query: int, answer: Any) -> tuple[np.ndarray, np.ndarray]:
         column, codes = self.columns[query], self.codes(query)
         said = None if answer is None else column.understand(answer)
         response = column.response(self.pieces(query)) if said is None else column.chances(said)
@@ -368,9 +376,17 @@ class KeyLikelihood(Described):
         )
 
     def _block(self, query: int, noise: Noise) -> ColumnMasses:
-        probability, relatives, fits = self.by_entry(
-            query, noise, self.columns[query].response(self.pieces(query))
-        )
-        return ColumnMasses(
-            self.codes(query), probability, relatives, fits, surprise(probability).sum(axis=1)
-        )
+        """The masses of one column. A row that is unlike its entry, on average over its forms, gets a new entry."""
+        response, codes = self.columns[query].response(self.pieces(query)), self.codes(query)
+        probability, relatives, fits = self.by_entry(query, noise, response)
+        if (link := self.links.get(query)) is not None and len(link.unlike):
+            factors = self._factors(query, noise, probability[codes][None], response.fit)[0]
+            mean = by_segment(factors.T * link.family.share, link.family.row, len(codes)).T[link.unlike]
+            entries, codes = (
+                codes[link.unlike],
+                codes.astype(np.min_scalar_type(len(fits) + len(link.unlike))),
+            )
+            codes[link.unlike] = len(fits) + np.arange(len(entries))
+            probability = np.vstack([probability, probability[entries] * mean[:, link.of_outcome]])
+            relatives, fits = (np.vstack([part, part[entries]]) for part in (relatives, fits))
+        return ColumnMasses(codes, probability, relatives, fits, surprise(probability).sum(axis=1))

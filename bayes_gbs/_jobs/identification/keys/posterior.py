@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._finite.masses import Masses, Split
+from bayes_gbs._finite.masses import Masses, Outcomes, Split
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.state import State
 from bayes_gbs._jobs.identification.keys.forms import UNLINKED, Family, Link
@@ -105,7 +105,7 @@ class KeyState(State):
         # What the answers have said of the donor or the form is known only under the assumed noise.
         assumed = node if noise is self.problem.noise_rates else self.mass.sum(axis=1).argmax()
         if row >= n and (donors := self.donors.get(likelihood.character[query])) is not None:
-            relatives = np.tensordot(noise.at(query)[node], likelihood.tables(query)[1], 1).T
+            relatives = np.tensordot(noise.at(query)[node], likelihood.with_relatives(query)[1], 1).T
             return update_donors(donors[assumed], relatives)[0][:, row - n]
         chances = super().chances(query, row, noise, node)
         if (link := likelihood.links.get(query)) is None or not (of_row := link.family.row == row).any():
@@ -120,7 +120,7 @@ class KeyState(State):
     def joint_masses(self, query: int, weights: np.ndarray) -> np.ndarray:
         """The mass of each row and answer under some weights of all rows. The outsiders together are the last row."""
         likelihood, noise = self._likelihood, self.problem.noise_rates
-        basis, (terms, relatives) = noise.at(query), likelihood.tables(query)
+        basis, (terms, relatives) = noise.at(query), likelihood.with_relatives(query)
         inside, outside = likelihood.copies.parted(weights) if likelihood.outsider else (weights, None)
         by_term = (basis.T @ inside)[..., None]
         if link := likelihood.links.get(query):
@@ -148,7 +148,10 @@ class KeyState(State):
             if self.donors
             else np.zeros(len(self.queries), bool)
         )
-        depends[list(likelihood.links)] = True
+        # Until a family is asked about, the problem's own masses hold, but those that are written out know no forms.
+        is_written_out = isinstance(self.problem.masses, Outcomes)
+        for query, link in likelihood.links.items():
+            depends[query] |= link.family in self._now.forms or (is_written_out and len(link.unlike) > 0)
         cells = np.unique(likelihood.cell[depends & self.open]).tolist()
         return _GivenAnswers(self, cells) if cells else self.problem.masses
 

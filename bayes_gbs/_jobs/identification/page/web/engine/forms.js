@@ -6,6 +6,8 @@ import { sumBy } from "./sums.js";
 
 /** @import { Column, Family, Link, Piece } from "./types.js" */
 
+const ROUNDING = 1e-12;
+
 export class Forms {
   /** @param {Family[]} families */
   constructor(families) {
@@ -49,7 +51,7 @@ export class Forms {
         excess[place] += weights[form] * (factorOf(link, form, place) - 1);
       }
       if (row[form + 1] === row[form]) continue;
-      if (excess.some(Boolean)) {
+      if (excess.some((part) => Math.abs(part) > ROUNDING)) {
         const start = entryOf(column, row[form]) * width;
         const chances = Float64Array.from(tableOf(column).chances.subarray(start, start + width));
         byRow.set(
