@@ -26,7 +26,9 @@ def numbering(parents: Sequence[Sequence[int]], sink: int) -> list[int] | None:
     for commit in order:
         for parent in parents[commit]:
             depth[commit] = max(depth[commit], depth[parent] + 1)
-    deepest_first = [sorted(some, key=lambda p: -depth[p]) if len(some) > 1 else some for some in parents]
+    deepest_first = [
+        sorted(commits, key=lambda p: -depth[p]) if len(commits) > 1 else commits for commits in parents
+    ]
     order = _parents_first(deepest_first, sink) or []
     return [commit for commit in order if not parents[commit]] + [c for c in order if parents[c]]
 
@@ -57,10 +59,10 @@ class Ancestry:
 
     def __init__(self, parents: Sequence[Sequence[int]]) -> None:
         self.size = size = len(parents)
-        self.n_sources = sum(not some for some in parents)
+        self.n_sources = sum(not commits for commits in parents)
         self.children: list[list[int]] = [[] for _ in parents]
-        for commit, some in enumerate(parents):
-            for parent in some:
+        for commit, commits in enumerate(parents):
+            for parent in commits:
                 self.children[parent].append(commit)
         self._earliest: dict[frozenset[int], frozenset[int]] = {}
         stems, merges, bounds = self._merged_ranges(parents)
@@ -81,13 +83,13 @@ class Ancestry:
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """For each commit, the sum of ``values`` over the suspects among its ancestors."""
-        own = values.astype(float)
-        own[: self.n_sources] = 0
+        owned = values.astype(float)
+        owned[: self.n_sources] = 0
         if len(self._owner):
-            below = np.concatenate([[0], own.cumsum()])
-            own += np.bincount(self._owner, below[self._high] - below[self._low], self.size)
-        steps = -np.bincount(self._leave, own, self.size + 1)
-        steps[self._enter] += own
+            below = np.concatenate([[0], owned.cumsum()])
+            owned += np.bincount(self._owner, below[self._high] - below[self._low], self.size)
+        steps = -np.bincount(self._leave, owned, self.size + 1)
+        steps[self._enter] += owned
         return steps.cumsum()[self._enter]
 
     def mask(self, commit: int) -> np.ndarray:
@@ -101,7 +103,7 @@ class Ancestry:
         return found
 
     def earliest(self, suspects: frozenset[int]) -> frozenset[int]:
-        """Those that descend from none of the others."""
+        """The suspects that descend from none of the others."""
         if suspects not in self._earliest:
             listed = list(suspects)
             self._earliest[suspects] = frozenset(one for one in listed if self.mask(one)[listed].sum() == 1)
@@ -114,13 +116,15 @@ class Ancestry:
         stems, merges, bounds, n_ranges = [-1] * self.size, [], [], 0
         known: dict[int, _Set] = dict.fromkeys(range(self.n_sources), (self.n_sources, 0))
         for commit in range(self.n_sources, self.size):
-            some = parents[commit]
+            its_parents = parents[commit]
             stem = (
-                some[0] if len(some) == 1 else max(some, key=lambda p: known[p][0] + known[p][1].bit_count())
+                its_parents[0]
+                if len(its_parents) == 1
+                else max(its_parents, key=lambda p: known[p][0] + known[p][1].bit_count())
             )
             start, bits = known[stem]
             brought = 0
-            for parent in some:
+            for parent in its_parents:
                 if parent != stem:
                     brought |= _counted_from(start, known[parent]) & ~bits
                 if self.children[parent][-1] == commit:

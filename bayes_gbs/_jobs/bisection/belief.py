@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -39,12 +39,13 @@ class Changepoint(NamedTuple):
     #: P(commit is the culprit), and P(none is): nothing changed, or it changed the way that is not sought.
     culprit: np.ndarray
     unchanged: float
-    #: P(commit made a change, either way); that of each of the `Kinds`, and last that of no change at all.
+    #: P(commit made a change, either way); the probability of each of the `Kinds`, and last of no change at all.
     changed: np.ndarray
     by_kind: np.ndarray
 
     @property
     def opposite(self) -> float:
+        """The probability of a change in the direction that is not sought."""
         return max(self.unchanged - float(self.by_kind[-1]), 0.0)
 
 
@@ -73,10 +74,11 @@ class CulpritBelief(Belief):
     confidence: float | None = None
 
     @classmethod
-    def start(cls, commits: History, prior: np.ndarray, direction: str, **own: Any) -> Self:
-        """Before any run."""
-        kinds, groups = Kinds.start(commits.ancestry.size), inseparable(commits.ancestry, [])
-        return cls(commits=commits, prior=prior, direction=direction, kinds=kinds, groups=groups, **own)
+    def start(cls, commits: History, prior: np.ndarray, direction: str, **fields: Any) -> Self:
+        """The belief before any run. ``fields`` are those that a subclass adds."""
+        kinds = Kinds.start(commits.ancestry.size)
+        groups = inseparable(commits.ancestry, [])
+        return cls(commits=commits, prior=prior, direction=direction, kinds=kinds, groups=groups, **fields)
 
     @abstractmethod
     def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
@@ -110,11 +112,11 @@ class CulpritBelief(Belief):
         return self.commits.ancestry
 
     @property
-    def queries(self) -> Sequence[Any]:
+    def queries(self) -> Sequence[Hashable]:
         return self.commits.names
 
     @property
-    def hypotheses(self) -> Sequence[Any]:
+    def hypotheses(self) -> Sequence[Hashable]:
         return self.commits.suspects
 
     @property
@@ -134,7 +136,7 @@ class CulpritBelief(Belief):
         untestable = frozenset(commit for commit, testable in tried.items() if not testable)
         same = untestable == self.closed
         return replace(
-            self.taking([Run(*told, self.follows or i > 0) for i, told in enumerate(given)]),
+            self.with_runs([Run(*told, self.follows or i > 0) for i, told in enumerate(given)]),
             follows=self.follows or bool(given),
             groups=self.groups if same else inseparable(self.ancestry, sorted(untestable)),
             tried=tried,
@@ -142,14 +144,14 @@ class CulpritBelief(Belief):
             current=answers[-1][0] if answers else self.current,
         )
 
-    def taking(self, runs: Sequence[Run]) -> Self:
-        """With more evidence, which need not come from this search."""
+    def with_runs(self, runs: Sequence[Run]) -> Self:
+        """The belief with more evidence, which need not come from this search."""
         if not runs:
             return self
         kinds, origin = self.kinds.split(self.ancestry, (run.commit for run in runs))
         tally = self.tally + Counter(run.commit for run in runs)
-        own = self._statistics(runs, kinds, origin)
-        return replace(self, kinds=kinds, runs=(*self.runs, *runs), tally=tally, **own)
+        statistics = self._statistics(runs, kinds, origin)
+        return replace(self, kinds=kinds, runs=(*self.runs, *runs), tally=tally, **statistics)
 
     def index(self, query: Any) -> int:
         try:
@@ -173,8 +175,10 @@ class CulpritBelief(Belief):
     @cached_property
     def changepoint(self) -> Changepoint:
         mass = np.exp(normalised(self._log_joint))
-        each = mass[:-1] / np.where(self._kind_prior > 0, self._kind_prior, 1)
-        culprit, changed = (self.prior * some[self.kinds.kind] for some in (each * self.sought, each))
+        per_prior = mass[:-1] / np.where(self._kind_prior > 0, self._kind_prior, 1)
+        culprit, changed = (
+            self.prior * per_kind[self.kinds.kind] for per_kind in (per_prior * self.sought, per_prior)
+        )
         return Changepoint(culprit, min(float(mass[-1] + mass[:-1] @ (1 - self.sought)), 1.0), changed, mass)
 
     def expected(self, if_good: np.ndarray, if_bad: np.ndarray) -> np.ndarray:
@@ -210,7 +214,7 @@ class CulpritBelief(Belief):
 
     @property
     def due_before_blame(self) -> tuple[float, float]:
-        """Likewise before a commit is blamed."""
+        """The runs that the good end and the bad end need before a commit is blamed."""
         return 0, 0
 
     @property
@@ -220,7 +224,7 @@ class CulpritBelief(Belief):
 
     @property
     def cost(self) -> np.ndarray | None:  # type: ignore[override]
-        """That of the next run on each commit, in runs."""
+        """The cost of the next run on each commit, in runs; None if moving is free."""
         if not self.switch_cost:
             return None
         return 1 + self.switch_cost * (np.arange(self.ancestry.size) != self.current)
@@ -241,7 +245,7 @@ class CulpritBelief(Belief):
         leader = tied_best(mass if mass.any() else np.bincount(self.groups.label, self.prior))[0]
         return Summary(self._members(leader), min(float(mass[leader]), 1.0), self.changepoint.unchanged)
 
-    def leaders(self, most: int) -> list[tuple[tuple[Any, ...], float]]:
+    def leaders(self, most: int) -> list[tuple[tuple[Hashable, ...], float]]:
         """The most probable groups of inseparable suspects, with their probabilities."""
         mass = self._group_mass()
         order = np.argsort(-mass, kind="stable")[:most]
@@ -269,6 +273,6 @@ class CulpritBelief(Belief):
     def _group_mass(self) -> np.ndarray:
         return np.bincount(self.groups.label, self.changepoint.culprit)
 
-    def _members(self, group: int) -> tuple[Any, ...]:
+    def _members(self, group: int) -> tuple[Hashable, ...]:
         members = np.flatnonzero((self.groups.label == group) & (self.prior > 0))
         return tuple(self.commits.names[commit] for commit in members.tolist())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -49,8 +49,8 @@ class Bisection(Loop[CulpritBelief]):
     ``result.best`` holds the leading suspect, with any that only untestable commits could separate from it.
     ``"no_fit"`` means that nothing changed in the direction sought; `findings` tells if it did in the other.
     ``"exhausted"`` means that untestable commits hide whether anything did, or that uneven rates leave suspects
-    which more runs would not separate. Whatever the probabilities, blame takes two answers that differ, and
-    ``"no_fit"`` a few runs at both ends.
+    which more runs would not separate. Whatever the probabilities, a culprit is named only after two answers that
+    differ, and ``"no_fit"`` is reported only after a few runs at both ends.
 
     Parameters
     ----------
@@ -124,7 +124,8 @@ class Bisection(Loop[CulpritBelief]):
                 raise ValueError(f"{name} must be one of {listing(options)}, not {quoted(value)}")
         if outcome == "number" and rates is not None:
             raise ValueError("rates is a hint at failure rates, and numbers need none; leave it out")
-        self._outcome, self._hint = outcome, checked_hint(rates, direction)
+        self._outcome = outcome
+        self._hint = checked_hint(rates, direction)
         commits = history if isinstance(history, History) else History.from_graph(history)
         start = commits, prior.weights if isinstance(prior, _SavedPrior) else commits.prior(prior), direction
         belief: CulpritBelief = (
@@ -136,7 +137,7 @@ class Bisection(Loop[CulpritBelief]):
         )
         confidence = None if confidence is None else within("confidence", confidence, 0, 1, "(]")
         belief = replace(belief, switch_cost=switch_cost, confidence=confidence)
-        belief = belief.taking(earlier_runs(belief, earlier, in_series=outcome == "number"))
+        belief = belief.with_runs(earlier_runs(belief, earlier, in_series=outcome == "number"))
         super().__init__(
             belief, policy=policy, stop=stop, allow=allow, confidence=confidence, budget=budget, seed=seed
         )
@@ -228,7 +229,9 @@ class Bisection(Loop[CulpritBelief]):
             | self._policy_setting()
         )
 
-    def _ask_beside(self, pending: Sequence[Any], held: Collection[Any], switch_cost: float) -> Any:
+    def _ask_beside(
+        self, pending: Sequence[Hashable], held: Collection[Hashable], switch_cost: float
+    ) -> Hashable:
         """`ask_batch` for one of several workers, which has the commits ``held`` built; None if it should wait."""
         belief, result = self.belief, self.result
         if result.reason != "running" or (
@@ -258,7 +261,8 @@ def restore(settings: dict[str, Any], **rules: Any) -> Bisection:
     commits, prior = History.from_saved(settings["graph"]), unpack(settings["prior"])
     if not np.allclose(commits.prior(prior), prior, rtol=1e-9, atol=0):
         raise ValueError("its prior is damaged; restore a copy")
-    commits.key, settings = settings["key"], _USUAL | settings
+    commits.key = settings["key"]
+    settings = _USUAL | settings
     options = {
         name: settings[name] for name in ("switch_cost", "least_difference", "outcome", "direction", "rates")
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +16,11 @@ from bayes_gbs._support.text import quoted
 class Sitting:
     """(commit, answer) pairs that one machine gave one after another, so that a burst or a drift spans them."""
 
-    runs: Sequence[tuple[Any, Any]]
+    runs: Sequence[tuple[Hashable, Any]]
 
 
 def checked_hint(rates: Any, direction: str) -> tuple[float, float] | None:
-    """The rates (before, after)."""
+    """The hinted rates, checked, and ordered as (before, after) for the direction."""
     if rates is None:
         return None
     try:
@@ -40,7 +40,7 @@ def checked_hint(rates: Any, direction: str) -> tuple[float, float] | None:
 
 
 def earlier_runs(belief: CulpritBelief, earlier: Any, *, in_series: bool) -> list[Run]:
-    """Checked and numbered. Loose pairs are a sitting each, or one together if they are ``in_series``."""
+    """The earlier runs, checked and numbered. Loose pairs are a sitting each, or one together if ``in_series``."""
     earlier = () if earlier is None else earlier
     if isinstance(earlier, str | Mapping) or not isinstance(earlier, Iterable):
         raise ValueError(f"earlier must be a list of (commit, answer) pairs, not {quoted(earlier)}")
@@ -53,11 +53,12 @@ def earlier_runs(belief: CulpritBelief, earlier: Any, *, in_series: bool) -> lis
     ]
 
 
-def from_runs(runs: Sequence[Any], names: Sequence[Any]) -> list[Sitting]:
+def from_runs(runs: Sequence[Any], names: Sequence[Hashable]) -> list[Sitting]:
     """The inverse of `earlier_runs`, for runs that were saved."""
-    sittings: list[list[tuple[Any, Any]]] = []
+    sittings: list[list[tuple[Hashable, Any]]] = []
     for commit, answer, follows in runs:
-        sittings += [] if follows else [[]]
+        if not follows:
+            sittings.append([])
         sittings[-1].append((names[whole("a saved commit", commit)], answer))
     return [Sitting(sitting) for sitting in sittings]
 

@@ -18,11 +18,11 @@ from bayes_gbs._jobs.bisection.regimes import (
     HIGH,
     LOW,
     REGIME_OF,
-    OwnRates,
+    CommitRates,
     Recent,
     Tested,
     chances,
-    own_rates,
+    commit_rates,
     recent_after,
 )
 from bayes_gbs._math.information import binary_entropy
@@ -57,21 +57,19 @@ class FailureBelief(CulpritBelief):
         )
 
     @property
-    def _own(self) -> OwnRates:
-        return own_rates(self.rate_prior.least_difference)
+    def _commit_rates(self) -> CommitRates:
+        return commit_rates(self.rate_prior.least_difference)
 
     def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
-        tested, recent = (
-            [*self.tested, *[self._own.untested] * (len(kinds.column) - len(self.tested))],
-            self.recent,
-        )
+        tested = [*self.tested, *[self._commit_rates.untested] * (len(kinds.column) - len(self.tested))]
+        recent = self.recent
         by_column: dict[int, list[tuple[bool, Recent]]] = {}
         for commit, failed, follows in runs:
             recent = recent if follows else None
             by_column.setdefault(kinds.column[commit], []).append((failed, recent))
             recent = recent_after(recent, failed)
-        for column, some in by_column.items():
-            tested[column] = self._own.after(tested[column], some)
+        for column, column_runs in by_column.items():
+            tested[column] = self._commit_rates.after(tested[column], column_runs)
         return {"tested": tuple(tested), "recent": recent}
 
     def blank(self, prior: np.ndarray) -> Self:
@@ -88,14 +86,16 @@ class FailureBelief(CulpritBelief):
         return bool(self.counts.any(axis=0).all())
 
     def log_likelihood(self, among: np.ndarray) -> np.ndarray:
-        """Of the runs on the tested commits that each row of ``among`` picks."""
-        shape = self._own.untested.log_likelihood.shape
-        each = np.array([commit.log_likelihood for commit in self.tested]).reshape(-1, shape[0] * shape[1])
-        return (among.astype(float) @ each).reshape(-1, *shape)
+        """The log likelihood of the runs on the tested commits that each row of ``among`` picks."""
+        shape = self._commit_rates.untested.log_likelihood.shape
+        by_commit = np.array([commit.log_likelihood for commit in self.tested]).reshape(
+            -1, shape[0] * shape[1]
+        )
+        return (among.astype(float) @ by_commit).reshape(-1, *shape)
 
     @cached_property
     def sides(self) -> Sides:
-        """For each kind of culprit, and last for none."""
+        """The evidence and the rates' posterior for each kind of culprit, and last for none."""
         bad = self.kinds.bad
         sums = self.log_likelihood(np.vstack([~bad, bad, np.ones(bad.shape[1], bool)]))
         changed = self.rate_prior.given_change(sums[: len(bad)], sums[len(bad) : -1])
@@ -111,21 +111,24 @@ class FailureBelief(CulpritBelief):
 
     @cached_property
     def regimes(self) -> np.ndarray:
-        """The probability of each."""
+        """The posterior probability of each regime."""
         return np.bincount(REGIME_OF, self.changepoint.by_kind @ self.sides.before.sum(axis=-1))
 
     def rate_posterior(self, side: str) -> np.ndarray:
-        """Over the grid. An uneven high side has no one rate, so there it is that of a run picked at random."""
+        """The posterior of a side's rate on the grid.
+
+        An uneven high side has no one rate, so there it is the rate of a run picked at random.
+        """
         joint = self.changepoint.by_kind[:, None, None] * getattr(self.sides, side)
         # An untested commit stands in where a side has had no run.
         runs = (self.kinds.bad == (side == "after")) * self.counts.sum(axis=1)
         runs = np.column_stack([runs, ~runs.any(axis=1)])
         picked = (runs / runs.sum(axis=1, keepdims=True)).T @ joint[:-1, HIGH]
         weights = sum(
-            low[:, None] * self._own.posterior(counts)[1][-1]
+            low[:, None] * self._commit_rates.posterior(counts)[1][-1]
             for low, counts in zip(picked, [*self.counts, np.zeros(2)], strict=True)
         )
-        high = np.histogram(self._own.nodes[-1], RATE_BOUNDS, weights=weights)[0]
+        high = np.histogram(self._commit_rates.nodes[-1], RATE_BOUNDS, weights=weights)[0]
         return joint[:, :HIGH].sum(axis=(0, 1)) + high.clip(0)
 
     @cached_property
@@ -140,16 +143,16 @@ class FailureBelief(CulpritBelief):
             return np.stack([chance, binary_entropy(chance)], axis=-1)
 
         *_, before, after = self.sides
-        usual = moments(chances(self._own.untested.rate, self.recent if self.follows else None))
-        own = np.array([commit.rate[LOW:] for commit in self.tested]).reshape(-1, 2, len(RATES))
-        differs = moments(own) - usual[LOW:]
+        usual = moments(chances(self._commit_rates.untested.rate, self.recent if self.follows else None))
+        rates = np.array([commit.rate[LOW:] for commit in self.tested]).reshape(-1, 2, len(RATES))
+        differs = moments(rates) - usual[LOW:]
         good, bad = (np.tensordot(side, usual, 2) for side in (before, after))
         tested = good[:, None] + np.tensordot(before[:, LOW:], differs, ((1, 2), (1, 2)))
         if_bad = bad[:, None] + np.tensordot(after[:, LOW:], differs, ((1, 2), (1, 2)))
         tested[:-1][self.kinds.bad] = if_bad[:-1][self.kinds.bad]
         return good.clip(0, 1), bad.clip(0, 1), tested.clip(0, 1)
 
-    def _mean(self, of: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
+    def _mean(self, of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """For each commit, the posterior mean of a function of `_given_kind`."""
         good, bad, tested = (of(*np.moveaxis(values, -1, 0)) for values in self._given_kind)
         means = self.expected(good, bad)
@@ -171,7 +174,7 @@ class FailureBelief(CulpritBelief):
 
     @property
     def worth(self) -> np.ndarray:
-        """A leader is first sought as if rates were even and a hint right, and then put to the whole model.
+        """What a run is worth: as if rates were even and a hint right until a suspect leads, then in the whole model.
 
         Doubts about those are settled by runs next to the culprit. Runs spent on them at earlier guesses are lost.
         """
@@ -180,19 +183,25 @@ class FailureBelief(CulpritBelief):
 
     @cached_property
     def _divergence(self) -> np.ndarray:
-        """A leader's term is its divergence from its rivals alone, as in Naghshvar and Javidi's extrinsic divergence.
+        """The information, with a leader's term as its divergence from its rivals alone (Naghshvar and Javidi).
 
         Information measures it from all suspects, itself included, which undervalues the runs that confirm it.
         """
-        worth, leader = self._information(_WORTH_OF_RATES), int(self.changepoint.changed.argmax())
-        share, kind = min(self.changepoint.changed[leader], 0.999), self.kinds.kind[leader]
+        worth = self._information(_WORTH_OF_RATES)
+        leader = int(self.changepoint.changed.argmax())
+        share = min(self.changepoint.changed[leader], 0.999)
+        kind = self.kinds.kind[leader]
         if share < 0.1:  # The two then hardly differ.
             return worth
         good, bad, tested = (values[kind, ..., 0] for values in self._given_kind)
-        own = np.where(self.made_bad_by(leader), bad, good)
-        own[list(self.kinds.column)] = tested
-        every, rivals = np.clip([self._fails, (self._fails - share * own) / (1 - share)], 1e-4, 1 - 1e-4)
-        return worth + share * (own * np.log(every / rivals) + (1 - own) * np.log((1 - every) / (1 - rivals)))
+        if_leader = np.where(self.made_bad_by(leader), bad, good)
+        if_leader[list(self.kinds.column)] = tested
+        every, rivals = np.clip(
+            [self._fails, (self._fails - share * if_leader) / (1 - share)], 1e-4, 1 - 1e-4
+        )
+        return worth + share * (
+            if_leader * np.log(every / rivals) + (1 - if_leader) * np.log((1 - every) / (1 - rivals))
+        )
 
     def predictive(self, query: int) -> dict[bool, float]:
         fails = float(self._fails[query])
@@ -200,7 +209,7 @@ class FailureBelief(CulpritBelief):
 
     @property
     def is_stuck(self) -> bool:
-        """A commit whose own rate lies between the two sides could belong to either, however often it is run."""
+        """Whether the suspects left have uneven rates that could belong to either side, however often they are run."""
         if self.regimes[UNEVEN] <= 0.5 or self.changepoint.unchanged >= 0.5:
             return False
         return bool(
@@ -218,7 +227,10 @@ class FailureBelief(CulpritBelief):
         return [rate_estimate(side, self.rate_posterior(side), prob) for side in ("before", "after")]
 
     def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-        """A run is wrong if it failed on the side that fails less, or passed on the other."""
+        """Each run's log predictive given the others, and the chance that it is wrong.
+
+        A run is wrong if it failed on the side that fails less, or passed on the other.
+        """
         belief = self.replay(answers)
         before, after = (belief.rate_posterior(side) @ RATES for side in ("before", "after"))
         is_high = belief.is_bad if after >= before else 1 - belief.is_bad
@@ -239,7 +251,7 @@ class FailureBelief(CulpritBelief):
                 return float(RATES[place])
             counts = self.counts[self.kinds.column[commit]] if commit in self.kinds.column else np.zeros(2)
             at = row - LOW, place
-            return float(rng.choice(self._own.nodes[at], p=self._own.posterior(counts)[1][at]))
+            return float(rng.choice(self._commit_rates.nodes[at], p=self._commit_rates.posterior(counts)[1][at]))
 
         def run(commit: int) -> bool:
             nonlocal recent

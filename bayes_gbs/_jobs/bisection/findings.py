@@ -33,16 +33,17 @@ def findings(belief: CulpritBelief) -> dict[str, float]:
 
 
 def _second_change(belief: CulpritBelief, kind: int) -> float:
-    """Given the kind of the first: the same model, put to the runs of each side alone.
+    """The probability of a second change given the kind of the first, by the same model on each side's runs alone.
 
     Where the sides are tested too little to tell, this stays near its prior.
     """
     first = int(np.where(belief.kinds.kind == kind, belief.prior, 0).argmax())
-    bad, odds = belief.made_bad_by(first), 0.0
+    bad = belief.made_bad_by(first)
+    odds = 0.0
     for side in ~bad, bad:
         prior = belief.prior * side * (np.arange(len(side)) != first)
         if prior.any():
-            alone = belief.blank(prior / prior.sum()).taking(_on(side, belief.runs))
+            alone = belief.blank(prior / prior.sum()).with_runs(_on(side, belief.runs))
             unchanged = max(alone.changepoint.unchanged, _NEVER)
             odds += SECOND_CHANGE / 2 * (1 - unchanged) / unchanged * UNCHANGED / (1 - UNCHANGED)
     return odds / (odds + 1 - SECOND_CHANGE)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import length_hint
 from typing import Any
@@ -24,7 +24,7 @@ class History:
     ``parents`` maps every commit's name to the names of its parents.
     """
 
-    def __init__(self, parents: Mapping[Any, Any]) -> None:
+    def __init__(self, parents: Mapping[Hashable, Iterable[Hashable]]) -> None:
         check_size(len(parents))
         if None in parents:
             raise ValueError(
@@ -32,8 +32,8 @@ class History:
             )
         given = list(parents)
         place = {name: i for i, name in enumerate(given)}
-        links = [[place[parent] for parent in dict.fromkeys(some)] for some in parents.values()]
-        has_child = {parent for some in links for parent in some}
+        links = [[place[parent] for parent in dict.fromkeys(names)] for names in parents.values()]
+        has_child = {parent for linked in links for parent in linked}
         sinks = [i for i in range(len(given)) if i not in has_child]
         if len(sinks) > 1:
             raise ValueError(
@@ -51,7 +51,7 @@ class History:
         #: The names of all commits, in the order in which they were given.
         self.given = given
         #: The names of the commits that are not sources, in the order in which they were given.
-        self.suspects: Sequence[Any] = [name for name, some in zip(given, links, strict=True) if some]
+        self.suspects: Sequence[Any] = [name for name, linked in zip(given, links, strict=True) if linked]
         #: Says what the answers are answers to, for a caller that resumes from a file.
         self.key: str | None = None
 
@@ -92,7 +92,8 @@ class History:
 
     def prior(self, weights: Any) -> np.ndarray:
         """A user's weights by number, 0 at the sources."""
-        n_sources, prior = self.ancestry.n_sources, np.zeros(len(self.names))
+        n_sources = self.ancestry.n_sources
+        prior = np.zeros(len(self.names))
         if weights is None:
             prior[n_sources:] = 1 / len(self.suspects)
             return prior
@@ -106,15 +107,15 @@ class History:
 
     @cached_property
     def saved(self) -> dict[str, Any]:
-        """As JSON values, from which `from_saved` gives every commit the same number again."""
-        edges = [(parent, child) for child, some in enumerate(self._parents) for parent in some]
+        """The history as JSON values, from which `from_saved` gives every commit the same number again."""
+        edges = [(parent, child) for child, parents in enumerate(self._parents) for parent in parents]
         return {"commits": [to_plain(name) for name in self.names], "edges": pack(np.array(edges, np.int32))}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> History:
         """The inverse of `saved`."""
         names, edges = [from_plain(name) for name in saved["commits"]], unpack(saved["edges"])
-        parents: dict[Any, list[Any]] = {name: [] for name in names}
+        parents: dict[Hashable, list[Hashable]] = {name: [] for name in names}
         for parent, child in edges.tolist():
             parents[names[child]].append(names[parent])
         history = cls(parents)

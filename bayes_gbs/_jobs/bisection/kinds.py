@@ -27,7 +27,9 @@ class Kinds(NamedTuple):
     def split(self, ancestry: Ancestry, commits: Iterable[int]) -> tuple[Kinds, np.ndarray]:
         """The kinds once ``commits`` are tested too, and for each the present kind of which it is a part."""
         fresh = [commit for commit in dict.fromkeys(commits) if commit not in self.column]
-        kind, count, steps = self.kind, len(self.bad), []
+        kind = self.kind
+        count = len(self.bad)
+        steps = []
         if not fresh:
             return self, np.arange(count)
         for commit in fresh:
@@ -35,7 +37,8 @@ class Kinds(NamedTuple):
             used = np.bincount(codes) > 0
             kind, count = (used.cumsum() - 1)[codes], int(used.sum())
             steps.append(np.flatnonzero(used).astype(np.int32))
-        origin, columns = np.arange(count), []
+        origin = np.arange(count)
+        columns = []
         for codes in reversed(steps):
             origin, is_bad = np.divmod(codes[origin], 2)
             columns.append(is_bad > 0)

@@ -59,11 +59,14 @@ class Stories(NamedTuple):
         else:  # The level is wholly unknown, so the number tells of nothing else.
             grown = log_weight, np.float64(number), indicator, NOISE_VARIANCES, change, precision, squares
         return Stories(
-            *(np.broadcast_to(v, log_weight.shape).reshape(*log_weight.shape[:2], -1) for v in grown)
+            *(
+                np.broadcast_to(values, log_weight.shape).reshape(*log_weight.shape[:2], -1)
+                for values in grown
+            )
         )
 
     def pruned(self, freedom: int, rounding: float) -> Stories:
-        """The `BEAM` likeliest. They take over the mass of the rest, so that no kind loses by the cut."""
+        """The `BEAM` likeliest stories. They take over the mass of the rest, so that no kind loses by the cut."""
         log_mass = log_sum(fit(self, _ROUGH, freedom, rounding).log_mass, axis=-1)
         kept = np.argsort(-log_mass, axis=-1, kind="stable")[..., :BEAM]
         stories = Stories(*(np.take_along_axis(values, kept, -1) for values in self))
@@ -86,13 +89,14 @@ class Fit(NamedTuple):
 
 
 def fit(stories: Stories, prior: np.ndarray, freedom: int, rounding: float) -> Fit:
-    """The change is integrated exactly, and log σ by Laplace's method.
+    """Each story's evidence and posterior, with the change integrated exactly and log σ by Laplace's method.
 
     ``freedom`` counts the numbers that followed another, and ``rounding`` is the sum of their squared rounding errors.
     """
     mean, variance, weight = prior
     change, precision, squares = (values[..., None] for values in stories[-3:])
-    squares, freedom = squares + rounding, max(freedom, 1)
+    squares = squares + rounding
+    freedom = max(freedom, 1)
     shrinkage = 1 / (1 + precision * variance)
     pull = precision * shrinkage * change
     quadratic, linear = squares + pull * change, pull * mean

@@ -18,7 +18,7 @@ from bayes_gbs._core.sample import Estimate
 from bayes_gbs._jobs.bisection.belief import CulpritBelief, Run
 from bayes_gbs._jobs.bisection.kinds import Kinds
 from bayes_gbs._jobs.bisection.levels import Fit, Stories, fit
-from bayes_gbs._math.information import binary_entropy, drawn, log_sum, normalised, surprise
+from bayes_gbs._math.information import Array, binary_entropy, drawn, log_sum, normalised, surprise
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import quoted
 from bayes_gbs.models._constants.bisection import (
@@ -78,9 +78,12 @@ class NumberBelief(CulpritBelief):
         )
 
     def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
-        stories, freedom, resolution = self.stories.at(np.append(origin, [-1])), self.freedom, self.resolution
+        stories = self.stories.at(np.append(origin, [-1]))
+        freedom = self.freedom
+        resolution = self.resolution
         for commit, number, follows in progress(runs, "weighing runs") if len(runs) > 1 else runs:
-            freedom, resolution = freedom + follows, min(resolution, _last_digit(number))
+            freedom = freedom + follows
+            resolution = min(resolution, _last_digit(number))
             stories = stories.branched(np.append(kinds.bad[:, kinds.column[commit]], False), number, follows)
             stories = stories.pruned(freedom, rounding_squares(max(freedom, 1), resolution))
         return {"stories": stories, "freedom": freedom, "resolution": resolution}
@@ -112,7 +115,7 @@ class NumberBelief(CulpritBelief):
 
     @property
     def _is_sought(self) -> np.ndarray:
-        """For each part of the change's prior."""
+        """Whether each part of the change's prior goes the way that is sought."""
         return is_sought(shift_prior(self.direction)[0] < 0, self.direction)
 
     @cached_property
@@ -124,8 +127,8 @@ class NumberBelief(CulpritBelief):
         """The probability of each way of drifting."""
         return self.changepoint.by_kind @ self._given_kind.sum(axis=(2, 3))
 
-    def _picked(self, kind: Any, place: Any) -> _Drawn:
-        """``place`` counts through all that a kind has."""
+    def _picked(self, kind: np.ndarray | np.integer, place: np.ndarray | np.integer) -> _Drawn:
+        """The story and part at each ``place``, which is a flat index into all that a ``kind`` has."""
         at = (kind, *np.unravel_index(place, self._given_kind.shape[1:]))
         return _Drawn(at[1], *self.stories.at(at[:3])[1:4], *(values[at] for values in self.fitted[1:]))
 
@@ -137,11 +140,11 @@ class NumberBelief(CulpritBelief):
         """
         given = self._given_kind.reshape(len(self._given_kind), 1, -1)
         quantiles = np.broadcast_to((np.arange(_STORIES) + 0.5) / _STORIES, (len(given), _STORIES))
-        some = self._picked(np.arange(len(given))[:, None], drawn(given, quantiles))
-        leverage = np.array([0, 1])[:, None, None] - some.lag
-        steady = 1 + STEP_VARIANCES[some.drift, 0] + some.level_variance
-        variance = steady + leverage**2 * some.change_variance
-        mean, scale = some.level + leverage * some.change, some.scale * np.sqrt(variance)
+        stories = self._picked(np.arange(len(given))[:, None], drawn(given, quantiles))
+        leverage = np.array([0, 1])[:, None, None] - stories.lag
+        steady = 1 + STEP_VARIANCES[stories.drift, 0] + stories.level_variance
+        variance = steady + leverage**2 * stories.change_variance
+        mean, scale = stories.level + leverage * stories.change, stories.scale * np.sqrt(variance)
 
         # The nodes are quantiles of all the forecasts together, flattened so that unlikely kinds get some.
         freedom = max(self.freedom, 1)
@@ -180,23 +183,24 @@ class NumberBelief(CulpritBelief):
         )
 
     def predictive(self, query: int) -> dict[float, float]:
-        """That of an ordinary run, on nodes that stand for the numbers near them."""
+        """The predictive of an ordinary run, on nodes that stand for the numbers near them."""
         nodes, (good, bad), _ = self._forecast
         chances = (self.changepoint.by_kind @ good + self._ancestors(query) @ (bad - good)).clip(0)
         return dict(zip(nodes.tolist(), (chances / chances.sum()).tolist(), strict=True))
 
     def log_predictive(self, query: int, answer: Any) -> float:
-        """A density. That of the first two numbers is only nominal, since nothing sets the level and the scale."""
+        """A log density, which for the first two numbers is only nominal, since nothing sets the level and scale."""
         return self.update(query, answer).log_marginal - self.log_marginal - math.log(2 * math.pi) / 2
 
     @cached_property
     def due_before_blame(self) -> tuple[float, float]:
-        """Slowdowns often come in several steps, and the others show at the ends.
+        """The runs due at each end. Slowdowns often come in several steps, and the others show at the ends.
 
         Each end gets one run, and two more if that is out of line with its side.
         """
         kind = self.changepoint.by_kind.argmax()
-        story, sink = self._picked(kind, self._given_kind[kind].argmax()), self.ancestry.size - 1
+        story = self._picked(kind, self._given_kind[kind].argmax())
+        sink = self.ancestry.size - 1
         due = [1, 1]
         for commit, number, _ in self.runs:
             if commit < self.ancestry.n_sources or commit == sink:
@@ -205,18 +209,20 @@ class NumberBelief(CulpritBelief):
         return min(due[0], 3), min(due[1], 3)
 
     def _draws(
-        self, kinds: np.ndarray, rng: np.random.Generator, parts: Any = True
+        self, kinds: np.ndarray, rng: np.random.Generator, parts: np.ndarray | bool = True
     ) -> tuple[np.ndarray, ...]:
         """For each of some kinds a way of drifting, σ, the good level now, and the change from some ``parts``."""
         places = np.zeros(len(kinds), int)
         for kind in np.unique(kinds):
             chances = np.exp(normalised(np.where(parts, self.fitted.log_mass[kind], -np.inf))).ravel()
             places[kinds == kind] = rng.choice(len(chances), (kinds == kind).sum(), p=chances / chances.sum())
-        some = self._picked(kinds, places)
-        scale = some.scale * np.sqrt(some.freedom / rng.chisquare(some.freedom))
-        change = rng.normal(some.measured + some.expected * scale, scale * np.sqrt(some.change_variance))
-        level = rng.normal(some.level - some.lag * change, scale * np.sqrt(some.level_variance))
-        return some.drift, scale, level, change
+        stories = self._picked(kinds, places)
+        scale = stories.scale * np.sqrt(stories.freedom / rng.chisquare(stories.freedom))
+        change = rng.normal(
+            stories.measured + stories.expected * scale, scale * np.sqrt(stories.change_variance)
+        )
+        level = rng.normal(stories.level - stories.lag * change, scale * np.sqrt(stories.level_variance))
+        return stories.drift, scale, level, change
 
     @cached_property
     def levels(self) -> dict[str, np.ndarray]:
@@ -229,7 +235,7 @@ class NumberBelief(CulpritBelief):
 
     @property
     def medians(self) -> dict[str, float]:
-        """Those of the `levels`. Tails are heavy, so they are steadier than the means while runs are few."""
+        """The medians of the `levels`. Tails are heavy, so they are steadier than the means while runs are few."""
         return {name: float(np.median(draws)) for name, draws in self.levels.items()}
 
     def estimates(self, prob: float) -> list[Estimate]:
@@ -242,7 +248,8 @@ class NumberBelief(CulpritBelief):
 
     def replicate(self, answers: Sequence[Told], draws: int, rng: np.random.Generator) -> criticism.Replicas:
         """A number conflicts if it lies outside the middle 80% of its forecast. The first two of a search have none."""
-        observed, belief = np.array([number for _, number in answers], float), self
+        observed = np.array([number for _, number in answers], float)
+        belief = self
         fresh = np.tile(observed, (draws, 1))
         for place, (query, number) in enumerate(progress(answers, "replicating answers")):
             if belief.follows and belief.freedom:
@@ -275,12 +282,11 @@ class NumberBelief(CulpritBelief):
         return sum(_step(drift, scale, level, rng)) + change * bad
 
 
-def _step(drift: Any, scale: Any, level: Any, rng: np.random.Generator) -> tuple[Any, Any]:
+def _step(drift: Array, scale: Array, level: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """The machine's level at the next run, and that run's noise."""
     event = drawn(EVENTS[drift], np.asarray(rng.random(np.shape(drift))))
-    return rng.normal(level, scale * np.sqrt(STEP_VARIANCES[drift, event])), rng.normal(
-        0, scale * np.sqrt(NOISE_VARIANCES[event])
-    )
+    level = rng.normal(level, scale * np.sqrt(STEP_VARIANCES[drift, event]))
+    return level, rng.normal(0, scale * np.sqrt(NOISE_VARIANCES[event]))
 
 
 def _last_digit(number: float) -> float:

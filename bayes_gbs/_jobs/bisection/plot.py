@@ -35,15 +35,16 @@ def bisection(search: Bisection, *, labels: Mapping[Any, str] | None = None, ax:
         raise ValueError(f"search must be a Bisection, not {quoted(search)}")
     if labels is not None and not hasattr(labels, "get"):
         raise ValueError(f"labels must map each commit to its text, not {quoted(labels)}")
-    belief, names = search.belief, search.belief.queries
+    belief = search.belief
+    names = search.belief.queries
 
     def name(place: float, _: Any = None) -> str:
         commit = names[int(place)] if 0 <= place < len(names) else ""
         return literal(commit if labels is None else labels.get(commit, commit), 14)
 
     width = -(-len(names) // _MOST_BARS)
-    each = "commits, oldest first" if width == 1 else f"commits, oldest first, {width:,} to a bar"
-    ax = axes(ax, each, "P(culprit)")
+    xlabel = "commits, oldest first" if width == 1 else f"commits, oldest first, {width:,} to a bar"
+    ax = axes(ax, xlabel, "P(culprit)")
     starts = np.arange(0, len(names), width)
     mass = np.add.reduceat(belief.changepoint.culprit, starts)
     ax.stairs(mass, np.append(starts, len(names)) - 0.5, fill=True, color=BLUE, linewidth=1, edgecolor=BLUE)
@@ -64,13 +65,16 @@ def bisection(search: Bisection, *, labels: Mapping[Any, str] | None = None, ax:
     above.spines[["top", "right"]].set_visible(False)
     above.tick_params(labelbottom=False)
     (_numbers if search.outcome == "number" else _outcomes)(above, search)
-    leader, result = int(belief.changepoint.culprit.argmax()), search.result
+    leader = int(belief.changepoint.culprit.argmax())
+    result = search.result
     if result.none_of_these > (result.probability or 0):
         sought = {"up": "rise", "down": "fall", "either": "change"}[search.direction]
         title = f"no {sought}: {percent(result.none_of_these)}"
     else:
-        first, others = belief.index(result.best[0]), len(result.best) - 1
-        title = f"{name(first)}{f' or {others:,} more' * bool(others)}: {percent(result.probability or 0)}"
+        first = belief.index(result.best[0])
+        others = len(result.best) - 1
+        more = f" or {others:,} more" if others else ""
+        title = f"{name(first)}{more}: {percent(result.probability or 0)}"
         above.axvline(leader - 0.5, color=GREY, linewidth=0.8, linestyle=":", zorder=0)
     above.set_title(title, loc="left")
     handles = above.get_legend_handles_labels()[0] + ax.get_legend_handles_labels()[0]
@@ -88,7 +92,7 @@ def bisection(search: Bisection, *, labels: Mapping[Any, str] | None = None, ax:
 
 
 def _outcomes(ax: Axes, search: Bisection) -> None:
-    """Earlier runs take the numbers up to 0."""
+    """Draw the passes and failures in the order of their runs. Earlier runs take the numbers up to 0."""
     runs, n_earlier = search.belief.runs, len(search.initial.runs)
     order = np.arange(len(runs)) + 1 - n_earlier
     for failed, label, marker, colour in (False, "passed", "o", GREY), (True, "failed", "X", VERMILION):
@@ -100,7 +104,7 @@ def _outcomes(ax: Axes, search: Bisection) -> None:
 
 
 def _numbers(ax: Axes, search: Bisection) -> None:
-    """A stall that would flatten everything else is drawn at the edge."""
+    """Draw the numbers and the two levels. A stall that would flatten everything else is drawn at the edge."""
     values = np.array([run.answer for run in search.belief.runs], float)
     ax.set_ylabel("number")
     assert isinstance(search.belief, NumberBelief)
@@ -113,7 +117,8 @@ def _numbers(ax: Axes, search: Bisection) -> None:
             max(high, medians["before"], medians["after"]),
         )
         shown = values.clip(2 * low - high, 2 * high - low) if high > low else values
-        size, leader = len(search.belief.queries), int(search.belief.changepoint.culprit.argmax())
+        size = len(search.belief.queries)
+        leader = int(search.belief.changepoint.culprit.argmax())
         for side, ends in ("before", [-0.5, leader - 0.5]), ("after", [leader - 0.5, size - 0.5]):
             ax.plot(ends, [medians[side]] * 2, color=BLUE, label="level, 90%" if side == "before" else None)
             ax.fill_between(ends, levels[side].low, levels[side].high, color=BLUE, alpha=0.2, linewidth=0)
@@ -127,9 +132,9 @@ def _scatter(
     places = np.array([run.commit for run in search.belief.runs], int)
     earlier = np.arange(len(places)) < len(search.initial.runs)
     style: dict[str, Any] = {"marker": marker, "color": colour, "linestyle": "none", "markersize": 4.5}
-    for some, face in (picked & ~earlier, colour), (picked & earlier, "none"):
-        if some.any():
+    for shown, face in (picked & ~earlier, colour), (picked & earlier, "none"):
+        if shown.any():
             ax.plot(
-                places[some], heights[some], markerfacecolor=face, markeredgewidth=0.6, label=label, **style
+                places[shown], heights[shown], markerfacecolor=face, markeredgewidth=0.6, label=label, **style
             )
             label = "_"

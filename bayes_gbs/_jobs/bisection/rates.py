@@ -66,11 +66,11 @@ class RatePrior:
 
     @cached_property
     def hopeful(self) -> RatePrior:
-        """One that leans to even rates and a right hint. It serves to choose runs, and gives no probability."""
+        """A prior that leans to even rates and a right hint. It serves to choose runs, and gives no probability."""
         return RatePrior(self.least_difference, self._direction, self._hint, _HOPE)
 
     def given_change(self, old: np.ndarray, new: np.ndarray, only: bool | None = None) -> Sides:
-        """For hypotheses that have these log likelihoods on each side.
+        """The `Sides` of hypotheses that have these log likelihoods on each side.
 
         ``only`` keeps the changes that are sought, or those that are not.
         """
@@ -82,7 +82,7 @@ class RatePrior:
             if only not in (None, sought := is_sought(part.falls, self._direction)):
                 continue
             low, high = (after, before) if part.falls else (before, after)
-            on_low, on_high = part.marginals(*(even_old, even_new)[:: -1 if part.falls else 1])
+            on_low, on_high = part.marginals(*((even_new, even_old) if part.falls else (even_old, even_new)))
             on_both = part.uneven * uneven[:, int(part.falls)]
             low[:, :UNEVEN] += on_low
             high[:, :UNEVEN] += on_high
@@ -112,14 +112,14 @@ class RatePrior:
 
 
 def given_no_change(log_likelihood: np.ndarray) -> Sides:
-    """As one hypothesis, which has all the runs on its low side."""
+    """The `Sides` of "nothing changed", as one hypothesis that has all the runs on its low side."""
     joint = log_likelihood + log(np.append(REGIMES, 0)[:, None] * CONSTANT_RATE)
     posterior = np.exp(joint - log_sum(joint))[None]
     return Sides(log_sum(joint)[None], np.zeros(1), posterior, posterior)
 
 
 def drawn_place(posterior: np.ndarray, rng: np.random.Generator) -> tuple[int, int]:
-    """A row and a column."""
+    """A row and a column, drawn from a posterior over both."""
     return divmod(int(drawn(posterior.ravel(), np.float64(rng.random()))), posterior.shape[1])
 
 
@@ -151,8 +151,9 @@ class _PairSums:
 
 
 def rate_estimate(name: str, posterior: np.ndarray, prob: float) -> Estimate:
-    """That of a distribution on the grid, with an interval that holds at least ``prob`` of it."""
-    posterior, tail = posterior / posterior.sum(), (1 - prob) / 2
+    """The estimate from a distribution on the grid, with an interval that holds at least ``prob`` of it."""
+    posterior = posterior / posterior.sum()
+    tail = (1 - prob) / 2
     low, high = np.minimum(np.searchsorted(posterior.cumsum(), [tail, 1 - tail]), len(RATES) - 1)
     return Estimate(name, *map(float, (*moments(RATES, posterior), RATE_BOUNDS[low], RATE_BOUNDS[high + 1])))
 

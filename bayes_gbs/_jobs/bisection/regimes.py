@@ -36,7 +36,7 @@ Recent = np.ndarray | None
 
 
 def chances(rates: np.ndarray, recent: Recent) -> np.ndarray:
-    """That the next run fails, on a commit with these rates in each row."""
+    """The chance that the next run fails, on a commit with these rates in each row."""
     if recent is None:
         return rates
     regimes = (values[:, None] for values in (recent, PERSISTENCE[REGIME_OF], CONTAGIOUS[REGIME_OF]))
@@ -55,12 +55,13 @@ class Tested(NamedTuple):
     rate: np.ndarray
 
 
-class OwnRates:
+class CommitRates:
     """The rates that a commit may have of its own, as weighted nodes: `LOW` and `HIGH` by the grid by nodes."""
 
     def __init__(self, least_difference: float) -> None:
         offsets, (shares, widths) = np.linspace(-5.5, 5.5, _NODES), np.polynomial.legendre.leggauss(_NODES)
-        low, shares = RATES[:, None], (shares + 1) / 2
+        low = RATES[:, None]
+        shares = (shares + 1) / 2
         self.nodes = np.stack([own_low_rate(low, offsets), own_high_rate(low, least_difference, shares)])
         log_weights = -(offsets**2) / 2, np.log(widths) + (HIGH_SHAPE - 1) * np.log1p(-shares)
         self._log_prior = np.stack([normalised(weights) for weights in log_weights])[:, None]
@@ -76,7 +77,7 @@ class OwnRates:
         return (np.log(total) + top)[..., 0], weights / total
 
     def after(self, commit: Tested, runs: list[tuple[bool, Recent]]) -> Tested:
-        """With some more runs, each given with what came before it."""
+        """A commit after some more runs, each given with what came before it."""
         counts, log_likelihood = commit.counts.copy(), commit.log_likelihood.copy()
         for failed, recent in runs:
             chance = chances(RATES, recent)
@@ -91,9 +92,9 @@ class OwnRates:
         return Tested(counts, log_likelihood, rate)
 
 
-own_rates = lru_cache(maxsize=8)(OwnRates)
+commit_rates = lru_cache(maxsize=8)(CommitRates)
 
 
 def _log(chance: np.ndarray) -> np.ndarray:
-    """With a finite stand-in for log 0, so that 0 times it is 0."""
+    """The logarithm, with a finite stand-in for log 0, so that 0 times it is 0."""
     return np.maximum(log(chance), -1e200)

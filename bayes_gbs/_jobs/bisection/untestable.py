@@ -27,7 +27,8 @@ def inseparable(ancestry: Ancestry, untestable: list[int]) -> Groups:
 
     A suspect's testable descendants are those of its witnesses: the earliest testable commits that it reaches.
     """
-    label, hidden = np.arange(ancestry.size), np.zeros(ancestry.size, bool)
+    label = np.arange(ancestry.size)
+    hidden = np.zeros(ancestry.size, bool)
     witnesses: dict[int, frozenset[int]] = {}
     first_with: dict[frozenset[int], int] = {}
     for commit in reversed(untestable):

@@ -39,11 +39,13 @@ def run(args: argparse.Namespace) -> int:
     subject, files = _read(args)
     recipe = setting_up.recipe_of(args, subject)
     prior = weights(subject, args.path, 10 if args.path_weight is None else args.path_weight, args.prior)
-    named, name = args.state is not None, key(subject.identity, recipe)
+    named = args.state is not None
+    name = key(subject.identity, recipe)
     if args.command or not named:
         subject.folder.mkdir(parents=True, exist_ok=True)
     args.state = args.state or subject.folder / f"{name}.json"
-    warnings, per_job = setting_up.warnings_of(args, subject), setting_up.worktrees_per_job(args)
+    warnings = setting_up.warnings_of(args, subject)
+    per_job = setting_up.worktrees_per_job(args)
     with ending_on_signals(), claim(args.state), subject.places((args.jobs or 1) * per_job, recipe) as places:
         past = Past(subject, recipe, args.state, named=named, fresh=args.fresh)
         bisection = _started(args, subject, prior, past, files)
@@ -59,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
             seconds = _drive(bisection, args, subject, recipe, places, logs)
         else:
             ByHand(bisection, args, subject, places[0]).run()
-    n_earlier = sum(len(file.results) for file in files) + sum(len(own.runs) for own in past.sittings)
+    n_earlier = sum(len(file.results) for file in files) + sum(len(sitting.runs) for sitting in past.sittings)
     verdict = Verdict(bisection, subject)
     if args.json:
         paths = {"state": str(args.state), "logs": logs and str(logs.folder)}
@@ -97,7 +99,7 @@ def _started(
         past.journal.unit = "s"
     answers = (answer for file in files for _, answer in file.results)
     past.journal.bare = args.measure == "output" and any(
-        isinstance(a, Measured) and not a.unit for a in answers
+        isinstance(answer, Measured) and not answer.unit for answer in answers
     )
     earlier: list[Any] = [
         (commit, past.journal.number(answer) if isinstance(answer, Measured) else answer)
@@ -122,7 +124,7 @@ def _started(
 
 
 def _skip_as_logged(bisection: Resumable, files: Sequence[EarlierFile]) -> None:
-    """The commits that a ``git bisect`` skipped are untestable, until they turn out to matter."""
+    """Tell the commits that a ``git bisect`` skipped as untestable, unless they have been tried since."""
     tried = {commit for commit, _ in bisection.history} | {
         commit for file in files for commit, _ in file.results
     }

@@ -28,17 +28,17 @@ class ByHand(Dialogue):
         self._unprompted = 0
 
     def show(self, query: str) -> list[str]:
-        moved, self._shown = self.place.commit != query, query
+        moved = self.place.commit != query
+        self._shown = query
         if moved:
             self.place.check_out(query)
-        n_runs, title = self.bisection.result.n_queries, self.subject.titles([query])[query]
-        where = f"  {'now' if moved else 'still'} checked out in {self.place.path}"
-        return [
-            *[f"Leading: {standing(self.bisection, self.subject)}"] * (n_runs > 0),
-            f"Run {n_runs + 1}: {self.subject.short(query)} {title}".rstrip(),
-            *[where] * isinstance(self.subject, Commits),
-            "  a number" if self.args.measure else "  pass / fail",
-        ]
+        n_runs = self.bisection.result.n_queries
+        title = self.subject.titles([query])[query]
+        lines = [f"Leading: {standing(self.bisection, self.subject)}"] if n_runs else []
+        lines.append(f"Run {n_runs + 1}: {self.subject.short(query)} {title}".rstrip())
+        if isinstance(self.subject, Commits):
+            lines.append(f"  {'now' if moved else 'still'} checked out in {self.place.path}")
+        return [*lines, "  a number" if self.args.measure else "  pass / fail"]
 
     def query(self, text: str) -> str:
         commit = self.subject.name(text)
@@ -56,7 +56,7 @@ class ByHand(Dialogue):
         return failed
 
     def heed(self, line: str) -> None:
-        """A script is as likely to write "REV fail" as "REV=fail"."""
+        """Act on a line, taking "REV fail" for "REV=fail", since a script is as likely to write either."""
         name, _, word = line.replace("\t", " ").rpartition(" ")
         if "=" not in line and name and not (self.args.measure and written(line)):
             with suppress(ValueError):
@@ -65,5 +65,5 @@ class ByHand(Dialogue):
         self._unprompted += 1 if "=" in line and self.bisection.history[-1][0] != self._shown else -1
 
     def waits_for_us(self) -> bool:
-        """A script that names its own commits follows no prompts. It is silent because a test is running."""
+        """False for a script that names commits itself: it follows no prompts, and is silent while a test runs."""
         return self._unprompted <= 0

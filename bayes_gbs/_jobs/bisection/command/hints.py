@@ -19,6 +19,7 @@ _FAILURES = {
 
 
 def hints(bisection: Resumable, recipe: Recipe, logs: RunLogs, n_earlier: int) -> list[str]:
+    """Lines of advice, and the end of the most telling run's output."""
     answers = {answer for _, answer in bisection.history} - {None}
     lines = []
     if bisection.result.reason == "no_fit" and recipe.measure is None and not n_earlier:

@@ -28,15 +28,17 @@ _FINDINGS = {
 
 
 def standing(bisection: Resumable, subject: Subject) -> str:
+    """The leading suspect and its probability, as text."""
     result = bisection.result
     if result.none_of_these > (result.probability or 0):
         return f"no {subject.noun} ({percent(result.none_of_these)})"
-    others = f" or {len(result.best) - 1:,} more" * (len(result.best) > 1)
+    others = f" or {len(result.best) - 1:,} more" if len(result.best) > 1 else ""
     return f"{subject.short(result.best[0])}{others} ({percent(result.probability or 0)})"
 
 
 def progress(bisection: Resumable, subject: Subject, commit: str, outcome: Outcome) -> None:
-    answer, unit = outcome.answer, bisection.journal.unit
+    answer = outcome.answer
+    unit = bisection.journal.unit
     number = "" if answer is None else f"run {bisection.result.n_queries}"
     why = f"{answer.as_(unit):.6g} {unit}".rstrip() if isinstance(answer, Measured) else outcome.why
     note(f"{number:>8}  {subject.short(commit)} {why + ';':<11} leading: {standing(bisection, subject)}")
@@ -95,10 +97,12 @@ class Verdict:
             )
             return [f"{cause}, so no {noun} is blamed. Mend that, and the same command tries them again."]
         if result.reason == "no_fit":
-            return [self._acquittal()]
+            return [self._no_change()]
         if result.reason == "confident":
             rose = self._bisection.direction == "up" and not self._numbers
-            together = f" one of these, which only untestable {noun}s could separate" * (len(result.best) > 1)
+            together = ""
+            if len(result.best) > 1:
+                together = f" one of these, which only untestable {noun}s could separate"
             return [
                 f"The first {'bad' if rose else 'changed'} {noun} is{together}:",
                 *self._lines(*self._leaders[0]),
@@ -114,16 +118,17 @@ class Verdict:
         return [
             f"{cause} {noun} is blamed. The remaining suspects:",
             *(line for leader in self._leaders for line in self._lines(*leader)),
-            *[f"  {percent(rest):>6}  all the other {noun}s"] * (rest > 1e-6),
+            *([f"  {percent(rest):>6}  all the other {noun}s"] if rest > 1e-6 else []),
             f"  {unchanged:>6}  {'no change that way' if _is_opposite(self._bisection) else 'nothing changed'}",
         ]
 
     def _lines(self, group: tuple[str, ...], probability: float) -> list[str]:
         shown = [f"{name} {self._titles[name]}".rstrip() for name in group[:_MOST_MEMBERS]]
-        shown += [f"{len(group) - _MOST_MEMBERS:,} more"] * (len(group) > _MOST_MEMBERS)
+        if len(group) > _MOST_MEMBERS:
+            shown.append(f"{len(group) - _MOST_MEMBERS:,} more")
         return [f"  {'or' if i else percent(probability):>6}  {line}" for i, line in enumerate(shown)]
 
-    def _acquittal(self) -> str:
+    def _no_change(self) -> str:
         direction = self._bisection.direction
         verb = {"up": "rise", "down": "fall", "either": "change"}[direction]
         start = f"No {self._subject.noun} is to blame ({percent(self.result.none_of_these)})"
@@ -154,7 +159,7 @@ class Verdict:
         return belief.medians if isinstance(belief, NumberBelief) else {}
 
     def _levels(self) -> list[str]:
-        """Each as its median and interval."""
+        """A line for each level and for the change, with its median and interval."""
         levels = {
             side: (self._medians[side], low, high)
             for side, (_, low, high) in self._bisection.levels().items()
@@ -191,9 +196,8 @@ class Verdict:
     def _tally(self, n_earlier: int) -> str:
         result, endings = self.result, self._journal.endings
         parts = [counted(result.n_queries, "run")]
-        parts += [f"{sum(answer is True for _, answer in self._bisection.history):,} failed"] * (
-            not self._numbers
-        )
+        if not self._numbers:
+            parts.append(f"{sum(answer is True for _, answer in self._bisection.history):,} failed")
         extras = {
             "{} without the pattern": (endings.get(UNRELATED, 0), "failure"),
             "{} without a number": (endings.get(UNMEASURED, 0), "other run"),
@@ -210,11 +214,11 @@ class Verdict:
 
 
 def _is_opposite(bisection: Resumable) -> bool:
-    """Once that is the likelier, "nothing changed" would mislead."""
+    """Whether a change the other way is at least as likely as not, so that "nothing changed" would mislead."""
     return bisection.findings().get("opposite", 0) >= 0.5
 
 
 def _rounded(value: float, width: float, sign: str) -> str:
-    """To the second digit of its interval's width."""
+    """A value as text, to the second digit of its interval's width."""
     places = 1 - math.floor(math.log10(max(width, abs(value) * 1e-9) or 1))
     return f"{value:{sign},.{max(places, 0)}f}" if places <= 9 and abs(value) < 1e15 else f"{value:{sign}.4g}"

@@ -66,7 +66,7 @@ def recipe_of(args: argparse.Namespace, subject: Subject) -> Recipe:
 
 
 def worktrees_per_job(args: argparse.Namespace) -> int:
-    """Several are worth their room only if there is a build."""
+    """How many worktrees each job keeps. Several are worth their room only if there is a build."""
     if args.worktrees is not None:
         return args.worktrees
     keeps = args.build and not (args.list or args.in_place)
@@ -89,7 +89,7 @@ def warnings_of(args: argparse.Namespace, subject: Subject) -> list[str]:
 
 
 def _folder(args: argparse.Namespace, subject: Commits) -> str:
-    """The root, unless the user asks for another or the command could only be meant for the current one."""
+    """The folder to run in: the root, unless the user names another or the command is meant for the current one."""
     repository = subject.repository
     if args.cwd is not None:
         folder = repository.within(str(Path(args.cwd).resolve()), "--cwd")

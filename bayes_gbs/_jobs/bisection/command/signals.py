@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from types import FrameType
 
 from bayes_gbs._console.output import note
 
@@ -15,13 +15,14 @@ from bayes_gbs._console.output import note
 def ending_on_signals() -> Iterator[None]:
     """The first signal unwinds the search. Later ones are dropped, so that they cannot cut the cleaning short."""
 
-    def end(number: int, frame: Any) -> None:
+    def end(number: int, frame: FrameType | None) -> None:
         for other in previous:
             signal.signal(other, lambda *_: None)
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # As nohup leaves it.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup leaves it ignored.
+        numbers.append(signal.SIGHUP)
     in_main = threading.current_thread() is threading.main_thread()
     previous = {number: signal.getsignal(number) for number in numbers if in_main}
     try:

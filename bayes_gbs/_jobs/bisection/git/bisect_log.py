@@ -28,11 +28,13 @@ class BisectLog:
     @property
     def ends(self) -> tuple[list[str], str | None]:
         """The good commits and the bad one with which it began. Any later mark may be luck."""
-        goods, bad = list[str](), None
+        goods = list[str]()
+        bad = None
         for place, (revision, side) in enumerate(self.marks):
             if goods and bad and place >= self.n_given:
                 break
-            goods += [revision] * (side == "old")
+            if side == "old":
+                goods.append(revision)
             bad = bad or (revision if side == "new" else None)
         return goods, bad
 
@@ -42,8 +44,9 @@ def is_log(text: str) -> bool:
 
 
 def read_log(path: Path, text: str) -> BisectLog:
-    """The commands count, as for ``git bisect replay``. Only comments say what ``start`` meant by a name like HEAD."""
-    log, commented = BisectLog(), []
+    """Parse a log. Commands count, as in ``git bisect replay``; only comments say what ``start`` meant by HEAD."""
+    log = BisectLog()
+    commented = []
     for number, line in enumerate(text.split("\n"), 1):
         if comment := _COMMENT.match(line):
             commented.append(comment[2])
@@ -72,7 +75,10 @@ def read_log(path: Path, text: str) -> BisectLog:
 
 
 def _started(words: list[str], commented: list[str]) -> BisectLog:
-    log, revisions, rest = BisectLog(first_parent="--first-parent" in words), [], iter(words)
+    """The log as ``git bisect start`` begins it, from that command's ``words`` and the commits ``commented`` above."""
+    log = BisectLog(first_parent="--first-parent" in words)
+    revisions = []
+    rest = iter(words)
     for word in rest:
         if word == "--":
             break

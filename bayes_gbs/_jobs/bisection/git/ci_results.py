@@ -86,7 +86,8 @@ def _counts(
     """The column under such a heading, if it holds whole numbers."""
     named = (column for column in columns if heading.fullmatch(headings[column]))
     return next(
-        (one for one in named if all(re.fullmatch("[0-9]{0,9}", cell) for cell in columns[one])), None
+        (column for column in named if all(re.fullmatch("[0-9]{0,9}", cell) for cell in columns[column])),
+        None,
     )
 
 
@@ -96,14 +97,14 @@ def _tallied(
     """Where a row stands for several runs, what gives their answers from its place and its own answer."""
     places = [_counts(columns, headings, heading) for heading in (_FAILED, _PASSED, _COUNT)]
     failed, passed, total = (
-        [] if one is None else [int(cell or 0) for cell in columns[one]] for one in places
+        [] if column is None else [int(cell or 0) for cell in columns[column]] for column in places
     )
     if sum(failed + passed + total) > _MOST_RESULTS:
         raise ValueError(
             f"{path} counts over {_MOST_RESULTS:,} runs; keep the latest, or those near the change"
         )
     if total and bool(failed) != bool(passed):
-        rest = [every - some for every, some in zip(total, failed or passed, strict=True)]
+        rest = [every - counted for every, counted in zip(total, failed or passed, strict=True)]
         if min(rest) < 0:
             raise ValueError(f"{path} has a row with more results than runs; correct it")
         failed, passed = (failed, rest) if failed else (rest, passed)
@@ -164,6 +165,7 @@ def _status(cell: str) -> bool | None:
 def _numbers(
     path: Path, columns: Mapping[int, Sequence[str]], headings: list[str]
 ) -> tuple[int, Callable[[str], Measured | None]]:
+    """The column of numbers, and what reads one. That raises KeyError for a cell that is none."""
     numeric = [column for column, cells in columns.items() if any(map(written, cells))]
     chosen = [column for column in numeric if _NUMBER.fullmatch(headings[column])] or numeric
     if len(chosen) != 1:

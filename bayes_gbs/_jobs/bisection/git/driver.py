@@ -49,7 +49,8 @@ class Driver:
         report: Callable[[str, Outcome], None],
     ) -> None:
         self._bisection, self._state, self._report = bisection, state, report
-        self._subject, self._fixed_cost = subject, switch_cost
+        self._subject = subject
+        self._fixed_cost = switch_cost
         self._retries = Retries(bisection, subject.base)
         self._turn = threading.Condition()
         self._pending: list[str] = []
@@ -63,7 +64,7 @@ class Driver:
     def seconds(self) -> dict[str, float | None]:
         """What a move to another commit, with its build, and a test have been taking."""
         times = {"switch": self._moves, "test": self._tests}
-        return {name: fmean(some[-_RECENT:]) if some else None for name, some in times.items()}
+        return {name: fmean(seconds[-_RECENT:]) if seconds else None for name, seconds in times.items()}
 
     @property
     def switch_cost(self) -> float:
@@ -119,7 +120,7 @@ class Driver:
         return None if self._pending else self._retries.second_chance() or self._unconfirmed()
 
     def _unconfirmed(self) -> str | None:
-        """Earlier evidence may be of another test, so an ending takes a run of this one on each side."""
+        """A commit still to be run before the search ends, since earlier evidence may be of another test."""
         bisection, history = self._bisection, self._bisection.initial.commits
         result, budget = bisection.result, bisection.budget
         if not bisection.initial.runs or (budget is not None and result.n_queries >= budget):
@@ -135,7 +136,8 @@ class Driver:
 
     def _record(self, bench: Bench, commit: str, outcome: Outcome) -> None:
         with self._turn:
-            start, journal = time.perf_counter(), self._bisection.journal
+            start = time.perf_counter()
+            journal = self._bisection.journal
             self._pending.remove(commit)
             if self._retries.settles(commit, outcome):
                 answer = outcome.answer
@@ -160,7 +162,8 @@ class Driver:
         builds, warn = self._watch
         builds.told(commit, bench.built_last or commit, self._bisection.history[-1][1])
         if builds.suspected:
-            self._watch, dropped = None, counted(builds.take_back(), "run")
+            self._watch = None
+            dropped = counted(builds.take_back(), "run")
             bench.keep_one()
             self._bisection.save(self._state)
             warn(

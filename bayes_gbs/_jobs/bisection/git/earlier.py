@@ -37,9 +37,8 @@ class EarlierFile:
             self._path.write_bytes(read_bytes(path, _MOST_BYTES))
         self.content = read_bytes(self._path, _MOST_BYTES)
         self._text = None if is_workbook(self.content) else read_text(self._path, None, _MOST_BYTES)
-        plain = unicodedata.normalize(
-            "NFKC", colourless(self._text or "")
-        )  # As pasted from a terminal or a page.
+        # It may have been pasted from a terminal or a page.
+        plain = unicodedata.normalize("NFKC", colourless(self._text or ""))
         self.log = read_log(path, plain) if is_log(plain) else None
         self.results: list[tuple[str, bool | Measured]] = []
         self.untestable: list[str] = []
@@ -58,13 +57,13 @@ class EarlierFile:
                 left_out["without a number" if numbers else "without a pass or a failure"] += 1
             else:
                 self.results.append((commit, answer))
-        failures = f", {sum(answer is True for _, answer in self.results):,} failed" * (not numbers)
+        failures = f", {sum(answer is True for _, answer in self.results):,} failed" if not numbers else ""
         parts = [f"{self._name} gives {counted(len(self.results), 'result')}{failures}"]
         parts += [f"{count:,} left out as {why}" for why, count in left_out.items()]
         self.note = "; ".join(parts) + "."
 
     def _marks(self, log: BisectLog, subject: Subject, direction: str, numbers: bool) -> list[PastResult]:
-        """Each mark is one run, and no more: a good commit may have passed by luck."""
+        """The marks of a log as results. Each is one run, and no more: a good commit may have passed by luck."""
         known = subject.names({revision for revision, _ in log.marks})
         skipped = [known.get(revision) for revision, side in log.marks if side == "skip"]
         self.untestable = [commit for commit in skipped if commit and commit in subject.history.numbers]
@@ -73,7 +72,10 @@ class EarlierFile:
         return [(known.get(revision), answers.get(side)) for revision, side in log.marks]
 
     def _new_fails(self, log: BisectLog, direction: str) -> bool:
-        """Terms such as "fixed" say what they mean. But to find a fix with git's own, people call it bad."""
+        """Whether the test fails on the commits marked as new.
+
+        Terms such as "fixed" say what they mean. But to find a fix with git's own, people call it bad.
+        """
         old, new = log.terms["old"], log.terms["new"]
         plain = (old, new) == ("good", "bad")
         if not plain and verdicts.failed(new) is not None:

@@ -18,7 +18,7 @@ _NOBODY = ("-c", "user.name=bayes-gbs", "-c", "user.email=bayes-gbs@localhost")
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
-class OwnTree(Workplace):
+class UserTree(Workplace):
     """It never deletes or overwrites a file that is untracked or ignored.
 
     ``home`` is the command of git that goes back to where the user was. That may use force, since the files that
@@ -63,7 +63,7 @@ class OwnTree(Workplace):
             self._tree.git(*self._home, shielded=True)
 
     def _spare_submodules(self, commit: str) -> None:
-        """git would put a file in the place of one without a word, whatever that held."""
+        """Refuse a commit that has a file in a submodule's place, which git would overwrite without a word."""
         for path in self._submodules:
             if self._tree.git("--literal-pathspecs", "ls-tree", commit, "--", path)[:6] not in ("", "160000"):
                 raise ValueError(
@@ -71,7 +71,7 @@ class OwnTree(Workplace):
                 )
 
     def _set_aside(self) -> None:
-        """A change may be the test's or the user's, so it is kept where git can bring it back."""
+        """Stash any changes to tracked files, which may be the test's or the user's, and say how to restore them."""
         if _changed(self._tree):
             if stash := self._tree.git(*_NOBODY, "stash", "create", shielded=True):
                 self._warn(
@@ -83,12 +83,12 @@ class OwnTree(Workplace):
 
 
 @contextmanager
-def own_tree(repository: Repository, warn: Callable[[str], None]) -> Iterator[OwnTree]:
+def user_tree(repository: Repository, warn: Callable[[str], None]) -> Iterator[UserTree]:
     if repository.top is None:
         raise ValueError("--in-place needs a work tree; run it inside one")
-    tree = Checkout(repository, repository.top, repository.own)
-    with claim(repository.own / "bayes-gbs-in-place"):
-        if any((repository.own / name).exists() for name in _UNDER_WAY):
+    tree = Checkout(repository, repository.top, repository.git_dir)
+    with claim(repository.git_dir / "bayes-gbs-in-place"):
+        if any((repository.git_dir / name).exists() for name in _UNDER_WAY):
             raise ValueError(
                 "--in-place would lose the merge, rebase or the like that is under way; finish or abort it"
             )
@@ -96,7 +96,7 @@ def own_tree(repository: Repository, warn: Callable[[str], None]) -> Iterator[Ow
         branch = tree.git("branch", "--show-current")
         start = [branch] if branch else ["--detach", tree.git("rev-parse", "HEAD")]
         home = "checkout", "--quiet", "--force", "--no-recurse-submodules", *start, "--"
-        place = OwnTree(tree, home, warn)
+        place = UserTree(tree, home, warn)
         # If this process is killed, the shell's input ends without a line. It waits for the tests to be ended too.
         shell = shlex.join(["git", *tree.arguments, *_NOBODY])
         keep = f'kept=$({shell} stash create) && {shell} stash store -m "set aside by bayes-gbs" "$kept"'

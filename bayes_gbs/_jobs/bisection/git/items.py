@@ -37,7 +37,7 @@ class ItemList(Subject):
     def __init__(self, path: Path, command: Sequence[str]) -> None:
         _check(command)
         self._path, self._adds_up = path, UP_TO in command
-        self.items = _read(path, [_NOTHING] * self._adds_up)
+        self.items = _read(path, [_NOTHING] if self._adds_up else [])
         self.history = History({self.items[0]: []} | {item: [older] for older, item in pairwise(self.items)})
         self.base, self.identity = self.items[0], [self.items]
         # The same command in another folder is another test.
@@ -59,7 +59,8 @@ class ItemList(Subject):
         if not self._adds_up:
             return super().shared(names)
         return {
-            name for name, _ in takewhile(lambda two: two[0] == two[1], zip(names, self.items, strict=False))
+            name
+            for name, _ in takewhile(lambda pair: pair[0] == pair[1], zip(names, self.items, strict=False))
         }
 
 

@@ -39,7 +39,7 @@ def excerpt(stream: IO[bytes]) -> bytes:
 
 
 def last_lines(output: bytes, most: int) -> list[str]:
-    """The last that are not blank, as plain text of a width that a terminal can show."""
+    """The last lines that are not blank, as plain text of a width that a terminal can show."""
     lines = colourless(output.decode(errors="replace")).splitlines()
     return [line.expandtabs().rstrip()[:300] for line in lines if line.strip()][-most:]
 
@@ -50,11 +50,12 @@ class RunLogs:
     def __init__(self, folder: Path, *, fresh: bool) -> None:
         if fresh and folder.exists():
             shutil.rmtree(folder)
-        self.folder, self._lock = folder, threading.Lock()
+        self.folder = folder
+        self._lock = threading.Lock()
         self._kept = deque(sorted(folder.glob("[0-9]" * 6 + "-*.log")))
 
     def keep(self, label: str, ending: str, output: bytes) -> None:
-        """``ending`` is one word for how the run ended."""
+        """Write one run's log, and drop the oldest beyond the limit. ``ending`` is one word for how the run ended."""
         label = re.sub(r"[^\w.]+", "_", label, flags=re.ASCII)[-60:]
         with self._lock:
             number = int(self._kept[-1].name.partition("-")[0]) + 1 if self._kept else 1

@@ -26,7 +26,8 @@ class Processes:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self._lock, self._stopped = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._stopped = False
         self._running: set[int] = set()
         self._guard = subprocess.Popen(
             [sys.executable, "-I", "-S", guard.__file__],

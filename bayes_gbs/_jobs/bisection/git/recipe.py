@@ -36,10 +36,10 @@ class Recipe:
 
     @property
     def meaning(self) -> dict[str, Any]:
-        """As JSON values, which are equal for two recipes exactly when one may use the other's runs."""
+        """The recipe as JSON values, which are equal for two exactly when one may use the other's runs."""
         values = vars(self) | {"pattern": self.pattern and self.pattern.pattern}
         return {
-            own.name: values[own.name]
-            for own in fields(self)
-            if own.name in _ALWAYS or values[own.name] != own.default
+            field.name: values[field.name]
+            for field in fields(self)
+            if field.name in _ALWAYS or values[field.name] != field.default
         }

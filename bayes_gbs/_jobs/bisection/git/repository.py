@@ -89,7 +89,7 @@ class Repository:
                 raise
             raise ValueError(f"{error}; run this inside the repository to bisect, or give --list") from None
         #: The folder of the current worktree's own index and settings.
-        self.own = Path(git("rev-parse", "--absolute-git-dir"))
+        self.git_dir = Path(git("rev-parse", "--absolute-git-dir"))
         inside = git("rev-parse", "--is-inside-work-tree") == "true"
         #: The root of the user's work tree, if the current folder is in one.
         self.top = Path(git("rev-parse", "--show-toplevel")).resolve() if inside else None
@@ -106,7 +106,7 @@ class Repository:
                 raise GitError
             return git("rev-parse", "--verify", f"{found}^{{commit}}")
         except GitError:
-            deepen = ", or deepen this shallow clone with git fetch --unshallow" * bool(self._cut_off())
+            deepen = ", or deepen this shallow clone with git fetch --unshallow" if self._cut_off() else ""
             raise ValueError(
                 f"{quoted(revision)} names no commit in this repository; give a branch, a tag or a commit id{deepen}"
             ) from None
@@ -162,14 +162,16 @@ class Repository:
                     f"The good commit {commit[:12]} is no ancestor of the bad one; "
                     f"their merge base {bases[-1][:12]} is taken to be good."
                 )
-        options = ["--parents", f"--max-count={MAX_COMMITS + 1}", *["--first-parent"] * first_parent]
+        options = ["--parents", f"--max-count={MAX_COMMITS + 1}"]
+        if first_parent:
+            options.append("--first-parent")
         lines = git("rev-list", *options, tip, *(f"^{commit}" for commit in goods), "--").split("\n")
         check_size(len(lines) + 1)
         parents = {
             ids[0]: list(dict.fromkeys(ids[1 : 2 if first_parent else None]))  # A parent can be listed twice.
             for ids in map(str.split, reversed(lines))
         }
-        roots = [commit for commit, some in parents.items() if not some]
+        roots = [commit for commit, its_parents in parents.items() if not its_parents]
         if cut := self._cut_off().intersection(roots):
             raise ValueError(
                 f"this shallow clone lacks the parents of the suspect {min(cut)[:12]}; run git fetch --unshallow"
@@ -177,7 +179,10 @@ class Repository:
         # An unrelated history that was merged in is suspect too, so its root must not pass for a good source.
         parents |= dict.fromkeys(roots, bases[:1])
         sources = {
-            parent: list[str]() for some in parents.values() for parent in some if parent not in parents
+            parent: list[str]()
+            for its_parents in parents.values()
+            for parent in its_parents
+            if parent not in parents
         }
         return Range(History(sources | parents), goods, tip, bases[0], notes)
 
@@ -194,5 +199,6 @@ class Repository:
         return {line for line, following in pairs if line in history.numbers and following.startswith(":")}
 
     def _cut_off(self) -> set[str]:
+        """The commits whose parents a shallow clone lacks."""
         shallow = self.common / "shallow"
         return set(shallow.read_text().split()) if shallow.exists() else set()

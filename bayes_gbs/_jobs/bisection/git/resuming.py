@@ -26,7 +26,7 @@ class Journal:
     recipe: str = ""
     #: ``--fresh`` begins a new one, and runs are shared only within one.
     generation: int = 0
-    #: That of all the numbers: the first that was printed.
+    #: The unit of all the numbers: the first that was printed.
     unit: str = ""
     #: How many runs ended in each way, with or without an answer.
     endings: dict[str, int] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class Resumable(Bisection):
 
 
 def key(identity: list[Any], recipe: Recipe) -> str:
-    """The same for two searches exactly when they are of one range by one recipe."""
+    """A digest that is the same for two searches exactly when they are of one range by one recipe."""
     return digest([*identity, recipe.meaning])[:20]
 
 
@@ -69,40 +69,43 @@ class Past:
     def __init__(self, subject: Subject, recipe: Recipe, path: Path, *, named: bool, fresh: bool) -> None:
         self._subject, self._recipe, self._path, self._fresh = subject, recipe, path, fresh
         self._key = key(subject.identity, recipe)
-        self._own = storage.read(path) if path.exists() and not fresh else None
+        self._saved = storage.read(path) if path.exists() and not fresh else None
         self.journal = Journal(digest(recipe.meaning)[:20])
         self.sittings: list[Sitting] = []
         self.notes: list[str] = []
-        if self._own is not None:
+        if self._saved is not None:
             with storage.blaming(path):
-                fits = self._own.kind == Bisection.kind and self._continues(self._own)
+                fits = self._saved.kind == Bisection.kind and self._continues(self._saved)
             if not fits:
                 raise ValueError(
                     f"{path} holds the search of other commits or another command; "
                     "name another file, or add --fresh to overwrite it"
                 )
             with storage.blaming(path):
-                self.journal = replace(_journal(self._own), recipe=self.journal.recipe)
+                self.journal = replace(_journal(self._saved), recipe=self.journal.recipe)
         # By hand there is no command to say that two searches are of one test.
         if recipe.command and not named:
             self._gather()
 
     def resume(self, bisection: Resumable, *, retry: bool) -> None:
         """Tell a new ``bisection`` the runs of its own file. ``retry`` forgets which commits were untestable."""
-        retry, self.journal.gave_up = retry or self.journal.gave_up, False
-        bisection.journal, bisection.initial.commits.key = self.journal, self._key
-        if self._own is not None:
+        retry = retry or self.journal.gave_up
+        self.journal.gave_up = False
+        bisection.journal = self.journal
+        bisection.initial.commits.key = self._key
+        if self._saved is not None:
             with storage.blaming(self._path):
-                if (missing := len(self._own.settings.get("earlier", ())) - len(bisection.initial.runs)) > 0:
+                if (missing := len(self._saved.settings.get("earlier", ())) - len(bisection.initial.runs)) > 0:
                     self.notes.append(
                         f"{counted(missing, 'earlier result')} of last time are left out; --earlier gives them."
                     )
-                runs = self._own.told(_names(self._own))
-                retell(bisection, [run for run in runs if not retry or run[1] is not None], self._own)
+                runs = self._saved.told(_names(self._saved))
+                retell(bisection, [run for run in runs if not retry or run[1] is not None], self._saved)
         elif self._fresh:
             bisection.save(self._path, overwrite=True)
 
     def _continues(self, saved: storage.Saved) -> bool:
+        """Whether a saved search is of this range and recipe, or of a part of the range."""
         if saved.settings.get("key") == self._key:
             return True
         if saved.settings.get("key") == self._lenient_key():
@@ -115,8 +118,9 @@ class Past:
         return self._by_this_recipe(saved) and len(self._subject.shared(names)) == len(names)
 
     def _gather(self) -> None:
+        """Take in the runs of this recipe's searches of other ranges."""
         others = list(self._others())
-        if self._own is None:
+        if self._saved is None:
             newest = max((journal.generation for _, journal in others), default=0)
             self.journal.generation = newest + self._fresh
         outside = 0
@@ -125,24 +129,25 @@ class Past:
                 kept = [
                     (name, self._in_our_unit(answer, journal)) for name, answer in runs if name is not None
                 ]
-                self.sittings += [Sitting(kept)] * bool(kept)
+                if kept:
+                    self.sittings.append(Sitting(kept))
                 outside += len(runs) - len(kept)
         reused = sum(len(sitting.runs) for sitting in self.sittings)
         if outside and not reused:
             self.notes.append(f"Leaving out {counted(outside, 'run')} of this command outside this range.")
         elif reused:
-            left_out = f", and leaving out {outside:,} outside this one" * bool(outside)
+            left_out = f", and leaving out {outside:,} outside this one" if outside else ""
             self.notes.append(
                 f"Reusing {counted(reused, 'run')} of this command from other ranges{left_out}; --fresh does not."
             )
         lenient = self._lenient_key()
-        if self._own is None and lenient != self._key and self._path.with_stem(lenient).exists():
+        if self._saved is None and lenient != self._key and self._path.with_stem(lenient).exists():
             self.notes.append(
                 "Saved runs that count a failure without the pattern as a pass are left out; "
                 "--on-mismatch pass resumes them."
             )
 
-    def _others(self) -> Iterator[tuple[list[tuple[str | None, Any]], Journal]]:
+    def _others(self) -> Iterator[tuple[list[tuple[str | None, bool | float]], Journal]]:
         """The answered runs of each other search by this recipe, with None for a commit outside this one."""
         for path in sorted(set(self._subject.folder.glob("*.json")) - {self._path}):
             try:
@@ -150,7 +155,8 @@ class Past:
                 with storage.blaming(path):
                     if saved.kind != Bisection.kind or not self._by_this_recipe(saved):
                         continue
-                    shared, runs = self._subject.shared(names := _names(saved)), saved.told(names)
+                    shared = self._subject.shared(names := _names(saved))
+                    runs = saved.told(names)
                     journal = _journal(saved)
             except (ValueError, OSError) as error:
                 self.notes.append(f"Left out: {error}")
@@ -176,9 +182,10 @@ class Past:
         )
 
     def _lenient_key(self) -> str:
+        """The key that this search would have if a failure without the pattern counted as a pass."""
         return key(self._subject.identity, replace(self._recipe, on_mismatch="pass"))
 
-    def _in_our_unit(self, answer: Any, theirs: Journal) -> Any:
+    def _in_our_unit(self, answer: float, theirs: Journal) -> float:
         return answer if self._recipe.measure is None else self.journal.number(Measured(answer, theirs.unit))
 
 

@@ -20,9 +20,8 @@ def snapshot(root: Path) -> Snapshot:
 def differences(root: Path, before: Snapshot) -> tuple[list[str], list[str]]:
     """The paths that are new, and those that have changed or gone."""
     now = snapshot(root)
-    return [path for path in now if path not in before], [
-        path for path in before if now.get(path) != before[path]
-    ]
+    new = [path for path in now if path not in before]
+    return new, [path for path in before if now.get(path) != before[path]]
 
 
 def remove(path: Path) -> None:
@@ -48,9 +47,9 @@ def make_writable(folder: Path) -> None:
 def _walk(folder: str, prefix: str) -> Iterator[tuple[str, tuple[int, ...]]]:
     with suppress(PermissionError), os.scandir(folder) as found:
         for entry in [entry for entry in found if entry.name != ".git"]:
-            own = entry.stat(follow_symlinks=False)
-            if stat.S_ISDIR(own.st_mode):
-                yield prefix + entry.name, (own.st_mode,)
+            status = entry.stat(follow_symlinks=False)
+            if stat.S_ISDIR(status.st_mode):
+                yield prefix + entry.name, (status.st_mode,)
                 yield from _walk(entry.path, f"{prefix}{entry.name}/")
             else:
-                yield prefix + entry.name, (own.st_mode, own.st_size, own.st_mtime_ns)
+                yield prefix + entry.name, (status.st_mode, status.st_size, status.st_mtime_ns)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from bayes_gbs._core.loop import retell
 from bayes_gbs._jobs.bisection.bisection import Bisection
@@ -18,11 +17,12 @@ class StaleBuilds:
     """Weighs the runs a second time, each as a run of the commit that was built last."""
 
     def __init__(self, bisection: Bisection) -> None:
-        self._bisection, self._if_stale = bisection, bisection.belief
+        self._bisection = bisection
+        self._if_stale = bisection.belief
         #: The places in the history of the runs that went back to a kept worktree.
         self._revisits: set[int] = set()
 
-    def told(self, commit: str, built_last: str, answer: Any) -> None:
+    def told(self, commit: str, built_last: str, answer: bool | float) -> None:
         """Call this after each answer."""
         self._if_stale = self._if_stale.update(self._if_stale.index(built_last), answer)
         if commit != built_last:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from bayes_gbs._jobs.bisection.git.in_place import own_tree
+from bayes_gbs._jobs.bisection.git.in_place import user_tree
 from bayes_gbs._jobs.bisection.git.places import Workplace
 from bayes_gbs._jobs.bisection.git.recipe import Recipe
 from bayes_gbs._jobs.bisection.git.repository import Range, Repository
@@ -89,7 +89,7 @@ class Commits(Subject):
     @contextmanager
     def places(self, count: int, recipe: Recipe) -> Iterator[Sequence[Workplace]]:
         if recipe.in_place:
-            with own_tree(self.repository, self._warn) as tree:
+            with user_tree(self.repository, self._warn) as tree:
                 yield [tree]
         else:
             with worktrees(self.repository, count, recipe.copies, keep_ignored=self._keep_ignored) as trees:

@@ -54,11 +54,14 @@ class Runner:
 
     def run(self, bench: Bench, commit: str) -> Outcome:
         """Check out and build ``commit`` unless the bench holds it, and test it once."""
-        place, label, move_seconds = bench.place_for(commit), self._subject.short(commit), None
+        place = bench.place_for(commit)
+        label = self._subject.short(commit)
+        move_seconds = None
         if place.commit != commit:
             place.make(commit)  # Filling a new worktree is no part of what later moves will cost.
             start = time.perf_counter()
-            built, bench.built_last = self._prepare(place, commit), commit
+            built = self._prepare(place, commit)
+            bench.built_last = commit
             move_seconds = time.perf_counter() - start
             if built is None:
                 place.commit = None
@@ -145,10 +148,11 @@ class Runner:
         place.commit = None  # The base is there now, and perhaps not built.
 
     def _execute(self, command: Sequence[str], place: Workplace, limit: float | None) -> _Exit:
-        """Output goes to files: a pipe would stay open for as long as any process that the command started."""
+        """Run a command. Its output goes to files, since a pipe would stay open while any process it started lives."""
         reads = self._recipe.measure == "output" and command is not self._build
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as apart:
-            folder, streams = place.path / self._recipe.folder, (out, apart if reads else out)
+            folder = place.path / self._recipe.folder
+            streams = (out, apart if reads else out)
             try:
                 status, seconds = self._processes.run(command, folder, place.variables(), streams, limit)
             except OSError as error:
@@ -166,7 +170,7 @@ class Runner:
         )
 
     def _number(self, out: IO[bytes], err: IO[bytes]) -> Measured | None:
-        """Warnings are full of numbers, so standard error is read only for a pattern."""
+        """The number that a run printed. Warnings are full of numbers, so standard error is read only for a pattern."""
         pattern = self._recipe.pattern
         return printed(lines_of(out), pattern) or (printed(lines_of(err), pattern) if pattern else None)
 

@@ -30,7 +30,8 @@ class Worktree(Workplace):
     def __init__(self, repository: Repository, path: Path, copies: Sequence[str], keep_ignored: bool) -> None:
         super().__init__(path)
         self._repository, self._copies, self._keep_ignored = repository, copies, keep_ignored
-        self._tree, self._made = Checkout(repository, path), False
+        self._tree = Checkout(repository, path)
+        self._made = False
         self._built: Snapshot = {}
         #: The files that the build left as the commit has them.
         self._pristine: set[str] = set()
@@ -47,7 +48,7 @@ class Worktree(Workplace):
         self.commit = None
         submodules.forget_dropped(self._tree, commit)
         self._tree.reset(commit, keep_ignored=self._keep_ignored)
-        homes = self._repository.own, self._repository.common
+        homes = self._repository.git_dir, self._repository.common
         submodules.fill(self._tree, homes, self._repository.top, keep_ignored=self._keep_ignored)
         for path in self._copies:
             self._copy(path)
@@ -109,8 +110,8 @@ def worktrees(
 
 
 def _manage(repository: Repository, *arguments: str | Path) -> str:
-    """From the user's current worktree, whose sparse patterns a new one then takes."""
-    place = ("-C", repository.own, f"--git-dir={repository.own}")
+    """Run ``git worktree`` from the user's current worktree, whose sparse patterns a new one then takes."""
+    place = ("-C", repository.git_dir, f"--git-dir={repository.git_dir}")
     return git(*place, *QUIET, "worktree", *arguments, env=repository.environment, shielded=True)
 
 
@@ -123,7 +124,7 @@ def _registered(repository: Repository) -> dict[Path, list[str]]:
 
 
 def _remove(repository: Repository, folder: Path) -> None:
-    """By name: ``git worktree prune`` would also drop the user's worktrees on a disk that is not mounted."""
+    """Remove a folder and its worktrees. ``git worktree prune`` would also drop the user's on an unmounted disk."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         make_writable(folder)
