@@ -20,7 +20,8 @@ _FULL_TURNS = 2 * math.pi, 360.0
 
 def circles(program: Program) -> dict[str, Circle]:
     """The circle of each latent with a circular support, and of each that spans one turn and acts as an angle."""
-    laws, found = program.laws(program.probes[0]), {}
+    laws = program.laws(program.probes[0])
+    found = {}
     for name in program.latents.keys() - program.outline.discrete - program.shifting:
         low, high = map(float, program.ends[name])
         spans_a_turn = any(math.isclose(high - low, turn, rel_tol=1e-4) for turn in _FULL_TURNS)

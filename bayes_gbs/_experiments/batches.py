@@ -12,8 +12,9 @@ import numpy as np
 
 from bayes_gbs._experiments.designs import is_numeric
 from bayes_gbs._experiments.spelling import is_mapping, plain, spelled
+from bayes_gbs._math.information import Array
 
-#: ``function(design, own, shared)``, where ``own`` goes with the design and ``shared`` with them all.
+#: ``function(design, per_design, shared)``, where ``per_design`` goes with the design and ``shared`` with them all.
 Function = Callable[[Any, Any, Any], Any]
 
 #: Past this many designs that cannot share a compilation, none is compiled.
@@ -32,10 +33,10 @@ class Unused:
 class Form:
     """What a compilation fixes of a design: its containers and text, or all of it if the model needs its value."""
 
-    def __init__(self, key: Hashable, rebuild: Callable[[Sequence[Any]], Any]) -> None:
+    def __init__(self, key: Hashable, rebuild: Callable[[Sequence[Array]], Any]) -> None:
         self.key, self.rebuild = key, rebuild
 
-    def __eq__(self, other: Any) -> bool:
+    def __eq__(self, other: object) -> bool:
         return isinstance(other, Form) and self.key == other.key
 
     def __hash__(self) -> int:
@@ -54,23 +55,24 @@ class Bundle(NamedTuple):
 
     form: Form
     leaves: tuple[np.ndarray, ...]
-    own: Any
+    per_design: Any
     places: list[int]
 
 
 class Batcher:
-    """It finds out how much of a design JAX may trace. ``run`` gives arrays that show what the model makes of one."""
+    """Finds how much of a design JAX may trace. ``run`` gives arrays that show what the model makes of a design."""
 
     def __init__(self, run: Callable[[Any], Any], probes: Sequence[Any], designs: Sequence[Any]) -> None:
-        self._unused: set[Any] = set()
-        self._traced, probes = True, [*probes, *_unlike(designs)]
-        self._traced = self._runs(run, probes)
+        self._unused: set[Hashable] = set()
+        self._traced = True
+        probes = [*probes, *_representatives(designs)]
+        self._traced = self._is_traceable(run, probes)
         fields = [
             field for design in probes if is_mapping(design) and self._traced for field in design.items()
         ]
         for name in dict.fromkeys(name for name, value in fields if not _is_all_numeric(value)):
             self._unused.add(name)
-            if not self._runs(run, probes):
+            if not self._is_traceable(run, probes):
                 self._unused.remove(name)
         self.splits = [self.split(design) for design in designs]
         self.compiles = len({split.form for split in self.splits}) <= MOST_FORMS and (
@@ -78,6 +80,7 @@ class Batcher:
         )
 
     def split(self, design: Any) -> Traceable:
+        """The design as its form and the arrays that JAX may trace."""
         if not self._traced:
             return Traceable(Form(plain(spelled(design)), partial(_whole, design)), ())
         if isinstance(design, np.ndarray | np.generic) and is_numeric(design):
@@ -91,8 +94,8 @@ class Batcher:
         key = tree, text, unused, tuple((array.shape, array.dtype) for array in arrays)
         return Traceable(Form(key, partial(_rebuilt, tree, text, unused)), arrays)
 
-    def blocks(self, splits: Sequence[Traceable], own: Any, size: int) -> list[Bundle]:
-        """``own`` is any arrays with a row for each design."""
+    def blocks(self, splits: Sequence[Traceable], per_design: Any, size: int) -> list[Bundle]:
+        """The designs in blocks of ``size``, by form. ``per_design`` is any arrays with a row for each design."""
         by_form = defaultdict(list)
         for place, split in enumerate(splits):
             by_form[split.form].append(place)
@@ -103,14 +106,16 @@ class Batcher:
                 real = places[start : start + length]
                 padded = real + real[:1] * (length - len(real))
                 leaves = tuple(map(np.array, zip(*(splits[place].leaves for place in padded), strict=True)))
-                blocks.append(Bundle(form, leaves, jax.tree.map(lambda rows, at=padded: rows[at], own), real))
+                blocks.append(
+                    Bundle(form, leaves, jax.tree.map(lambda rows, at=padded: rows[at], per_design), real)
+                )
         return blocks
 
     def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """For a function whose first argument is a `Form`."""
+        """A function whose first argument is a `Form`, compiled unless the designs have too many forms."""
         return jax.jit(function, static_argnums=0) if self.compiles else function
 
-    def _runs(self, run: Callable[[Any], Any], probes: Sequence[Any]) -> bool:
+    def _is_traceable(self, run: Callable[[Any], Any], probes: Sequence[Any]) -> bool:
         """Whether the model can be traced on the designs as they are split, and makes the same of them."""
         try:
             for form, leaves in dict(map(self.split, probes)).items():
@@ -125,10 +130,10 @@ class Batcher:
         return True
 
 
-def _unlike(designs: Sequence[Any]) -> list[Any]:
+def _representatives(designs: Sequence[Any]) -> list[Any]:
     """One design with each type of value in each field, and with each text of a field that has few."""
-    kinds: dict[Any, Any] = {}
-    texts: dict[Any, dict[str, Any]] = defaultdict(dict)
+    kinds: dict[Hashable, Any] = {}
+    texts: dict[Hashable, dict[str, Any]] = defaultdict(dict)
     for design in designs:
         fields = (
             design.items()
@@ -141,7 +146,7 @@ def _unlike(designs: Sequence[Any]) -> list[Any]:
                 texts[name].setdefault(value, design)
     found = [
         *kinds.values(),
-        *(design for own in texts.values() if len(own) <= MOST_FORMS for design in own.values()),
+        *(design for by_text in texts.values() if len(by_text) <= MOST_FORMS for design in by_text.values()),
     ]
     return list({id(design): design for design in found}.values())
 
@@ -150,11 +155,11 @@ def _is_all_numeric(value: Any) -> bool:
     return all(map(is_numeric, jax.tree.leaves(value)))
 
 
-def mapped(function: Function, form: Form, leaves: Sequence[Any], own: Any, shared: Any) -> Any:
+def mapped(function: Function, form: Form, leaves: Sequence[Array], per_design: Any, shared: Any) -> Any:
     """``function`` along the first axis of a block."""
     size = len(leaves[0]) if leaves else 1
-    return jax.vmap(lambda leaves, own: function(form.rebuild(leaves), own, shared), axis_size=size)(
-        leaves, own
+    return jax.vmap(lambda leaves, row: function(form.rebuild(leaves), row, shared), axis_size=size)(
+        leaves, per_design
     )
 
 
@@ -162,22 +167,22 @@ def gathered(blocks: Sequence[Bundle], outputs: Iterable[Any]) -> Any:
     """The blocks' outputs without their padding, in the order of the designs."""
     order = np.argsort(np.concatenate([block.places for block in blocks]))
 
-    def join(*parts: Any) -> np.ndarray:
+    def join(*parts: Array) -> np.ndarray:
         real = [np.asarray(part)[: len(block.places)] for part, block in zip(parts, blocks, strict=True)]
         return np.concatenate(real)[order]
 
     return jax.tree.map(join, *outputs)
 
 
-def _whole(design: Any, leaves: Sequence[Any]) -> Any:
+def _whole(design: Array, leaves: Sequence[Any]) -> Any:
     return design
 
 
-def _only(leaves: Sequence[Any]) -> Any:
+def _only(leaves: Sequence[Array]) -> Array:
     return leaves[0]
 
 
-def _rebuilt(tree: Any, text: tuple[Any, ...], unused: tuple[Any, ...], leaves: Sequence[Any]) -> Any:
+def _rebuilt(tree: Any, text: tuple[Any, ...], unused: tuple[Hashable, ...], leaves: Sequence[Array]) -> Any:
     arrays = iter(leaves)
-    design = jax.tree.unflatten(tree, [next(arrays) if own is None else own for own in text])
+    design = jax.tree.unflatten(tree, [next(arrays) if leaf is None else leaf for leaf in text])
     return design | dict.fromkeys(unused, Unused()) if unused else design

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import numpy as np
@@ -26,7 +26,7 @@ from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import REPORTED, Scorer
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
-from bayes_gbs._experiments.runs import Values, rows_of
+from bayes_gbs._experiments.runs import Values, log_likelihoods, rows_of
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.spelling import as_json, plain
 from bayes_gbs._support.checks import whole
@@ -50,13 +50,11 @@ class ModelBelief(Parametric):
     #: The answers so far.
     told: tuple[Told, ...]
     fit: FitCheck
-    #: How the arrays in a design are spelled.
-    array: ClassVar[type]
 
     @property
     @abstractmethod
     def weights(self) -> np.ndarray:
-        """Of the `values`; all 0 if none fits."""
+        """The normalised weight of each of the `values`; all 0 if none fits."""
 
     @property
     def setup(self) -> Setup:
@@ -150,7 +148,13 @@ class ModelBelief(Parametric):
         """What finds the designs that are too fine to follow, if the values move."""
         return None
 
-    def _parsed(self, query: Any, answer: Any) -> Any:
+    def log_likelihoods(self, query: int | Unlisted, answer: Any) -> np.ndarray:
+        """The log likelihood of an answer under each of the `values`."""
+        program = self.program
+        splits, observed = [program.split(query)], stacked(program, [answer])
+        return program.over(log_likelihoods, splits, observed, self.values)[0]
+
+    def _parsed(self, query: int | Unlisted, answer: Any) -> Any:
         """The answer's one spelling, or a ValueError if the model cannot give it at that design."""
         try:
             return parsed(self.program, query, answer)
@@ -181,10 +185,12 @@ class ModelBelief(Parametric):
         scores = self._scores(queries, criterion, repeats)
         return np.maximum(scores.mean(axis=0), 0), scores.std(axis=0, ddof=1) / repeats**0.5
 
-    def _scores(self, queries: Sequence[Any], criterion: Criterion, repeats: int) -> np.ndarray:
-        """Independent estimates by queries."""
-        objective, rng = Objective.of(self, criterion), self._rng(2)
-        splits, rounds = list(map(self.program.split, queries)), progress(range(repeats), "scoring designs")
+    def _scores(self, queries: Sequence[int | Unlisted], criterion: Criterion, repeats: int) -> np.ndarray:
+        """Independent estimates of the worth, as repeats by queries."""
+        objective = Objective.of(self, criterion)
+        rng = self._rng(2)
+        splits = list(map(self.program.split, queries))
+        rounds = progress(range(repeats), "scoring designs")
         scores = np.array(
             [Scorer(self, self.weights, objective, REPORTED, rng).scores(splits) for _ in rounds]
         )
@@ -196,8 +202,9 @@ class ModelBelief(Parametric):
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.setup.seed, len(self.told), *stream])
 
-    def index(self, query: Any) -> Any:
-        place = (designs := self.program.designs).find(query, self.array)
+    def index(self, query: Any) -> int | Unlisted:
+        designs = self.program.designs
+        place = designs.find(query)
         if isinstance(place, Unlisted) and not in_space(designs, design := designs.at(place)):
             try:
                 check_design(self.program, design)
@@ -207,11 +214,11 @@ class ModelBelief(Parametric):
                 ) from error.__cause__
         return place
 
-    def closing(self, queries: Collection[Any]) -> Self:
+    def closing(self, queries: Collection[int | Unlisted]) -> Self:
         listed = [query for query in queries if not isinstance(query, Unlisted)]
         return super().closing(queries if self.program.designs.space is not None else listed)
 
-    def written(self, query: Any, answer: Any) -> dict[str, Any]:
+    def written(self, query: int | Unlisted, answer: Any) -> dict[str, Any]:
         try:
             return {"design": as_json(name_of(self, query)), "answer": as_json(answer)}
         except TypeError as error:
@@ -233,38 +240,38 @@ class ModelBelief(Parametric):
     def draws(self, answers: Sequence[Told], count: int, rng: np.random.Generator) -> DataTree:
         if not self.weights.any():
             raise ValueError(RULED_OUT)
-        program, rows = self.program, resampled(self.weights, count, rng)
-        groups: dict[str, Any] = {"posterior": rows_of(dict(self.sample.values), (rows[None],))}
+        program = self.program
+        rows = resampled(self.weights, count, rng)
+        groups: dict[str, Values] = {"posterior": rows_of(dict(self.sample.values), (rows[None],))}
         if not answers:
             return datatree(groups)
-        splits, observed = (
-            [program.split(query) for query, _ in answers],
-            stacked(program, [a for _, a in answers]),
-        )
-        each = program.over(_by_site, splits, observed, rows_of(self.values, rows), 8)
+        splits = [program.split(query) for query, _ in answers]
+        observed = stacked(program, [answer for _, answer in answers])
+        by_site = program.over(_by_site, splits, observed, rows_of(self.values, rows), 8)
         groups |= {
             "observed_data": observed,
-            "log_likelihood": {name: each[name].T[None] for name in observed},
+            "log_likelihood": {name: by_site[name].T[None] for name in observed},
         }
-        groups["constant_data"] = _tabled([program.designs.at(query) for query, _ in answers])
+        groups["constant_data"] = _design_columns([program.designs.at(query) for query, _ in answers])
         tree = datatree(groups)
         along = "answers" if "answer" in observed else "answer"
         for group in ("observed_data", "log_likelihood", "constant_data"):
-            own = tree[group].to_dataset()
-            parts = {name: own[name].rename({f"{name}_dim_0": along}) for name in own.data_vars}
-            tree[group] = type(own)(parts, attrs=own.attrs)
+            dataset = tree[group].to_dataset()
+            parts = {name: dataset[name].rename({f"{name}_dim_0": along}) for name in dataset.data_vars}
+            tree[group] = type(dataset)(parts, attrs=dataset.attrs)
         return tree
 
 
 def _by_site(program: Program, design: Any, answer: Values, values: Values) -> Values:
-    densities = jax.vmap(lambda own: dict(program.run(design, answer, own)[0]))(values)
+    """For `Program.over`: the log likelihood of each site of the answer, under each of the ``values``."""
+    densities = jax.vmap(lambda latents: dict(program.run(design, answer, latents)[0]))(values)
     return {name: densities[name] for name in answer}
 
 
-def _tabled(designs: list[Any]) -> dict[str, np.ndarray]:
+def _design_columns(designs: list[Any]) -> dict[str, np.ndarray]:
     """An array for each field, which is text unless all its values are numbers of one shape."""
-    names = dict.fromkeys(name for own in designs if isinstance(own, dict) for name in own)
-    fields = {f"design_{name}": [own.get(name, np.nan) for own in designs] for name in names} or {
+    names = dict.fromkeys(name for design in designs if isinstance(design, dict) for name in design)
+    fields = {f"design_{name}": [design.get(name, np.nan) for design in designs] for name in names} or {
         "design": designs
     }
 

@@ -16,10 +16,11 @@ from numpyro import handlers
 from bayes_gbs._experiments.coordinates import Coordinates
 from bayes_gbs._experiments.handlers import Site, element_law
 from bayes_gbs._inference.domain import Points, Reparameterisation
+from bayes_gbs._math.information import Array
 
 
 def changes(coordinates: Coordinates) -> tuple[Reparameterisation, Reparameterisation] | None:
-    """To the standard coordinates, and back. None if no site's location or scale depends on another site."""
+    """The maps to the non-centred coordinates and back. None if no site's location or scale depends on another."""
 
     def build() -> Any:
         program = coordinates.program
@@ -39,10 +40,11 @@ def changes(coordinates: Coordinates) -> tuple[Reparameterisation, Reparameteris
     return coordinates.program.compiled((changes, coordinates), build)
 
 
-def _changed(coordinates: Coordinates, children: set[str], back: bool, point: Points) -> tuple[Points, Any]:
+def _changed(coordinates: Coordinates, children: set[str], back: bool, point: Points) -> tuple[Points, Array]:
+    """One particle in the non-centred coordinates, or ``back`` from them, and the log Jacobian of the scales."""
     free, real, log_jacobian = coordinates.by_site(point), point.real, jnp.zeros(())
 
-    def value(site: Site) -> Any:
+    def value(site: Site) -> Array:
         nonlocal real, log_jacobian
         if site["type"] == "sample" and (name := site["name"]) in children:
             law = element_law(site["fn"])

@@ -6,62 +6,63 @@ dimensions, so their inverses draw the spare ones with a key.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax.scipy.special import ndtr, ndtri
 from jax.scipy.stats import norm
-from numpyro.distributions import biject_to, constraints
+from numpyro.distributions import Distribution, biject_to, constraints
 
 from bayes_gbs._experiments.handlers import element_law, element_support, unmasked
+from bayes_gbs._math.information import Array
 
 
 class Bijection(NamedTuple):
     """The usual chart, and the pattern of the others."""
 
-    law: Any
+    law: Distribution
 
-    def value(self, free: Any) -> Any:
+    def value(self, free: Array) -> Array:
         return biject_to(self.law.support)(free)
 
-    def free(self, value: Any, key: Any) -> Any:
+    def free(self, value: Array, key: Array) -> Array:
         # A draw that was rounded onto the end of its support stays as near to it as a float can be.
         return jnp.nan_to_num(biject_to(self.law.support).inv(value), posinf=36, neginf=-36)
 
-    def log_jacobian(self, free: Any, value: Any) -> Any:
-        """What turns the log density of the value into that of the coordinates."""
+    def log_jacobian(self, free: Array, value: Array) -> Array:
+        """The log Jacobian, which turns the log density of the value into that of the coordinates."""
         return biject_to(self.law.support).log_abs_det_jacobian(free, value).sum()
 
 
 class Constant(NamedTuple):
     """For a ``Delta``, which ignores its coordinates."""
 
-    law: Any
+    law: Distribution
 
-    def value(self, free: Any) -> Any:
+    def value(self, free: Array) -> Array:
         return jnp.broadcast_to(element_law(self.law).v, free.shape).astype(float)
 
-    def free(self, value: Any, key: Any) -> Any:
+    def free(self, value: Array, key: Array) -> Array:
         return jax.random.normal(key, jnp.shape(value))
 
-    def log_jacobian(self, free: Any, value: Any) -> Any:
+    def log_jacobian(self, free: Array, value: Array) -> Array:
         return norm.logpdf(free).sum()
 
 
 class Direction(NamedTuple):
     """For a point on a sphere: any vector that points there, as long as a standard normal one."""
 
-    law: Any
+    law: Distribution
 
-    def value(self, free: Any) -> Any:
+    def value(self, free: Array) -> Array:
         return free / jnp.linalg.norm(free, axis=-1, keepdims=True)
 
-    def free(self, value: Any, key: Any) -> Any:
+    def free(self, value: Array, key: Array) -> Array:
         return value * jnp.linalg.norm(jax.random.normal(key, value.shape), axis=-1, keepdims=True)
 
-    def log_jacobian(self, free: Any, value: Any) -> Any:
+    def log_jacobian(self, free: Array, value: Array) -> Array:
         return norm.logpdf(free).sum()
 
 
@@ -71,29 +72,29 @@ class SpikeAndSlab(NamedTuple):
     Each element has two coordinates, on a last axis: its value under the slab, and a standard normal switch.
     """
 
-    law: Any
-    spike: Any
-    mass: Any
-    slab: Any
+    law: Distribution
+    spike: Array
+    mass: Array
+    slab: Distribution
 
-    def value(self, free: Any) -> Any:
+    def value(self, free: Array) -> Array:
         return jnp.where(ndtr(free[..., 1]) < self.mass, self.spike, Bijection(self.slab).value(free[..., 0]))
 
-    def free(self, value: Any, key: Any) -> Any:
+    def free(self, value: Array, key: Array) -> Array:
         on_spike, (one, other) = value == self.spike, jax.random.split(key)
         value = jnp.where(on_spike, self.slab.expand(jnp.shape(value)).sample(one), value)
         low, high = jnp.where(on_spike, 0, self.mass), jnp.where(on_spike, self.mass, 1)
         switch = ndtri(jax.random.uniform(other, value.shape, minval=low, maxval=high))
         return jnp.stack([Bijection(self.slab).free(value, key), switch], axis=-1)
 
-    def log_jacobian(self, free: Any, value: Any) -> Any:
+    def log_jacobian(self, free: Array, value: Array) -> Array:
         slab = Bijection(self.slab)
         latent = slab.value(free[..., 0])
         log_density = self.slab.log_prob(latent).sum() + slab.log_jacobian(free[..., 0], latent)
         return log_density + norm.logpdf(free[..., 1]).sum() - unmasked(self.law).log_prob(value).sum()
 
 
-def chart_of(law: Any) -> Bijection | Constant | Direction | SpikeAndSlab:
+def chart_of(law: Distribution) -> Bijection | Constant | Direction | SpikeAndSlab:
     """The chart that suits a continuous distribution."""
     element = element_law(law)
     if isinstance(element, dist.Delta):
@@ -113,7 +114,7 @@ def chart_of(law: Any) -> Bijection | Constant | Direction | SpikeAndSlab:
     return Bijection(law)
 
 
-def log_spike_weight(law: Any, value: Any) -> Any:
+def log_spike_weight(law: Distribution, value: Array) -> Array:
     """On a grid, what turns the log density of a value on its law's spike into a log mass; NaN for any other."""
     if law.support.is_discrete or not isinstance(chart := chart_of(law), SpikeAndSlab) or jnp.ndim(value):
         return jnp.nan

@@ -15,7 +15,7 @@ from bayes_gbs._core.sample import effective_size, resampled
 from bayes_gbs._experiments.answers import stacked
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, rows_of, simulate
-from bayes_gbs._math.information import log_sum, normalised
+from bayes_gbs._math.information import Array, log_sum, normalised
 from bayes_gbs._support.keys import keys
 from bayes_gbs._support.progress import progress
 
@@ -24,9 +24,14 @@ if TYPE_CHECKING:
 
 
 def leave_one_out(initial: WeightedBelief, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-    """By dividing each answer out of the weights, or afresh where it mattered too much for that."""
-    final, scores = initial.replay(answers), {}
-    log_weights, possible = normalised(final.log_weights), final.weights > 0
+    """The log predictive of each answer given the others, and NaN for its Pareto k.
+
+    Each is divided out of the weights, or the rest are replayed where it mattered too much for that.
+    """
+    final = initial.replay(answers)
+    scores = {}
+    log_weights = normalised(final.log_weights)
+    possible = final.weights > 0
     # Moved particles do not reach the tails that an answer of much weight has cut off. Fixed rows are exact.
     least = effective_size(final.weights) / 2 if final.setup.rows is None else 0
     for place, told in enumerate(progress(answers, "leaving out answers")):
@@ -46,19 +51,18 @@ def replicate(
     initial: WeightedBelief, answers: Sequence[Told], draws: int, rng: np.random.Generator
 ) -> criticism.Replicas:
     """An answer conflicts with a posterior draw if it is under a fifth as likely as another answer drawn there."""
-    final, program = initial.replay(answers), initial.program
+    final = initial.replay(answers)
+    program = initial.program
     if not final.weights.any():
         raise ValueError(criticism.RULED_OUT)
     if not answers:
         none = np.zeros(draws, int)
         return criticism.Replicas(np.zeros(0), np.zeros((draws, 0)), none, none, "the truth")
-    values, observed = (
-        rows_of(final.values, resampled(final.weights, draws, rng)),
-        stacked(program, [a for _, a in answers]),
-    )
-    own = observed, keys(rng, len(answers), 2, draws)
+    values = rows_of(final.values, resampled(final.weights, draws, rng))
+    observed = stacked(program, [answer for _, answer in answers])
+    per_design = observed, keys(rng, len(answers), 2, draws)
     fresh, real, simulated = program.over(
-        _conflicts, [program.split(query) for query, _ in answers], own, values, 8
+        _conflicts, [program.split(query) for query, _ in answers], per_design, values, 8
     )
 
     def numbers(by_site: Values, lead: int) -> np.ndarray:
@@ -77,11 +81,13 @@ def replicate(
 
 
 def _conflicts(
-    program: Program, design: Any, own: tuple[Values, Any], values: Values
-) -> tuple[Values, Any, Any]:
-    answers = jax.vmap(lambda keys: simulate(program, design, keys, values))(own[1])
-    fresh, yardstick = jax.vmap(jax.vmap(lambda a, v: program.log_chance(design, a, v)), (0, None))(
-        answers, values
-    )
-    real, least = jax.vmap(lambda v: program.log_chance(design, own[0], v))(values), yardstick - math.log(5)
+    program: Program, design: Any, per_design: tuple[Values, Array], values: Values
+) -> tuple[Values, Array, Array]:
+    """For `Program.over`: a fresh answer under each draw, and whether the real one and that one conflict with it."""
+    answers = jax.vmap(lambda keys: simulate(program, design, keys, values))(per_design[1])
+    fresh, yardstick = jax.vmap(
+        jax.vmap(lambda answer, latents: program.log_chance(design, answer, latents)), (0, None)
+    )(answers, values)
+    real = jax.vmap(lambda latents: program.log_chance(design, per_design[0], latents))(values)
+    least = yardstick - math.log(5)
     return rows_of(answers, 0), real < least, fresh < least

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
+from numpyro.distributions import Distribution
 
 from bayes_gbs._experiments.charts import chart_of, log_spike_weight
 from bayes_gbs._experiments.handlers import Site, unmasked
@@ -21,6 +22,7 @@ from bayes_gbs._experiments.runs import Values, never_nan, rows_of
 from bayes_gbs._experiments.smoothing import smoothed
 from bayes_gbs._experiments.sources import Sources
 from bayes_gbs._inference.domain import Points
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import as_key, keys, seed_key
 from bayes_gbs._support.text import listing, quoted
 
@@ -33,8 +35,8 @@ class Located(NamedTuple):
     """The latents at a position, and the log density there of the prior and of the first draws."""
 
     values: Values
-    log_prior: Any
-    log_reference: Any
+    log_prior: Array
+    log_reference: Array
 
 
 class Coordinates:
@@ -63,10 +65,8 @@ class Coordinates:
         self.layout: dict[str, tuple[int, slice, tuple[int, ...]]] = {}
         self.sizes = [0, 0]
         for name in program.latents:
-            part, shape = (
-                int(name in program.discrete or name in sources.grid),
-                () if name in sources.grid else free[name].shape,
-            )
+            part = int(name in program.discrete or name in sources.grid)
+            shape = () if name in sources.grid else free[name].shape
             self.layout[name] = part, slice(self.sizes[part], self.sizes[part] + math.prod(shape)), shape
             self.sizes[part] += math.prod(shape)
         if sum(self.sizes) > MAX_DIMENSIONS:
@@ -118,7 +118,7 @@ class Coordinates:
 
     @cached_property
     def _draw(self) -> Callable[..., Points]:
-        def one(key: Any, given: Values) -> Points:
+        def one(key: Array, given: Values) -> Points:
             key, other = jax.random.split(as_key(key))
             if self._smoothed is not None:
                 ends = np.cumsum([math.prod(self.layout[name][2]) for name in self.sources.drawn])
@@ -135,7 +135,7 @@ class Coordinates:
                 jnp.concatenate(
                     [
                         jnp.zeros(0),
-                        *(jnp.ravel(free[name]) for name, own in self.layout.items() if own[0] == part),
+                        *(jnp.ravel(free[name]) for name in self.layout if self.layout[name][0] == part),
                     ]
                 )
                 for part in (0, 1)
@@ -150,8 +150,8 @@ class Coordinates:
             name: point[part][columns].reshape(shape) for name, (part, columns, shape) in self.layout.items()
         }
 
-    def value(self, free: Values, site: Site) -> Any:
-        """For ``handlers.substitute``: that of a site whose coordinates are in ``free``."""
+    def value(self, free: Values, site: Site) -> Array:
+        """For ``handlers.substitute``: the value of a site whose coordinates are in ``free``, or else None."""
         if site["type"] != "sample" or (name := site["name"]) not in free:
             return None
         if name in self.sources.grid:
@@ -160,7 +160,7 @@ class Coordinates:
             return free[name].astype(self.program.latents[name].dtype)
         return chart_of(site["fn"]).value(free[name])
 
-    def _unconstrained(self, values: Values, key: Any) -> Values:
+    def _unconstrained(self, values: Values, key: Array) -> Values:
         names = [name for name in self.program.continuous if name not in self.sources.grid]
         return values | self.program.unconstrained(values, names, key)
 
@@ -192,11 +192,14 @@ class Coordinates:
         log_prior += sum(densities[name] for name in self._evidence)
         return Located(
             values,
-            *(jnp.where(own < jnp.inf, never_nan(own), -jnp.inf) for own in (log_prior, log_reference)),
+            *(
+                jnp.where(log_density < jnp.inf, never_nan(log_density), -jnp.inf)
+                for log_density in (log_prior, log_reference)
+            ),
         )
 
     def _new_evidence(self) -> list[str]:
-        """That which the draws do not already allow for."""
+        """The sites of evidence that the draws do not already allow for."""
         program, drawn = self.program, list(self.sources.drawn)
         evidence, others = program.outline.evidence, [name for name in program.latents if name not in drawn]
         if not (drawn and evidence):
@@ -208,10 +211,11 @@ class Coordinates:
             )
         return [name for name in evidence if name not in old]
 
-    def _smooth(self) -> Any:
+    def _smooth(self) -> Distribution:
+        """A density through the given draws, in unconstrained coordinates."""
         drawn, n = self.sources.drawn, self.sources.n_draws
         values = rows_of(self.program.few, np.zeros(n, int)) | {
-            name: own.astype(float) for name, own in drawn.items()
+            name: draws.astype(float) for name, draws in drawn.items()
         }
         supports = self.program.inspect(values).supports
         for name in drawn:
@@ -231,7 +235,7 @@ class Coordinates:
             far = 1e12 if np.isinf(self.program.ends[name]).all() else 30
             for end in (-far, far):
                 moved = self.locate(position._replace(real=position.real.at[:, columns].set(end)))
-                here, there = (np.asarray(own.log_prior) for own in (self.locate(position), moved))
+                here, there = (np.asarray(located.log_prior) for located in (self.locate(position), moved))
                 if there.max() > here.max() - 5:
                     raise ValueError(
                         f"the prior of {quoted(name)} is improper, so there is nothing to draw particles from; "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from bayes_gbs._experiments.belief import ModelBelief
 from bayes_gbs._experiments.designs import is_numeric
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, rows_of
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.text import listing, quoted
 
 _POINTS, _DRAWS = 128, 1000
@@ -43,23 +44,21 @@ def curve(belief: ModelBelief, answers: Sequence[Told], site: str | None, along:
         )
     if not belief.weights.any():
         raise ValueError(RULED_OUT)
-    base = (
-        designs.at(belief.index(at))
-        if at is not None
-        else designs.at(answers[-1][0])
-        if answers
-        else designs.pool[0]
-    )
-    keys = [key for key, own in _fields(base).items() if is_numeric(own) and not np.ndim(own)]
-    along = keys[0] if along is None and len(keys) == 1 else along
-    if along not in keys:
+    if at is not None:
+        base = designs.at(belief.index(at))
+    else:
+        base = designs.at(answers[-1][0]) if answers else designs.pool[0]
+    numeric = [key for key, value in _fields(base).items() if is_numeric(value) and not np.ndim(value)]
+    along = numeric[0] if along is None and len(numeric) == 1 else along
+    if along not in numeric:
         raise ValueError(
-            f"along must name the number of the design to vary, one of {listing(keys) or 'none'}, not {quoted(along)}"
+            f"along must name the number of the design to vary, one of {listing(numeric) or 'none'}, "
+            f"not {quoted(along)}"
         )
     asked = [designs.at(query) for query, _ in answers]
-    x = np.unique([_fields(own)[along] for own in (*designs.pool, *asked)])
+    x = np.unique([_fields(design)[along] for design in (*designs.pool, *asked)])
     x = np.linspace(x[0], x[-1], _POINTS) if x.dtype.kind == "f" else x[:: -(-len(x) // _POINTS)]
-    splits = [program.batcher.split(_with(base, along, own)) for own in x]
+    splits = [program.batcher.split(_with(base, along, value)) for value in x]
     values = rows_of(belief.values, resampled(belief.weights, _DRAWS, np.random.default_rng(0)))
     try:
         heights = program.over(
@@ -71,15 +70,17 @@ def curve(belief: ModelBelief, answers: Sequence[Told], site: str | None, along:
         raise ValueError(
             f"{quoted(site)} is not one number with a mean; name as site a numpyro.deterministic that is"
         )
-    level = [
+    on_curve = [
         i
-        for i, own in enumerate(asked)
+        for i, design in enumerate(asked)
         if all(
-            np.array_equal(value, _fields(own)[key]) for key, value in _fields(base).items() if key != along
+            np.array_equal(value, _fields(design)[key])
+            for key, value in _fields(base).items()
+            if key != along
         )
     ]
     observed = stacked(program, [answer for _, answer in answers]).get(site)
-    data = [(_fields(asked[i])[along], observed[i]) for i in level] if observed is not None else []
+    data = [(_fields(asked[i])[along], observed[i]) for i in on_curve] if observed is not None else []
     return Curve(
         "design" if along == "" else along if isinstance(along, str) else f"design[{along}]",
         site,
@@ -89,30 +90,28 @@ def curve(belief: ModelBelief, answers: Sequence[Told], site: str | None, along:
     )
 
 
-def _height(site: str, program: Program, design: Any, _: Any, values: Values) -> Any:
-    def one(own: Values) -> Any:
-        found = program.run(design, program.answers, own)[1][site]
+def _height(site: str, program: Program, design: Any, _: Any, values: Values) -> Array:
+    def one(latents: Values) -> Array:
+        found = program.run(design, program.answers, latents)[1][site]
         return jnp.squeeze(found["fn"].mean if site in program.answers else found["value"]).astype(float)
 
     return jax.vmap(one)(values)
 
 
-def _fields(design: Any) -> dict[Any, Any]:
+def _fields(design: Any) -> dict[Hashable, Any]:
+    """The parts of a design by name or place; a single number is under ""."""
     if isinstance(design, dict):
         return design
     return dict(enumerate(design)) if isinstance(design, list | tuple) or np.ndim(design) else {"": design}
 
 
-def _with(design: Any, key: Any, value: Any) -> Any:
+def _with(design: Any, key: Hashable, value: Any) -> Any:
+    """A copy of a design in which one of its `_fields` has another value."""
     if isinstance(design, dict):
         return design | {key: value}
     if key == "":
         return value
-    parts = [value if place == key else own for place, own in enumerate(design)]
-    return (
-        np.array(parts)
-        if hasattr(design, "shape")
-        else type(design)(*parts)
-        if hasattr(design, "_fields")
-        else type(design)(parts)
-    )
+    parts = [value if place == key else part for place, part in enumerate(design)]
+    if hasattr(design, "shape"):
+        return np.array(parts)
+    return type(design)(*parts) if hasattr(design, "_fields") else type(design)(parts)

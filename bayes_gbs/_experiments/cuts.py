@@ -31,7 +31,9 @@ def divided_at_cuts(
     flags = [name for name in targets if name in program.derived and name in program.discrete]
     if not (flags and stretches):
         return rows
-    most, lower, upper = min(most, _GROWTH * len(rows) + _SPARE_ROWS), {}, {}
+    most = min(most, _GROWTH * len(rows) + _SPARE_ROWS)
+    lower = {}
+    upper = {}
     for name, ends in stretches.items():  # A point mass has no width.
         on_spike = ~np.isnan(program.inspect(rows.values).spikes[name])
         lower[name], upper[name] = (np.where(on_spike, rows.values[name], end) for end in ends)
@@ -43,10 +45,8 @@ def divided_at_cuts(
         halved, second = near[parents], np.diff(parents, prepend=-1) == 0
         rows, lower, upper = rows.at(parents), rows_of(lower, parents), rows_of(upper, parents)
         middle = (lower[name] + upper[name]) / 2
-        lower[name], upper[name] = (
-            np.where(second, middle, lower[name]),
-            np.where(halved & ~second, middle, upper[name]),
-        )
+        lower[name] = np.where(second, middle, lower[name])
+        upper[name] = np.where(halved & ~second, middle, upper[name])
         values = rows.values | {name: np.where(halved, (lower[name] + upper[name]) / 2, rows.values[name])}
         rows = replace(rows, values=values, log_measure=rows.log_measure - halved * np.log(2))
     return rows

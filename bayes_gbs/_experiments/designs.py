@@ -6,13 +6,14 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
 
 from bayes_gbs._core.belief import Unlisted
-from bayes_gbs._experiments.spelling import as_json, is_mapping, plain, spelled
+from bayes_gbs._experiments.spelling import Vector, as_json, is_mapping, plain, spelled
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.keys import seed_key
 from bayes_gbs._support.notation import key
@@ -29,7 +30,9 @@ class Designs:
     def __init__(self, designs: Any, *, repeat: bool = True, cost: Any = None) -> None:
         if not isinstance(repeat, bool | np.bool_):
             raise ValueError(f"repeat must be True or False, not {quoted(repeat)}")
-        self.repeat, self.space, self.given = bool(repeat), None, []
+        self.repeat = bool(repeat)
+        self.space = None
+        self.given = []
         self._derived: dict[Any, Any] = {}
         laws = list(designs.values()) if isinstance(designs, Mapping) else [designs]
         if laws and all(hasattr(law, "log_prob") for law in laws):
@@ -62,7 +65,7 @@ class Designs:
         )
 
     def derived(self, build: Callable[[Designs], Any]) -> Any:
-        """What ``build`` makes of these designs, kept for the next time."""
+        """The result of ``build(self)``, cached."""
         if build not in self._derived:
             self._derived[build] = build(self)
         return self._derived[build]
@@ -76,8 +79,8 @@ class Designs:
             return np.ones(len(designs))
         return np.array([within("each cost", self._price(design), 0, np.inf, "()") for design in designs])
 
-    def find(self, query: Any, array: type) -> int | Unlisted:
-        """The place of a design in the list, or else its name, with arrays spelled as ``array``."""
+    def find(self, query: Any) -> int | Unlisted:
+        """The place of a design in the list, or else its name."""
         query = dict(query.items()) if is_mapping(query) else query
         if (place := self._place(query)) is not None:
             return place
@@ -93,10 +96,12 @@ class Designs:
         place = self._place(design)
         if place is None and isinstance(design, str):
             alike = [
-                i for i, own in enumerate(self.given) if isinstance(own, str) and key(own) == key(design)
+                i
+                for i, listed in enumerate(self.given)
+                if isinstance(listed, str) and key(listed) == key(design)
             ]
             place = alike[0] if len(alike) == 1 else None
-        return Unlisted(spelled(design, array)) if place is None else place
+        return Unlisted(spelled(design, Vector)) if place is None else place
 
     def at(self, query: int | Unlisted) -> Any:
         """A design as the model takes it."""
@@ -114,12 +119,13 @@ class Designs:
             return None
 
     def _pricing(self, cost: Any) -> Callable[[Any], Any]:
+        """The ``cost`` argument as a function of the design, which can be pickled if the argument can."""
         if callable(cost):
             return cost
         if isinstance(cost, str):
             if not is_mapping(self.pool[0]) or cost not in self.pool[0]:
                 raise ValueError(f"cost names {quoted(cost)}, which is no column of the designs; name one")
-            return _Field(cost)
+            return itemgetter(cost)
         if isinstance(cost, Mapping):
             by_place = {self._place(design): price for design, price in cost.items()}
             cost = [by_place.get(place) for place in range(len(self.given))] if None not in by_place else None
@@ -127,15 +133,10 @@ class Designs:
             raise ValueError(
                 "cost must be a function of the design, the name of a column, or a number for each listed design"
             )
-        return _Listed(dict(zip(self._places, list(cost), strict=True)))
+        return _PriceList(dict(zip(self._places, list(cost), strict=True)))
 
 
-class _Field(str):
-    def __call__(self, design: Any) -> Any:
-        return design[str(self)]
-
-
-class _Listed(dict):
+class _PriceList(dict):
     def __call__(self, design: Any) -> Any:
         return self[plain(spelled(design))]
 
@@ -179,7 +180,7 @@ def _conformed(value: Any, like: Any) -> Any:
         given = dict(value.items() if is_mapping(value) else value)
         if set(given) != set(like):
             raise ValueError(f"it must have just the keys {listing(list(like))}")
-        return {name: _conformed(given[name], own) for name, own in like.items()}
+        return {name: _conformed(given[name], part) for name, part in like.items()}
     if isinstance(like, list | tuple):
         if isinstance(value, str) or not isinstance(value, Iterable):
             raise TypeError("it is no sequence")

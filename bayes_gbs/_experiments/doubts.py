@@ -25,23 +25,22 @@ UNCOMPILED = (
 def stretches(
     program: Program, sources: Sources, names: dict[str, np.ndarray]
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """`Sample.stretches`. They meet halfway between the points, and end where the grid does."""
+    """The ends of the stretch that each row stands for, by site: halfway to the next point, or the grid's end."""
     found = {}
     for name, grid in _lines(program, sources):
         if name not in program.discrete:
-            ends, place = (
-                np.r_[grid[0], (grid[1:] + grid[:-1]) / 2, grid[-1]],
-                np.searchsorted(grid, names[name]),
-            )
+            ends = np.r_[grid[0], (grid[1:] + grid[:-1]) / 2, grid[-1]]
+            place = np.searchsorted(grid, names[name])
             found[name] = ends[place], ends[place + 1]
     return found
 
 
 def of_grid(program: Program, sources: Sources, prior: np.ndarray | None, sample: Sample) -> Iterator[str]:
-    """``prior`` is the weight that each row began with; None for particles."""
+    """Notes on grids that are too narrow or coarse. ``prior`` is each row's first weight; None for particles."""
     yield from of_problem(program, sources)
     for name, grid in _lines(program, sources) if sample.weights.any() else ():
-        place, (low, high) = np.searchsorted((grid[1:] + grid[:-1]) / 2, sample.values[name]), _reach(grid)
+        place = np.searchsorted((grid[1:] + grid[:-1]) / 2, sample.values[name])
+        low, high = _reach(grid)
         mass = np.bincount(place, sample.weights, len(grid))
         before = (
             _prior_on(grid, program.survey[name]) if prior is None else np.bincount(place, prior, len(grid))
@@ -66,8 +65,9 @@ def of_grid(program: Program, sources: Sources, prior: np.ndarray | None, sample
 
 
 def of_draws(weights: np.ndarray) -> str | None:
-    """``weights`` are those of the fixed draws."""
-    n_draws, size = len(weights), effective_size(weights)
+    """A note if the fixed draws with these ``weights`` have collapsed, or else None."""
+    n_draws = len(weights)
+    size = effective_size(weights)
     # A handful of draws is a list of candidates, and settling on one is no collapse.
     if 0 < size < min(FEWEST_DRAWS, n_draws / 4):
         return (
@@ -78,7 +78,7 @@ def of_draws(weights: np.ndarray) -> str | None:
 
 
 def of_problem(program: Program, sources: Sources) -> Iterator[str]:
-    """What can be said before any answer."""
+    """Notes on grids that cut off much of their prior, which can be given before any answer."""
     # Evidence may have moved the prior to where the grid is. If it has not, the mass piles on an edge.
     for name, grid in () if program.outline.evidence else _lines(program, sources):
         (low, high), prior = _reach(grid), program.survey[name]
@@ -88,6 +88,7 @@ def of_problem(program: Program, sources: Sources) -> Iterator[str]:
 
 
 def _prior_on(grid: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """The share of some draws of the prior that falls on each point of a grid."""
     low, high = _reach(grid)
     counts = np.histogram(drawn, np.r_[low, (grid[1:] + grid[:-1]) / 2, high])[0]
     return counts / max(counts.sum(), 1)
@@ -101,4 +102,5 @@ def _lines(program: Program, sources: Sources) -> Iterator[tuple[str, np.ndarray
 
 
 def _reach(grid: np.ndarray) -> tuple[float, float]:
+    """The ends of a sorted grid, each extended by half a step."""
     return grid[0] - (grid[1] - grid[0]) / 2, grid[-1] + (grid[-1] - grid[-2]) / 2

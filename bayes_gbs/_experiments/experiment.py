@@ -20,7 +20,7 @@ class Experiment(Problem, ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, setup: Setup) -> Any:
+    def of(cls, setup: Setup) -> Experiment:
         """The problem of a setup."""
 
     def replace(self, *, noise: Any = None, prior: Any = None) -> Any:
@@ -43,8 +43,8 @@ class Experiment(Problem, ABC):
             dataclasses.replace(setup, weights=distribution("prior", prior, self.hypotheses))
         )
 
-    def reweighted(self, setup: Setup) -> Any:
-        """Under a setup that differs only in its ``weights``."""
+    def reweighted(self, setup: Setup) -> Experiment:
+        """The problem of a setup that differs only in its ``weights``."""
         return self.of(setup)
 
     def _narrowing(self) -> ModelNarrowing:

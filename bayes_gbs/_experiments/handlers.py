@@ -9,9 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from numpyro.distributions import biject_to, constraints
+from numpyro.distributions import Distribution, biject_to, constraints
 from numpyro.primitives import Messenger
 
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import seed_key
 from bayes_gbs._support.text import quoted
 
@@ -22,7 +23,7 @@ Site = dict[str, Any]
 class Amended:
     """A model with other ``priors`` on some sites, and with all the data of the subsampled plates in ``whole``."""
 
-    def __init__(self, model: Model, priors: Mapping[str, Any], whole: Collection[str] = ()) -> None:
+    def __init__(self, model: Model, priors: Mapping[str, Distribution], whole: Collection[str] = ()) -> None:
         self.model, self.priors, self.whole = model, dict(priors), frozenset(whole)
 
     def __call__(self, design: Any) -> Any:
@@ -49,7 +50,8 @@ class _Editing(Messenger):
         self._edit(msg)
 
 
-def _shaped(name: str, law: Any, old: Any) -> Any:
+def _shaped(name: str, law: Distribution, old: Distribution) -> Distribution:
+    """``law`` expanded to the shape of the ``old`` distribution of a site."""
     extra = len(old.shape()) - law.event_dim
     try:
         if extra < 0 or old.shape()[extra:] != law.event_shape:
@@ -62,7 +64,7 @@ def _shaped(name: str, law: Any, old: Any) -> Any:
     return law.to_event(max(old.event_dim - law.event_dim, 0))
 
 
-def unmasked(law: Any) -> Any:
+def unmasked(law: Distribution) -> Distribution:
     """A distribution without the masks that handlers and plates have put around it."""
     if isinstance(law, dist.MaskedDistribution):
         return unmasked(law.base_dist)
@@ -74,25 +76,25 @@ def unmasked(law: Any) -> Any:
     return law
 
 
-def element_law(law: Any) -> Any:
+def element_law(law: Distribution) -> Distribution:
     """The distribution of one element, where a site's elements are independent."""
     wrappers = dist.MaskedDistribution | dist.ExpandedDistribution | dist.Independent
     return element_law(law.base_dist) if isinstance(law, wrappers) else law
 
 
-def by_element(law: Any) -> Any:
+def by_element(law: Distribution) -> Distribution:
     """The same distribution without ``to_event``, so that its ``log_prob`` has a term for each element."""
     return by_element(law.base_dist) if isinstance(law, dist.Independent) else law
 
 
-def element_support(law: Any) -> Any:
+def element_support(law: Distribution) -> constraints.Constraint:
     support = law.support
     while isinstance(support, constraints.independent):
         support = support.base_constraint
     return support
 
 
-def bounds(law: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
+def bounds(law: Distribution, shape: tuple[int, ...]) -> tuple[Array, Array]:
     """The least and the greatest value of each element."""
     support = element_support(law)
     ends = (0, 1) if support is constraints.boolean else (-jnp.inf, jnp.inf)
@@ -105,7 +107,7 @@ def shape_of(site: Site) -> tuple[int, ...]:
     return (*site["kwargs"].get("sample_shape", ()), *site["fn"].shape())
 
 
-def is_flat(law: Any) -> bool:
+def is_flat(law: Distribution) -> bool:
     """Whether a continuous prior is masked or cannot be sampled, like ``ImproperUniform``."""
     try:
         jax.eval_shape(law.sample, seed_key(0))
@@ -114,7 +116,7 @@ def is_flat(law: Any) -> bool:
     return unmasked(law) is not law and not law.support.is_discrete
 
 
-def anywhere(flat: Collection[str] | None, site: Site) -> Any:
+def anywhere(flat: Collection[str] | None, site: Site) -> Array:
     """For ``handlers.substitute``: some value in the support of a flat prior. None finds out which are flat."""
     if site["type"] != "sample" or site["is_observed"]:
         return None

@@ -23,6 +23,7 @@ from bayes_gbs._experiments.answers import stacked
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, rows_of
 from bayes_gbs._experiments.spelling import spelled
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import keys
 from bayes_gbs._support.text import quoted
 
@@ -45,9 +46,9 @@ class TailChances(NamedTuple):
     up_to: np.ndarray
 
     @classmethod
-    def tabulated(cls, chances: np.ndarray, own: np.ndarray) -> TailChances:
-        """From draws by answers, and the chance of the real answer under each draw."""
-        limits = own[:, None] * (1 - _ROUNDING), own[:, None] * (1 + _ROUNDING)
+    def tabulated(cls, chances: np.ndarray, real: np.ndarray) -> TailChances:
+        """From the chances as draws by answers, and the chance of the ``real`` answer under each draw."""
+        limits = real[:, None] * (1 - _ROUNDING), real[:, None] * (1 + _ROUNDING)
         return cls(*((chances * (chances < limit)).sum(axis=1) for limit in limits))
 
     @classmethod
@@ -55,20 +56,20 @@ class TailChances(NamedTuple):
         cls, program: Program, told: Told, values: Values, weights: np.ndarray, rng: np.random.Generator
     ) -> TailChances:
         """By the answer's rank among replicas, under draws of the weighted ``values``."""
-        size = sum(own.size for own in program.answers.values())
+        size = sum(like.size for like in program.answers.values())
         count = int(np.clip(_MOST_NUMBERS // (_DRAWS * size), 64, _REPLICAS))
         shared = rows_of(values, resampled(weights, _DRAWS, rng)), keys(rng, _DRAWS, count)
-        (own,), (replicas,) = program.over(
+        (real,), (replicas,) = program.over(
             _replicated, [program.split(told[0])], stacked(program, [told[1]]), shared
         )
-        below, up_to = ((replicas < own[:, None] + side).sum(axis=1) for side in (-_ROUNDING, _ROUNDING))
+        below, up_to = ((replicas < real[:, None] + side).sum(axis=1) for side in (-_ROUNDING, _ROUNDING))
         # A rank cannot say how wild an answer is that lies beyond all the replicas. Their tail is taken to go on
         # falling exponentially, at half of its last rate to be safe, but never below the answer's own chance.
         lowest = np.maximum(np.sort(replicas, axis=1)[:, :9], -1e9)
         scale = 2 * np.maximum((lowest[:, -1:] - lowest[:, :-1]).mean(axis=1), 1)
-        beyond = np.exp(np.clip((own - lowest[:, 0]) / scale, -100, 0)) / (count + 1)
+        beyond = np.exp(np.clip((real - lowest[:, 0]) / scale, -100, 0)) / (count + 1)
         if program.discrete.issuperset(program.answers):
-            beyond = np.clip(np.exp(own), beyond, 1 / (count + 1))
+            beyond = np.clip(np.exp(real), beyond, 1 / (count + 1))
         return cls(below / (count + 1), np.where(up_to > 0, (up_to + 1) / (count + 1), beyond))
 
 
@@ -81,13 +82,13 @@ class FitCheck:
     p_values
         One for each answer.
     wealth
-        That of each κ.
+        The wealth of the bet at each κ.
     failed
         Whether their mean has ever reached the alarm.
     """
 
     p_values: tuple[float, ...] = ()
-    wealth: Any = 0.0
+    wealth: np.ndarray | float = 0.0
     failed: bool = False
 
     def after(self, tails: TailChances | None) -> FitCheck:
@@ -109,7 +110,7 @@ class FitCheck:
         return len(self.p_values) < _EARLY and _total(self.wealth, len(self.p_values)) > _SUSPICION
 
     def complaint(self, program: Program, history: Sequence[tuple[Any, Any]]) -> str:
-        """Which of the (design, answer) pairs fit worst, and what to try."""
+        """A note that names the (design, answer) pairs that fit worst, and says what to try."""
         order = np.argsort(self.p_values, kind="stable")[:3].tolist()
         worst = [place for place in order if self.p_values[place] < 0.05] or order[:1]
         named = "; ".join(
@@ -127,7 +128,7 @@ class FitCheck:
         )
 
 
-def _total(wealth: Any, n_answers: int) -> float:
+def _total(wealth: np.ndarray | float, n_answers: int) -> float:
     """The mean wealth of the bets, with the stake that is kept for later answers. It starts at 1."""
     return float(np.mean(wealth)) + 1 / (n_answers + 1)
 
@@ -137,10 +138,12 @@ def _shown(value: Any) -> str:
     return re.sub(r"\d+\.\d{4,}", lambda number: f"{float(number[0]):.4g}", quoted(spelled(value), 200))
 
 
-def _replicated(program: Program, design: Any, answer: Values, shared: tuple[Values, Any]) -> tuple[Any, Any]:
-    """The log chance of an answer under each draw, and draws by replicas those of fresh answers."""
+def _replicated(
+    program: Program, design: Any, answer: Values, shared: tuple[Values, Array]
+) -> tuple[Array, Array]:
+    """The log chance of the real answer under each draw, and those of fresh answers as draws by replicas."""
 
-    def fresh(values: Values, key: Any) -> Any:
+    def fresh(values: Values, key: Array) -> Array:
         return program.log_chance(design, program.simulated(design, key, values), values)
 
     real = jax.vmap(partial(program.log_chance, design, answer))(shared[0])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
+from numpyro.distributions import Distribution
 
 from bayes_gbs._experiments.handlers import Amended, Model, Site, anywhere, element_law, is_flat
 from bayes_gbs._support.keys import seed_key
@@ -44,7 +45,7 @@ class Outline:
 
 
 def outlined(
-    model: Model, priors: Mapping[str, Any], observed: Any, probes: Sequence[Any]
+    model: Model, priors: Mapping[str, Distribution], observed: Any, probes: Sequence[Any]
 ) -> tuple[Amended, Outline]:
     """The model as it will be run, and its outline."""
     amended = Amended(model, priors)
@@ -96,6 +97,7 @@ def _sites(model: Model, design: Any) -> dict[str, Site]:
 
 
 def _answers(model: Model, sites: dict[str, Site], observed: Any, probes: Sequence[Any]) -> list[str]:
+    """The names of the answer's sites: those ``observed``, or by default the model's last."""
     drawable = [name for name, site in sites.items() if not isinstance(element_law(site["fn"]), dist.Unit)]
     if observed is not None:
         names = list(observed) if isinstance(observed, list | tuple) else [observed]
@@ -107,23 +109,25 @@ def _answers(model: Model, sites: dict[str, Site], observed: Any, probes: Sequen
     unobserved = [name for name in drawable if not sites[name]["is_observed"]]
     for name in reversed(drawable):
         # Data that follow the answer are the same at every design. A placeholder in the answer's obs= is not.
-        if name in unobserved or len(unobserved) == 1 or _moves(model, sites[name], probes):
+        if name in unobserved or len(unobserved) == 1 or _varies(model, sites[name], probes):
             return [name]
     return []
 
 
-def _moves(model: Model, site: Site, probes: Sequence[Any]) -> bool:
+def _varies(model: Model, site: Site, probes: Sequence[Any]) -> bool:
+    """Whether the density of a site's value changes with the design."""
     found = [_sites(model, design).get(site["name"], site) for design in probes]
-    densities = [own["fn"].log_prob(own["value"]) for own in found]
+    densities = [run["fn"].log_prob(run["value"]) for run in found]
     return any(not np.array_equal(densities[0], other, equal_nan=True) for other in densities)
 
 
-def _is_censored(law: Any) -> bool:
+def _is_censored(law: Distribution) -> bool:
     one_sided = isinstance(law, dist.LeftCensoredDistribution | dist.RightCensoredDistribution)
     return isinstance(law, dist.IntervalCensoredDistribution) or (one_sided and bool(np.any(law.censored)))
 
 
-def _options(law: Any) -> np.ndarray | None:
+def _options(law: Distribution) -> np.ndarray | None:
+    """The finite support of a distribution's elements; None if it has none, or a vast one."""
     if not law.has_enumerate_support:
         return None
     if (
@@ -140,7 +144,7 @@ def _options(law: Any) -> np.ndarray | None:
 def _on_whole_plates(model: Amended, sites: dict[str, Site], unknown: list[str], design: Any) -> Amended:
     """A subsample's density is a noisy estimate of the whole plate's, and it is that which gives the posterior."""
 
-    def plates(names: Any) -> set[str]:
+    def plates(names: Sequence[str]) -> set[str]:
         return {frame.name for name in names for frame in sites[name]["cond_indep_stack"]}
 
     scaled = [name for name, site in sites.items() if site["scale"] is not None]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
 import numpyro.distributions as dist
-from numpyro.distributions import biject_to
+from numpyro.distributions import Distribution, biject_to
 
 from bayes_gbs._core.sample import resampled
+from bayes_gbs._experiments.belief import ModelBelief
 from bayes_gbs._experiments.runs import rows_of
 from bayes_gbs._experiments.smoothing import widening
 from bayes_gbs._math.information import log_sum
@@ -19,18 +19,19 @@ _DRAWS, _ROUNDS, _FEWEST = 500, 50, 3
 
 
 @jax.enable_x64(True)
-def population(beliefs: Sequence[Any]) -> dict[str, Any]:
-    """A Gaussian for each unconstrained element, by EM on reweighted particles, and then its predictive.
+def population(beliefs: Sequence[ModelBelief]) -> dict[str, Distribution]:
+    """Priors by site: a Gaussian for each unconstrained element, fitted by EM on reweighted particles, and widened.
 
     A site whose prior depends on another keeps that prior.
     """
-    program, n = beliefs[0].program, len(beliefs)
+    program = beliefs[0].program
+    n = len(beliefs)
     if n < _FEWEST or not all(belief.weights.any() for belief in beliefs):
         raise ValueError(
             f"learning a spread takes at least {_FEWEST} searches, each with answers that fit; give more"
         )
-    shapes = [{name: own.shape for name, own in belief.program.latents.items()} for belief in beliefs]
-    if any(own != shapes[0] for own in shapes):
+    shapes = [{name: like.shape for name, like in belief.program.latents.items()} for belief in beliefs]
+    if any(other != shapes[0] for other in shapes):
         raise ValueError("the searches have different sites; give searches of one model")
     names = [name for name in program.latents if name not in program.discrete | program.children]
     if not names or any(belief.setup.sources.drawn or belief.setup.sources.grid for belief in beliefs):
@@ -39,7 +40,9 @@ def population(beliefs: Sequence[Any]) -> dict[str, Any]:
         )
     laws = program.laws(program.probes[0])
     transforms = {name: biject_to(laws[name].support) for name in names}
-    rng, points, log_old = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    points = []
+    log_old = []
     for belief in beliefs:
         values = rows_of(belief.values, resampled(belief.weights, _DRAWS, rng))
         free = {name: transforms[name].inv(values[name]) for name in names}
@@ -48,16 +51,19 @@ def population(beliefs: Sequence[Any]) -> dict[str, Any]:
             np.reshape(transforms[name].log_abs_det_jacobian(free[name], values[name]), (_DRAWS, -1))
             for name in names
         )
-        log_old.append(sum(densities[name] for name in names) + sum(own.sum(axis=1) for own in jacobians))
+        log_old.append(
+            sum(densities[name] for name in names) + sum(jacobian.sum(axis=1) for jacobian in jacobians)
+        )
         points.append(np.hstack([np.reshape(free[name], (_DRAWS, -1)) for name in names]))
     mean, scale = _fitted(np.array(points), np.array(log_old))
-    priors, start = {}, 0
+    priors = {}
+    start = 0
     for name in names:
         shape = np.shape(free[name])[1:]
-        own = slice(start, start := start + int(np.prod(shape)))
-        law = dist.Normal(mean[own].reshape(shape), widening(n - 1) * scale[own].reshape(shape)).to_event(
-            len(shape)
-        )
+        columns = slice(start, start := start + int(np.prod(shape)))
+        law = dist.Normal(
+            mean[columns].reshape(shape), widening(n - 1) * scale[columns].reshape(shape)
+        ).to_event(len(shape))
         priors[name] = (
             law
             if np.isinf(program.ends[name]).all() and laws[name].support.event_dim == 0
@@ -67,7 +73,10 @@ def population(beliefs: Sequence[Any]) -> dict[str, Any]:
 
 
 def _fitted(points: np.ndarray, log_old: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """``points`` is searches by draws by elements, from posteriors under the priors whose densities are ``log_old``."""
+    """The mean and the predictive SD of each element over the searches.
+
+    ``points`` is searches by draws by elements, from posteriors under the priors whose densities are ``log_old``.
+    """
     n, weights = len(points), np.full(log_old.shape, 1 / log_old.shape[1])
     # Each search measures only so well, and so n of them leave at least this much doubt about their mean.
     least = points.var(axis=1).mean(axis=0) / n

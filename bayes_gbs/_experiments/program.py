@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
+from numpyro.distributions import Distribution
 from numpyro.ops.provenance import eval_provenance
 
 from bayes_gbs._core.sample import Sample
@@ -20,6 +21,7 @@ from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.designs import Designs
 from bayes_gbs._experiments.handlers import Model, anywhere
 from bayes_gbs._experiments.runs import Runs, Values, differ, first_row, inspections, rows_of, simulate
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import as_key, keys
 from bayes_gbs._support.text import listing, quoted
 
@@ -30,7 +32,7 @@ _FEW_VALUES = 8
 
 
 class Program(Runs):
-    """It refuses a model in which anything but the answer changes with the design, or anything with the answer.
+    """A surveyed model. It refuses one in which anything but the answer changes with the design or the answer.
 
     Attributes
     ----------
@@ -45,13 +47,15 @@ class Program(Runs):
     ends
         The least and the greatest value that any element of each site can take.
     circles
-        That of each latent which is an angle.
+        The circle of each latent that is an angle.
     undefined
         The sites whose density is NaN for more than a few draws of the prior.
     """
 
     @jax.enable_x64(True)
-    def __init__(self, model: Model, designs: Designs, observed: Any, priors: Mapping[str, Any]) -> None:
+    def __init__(
+        self, model: Model, designs: Designs, observed: Any, priors: Mapping[str, Distribution]
+    ) -> None:
         super().__init__(model, designs, observed, priors)
         refusals.check_no_hidden_randomness(self)
         rng = np.random.default_rng(0)
@@ -66,8 +70,8 @@ class Program(Runs):
         first, *others = probed = self.inspections
         self.curves = tuple(
             name
-            for name, own in first.derived.items()
-            if any(differ(own, other.derived.get(name, np.nan)) for other in others)
+            for name, values in first.derived.items()
+            if any(differ(values, other.derived.get(name, np.nan)) for other in others)
         )
         if not others and (only := self.first).leaves:  # With nothing to compare, follow the arithmetic.
             uses = eval_provenance(
@@ -76,18 +80,22 @@ class Program(Runs):
             )
             self.curves = tuple(name for name in first.derived if uses[name])
         self.derived = tuple(name for name in first.derived if name not in self.curves)
-        self.scaled = {name for own in probed for name in own.scaled}
+        self.scaled = {name for inspection in probed for name in inspection.scaled}
         undefined = {
-            name: [np.isnan(own.log_densities.get(name, 0)).mean() for own in probed]
+            name: [np.isnan(inspection.log_densities.get(name, 0)).mean() for inspection in probed]
             for name in first.log_densities
         }
         self.undefined = [name for name, shares in undefined.items() if np.mean(shares) > 0.05]
         wide = self.inspect(self.survey)
         self.shifting = {
-            name for own in (wide, *others) for name, ends in own.supports.items() if (ends != ends[0]).any()
+            name
+            for inspection in (wide, *others)
+            for name, ends in inspection.supports.items()
+            if (ends != ends[0]).any()
         }
         self.ends = {
-            name: np.array([own[:, 0].min(), own[:, 1].max()]) for name, own in wide.supports.items()
+            name: np.array([support[:, 0].min(), support[:, 1].max()])
+            for name, support in wide.supports.items()
         }
         self.discrete = self.outline.discrete | {
             name for name in self.derived if _is_discrete(wide.derived[name])
@@ -122,16 +130,14 @@ class Program(Runs):
         ends = self.over(_extremes, splits, None, values, 64)
         axes = []
         for name, like in self.answers.items():
-            own, (low, high) = self.outline.options[name], (ends[name][:, 0].min(), ends[name][:, 1].max())
+            listed, (low, high) = self.outline.options[name], (ends[name][:, 0].min(), ends[name][:, 1].max())
             if not high - low < most:
                 return None
-            axes += [widened(own, low, high)] * like.size
+            axes += [widened(listed, low, high)] * like.size
         if math.prod(map(len, axes)) > most:
             return None
-        table, ends = (
-            np.array(list(itertools.product(*axes))),
-            np.cumsum([like.size for like in self.answers.values()]),
-        )
+        table = np.array(list(itertools.product(*axes)))
+        ends = np.cumsum([like.size for like in self.answers.values()])
         return {
             name: part.reshape(-1, *like.shape).astype(np.result_type(self.outline.options[name]))
             for (name, like), part in zip(
@@ -141,13 +147,12 @@ class Program(Runs):
 
     def check_targets(self, target: Any) -> tuple[str, ...]:
         """The sites that an argument names; all the latents for None."""
-        names = (
-            list(self.latents)
-            if target is None
-            else list(target)
-            if isinstance(target, list | tuple)
-            else [target]
-        )
+        if target is None:
+            names = list(self.latents)
+        elif isinstance(target, list | tuple):
+            names = list(target)
+        else:
+            names = [target]
         for name in names or [target]:
             if name in self.curves:
                 raise ValueError(
@@ -174,22 +179,26 @@ class Program(Runs):
     def _shuffled(self, latents: Sequence[str]) -> Values:
         return self.few | {name: np.roll(self.few[name], 1, axis=0) for name in latents}
 
-    def _from_prior(self, key: Any) -> Values:
+    def _from_prior(self, key: Array) -> Values:
         model = handlers.substitute(self.model, substitute_fn=partial(anywhere, self.outline.flat))
         seeded = handlers.seed(handlers.substitute(model, self.answers), as_key(key))
         trace = handlers.trace(seeded).get_trace(self.designs.pool[0])
         return {name: trace[name]["value"] for name in self.latents}
 
     def _check_independence(self) -> None:
-        found = [own.log_densities for own in self.inspections]
+        found = [inspection.log_densities for inspection in self.inspections]
         moved = [
             name
             for name in (*self.latents, *self.outline.evidence)
-            if any(differ(found[0][name], own.get(name, 0)) for own in found)
+            if any(differ(found[0][name], densities.get(name, 0)) for densities in found)
         ]
         if not moved and len(splits := self.batcher.splits) > len(self.probes):
             everywhere = self.over(_others, splits, None, rows_of(self.few, slice(4)), 256)
-            moved = [name for name, own in everywhere.items() if differ(own, own[[0] * len(own)])]
+            moved = [
+                name
+                for name, densities in everywhere.items()
+                if differ(densities, densities[[0] * len(densities)])
+            ]
         if moved:
             raise ValueError(
                 f"the site {quoted(moved[0])} depends on the design or the answer, and only an answer may; "
@@ -198,6 +207,7 @@ class Program(Runs):
 
 
 def _others(program: Program, design: Any, _: Any, values: Values) -> Values:
+    """For `Program.over`: the log densities of the sites that are not the answer."""
     densities = inspections(program, design, None, (program.answers, values)).log_densities
     return {name: densities.get(name, jnp.zeros(4)) for name in (*program.latents, *program.outline.evidence)}
 
@@ -208,6 +218,7 @@ def _derived(program: Program, design: Any, _: Any, values: Values) -> Values:
 
 
 def _extremes(program: Program, design: Any, _: Any, values: Values) -> Values:
+    """For `Program.over`: the least and the greatest value that each site of the answer can take."""
     supports = inspections(program, design, None, (program.answers, values)).supports
     return {
         name: jnp.stack([jnp.nanmin(supports[name][:, 0]), jnp.nanmax(supports[name][:, 1])])

@@ -12,6 +12,7 @@ from numpyro import handlers
 from bayes_gbs._experiments.charts import Bijection, chart_of
 from bayes_gbs._experiments.handlers import element_law
 from bayes_gbs._experiments.runs import Runs, Values, differ
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import as_key, keys
 from bayes_gbs._support.text import quoted
 
@@ -33,7 +34,7 @@ def check_no_hidden_randomness(program: Runs) -> None:
     given = jax.tree.map(jax.numpy.asarray, program.latents | program.answers)
     model = _KeyWatcher(handlers.substitute(program.model, given))
 
-    def numbers(design: Any, key: Any) -> list[Any]:
+    def numbers(design: Any, key: Array) -> list[Array]:
         """All that the sites of one run are made from."""
         sites = handlers.trace(handlers.seed(model, key)).get_trace(design).values()
         parts = [site.get("fn") if site["type"] == "sample" else None for site in sites]
@@ -43,15 +44,16 @@ def check_no_hidden_randomness(program: Runs) -> None:
     def global_generators() -> Any:
         return random.getstate(), repr(np.random.get_state())  # noqa: NPY002  It is the user's that matters.
 
-    data, hidden = keys(np.random.default_rng(0), _KEYS), False
+    key_data = keys(np.random.default_rng(0), _KEYS)
+    hidden = False
     for design in program.probes:
         (one, before), (other, after) = (
-            (numbers(design, as_key(own)), global_generators()) for own in data[:2]
+            (numbers(design, as_key(key)), global_generators()) for key in key_data[:2]
         )
         hidden |= before != after or any(map(differ, one, other))
     if model.asked and not hidden:  # The draw may matter only now and then.
-        many = jax.jit(jax.vmap(lambda own: numbers(program.probes[-1], as_key(own))))(data)
-        hidden = any(differ(own[1:], own[:-1]) for own in map(np.asarray, many))
+        many = jax.jit(jax.vmap(lambda key: numbers(program.probes[-1], as_key(key))))(key_data)
+        hidden = any(differ(leaf[1:], leaf[:-1]) for leaf in map(np.asarray, many))
     if hidden:
         raise ValueError(
             "the model draws random numbers outside its sites, as with numpyro.prng_key(), np.random or a param's "

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from bayes_gbs._experiments.runs import Values, rows_of
 from bayes_gbs._experiments.sources import Sources
 from bayes_gbs._experiments.spelling import spelled
 from bayes_gbs._math.cells import distinct
-from bayes_gbs._math.information import log_sum
+from bayes_gbs._math.information import Array, log_sum
 
 MAX_ROWS = 3 * 10**7
 #: A value this close to the end of its support, relatively, lies on it: float32 rounds no further.
@@ -57,17 +57,18 @@ class Rows:
         axes = {name: sources.grid.get(name) for name in program.latents if name not in sources.drawn}
         options = {name: program.outline.options[name] for name in sources.left(program)}
         while True:  # A support may follow an earlier site further than one run showed.
-            axes |= {name: _enumerated(program, name, own) for name, own in options.items()}
+            axes |= {name: _enumerated(program, name, listed) for name, listed in options.items()}
             names, places = _combinations(program, sources, axes)
             supports, known = program.inspect(names).supports, options
             options = {
-                name: widened(own, np.nanmin(supports[name][:, 0]), np.nanmax(supports[name][:, 1]))
-                for name, own in known.items()
+                name: widened(listed, np.nanmin(supports[name][:, 0]), np.nanmax(supports[name][:, 1]))
+                for name, listed in known.items()
             }
-            if all(len(options[name]) == len(own) for name, own in known.items()):
+            if all(len(options[name]) == len(listed) for name, listed in known.items()):
                 break
-        values = {name: inside(own, supports[name]) for name, own in names.items()}
-        found, zeros = program.inspect(values), np.zeros(len(next(iter(names.values()))))
+        values = {name: inside(given, supports[name]) for name, given in names.items()}
+        found = program.inspect(values)
+        zeros = np.zeros(len(next(iter(names.values()))))
         densities = found.log_densities
         log_measure = sum(
             (sources.log_spacing(program, name, places[name], found.spikes[name]) for name in sources.grid),
@@ -75,7 +76,9 @@ class Rows:
         )
         if sources.conditioned and program.outline.evidence:
             # Each draw keeps its weight. The evidence only shares that among the values of the other sites.
-            log_mass = (log_measure + _weighing(program, sources, densities)).reshape(-1, sources.n_draws)
+            log_mass = (log_measure + _log_density_undrawn(program, sources, densities)).reshape(
+                -1, sources.n_draws
+            )
             log_measure = log_measure - np.tile(
                 np.nan_to_num(log_sum(log_mass, axis=0), neginf=0), len(log_mass)
             )
@@ -93,20 +96,16 @@ class Rows:
         return len(self.log_measure)
 
     def log_prior(self, program: Program) -> np.ndarray:
-        """Unnormalised, under ``program``, which may have other priors than the one that made the rows."""
+        """Each row's unnormalised log prior under ``program``, which may have other priors than made the rows."""
         densities = program.inspect(self.values).log_densities
         drawn = sum(densities[name] for name in self.sources.drawn)
         with np.errstate(invalid="ignore"):
             ratio = np.where(drawn == self.log_drawn, 0, drawn - self.log_drawn)
-            log_prior = self.log_measure + _weighing(program, self.sources, densities) + ratio
+            log_prior = self.log_measure + _log_density_undrawn(program, self.sources, densities) + ratio
         # Where one site is impossible, those that follow from it may well be undefined.
-        log_prior[
-            np.any(
-                [densities[name] == -np.inf for name in program.latents if name not in self.sources.drawn]
-                or [np.zeros(len(self))],
-                axis=0,
-            )
-        ] = -np.inf
+        for name in program.latents:
+            if name not in self.sources.drawn:
+                log_prior[densities[name] == -np.inf] = -np.inf
         if np.isnan(log_prior).any() or np.isposinf(log_prior).any() or not (log_prior > -np.inf).any():
             raise ValueError(
                 "the prior density must be finite on the grid and positive somewhere; move the grid inside it"
@@ -116,7 +115,7 @@ class Rows:
     @cached_property
     def are_moved(self) -> bool:
         """Whether the model is run anywhere but at the values that were given."""
-        return any((self.names[name] != own).any() for name, own in self.values.items())
+        return any((self.names[name] != values).any() for name, values in self.values.items())
 
 
 def check_count(count: int, most: int) -> None:
@@ -127,14 +126,15 @@ def check_count(count: int, most: int) -> None:
         )
 
 
-def hypotheses_of(aimed: list[np.ndarray]) -> tuple[tuple[Any, ...], np.ndarray]:
+def hypotheses_of(aimed: list[np.ndarray]) -> tuple[tuple[Hashable, ...], np.ndarray]:
     """The distinct values of the targets, and each row's place among them."""
     first, owner = distinct(np.hstack([values.reshape(len(values), -1).astype(float) for values in aimed]))
     names = [[spelled(value) for value in values[first].tolist()] for values in aimed]
     return tuple(names[0] if len(names) == 1 else zip(*names, strict=True)), owner
 
 
-def _weighing(program: Program, sources: Sources, densities: Values) -> Any:
+def _log_density_undrawn(program: Program, sources: Sources, densities: Values) -> Array:
+    """The summed log density of the evidence and of the latents that have no draws."""
     return sum(
         densities[name] for name in (*program.latents, *program.outline.evidence) if name not in sources.drawn
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -11,13 +11,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
+from numpyro.distributions import Distribution
 from numpyro.infer.util import compute_log_probs
 
+from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._experiments.batches import Batcher, Traceable, gathered, mapped
 from bayes_gbs._experiments.charts import chart_of, log_spike_weight
 from bayes_gbs._experiments.designs import Designs, is_numeric
 from bayes_gbs._experiments.handlers import Model, Site, bounds, by_element, unmasked
 from bayes_gbs._experiments.outline import outlined
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import as_key, seed_key
 
 #: Values by site. Where there are many, each array has a row for each.
@@ -51,7 +54,8 @@ class Runs:
     """A model with its designs. ``latents`` and ``answers`` are those of its `Outline`."""
 
     def __init__(self, model: Model, designs: Designs, observed: Any, priors: Mapping[str, Any]) -> None:
-        self.designs, self.probes = designs, designs.probes(_PROBES)
+        self.designs = designs
+        self.probes = designs.probes(_PROBES)
         self.model, self.outline = outlined(model, priors, observed, self.probes)
         self.latents, self.answers = self.outline.latents, self.outline.answers
         self._compiled: dict[Any, Any] = {}
@@ -70,7 +74,7 @@ class Runs:
 
     def run(
         self, design: Any, answer: Values, values: Values, model: Model | None = None
-    ) -> tuple[Values, Any]:
+    ) -> tuple[Values, dict[str, Site]]:
         """Each site's log density, and the trace."""
         # NumPyro checks a NumPy value with NumPy, which fails where its support is traced.
         answer, values = jax.tree.map(jnp.asarray, (answer, values))
@@ -86,31 +90,31 @@ class Runs:
                 densities[name] = jnp.where(jnp.all(law.support(value)), densities[name], -jnp.inf)
         return densities, trace
 
-    def log_likelihood(self, design: Any, answer: Values, values: Values) -> Any:
+    def log_likelihood(self, design: Any, answer: Values, values: Values) -> Array:
         """What the answer adds to the model's log density, with any scale or mask."""
         densities = self.run(design, answer, values)[0]
         return never_nan(sum(densities[name] for name in self.answers))
 
-    def log_chance(self, design: Any, answer: Values, values: Values) -> Any:
+    def log_chance(self, design: Any, answer: Values, values: Values) -> Array:
         """The answer's log probability as it is drawn, which no scale changes."""
         model = _Unscaled(self.model)
         densities = self.run(design, answer, values, model)[0]
         return never_nan(sum(densities[name] for name in self.answers))
 
-    def log_chance_by_element(self, design: Any, answer: Values, values: Values) -> Any:
+    def log_chance_by_element(self, design: Any, answer: Values, values: Values) -> Array:
         """The terms of `log_chance` that are independent of one another, as a vector."""
         trace = self.run(design, answer, values)[1]
         return jnp.concatenate(
             [jnp.ravel(by_element(trace[name]["fn"]).log_prob(trace[name]["value"])) for name in self.answers]
         )
 
-    def simulated(self, design: Any, key: Any, values: Values) -> Values:
+    def simulated(self, design: Any, key: Array, values: Values) -> Values:
         """An answer, from a key as `keys` gives it."""
         model = handlers.substitute(_Unobserved(self.model, self.answers), values)
         trace = handlers.trace(handlers.seed(model, as_key(key))).get_trace(design)
         return {name: jnp.asarray(trace[name]["value"]) for name in self.answers}
 
-    def laws(self, design: Any) -> dict[str, Any]:
+    def laws(self, design: Any) -> dict[str, Distribution]:
         """The distribution of each latent and answer, in some run."""
         given = jax.tree.map(jnp.asarray, self.latents | self.answers)
         trace = handlers.trace(handlers.seed(handlers.substitute(self.model, given), seed_key(0))).get_trace(
@@ -118,8 +122,8 @@ class Runs:
         )
         return {name: trace[name]["fn"] for name in given}
 
-    def parameters(self, design: Any) -> list[Any]:
-        """Those of the answer's distribution, in that run."""
+    def parameters(self, design: Any) -> list[Array]:
+        """The parameters of the answer's distribution, in some run."""
         laws = self.laws(design)
         return jax.tree.leaves([laws[name] for name in self.answers])
 
@@ -138,7 +142,7 @@ class Runs:
         spikes = {name: log_spike_weight(trace[name]["fn"], trace[name]["value"]) for name in self.latents}
         return Inspection(dict(densities), derived, supports, spikes, scaled)
 
-    def unconstrained(self, values: Values, names: Iterable[str], key: Any) -> Values:
+    def unconstrained(self, values: Values, names: Iterable[str], key: Array) -> Values:
         """The coordinates of some continuous latents, each in its own chart."""
         trace = self.run(self.probes[0], self.answers, values)[1]
         return {
@@ -149,11 +153,11 @@ class Runs:
     def constrained(self, free: Values, values: Values) -> Values:
         """The latents, with those that have coordinates in ``free`` moved there."""
 
-        def value(site: Site) -> Any:
+        def value(site: Site) -> Array:
             is_free = site["type"] == "sample" and site["name"] in free
             return chart_of(site["fn"]).value(free[site["name"]]) if is_free else None
 
-        others = {name: own for name, own in values.items() if name not in free}
+        others = {name: latent for name, latent in values.items() if name not in free}
         trace = self.run(
             self.probes[0], self.answers, others, handlers.substitute(self.model, substitute_fn=value)
         )[1]
@@ -162,30 +166,38 @@ class Runs:
     # Many runs, from outside.
 
     def compiled(self, key: Any, build: Callable[[], Any]) -> Any:
-        """What ``build`` gave the first time."""
+        """The result of ``build``, cached under ``key``."""
         if key not in self._compiled:
             self._compiled[key] = build()
         return self._compiled[key]
 
     @jax.enable_x64(True)
     def over(
-        self, function: Callable[..., Any], splits: Sequence[Traceable], own: Any, shared: Any, size: int = 1
+        self,
+        function: Callable[..., Any],
+        splits: Sequence[Traceable],
+        per_design: Any,
+        shared: Any,
+        size: int = 1,
     ) -> Any:
-        """``function(program, design, own, shared)`` for each design and its row of ``own``, ``size`` at a time."""
+        """``function(program, design, row, shared)`` for each design and row of ``per_design``, ``size`` at a time."""
         call = self.compiled(
             function, lambda: self.batcher.compiled(partial(mapped, partial(function, self)))
         )
-        blocks, shared = self.batcher.blocks(splits, own, size), jax.device_put(shared)
-        return gathered(blocks, [call(block.form, block.leaves, block.own, shared) for block in blocks])
+        blocks = self.batcher.blocks(splits, per_design, size)
+        shared = jax.device_put(shared)
+        return gathered(
+            blocks, [call(block.form, block.leaves, block.per_design, shared) for block in blocks]
+        )
 
     def inspect(
         self, values: Values, split: Traceable | None = None, answer: Values | None = None
     ) -> Inspection:
-        """For many ``values``, by default at the first design."""
+        """The `Inspection` under each of many ``values``, by default at the first design."""
         found = self.over(inspections, [split or self.first], None, (answer or self.answers, values))
         return jax.tree.map(lambda part: part[0], found)
 
-    def split(self, query: Any) -> Traceable:
+    def split(self, query: int | Unlisted) -> Traceable:
         return (
             self.batcher.splits[query]
             if isinstance(query, int | np.integer)
@@ -212,7 +224,7 @@ class _Unscaled(handlers.Messenger):
 class _Unobserved(handlers.Messenger):
     """Forgets a placeholder in the ``obs=`` of an answer."""
 
-    def __init__(self, fn: Model, names: Any) -> None:
+    def __init__(self, fn: Model, names: Collection[str]) -> None:
         super().__init__(fn)
         self._names = names
 
@@ -221,41 +233,42 @@ class _Unobserved(handlers.Messenger):
             msg.update(value=None, is_observed=False)
 
 
-def log_likelihoods(program: Runs, design: Any, answer: Values, values: Values) -> Any:
-    """For `Program.over`: of one answer, under many values."""
+def log_likelihoods(program: Runs, design: Any, answer: Values, values: Values) -> Array:
+    """For `Program.over`: the log likelihood of one answer under each of many values."""
     return jax.vmap(partial(program.log_likelihood, design, answer))(values)
 
 
-def log_chances(program: Runs, design: Any, _: Any, shared: tuple[Values, Values]) -> Any:
-    """For `Program.over`: values by answers."""
+def log_chances(program: Runs, design: Any, _: Any, shared: tuple[Values, Values]) -> Array:
+    """For `Program.over`: the log chances of many answers, as values by answers."""
     answers, values = shared
     return jax.vmap(jax.vmap(partial(program.log_chance, design), (0, None)), (None, 0))(answers, values)
 
 
-def simulate(program: Runs, design: Any, keys: Any, values: Values) -> Values:
+def simulate(program: Runs, design: Any, keys: Array, values: Values) -> Values:
     """For `Program.over`: an answer under each of many values."""
     return jax.vmap(partial(program.simulated, design))(keys, values)
 
 
 def inspections(program: Runs, design: Any, _: Any, shared: tuple[Values, Values]) -> Inspection:
+    """For `Program.over`: the `Inspection` under each of many values."""
     return jax.vmap(partial(program.inspected, design, shared[0]))(shared[1])
 
 
 def first_row(values: Any, depth: int = 1) -> Any:
-    return jax.tree.map(lambda own: own[(0,) * depth], values)
+    return jax.tree.map(lambda leaf: leaf[(0,) * depth], values)
 
 
 def rows_of(values: Values, rows: Any) -> Values:
-    return {name: own[rows] for name, own in values.items()}
+    return {name: array[rows] for name, array in values.items()}
 
 
-def differ(one: Any, other: Any, rounding: float = 1e-9) -> bool:
+def differ(one: Array, other: Array, rounding: float = 1e-9) -> bool:
     """Whether two arrays differ in shape, or relatively by more than ``rounding``."""
     return np.shape(one) != np.shape(other) or not np.allclose(
         one, other, rtol=rounding, atol=rounding / 1000, equal_nan=True
     )
 
 
-def never_nan(log_density: Any) -> Any:
+def never_nan(log_density: Array) -> Array:
     """As in NumPyro's samplers, a place where the model is undefined is impossible."""
     return jnp.where(jnp.isnan(log_density), -jnp.inf, log_density)

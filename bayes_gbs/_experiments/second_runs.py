@@ -33,7 +33,7 @@ class SecondRuns:
             run(setup.coordinates, setup.particles, told, rng) for run in (smc.replayed, smc.scouted)
         )
         self._repeat, self._scouts = (
-            setup.program.sample(own.values, _weights(own)) for own in (repeat, scouts)
+            setup.program.sample(run.values, _weights(run)) for run in (repeat, scouts)
         )
         self._scouts_fit = _mean_log_density(scouts) > _mean_log_density(particles) - _POORER
 
@@ -58,7 +58,7 @@ def _disagreement(sample: Sample, other: Sample, precision: Mapping[str, float])
     """The first estimate of the ``other`` that is too far from the sample's, as text."""
     for name, sd in precision.items() if other.weights.any() else ():
         for column, ours, theirs in zip(
-            other.select([name]), *(own.estimates(names=[name]) for own in (sample, other)), strict=True
+            other.select([name]), *(run.estimates(names=[name]) for run in (sample, other)), strict=True
         ):
             gap = theirs.mean - column.nearest(np.float64(ours.mean), other.weights)
             if np.hypot(gap, theirs.sd) > _AGREEMENT * sd:

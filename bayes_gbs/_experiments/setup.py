@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpyro.distributions import Distribution
 
 from bayes_gbs._core.sample import Sample
 from bayes_gbs._experiments import doubts
@@ -18,6 +19,7 @@ from bayes_gbs._experiments.rows import Rows, hypotheses_of
 from bayes_gbs._experiments.runs import Values, log_likelihoods, rows_of
 from bayes_gbs._experiments.sources import Sources
 from bayes_gbs._experiments.spelling import as_json, spelled
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.packing import checksum, digest
 from bayes_gbs._support.text import listing, quoted
 
@@ -55,7 +57,7 @@ class Setup:
 
     @cached_property
     def values(self) -> Values:
-        """Of the rows: the latents as they were given, and the sites derived from them."""
+        """By site, the rows' latents as they were given, and the sites derived from them."""
         assert self.rows is not None
         return self.program.with_derived(self.rows.values) | self.rows.names
 
@@ -71,13 +73,13 @@ class Setup:
         )
 
     @cached_property
-    def hypotheses(self) -> tuple[tuple[Any, ...], np.ndarray]:
+    def hypotheses(self) -> tuple[tuple[Hashable, ...], np.ndarray]:
         """The distinct values of the targets, and each row's place among them."""
         return hypotheses_of([self.values[name] for name in self.targets])
 
     @cached_property
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weight of each hypothesis, and each row's share of its own."""
+        """The weight of each hypothesis, and each row's share of its hypothesis."""
         assert self.rows is not None
         owner, log_prior = self.hypotheses[1], self.rows.log_prior(self.program)
         weight = np.exp(log_prior - log_prior.max())
@@ -92,8 +94,8 @@ class Setup:
         total, share = self.prior
         return (total / total.sum())[self.hypotheses[1]] * share
 
-    def with_priors(self, priors: dict[str, Any]) -> Setup:
-        """Under other priors of some sites. The rows stay, so that the hypotheses do."""
+    def with_priors(self, priors: dict[str, Distribution]) -> Setup:
+        """The setup under other priors of some sites. The rows stay, so that the hypotheses do."""
         old = self.program
         check_latent(list(priors), list(old.latents))
         program = Program(
@@ -104,7 +106,7 @@ class Setup:
                 f"the prior of {listing(changed)} must be discrete if the site is, and only then"
             )
         if self.rows is None:
-            drawn = {name: own for name, own in self.sources.drawn.items() if name not in priors}
+            drawn = {name: draws for name, draws in self.sources.drawn.items() if name not in priors}
             return replace(self, program=program, sources=replace(self.sources, drawn=drawn))
         for name in set(priors) & set(self.sources.left(old)):
             if not np.isin(program.survey[name], self.rows.names[name]).all():
@@ -117,31 +119,37 @@ class Setup:
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
-        """What decides the posterior and the next design."""
-        program, designs, sources = self.program, self.program.designs, self.sources
+        """Checksums of all that decides the posterior and the next design."""
+        program = self.program
+        designs = self.program.designs
+        sources = self.sources
 
-        def total(*parts: Any) -> float:
+        def total(*parts: Array) -> float:
             flat = np.concatenate([np.zeros(0), *(np.ravel(part) for part in parts)]).astype(float)
             return checksum(np.arcsinh(np.nan_to_num(flat, posinf=0, neginf=0)))
 
-        def densities(names: Any) -> float:
-            return total(*(own.log_densities[name] for own in program.inspections for name in names))
+        def densities(names: Iterable[str]) -> float:
+            return total(
+                *(inspection.log_densities[name] for inspection in program.inspections for name in names)
+            )
 
         splits = program.batcher.splits or [program.batcher.split(design) for design in designs.probes(256)]
         answers = {
-            name: np.broadcast_to(own, (len(splits), *own.shape)) for name, own in program.answers.items()
+            name: np.broadcast_to(like, (len(splits), *like.shape)) for name, like in program.answers.items()
         }
         everywhere = program.over(log_likelihoods, splits, answers, rows_of(program.few, slice(4)), 256)
         derived = program.with_derived(program.survey)
         return {
-            "sites": digest([[name, own.shape] for name, own in (program.latents | program.answers).items()]),
+            "sites": digest(
+                [[name, like.shape] for name, like in (program.latents | program.answers).items()]
+            ),
             "targets": list(self.targets),
             "derived": total(*(derived[name] for name in self.targets if name in program.derived)),
             "designs": digest([_written(design) for design in designs.given or designs.probes(4)]),
             "repeat": designs.repeat,
             "cost": total(designs.costs(designs.probes(64))),
             "prior": densities([*program.latents, *program.outline.evidence])
-            + total(*[self.weights] * (self.weights is not None)),
+            + (total() if self.weights is None else total(self.weights)),
             "likelihood": densities(program.answers) + total(everywhere),
             "grid": total(*sources.grid.values()),
             "draws": total(*sources.drawn.values()),
@@ -155,7 +163,7 @@ def has_laws(prior: Any) -> bool:
     return isinstance(prior, Mapping) and any(hasattr(law, "log_prob") for law in prior.values())
 
 
-def checked_priors(priors: Any) -> dict[str, Any]:
+def checked_priors(priors: Any) -> dict[str, Distribution]:
     for name, law in priors.items():
         if not hasattr(law, "log_prob"):
             raise ValueError(f"the prior of {quoted(name)} must be a NumPyro distribution, not {quoted(law)}")
@@ -163,7 +171,7 @@ def checked_priors(priors: Any) -> dict[str, Any]:
 
 
 def _written(design: Any) -> Any:
-    """To the digits on which any two machines agree."""
+    """A design as JSON, rounded to the digits on which any two machines agree; None if JSON cannot hold it."""
 
     def rounded(value: Any) -> Any:
         if isinstance(value, dict | list | tuple):

@@ -23,6 +23,7 @@ from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, log_likelihoods
 from bayes_gbs._inference.domain import Domain, Points
 from bayes_gbs._inference.particles import Chains, Particles, tempered
+from bayes_gbs._math.information import Array
 
 _BLOCK = 8
 #: `scouted` looks at this many draws for each particle.
@@ -35,7 +36,7 @@ def started(coordinates: Coordinates, count: int, rng: np.random.Generator) -> P
 
     def evaluate(position: Points) -> Chains:
         values, log_prior, log_reference = coordinates.locate(position)
-        return Chains(position, values, log_reference, _less(log_prior, log_reference))
+        return Chains(position, values, log_reference, _log_ratio(log_prior, log_reference))
 
     chains = evaluate(coordinates.draw(count, rng))
     return tempered(_domain(coordinates), chains, Particles(*chains[:3], np.zeros(count)), evaluate, 0, rng)
@@ -50,7 +51,10 @@ def updated(
     rng: np.random.Generator,
 ) -> Particles:
     """The particles after one more answer than ``history``."""
-    earlier, latest = _Summed(coordinates.program, history, _BLOCK), _Summed(coordinates.program, [told], 1)
+    earlier, latest = (
+        _LogLikelihood(coordinates.program, history, _BLOCK),
+        _LogLikelihood(coordinates.program, [told], 1),
+    )
 
     def evaluate(position: Points) -> Chains:
         values, log_prior, _ = coordinates.locate(position)
@@ -81,11 +85,13 @@ def scouted(
     They find a mode that is too narrow for a usual start, or that the first answers gave too little mass to keep.
     They are no fair sample.
     """
-    answers = _Summed(coordinates.program, history, _BLOCK)
+    answers = _LogLikelihood(coordinates.program, history, _BLOCK)
 
     def evaluate(position: Points) -> Chains:
         values, log_prior, log_reference = coordinates.locate(position)
-        return Chains(position, values, log_reference, answers.added(_less(log_prior, log_reference), values))
+        return Chains(
+            position, values, log_reference, answers.added(_log_ratio(log_prior, log_reference), values)
+        )
 
     best = jax.device_get(evaluate(coordinates.draw(count, rng)))
     for _ in range(_SCOUTS - 1):
@@ -98,13 +104,16 @@ def scouted(
     return tempered(_domain(coordinates), best, particles, evaluate, len(answers.counts), rng)
 
 
-class _Summed:
+class _LogLikelihood:
     """The log likelihood of some answers. Equal answers to one design are evaluated once."""
 
     def __init__(self, program: Program, answers: Sequence[Told], size: int) -> None:
-        self._program, self.counts, self._size = program, Counter(answers), size
+        self._program = program
+        self.counts = Counter(answers)
+        self._size = size
 
-    def added(self, total: Any, values: Values) -> Any:
+    def added(self, total: Array, values: Values) -> Array:
+        """``total`` plus the log likelihood under each of the ``values``."""
         program = self._program
         add = program.compiled(_add, lambda: program.batcher.compiled(partial(_add, program)))
         for form, leaves, answers, counts in self._blocks:
@@ -115,11 +124,12 @@ class _Summed:
     def _blocks(self) -> list[tuple[Any, ...]]:
         if not self.counts:
             return []
-        program, (queries, answers) = self._program, zip(*self.counts, strict=True)
-        own = stacked(program, answers), np.array(list(self.counts.values()), float)
+        program = self._program
+        queries, answers = zip(*self.counts, strict=True)
+        per_design = stacked(program, answers), np.array(list(self.counts.values()), float)
         blocks = []
         for form, leaves, (values, counts), places in program.batcher.blocks(
-            list(map(program.split, queries)), own, self._size
+            list(map(program.split, queries)), per_design, self._size
         ):
             counts[len(places) :] = 0
             blocks.append((form, *jax.device_put((leaves, values, counts))))
@@ -127,10 +137,16 @@ class _Summed:
 
 
 def _add(
-    program: Program, form: Form, leaves: Any, answers: Values, counts: Any, values: Values, total: Any
-) -> Any:
-    each = mapped(partial(log_likelihoods, program), form, leaves, answers, values)
-    return total + sum(jnp.where(counts[i] > 0, counts[i] * each[i], 0) for i in range(len(counts)))
+    program: Program,
+    form: Form,
+    leaves: Sequence[Array],
+    answers: Values,
+    counts: Array,
+    values: Values,
+    total: Array,
+) -> Array:
+    by_design = mapped(partial(log_likelihoods, program), form, leaves, answers, values)
+    return total + sum(jnp.where(counts[i] > 0, counts[i] * by_design[i], 0) for i in range(len(counts)))
 
 
 def _domain(coordinates: Coordinates) -> Domain:
@@ -140,5 +156,5 @@ def _domain(coordinates: Coordinates) -> Domain:
 
 
 @jax.jit
-def _less(one: Any, other: Any) -> Any:
+def _log_ratio(one: Array, other: Array) -> Array:
     return jnp.where(other > -jnp.inf, one - other, -jnp.inf)

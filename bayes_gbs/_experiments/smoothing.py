@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import numpyro.distributions as dist
 from scipy.special import ndtri, stdtrit
@@ -11,11 +9,13 @@ from scipy.special import ndtri, stdtrit
 _MOST_COMPONENTS = 8
 
 
-def smoothed(points: np.ndarray) -> Any:
+def smoothed(points: np.ndarray) -> dist.Distribution:
     """A Gaussian mixture with as many components as BIC allows, each widened as its draws are few."""
     from sklearn.mixture import GaussianMixture
 
-    (n, d), centre, scale = points.shape, points.mean(axis=0), points.std(axis=0)
+    n, d = points.shape
+    centre = points.mean(axis=0)
+    scale = points.std(axis=0)
     if len(np.unique(points, axis=0)) < d + 2 or not scale.all():
         raise ValueError(
             f"particles need at least {d + 2} distinct draws to smooth, in which every element varies; "
@@ -35,6 +35,6 @@ def smoothed(points: np.ndarray) -> Any:
     return dist.MixtureSameFamily(dist.Categorical(best.weights_), components)
 
 
-def widening(degrees: Any) -> Any:
-    """What gives a Gaussian the 95% interval of the predictive Student's t, whose exponential would have no mean."""
+def widening(degrees: np.ndarray | int) -> np.ndarray:
+    """The factor that gives a Gaussian the 95% interval of Student's t, whose exponential would have no mean."""
     return stdtrit(degrees, 0.975) / ndtri(0.975)

@@ -16,7 +16,7 @@ from bayes_gbs._experiments.outline import check_latent
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values
 from bayes_gbs._math.cells import distinct
-from bayes_gbs._math.information import namespace
+from bayes_gbs._math.information import Array, namespace
 from bayes_gbs._support.checks import seed_from, whole
 from bayes_gbs._support.densities import spacing
 from bayes_gbs._support.keys import seed_key
@@ -64,7 +64,7 @@ class Sources:
         return [name for name in program.latents if name not in self.grid and name not in self.drawn]
 
     def enumerable(self, program: Program) -> bool:
-        """Whether all of those can be enumerated."""
+        """Whether all the sites with neither a grid nor draws can be enumerated."""
         options, left = program.outline.options, self.left(program)
         if not all(name in options for name in left):
             return False
@@ -73,8 +73,8 @@ class Sources:
             size * math.log(len(options[name])) for name, size in sizes.items() if size > 1
         ) <= math.log(_MOST_COMBINATIONS)
 
-    def log_spacing(self, program: Program, name: str, places: Any, log_spike_weight: Any) -> Any:
-        """For some ``places`` on a site's grid, what turns the log density there into a log mass."""
+    def log_spacing(self, program: Program, name: str, places: Array, log_spike_weight: Array) -> Array:
+        """The log width of some ``places`` on a site's grid, which turns the log density there into a log mass."""
         values, xp = self.grid[name], namespace(log_spike_weight)
         is_line = name not in program.discrete and values.ndim == 1
         widths = xp.asarray(spacing(values) if is_line else np.ones(len(values)))[places]
@@ -82,6 +82,7 @@ class Sources:
 
 
 def _axis(program: Program, name: str, given: Any) -> np.ndarray:
+    """The grid of a site, checked."""
     values, shape = np.asarray(given), program.latents[name].shape
     if values.dtype.kind not in "biuf" or values.shape[1:] != shape or not values.ndim or not values.size:
         raise ValueError(f"the grid of {quoted(name)} must list numbers of shape {shape}")
@@ -115,7 +116,7 @@ def _from_prior(program: Program, draws: Any, seed: int | None) -> Values:
 
 
 def _given(program: Program, draws: Any) -> Values:
-    """From a mapping, a DataFrame or ArviZ data."""
+    """Draws by site, from a mapping, a DataFrame or ArviZ data."""
     posterior = draws["posterior"] if hasattr(draws, "groups") and "posterior" in draws else draws
     posterior = dict(posterior.items()) | _assembled(program, posterior)
     drawn = {}
@@ -129,7 +130,7 @@ def _given(program: Program, draws: Any) -> Values:
                 f"they have shape {values.shape}"
             )
     if len({values.shape[:1] for values in drawn.values()}) != 1 or not all(
-        v.ndim and len(v) for v in drawn.values()
+        column.ndim and len(column) for column in drawn.values()
     ):
         raise ValueError(
             f"draws must give equally many values of latent sites, which are {listing([*program.latents])}"
@@ -146,7 +147,8 @@ def _given(program: Program, draws: Any) -> Values:
 
 def _assembled(program: Program, posterior: Any) -> Values:
     """The arrays whose elements have a column each, such as "w[0]"."""
-    columns, arrays = {str(name).replace(" ", ""): own for name, own in posterior.items()}, {}
+    columns = {str(name).replace(" ", ""): column for name, column in posterior.items()}
+    arrays = {}
     for site, like in program.latents.items():
         names = [f"{site}{list(place)}".replace(" ", "") for place in np.ndindex(like.shape)]
         if like.ndim and any(name in columns for name in names):

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
 
-class Fields(Mapping[Any, Any]):
+class Fields(Mapping[Hashable, Any]):
     """A read-only mapping that can be hashed, and whose keys are attributes too."""
 
-    def __init__(self, pairs: Iterable[tuple[Any, Any]]) -> None:
+    def __init__(self, pairs: Iterable[tuple[Hashable, Any]]) -> None:
         self._values = dict(pairs)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Hashable) -> Any:
         return self._values[key]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Hashable]:
         return iter(self._values)
 
     def __len__(self) -> int:
@@ -65,46 +64,8 @@ class Vector(np.ndarray):
         return array[()] if return_scalar else np.asarray(array)
 
 
-class ArrayTuple(tuple):
-    """An array as a tabulated problem names it: a tuple, as released programs expect, that computes as an array."""
-
-    def __jax_array__(self) -> Any:
-        return jax.numpy.asarray(np.array(self))
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(np.array(self), name)
-
-    def __getitem__(self, place: Any) -> Any:
-        if isinstance(place, int | np.integer):
-            return super().__getitem__(place)
-        return spelled(np.array(self)[place], ArrayTuple)
-
-    def __neg__(self) -> Any:
-        return -np.array(self)
-
-
-def _as_array(name: str, reflected: bool) -> Callable[[Any, Any], Any]:
-    def apply(own: Any, other: Any) -> Any:
-        # Beside a plain tuple, + still joins. Beside any tuple, < still sorts.
-        if type(other) is tuple if name == "add" else name in _ORDER and isinstance(other, tuple):
-            own = plain(own)
-        else:
-            own = np.array(own)
-        return getattr(operator, name)(*((other, own) if reflected else (own, other)))
-
-    return apply
-
-
-_ORDER = ("lt", "le", "gt", "ge")
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and_", "or_", *_ORDER):
-    for _side in ("",) if _name in _ORDER else ("", "r"):
-        setattr(ArrayTuple, f"__{_side}{_name.rstrip('_')}__", _as_array(_name, bool(_side)))
-# Compiled functions see them as an array and a dict.
-_register: Any = jax.tree_util.register_pytree_node
-_register(ArrayTuple, lambda own: ((np.array(own),), None), lambda _, leaves: leaves[0])
-_register(
+# Compiled functions see it as a dict.
+jax.tree_util.register_pytree_node(
     Fields,
     lambda fields: (list(fields.values()), tuple(fields)),
     lambda keys, leaves: dict(zip(keys, leaves, strict=True)),
@@ -112,7 +73,7 @@ _register(
 
 
 def is_mapping(value: Any) -> bool:
-    """A row of a DataFrame is one, unless it is only numbered."""
+    """Whether a value is a mapping. A row of a DataFrame is one, unless it is only numbered."""
     labelled = hasattr(value, "iloc") and value.ndim == 1 and value.index.inferred_type != "integer"
     return isinstance(value, Mapping) or labelled
 
@@ -128,15 +89,13 @@ def spelled(value: Any, array: type = tuple) -> Any:
         return value
     if np.ndim(value) == 0 or array is tuple:
         return spelled(value.tolist())
-    if array is ArrayTuple:
-        return ArrayTuple(spelled(part, array) for part in np.asarray(value))
     frozen = np.array(value).view(Vector)
     frozen.flags.writeable = False
     return frozen
 
 
 def plain(name: Any) -> Any:
-    """In nothing but tuples. Every NaN is the same one, so that it equals itself."""
+    """A spelled value in nothing but tuples. Every NaN is the same one, so that it equals itself."""
     name = name.tolist() if isinstance(name, np.ndarray) else name
     name = list(name.items()) if isinstance(name, Fields) else name
     if isinstance(name, list | tuple):

@@ -23,14 +23,14 @@ from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, first_row, log_chances, rows_of
 from bayes_gbs._experiments.setup import Setup
-from bayes_gbs._experiments.spelling import ArrayTuple, plain, spelled
+from bayes_gbs._experiments.spelling import Vector, plain, spelled
 from bayes_gbs._finite.layout import Layout, ties
 from bayes_gbs._finite.likelihood import MAX_OUTCOME_ENTRIES, Likelihood, TooLarge, fixed_terms, plausible
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.state import State
 from bayes_gbs._math.cells import distinct
-from bayes_gbs._math.information import by_segment, log, mutual_information
+from bayes_gbs._math.information import Array, by_segment, log, mutual_information
 from bayes_gbs._support.packing import checksum, names_digest
 from bayes_gbs._support.text import listing, quoted
 
@@ -42,8 +42,10 @@ class Tabulated(Experiment):
     @classmethod
     def of(cls, setup: Setup) -> Tabulated:
         """`TooLarge` if the answers are not one number from a finite set, or the table would pass its limit."""
-        likelihood = Modelled(setup)
-        program, (hypotheses, owner), (prior, share) = setup.program, setup.hypotheses, setup.prior
+        likelihood = ModelLikelihood(setup)
+        program = setup.program
+        hypotheses, owner = setup.hypotheses
+        prior, share = setup.prior
         probability = likelihood.probability
         if len(hypotheses) == len(owner):
             layout = Layout(ties(probability.transpose(1, 0, 2).reshape(len(owner), -1)))
@@ -58,7 +60,7 @@ class Tabulated(Experiment):
                 np.array([np.bincount(owner, share * np.cos(k * mark)) for k in (1, 7, 50)]).T.round(11) + 0.0
             )
             layout = Layout(ties(mixtures), hypothesis=owner, share=share)
-        queries = tuple(spelled(design, ArrayTuple) for design in program.designs.given)
+        queries = tuple(spelled(design, Vector) for design in program.designs.given)
         notes = tuple(doubts.of_problem(program, setup.sources))
         return cls.from_likelihood(
             hypotheses,
@@ -80,25 +82,28 @@ class Tabulated(Experiment):
         assert rows is not None
         misread = program.outline.evidence or program.scaled or program.shifting or rows.are_moved
         # It ran the model in the precision of the draws.
-        narrow = any(own.dtype.kind == "f" and own.itemsize < 8 for own in rows.names.values())
+        narrow = any(values.dtype.kind == "f" and values.itemsize < 8 for values in rows.names.values())
         same_names = names_digest([plain(query) for query in self.queries]) == saved["queries"]
-        skipped = (
-            ["queries"] * same_names + ["cells"] * narrow + ["hypotheses", "prior", "cells"] * bool(misread)
-        )
-        return {part: own for part, own in fingerprint.items() if part not in skipped}
+        skipped = {"hypotheses", "prior", "cells"} if misread else set()
+        if narrow:
+            skipped.add("cells")
+        if same_names:
+            skipped.add("queries")
+        return {part: value for part, value in fingerprint.items() if part not in skipped}
 
 
-class Modelled(Likelihood):
-    """``probability`` is queries by rows by answers. That of an unlisted design is worked out when it is told."""
+class ModelLikelihood(Likelihood):
+    """A model's likelihood as a table, queries by rows by answers. An unlisted design's is worked out when told."""
 
     has_noise = False
 
     def __init__(self, setup: Setup) -> None:
         assert setup.rows is not None
         program = self._program = setup.program
-        if not program.designs.given or sum(own.size for own in program.answers.values()) > 1:
+        if not program.designs.given or sum(like.size for like in program.answers.values()) > 1:
             raise TooLarge
-        self._rows, self.n_rows = setup.rows.values, len(setup.rows)
+        self._rows = setup.rows.values
+        self.n_rows = len(setup.rows)
         self.possible = setup.rows.log_prior(program) > -np.inf
         self._values, self.probability, self._powers = self._tabulate(
             program.batcher.splits, program.designs.given
@@ -121,18 +126,18 @@ class Modelled(Likelihood):
         return values[values.index(value)]
 
     def answers(self, query: Any) -> Sequence[Any]:
-        return self.at(query)[0]
+        return self.table(query)[0]
 
     def terms(self, query: Any, answer: Any) -> np.ndarray:
-        values, probability, _ = self.at(query)
+        values, probability, _ = self.table(query)
         return fixed_terms(probability[:, values.index(answer)])
 
     def fits(self, query: Any, answer: Any) -> np.ndarray:
-        values, probability, _ = self.at(query)
+        values, probability, _ = self.table(query)
         return plausible(probability)[:, values.index(answer)]
 
     def log_likelihood(self, query: Any, answer: Any, noise: Noise) -> np.ndarray:
-        values, probability, power = self.at(query)
+        values, probability, power = self.table(query)
         return power * log(probability[None, :, values.index(answer)])
 
     def fingerprint(self) -> float:
@@ -141,7 +146,7 @@ class Modelled(Likelihood):
     def chances_under(
         self, values: Values, splits: Sequence[Traceable], answers: Sequence[Any]
     ) -> np.ndarray:
-        """Designs by values by answers."""
+        """The chance of each answer, as designs by values by answers."""
         ((name, like),) = self._program.answers.items()
         options = {name: np.array(answers, like.dtype).reshape(-1, *like.shape)}
         size = int(np.clip(2**21 // (len(next(iter(values.values()))) * len(answers)), 1, len(splits)))
@@ -149,7 +154,7 @@ class Modelled(Likelihood):
         chances[(chances == 1).all(axis=2)] = 1 / len(answers)  # A masked answer says nothing.
         return chances
 
-    def at(self, query: Any) -> tuple[list[Any], np.ndarray, float]:
+    def table(self, query: int | Unlisted) -> tuple[list[Any], np.ndarray, float]:
         """A query's answers, their chances as rows by answers, and the power to which those are raised."""
         if not isinstance(query, Unlisted):
             return self._values, self.probability[query], self._powers[query]
@@ -181,9 +186,8 @@ class Modelled(Likelihood):
                 f"the chances of the answers {listing(answers)} do not sum to 1 "
                 f"at design {quoted(designs[query])}, {at}"
             )
-        probability[probability < 1e-15] = (
-            0  # NumPyro clamps a probability of 0, or its complement, by rounding error.
-        )
+        # NumPyro clamps a probability of 0, or its complement, by rounding error.
+        probability[probability < 1e-15] = 0
         return answers, probability, powers
 
 
@@ -194,15 +198,13 @@ class TableBelief(ModelBelief, State):
     told: tuple[Told, ...] = ()
     fit: FitCheck = FitCheck()
 
-    array = ArrayTuple
-
     @cached_property
     def weights(self) -> np.ndarray:
         return self.mass[0]
 
     def update(self, query: Any, answer: Any) -> Self:
         later = replace(super().update(query, answer), told=(*self.told, (query, answer)))
-        answers, chances, _ = self._likelihood.at(query)
+        answers, chances, _ = self._likelihood.table(query)
 
         def tails(rng: np.random.Generator) -> TailChances:
             rows = resampled(later.weights, _CHECKED_ROWS, rng)
@@ -213,31 +215,33 @@ class TableBelief(ModelBelief, State):
         return later
 
     def vet(self, query: Any, answer: Any) -> None:
-        answers, chances, _ = self._likelihood.at(query)
+        answers, chances, _ = self._likelihood.table(query)
         if not chances[self._likelihood.possible, answers.index(answer)].any():
             self._parsed(query, answer)
 
     def _scores(self, queries: Sequence[Any], criterion: Criterion, repeats: int) -> np.ndarray:
         if criterion != Criterion():
             return super()._scores(queries, criterion, repeats)
-        (names, owner), exact = self.setup.hypotheses, []
+        names, owner = self.setup.hypotheses
+        exact = []
         for query in queries:
-            joint = by_segment(self._likelihood.at(query)[1].T * self.weights, owner, len(names))
+            joint = by_segment(self._likelihood.table(query)[1].T * self.weights, owner, len(names))
             exact.append(mutual_information(joint))
         return np.array([exact] * 2)
 
     @property
-    def _likelihood(self) -> Any:
+    def _likelihood(self) -> ModelLikelihood:
         return self.problem.likelihood
 
     def true_chances(self, truths: Values) -> np.ndarray:
-        """Cells by truths by answers, for truths that need not be rows."""
+        """The chance of each answer as cells by truths by answers, for truths that need not be rows."""
         likelihood = self._likelihood
         return likelihood.chances_under(
             truths, [self.program.split(query) for query in likelihood.first], likelihood.answers(0)
         )
 
 
-def _scale(program: Program, design: Any, _: Any, values: Values) -> Any:
+def _scale(program: Program, design: Any, _: Any, values: Values) -> Array:
+    """For `Program.over`: the power to which the model raises the answer's likelihood."""
     scale = program.run(design, program.answers, values)[1][next(iter(program.answers))]["scale"]
     return jnp.sum(jnp.asarray(1.0 if scale is None else scale, float))

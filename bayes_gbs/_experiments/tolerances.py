@@ -21,13 +21,13 @@ _FEWEST = 5
 
 
 def checked(tolerance: Any, belief: Parametric) -> dict[str, float]:
-    """By element, from one number for all the targets or a mapping of sites."""
+    """The tolerance of each element, from one number for all the targets or a mapping of sites."""
     given = tolerance if isinstance(tolerance, Mapping) else dict.fromkeys(belief.targets, tolerance)
     return _by_element(widths("tolerance", given, belief), belief.sample)
 
 
 def by_default(belief: Parametric, precision: Mapping[str, float] | None = None) -> dict[str, float] | None:
-    """By element; None where a conclusion is simply right or wrong, as is a discrete one or a grid's leader."""
+    """The default tolerance of each element; None for a discrete target or a grid's leader, which need none."""
     if not belief.is_continuous:
         return None
     sample = belief.sample
@@ -38,31 +38,33 @@ def by_default(belief: Parametric, precision: Mapping[str, float] | None = None)
     # The SD is taken from the interval, since that of a prior with heavy tails is arbitrary.
     per_width = _SHARE_OF_SD / (2 * ndtri((1 + USUAL_PROB) / 2))
     return {
-        own.name: 0.0
-        if sample.columns[own.name].site in sample.discrete
-        else per_width * (own.high - own.low)
-        for own in sample.estimates(names=belief.targets)
+        estimate.name: 0.0
+        if sample.columns[estimate.name].site in sample.discrete
+        else per_width * (estimate.high - estimate.low)
+        for estimate in sample.estimates(names=belief.targets)
     }
 
 
 def gaps(sample: Sample, column: Element, truth: Values) -> np.ndarray:
     """How far each draw of an element lies above the truth."""
-    place = [own.name for own in sample.select([column.site])].index(column.name)
+    place = [element.name for element in sample.select([column.site])].index(column.name)
     return column.values - column.nearest(np.ravel(truth[column.site]).astype(float)[place], sample.weights)
 
 
 def score(sample: Sample, truth: Values, tolerance: Mapping[str, float]) -> tuple[float, float, float]:
     """The log odds against lying near the truth, 1 if the estimate does not, and the mass near the estimate."""
-    columns, weights, limits = sample.select(list(tolerance)), sample.weights, np.array([*tolerance.values()])
+    columns = sample.select(list(tolerance))
+    weights = sample.weights
+    limits = np.array([*tolerance.values()])
     offsets = np.array([gaps(sample, column, truth) for column in columns])
     misses = np.array(
         [
-            _mode(own, weights) if column.site in sample.discrete else weights @ own
-            for column, own in zip(columns, offsets, strict=True)
+            _mode(offset, weights) if column.site in sample.discrete else weights @ offset
+            for column, offset in zip(columns, offsets, strict=True)
         ]
     )
     near_truth, near_estimate = (
-        (np.abs(own.T) <= limits).all(axis=1) for own in (offsets, offsets - misses[:, None])
+        (np.abs(offset.T) <= limits).all(axis=1) for offset in (offsets, offsets - misses[:, None])
     )
     log_masses = log(np.array([weights @ ~near_truth, weights @ near_truth]))
     least = math.log(_FEWEST / len(weights))

@@ -13,9 +13,9 @@ from bayes_gbs._core.belief import Oracle, Told
 from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.sample import Sample
 from bayes_gbs._experiments import smc, tolerances
-from bayes_gbs._experiments.answers import name_of_answer, stacked
+from bayes_gbs._experiments.answers import name_of_answer
 from bayes_gbs._experiments.belief import ModelBelief
-from bayes_gbs._experiments.runs import Values, first_row, log_likelihoods, rows_of, simulate
+from bayes_gbs._experiments.runs import Values, first_row, rows_of, simulate
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.sources import Sources
 from bayes_gbs._experiments.spelling import plain
@@ -36,11 +36,13 @@ class Truths:
     @classmethod
     def behind(cls, belief: ModelBelief, given: Mapping[str, Any] | None = None) -> Truths:
         """Fresh draws of the belief's posterior, with any sites ``given`` a value or another prior."""
-        setup, program, told = belief.setup, belief.program, belief.told
+        setup = belief.setup
+        program = belief.program
+        told = belief.told
         if given:
-            laws = {name: own for name, own in given.items() if hasattr(own, "log_prob")}
+            laws = {name: law for name, law in given.items() if hasattr(law, "log_prob")}
             setup = replace(setup, rows=None).with_priors(laws) if laws else setup
-            fixed = {name: np.asarray(own)[None] for name, own in given.items() if name not in laws}
+            fixed = {name: np.asarray(value)[None] for name, value in given.items() if name not in laws}
             return cls._afresh(setup, Sources.of(program, fixed, None, None).grid, told)
         sources = setup.sources
         approximate = _spanning(setup) or (sources.drawn and not sources.conditioned)
@@ -52,10 +54,11 @@ class Truths:
 
     @classmethod
     def _afresh(cls, setup: Setup, fixed: Values, told: Sequence[Told]) -> Truths:
-        sources, spanning = setup.sources, _spanning(setup)
-        grid = {name: own for name, own in sources.grid.items() if name not in spanning} | fixed
+        sources = setup.sources
+        spanning = _spanning(setup)
+        grid = {name: values for name, values in sources.grid.items() if name not in spanning} | fixed
         drawn = {
-            name: own for name, own in sources.drawn.items() if sources.conditioned and name not in fixed
+            name: draws for name, draws in sources.drawn.items() if sources.conditioned and name not in fixed
         }
         same = setup.rows is None and not (spanning or fixed)
         coordinates = (
@@ -77,12 +80,13 @@ class Truths:
 
 
 def oracle(belief: ModelBelief, truth: Any, rng: np.random.Generator) -> Oracle:
-    """Answers as the model gives them, where ``truth`` has a value for every latent."""
-    program, values = belief.program, _latents(belief, truth)
+    """An oracle that answers as the model does, where ``truth`` has a value for every latent."""
+    program = belief.program
+    values = _latents(belief, truth)
 
     def answer(design: Any) -> Any:
-        own = program.over(simulate, [program.split(belief.index(design))], keys(rng, 1, 1), values)
-        return name_of_answer(program, first_row(own, 2))
+        simulated = program.over(simulate, [program.split(belief.index(design))], keys(rng, 1, 1), values)
+        return name_of_answer(program, first_row(simulated, 2))
 
     return answer
 
@@ -94,13 +98,14 @@ def standing(sample: Sample, truth: Values, weights: np.ndarray | None = None) -
         [np.reshape(truth[site], (*np.shape(truth[site])[:lead], -1)) for site in sample.values], axis=-1
     )
     return np.stack(
-        [own.standing(weights, true[..., i].astype(float)) for i, own in enumerate(sample.select())], axis=-2
+        [column.standing(weights, true[..., i].astype(float)) for i, column in enumerate(sample.select())],
+        axis=-2,
     )
 
 
 def nearest_rows(belief: ModelBelief, given: Mapping[str, Any]) -> np.ndarray:
     """The chance that each row is the truth, where some sites are ``given`` a law, or the row nearest to a value."""
-    laws = {name: own for name, own in given.items() if hasattr(own, "log_prob")}
+    laws = {name: law for name, law in given.items() if hasattr(law, "log_prob")}
     setup = belief.setup.with_priors(laws) if laws else belief.setup
     assert setup.rows is not None
     log_weights = log(setup.row_prior)
@@ -110,11 +115,8 @@ def nearest_rows(belief: ModelBelief, given: Mapping[str, Any]) -> np.ndarray:
         )
         distances = np.where(log_weights > -np.inf, distances.sum(axis=1), np.inf)
         log_weights = np.where(distances == distances.min(), log_weights, -np.inf)
-    program = belief.program
     for query, answer in belief.told:
-        log_weights += program.over(
-            log_likelihoods, [program.split(query)], stacked(program, [answer]), belief.values
-        )[0]
+        log_weights += belief.log_likelihoods(query, answer)
     return np.exp(normalised(log_weights))
 
 
@@ -155,20 +157,21 @@ def score(
 
 
 def _latents(belief: ModelBelief, truth: Any) -> Values:
+    """The latents of a truth, checked, as one row."""
     latents = belief.program.latents
     if not isinstance(truth, Mapping) or any(
-        np.shape(truth.get(name, [[]])) != own.shape for name, own in latents.items()
+        np.shape(truth.get(name, [[]])) != like.shape for name, like in latents.items()
     ):
         raise ValueError(
             f"the truth must map each of {listing(list(latents))} to a value of its shape, not be {quoted(truth)}"
         )
-    return {name: np.asarray(truth[name], own.dtype)[None] for name, own in latents.items()}
+    return {name: np.asarray(truth[name], like.dtype)[None] for name, like in latents.items()}
 
 
 def _spanning(setup: Setup) -> list[str]:
     """The sites whose grid stands for a continuum."""
     return [
         name
-        for name, own in setup.sources.grid.items()
-        if name not in setup.program.discrete and len(own) > 1
+        for name, grid in setup.sources.grid.items()
+        if name not in setup.program.discrete and len(grid) > 1
     ]

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -57,11 +56,11 @@ class Untabulated(Experiment):
         return problem
 
     @property
-    def hypotheses(self) -> Sequence[Any]:
+    def hypotheses(self) -> Sequence[Hashable]:
         return () if self.setup.rows is None else self.setup.hypotheses[0]
 
     @cached_property
-    def queries(self) -> Sequence[Any]:  # type: ignore[override]
+    def queries(self) -> Sequence[Hashable]:  # type: ignore[override]
         return tuple(spelled(design, Vector) for design in self.setup.program.designs.given)
 
     @property

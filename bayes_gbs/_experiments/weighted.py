@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -17,7 +17,7 @@ from bayes_gbs._core.parametric import LostMode
 from bayes_gbs._core.sample import Sample, effective_size, moments, resampled
 from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._experiments import checking, smc, truths
-from bayes_gbs._experiments.answers import name_of_answer, stacked
+from bayes_gbs._experiments.answers import name_of_answer
 from bayes_gbs._experiments.belief import ModelBelief
 from bayes_gbs._experiments.choice.fringes import Fringes
 from bayes_gbs._experiments.choice.objective import Objective
@@ -26,7 +26,7 @@ from bayes_gbs._experiments.choice.scoring import CAREFUL, Scorer
 from bayes_gbs._experiments.doubts import FEWEST_DRAWS
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.rows import hypotheses_of
-from bayes_gbs._experiments.runs import Values, first_row, log_chances, log_likelihoods, rows_of, simulate
+from bayes_gbs._experiments.runs import Values, first_row, log_chances, rows_of, simulate
 from bayes_gbs._experiments.second_runs import SecondRuns
 from bayes_gbs._experiments.spelling import Vector, plain, spelled
 from bayes_gbs._inference.particles import LEAST_SHARE, Particles
@@ -48,17 +48,15 @@ class WeightedBelief(ModelBelief):
     fit: FitCheck
     log_weights: np.ndarray
 
-    array = Vector
-
     def __post_init__(self) -> None:
         vars(self).update(repeatable=self.program.designs.repeat, cost=self.program.designs.cost)
 
     @property
-    def queries(self) -> Sequence[Any]:
+    def queries(self) -> Sequence[Hashable]:
         return self.problem.queries
 
     @property
-    def hypotheses(self) -> Sequence[Any]:
+    def hypotheses(self) -> Sequence[Hashable]:
         return self.problem.hypotheses
 
     @cached_property
@@ -69,45 +67,38 @@ class WeightedBelief(ModelBelief):
     def posterior(self) -> np.ndarray:
         return np.bincount(self.setup.hypotheses[1], self.weights)
 
-    def parse(self, query: Any, answer: Any) -> Any:
+    def parse(self, query: int | Unlisted, answer: Any) -> Any:
         return self._parsed(query, answer)
 
-    def log_likelihoods(self, query: Any, answer: Any) -> np.ndarray:
-        """Under each of the values."""
-        program = self.program
-        return program.over(log_likelihoods, [program.split(query)], stacked(program, [answer]), self.values)[
-            0
-        ]
-
-    def update(self, query: Any, answer: Any) -> WeightedBelief:
+    def update(self, query: int | Unlisted, answer: Any) -> WeightedBelief:
         log_weights = self.log_weights + self.log_likelihoods(query, answer)
-        return WeightedBelief(self.problem, (*self.told, (query, answer)), self.fit, log_weights)._checked()
+        return WeightedBelief(
+            self.problem, (*self.told, (query, answer)), self.fit, log_weights
+        )._with_fit_checked()
 
-    def _checked(self) -> Self:
-        """With its last answer added to the check of the fit."""
+    def _with_fit_checked(self) -> Self:
+        """The belief with its last answer added to the check of the fit."""
         tails = partial(TailChances.simulated, self.program, self.told[-1], self.values, self.weights)
         return replace(self, fit=self._fit_after(tails))
 
-    def log_predictive(self, query: Any, answer: Any) -> float:
+    def log_predictive(self, query: int | Unlisted, answer: Any) -> float:
         return float(log_sum(normalised(self.log_weights) + self.log_likelihoods(query, answer)))
 
-    def predictive(self, query: Any) -> dict[Any, float]:
+    def predictive(self, query: int | Unlisted) -> dict[Hashable, float]:
         """The probability of each answer. Where they are too many to list, some are drawn, and share it equally."""
-        program, splits = self.program, [self.program.split(query)]
-        if (
-            options := program.options(self.values, splits, min(_MOST_LISTED, 2**24 // len(self.weights)))
-        ) is not None:
+        program = self.program
+        splits = [self.program.split(query)]
+        options = program.options(self.values, splits, min(_MOST_LISTED, 2**24 // len(self.weights)))
+        if options is not None:
             chances = self.weights @ np.exp(
                 program.over(log_chances, splits, None, (options, self.values))[0]
             )
         else:
             rng = self._rng(1)
             values = rows_of(self.values, resampled(self.weights, _DRAWN, rng))
-            options, chances = (
-                first_row(program.over(simulate, splits, keys(rng, 1, _DRAWN), values)),
-                np.ones(_DRAWN),
-            )
-        found: dict[Any, float] = {}
+            options = first_row(program.over(simulate, splits, keys(rng, 1, _DRAWN), values))
+            chances = np.ones(_DRAWN)
+        found: dict[Hashable, float] = {}
         for place, chance in enumerate((chances / (chances.sum() or 1)).tolist()):
             answer = name_of_answer(program, rows_of(options, place))
             found[answer] = found.get(answer, 0) + chance
@@ -124,13 +115,13 @@ class WeightedBelief(ModelBelief):
     @property
     def exhausted(self) -> bool:
         alive = self.weights > 0
-        settled = all((own[alive] == own[alive.argmax()]).all() for own in self.values.values())
+        settled = all((values[alive] == values[alive.argmax()]).all() for values in self.values.values())
         return settled or self._is_closed
 
     def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
         return self.shortlist_for(Criterion(), np.random.default_rng(rng))
 
-    def random_query(self, rng: np.random.Generator) -> Any:
+    def random_query(self, rng: np.random.Generator) -> int | Unlisted:
         if (designs := self.program.designs).space is None:
             return super().random_query(rng)
         design = (
@@ -138,7 +129,7 @@ class WeightedBelief(ModelBelief):
         )
         return Unlisted(spelled(design, Vector))
 
-    def is_open(self, query: Any) -> bool:
+    def is_open(self, query: int | Unlisted) -> bool:
         offered = self.problem.offered
         return (offered is None or (query in offered and query not in self.closed)) and super().is_open(query)
 
@@ -206,7 +197,8 @@ class ParticleBelief(WeightedBelief):
 
     @cached_property
     def collapse(self) -> str | None:
-        real, count = self.particles.position.real, len(self.weights)
+        real = self.particles.position.real
+        count = len(self.weights)
         if not self.weights.any():
             return (
                 f"None of the {count:,} particles fits the answers: the model rules them out, or needs more."
@@ -231,7 +223,7 @@ class ParticleBelief(WeightedBelief):
             Fringes(coordinates, self.particles.position, self.weights, rng) if coordinates.sizes[0] else None
         )
 
-    def update(self, query: Any, answer: Any) -> ParticleBelief:
+    def update(self, query: int | Unlisted, answer: Any) -> ParticleBelief:
         particles = self.particles
         if self.weights.any():
             particles = smc.updated(
@@ -239,7 +231,7 @@ class ParticleBelief(WeightedBelief):
             )
         return ParticleBelief(
             self.problem, (*self.told, (query, answer)), self.fit, particles.log_weights, particles
-        )._checked()
+        )._with_fit_checked()
 
     def lost_mode(self, precision: Mapping[str, float]) -> LostMode | None:
         return self._second_runs.lost_mode(self.sample, precision)
@@ -254,10 +246,12 @@ class ParticleBelief(WeightedBelief):
 
     @property
     def entropy(self) -> float:
-        """That of a discrete target, or else the sum over its elements of a Gaussian's with the same SD."""
+        """The entropy of a discrete target, or else the sum over its elements of a Gaussian's with the same SD."""
         if not self.is_continuous:
-            return float(surprise(self._standings[1]).sum())
-        spreads = np.array([moments(own.values, self.weights)[1] for own in self.sample.select(self.targets)])
+            return float(surprise(self._target_posterior[1]).sum())
+        spreads = np.array(
+            [moments(column.values, self.weights)[1] for column in self.sample.select(self.targets)]
+        )
         return float(np.log(math.sqrt(2 * math.pi * math.e) * spreads[spreads > 0]).sum())
 
     def summary(self, rng: np.random.Generator) -> Summary:
@@ -266,7 +260,7 @@ class ParticleBelief(WeightedBelief):
         if self.is_continuous:
             means = [spelled(self.sample.mean(name)) for name in self.targets]
             return Summary((tuple(means) if len(means) > 1 else means[0],), None)
-        names, mass = self._standings
+        names, mass = self._target_posterior
         leader = pick_best(mass, rng)
         # That no particle disagrees does not make it certain.
         probability = min(float(mass[leader]), _succession(effective_size(self.weights)))
@@ -285,7 +279,8 @@ class ParticleBelief(WeightedBelief):
         )
 
     @cached_property
-    def _standings(self) -> tuple[tuple[Any, ...], np.ndarray]:
+    def _target_posterior(self) -> tuple[tuple[Hashable, ...], np.ndarray]:
+        """The distinct values of the target among the particles, and the mass of each."""
         names, owner = hypotheses_of([self.sample.values[name] for name in self.targets])
         return names, np.bincount(owner, self.weights)
 

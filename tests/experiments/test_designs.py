@@ -105,7 +105,7 @@ def test_the_model_accepts_an_array_as_it_is_asked(options):
     assert run.get_trace(query)["logit"]["value"] == pytest.approx(
         run.get_trace(np.array([1.0, -2.0]))["logit"]["value"]
     )
-    assert query == (1, -2) and {query: 1}[1, -2] and (not options or isinstance(query, tuple))
+    assert query == (1, -2) and {query: 1}[1, -2]
 
 
 @pytest.mark.slow

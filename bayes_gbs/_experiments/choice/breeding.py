@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from numpyro.distributions import Distribution
 
 from bayes_gbs._experiments.designs import Designs
 from bayes_gbs._experiments.handlers import element_support
+from bayes_gbs._math.information import Array
 
 
 def distances(designs: Designs, some: Sequence[Any], other: Any) -> np.ndarray:
-    """Of some designs of a space from another: the root mean square, in the space's own SDs."""
-    breed = designs.derived(Breeder)
-    return np.sqrt(np.mean((breed.standardised(some) - breed.standardised([other])) ** 2, axis=1))
+    """The distance of each of some designs from another: the root mean square, in the space's own SDs."""
+    breeder = designs.derived(Breeder)
+    return np.sqrt(np.mean((breeder.standardised(some) - breeder.standardised([other])) ** 2, axis=1))
 
 
 def in_space(designs: Designs, design: Any) -> bool:
@@ -51,13 +53,13 @@ class Breeder:
         ]
 
     def along(
-        self, design: Any, coordinate: tuple[Any, Any], count: int, rng: np.random.Generator
+        self, design: Any, coordinate: tuple[Hashable, tuple[int, ...]], count: int, rng: np.random.Generator
     ) -> list[Any]:
         """Designs that differ from one in a single one of the `coordinates`."""
         name, place = coordinate
         return [
-            self._changed(design, {name: own})
-            for own in self._parts[name].along(_of(design, name), place, count, rng)
+            self._changed(design, {name: value})
+            for value in self._parts[name].along(_of(design, name), place, count, rng)
         ]
 
     def corners(self) -> list[Any]:
@@ -73,32 +75,34 @@ class Breeder:
             one, {name: part.midway(_of(one, name), _of(other, name)) for name, part in parts}
         )
 
-    def _changed(self, design: Any, parts: dict[Any, Any]) -> Any:
+    def _changed(self, design: Any, parts: dict[Hashable, Any]) -> Any:
         return parts[None] if None in parts else design | parts
 
     def allows(self, design: Any) -> bool:
         return all(part.allows(_of(design, name)) for name, part in self._parts.items())
 
     def standardised(self, some: Sequence[Any]) -> np.ndarray:
+        """The designs as rows of numbers, in the space's own SDs."""
         parts = (
-            np.array([_of(own, name) for own in some]) / np.where(part.scale > 0, part.scale, 1)
+            np.array([_of(design, name) for design in some]) / np.where(part.scale > 0, part.scale, 1)
             for name, part in self._parts.items()
         )
         return np.hstack([part.reshape(len(some), -1) for part in parts])
 
     def __call__(self, parents: Sequence[Any], reach: float, rng: np.random.Generator) -> list[Any]:
+        """A child of each parent, about ``reach`` SDs away in some of its parts."""
         if None in self._parts:
             return list(self._parts[None].near(np.array(parents), reach, rng))
         changed = rng.random((len(self._parts), len(parents))) < 0.6
         columns = []
-        for (name, part), own in zip(self._parts.items(), changed, strict=True):
+        for (name, part), is_changed in zip(self._parts.items(), changed, strict=True):
             values = np.array([parent[name] for parent in parents])
-            values[own] = part.near(values, reach, rng)[own]
+            values[is_changed] = part.near(values, reach, rng)[is_changed]
             columns.append(values)
         return [dict(zip(self._parts, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _of(design: Any, name: Any) -> Any:
+def _of(design: Any, name: Hashable) -> Any:
     """One part of a design; the name None stands for the whole."""
     return design if name is None else design[name]
 
@@ -106,33 +110,36 @@ def _of(design: Any, name: Any) -> Any:
 class _Part:
     """One distribution. Where its support has no end, the search goes as far as its draws do."""
 
-    def __init__(self, law: Any, pool: np.ndarray) -> None:
-        self._law, self.pool, support = law, pool, element_support(law)
+    def __init__(self, law: Distribution, pool: np.ndarray) -> None:
+        self._law = law
+        self.pool = pool
+        support = element_support(law)
         self.is_box = support.event_dim == 0 and not support.is_discrete
         ends = (np.asarray(getattr(support, end, np.inf)) for end in ("lower_bound", "upper_bound"))
         drawn = pool.min(axis=0), pool.max(axis=0)
         self._ends = [
-            np.where(np.isfinite(end) & self._inside(np.nan_to_num(end) + 0 * own), end, own)
-            for end, own in zip(ends, drawn, strict=True)
+            np.where(np.isfinite(end) & self._inside(np.nan_to_num(end) + 0 * extreme), end, extreme)
+            for end, extreme in zip(ends, drawn, strict=True)
         ]
-        self.scale, self._origin = pool.std(axis=0), np.clip(0, *self._ends)
+        self.scale = pool.std(axis=0)
+        self._origin = np.clip(0, *self._ends)
 
-    def end(self, side: int) -> Any:
+    def end(self, side: int) -> Array:
         return np.asarray(self._ends[side], self.pool.dtype)[()]
 
-    def midway(self, one: Any, other: Any) -> Any:
+    def midway(self, one: Array, other: Array) -> Array:
         middle = np.asarray((np.asarray(one, float) + other) / 2).astype(self.pool.dtype)[()]
         return middle if self.is_box or self.allows(middle) else one
 
-    def shrunk(self, value: Any, rng: np.random.Generator) -> Any:
+    def shrunk(self, value: Array, rng: np.random.Generator) -> Array:
         if not self.is_box:
             return value
         return (self._origin + (value - self._origin) * 10 ** rng.uniform(-9, 0)).astype(self.pool.dtype)
 
-    def along(self, value: Any, place: Any, count: int, rng: np.random.Generator) -> np.ndarray:
+    def along(self, value: Array, place: tuple[int, ...], count: int, rng: np.random.Generator) -> np.ndarray:
         """Copies of a value with one element at either end of its range, anywhere between, or near where it was."""
         low, high, origin = (
-            np.broadcast_to(own, np.shape(value))[place] for own in (*self._ends, self._origin)
+            np.broadcast_to(bound, np.shape(value))[place] for bound in (*self._ends, self._origin)
         )
         n_near, copies = count // 3, np.repeat(np.asarray(value)[None], count, axis=0)
         n_spread = count - n_near - 2
@@ -142,14 +149,16 @@ class _Part:
         copies[:, *place] = np.clip(np.r_[low, high, spread, near], low, high)
         return copies
 
-    def allows(self, value: Any) -> bool:
+    def allows(self, value: Array) -> bool:
         same = np.shape(value) == self.pool.shape[1:] and np.asarray(value).dtype == self.pool.dtype
         return same and bool(
             np.all((value >= self._ends[0]) & (value <= self._ends[1]) & self._inside(value))
         )
 
     def near(self, parents: np.ndarray, reach: float, rng: np.random.Generator) -> np.ndarray:
-        n, others = len(parents), self.pool[rng.integers(len(self.pool), size=len(parents))]
+        """A value in the support about ``reach`` SDs from each parent, or a fresh draw where that falls outside."""
+        n = len(parents)
+        others = self.pool[rng.integers(len(self.pool), size=len(parents))]
         sizes = (reach * 10 ** rng.uniform(-1, 0.5, n)).reshape(-1, *[1] * (parents.ndim - 1))
         if self._law.support.is_discrete:
             children = self._stepped(parents, sizes, rng)
@@ -168,12 +177,13 @@ class _Part:
         """Change one element, or two, or exchange two."""
         flat, rows = parents.reshape(len(parents), -1).astype(float), np.arange(len(parents))
         low, high, scale = (
-            np.broadcast_to(own, parents.shape[1:]).ravel() for own in (*self._ends, self.scale)
+            np.broadcast_to(bound, parents.shape[1:]).ravel() for bound in (*self._ends, self.scale)
         )
-        (one, other), kind = rng.integers(flat.shape[1], size=(2, len(rows))), rng.integers(3, size=len(rows))
-        for own, column in ((kind < 2, one), (kind == 1, other)):
-            at = rows[own], column[own]
-            step = np.ceil(sizes.ravel()[own] * scale[at[1]]) * rng.choice([-1, 1], own.sum())
+        one, other = rng.integers(flat.shape[1], size=(2, len(rows)))
+        kind = rng.integers(3, size=len(rows))
+        for chosen, column in ((kind < 2, one), (kind == 1, other)):
+            at = rows[chosen], column[chosen]
+            step = np.ceil(sizes.ravel()[chosen] * scale[at[1]]) * rng.choice([-1, 1], chosen.sum())
             outside = (flat[at] + step < low[at[1]]) | (flat[at] + step > high[at[1]])
             flat[at] += np.where(outside, -step, step)
         swap = rows[kind == 2]
@@ -182,6 +192,6 @@ class _Part:
         flat[first], flat[second] = flat[second], flat[first]
         return flat.reshape(parents.shape).astype(parents.dtype)
 
-    def _inside(self, values: Any) -> np.ndarray:
+    def _inside(self, values: Array) -> np.ndarray:
         with jax.enable_x64(True):
             return np.asarray(element_support(self._law)(values))

@@ -36,14 +36,13 @@ def best_designs(belief: ModelBelief, criterion: Criterion, rng: np.random.Gener
     objective = Objective.of(belief, criterion)
     if objective.is_settled(belief.weights):  # Only learning the rest can bring a rival back.
         objective = Objective.everything(belief)
-    contest = _Contest(belief, objective, None, rng)
-    found, worth, cost = contest.finalists()
+    ranking = _Ranking(belief, objective, None, rng)
+    found, worth, cost = ranking.finalists()
     best = pick_best(per_cost(worth, cost), rng)
     # Few models have fringes, so the others are spared a check of every candidate.
-    if (fringes := belief.fringes(rng)) is not None and fringes.discounts(contest.splits([found[best]]))[
-        0
-    ] < 1:
-        found, worth, cost = _Contest(belief, objective, fringes, rng).finalists()
+    fringes = belief.fringes(rng)
+    if fringes is not None and fringes.discounts(ranking.splits([found[best]]))[0] < 1:
+        found, worth, cost = _Ranking(belief, objective, fringes, rng).finalists()
     else:  # The one that was checked wins any tie.
         worth[best] += 2 * TIE * abs(worth[best]) + np.finfo(float).tiny
     if belief.program.designs.space is not None:
@@ -51,21 +50,22 @@ def best_designs(belief: ModelBelief, criterion: Criterion, rng: np.random.Gener
     return Shortlist(found, worth, cost)
 
 
-class _Contest:
-    """Its candidates are places in the list of designs, or points of their space. It minds any ``fringes``."""
+class _Ranking:
+    """Scores candidates, which are places in the list of designs or points of their space, less any ``fringes``."""
 
     def __init__(
         self, belief: ModelBelief, objective: Objective, fringes: Fringes | None, rng: np.random.Generator
     ) -> None:
         self._belief, self._objective, self._fringes, self._rng = belief, objective, fringes, rng
-        self._designs, self._weights = (
-            belief.program.designs,
-            belief.weights if fringes is None else fringes.weights,
-        )
+        self._designs = belief.program.designs
+        self._weights = belief.weights if fringes is None else fringes.weights
 
     def finalists(self) -> tuple[list[Any], np.ndarray, np.ndarray | None]:
         """The best candidates by a rough score, with their worth by a careful one and their cost."""
-        belief, designs, region, rng = self._belief, self._designs, self._belief.region, self._rng
+        belief = self._belief
+        designs = self._designs
+        region = self._belief.region
+        rng = self._rng
         if designs.space is None:
             found = rng.permutation(np.flatnonzero(belief.open))[:_MOST_CANDIDATES].tolist()
         elif region is not None and region.is_listed:

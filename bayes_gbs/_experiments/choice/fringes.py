@@ -22,6 +22,7 @@ from bayes_gbs._experiments.coordinates import Coordinates
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, rows_of, simulate
 from bayes_gbs._inference.domain import Points
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import keys
 
 #: Each path leads from a particle half of the way to another, and is looked at in so many places.
@@ -51,7 +52,8 @@ class Fringes:
         start, way = position.real[rows], position.real[others] - position.real[rows]
         real = np.concatenate([start + share * way for share in np.linspace(0, 0.5, _PLACES)])
         values = coordinates.locate(Points(real, np.tile(position.whole[rows], (_PLACES, 1)))).values
-        self._program, self._paths = coordinates.program, (values, jax.device_put(keys(rng, _PATHS)))
+        self._program = coordinates.program
+        self._paths = (values, jax.device_put(keys(rng, _PATHS)))
 
     def discounts(self, splits: Sequence[Traceable]) -> np.ndarray:
         """For each design, the factor by which its fringes lower its worth: 1 if it has few or none."""
@@ -59,9 +61,9 @@ class Fringes:
         return np.exp(-np.maximum(shares - _TOLERATED, 0) / _DECAY)
 
 
-def _fringed(program: Program, design: Any, _: Any, paths: tuple[Values, Any]) -> Any:
+def _fringed(program: Program, design: Any, _: Any, paths: tuple[Values, Array]) -> Array:
     """The share of the paths along which the likelihood of an answer from the start has two valleys or more."""
-    values = {name: own.reshape(_PLACES, _PATHS, *own.shape[1:]) for name, own in paths[0].items()}
+    values = {name: array.reshape(_PLACES, _PATHS, *array.shape[1:]) for name, array in paths[0].items()}
     answers = simulate(program, design, paths[1], rows_of(values, 0))
     heights = jax.vmap(jax.vmap(partial(program.log_chance, design)), (None, 0))(answers, values)
     valleys = heights[1:-1] < jnp.minimum(heights[:-2], heights[2:]) - _DEPTH

@@ -142,14 +142,17 @@ def worth_by_regression(
     fitted = cross_fitted(jnp.hstack([part.reshape(len(part), -1) for part in answers.values()]), features)
     unit = fitted / jnp.maximum(jnp.abs(fitted).max(), 1e-300)
     nearness = 1e9 * (2 * unit[: len(log_likelihoods)] @ unit.T - (unit**2).sum(axis=1))
-    tempered, by_nearness = (goal.worth(_tempered(particles, own)[0]) for own in (log_likelihoods, nearness))
+    tempered, by_nearness = (
+        goal.worth(_tempered(particles, log_weights)[0]) for log_weights in (log_likelihoods, nearness)
+    )
     if not isinstance(goal, TargetInformation):
         return tempered, by_nearness, jnp.zeros(())
-    before, after = (jnp.linalg.slogdet(own.T @ own)[1] for own in (features, features - fitted))
+    before, after = (jnp.linalg.slogdet(part.T @ part)[1] for part in (features, features - fitted))
     return tempered, by_nearness, jnp.nan_to_num(before - after, nan=0, posinf=0) / 2
 
 
 def _enumerated(program: Program, design: Any, particles: ScoringSample) -> Futures:
+    """The futures after every possible answer."""
     assert particles.options is not None
     likelihoods = jnp.exp(log_chances(program, design, None, (particles.options, particles.values))).T
     likelihoods /= jnp.maximum(likelihoods.sum(axis=0), 1e-300)  # A masked answer has no density.
@@ -162,7 +165,7 @@ def _enumerated(program: Program, design: Any, particles: ScoringSample) -> Futu
 def _simulated(
     program: Program, design: Any, particles: ScoringSample, keys: Array = None
 ) -> tuple[Values, Array]:
-    """An answer from each of the first particles, and answers by particles the log likelihoods of the very first."""
+    """An answer from each of the first particles, and the log likelihoods of the very first as answers by particles."""
     assert particles.keys is not None
     keys = particles.keys if keys is None else keys
     answers = simulate(program, design, keys, rows_of(particles.values, slice(len(keys))))
@@ -174,6 +177,7 @@ def _simulated(
 
 
 def _weighed(particles: ScoringSample, log_likelihoods: Array) -> Futures:
+    """The futures after simulated answers, from their log likelihoods as answers by particles."""
     now, first = particles.weights, particles.weights[: len(log_likelihoods)]
     log_likelihoods = jnp.maximum(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True), -300)
     later = now * jnp.exp(log_likelihoods)
@@ -190,7 +194,7 @@ def _powers(weights: Array, log_likelihoods: Array) -> Array:
     )
     weights = (weights / weights.max()).astype(jnp.float32)
 
-    def halve(step: Any, low: Array) -> Array:
+    def halve(step: Array, low: Array) -> Array:
         tried = low - _LOWEST / 2 ** (step + 1.0)
         later = weights * jnp.exp(jnp.maximum(jnp.exp(tried).astype(jnp.float32) * gaps, -30))
         enough = later.sum(axis=1) ** 2 >= fewest_effective(len(weights)) * (later**2).sum(axis=1)
@@ -214,7 +218,7 @@ def _tempered(particles: ScoringSample, log_likelihoods: Array) -> tuple[Futures
 def _tempered_worth(
     particles: ScoringSample, around: Neighborhoods, log_likelihoods: Array, precisions: Array, axes: Array
 ) -> tuple[Array, Array]:
-    """With the remainder of a local Gaussian; and whether any answer could not be tempered."""
+    """The worth of tempered answers with a local Gaussian's remainder, and whether any could not be tempered."""
     tempered, powers, stuck = _tempered(particles, log_likelihoods)
     variances = jnp.where(stuck[:, None], 1, 1 / (1 + powers * precisions)), 1 / (1 + precisions)
     remainder = Remainder(*variances, axes.swapaxes(1, 2) @ around.gradients)
@@ -248,7 +252,7 @@ def _fall(
         name: values[name] + jnp.tensordot(sides, nudged[name][1] - nudged[name][0], 1)
         for name in program.continuous
     }
-    here, down, up = jax.vmap(lambda own: program.log_chance(design, answer, values | own))(moved)
+    here, down, up = jax.vmap(lambda latents: program.log_chance(design, answer, values | latents))(moved)
     return jnp.nan_to_num(here - (down + up) / 2), precision * reach**2 / 2
 
 

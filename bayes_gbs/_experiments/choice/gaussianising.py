@@ -30,7 +30,7 @@ class NormalScores(NamedTuple):
 
     @classmethod
     def of(cls, points: np.ndarray, rng: np.random.Generator) -> NormalScores:
-        """Of equally weighted points, more than they have columns. ``rng`` breaks ties."""
+        """The scores of equally weighted points, more than they have columns. ``rng`` breaks ties."""
         n = len(points)
         centred = points - points.mean(axis=0)
         residuals, root = np.linalg.qr(centred)

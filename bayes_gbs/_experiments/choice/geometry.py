@@ -12,6 +12,7 @@ from bayes_gbs._experiments.choice.futures import STEP
 from bayes_gbs._experiments.choice.gaussianising import NormalScores
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, first_row, rows_of
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import seed_key
 
 #: With more continuous coordinates, the Fisher information is too dear, and sharp answers are scored too low.
@@ -19,14 +20,14 @@ MOST_COORDINATES = 100
 
 
 class Geometry:
-    """That of equally weighted ``values``. ``rng`` breaks the ties of their ranks."""
+    """The normal scores of equally weighted ``values``, and steps along them. ``rng`` breaks the ties of ranks."""
 
     def __init__(self, program: Program, values: Values, rng: np.random.Generator) -> None:
         self._program, self._values, self._rng = program, values, rng
 
     @cached_property
     def normal(self) -> NormalScores | None:
-        """None if there are no continuous coordinates, or too many."""
+        """The normal scores; None if there are no continuous coordinates, or too many."""
         columns = [free.reshape(len(free), -1) for free in self._free.values()]
         if not 0 < sum(part.shape[1] for part in columns) <= MOST_COORDINATES:
             return None
@@ -43,12 +44,13 @@ class Geometry:
             name: free[origins] + part.reshape(-1, *free.shape[1:])
             for (name, free), part in zip(self._free.items(), parts, strict=True)
         }
-        program, shared = self._program, (moved, rows_of(self._values, origins))
+        program = self._program
+        shared = (moved, rows_of(self._values, origins))
         nudged = first_row(program.over(_constrained, [program.first], None, shared))
         return {name: values.reshape(*steps.shape[:3], *values.shape[1:]) for name, values in nudged.items()}
 
     def gradients(self, nudged: Values, sites: tuple[str, ...]) -> np.ndarray:
-        """Those of the elements of some sites, as particles by axes by elements."""
+        """The gradients of the elements of some sites, as particles by axes by elements."""
         shape = next(iter(nudged.values())).shape[:3]
         flat = {name: values.reshape(-1, *values.shape[3:]) for name, values in nudged.items()}
         found = self._program.with_derived(flat)
@@ -63,7 +65,7 @@ class Geometry:
 
 
 def _unconstrained(program: Program, _: Any, __: Any, values: Values) -> Values:
-    def one(values: Values, key: Any) -> Values:
+    def one(values: Values, key: Array) -> Values:
         try:
             return program.unconstrained(values, program.continuous, key)
         except NotImplementedError:  # A support without a chart, which only a grid or draws can hold.

@@ -43,8 +43,11 @@ class Remainder(NamedTuple):
         """For each answer, how far the entropy of the features falls from the tempered posterior to the final one."""
         return _entropy(self.root(self.tempered)) - _entropy(self.root(self.final))
 
-    def unevenness(self, chances: Array) -> Array:
-        """How far tempering has raised the entropy of the answers' mean covariance above their mean entropy."""
+    def pooling_gap(self, chances: Array) -> Array:
+        """How far tempering widens the gap between the entropy of the mean covariance and the mean entropy.
+
+        An estimate from the covariance pooled over the answers falls short by that gap, so it is added back.
+        """
 
         def gap(roots: Array) -> Array:
             pooled = (jnp.sqrt(chances)[:, None, None] * roots).reshape(-1, roots.shape[2])
@@ -61,9 +64,9 @@ class Futures(NamedTuple):
     now, later
         The particles' weights now, and answers by particles after each answer.
     divergences
-        Of each posterior from the present one.
+        The Kullback-Leibler divergence of each posterior from the present one.
     chances
-        Of each answer.
+        The probability of each answer.
     sampled
         1 if the particles are a random sample, whose noise looks like a gain and is taken off; 0 if they are all rows.
     remainder
@@ -85,7 +88,7 @@ class Futures(NamedTuple):
 
 
 class AllInformation(NamedTuple):
-    """About all the latents. ``energy`` is half the squared norm of their normal scores, or else 0.
+    """Information about all the latents. ``energy`` is half the squared norm of their normal scores, or else 0.
 
     Its expected change is 0. Adding that turns a divergence into a fall of the entropy, which varies far less from
     one simulated answer to the next.
@@ -101,7 +104,7 @@ class AllInformation(NamedTuple):
 
 
 class ClassInformation(NamedTuple):
-    """About a target with few values. ``features`` is particles by values, 1 where a particle has the value."""
+    """Information about a target with few values. ``features`` is particles by values, 1 where a particle has one."""
 
     features: Array
 
@@ -116,7 +119,7 @@ class ClassInformation(NamedTuple):
 
 
 class TargetInformation(NamedTuple):
-    """About a target with many values: the larger of two estimates, each of which errs on the low side.
+    """Information about a target with many values: the larger of two estimates, which both err on the low side.
 
     The information about its ``cells`` sees any shape in one or two dimensions. The fall in the log determinant of
     the covariance of its normal scores, the ``features``, is exact for a Gaussian in any number.
@@ -136,7 +139,7 @@ class TargetInformation(NamedTuple):
             return jnp.maximum(by_cells, by_moments)
         gain = futures.chances @ rest.gains()
         by_moments = jnp.fmin(
-            by_moments + gain + rest.unevenness(futures.chances), self.everything.worth(futures)
+            by_moments + gain + rest.pooling_gap(futures.chances), self.everything.worth(futures)
         )
         return jnp.maximum(by_cells + gain, by_moments)
 
@@ -151,7 +154,8 @@ class Variance(NamedTuple):
         left = within = jnp.maximum(jnp.diag(futures.spread_within(self.features)), 0)
         if (rest := futures.remainder) is not None:
             tempered, final = (
-                futures.chances @ (rest.root(own) ** 2).sum(axis=1) for own in (rest.tempered, rest.final)
+                futures.chances @ (rest.root(variances) ** 2).sum(axis=1)
+                for variances in (rest.tempered, rest.final)
             )
             local = jnp.minimum(within, _ONE_MODE * tempered)
             left = within - local * (1 - final / jnp.where(tempered > 0, tempered, 1))
@@ -181,5 +185,5 @@ def _log_volume(covariance: Array) -> Array:
 
 
 def _entropy(root: Array) -> Array:
-    """That of a Gaussian, up to a constant, from a root of its covariance. Directions without variance add nothing."""
+    """A Gaussian's entropy, up to a constant, from a root of its covariance. Directions without variance add 0."""
     return jnp.log(jnp.maximum(jnp.linalg.svd(root, compute_uv=False) / _NO_SPREAD, 1)).sum(axis=-1)

@@ -23,7 +23,7 @@ _FEWEST_EXCHANGED, _SWEEPS, _MOST_EXCHANGES = 3, 3, 150
 
 
 def finalists(candidates: Sequence[Any], rough: Worth) -> list[Any]:
-    """One block of the best."""
+    """The best `BLOCK` of the candidates, by their rough worth."""
     if len(candidates) <= BLOCK:
         return list(candidates)
     return [candidates[place] for place in np.argsort(-rough(candidates), kind="stable")[:BLOCK]]
@@ -36,32 +36,34 @@ def climbed(
 
     The ``recent`` designs start too, since the next best is often near them.
     """
-    breed = designs.derived(Breeder)
-    recent = [design for design in recent if breed.allows(design)]
+    breeder = designs.derived(Breeder)
+    recent = [design for design in recent if breeder.allows(design)]
     if region is None:
         drawn = [designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent))]
-        found = [*recent, *breed.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
+        found = [*recent, *breeder.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
     else:
         found = region.starts(_FIRST - _AT_EVERY_SCALE, rng)
-        found += filter(region.__contains__, breed.shrunk(found[-_AT_EVERY_SCALE:], rng))
+        found += filter(region.__contains__, breeder.shrunk(found[-_AT_EVERY_SCALE:], rng))
     worth = rough(found)
     # Once the search has closed in, its steps are as small as those between its last designs.
     finest = (
         min(np.median(distances(designs, recent[-9:-1], recent[-1])) or 1, 0.02) if len(recent) > 2 else 0.02
     )
-    exchanges = len(breed.coordinates) >= _FEWEST_EXCHANGED
-    reaches = np.geomspace(15 * finest, finest, 4 if exchanges else min(3 + breed.dimensions // 2, 20))
+    exchanges = len(breeder.coordinates) >= _FEWEST_EXCHANGED
+    reaches = np.geomspace(15 * finest, finest, 4 if exchanges else min(3 + breeder.dimensions // 2, 20))
     for generation, reach in enumerate(reaches):
         parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
         parents *= _CHILDREN // _PARENTS
-        children = breed(parents, reach, rng)
+        children = breeder(parents, reach, rng)
         if region is not None:  # The best allowed design often lies on the edge.
             children = list(map(region.towards, children, parents))
         if exchanges and generation == 1:
-            children[:_SWEEPS] = _exchanged(breed, region, parents[0], rough, rng)
+            children[:_SWEEPS] = _exchanged(breeder, region, parents[0], rough, rng)
         found, worth = found + children, np.append(worth, rough(children))
     # Rough scores are noisy, so the finalists should differ.
-    order, points, chosen = np.argsort(-worth, kind="stable"), breed.standardised(found), list[int]()
+    order = np.argsort(-worth, kind="stable")
+    points = breeder.standardised(found)
+    chosen = list[int]()
     for place in order[: 2 * BLOCK]:
         if len(chosen) < _FINALISTS and all(np.abs(points[chosen] - points[place]).max(axis=1) > finest / 4):
             chosen.append(place)
@@ -69,13 +71,13 @@ def climbed(
 
 
 def _exchanged(
-    breed: Breeder, region: Region | None, design: Any, rough: Worth, rng: np.random.Generator
+    breeder: Breeder, region: Region | None, design: Any, rough: Worth, rng: np.random.Generator
 ) -> list[Any]:
     """Coordinate exchange: each in turn takes the best of many values. Returns the design after each sweep."""
-    found, coordinates = [], breed.coordinates
+    found, coordinates = [], breeder.coordinates
     for _ in range(_SWEEPS):
         for place in rng.permutation(len(coordinates))[: _MOST_EXCHANGES // _SWEEPS]:
-            others = breed.along(design, coordinates[place], BLOCK - 1, rng)
+            others = breeder.along(design, coordinates[place], BLOCK - 1, rng)
             candidates = [design, *(other for other in others if region is None or other in region)]
             design = candidates[rough(candidates).argmax()]
         found.append(design)

@@ -82,9 +82,13 @@ class Scorer:
         rng: np.random.Generator,
     ) -> None:
         self._belief, self._weights = belief, weights
-        self._program, self._targets, self._options = belief.program, objective.sites, belief.setup.options
+        self._program = belief.program
+        self._targets = objective.sites
+        self._options = belief.setup.options
         self._has_discrete_target = not self._program.discrete.isdisjoint(self._targets)
-        self._kind, self._effort, self._rng = objective.goal, effort, rng
+        self._kind = objective.goal
+        self._effort = effort
+        self._rng = rng
         if self._options is None:
             self._n_answers = effort.answers
             count = effort.particles * (1 if self._kind is AllInformation else 2)
@@ -97,7 +101,8 @@ class Scorer:
         rows, weights = (
             (np.arange(len(weights)), weights) if is_exact else _drawn(objective, weights, count, rng)
         )
-        values, self._table = rows_of(belief.values, rows), objective.table[rows]
+        values = rows_of(belief.values, rows)
+        self._table = objective.table[rows]
         self._geometry = Geometry(self._program, values, rng)
         drawing = keys(rng, self._n_answers) if self._options is None else None
         particles = ScoringSample(
@@ -117,21 +122,21 @@ class Scorer:
         return worth
 
     def _sharp_scores(self, splits: Sequence[Traceable], plain: np.ndarray) -> np.ndarray:
-        """Those of designs whose answers are sharp; their ``plain`` scores where there are no better."""
+        """The scores of designs whose answers are sharp; their ``plain`` scores where there are no better."""
         if self._kind in (ClassInformation, Loss):
             return self._by_regression(splits).max(axis=0)
         if (around := self._neighborhoods) is None:
             return plain if self._kind is AllInformation else self._by_regression(splits).max(axis=0)
-        over, shared = self._program.over, (self._particles, around)
+        over = self._program.over
+        shared = (self._particles, around)
         size = self._block(evaluations=2 * around.scores.shape[1] * around.keys.shape[1])
         worth, heavy, hard_edge = over(futures.worth_by_fisher, splits, None, shared, size)
         if (heavy := heavy & ~hard_edge).any():
             worth[heavy] = over(futures.worth_by_quadratic, list(compress(splits, heavy)), None, shared, size)
         if self._kind is AllInformation:
             return worth + self._hidden_by_tempering(splits)
-        if (
-            unseen := hard_edge | self._has_discrete_target
-        ).any():  # The gradients do not show all that is told.
+        unseen = hard_edge | self._has_discrete_target  # The gradients do not show all that is told.
+        if unseen.any():
             worth[unseen] = np.fmax(
                 worth[unseen], self._by_regression(list(compress(splits, unseen))).max(axis=0)
             )
@@ -179,17 +184,17 @@ class Scorer:
 
     @cached_property
     def _target_scores(self) -> NormalScores:
-        """Of as many of the target's elements as the particles can show a covariance of."""
+        """The normal scores of as many of the target's elements as the particles can show a covariance of."""
         return NormalScores.of(self._table[:, : len(self._table) // 4], self._rng)
 
     @cached_property
     def _all_keys(self) -> np.ndarray:
-        """One for each particle, of which the first are those that simulate the answers."""
+        """A key for each particle, of which the first are those that simulate the answers."""
         return np.concatenate([self._particles.keys, keys(self._rng, len(self._table) - self._n_answers)])
 
     @cached_property
     def _neighborhoods(self) -> Neighborhoods | None:
-        """None where there are no coordinates to step along."""
+        """The neighbourhoods of the particles that simulate answers; None if there are no coordinates to step along."""
         if (normal := self._geometry.normal) is None:
             return None
         nudged, n_axes = self._geometry.nudged(self._n_answers), normal.scores.shape[1]
