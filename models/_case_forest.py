@@ -58,7 +58,8 @@ def case_forest(
         far the trees are narrowed down, and how much they disagree. By default (1, 0, 0), which is Bayes' rule.
     """
     chances, counts, overall = jnp.asarray(chances), jnp.asarray(counts, float), jnp.asarray(overall)
-    queries, (n_labels, n_trees, _) = jnp.asarray(queries, int), counts.shape
+    queries = jnp.asarray(queries, int)
+    n_labels, n_trees, _ = counts.shape
     usual = counts.sum(axis=(1, 2)) / counts.sum()
     prior = usual if prior is None else jnp.asarray(prior, float) / jnp.asarray(prior, float).sum()
     hypothesis = sample_hypothesis(jnp.append(prior * (1 - none_of_these), none_of_these))
@@ -72,8 +73,8 @@ def case_forest(
         return
     # Padding has no weight, but enumeration visits it, and it has no distribution of answers.
     chances = jnp.where(counts[..., None, None] > 0, chances, overall)
-    own = chances.reshape(n_labels, -1, *overall.shape)[label, leaf, queries]
-    sample_answers(jnp.where(is_new[..., None], overall[queries], own), answers)
+    in_leaf = chances.reshape(n_labels, -1, *overall.shape)[label, leaf, queries]
+    sample_answers(jnp.where(is_new[..., None], overall[queries], in_leaf), answers)
     if answers is None:
         return
 

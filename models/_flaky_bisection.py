@@ -70,7 +70,8 @@ def flaky_bisection(
     """
     descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
     hypothesis = sample_culprit(len(descends), prior, 1 - UNCHANGED)
-    changed, (old, lowest) = hypothesis < len(descends), rate_before(least_difference, PLAIN_LEAN)
+    changed = hypothesis < len(descends)
+    old, lowest = rate_before(least_difference, PLAIN_LEAN)
     before = _sample_place("before", jnp.where(changed[..., None], old, CONSTANT_RATE))
     after = _sample_higher(
         "after", before, changed, rate_after(PLAIN_ALWAYS_AFTER), jnp.asarray(lowest)[before]
@@ -191,7 +192,7 @@ class _Place(dist.CategoricalProbs):
     """A categorical that does not copy its table for each enumerated value, which takes 17 MB a suspect."""
 
     @validate_sample
-    def log_prob(self, value: Any) -> Array:
+    def log_prob(self, value: Array) -> Array:
         return Vindex(self.logits)[..., value]
 
 
@@ -205,16 +206,16 @@ class _PassesAndFailures(dist.Distribution):
         self.rate, self.regime, self.follows = rate, regime, follows
         super().__init__(batch_shape=rate.shape[:-1], event_shape=rate.shape[-1:])
 
-    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         uniform = jnp.asarray(dist.Uniform().sample(key, self.shape(sample_shape)))
         return (uniform < self._chances(uniform)).astype(int)
 
-    def log_prob(self, value: Any, intermediates: Any = None) -> Array:
+    def log_prob(self, value: Array, intermediates: Any = None) -> Array:
         chance = self._chances(jnp.where(value > 0, -1.0, 2.0))
         return log_chance(jnp.where(value > 0, chance, 1 - chance)).sum(axis=-1)
 
     def _chances(self, draws: Array) -> Array:
-        """Of each run, where one fails if its draw is below its chance."""
+        """The chance that each run fails, where one fails if its draw is below its chance."""
         persistence, memory, contagious = jnp.array([PERSISTENCE, MEMORY, CONTAGIOUS])[:, self.regime]
 
         def step(recent: Array, run: tuple[Array, Array, Array]) -> tuple[Array, Array]:

@@ -11,13 +11,13 @@ import numpyro
 import numpyro.distributions as dist
 
 from bayes_gbs._math.gaussian import opposed, winning_chances, with_flips
-from bayes_gbs._math.information import log_sum, namespace
+from bayes_gbs._math.information import Array, log_sum, namespace
 from bayes_gbs._support.checks import whole
 from bayes_gbs.models._constants.halfspaces import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
 from bayes_gbs.models._noisy_response import observe_nothing
 
 
-def _softmax(scores: Any) -> Any:
+def _softmax(scores: Array) -> Array:
     return namespace(scores).exp(scores - log_sum(scores, axis=-1, keepdims=True))
 
 
@@ -78,7 +78,7 @@ def kernel_halfspace(
     observe_labels(with_flips(clean, jnp.asarray(noise)[..., None], n_classes), labels)
 
 
-def observe_labels(chances: Any, labels: Any) -> None:
+def observe_labels(chances: Array, labels: Any) -> None:
     """The site ``labels``, from the chance of each class at each point. Those are the last two axes."""
     n_points, n_classes = chances.shape[-2:]
     if not n_points:
@@ -89,7 +89,7 @@ def observe_labels(chances: Any, labels: Any) -> None:
         numpyro.sample("labels", label, obs=None if labels is None else jnp.asarray(labels))
 
 
-def flip_rate(first: Any, second: Any) -> Any:
+def flip_rate(first: float, second: float) -> Array:
     """Sample the site ``noise``, which is half of a Beta(``first``, ``second``)."""
     halved = dist.transforms.AffineTransform(0.0, 0.5, domain=dist.constraints.unit_interval)
     return numpyro.sample("noise", dist.TransformedDistribution(dist.Beta(first, second), halved))

@@ -64,10 +64,12 @@ def latent_labels(
     votes = jax.nn.one_hot(predictions, n_classes, axis=1, dtype=jnp.result_type(weights))
     voted = votes.any(axis=2)
     n_voted = voted.sum(axis=1, keepdims=True)
-    own, (alone, against_all), rest = jnp.split(weights, [votes.shape[2], votes.shape[2] + 2])
+    model_weights, (alone, against_all), rest = jnp.split(weights, [votes.shape[2], votes.shape[2] + 2])
     parts = jnp.where(voted, 1e-30, jnp.asarray(frequencies))
     unvoted = alone + (n_voted == 1) * against_all + jnp.log(parts / parts.sum(axis=1, keepdims=True))
-    scores = jnp.where(voted, votes @ own, unvoted) + (0 if traits is None else jnp.asarray(traits) @ rest)
+    scores = jnp.where(voted, votes @ model_weights, unvoted) + (
+        0 if traits is None else jnp.asarray(traits) @ rest
+    )
     familiar = (1 - novel) * jax.nn.softmax(scores)
     label = dist.Categorical(jnp.column_stack([familiar, jnp.full(len(predictions), novel)]))
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
+from bayes_gbs._math.information import Array
 from bayes_gbs.models._constants.identification import (
     NEAR_MISS,
     SHIFTED,
@@ -67,7 +68,7 @@ def measurement_response(
     )
 
 
-def _response(low: Any, high: Any, cuts: Any, share: Any, inapplicable: Any) -> tuple[Any, Any, Any]:
+def _response(low: Any, high: Any, cuts: Any, share: Any, inapplicable: Any) -> tuple[Array, Array, Array]:
     """The ``fit``, ``miss`` and ``strange`` of `table_response`."""
     low, high = (np.array(ends, float).reshape(len(ends), -1, 1) for ends in (low, high))
     void = np.zeros((len(low), 1)) if inapplicable is None else np.reshape(inapplicable, (-1, 1))
@@ -79,12 +80,13 @@ def _response(low: Any, high: Any, cuts: Any, share: Any, inapplicable: Any) -> 
     low, high = np.where(down, high - 1, low), np.where(up, low + 1, high)
     first, last = np.nanmin(low), np.nanmax(high)
     low, high = np.where(np.isnan(low), first, low), np.where(np.isnan(high), last, high)
-    cuts, radius = jnp.asarray(cuts, float), (last - first) / 2
+    cuts = jnp.asarray(cuts, float)
+    radius = (last - first) / 2
 
-    def masses(cdf: Any) -> Any:
+    def masses(cdf: Array) -> Array:
         return jnp.diff(cdf, prepend=0.0, append=1.0)
 
-    def beyond(distribution: dist.Distribution, distance: Any) -> Any:
+    def beyond(distribution: dist.Distribution, distance: Array) -> Array:
         return distribution.cdf(jnp.maximum(distance, 0))
 
     tail, slip = dist.HalfCauchy(radius), dist.Exponential(1 / near_miss_scale(low, high, last - first))
@@ -102,5 +104,5 @@ def _response(low: Any, high: Any, cuts: Any, share: Any, inapplicable: Any) -> 
     miss = jnp.hstack([(weight * wrong).sum(axis=1) + void * anything, (1 - void) * lost])
     strange = jnp.append(anything, 0.0)
     unknown = (fit[known].mean(axis=0) + strange) / 2
-    fit, miss = (jnp.where(known[:, None], own, unknown)[:, None] for own in (fit, miss))
+    fit, miss = (jnp.where(known[:, None], chances, unknown)[:, None] for chances in (fit, miss))
     return fit, miss, strange[None]

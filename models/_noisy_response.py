@@ -115,10 +115,10 @@ class Sign(dist.Distribution):
         self.plus, self.minus = plus, minus
         super().__init__(batch_shape=jnp.shape(plus))
 
-    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         return 2 * jnp.asarray(dist.Bernoulli(self.plus).sample(key, sample_shape)) - 1
 
-    def log_prob(self, value: Any, intermediates: Any = None) -> Array:
+    def log_prob(self, value: Array, intermediates: Any = None) -> Array:
         return log_chance(jnp.where(value > 0, self.plus, self.minus))
 
     def enumerate_support(self, expand: bool = True) -> Array:
@@ -140,16 +140,16 @@ class Cut(dist.Distribution):
     def support(self) -> Any:
         return dist.constraints.interval(*self.bounds)
 
-    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
         def outside(values: Array) -> Array:
             return ~((values >= self.bounds[0]) & (values <= self.bounds[1]))
 
-        def redraw(carry: tuple[Any, Array]) -> tuple[Any, Array]:
+        def redraw(carry: tuple[Array, Array]) -> tuple[Array, Array]:
             key, fresh = jax.random.split(carry[0])
             return key, jnp.where(outside(carry[1]), self.base.sample(fresh, sample_shape), carry[1])
 
         start = key, jnp.full(sample_shape, -1, float)
         return jax.lax.while_loop(lambda carry: outside(carry[1]).any(), redraw, start)[1]
 
-    def log_prob(self, value: Any, intermediates: Any = None) -> Array:
+    def log_prob(self, value: Array, intermediates: Any = None) -> Array:
         return jnp.where(self.support(value), self.base.log_prob(value), -jnp.inf)

@@ -53,7 +53,8 @@ def pool_halfspace(
         The number of classes.
     """
     n_classes = whole("n_classes", n_classes, least=2)
-    (n_kernels, n_points, rank), n_columns = features.shape, columns.shape[1]
+    n_kernels, n_points, rank = features.shape
+    n_columns = columns.shape[1]
     kernel = numpyro.sample("kernel", dist.Categorical(logits=jnp.zeros(n_kernels)))
     weights = numpyro.sample("weights", dist.Normal().expand([rank, n_classes]).to_event(2))
     scales = jnp.sqrt(jnp.array(RELEVANCE_VARIANCES))[:, None]
@@ -63,8 +64,8 @@ def pool_halfspace(
     )
     column_weights = numpyro.sample("column_weights", relevant.expand([n_columns]).to_event(1))
     noise = flip_rate(*POOL_NOISE)
-    own = jnp.sqrt(jnp.asarray(column_variance))[:, None, None] * (columns @ column_weights)
-    clean = class_chances(features @ weights + own, jnp.asarray(steepness)[:, None])
+    from_columns = jnp.sqrt(jnp.asarray(column_variance))[:, None, None] * (columns @ column_weights)
+    clean = class_chances(features @ weights + from_columns, jnp.asarray(steepness)[:, None])
     # Enumeration gives ``kernel`` an axis that the points fill; with none, there is nothing to choose between.
     chosen = clean[kernel, jnp.arange(n_points)] if n_points else clean[0]
     observe_labels(with_flips(chosen, noise, n_classes), labels)

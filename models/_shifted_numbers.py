@@ -52,7 +52,8 @@ def shifted_numbers(
         The step to which the numbers were rounded. It keeps the scale from 0 when they are equal.
     """
     descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
-    follows, (means, variances, weights) = following(len(queries), follows), shift_prior(direction)
+    follows = following(len(queries), follows)
+    means, variances, weights = shift_prior(direction)
     hypothesis = sample_culprit(len(descends), prior, weights.sum())
     parts = dist.Categorical(probs=weights / weights.sum()), dist.Normal(means, variances**0.5)
     shift = numpyro.sample("shift", dist.MixtureSameFamily(*parts))

@@ -12,7 +12,7 @@ import numpyro.distributions as dist
 
 from bayes_gbs._math import outsiders
 from bayes_gbs._math.cells import distinct
-from bayes_gbs._math.information import drawn
+from bayes_gbs._math.information import Array, drawn
 from bayes_gbs.models._constants.identification import STRANGENESS
 from bayes_gbs.models._noisy_response import log_chance, observe_nothing, sample_hypothesis, sample_rates
 
@@ -80,10 +80,8 @@ def table_response(
             )
         if rate_weights is None or characters is None:
             found = fitted_outsider(fit, miss, strange, shift)
-            characters, rate_weights = (
-                found[0] if characters is None else characters,
-                found[1] if rate_weights is None else rate_weights,
-            )
+            characters = found[0] if characters is None else characters
+            rate_weights = found[1] if rate_weights is None else rate_weights
         relatives = entries + jnp.asarray(shift)[..., None] * (jnp.asarray(miss) - entries)
         fresh = (1 - STRANGENESS) * relatives.mean(axis=0) + STRANGENESS * strange
         donors = outsiders.by_donor(jnp.concatenate([relatives, fresh[None]])[:, queries].transpose(1, 2, 0))
@@ -101,17 +99,19 @@ def table_response(
 
 def fitted_outsider(fit: Any, miss: Any, strange: Any, shift: Any) -> tuple[np.ndarray, np.ndarray]:
     """The default ``characters`` and ``rate_weights`` of `table_response`."""
-    fit, strange, columns = np.asarray(fit, float), np.asarray(strange, float), {}
+    fit = np.asarray(fit, float)
+    strange = np.asarray(strange, float)
+    columns = {}
     relatives = fit + np.asarray(shift)[..., None] * (np.asarray(miss) - fit)
     for query in range(fit.shape[1]):
         first, codes = distinct(fit[:, query])
         if len(first) > 1:
-            own = outsiders.Entries(codes, fit[first, query], relatives[first, query], strange[query])
-            columns[query] = own.signature(), own
+            entries = outsiders.Entries(codes, fit[first, query], relatives[first, query], strange[query])
+            columns[query] = entries.signature(), entries
     return outsiders.characters_and_rate_weights(columns, fit.shape[1])
 
 
-def _drawn(donors: Any, shares: Any, is_same: Any) -> Any:
+def _drawn(donors: Array, shares: Array, is_same: Array) -> Array:
     """Draw an outsider, and return the chances of its answers. ``donors`` is queries by answers by donors.
 
     The sites are uniform numbers, since enumeration cannot follow a donor that several answers share.
@@ -123,9 +123,10 @@ def _drawn(donors: Any, shares: Any, is_same: Any) -> Any:
     return donors[jnp.arange(len(donors)), :, donor[is_same.argmax(axis=1)]]
 
 
-def _summed_out(donors: Any, shares: Any, is_same: Any, answers: Any) -> Any:
+def _summed_out(donors: Array, shares: Array, is_same: Array, answers: Any) -> Array:
     """The chances of an outsider's answers, each given those before it: the chain rule."""
-    steps, answers = jnp.arange(len(donors)), jnp.asarray(answers, int)
+    steps = jnp.arange(len(donors))
+    answers = jnp.asarray(answers, int)
     is_earlier = steps < steps[:, None]
     log_before = jnp.where((is_same & is_earlier)[..., None], log_chance(donors[steps, answers]), 0).sum(
         axis=1
@@ -136,7 +137,8 @@ def _summed_out(donors: Any, shares: Any, is_same: Any, answers: Any) -> Any:
     return (chances * jax.nn.softmax(log_weights)[:, None]).sum(axis=-1)
 
 
-def sample_answers(chances: Any, answers: Any) -> None:
+def sample_answers(chances: Array, answers: Any) -> None:
+    """The site ``answers``, from the chance of each answer to each query. Those are the last two axes."""
     if answers is not None:
         answers = jnp.asarray(answers, int)
         # The log of a sum whose terms are all impossible hands a NaN gradient to each of their answers.

@@ -139,7 +139,8 @@ class Dialogue:
             return self._converse(wait, hands_over and not self.args.json)
 
     def _converse(self, wait: Callable[[], None], hands_over: bool) -> str | None:
-        talks, unused = not self.args.json, 0
+        talks = not self.args.json
+        unused = 0
         if talks and self.current() is not None:
             note(f"Type an answer, or {self.help}.")
         while unused < _MOST_UNUSED:
@@ -189,12 +190,13 @@ class Dialogue:
         if query is None:
             raise _Unasked(f"the search has stopped, so {quoted(text)} answers nothing; write {self.named}")
         skipped = text.strip().lower() in _SKIP
-        answer = None if skipped else self.answer(query, text.strip().removeprefix("\\"))
+        text = text.strip().removeprefix("\\")
+        answer = None if skipped else self.answer(query, text)
         self.loop.tell(query, answer)
-        self.taken(query, text.strip().removeprefix("\\"), answer)
+        self.taken(query, text, answer)
 
     def _split(self, text: str) -> tuple[Any, str]:
-        """Names and answers may hold an equals sign too, so try each one as the divider."""
+        """The query and the answer's text. Either may hold an equals sign too, so each is tried as the divider."""
         unknown = None
         signs = list(re.finditer("=", text))
         whole = [sign for sign in signs[1:] if text[: sign.start()].strip() in self.loop.initial.queries]

@@ -6,9 +6,12 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayes_gbs._support.text import percent, printable
+
+if TYPE_CHECKING:
+    from bayes_gbs._core.result import Result
 
 
 def say(*lines: Any) -> None:
@@ -28,7 +31,7 @@ def print_json(content: dict[str, Any]) -> None:
     print(json.dumps(_plain(content), allow_nan=False))
 
 
-def print_result(result: Any, as_json: bool, fields: dict[str, Any], lines: Iterable[str] = ()) -> None:
+def print_result(result: Result, as_json: bool, fields: dict[str, Any], lines: Iterable[str] = ()) -> None:
     """Print a search's result, with a job's own ``fields`` as JSON or its own ``lines`` as text."""
     if as_json:
         print_json(vars(result) | fields)

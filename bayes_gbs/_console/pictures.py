@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import io
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bayes_gbs._support.disk import check_writable, replace_file
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -18,7 +21,7 @@ def check_picture(path: Path) -> None:
         raise ValueError(f"--plot must end in {', '.join(_PICTURES)}, not be {path}")
 
 
-def save_picture(figure: Any, path: Path) -> None:
+def save_picture(figure: Figure, path: Path) -> None:
     picture = io.BytesIO()
     figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130)
     replace_file(path, picture.getvalue())

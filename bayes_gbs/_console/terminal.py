@@ -63,9 +63,8 @@ def impatient() -> Iterator[Callable[[], None]]:
 
     def wait() -> None:
         nonlocal silent
-        with suppress(
-            OSError, ValueError, TypeError
-        ):  # It has no descriptor, or one that cannot be waited on.
+        # It may have no descriptor, or one that cannot be waited on.
+        with suppress(OSError, ValueError, TypeError):
             if not silent and not select.select([sys.stdin], [], [], PATIENCE)[0]:
                 os.set_blocking(sys.stdin.fileno(), False)
                 silent = True

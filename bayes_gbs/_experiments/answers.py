@@ -55,7 +55,7 @@ def name_of_answer(program: Program, values: Values) -> Hashable:
     return fields if len(fields) > 1 else next(iter(fields.values()))
 
 
-def stacked(program: Program, answers: Sequence[Hashable]) -> Values:
+def stacked(program: Program, answers: Sequence[Any]) -> Values:
     """Parsed answers as the model takes them, with a row for each."""
     several = len(program.answers) > 1
     return {

@@ -132,7 +132,7 @@ class Batcher:
 
 def _representatives(designs: Sequence[Any]) -> list[Any]:
     """One design with each type of value in each field, and with each text of a field that has few."""
-    kinds: dict[Hashable, Any] = {}
+    kinds: dict[tuple[Hashable, type], Any] = {}
     texts: dict[Hashable, dict[str, Any]] = defaultdict(dict)
     for design in designs:
         fields = (
@@ -174,7 +174,7 @@ def gathered(blocks: Sequence[Bundle], outputs: Iterable[Any]) -> Any:
     return jax.tree.map(join, *outputs)
 
 
-def _whole(design: Array, leaves: Sequence[Any]) -> Any:
+def _whole(design: Any, leaves: Sequence[Array]) -> Any:
     return design
 
 

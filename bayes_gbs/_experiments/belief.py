@@ -202,7 +202,7 @@ class ModelBelief(Parametric):
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.setup.seed, len(self.told), *stream])
 
-    def index(self, query: Any) -> int | Unlisted:
+    def index(self, query: Any) -> Any:
         designs = self.program.designs
         place = designs.find(query)
         if isinstance(place, Unlisted) and not in_space(designs, design := designs.at(place)):
@@ -214,7 +214,7 @@ class ModelBelief(Parametric):
                 ) from error.__cause__
         return place
 
-    def closing(self, queries: Collection[int | Unlisted]) -> Self:
+    def closing(self, queries: Collection[Any]) -> Self:
         listed = [query for query in queries if not isinstance(query, Unlisted)]
         return super().closing(queries if self.program.designs.space is not None else listed)
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax.scipy.special import ndtr, ndtri
 from jax.scipy.stats import norm
-from numpyro.distributions import Distribution, biject_to, constraints
+from numpyro.distributions import biject_to, constraints
 
 from bayes_gbs._experiments.handlers import element_law, element_support, unmasked
 from bayes_gbs._math.information import Array
@@ -22,7 +22,7 @@ from bayes_gbs._math.information import Array
 class Bijection(NamedTuple):
     """The usual chart, and the pattern of the others."""
 
-    law: Distribution
+    law: dist.Distribution
 
     def value(self, free: Array) -> Array:
         return biject_to(self.law.support)(free)
@@ -39,7 +39,7 @@ class Bijection(NamedTuple):
 class Constant(NamedTuple):
     """For a ``Delta``, which ignores its coordinates."""
 
-    law: Distribution
+    law: dist.Distribution
 
     def value(self, free: Array) -> Array:
         return jnp.broadcast_to(element_law(self.law).v, free.shape).astype(float)
@@ -54,7 +54,7 @@ class Constant(NamedTuple):
 class Direction(NamedTuple):
     """For a point on a sphere: any vector that points there, as long as a standard normal one."""
 
-    law: Distribution
+    law: dist.Distribution
 
     def value(self, free: Array) -> Array:
         return free / jnp.linalg.norm(free, axis=-1, keepdims=True)
@@ -72,10 +72,10 @@ class SpikeAndSlab(NamedTuple):
     Each element has two coordinates, on a last axis: its value under the slab, and a standard normal switch.
     """
 
-    law: Distribution
+    law: dist.Distribution
     spike: Array
     mass: Array
-    slab: Distribution
+    slab: dist.Distribution
 
     def value(self, free: Array) -> Array:
         return jnp.where(ndtr(free[..., 1]) < self.mass, self.spike, Bijection(self.slab).value(free[..., 0]))
@@ -94,7 +94,7 @@ class SpikeAndSlab(NamedTuple):
         return log_density + norm.logpdf(free[..., 1]).sum() - unmasked(self.law).log_prob(value).sum()
 
 
-def chart_of(law: Distribution) -> Bijection | Constant | Direction | SpikeAndSlab:
+def chart_of(law: dist.Distribution) -> Bijection | Constant | Direction | SpikeAndSlab:
     """The chart that suits a continuous distribution."""
     element = element_law(law)
     if isinstance(element, dist.Delta):
@@ -114,7 +114,7 @@ def chart_of(law: Distribution) -> Bijection | Constant | Direction | SpikeAndSl
     return Bijection(law)
 
 
-def log_spike_weight(law: Distribution, value: Array) -> Array:
+def log_spike_weight(law: dist.Distribution, value: Array) -> Array:
     """On a grid, what turns the log density of a value on its law's spike into a log mass; NaN for any other."""
     if law.support.is_discrete or not isinstance(chart := chart_of(law), SpikeAndSlab) or jnp.ndim(value):
         return jnp.nan

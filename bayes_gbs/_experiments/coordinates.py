@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
-from numpyro.distributions import Distribution
 
 from bayes_gbs._experiments.charts import chart_of, log_spike_weight
 from bayes_gbs._experiments.handlers import Site, unmasked
@@ -211,7 +210,7 @@ class Coordinates:
             )
         return [name for name in evidence if name not in old]
 
-    def _smooth(self) -> Distribution:
+    def _smooth(self) -> dist.Distribution:
         """A density through the given draws, in unconstrained coordinates."""
         drawn, n = self.sources.drawn, self.sources.n_draws
         values = rows_of(self.program.few, np.zeros(n, int)) | {

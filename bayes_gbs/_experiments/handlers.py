@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from numpyro.distributions import Distribution, biject_to, constraints
+from numpyro.distributions import biject_to, constraints
 from numpyro.primitives import Messenger
 
 from bayes_gbs._math.information import Array
@@ -23,7 +23,9 @@ Site = dict[str, Any]
 class Amended:
     """A model with other ``priors`` on some sites, and with all the data of the subsampled plates in ``whole``."""
 
-    def __init__(self, model: Model, priors: Mapping[str, Distribution], whole: Collection[str] = ()) -> None:
+    def __init__(
+        self, model: Model, priors: Mapping[str, dist.Distribution], whole: Collection[str] = ()
+    ) -> None:
         self.model, self.priors, self.whole = model, dict(priors), frozenset(whole)
 
     def __call__(self, design: Any) -> Any:
@@ -50,7 +52,7 @@ class _Editing(Messenger):
         self._edit(msg)
 
 
-def _shaped(name: str, law: Distribution, old: Distribution) -> Distribution:
+def _shaped(name: str, law: dist.Distribution, old: dist.Distribution) -> dist.Distribution:
     """``law`` expanded to the shape of the ``old`` distribution of a site."""
     extra = len(old.shape()) - law.event_dim
     try:
@@ -64,7 +66,7 @@ def _shaped(name: str, law: Distribution, old: Distribution) -> Distribution:
     return law.to_event(max(old.event_dim - law.event_dim, 0))
 
 
-def unmasked(law: Distribution) -> Distribution:
+def unmasked(law: dist.Distribution) -> dist.Distribution:
     """A distribution without the masks that handlers and plates have put around it."""
     if isinstance(law, dist.MaskedDistribution):
         return unmasked(law.base_dist)
@@ -76,25 +78,25 @@ def unmasked(law: Distribution) -> Distribution:
     return law
 
 
-def element_law(law: Distribution) -> Distribution:
+def element_law(law: dist.Distribution) -> dist.Distribution:
     """The distribution of one element, where a site's elements are independent."""
     wrappers = dist.MaskedDistribution | dist.ExpandedDistribution | dist.Independent
     return element_law(law.base_dist) if isinstance(law, wrappers) else law
 
 
-def by_element(law: Distribution) -> Distribution:
+def by_element(law: dist.Distribution) -> dist.Distribution:
     """The same distribution without ``to_event``, so that its ``log_prob`` has a term for each element."""
     return by_element(law.base_dist) if isinstance(law, dist.Independent) else law
 
 
-def element_support(law: Distribution) -> constraints.Constraint:
+def element_support(law: dist.Distribution) -> constraints.Constraint:
     support = law.support
     while isinstance(support, constraints.independent):
         support = support.base_constraint
     return support
 
 
-def bounds(law: Distribution, shape: tuple[int, ...]) -> tuple[Array, Array]:
+def bounds(law: dist.Distribution, shape: tuple[int, ...]) -> tuple[Array, Array]:
     """The least and the greatest value of each element."""
     support = element_support(law)
     ends = (0, 1) if support is constraints.boolean else (-jnp.inf, jnp.inf)
@@ -107,7 +109,7 @@ def shape_of(site: Site) -> tuple[int, ...]:
     return (*site["kwargs"].get("sample_shape", ()), *site["fn"].shape())
 
 
-def is_flat(law: Distribution) -> bool:
+def is_flat(law: dist.Distribution) -> bool:
     """Whether a continuous prior is masked or cannot be sampled, like ``ImproperUniform``."""
     try:
         jax.eval_shape(law.sample, seed_key(0))

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
-from numpyro.distributions import Distribution
 
 from bayes_gbs._experiments.handlers import Amended, Model, Site, anywhere, element_law, is_flat
 from bayes_gbs._support.keys import seed_key
@@ -45,7 +44,7 @@ class Outline:
 
 
 def outlined(
-    model: Model, priors: Mapping[str, Distribution], observed: Any, probes: Sequence[Any]
+    model: Model, priors: Mapping[str, dist.Distribution], observed: Any, probes: Sequence[Any]
 ) -> tuple[Amended, Outline]:
     """The model as it will be run, and its outline."""
     amended = Amended(model, priors)
@@ -121,12 +120,12 @@ def _varies(model: Model, site: Site, probes: Sequence[Any]) -> bool:
     return any(not np.array_equal(densities[0], other, equal_nan=True) for other in densities)
 
 
-def _is_censored(law: Distribution) -> bool:
+def _is_censored(law: dist.Distribution) -> bool:
     one_sided = isinstance(law, dist.LeftCensoredDistribution | dist.RightCensoredDistribution)
     return isinstance(law, dist.IntervalCensoredDistribution) or (one_sided and bool(np.any(law.censored)))
 
 
-def _options(law: Distribution) -> np.ndarray | None:
+def _options(law: dist.Distribution) -> np.ndarray | None:
     """The finite support of a distribution's elements; None if it has none, or a vast one."""
     if not law.has_enumerate_support:
         return None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 import numpyro.distributions as dist
-from numpyro.distributions import Distribution, biject_to
+from numpyro.distributions import biject_to
 
 from bayes_gbs._core.sample import resampled
 from bayes_gbs._experiments.belief import ModelBelief
@@ -19,7 +19,7 @@ _DRAWS, _ROUNDS, _FEWEST = 500, 50, 3
 
 
 @jax.enable_x64(True)
-def population(beliefs: Sequence[ModelBelief]) -> dict[str, Distribution]:
+def population(beliefs: Sequence[ModelBelief]) -> dict[str, dist.Distribution]:
     """Priors by site: a Gaussian for each unconstrained element, fitted by EM on reweighted particles, and widened.
 
     A site whose prior depends on another keeps that prior.

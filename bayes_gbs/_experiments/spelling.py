@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -65,7 +65,8 @@ class Vector(np.ndarray):
 
 
 # Compiled functions see it as a dict.
-jax.tree_util.register_pytree_node(
+_register: Callable[..., None] = jax.tree_util.register_pytree_node
+_register(
     Fields,
     lambda fields: (list(fields.values()), tuple(fields)),
     lambda keys, leaves: dict(zip(keys, leaves, strict=True)),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -126,18 +126,18 @@ class ModelLikelihood(Likelihood):
         return values[values.index(value)]
 
     def answers(self, query: Any) -> Sequence[Any]:
-        return self.table(query)[0]
+        return self.chances_at(query)[0]
 
     def terms(self, query: Any, answer: Any) -> np.ndarray:
-        values, probability, _ = self.table(query)
+        values, probability, _ = self.chances_at(query)
         return fixed_terms(probability[:, values.index(answer)])
 
     def fits(self, query: Any, answer: Any) -> np.ndarray:
-        values, probability, _ = self.table(query)
+        values, probability, _ = self.chances_at(query)
         return plausible(probability)[:, values.index(answer)]
 
     def log_likelihood(self, query: Any, answer: Any, noise: Noise) -> np.ndarray:
-        values, probability, power = self.table(query)
+        values, probability, power = self.chances_at(query)
         return power * log(probability[None, :, values.index(answer)])
 
     def fingerprint(self) -> float:
@@ -154,7 +154,7 @@ class ModelLikelihood(Likelihood):
         chances[(chances == 1).all(axis=2)] = 1 / len(answers)  # A masked answer says nothing.
         return chances
 
-    def table(self, query: int | Unlisted) -> tuple[list[Any], np.ndarray, float]:
+    def chances_at(self, query: int | Unlisted) -> tuple[list[Any], np.ndarray, float]:
         """A query's answers, their chances as rows by answers, and the power to which those are raised."""
         if not isinstance(query, Unlisted):
             return self._values, self.probability[query], self._powers[query]
@@ -204,7 +204,7 @@ class TableBelief(ModelBelief, State):
 
     def update(self, query: Any, answer: Any) -> Self:
         later = replace(super().update(query, answer), told=(*self.told, (query, answer)))
-        answers, chances, _ = self._likelihood.table(query)
+        answers, chances, _ = self._likelihood.chances_at(query)
 
         def tails(rng: np.random.Generator) -> TailChances:
             rows = resampled(later.weights, _CHECKED_ROWS, rng)
@@ -215,7 +215,7 @@ class TableBelief(ModelBelief, State):
         return later
 
     def vet(self, query: Any, answer: Any) -> None:
-        answers, chances, _ = self._likelihood.table(query)
+        answers, chances, _ = self._likelihood.chances_at(query)
         if not chances[self._likelihood.possible, answers.index(answer)].any():
             self._parsed(query, answer)
 
@@ -225,13 +225,13 @@ class TableBelief(ModelBelief, State):
         names, owner = self.setup.hypotheses
         exact = []
         for query in queries:
-            joint = by_segment(self._likelihood.table(query)[1].T * self.weights, owner, len(names))
+            joint = by_segment(self._likelihood.chances_at(query)[1].T * self.weights, owner, len(names))
             exact.append(mutual_information(joint))
         return np.array([exact] * 2)
 
     @property
     def _likelihood(self) -> ModelLikelihood:
-        return self.problem.likelihood
+        return cast(ModelLikelihood, self.problem.likelihood)
 
     def true_chances(self, truths: Values) -> np.ndarray:
         """The chance of each answer as cells by truths by answers, for truths that need not be rows."""

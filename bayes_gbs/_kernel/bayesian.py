@@ -182,7 +182,8 @@ class BayesianKernelHalfspace(KernelClassifier):
 
         order = np.argsort(-self.kernel_weights_, kind="stable")
         order = order[: np.searchsorted(self.kernel_weights_[order].cumsum(), _NUTS_COVERS) + 1]
-        runs, trees = [], []
+        runs = []
+        trees = []
         for index in order:
             start = max(
                 mixture.components, key=lambda part: (part.basis.kernel is kernels[index], part.weight)

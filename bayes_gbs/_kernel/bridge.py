@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from bayes_gbs._finite.problem import Problem
 
 
-def as_problem(draws: Draws, classes: Sequence[Any] | np.ndarray) -> Problem:
-    """Each draw is a hypothesis, and the noise is how often a label defies its draw.
+def as_problem(draws: Draws, classes: Sequence[Hashable] | np.ndarray) -> Problem:
+    """A problem whose hypotheses are the draws, and whose noise is how often a label defies its draw.
 
     With two classes each point is a query. With more, the query (row, class) asks whether that row is of that
     class. A wrong label denies one class and spreads over the rest, so the two kinds of error have their own rates.

@@ -214,7 +214,8 @@ def _chances(values: np.ndarray) -> np.ndarray:
 
 def _cross_validate(features: np.ndarray, labels: np.ndarray, max_iter: int) -> dict[float, float]:
     """The held-out absolute loss along `_PATH`. A fold is decomposed once, and each B starts from the last."""
-    sizes, targets = np.bincount(labels), _targets(labels)
+    sizes = np.bincount(labels)
+    targets = _targets(labels)
     n_folds = int(min(_FOLDS, np.sort(sizes)[-2]))
     if n_folds < 2:
         return {}

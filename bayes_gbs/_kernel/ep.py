@@ -126,7 +126,9 @@ def propagate(
         features = np.vstack([features, np.eye(relevance.count, rank, rank - relevance.count)])
     proper = np.zeros((len(features), 1 + n_classes))
     sites = proper if sites is None else sites
-    before, step, last_move = np.full(n, np.inf), 0.7, np.zeros(n)
+    before = np.full(n, np.inf)
+    step = 0.7
+    last_move = np.zeros(n)
     for sweep in range(sweeps + 1):
         while (gaussian := _combined(features, sites[:, 0])) is None:
             sites, widening = (sites + proper) / 2, widening * 0.8
@@ -178,7 +180,8 @@ def held_out(
     fit: Approximation, features: np.ndarray, residual: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
     """Like ``fit.others``, but from running EP again without each of a few folds. The priors are the default ones."""
-    scores, by_class = np.empty(fit.others.shape), np.argsort(labels, kind="stable")
+    scores = np.empty(fit.others.shape)
+    by_class = np.argsort(labels, kind="stable")
     for fold in range(min(_FOLDS, len(labels))):
         out = by_class[fold::_FOLDS]
         kept = np.delete(by_class, np.s_[fold::_FOLDS])

@@ -135,7 +135,8 @@ class Scaler:
     def __call__(self, points: Matrix) -> Points:
         if not isinstance(points, np.ndarray):
             return self._sparse(points)
-        scaled, step = np.empty(points.shape), max(_BLOCK_CELLS // points.shape[1], 1)
+        scaled = np.empty(points.shape)
+        step = max(_BLOCK_CELLS // points.shape[1], 1)
         for start in range(0, len(points), step):
             scaled[start : start + step] = self._scaled(points[start : start + step])
         return scaled
@@ -174,7 +175,7 @@ class Scaler:
         return SparsePoints(matrix, offset * ~far, np.ones(n_rows))
 
     def _scaled(self, values: np.ndarray, column: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """``column`` gives that of each value, where it is not its place along the last axis."""
+        """Scaled values. ``column`` gives each one's column, where that is not its place along the last axis."""
         return self._scores(values, column) * self.weight[column] / self.radius
 
     def _scores(self, values: np.ndarray, column: np.ndarray | slice = slice(None)) -> np.ndarray:

@@ -80,9 +80,10 @@ class WithOffset:
 def gram_matrix(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
     """``kernel(left, right)``, where a kernel from outside this folder sees sparse points as dense blocks."""
     sparse = isinstance(left, SparsePoints) or isinstance(right, SparsePoints)
-    if not sparse or _is_own(kernel):
+    if not sparse or _is_built_in(kernel):
         return kernel(left, right)
-    result, size = np.empty((len(left), len(right))), _dense_rows(left)
+    result = np.empty((len(left), len(right)))
+    size = _dense_rows(left)
     for top in range(0, len(left), size):
         rows = dense(left[top : top + size])
         for side in range(0, len(right), size):
@@ -90,7 +91,7 @@ def gram_matrix(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
     return result
 
 
-def _is_own(kernel: Kernel) -> bool:
+def _is_built_in(kernel: Kernel) -> bool:
     return type(kernel).__module__.startswith(f"{__package__}.")
 
 
@@ -108,7 +109,7 @@ def checked_kernel(kernel: Any, points: Points) -> Kernel:
             f"not {quoted(kernel)}"
         )
     few = points[:_DIAGONAL_BLOCK]
-    if isinstance(few, SparsePoints) and not _is_own(kernel):
+    if isinstance(few, SparsePoints) and not _is_built_in(kernel):
         few = dense(few[: _dense_rows(few)])
     gram = kernel(few, few)
     if not isinstance(gram, np.ndarray) or gram.shape != (len(few), len(few)) or not np.isfinite(gram).all():

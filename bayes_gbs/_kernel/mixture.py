@@ -123,7 +123,7 @@ class Mixture:
         return np.clip(total, 0, 1)
 
     def calibrated(self, points: Points, labels: np.ndarray) -> Self:
-        """With the sharpness and the flip rate that best explain the training labels when they are held out.
+        """The mixture with the sharpness and the flip rate that best explain the training labels when held out.
 
         The covariance that the classes share makes the scores timid, and timid scores make flips look rarer than
         they are. Two classes lose nothing by sharing, and stay as they are.
@@ -149,7 +149,8 @@ class Mixture:
 
     def draw(self, points: Points, n_draws: int, rng: np.random.Generator) -> Draws:
         chosen = rng.choice(len(self.components), n_draws, p=[part.weight for part in self.components])
-        latent, (steepness, noise) = np.empty((n_draws, len(points), self.n_classes)), np.empty((2, n_draws))
+        latent = np.empty((n_draws, len(points), self.n_classes))
+        steepness, noise = np.empty((2, n_draws))
         for index in np.unique(chosen):
             part, rows = self.components[index], np.flatnonzero(chosen == index)
             weights = self.sharpness * part.fit.mean + part.fit.deviations(len(rows), rng)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -17,6 +17,7 @@ from bayes_gbs._kernel.kernels import blocks
 from bayes_gbs._kernel.mixture import Component, Draws, latent_draws
 from bayes_gbs._kernel.points import Points
 from bayes_gbs._math.gaussian import contrast, opposed, with_flips
+from bayes_gbs._math.information import Array
 from bayes_gbs._support.arviz import arviz_stats
 from bayes_gbs._support.datatree import datatree
 from bayes_gbs._support.progress import progress
@@ -48,7 +49,8 @@ class Sampled:
 
     def probability(self, points: Points, flips: bool) -> np.ndarray:
         n_draws, _, n_classes = self.weights.shape
-        means, noise = [], self.noise[:, None, None] if flips else 0.0
+        means = []
+        noise = self.noise[:, None, None] if flips else 0.0
         for part in blocks(points, _BLOCK_SCORES // (n_draws * n_classes) + 1):
             features, residual = self.basis.project(part)
             clean = class_chances(features @ self.weights, self.steepness[:, None], residual, self.transfer)
@@ -75,7 +77,8 @@ class Averaged:
         )
 
     def draw(self, points: Points, n_draws: int, rng: np.random.Generator) -> Draws:
-        counts, order = rng.multinomial(n_draws, self.weights), rng.permutation(n_draws)
+        counts = rng.multinomial(n_draws, self.weights)
+        order = rng.permutation(n_draws)
         parts = [vars(run.draw(points, count, rng)) for run, count in zip(self.runs, counts, strict=True)]
         return Draws(**{name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]})
 
@@ -143,7 +146,7 @@ def _unconstrained_draw(guess: ep.Approximation, rng: np.random.Generator) -> di
     }
 
 
-def _chain(model: Callable[[], None], n_draws: int, seed: int, first: dict[str, Any]) -> dict[str, Any]:
+def _chain(model: Callable[[], None], n_draws: int, seed: int, first: dict[str, Array]) -> dict[str, Array]:
     """One chain's draws and statistics, and under ``"labels"`` the log-likelihood of each label."""
     kernel = NUTS(model, target_accept_prob=_TARGET_ACCEPTANCE)
     mcmc = MCMC(kernel, num_warmup=_WARMUP, num_samples=n_draws, progress_bar=False)

@@ -54,9 +54,9 @@ class SparsePoints:
 
     @cached_property
     def _squared_norms(self) -> np.ndarray:
-        own = self._with(self.matrix.data**2, self.shares).matrix.sum(axis=1)
+        stored = self._with(self.matrix.data**2, self.shares).matrix.sum(axis=1)
         shared = 2 * (self.matrix @ self.offset) + self.shares * (self.offset @ self.offset)
-        return np.maximum(own + self.shares * shared, 0)
+        return np.maximum(stored + self.shares * shared, 0)
 
     def _with(self, entries: np.ndarray, shares: np.ndarray) -> SparsePoints:
         matrix = csr_array((entries, self.matrix.indices, self.matrix.indptr), shape=self.shape)

@@ -29,7 +29,7 @@ class Relevance:
 
     @property
     def variance(self) -> float:
-        """That of a weight before any label."""
+        """The variance of a weight before any label."""
         return float(self._masses @ _VARIANCES)
 
     def start(self, n_classes: int) -> np.ndarray:
@@ -38,7 +38,8 @@ class Relevance:
 
     def tilted(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, Tilt]:
         """The log of the mean of that ratio under each cavity, and its derivatives."""
-        n_free, squares = mean.shape[1] - 1, np.einsum("jc,jc->j", mean, mean)
+        n_free = mean.shape[1] - 1
+        squares = np.einsum("jc,jc->j", mean, mean)
         widths = _VARIANCES + np.outer(variance, 1 - _VARIANCES)
         pulls = (1 - _VARIANCES) / widths
         log_joint = np.log(self._masses) - (n_free * np.log(widths) + pulls * squares[:, None]) / 2

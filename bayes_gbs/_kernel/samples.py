@@ -30,7 +30,7 @@ class ColumnSample(Protocol):
         """A median of each column: of two middle values, the upper."""
 
     def sum_of_squares(self, values: np.ndarray) -> float:
-        """Over all the columns together."""
+        """The sum of squares over all the columns together."""
 
 
 def column_samples(matrix: np.ndarray | csr_array) -> Iterator[ColumnSample]:

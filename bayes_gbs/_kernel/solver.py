@@ -56,7 +56,8 @@ def solve(
     objective, lower_bound = math.inf, -math.inf
     point = features @ weights - dual / penalty
     marks = (features @ weights, dual)
-    accelerator, multiplier = _Anderson(len(labels)), 0.0
+    accelerator = _Anderson(len(labels))
+    multiplier = 0.0
     for iteration in range(1, max_iter + 1):
         u = np.clip(penalty * (labels - point), -1, 1)
         near = point + u / penalty

@@ -36,10 +36,12 @@ def calibration(claims: Any, *, edges: Sequence[float] = _EDGES, seed: int = 0) 
     if isinstance(claims, xr.Dataset) and set(DIMENSIONS) & set(claims.dims) and {*_NEEDED} <= set(claims):
         ordered = claims["right"].transpose(*DIMENSIONS, ..., missing_dims="ignore")
         claims = claims[_NEEDED].to_dataframe(ordered.dims)
-    levels = [own for own in DIMENSIONS if isinstance(claims, pd.DataFrame) and own in claims.index.names]
+    levels = [name for name in DIMENSIONS if isinstance(claims, pd.DataFrame) and name in claims.index.names]
     if not levels:
         return _binned(claims, edges)
-    return claims.groupby(level=levels, sort=False).apply(lambda own: _binned(own, edges).rename_axis("bin"))
+    return claims.groupby(level=levels, sort=False).apply(
+        lambda group: _binned(group, edges).rename_axis("bin")
+    )
 
 
 def _one_step_each(run: xr.DataTree, seed: int) -> xr.Dataset:
@@ -62,12 +64,12 @@ def _binned(claims: Any, edges: Sequence[float]) -> pd.DataFrame:
             "these searches claim no probability, as the paper's algorithms give guarantees instead"
         )
     if probability.shape != right.shape or not all(
-        ((own >= 0) & (own <= 1)).all() for own in (probability, right)
+        ((values >= 0) & (values <= 1)).all() for values in (probability, right)
     ):
         raise ValueError("claims must have a probability in [0, 1] and a truth value for each search")
     place = np.digitize(probability, edges[1:-1])
     rows = []
-    for own in (place == bin for bin in np.unique(place)):
-        interval = binomtest(round(right[own].sum()), int(own.sum())).proportion_ci(0.9, "wilson")
-        rows.append((own.sum(), probability[own].mean(), right[own].mean(), *interval))
+    for in_bin in (place == bin for bin in np.unique(place)):
+        interval = binomtest(round(right[in_bin].sum()), int(in_bin.sum())).proportion_ci(0.9, "wilson")
+        rows.append((in_bin.sum(), probability[in_bin].mean(), right[in_bin].mean(), *interval))
     return pd.DataFrame(rows, columns=["count", "claimed", "right", "lower", "upper"])

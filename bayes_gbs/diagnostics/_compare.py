@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import product
 from typing import Any
@@ -95,7 +95,8 @@ def comparison(run: xr.DataTree, confidence: float | None = 0.95) -> pd.DataFram
     never gets there; ``confident`` is the share that do. ``error`` is the share wrong at that stop, and
     ``final_error`` at the last step. A column ending in ``_se`` is a Monte Carlo standard error.
     """
-    stopped, dimensions = stops(run, confidence), compared_dimensions(run)
+    stopped = stops(run, confidence)
+    dimensions = compared_dimensions(run)
     if not dimensions:
         raise ValueError("this run compares nothing; make it with compare_priors or diagnostics.compare")
     final = run["posterior"]["error"].isel(step=-1, drop=True)
@@ -112,7 +113,7 @@ def comparison(run: xr.DataTree, confidence: float | None = 0.95) -> pd.DataFram
     return table.to_dataframe(dim_order=dimensions)
 
 
-def _named(name: str, values: Any) -> dict[Any, Any]:
+def _named(name: str, values: Any) -> dict[Hashable, Any]:
     is_list = name != "priors" and isinstance(values, list | tuple | np.ndarray)
     if is_list and all(np.isscalar(value) for value in values):
         values = {value: value for value in values}
@@ -123,7 +124,7 @@ def _named(name: str, values: Any) -> dict[Any, Any]:
     return dict(values)
 
 
-def _varied(subject: Problem | Loop[Any], chosen: dict[str, tuple[Any, Any]]) -> Belief:
+def _varied(subject: Problem | Loop[Any], chosen: dict[str, tuple[Hashable, Any]]) -> Belief:
     """The belief that the same answers give under another noise or prior."""
     if not chosen.keys() & {"beta", "p0"}:
         return present_belief(subject)
@@ -138,13 +139,13 @@ def _varied(subject: Problem | Loop[Any], chosen: dict[str, tuple[Any, Any]]) ->
 
 def _grid(
     subject: Problem | Loop[Any],
-    axes: dict[str, dict[Any, Any]],
+    axes: dict[str, dict[Hashable, Any]],
     policy: Any,
     precision: Any,
     answering: tuple[Any, Any, Any, Any],
     **size: Any,
 ) -> xr.DataTree:
-    """``answering`` is the truth, the true noise, the oracle and the tolerance."""
+    """Simulate every combination of ``axes``. ``answering`` is the truth, true noise, oracle and tolerance."""
     check_records(math.prod(map(len, axes.values())), size["steps"], size["trials"])
     searchers = []
     for items in product(*(axis.items() for axis in axes.values())):
@@ -157,7 +158,8 @@ def _grid(
     def stacked(group: str) -> xr.Dataset:
         parts = [run[group].to_dataset() for run in runs]
         for dimension, names in reversed(axes.items()):
-            index, n = pd.Index(list(names), name=dimension, tupleize_cols=False).to_numpy(), len(names)
+            index = pd.Index(list(names), name=dimension, tupleize_cols=False).to_numpy()
+            n = len(names)
             parts = [xr.concat(parts[i : i + n], dimension, data_vars="all") for i in range(0, len(parts), n)]
             parts = [part.assign_coords({dimension: index}) for part in parts]
         return parts[0].transpose(..., *axes)

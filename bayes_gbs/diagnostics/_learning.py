@@ -53,6 +53,7 @@ def learn_prior(searches: Iterable[Loop[Any]]) -> Any:
 
 
 def _likelihood(place: int, loop: Loop[Any]) -> np.ndarray:
+    """The likelihood of a search's answers under each hypothesis, scaled to a largest value of 1."""
     prior, posterior = np.asarray(loop.initial.posterior), np.asarray(loop.belief.posterior)
     if not posterior.any():
         raise ValueError(f"the answers of search {place} rule out every hypothesis; leave it out")
@@ -61,17 +62,19 @@ def _likelihood(place: int, loop: Loop[Any]) -> np.ndarray:
 
 
 def _weights(likelihoods: np.ndarray, hypotheses: list[Any]) -> np.ndarray:
+    """The prior by EM, with the smoothing that best predicts searches that are held out."""
     n, size = likelihoods.shape
     numeric = all(isinstance(name, int | float) and not isinstance(name, bool) for name in hypotheses)
     order = np.argsort(hypotheses) if numeric else np.arange(size)
     widths = [0, *np.geomspace(0.5, size / 4, 7)] if numeric and size > 2 else [0]
-    likelihoods, folds = likelihoods[:, order], np.arange(n) % _FOLDS
+    likelihoods = likelihoods[:, order]
+    folds = np.arange(n) % _FOLDS
 
-    def fitted(own: np.ndarray, width: float, even: float) -> np.ndarray:
+    def fitted(training: np.ndarray, width: float, even: float) -> np.ndarray:
         prior = np.full(size, 1 / size)
         for _ in range(_ROUNDS):
-            counts = prior * ((1 / (own @ prior)) @ own)
-            prior = ((_blurred(counts, width) if width else counts) + even / size) / (len(own) + even)
+            counts = prior * ((1 / (training @ prior)) @ training)
+            prior = ((_blurred(counts, width) if width else counts) + even / size) / (len(training) + even)
         return prior
 
     def held_out(smoothing: tuple[float, float]) -> float:
@@ -82,10 +85,12 @@ def _weights(likelihoods: np.ndarray, hypotheses: list[Any]) -> np.ndarray:
 
     # At least one search's worth is spread evenly, so that nothing is ruled out. Ties go to the smoother.
     choices = [(width, even) for even in np.geomspace(max(size, 2), 1, 4) for width in widths[::-1]]
-    return fitted(likelihoods, *max(choices, key=lambda own: round(held_out(own), 9)))[np.argsort(order)]
+    return fitted(likelihoods, *max(choices, key=lambda smoothing: round(held_out(smoothing), 9)))[
+        np.argsort(order)
+    ]
 
 
 def _blurred(counts: np.ndarray, width: float) -> np.ndarray:
-    """With a Gaussian that is reflected at the ends, by the cosine transform, which is quick at any width."""
+    """Counts blurred by a Gaussian that is reflected at the ends. The cosine transform is quick at any width."""
     frequencies = np.pi * np.arange(len(counts)) / len(counts)
     return np.maximum(idct(dct(counts) * np.exp(width**2 * (np.cos(frequencies) - 1))), 0)

@@ -69,7 +69,8 @@ def sample_noise(
         [problem.likelihood.copies.spread(*problem.likelihood.with_relatives(*told)) for told in answers]
     )
     asked, queries = np.unique([query for query, _ in answers], return_inverse=True)
-    rng, on_terminal = np.random.default_rng(seed_from(seed)), sys.stderr is not None and sys.stderr.isatty()
+    rng = np.random.default_rng(seed_from(seed))
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
     with jax.enable_x64(True):
         kernel = NUTS(noise_rates, target_accept_prob=0.95 if per_query else 0.85)
         mcmc = MCMC(

@@ -25,13 +25,11 @@ def recovery(run: xr.DataTree, *, prob: float = USUAL_PROB) -> xr.Dataset:
             "this run has no estimates; simulate a problem from from_numpyro whose prior particles can draw from, "
             "and with an oracle on a grid, give truth as a mapping of sites"
         )
-    found, summary = (
-        run["estimates"].to_dataset(),
-        xr.Dataset(attrs={"prob": within("prob", prob, 0, 1, "()")}),
-    )
+    found = run["estimates"].to_dataset()
+    summary = xr.Dataset(attrs={"prob": within("prob", prob, 0, 1, "()")})
     miss = found["mean"] - found["truth"]
     summary["bias"], summary["bias_mcse"] = mean_and_error(miss)
-    summary["error"], summary["sd"] = ((own**2).mean(TRIALS) ** 0.5 for own in (miss, found["sd"]))
+    summary["error"], summary["sd"] = ((values**2).mean(TRIALS) ** 0.5 for values in (miss, found["sd"]))
     summary["coverage"], summary["coverage_mcse"] = mean_and_error(
         1.0 * holds(found["below"], found["up_to"], prob)
     )

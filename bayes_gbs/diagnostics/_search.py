@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,14 +42,19 @@ def trajectory(search: Loop[Any]) -> xr.Dataset:
         without a list of hypotheses has only the entropy, which is that of a label on average. A NumPyro
         model adds each ``site``'s ``mean``, ``sd`` and 90% interval, from ``low`` to ``high``.
     """
-    n_steps, names = len(answered(search)) + 1, search.initial.hypotheses
+    n_steps = len(answered(search)) + 1
+    names = search.initial.hypotheses
     if n_steps * len(names) > MAX_TRAJECTORY:
         raise ValueError(
             f"a trajectory holds {MAX_TRAJECTORY:,} steps × hypotheses at most; use search.posterior"
         )
 
     def row(belief: Belief) -> tuple[Any, ...]:
-        estimates = [own[1:] for own in belief.sample.estimates()] if isinstance(belief, Parametric) else None
+        estimates = (
+            [estimate[1:] for estimate in belief.sample.estimates()]
+            if isinstance(belief, Parametric)
+            else None
+        )
         if not len(names):
             return belief.entropy, estimates, None, None, None
         summary = belief.summary(np.random.default_rng(0))
@@ -76,12 +81,15 @@ def estimates_by_step(search: Loop[Any], names: Sequence[str] | None, probs: Seq
     """Steps by ``probs`` by elements by the mean, the SD and the ends of the interval."""
     samples = (belief.sample for belief in _beliefs(search))
     return np.array(
-        [[[own[1:] for own in sample.estimates(prob, names)] for prob in probs] for sample in samples]
+        [
+            [[estimate[1:] for estimate in sample.estimates(prob, names)] for prob in probs]
+            for sample in samples
+        ]
     )
 
 
 def _beliefs(search: Loop[Any]) -> Iterator[Any]:
-    """The first, and that after each answer."""
+    """The initial belief, and the belief after each answer."""
     yield (belief := copy.copy(search.initial))
     for query, answer in progress(search.answers, "replaying answers"):
         belief = belief.after(query, answer)
@@ -121,7 +129,8 @@ def predictive_check(search: Loop[Any], *, draws: int = 2000, seed: int | None =
         says that the noise is set too low. The ``answers`` themselves are in ``observed_data`` and
         ``posterior_predictive``; one that is no number is given by its place among the query's answers, or as -1.
     """
-    answers, rng = answered(search), np.random.default_rng(seed_from(seed))
+    answers = answered(search)
+    rng = np.random.default_rng(seed_from(seed))
     draws = whole("draws", draws, least=1, most=min(10**6, MAX_REPLICAS // max(len(answers), 1)))
     found = copy.copy(search.initial).replicate(answers, draws, rng)
     groups = {
@@ -147,9 +156,11 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any]) -> pd.DataFr
     answers = checked_loop("search", search).answers
     if not isinstance(priors, Mapping) or not priors:
         raise ValueError(f"priors must map at least one name to a prior, not {quoted(priors)}")
-    rows, best = {}, search.result.best
+    rows = {}
+    best = search.result.best
     for name, prior in priors.items():
-        belief, log_evidence = under_prior(search.initial, name, prior), 0.0
+        belief = under_prior(search.initial, name, prior)
+        log_evidence = 0.0
         for query, answer in answers:
             log_evidence += 0 if answer is None else belief.log_predictive(query, answer)
             belief = belief.after(query, answer)
@@ -161,12 +172,14 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any]) -> pd.DataFr
             "original": original,
             "log_evidence": log_evidence,
         }
-        for own in described(result, belief, usual_rule).estimates if isinstance(belief, Parametric) else ():
-            rows[name] |= {f"{own.name} mean": own.mean, f"{own.name} sd": own.sd}
+        for estimate in (
+            described(result, belief, usual_rule).estimates if isinstance(belief, Parametric) else ()
+        ):
+            rows[name] |= {f"{estimate.name} mean": estimate.mean, f"{estimate.name} sd": estimate.sd}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="p0"))
 
 
-def under_prior(initial: Belief, name: Any, prior: Any) -> Belief:
+def under_prior(initial: Belief, name: Hashable, prior: Any) -> Belief:
     """`Belief.with_prior`, with errors that say which prior."""
     try:
         return initial.with_prior(prior)

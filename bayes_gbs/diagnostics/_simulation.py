@@ -16,7 +16,7 @@ from bayes_gbs._support.arviz import arviz_stats
 from bayes_gbs._support.checks import within
 
 TRIALS = ["chain", "draw"]
-#: Those that a comparison adds.
+#: The dimensions that a comparison adds.
 DIMENSIONS = ("p0", "policy", "beta")
 #: Stands in for an infinite log C, which an HDI cannot order by width.
 _HUGE = 1e30
@@ -66,8 +66,10 @@ def decay(run: xr.DataTree, certificate: Certificate | None = None, *, prob: flo
         ``fitted_rate``, with which the error shrinks like (1 - rate)ⁿ, its ``fitted_rate_se``, whether it is ``steady``
         or levels off, and ``theorem4_rate``, which is λ. What does not apply is NaN.
     """
-    posterior, facts = checked_run(run)["posterior"].to_dataset(), run["constant_data"]
-    log_C, step = posterior["log_C"], posterior["step"]
+    posterior = checked_run(run)["posterior"].to_dataset()
+    facts = run["constant_data"]
+    log_C = posterior["log_C"]
+    step = posterior["step"]
     if log_C.isnull().all():
         raise ValueError("this run has no odds against the truth; simulate it again")
     finite = log_C.clip(-_HUGE, _HUGE).to_dataset()
@@ -111,15 +113,17 @@ def stops(run: xr.DataTree, confidence: float | None = 0.95) -> xr.Dataset:
     budget.
     """
     stats, facts = checked_run(run)["sample_stats"].to_dataset(), run["constant_data"].to_dataset()
-    own, last = _own_confidence(run), stats.sizes["step"] - 1
+    its_confidence = _loop_confidence(run)
+    last = stats.sizes["step"] - 1
     if confidence is None:
         last = int(np.min(np.minimum(facts.get("budget", last), last)))
-    level = own if confidence is None else within("confidence", confidence, 0, 1, "(]")
+    level = its_confidence if confidence is None else within("confidence", confidence, 0, 1, "(]")
     reached = stats["probability"] >= np.float32(level) - 1e-6 * (level < 1)
     if stops_by_its_rule(run, confidence):
         reached = stats["stopped"] > 0
     reached = reached & xr.DataArray(np.arange(stats.sizes["step"]) <= last, dims="step")
-    confident, error = reached.any("step"), run["posterior"]["error"]
+    confident = reached.any("step")
+    error = run["posterior"]["error"]
     right = error == 0 if error.dtype.kind == "i" else 1 - error
     at = reached.argmax("step").where(confident, last)  # type: ignore[union-attr]
     return xr.Dataset(
@@ -137,7 +141,7 @@ def stops_by_its_rule(run: xr.DataTree, confidence: float | None) -> bool:
     stats = run["sample_stats"]
     if "stopped" not in stats or confidence is None:
         return "stopped" in stats
-    at_its_confidence = confidence == _own_confidence(run) and stops_on(run) != "budget"
+    at_its_confidence = confidence == _loop_confidence(run) and stops_on(run) != "budget"
     return at_its_confidence or bool(stats["probability"].isnull().all())
 
 
@@ -146,7 +150,7 @@ def stops_on(run: xr.DataTree) -> str:
     return str(np.ravel(run["constant_data"].to_dataset().get("stops_on", "confidence"))[0])
 
 
-def _own_confidence(run: xr.DataTree) -> float:
+def _loop_confidence(run: xr.DataTree) -> float:
     return float(np.max(run["constant_data"].to_dataset().get("confidence", USUAL_CONFIDENCE)))
 
 
@@ -197,7 +201,7 @@ def _fitted_rate(error: np.ndarray) -> tuple[float, float, bool]:
 
 
 def _slope(error: np.ndarray, steps: np.ndarray) -> tuple[float, float]:
-    """That of a weighted line through the log error; its standard error by the delta method, as steps share trials."""
+    """The slope of a weighted line through the log error, and its delta-method error, as steps share trials."""
     mean = error[:, steps].mean(axis=0)
     weights = mean / (1 - mean)
     centred = steps - np.average(steps, weights=weights)

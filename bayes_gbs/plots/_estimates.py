@@ -39,8 +39,8 @@ def marginals(
     path = estimates_by_step(search, [column.name for column in columns], (0.5, USUAL_PROB))
     true = {
         column.name: value
-        for site, own in (truth or {}).items()
-        for column, value in zip(sample.select([site]), np.ravel(own), strict=True)
+        for site, values in (truth or {}).items()
+        for column, value in zip(sample.select([site]), np.ravel(values), strict=True)
     }
     panels = _panels(ax, len(columns))
     for place, (panel, column) in enumerate(zip(panels, columns, strict=True)):
@@ -72,7 +72,8 @@ def curve(
     from bayes_gbs._experiments import curves
 
     belief: Any = parametric("plots.curve", checked_loop("search", search).belief)
-    found, prob = curves.curve(belief, answered(search), site, along, at), within("prob", prob, 0, 1, "()")
+    found = curves.curve(belief, answered(search), site, along, at)
+    prob = within("prob", prob, 0, 1, "()")
     ax = axes(ax, literal(found.along), literal(found.site), counts=found.x.dtype.kind != "f")
     low, high = np.quantile(found.heights, [(1 - prob) / 2, (1 + prob) / 2], axis=1)
     ax.fill_between(found.x, low, high, color=BLUE, alpha=0.25, lw=0, label=f"{prob:.0%} band")

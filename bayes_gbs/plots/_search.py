@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 
 from bayes_gbs import diagnostics
@@ -91,7 +93,7 @@ def prior_sensitivity(search: Loop[Any], priors: Mapping[Any, Any], *, ax: Axes 
     )
 
 
-def _path(search: Loop[Any], wanted: str) -> Any:
+def _path(search: Loop[Any], wanted: str) -> xr.Dataset:
     path = diagnostics.trajectory(search)
     if wanted not in path:
         other = "marginals" if "site" in path else "entropy"
@@ -101,13 +103,13 @@ def _path(search: Loop[Any], wanted: str) -> Any:
     return path
 
 
-def _by_step(values: Any, ax: Axes) -> Axes:
+def _by_step(values: xr.DataArray, ax: Axes) -> Axes:
     ax.plot(values["step"], values, marker=".", **next(styles(ax)))
     ax.axhline(0, color=GREY, lw=0.8)
     return ax
 
 
-def _bars(ax: Axes, names: list[Any], values: Any, most: float = 1) -> Axes:
+def _bars(ax: Axes, names: Sequence[Hashable], values: pd.Series, most: float = 1) -> Axes:
     ax.barh(range(len(names)), values, color=BLUE)
     ax.set_yticks(range(len(names)), [literal(name) for name in names])
     ax.set(xlim=(0, most), ylim=(max(len(names), 1) - 0.5, -0.5))

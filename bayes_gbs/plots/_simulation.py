@@ -32,7 +32,8 @@ def error_decay(
     With ``theory``, Fano's floor is drawn too. So is Theorem 4's bound, with the mean of C that it bounds, for a
     single run to which the problem's ``certificate`` shows that it applies. Calls on the same axes add curves.
     """
-    ax, summary = axes(ax, "queries", "probability of error"), diagnostics.decay(run, certificate)
+    ax = axes(ax, "queries", "probability of error")
+    summary = diagnostics.decay(run, certificate)
     least = 0.5 / run["posterior"].sizes["draw"]
     for name, part, style in _alternatives(run, summary, ax, label or "error"):
         error, margin = part["error"], 2 * part["error_mcse"]
@@ -59,10 +60,8 @@ def error_decay(
 
 def log_C(run: xr.DataTree, *, ax: Axes | None = None, prob: float = 0.9, label: str | None = None) -> Axes:
     """The median of the log odds against the truth, in its highest-density band."""
-    ax, summary = (
-        axes(ax, "queries", "log odds against the truth, $\\log C_n$"),
-        diagnostics.decay(run, prob=prob),
-    )
+    ax = axes(ax, "queries", "log odds against the truth, $\\log C_n$")
+    summary = diagnostics.decay(run, prob=prob)
     for name, part, style in _alternatives(run, summary, ax, label or f"median and {prob:.0%} HDI"):
         ax.plot(part["step"], part["log_C"], label=name, **style)
         ax.fill_between(
@@ -74,7 +73,8 @@ def log_C(run: xr.DataTree, *, ax: Axes | None = None, prob: float = 0.9, label:
 
 def stops(run: xr.DataTree, confidence: float | None = 0.95, *, ax: Axes | None = None) -> Axes:
     """The share of trials that have reached ``confidence``, or with None their loop's own stop, by query."""
-    ax, step = axes(ax, "queries", f"share of trials {_sure(run, confidence)}"), run["posterior"]["step"]
+    ax = axes(ax, "queries", f"share of trials {_sure(run, confidence)}")
+    step = run["posterior"]["step"]
     for name, part, style in _alternatives(run, diagnostics.stops(run, confidence), ax, None):
         share = (part["confident"] & (part["queries"] <= step)).mean(["chain", "draw"])
         ax.plot(step, share, drawstyle="steps-post", label=name, **style)
@@ -158,8 +158,10 @@ def _sure(run: xr.DataTree, confidence: float | None) -> str:
 
 def _alternatives(
     run: xr.DataTree, summary: xr.Dataset, ax: Axes, alone: str | None
-) -> Iterator[tuple[str, xr.Dataset, Any]]:
-    dimensions, style = compared_dimensions(run), styles(ax)
+) -> Iterator[tuple[str, xr.Dataset, dict[str, Any]]]:
+    """The label, the part of ``summary`` and the line style of each alternative; ``alone`` labels a single run."""
+    dimensions = compared_dimensions(run)
+    style = styles(ax)
     for values in product(*(summary[dimension].values.tolist() for dimension in dimensions)):
         at = dict(zip(dimensions, values, strict=True))
         yield _name(at, alone), summary.sel(at), next(style)

@@ -136,7 +136,7 @@ class _Part:
             return value
         return (self._origin + (value - self._origin) * 10 ** rng.uniform(-9, 0)).astype(self.pool.dtype)
 
-    def along(self, value: Array, place: tuple[int, ...], count: int, rng: np.random.Generator) -> np.ndarray:
+    def along(self, value: Array, place: Any, count: int, rng: np.random.Generator) -> np.ndarray:
         """Copies of a value with one element at either end of its range, anywhere between, or near where it was."""
         low, high, origin = (
             np.broadcast_to(bound, np.shape(value))[place] for bound in (*self._ends, self._origin)

@@ -83,7 +83,7 @@ class HalfspaceBelief(Belief):
     def queries(self) -> Sequence[int]:
         return range(len(self.halfspace.pool))
 
-    def update(self, query: int, answer: Any) -> HalfspaceBelief:
+    def update(self, query: int, answer: ClassName) -> HalfspaceBelief:
         if query in self.halfspace.rows:
             raise ValueError(f"row {query} already has a label")
         label = self.classes.index(answer)
@@ -103,7 +103,8 @@ class HalfspaceBelief(Belief):
         return later
 
     def replay(self, answers: Sequence[Told]) -> HalfspaceBelief:
-        labels, start = (*self.answers, *(told for told in answers if told[1] is not None)), self
+        labels = (*self.answers, *(told for told in answers if told[1] is not None))
+        start = self
         with _checkpointing:
             for fields in self.checkpoints:
                 shared = fields["answers"]
@@ -122,7 +123,7 @@ class HalfspaceBelief(Belief):
         return Forecast(self.halfspace, self.sharpness.value, points)
 
     def over(self, points: Embedded, wanted: Callable[[Forecast], np.ndarray]) -> np.ndarray:
-        """Something of the forecast at each of any number of points."""
+        """``wanted(forecast)`` at each of any number of points, worked out in blocks."""
         starts = progress(range(0, len(points), _BLOCK), "predicting")
         with one_thread():
             return np.concatenate([wanted(self.forecast(points[start : start + _BLOCK])) for start in starts])
@@ -158,21 +159,21 @@ class HalfspaceBelief(Belief):
             return choice.shortlist(self, np.random.default_rng(rng))
 
     def expecting(self, query: int, rng: np.random.Generator) -> HalfspaceBelief:
-        """What a label would leave unknown hardly depends on the label, so none is imagined."""
+        """The belief while a row is out. What its label leaves unknown hardly depends on it, so none is imagined."""
         with one_thread():
             anticipated = (self.anticipated or self.halfspace).anticipate(query)
         return replace(self, anticipated=anticipated, n_out=self.n_out + 1, closed=self.closed | {query})
 
     @property
     def entropy(self) -> float:
-        """That of a label before flips, on average over the pool."""
+        """The entropy of a label before flips, on average over the pool."""
         return float(surprise(self.clean).sum(axis=1).mean())
 
     def summary(self, rng: np.random.Generator) -> Summary:
         return Summary((), None)
 
     def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-        """A label is wrong if it was flipped."""
+        """Each label's log predictive given the others, and the chance that it was flipped."""
         if not answers:
             return np.zeros(0), np.zeros(0)
         belief = self.replay(answers)
@@ -185,19 +186,22 @@ class HalfspaceBelief(Belief):
         return class_array(self.classes)[drawn(ep.chances(latent, 0.0, steepness), rng.random(len(latent)))]
 
     def oracle(self, truth: Any, rng: np.random.Generator) -> Oracle:
-        """The flip rate is drawn from its posterior."""
+        """An oracle that flips the true labels, at a rate that is drawn from its posterior."""
         processes, n_classes = self.halfspace.processes, len(self.classes)
         process = processes[rng.choice(len(processes), p=self.halfspace.weights)]
-        rate, labels = process.draw_noise(1, rng), self._places(truth)
+        rate = process.draw_noise(1, rng)
+        labels = self._places(truth)
         flipped = rng.random(len(labels)) < rate
         labels = (labels + flipped * rng.integers(1, n_classes, len(labels))) % n_classes
         return lambda row: self.classes[labels[self.index(row)]]
 
     def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
-        """Each as its mean over the pool, so the error is the share of labels that are mispredicted."""
-        own, top = (np.arange(len(self.clean)), self._places(truth)), self.clean.max(axis=1)
-        true, leaders = self.clean[own].clip(1e-15, 1 - 1e-15), self.clean == top[:, None]
-        right = leaders[own] / leaders.sum(axis=1)
+        """`Belief.score` as means over the pool, so the error is the share of labels that are mispredicted."""
+        at_truth = (np.arange(len(self.clean)), self._places(truth))
+        top = self.clean.max(axis=1)
+        true = self.clean[at_truth].clip(1e-15, 1 - 1e-15)
+        leaders = self.clean == top[:, None]
+        right = leaders[at_truth] / leaders.sum(axis=1)
         return float(np.mean(log(1 - true) - log(true))), float(1 - right.mean()), float(top.mean())
 
     def _places(self, truth: Any) -> np.ndarray:
@@ -211,7 +215,8 @@ class HalfspaceBelief(Belief):
         return self.sharpness.after(self.forecast(self.halfspace.pool[rows]).log_likelihood(labels))
 
     def _revisited(self, halfspace: PoolPosterior) -> HalfspaceBelief:
-        kept, n_labels = self.milestones, len(halfspace.rows)
+        kept = self.milestones
+        n_labels = len(halfspace.rows)
         if not kept or n_labels >= _MILESTONE * len(kept[-1].rows):
             kept = (*kept, halfspace)[-_MILESTONES:]
         return replace(self, halfspace=halfspace, n_revisited=n_labels, milestones=kept)

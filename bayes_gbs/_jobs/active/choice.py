@@ -44,16 +44,17 @@ def errors_saved(forecast: Forecast, rows: np.ndarray) -> np.ndarray:
     runner-up. The move is given an exponential size, and saves errors by as much as it overshoots the gap. With many
     classes most of the gain comes from unlikely labels, so all are summed.
     """
-    chances, own = forecast.clean + 1e-300, np.arange(len(forecast.points))
+    chances = forecast.clean + 1e-300
+    points = np.arange(len(forecast.points))
     second, first = np.argsort(chances, axis=1)[:, -2:].T
-    gaps = chances[own, first, None] - chances
-    gaps[own, first] = gaps[own, second]
+    gaps = chances[points, first, None] - chances
+    gaps[points, first] = gaps[points, second]
     pulls = _LOGITS * forecast.correlation(rows)[..., None]
     # Rows × points × classes: a class's mass if the label is some other class, and if it is that one.
     passed = chances * np.exp(-pulls * chances[rows, None])
     named = passed * np.exp(pulls)
-    ahead = named - passed[:, own, first, None]
-    ahead[:, own, first] = passed[:, own, second] - named[:, own, first]
+    ahead = named - passed[:, points, first, None]
+    ahead[:, points, first] = passed[:, points, second] - named[:, points, first]
     totals = np.einsum("rpc->rp", passed)[..., None] + named - passed
     moves = _LOOKAHEAD * np.maximum(ahead / totals + gaps, 1e-9)
     return np.einsum("rpc,rc->r", moves * np.exp(-np.minimum(gaps / moves, 50)), chances[rows])
@@ -71,10 +72,12 @@ def shortlist(belief: HalfspaceBelief, rng: np.random.Generator) -> Shortlist:
     That is scaled by the share of the row's variance that would be left if f were known at the rows that are out,
     which is near 0 for their near-duplicates.
     """
-    rows, later = np.flatnonzero(belief.open), belief.anticipated or belief.halfspace
+    rows = np.flatnonzero(belief.open)
+    later = belief.anticipated or belief.halfspace
     rows = rng.choice(rows, min(_SAMPLE, len(rows)), replace=False)
     points = later.pool[rows]
-    forecast, novelty = Forecast(later, belief.sharpness.value, points), np.ones(len(rows))
+    forecast = Forecast(later, belief.sharpness.value, points)
+    novelty = np.ones(len(rows))
     now = belief.forecast(points) if belief.n_out else forecast
     if belief.n_out:
         novelty = (forecast.variance + 1e-12) / (now.variance + 1e-8)

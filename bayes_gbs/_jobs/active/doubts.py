@@ -21,10 +21,11 @@ class Doubts(NamedTuple):
 
 
 def doubts(posterior: PoolPosterior, sharpness: float) -> Doubts:
-    """EP's cavities are leave-one-out posteriors already, so one run does it for all labels."""
+    """The `Doubts` of all labels. EP's cavities are leave-one-out posteriors already, so one run does it."""
     if not len(posterior.labels):
         return Doubts(np.zeros(0), np.zeros(0), np.zeros(0, int))
-    n_classes, own = posterior.n_classes, (np.arange(len(posterior.labels)), posterior.labels)
+    n_classes = posterior.n_classes
+    at_label = (np.arange(len(posterior.labels)), posterior.labels)
     surprises, true = np.zeros(len(posterior.labels)), np.zeros((len(posterior.labels), n_classes))
     with one_thread():
         fits = progress(posterior.fits(sweeps=0), "leaving out labels", len(posterior.weights))
@@ -35,5 +36,5 @@ def doubts(posterior: PoolPosterior, sharpness: float) -> Doubts:
             # A kernel's weight without a label is its weight with it, over the probability that it gave it.
             surprises += weight / forecast
             true += weight * joint / forecast[:, None]
-    true[own] = 0
+    true[at_label] = 0
     return Doubts(1 / surprises, true.sum(axis=1), true.argmax(axis=1))

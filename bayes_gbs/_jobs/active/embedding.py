@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh
@@ -31,13 +31,13 @@ class Embedded:
     squares: np.ndarray
     principal: np.ndarray
     graph: np.ndarray
-    #: Those that may matter on their own, on the scale of a standardised column.
+    #: The columns that may matter on their own, on the scale of a standardised column.
     columns: np.ndarray
 
     def __len__(self) -> int:
         return len(self.squares)
 
-    def __getitem__(self, rows: Any) -> Embedded:
+    def __getitem__(self, rows: np.ndarray | slice | list[int]) -> Embedded:
         return Embedded(*(part[rows] for part in vars(self).values()))
 
 
@@ -58,7 +58,8 @@ class Embedding:
         anchors = scaler(pool[scattered(np.arange(pool.shape[0]), _MOST_ANCHORS)])
         squares = squared_distances(anchors, anchors)
         distinct = np.flatnonzero(~np.tril(squares < _SAME_POINT, -1).any(axis=1))
-        anchors, n = anchors[distinct], len(distinct)
+        anchors = anchors[distinct]
+        n = len(distinct)
         variances, vectors = eigh(
             inner(anchors, anchors), subset_by_index=(max(n - _PRINCIPAL_DIRECTIONS, 0), n - 1)
         )
@@ -70,15 +71,17 @@ class Embedding:
 
     def __call__(self, matrix: Matrix) -> Embedded:
         points = self.scaler(matrix)
-        anchor_squares, principal, graph = squared_norms(self.anchors), [], []
+        anchor_squares = squared_norms(self.anchors)
+        principal = []
+        graph = []
         for part in progress(list(blocks(points)), "placing points"):
             products = inner(part, self.anchors)
             principal.append(products @ self.directions)
             graph.append(
                 graph_coordinates(distances_from(products, squared_norms(part), anchor_squares), self.modes)
             )
-        own = columns(points, self.columns) * self.scaler.radius
-        return Embedded(points, squared_norms(points), np.vstack(principal), np.vstack(graph), own)
+        single_columns = columns(points, self.columns) * self.scaler.radius
+        return Embedded(points, squared_norms(points), np.vstack(principal), np.vstack(graph), single_columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,16 +92,16 @@ class Terms:
 
     @classmethod
     def between(cls, left: Embedded, right: Embedded) -> Self:
-        """For every pair."""
+        """The kernels of every pair of points."""
         products = inner(left.points, right.points)
         squares = distances_from(products, left.squares, right.squares)
         return cls._of(products, squares, left.principal @ right.principal.T, left.graph @ right.graph.T)
 
     @classmethod
     def at(cls, points: Embedded) -> Self:
-        """For each point with itself."""
-        own = squared_norms(points.principal), squared_norms(points.graph)
-        return cls._of(points.squares, np.zeros(len(points)), *own)
+        """The kernels of each point with itself."""
+        squares = squared_norms(points.principal), squared_norms(points.graph)
+        return cls._of(points.squares, np.zeros(len(points)), *squares)
 
     @classmethod
     def _of(cls, products: np.ndarray, squares: np.ndarray, principal: np.ndarray, graph: np.ndarray) -> Self:

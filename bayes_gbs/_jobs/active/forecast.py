@@ -42,12 +42,12 @@ class Forecast:
 
     @cached_property
     def answered(self) -> np.ndarray:
-        """That of each answer, after flips."""
+        """The probability of each answer at each point, after flips."""
         return self._averaged(with_flips(self._chances, self._noise[:, None, None], self.n_classes))
 
     @property
     def variance(self) -> np.ndarray:
-        """That of f at each point, on average over the kernels."""
+        """The variance of f at each point, on average over the kernels."""
         return self.weights @ [at.variance for at in self.latents]
 
     def disagreement(self) -> np.ndarray:
@@ -62,7 +62,7 @@ class Forecast:
         return surprise(self.answered).sum(axis=1) - self.weights @ given - scattered
 
     def correlation(self, rows: np.ndarray) -> np.ndarray:
-        """That of a jittered f at each of ``rows`` with one at each point, within the kernels and between them."""
+        """The correlation of a jittered f at each of ``rows`` with one at each point, within and between kernels."""
         terms = Terms.between(self.points[rows], self.points)
         apart = (self.scores - self._averaged(self.scores)) * np.sqrt(self.weights)[:, None, None]
         apart = np.hstack(list(apart)) / np.sqrt(self.n_classes - 1)
@@ -89,14 +89,15 @@ class Forecast:
         latent = np.empty((len(chosen), len(self.points), self.n_classes))
         steepness, noise = np.empty((2, len(chosen)))
         for index in np.unique(chosen):
-            at, own = self.latents[index], np.flatnonzero(chosen == index)
-            latent[own] = sharpness[own, None, None] * at.mean + self._deviations(at, len(own), rng)
-            steepness[own] = at.process.kernel.steepness
-            noise[own] = at.process.draw_noise(len(own), rng)
+            at = self.latents[index]
+            draws = np.flatnonzero(chosen == index)
+            latent[draws] = sharpness[draws, None, None] * at.mean + self._deviations(at, len(draws), rng)
+            steepness[draws] = at.process.kernel.steepness
+            noise[draws] = at.process.draw_noise(len(draws), rng)
         return latent, steepness, noise
 
     def _deviations(self, at: Latent, n_draws: int, rng: np.random.Generator) -> np.ndarray:
-        """Of f from its mean: jointly through some landmark points, and what those leave out independently."""
+        """Draws of f less its mean: joint through some landmark points, and independent in what those leave out."""
 
         def between(left: np.ndarray, right: np.ndarray) -> np.ndarray:
             return at.covariance(Terms.between(self.points[left], self.points[right]), left, right)

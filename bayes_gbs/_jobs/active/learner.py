@@ -164,7 +164,8 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         """
         import pandas as pd
 
-        belief, names = self.belief, class_array(self.classes)
+        belief = self.belief
+        names = class_array(self.classes)
         found = doubts(belief.halfspace, belief.sharpness.value)
         table = {
             "label": names[belief.halfspace.labels],
@@ -180,7 +181,8 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         The answer +1 is the second class. With more than two, a query is a pair (row, class). The pool may have up to
         5,000 rows.
         """
-        belief, pool = self.belief, self.belief.halfspace.pool
+        belief = self.belief
+        pool = self.belief.halfspace.pool
         n_draws = checked_n_draws(n_draws, len(pool), len(self.classes))
         return as_problem(
             Draws.of(*belief.draws(pool, n_draws, np.random.default_rng(self.seed))), self.classes
@@ -189,7 +191,7 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     def _estimates(self, prob: float) -> list[Estimate]:
         return [self.accuracy(prob=prob)]
 
-    def _batch(self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller]) -> list[Any]:
+    def _batch(self, size: int, out: list[int], make_filler: Callable[[], BatchFiller]) -> list[int]:
         total = size + len(set(out) - self.belief.closed)
         total = total if self.budget is None else min(total, max(self.budget - self.result.n_queries, 0))
         whole("a batch, with what is pending,", total, most=_MOST_OUT)
@@ -206,7 +208,7 @@ class ActiveLearner(Loop[HalfspaceBelief]):
             settings["classes"] = list(self.classes)
         return settings | self._policy_setting()
 
-    def _vet(self, query: Any, answer: Any) -> None:
+    def _vet(self, query: int, answer: ClassName | None) -> None:
         if query in self.initial.closed:
             raise ValueError(f"row {query} has a known label; correct or withdraw it with tell_known")
 
@@ -214,7 +216,8 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         return partial(_knowing, self.initial.halfspace.pool, self.classes)
 
     def _embedded(self, X: Any) -> Embedded:
-        points, names = checked_points("X", X, self._pool.shape[1]), _column_names(X)
+        points = checked_points("X", X, self._pool.shape[1])
+        names = _column_names(X)
         if names and self._columns and names != self._columns:
             raise ValueError(
                 f"X has the columns {quoted(names)}; give those of the pool, {quoted(self._columns)}"
@@ -244,7 +247,8 @@ def _knowing(pool: Embedded, classes: tuple[ClassName, ...], changes: Sequence[C
 
 
 def _check_size(pool: Any) -> None:
-    shape, sparse = list(getattr(pool, "shape", ())), issparse(pool)
+    shape = list(getattr(pool, "shape", ()))
+    sparse = issparse(pool)
     if sparse and shape[-1] > _MOST_SPARSE_COLUMNS:
         raise ValueError(
             f"X_pool has {shape[-1]:,} columns, over the limit of {_MOST_SPARSE_COLUMNS:,}; drop the empty ones"

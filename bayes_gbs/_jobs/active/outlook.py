@@ -31,7 +31,8 @@ def accuracy(belief: HalfspaceBelief, flips: bool, prob: float, rng: np.random.G
     Its mean is the mean confidence. Its spread is that of joint draws of the labels of a sample, which is wide, since
     neighbors are wrong together, and which allows for doubt about the sharpness and the flip rate.
     """
-    pool, n_classes = belief.halfspace.pool, len(belief.classes)
+    pool = belief.halfspace.pool
+    n_classes = len(belief.classes)
     mean = float(belief.over(pool, lambda at: _confidence(at, flips)).mean())
     with one_thread():
         forecast = belief.forecast(_sample(pool))
@@ -60,7 +61,8 @@ def recent_gain(belief: HalfspaceBelief) -> float | None:
         return None
     points = _sample(belief.halfspace.pool)
     with one_thread():
-        now, then = belief.forecast(points).clean, Forecast(earlier[-1], belief.sharpness.value, points).clean
+        now = belief.forecast(points).clean
+        then = Forecast(earlier[-1], belief.sharpness.value, points).clean
     return float(np.mean(now.max(axis=1) - now[np.arange(len(now)), then.argmax(axis=1)]))
 
 

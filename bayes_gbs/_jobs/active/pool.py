@@ -39,7 +39,7 @@ class Process:
     kernel: PoolKernel
     mean: np.ndarray
     explained: np.ndarray
-    #: Of the labels and each of `ep.NOISES`.
+    #: The log joint probability of the labels and each of `ep.NOISES`.
     log_joint: np.ndarray
     sites: np.ndarray
     column_sites: np.ndarray
@@ -74,7 +74,7 @@ class Latent:
         return np.sqrt(self.variance + self.process.jitter)
 
     def covariance(self, terms: Terms, left: np.ndarray | slice, right: np.ndarray | slice) -> np.ndarray:
-        """That between two lists of the points, whose kernels are ``terms``."""
+        """The covariance between two lists of the points, whose kernels are ``terms``."""
         return terms(self.process.kernel) - self.explained[left] @ self.features[right].T
 
 
@@ -91,9 +91,11 @@ class PoolPosterior:
 
     @classmethod
     def prior(cls, pool: Embedded, n_classes: int) -> Self:
-        relevance, processes = Relevance(pool.columns.shape[1]), []
+        relevance = Relevance(pool.columns.shape[1])
+        processes = []
         for kernel in POOL_KERNELS:
-            count, sites = relevance.count * bool(kernel.column), relevance.start(n_classes)
+            count = relevance.count * bool(kernel.column)
+            sites = relevance.start(n_classes)
             explained = -kernel.column * relevance.variance * np.eye(count)
             mean = np.zeros((count, n_classes))
             processes.append(Process(kernel, mean, explained, _LOG_NOISE_PRIOR, sites[:0], sites[:count]))
@@ -109,13 +111,15 @@ class PoolPosterior:
 
     def at(self, points: Embedded, processes: Sequence[Process]) -> list[Latent]:
         """Some of the processes, at any points."""
-        between, own, found = Terms.between(points, self.pool[self.landmarks]), Terms.at(points), []
+        between = Terms.between(points, self.pool[self.landmarks])
+        diagonal = Terms.at(points)
+        found = []
         for process in processes:
             features = between(process.kernel)
             if process.kernel.column:
                 features = np.hstack([points.columns, features])
             explained = features @ process.explained
-            variance = np.maximum(own(process.kernel) - np.einsum("ij,ij->i", explained, features), 0)
+            variance = np.maximum(diagonal(process.kernel) - np.einsum("ij,ij->i", explained, features), 0)
             found.append(Latent(process, features @ process.mean, variance, features, explained))
         return found
 
@@ -123,7 +127,8 @@ class PoolPosterior:
         """The posterior after one more label."""
         latents = self.at(self.pool[[row]], self.processes)
         mean, variance = np.vstack([at.mean for at in latents]), np.hstack([at.variance for at in latents])
-        width, noise = np.hstack([at.width for at in latents]), np.array([at.process.noise for at in latents])
+        width = np.hstack([at.width for at in latents])
+        noise = np.array([at.process.noise for at in latents])
         seen = lead(mean / width[:, None], np.full(len(latents), label))
         tilt = label_tilt(mean, width**2, seen, noise)
         sites = site(mean, variance, tilt)
@@ -160,17 +165,20 @@ class PoolPosterior:
 
     def fits(self, sweeps: int) -> Iterator[tuple[Process, ep.Approximation]]:
         """EP under each kernel, from the present sites."""
-        points, n = self.pool[self.rows], len(self.rows)
+        points = self.pool[self.rows]
+        n = len(self.rows)
         places = scattered(np.arange(n), RANK)
-        between, own = Terms.between(points, points[places]), Terms.at(points)
+        between = Terms.between(points, points[places])
+        diagonal = Terms.at(points)
         for process in self.processes:
-            kernel, n_columns = process.kernel, len(process.column_sites)
+            kernel = process.kernel
+            n_columns = len(process.column_sites)
             gram = between(kernel)
             mixing = _mixing(gram[places])
             features = gram @ mixing
             fit = ep.propagate(
                 np.hstack([features, kernel.column**0.5 * points.columns[:, :n_columns]]),
-                np.maximum(own(kernel) - squared_norms(features), 0),
+                np.maximum(diagonal(kernel) - squared_norms(features), 0),
                 self.labels,
                 self.n_classes,
                 kernel.steepness,
@@ -186,15 +194,18 @@ class PoolPosterior:
             to_features = np.zeros(np.add(mixing.shape, n_columns))
             to_features[n_columns:, : mixing.shape[1]] = mixing
             to_features[:n_columns, mixing.shape[1] :] = kernel.column**0.5 * np.eye(n_columns)
-            spread, prior = to_features @ fit.root.T, to_features[:, : mixing.shape[1]]
-            mean, explained = to_features @ fit.mean, prior @ prior.T - spread @ spread.T
+            spread = to_features @ fit.root.T
+            prior = to_features[:, : mixing.shape[1]]
+            mean = to_features @ fit.mean
+            explained = prior @ prior.T - spread @ spread.T
             log_joint = fit.log_noise + fit.log_evidence
             yield Process(kernel, mean, explained, log_joint, fit.sites[:n], fit.sites[n:]), fit
 
 
 def _tilted(at: Latent, tilt: Tilt) -> Process:
     """The process after an observation at one point, which becomes a landmark (Csató and Opper's update)."""
-    process, shared = at.process, np.append(-at.explained[0], 1)
+    process = at.process
+    shared = np.append(-at.explained[0], 1)
     mean, explained = np.outer(shared, tilt.slope), np.outer(tilt.curvature * shared, shared)
     mean[:-1] += process.mean
     explained[:-1, :-1] += process.explained

@@ -112,7 +112,7 @@ class CulpritBelief(Belief):
         return self.commits.ancestry
 
     @property
-    def queries(self) -> Sequence[Hashable]:
+    def queries(self) -> Sequence[Any]:
         return self.commits.names
 
     @property
@@ -245,7 +245,7 @@ class CulpritBelief(Belief):
         leader = tied_best(mass if mass.any() else np.bincount(self.groups.label, self.prior))[0]
         return Summary(self._members(leader), min(float(mass[leader]), 1.0), self.changepoint.unchanged)
 
-    def leaders(self, most: int) -> list[tuple[tuple[Hashable, ...], float]]:
+    def leaders(self, most: int) -> list[tuple[tuple[Any, ...], float]]:
         """The most probable groups of inseparable suspects, with their probabilities."""
         mass = self._group_mass()
         order = np.argsort(-mass, kind="stable")[:most]
@@ -273,6 +273,6 @@ class CulpritBelief(Belief):
     def _group_mass(self) -> np.ndarray:
         return np.bincount(self.groups.label, self.changepoint.culprit)
 
-    def _members(self, group: int) -> tuple[Hashable, ...]:
+    def _members(self, group: int) -> tuple[Any, ...]:
         members = np.flatnonzero((self.groups.label == group) & (self.prior > 0))
         return tuple(self.commits.names[commit] for commit in members.tolist())

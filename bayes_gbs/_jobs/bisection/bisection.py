@@ -229,9 +229,7 @@ class Bisection(Loop[CulpritBelief]):
             | self._policy_setting()
         )
 
-    def _ask_beside(
-        self, pending: Sequence[Hashable], held: Collection[Hashable], switch_cost: float
-    ) -> Hashable:
+    def _ask_beside(self, pending: Sequence[Hashable], held: Collection[Hashable], switch_cost: float) -> Any:
         """`ask_batch` for one of several workers, which has the commits ``held`` built; None if it should wait."""
         belief, result = self.belief, self.result
         if result.reason != "running" or (

@@ -24,7 +24,7 @@ class History:
     ``parents`` maps every commit's name to the names of its parents.
     """
 
-    def __init__(self, parents: Mapping[Hashable, Iterable[Hashable]]) -> None:
+    def __init__(self, parents: Mapping[Any, Iterable[Hashable]]) -> None:
         check_size(len(parents))
         if None in parents:
             raise ValueError(

@@ -127,7 +127,7 @@ class NumberBelief(CulpritBelief):
         """The probability of each way of drifting."""
         return self.changepoint.by_kind @ self._given_kind.sum(axis=(2, 3))
 
-    def _picked(self, kind: np.ndarray | np.integer, place: np.ndarray | np.integer) -> _Drawn:
+    def _picked(self, kind: Any, place: Any) -> _Drawn:
         """The story and part at each ``place``, which is a flat index into all that a ``kind`` has."""
         at = (kind, *np.unravel_index(place, self._given_kind.shape[1:]))
         return _Drawn(at[1], *self.stories.at(at[:3])[1:4], *(values[at] for values in self.fitted[1:]))

@@ -46,15 +46,15 @@ class Ballots:
         np.put_along_axis(self._classes, self.choices, codes, axis=1)
         self.consensus = Consensus.of(codes)
         n_votes = np.ones(n_classes)
-        for own in codes.T:
-            n_votes += class_counts(own, n_classes)
+        for predicted in codes.T:
+            n_votes += class_counts(predicted, n_classes)
         #: Each class's share of all the votes.
         self.frequencies = n_votes / n_votes.sum()
         self.n_biases = n_classes if n_classes <= _MOST_BIASES else 0
         self.n_features = self.n_models + 3 + len(KNOTS) + self.n_biases
 
     def features(self, examples: np.ndarray) -> np.ndarray:
-        """Shaped (option, example, feature), for examples whose votes split the same number of ways."""
+        """The features as (option, example, feature), for examples whose votes split the same number of ways."""
         n_voted, n_options = self.n_voted[examples[0]], self.n_options[examples[0]]
         features = np.zeros((n_options, len(examples), self.n_features), dtype=np.float32)
         votes, unvoted, bumps, biases = np.split(features, np.cumsum([self.n_models, 3, len(KNOTS)]), axis=2)

@@ -131,11 +131,12 @@ class Batches:
         known = [*told, *filter(None, (announced(self._table.votes, text) for text in set(texts)))]
         labels: dict[int, Label | None] = {}
         lines: dict[int, int] = {}
-        faults, meant = [], cache(partial(self._label, known=known))
+        faults = []
+        meant = cache(partial(self._label, known=known))
         for line, text in enumerate(texts):
             if not text:
                 continue
-            cells = [None if c is None else sheet.cell(line, c) for c in (number, ids)]
+            cells = [None if column is None else sheet.cell(line, column) for column in (number, ids)]
             try:
                 row, answer = self._row(*cells), meant(text)
                 if not is_same(labels.setdefault(row, answer), answer):
@@ -155,7 +156,8 @@ class Batches:
             if not name:
                 raise ValueError("it has a label, but names no example; fill that in, or delete the row")
             return self._row_of_id(name)
-        last, value = len(self._table.votes.codes) - 1, notation.number(number)
+        last = len(self._table.votes.codes) - 1
+        value = notation.number(number)
         if value is None or value % 1 or not 0 <= value <= last:
             raise ValueError(f"{quoted(number)} is no example's number; give one from 0 to {last}")
         known_id, name = self._table.id(row := int(value)) or "", name or ""

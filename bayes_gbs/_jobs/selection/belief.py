@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -71,11 +71,11 @@ class LabelBelief(Belief):
         return cls(predictions, ballots, metric, margin, seed, evidence)
 
     @property
-    def queries(self) -> Sequence[Any]:
+    def queries(self) -> Sequence[Hashable]:
         return self.predictions.examples
 
     @property
-    def hypotheses(self) -> Sequence[Any]:
+    def hypotheses(self) -> Sequence[Hashable]:
         """The first of each set of identical models."""
         return tuple(self.predictions.names[group[0]] for group in self.predictions.groups)
 
@@ -86,7 +86,8 @@ class LabelBelief(Belief):
     def update(self, query: int, answer: Label) -> LabelBelief:
         evidence = self.evidence._replace(unlabelled=self.evidence.unlabelled.copy())
         evidence.unlabelled[query] = False
-        (novel, familiar), code = evidence.novelty, self.predictions.code(answer)
+        novel, familiar = evidence.novelty
+        code = self.predictions.code(answer)
         if code is None:
             evidence = evidence._replace(
                 novelty=(novel + 1, familiar), novel=evidence.novel | {spelling(answer)}
@@ -111,7 +112,7 @@ class LabelBelief(Belief):
         return self.predictions.parse(query, answer)
 
     def predictive(self, query: int) -> dict[Label, float]:
-        """The classes that got no vote share their option by how often they are predicted."""
+        """Each label's probability. Classes that got no vote share their option by how often they are predicted."""
         chances = option_chances(self.ballots.features(np.array([query])), self._weight_draws)[:, 0].mean(
             axis=1
         )
@@ -134,7 +135,7 @@ class LabelBelief(Belief):
         return information
 
     def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
-        """Of a large pool, a sample; and of like examples on which all the models agree, one."""
+        """The askable examples: of a large pool a sample, and one of each set on which all the models agree alike."""
         examples, information = self.pool_draws[0].information()
         askable = self._askable[examples]
         return Shortlist(examples[askable], information[askable])
@@ -183,7 +184,7 @@ class LabelBelief(Belief):
         return self.exhausted or is_sure(standings.p_within_margin[standings.expected.argmax()], confidence)
 
     def reason_to_stop(self, summary: Summary, confidence: float | None) -> str | None:
-        """Only one that fresh draws confirm, and never confident while the labels look coded unlike the predictions."""
+        """A reason that fresh draws confirm; never "confident" while the labels look coded unlike the predictions."""
         reason = super().reason_to_stop(summary, confidence)
         if reason == "confident" and other_coding(self.predictions, self.labels) is not None:
             return None
@@ -199,17 +200,17 @@ class LabelBelief(Belief):
         )
         return sorted(rows, key=lambda row: -row.mean)
 
-    def probability_of(self, best: tuple[Any, ...]) -> float:
-        """That of being within the margin."""
+    def probability_of(self, best: tuple[Hashable, ...]) -> float:
+        """The probability that the first of ``best`` is within the margin of the best model."""
         return float(self.standings.p_within_margin[self.hypotheses.index(best[0])])
 
-    def models(self, groups: list[int]) -> tuple[Any, ...]:
+    def models(self, groups: list[int]) -> tuple[Hashable, ...]:
         """The names in some sets of identical models."""
         columns = sorted(column for group in groups for column in self.predictions.groups[group])
         return tuple(self.predictions.names[column] for column in columns)
 
     def with_prior(self, prior: Any) -> LabelBelief:
-        """``prior`` weighs the models as the one that may improve on the consensus, or be right against it."""
+        """The belief with ``prior`` weights on the model that may improve on the consensus, or be right against it."""
         weights = distribution("prior", prior, self.predictions.names)
         trust = np.array([weights[group].mean() for group in self.predictions.groups])
         return replace(self, evidence=self.evidence._replace(weights=prior_weights(self.ballots, trust)))
@@ -217,7 +218,8 @@ class LabelBelief(Belief):
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """The label of every example."""
         ballots, classes = self.ballots, np.array([*self.predictions.classes, OTHER], object)
-        weights, novel = self.evidence.weights.draw(2, rng)[:, :1], rng.beta(*self.evidence.novelty)
+        weights = self.evidence.weights.draw(2, rng)[:, :1]
+        novel = rng.beta(*self.evidence.novelty)
         codes = np.empty(ballots.n_examples, int)
         for rows, features in ballots.blocks(np.arange(ballots.n_examples)):
             options = drawn(option_chances(features, weights)[..., 0].T, rng.random(len(rows)))
@@ -234,7 +236,9 @@ class LabelBelief(Belief):
     def score(self, truth: Any, rng: np.random.Generator) -> tuple[float, float, float]:
         """The odds are against the best model, and the leader is wrong if it is not within the margin of that."""
         scores = self.true_scores(self._checked_labels(truth))
-        behind, p_best, leader = scores.max() - scores, masses(self)[:-1], self.standings.expected.argmax()
+        behind = scores.max() - scores
+        p_best = masses(self)[:-1]
+        leader = self.standings.expected.argmax()
         log_odds = log(p_best[behind > _ROUNDING].sum()) - log(p_best[behind <= _ROUNDING].sum())
         return (
             float(log_odds),
@@ -250,7 +254,7 @@ class LabelBelief(Belief):
         for label in [label for label in code if code[label] is None]:
             code[label] = novel.setdefault(spelling(label), -1 - len(novel))
         return self.metric.of(
-            self.ballots.codes[list(known)], np.array([code[own] for own in known.values()])
+            self.ballots.codes[list(known)], np.array([code[label] for label in known.values()])
         )
 
     @property
@@ -280,11 +284,11 @@ class LabelBelief(Belief):
 
     def _checked_labels(self, truth: Any) -> list[Label]:
         if (ids := self.predictions.ids) is not None and hasattr(truth, "keys"):
-            if absent := [own for own in ids if own not in truth]:
+            if absent := [name for name in ids if name not in truth]:
                 raise ValueError(
                     f"the truth has no label for {listing(absent)}; index it by the ids, or pass a list"
                 )
-            truth = [truth[own] for own in ids]
+            truth = [truth[name] for name in ids]
         if np.shape(truth) != (self.ballots.n_examples,):
             raise ValueError(
                 f"the truth of a model selection is the labels of its {len(self.queries):,} examples"

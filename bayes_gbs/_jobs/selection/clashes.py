@@ -36,7 +36,8 @@ def clashes(excerpt: Excerpt, models: list[int], truths: list[int]) -> Iterator[
     witnesses = [column for column in (*truths, *models) if excerpt.keys(column) == usual][:_MOST_WITNESSES]
     for column in models:
         classes = excerpt.keys(column)
-        numbered, is_short = are_integers(classes | usual), excerpt.n_rows < FEWEST_EXAMPLES
+        numbered = are_integers(classes | usual)
+        is_short = excerpt.n_rows < FEWEST_EXAMPLES
         if classes <= usual or usual <= classes or len(usual) < 2 or (numbered and is_short):
             continue
         if numbered and FEW_CLASSES < len(usual) < excerpt.n_rows and _is_shifted(excerpt, column, other):

@@ -93,7 +93,8 @@ def _merged(votes: Predictions) -> tuple[Predictions, list[str]]:
     if not families:
         return votes, []
     predicts = np.array([class_counts(column, len(classes)) for column in votes.codes.T])
-    usual, notes = np.arange(len(classes)), []
+    usual = np.arange(len(classes))
+    notes = []
     for family in families:
         cased = np.array([loosely(classes[code], keep_case=True) for code in family])
         both = [

@@ -109,7 +109,8 @@ def other_coding(votes: Predictions, labels: Mapping[int, Label]) -> Suspicion |
     if synonyms := {label: meant for label in novel if (meant := _synonym(votes, label)) is not None}:
         return suspicion("clear", synonyms)
     # With few classes the votes must say more, since a label that settles the matter cannot be far off.
-    possible, enough = False, max(3, 20 / len(classes))
+    possible = False
+    enough = max(3, 20 / len(classes))
     for rival in rivals(frozenset(classes)):
         if any(key in classes and key not in rival for key in told.values()):
             continue

@@ -51,7 +51,9 @@ def sort_columns(
     free = [column for column in candidates if column not in forced]
     named = [column for column in free if headed and isinstance(cells.names[column], str)]
     left_out = {column: held for column in named if (held := kind_by_heading(cells.names[column]))}
-    truths = [labels] if labels is not None else [c for c in left_out if left_out[c] == Kind.LABELS]
+    truths = (
+        [labels] if labels is not None else [column for column in left_out if left_out[column] == Kind.LABELS]
+    )
     models = [column for column in candidates if column not in left_out]
     excerpt = Excerpt(cells, [*models, *truths])
     left_out |= {column: Kind.EMPTY for column in models if excerpt.is_empty(column)}
@@ -103,7 +105,8 @@ def _scores(excerpt: Excerpt, models: list[int], truths: list[int]) -> list[int]
     """The columns of numbers that measure, and do not name."""
     true = set().union(*map(excerpt.keys, truths))
     two_classes = any(excerpt.keys(column) == {"0", "1"} for column in (*models, *truths))
-    found, grades = [], {}
+    found = []
+    grades = {}
     for column in models:
         keys = excerpt.keys(column)
         fractions = {key for key in keys if (excerpt.number(key) or 0) % 1}

@@ -77,7 +77,9 @@ def run(args: argparse.Namespace) -> int:
         warnings.catch_warnings(action="ignore", category=CodingWarning),
     ):
         selection, table = _opened(args)
-        votes, outcome, fields = table.votes, None, {}
+        votes = table.votes
+        outcome = None
+        fields = {}
         note(
             *table.sheet.notes,
             f"{counted(len(votes.codes), 'example')}, {counted(len(votes.names), 'model')} "

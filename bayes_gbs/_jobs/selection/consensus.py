@@ -19,7 +19,7 @@ class Consensus(NamedTuple):
 
     @classmethod
     def of(cls, codes: np.ndarray) -> Consensus:
-        """Say grows with agreement beyond chance (Cohen's kappa), and falls with each near copy."""
+        """The consensus of some predictions. Say grows with Cohen's kappa, and falls with each near copy."""
         step = -(-len(codes) // _MOST_COMPARED)
         codes = np.ascontiguousarray(codes[::step].T) + 1  # So that a missing prediction can be counted.
         distance = np.array([np.count_nonzero(codes != model, axis=1) for model in codes]) / codes.shape[1]

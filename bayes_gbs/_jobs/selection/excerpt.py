@@ -32,7 +32,8 @@ class Excerpt:
     """The same rows of some columns, as ``codes`` of their `loosely` spelled keys, or `MISSING`."""
 
     def __init__(self, cells: Cells, columns: Iterable[int]) -> None:
-        self.cells, self.n_rows = cells, min(cells.n_rows, _MOST_ROWS)
+        self.cells = cells
+        self.n_rows = min(cells.n_rows, _MOST_ROWS)
         rows = np.sort(np.random.default_rng(0).choice(cells.n_rows, self.n_rows, replace=False))
         self.codes: dict[int, np.ndarray] = {}
         #: A value of each key, as the column spells it.
@@ -60,11 +61,11 @@ class Excerpt:
         return self._keys[column]
 
     def shown(self, column: int) -> list[Any]:
-        """Its distinct values, for a message."""
+        """A column's distinct values, for a message."""
         return in_order(self._spelled[column].values())
 
     def is_empty(self, column: int) -> bool:
-        """In the whole table."""
+        """Whether a column is blank in the whole table."""
         return not self.keys(column) and all(map(is_blank, self.cells.column(column)))
 
     def n_filled(self, column: int) -> int:

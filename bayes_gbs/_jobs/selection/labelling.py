@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import textwrap
+from collections.abc import Hashable
 from typing import Any
 
 from bayes_gbs._console.dialogue import Dialogue
@@ -28,9 +29,11 @@ class Labelling(Dialogue):
         super().__init__(selection, args)
         self.selection, self.table = selection, table
 
-    def show(self, query: Any) -> list[str]:
-        """The votes are not shown, because they would sway the person who labels."""
-        table, result, row = self.table, self.selection.result, self.table.votes.row(query)
+    def show(self, query: Hashable) -> list[str]:
+        """The lines of a prompt. They leave out the votes, which would sway the person who labels."""
+        table = self.table
+        result = self.selection.result
+        row = self.table.votes.row(query)
         lines = [warning] if (warning := coding_warning(self.selection)) else []
         if result.n_queries:
             chance = percent(result.probability or 0)
@@ -51,7 +54,7 @@ class Labelling(Dialogue):
         classes = in_order(map(str, (*self.selection.classes, *_told(self.selection))))
         return [*lines, "  " + together(classes, _MOST_CLASSES, " / ")]
 
-    def query(self, text: str) -> Any:
+    def query(self, text: str) -> Hashable:
         votes = self.table.votes
         is_number = votes.ids is None and text.isdecimal() and len(text) < 10
         try:
@@ -64,10 +67,10 @@ class Labelling(Dialogue):
                 ) from None
             raise
 
-    def answer(self, query: Any, text: str) -> Any:
+    def answer(self, query: Hashable, text: str) -> Label:
         return typed_label(self.table.votes, _told(self.selection), text)
 
-    def taken(self, query: Any, text: str, answer: Any) -> None:
+    def taken(self, query: Hashable, text: str, answer: Label) -> None:
         if (name := announced(self.table.votes, text)) and self.table.votes.code(name) is not None:
             note(f"{quoted(name)} is no new class, and was read as {quoted(answer)}.")
 
@@ -111,7 +114,8 @@ def _take_in(
     """The earlier labels that the files changed, and notes."""
     changed, notes = [], []
     for path in args.labels:
-        earlier, returned = _by_row(selection), batches.read(path, _told(selection))
+        earlier = _by_row(selection)
+        returned = batches.read(path, _told(selection))
         news = {
             row: label
             for row, label in returned.labels.items()

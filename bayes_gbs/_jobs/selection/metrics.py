@@ -39,7 +39,8 @@ class Metric:
         """Without a ``positive`` class, F1 is that of 1 among 0/1 or ±1, and otherwise the mean over the classes."""
         if not isinstance(name, str) or name not in METRICS:
             raise ValueError(f"metric must be one of {listing(METRICS)}, not {quoted(name)}")
-        classes, (n_examples, n_models) = predictions.classes, predictions.codes.shape
+        classes = predictions.classes
+        n_examples, n_models = predictions.codes.shape
         if positive is not None and name != "f1":
             raise ValueError(f"only the metric 'f1' has a positive class; leave it out for {quoted(name)}")
         if name == "f1" and positive is None and set(map(spelling, classes)) in ({"0", "1"}, {"-1", "1"}):
@@ -49,7 +50,8 @@ class Metric:
                 raise ValueError(
                     f"no model predicts the positive class {quoted(positive)}; name one of {listing(classes)}"
                 )
-            positive, kinds = classes[code], (np.arange(len(classes)) != code).astype(int)
+            positive = classes[code]
+            kinds = (np.arange(len(classes)) != code).astype(int)
         else:
             kinds = np.arange(len(classes)) * (name != "accuracy")
         if (kinds.max() + 1) * n_models > MAX_COUNTS:
@@ -72,17 +74,20 @@ class Metric:
         return self.name == "accuracy"
 
     def value(self, tallies: np.ndarray, n_novel: int) -> np.ndarray:
-        """Shaped (model, draw), where ``n_novel`` classes that no model predicts have examples."""
+        """The metric as (model, draw), where ``n_novel`` classes that no model predicts have examples."""
         return self._value(tallies, self.predicted, n_novel)
 
     def of(self, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """For each column of ``codes``. In ``truth``, each negative number is a class that no model predicts."""
-        n_kinds, known = len(self.predicted), truth >= 0
+        """The metric of each column of ``codes``. A negative number in ``truth`` is a class that no model predicts."""
+        n_kinds = len(self.predicted)
+        known = truth >= 0
         right = [*(codes[known] == truth[known, None]).T, known[known]]
-        tallies = np.column_stack([np.bincount(self.kinds[truth[known]], own, n_kinds) for own in right])
+        tallies = np.column_stack([np.bincount(self.kinds[truth[known]], hits, n_kinds) for hits in right])
         if self.is_linear:
             return tallies[0, :-1] / len(truth)
-        predicted = np.column_stack([_kind_counts(own, self.kinds) for own in codes.T])
+        predicted = np.column_stack(
+            [_kind_counts(predicted_codes, self.kinds) for predicted_codes in codes.T]
+        )
         return self._value(tallies[..., None], predicted, np.unique(truth[~known]).size)[:, 0]
 
     def gains(self, tallies: np.ndarray) -> np.ndarray:

@@ -28,11 +28,11 @@ class Evidence(NamedTuple):
     Attributes
     ----------
     weights
-        Those of the votes.
+        The posterior of the weights of the votes.
     novelty
         The Beta parameters of the share of labels in classes that no model ever predicts.
     tallies
-        Those of the labels, as `Metric` takes them.
+        The tallies of the labels, as `Metric` takes them.
     unlabelled
         A mask over the examples, which includes those that were skipped.
     novel
@@ -54,7 +54,7 @@ class PoolDraws:
     scores
         Each model's value of the metric, shaped (model, draw).
     expected
-        The posterior mean of that.
+        The posterior mean of each model's metric.
     """
 
     def __init__(
@@ -75,7 +75,8 @@ class PoolDraws:
         self._blocks = list(self._tallier.blocks(sample, weights))
 
         # The tallies with drawn labels, and their mean given the weights.
-        drawn, smooth = self._tallier.drawn(self._blocks, familiar, rng), self._tallier.mean(self._blocks)
+        drawn = self._tallier.drawn(self._blocks, familiar, rng)
+        smooth = self._tallier.mean(self._blocks)
         if len(sample) < len(contested):
             # Doubt about the weights grows as the pool, and the labels' own noise as its root. The sample's
             # error is nearly the same in every draw, so a few draws over a larger one remove it: a control variate.
@@ -109,7 +110,8 @@ class PoolDraws:
         the variance that the label would remove. A rival counts for what may be lost by passing it over, so the
         labels turn to the level as the rivals fall away.
         """
-        leader, unit = int(self.expected.argmax()), 1 / self._metric.n_examples
+        leader = int(self.expected.argmax())
+        unit = 1 / self._metric.n_examples
         gaps = self.scores - self.scores[leader]
         spread = gaps.std(axis=1)
         # The small second term keeps the search going when no rival wins in any draw.
@@ -135,11 +137,14 @@ class PoolDraws:
         return examples, information
 
     def _moves(self, block: Block, leads: np.ndarray, gains: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
-        """A label moves a quantity by what it teaches about the weights, and by its own count."""
+        """The variance of the move in each quantity's mean that a label would cause, as examples by quantities.
+
+        A label moves it by what it teaches about the weights, and by being counted itself.
+        """
         chance = block.chances.mean(axis=2, keepdims=True)
         taught = block.chances @ leads.T / (DRAWS * (chance + 1e-9))
-        own = self._tallier.gained(block, gains) @ contrasts.T
-        return (chance * (taught + own - (chance * own).sum(axis=0)) ** 2).sum(axis=0)
+        counted = self._tallier.gained(block, gains) @ contrasts.T
+        return (chance * (taught + counted - (chance * counted).sum(axis=0)) ** 2).sum(axis=0)
 
 
 def _sample(ballots: Ballots, shuffled: np.ndarray, askable: np.ndarray, most: int) -> np.ndarray:

@@ -144,13 +144,15 @@ class _Reader:
         if saved.ids is not None:
             ids = tuple(map(str, saved.packed["ids"]))
             columns_of_ids = range(len(self.sheet.header)) if self.id is None else [self.id]
-            alike = (c for c in columns_of_ids if self.sheet.cell(0, c) == ids[0])
+            alike = (column for column in columns_of_ids if self.sheet.cell(0, column) == ids[0])
             self.id = next((column for column in alike if tuple(self.sheet.texts(column)) == ids), None)
             if self.id is None:
                 return None
             sorting.left_out.pop(self.id, None)
         table = self._table(replace(saved, ids=saved.ids or ids), sorting, notes)
-        return replace(table, left_out=table.left_out | {self.sheet.header[c]: _UNSAVED for c in added})
+        return replace(
+            table, left_out=table.left_out | {self.sheet.header[column]: _UNSAVED for column in added}
+        )
 
     def _holds(self, column: int, saved: Predictions, model: int) -> bool:
         """Whether each cell of a column spells the class that was saved for it."""
@@ -202,7 +204,8 @@ class _Reader:
     def _checked_labels(self, column: int, labels: list[str | None], votes: Predictions) -> list[str]:
         """Refuse labels that are coded unlike the predictions, and give notes on the others."""
         known = {row: label for row, label in enumerate(labels) if label is not None}
-        named, place = set(known.values()), f"{self.sheet.path}, column {quoted(self.sheet.header[column])}"
+        named = set(known.values())
+        place = f"{self.sheet.path}, column {quoted(self.sheet.header[column])}"
         unpredicted = in_order(name for name in named if votes.code(name) is None)
         suspicion = other_coding(votes, known)
         if suspicion is not None and suspicion.grade == "clear":

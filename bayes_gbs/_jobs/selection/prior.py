@@ -26,7 +26,7 @@ class _Regime(NamedTuple):
     dissents: bool
     #: The standard deviation of the models' own weights taken together.
     spread: float
-    #: That of each class's bias.
+    #: The standard deviation of each class's bias.
     bias: float
 
 
@@ -51,11 +51,12 @@ _BY_RARITY = 0.3
 
 
 def prior_weights(ballots: Ballots, trust: np.ndarray | None = None) -> VoteWeights:
-    """``trust`` scales each model's probability of being the favoured one."""
-    n_models, (say, rarity) = ballots.n_models, ballots.consensus
+    """The prior of the weights of the votes. ``trust`` scales each model's probability of being the favoured one."""
+    n_models = ballots.n_models
+    say, rarity = ballots.consensus
     # The models' own weights sum to 0, so that only the total says how far they are trusted together.
     freedom = (1 - _BY_RARITY) * say + _BY_RARITY * rarity
-    own = np.diag(np.sqrt(freedom)) - np.outer(freedom, np.sqrt(freedom))
+    centred = np.diag(np.sqrt(freedom)) - np.outer(freedom, np.sqrt(freedom))
 
     shares = np.empty((len(_REGIMES), n_models))
     means = np.zeros((len(_REGIMES), n_models, ballots.n_features), np.float32)
@@ -69,7 +70,7 @@ def prior_weights(ballots: Ballots, trust: np.ndarray | None = None) -> VoteWeig
             [_UNVOTED_SPREAD, _COMMONNESS[1], _BUMP_SPREAD, regime.bias], [2, 1, len(KNOTS), ballots.n_biases]
         )
         np.fill_diagonal(roots[place, n_models:, n_models:], spreads)
-        roots[place, :n_models, :n_models] = regime.spread * own + _TOTAL_SPREAD * np.outer(
+        roots[place, :n_models, :n_models] = regime.spread * centred + _TOTAL_SPREAD * np.outer(
             say, np.sqrt(freedom)
         )
     return VoteWeights(log(shares), means, roots)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from bayes_gbs._support.progress import progress
 class Regrets(NamedTuple):
     """Each model's metric on the examples that have a label, and the regret at the end and after each label."""
 
-    scores: dict[Any, float]
-    best: list[Any]
+    scores: dict[Hashable, float]
+    best: list[Hashable]
     regret: float
     regrets: list[float]
 

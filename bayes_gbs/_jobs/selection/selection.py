@@ -90,7 +90,8 @@ class ModelSelection(Loop[LabelBelief]):
         stop: StoppingRule | None = None,
         allow: Allow | None = None,
     ) -> None:
-        margin, seed = within("margin", margin, 0, 1, "[)"), seed_from(seed)
+        margin = within("margin", margin, 0, 1, "[)")
+        seed = seed_from(seed)
         if not isinstance(predictions, Predictions):
             predictions, notes = read_votes(predictions, models, ids)
             for note in notes:
@@ -121,7 +122,8 @@ class ModelSelection(Loop[LabelBelief]):
             ``margin`` behind.
             ``models`` names all the models of the row.
         """
-        belief, table = self._concluding(), self.summary(within("interval", interval, 0, 1, "()"))
+        belief = self._concluding()
+        table = self.summary(within("interval", interval, 0, 1, "()"))
         groups = list(map(belief.hypotheses.index, table.index))
         return (
             table.drop(columns="sd")
@@ -156,7 +158,7 @@ class ModelSelection(Loop[LabelBelief]):
             warnings.warn(warning, CodingWarning, stacklevel=3)
 
     def _concluding(self) -> LabelBelief:
-        """From one set of draws while the search goes on, and from several where it may end."""
+        """The belief to report: from one set of draws while the search goes on, and from several where it may end."""
         belief = self.belief
         spent = self.budget is not None and len(belief.labels) >= self.budget
         return belief.confirmed if spent or belief.may_stop(self.confidence) else belief

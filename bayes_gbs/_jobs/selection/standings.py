@@ -14,7 +14,9 @@ from bayes_gbs._support.text import counted, percent
 
 def closeness(selection: ModelSelection) -> str:
     points = selection.initial.margin * 100
-    return f"within {points:g} point{'s' * (points != 1)} of the best" if points else "as good as the best"
+    if not points:
+        return "as good as the best"
+    return f"within {points:g} {'point' if points == 1 else 'points'} of the best"
 
 
 def print_standings(
@@ -24,8 +26,10 @@ def print_standings(
     fields: dict[str, Any],
     args: argparse.Namespace,
 ) -> None:
-    """``outcome`` is that of a replay, and ``fields`` are more for the JSON."""
-    query, rows, metric = selection.ask(), selection.report().to_dict("records"), selection.initial.metric
+    """Print the result and the table. ``outcome`` is that of a replay, and ``fields`` are more for the JSON."""
+    query = selection.ask()
+    rows = selection.report().to_dict("records")
+    metric = selection.initial.metric
     place = None if query is None else table.votes.row(query)
     warnings = [warning] if (warning := coding_warning(selection)) else []
     note(*warnings)
@@ -62,5 +66,5 @@ def print_standings(
             f"the {counted(len(outcome.regrets), 'label')} of this run."
         )
     shown = args.top or len(rows)
-    more = [f"  and {len(rows) - shown:,} more; --top 0 lists all"] * (len(rows) > shown)
+    more = [f"  and {len(rows) - shown:,} more; --top 0 lists all"] if len(rows) > shown else []
     print_result(selection.result, args.json, fields, [*aligned(cells[: 1 + shown]), *more, *footer])

@@ -48,7 +48,7 @@ class Tallier:
             )
 
     def mean(self, blocks: Iterable[Block]) -> np.ndarray:
-        """Given the weights, and that every label is of a class that some model predicts."""
+        """The expected tallies given the weights, if every label is of a class that some model predicts."""
         total = self._zeros(1)
         for block in blocks:
             mass = block.chances if block.sizes is None else block.chances * block.sizes[:, None]
@@ -58,7 +58,7 @@ class Tallier:
         return total
 
     def drawn(self, blocks: Iterable[Block], familiar: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """With drawn labels, of which a share 1 − ``familiar`` fall on no option."""
+        """The tallies of drawn labels, of which a share 1 − ``familiar`` fall on no option."""
         total = self._zeros(len(familiar))
         for block in blocks:
             mass = _drawn_options(block, familiar, rng)
@@ -75,7 +75,7 @@ class Tallier:
         return gained
 
     def _unvoted(self, classes: np.ndarray) -> np.ndarray:
-        """The classes that got no vote are as likely as they are often predicted, so a stray one stays unlikely."""
+        """`Block.unvoted`. Such classes are as likely as they are often predicted, so a stray one stays unlikely."""
         n_examples, n_kinds = classes.shape[1], len(self._frequencies)
         places = self._kinds[classes] + n_kinds * np.arange(n_examples)
         voted = np.bincount(places.ravel(), self._ballots.frequencies[classes].ravel(), n_kinds * n_examples)
@@ -84,11 +84,15 @@ class Tallier:
 
     def _voted(self, block: Block, mass: np.ndarray) -> np.ndarray:
         """The tallies of the options that got a vote, given the mass of the labels on each."""
-        tallies, kinds = self._zeros(mass.shape[2]), block.kinds.ravel()
+        tallies = self._zeros(mass.shape[2])
+        kinds = block.kinds.ravel()
         votes, mass = (part.reshape(-1, part.shape[2]) for part in (block.votes, mass[: len(block.kinds)]))
         for kind in np.unique(kinds):
-            own = kinds == kind if len(tallies) > 1 else slice(None)
-            tallies[kind, :-1], tallies[kind, -1] = votes[own].T @ mass[own], mass[own].sum(axis=0)
+            of_kind = kinds == kind if len(tallies) > 1 else slice(None)
+            tallies[kind, :-1], tallies[kind, -1] = (
+                votes[of_kind].T @ mass[of_kind],
+                mass[of_kind].sum(axis=0),
+            )
         return tallies
 
     def _zeros(self, n_draws: int) -> np.ndarray:
@@ -116,7 +120,9 @@ def _drawn_kinds(block: Block, counts: np.ndarray, rng: np.random.Generator) -> 
     if n_kinds == 1:
         return counts.sum(axis=0)
     if block.sizes is not None:
-        return np.sum([rng.multinomial(*own).T for own in zip(counts, block.unvoted, strict=True)], axis=0)
+        return np.sum(
+            [rng.multinomial(*example).T for example in zip(counts, block.unvoted, strict=True)], axis=0
+        )
     examples, draws = np.nonzero(counts)
     # Each example's shares sum to 1, so one search of their running sum serves them all.
     kinds = np.searchsorted(block.unvoted.cumsum(), examples + rng.random(len(examples))) % n_kinds

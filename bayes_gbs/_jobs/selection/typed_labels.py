@@ -30,7 +30,8 @@ def typed_label(votes: Predictions, told: Sequence[Label], text: str) -> Label:
     check_label(votes, name or text)
     if name is not None:
         return name
-    classes, hint = in_order((*votes.classes, *told)), ""
+    classes = in_order((*votes.classes, *told))
+    hint = ""
     if codings := [rival for rival in rivals(frozenset(votes.by_key)) if loosely(text) in rival]:
         hint = f"; if your labels are coded {listing(in_order(codings[0]), 4)}, recode them{recoding(codings[0])}"
     raise ValueError(

@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,9 +35,9 @@ class Predictions:
 
     codes: np.ndarray
     classes: tuple[Label, ...]
-    names: tuple[Any, ...]
+    names: tuple[Hashable, ...]
     #: The user's own names of the examples, if any.
-    ids: tuple[Any, ...] | None = None
+    ids: tuple[Hashable, ...] | None = None
 
     def __post_init__(self) -> None:
         check_shape(self.codes.shape)
@@ -52,7 +52,7 @@ class Predictions:
             self._check_ids(self.ids)
 
     @property
-    def examples(self) -> Sequence[Any]:
+    def examples(self) -> Sequence[Hashable]:
         """The names of the queries: the ids, or else the row numbers."""
         return range(len(self.codes)) if self.ids is None else self.ids
 
@@ -98,7 +98,7 @@ class Predictions:
         return list(places_of(column.tobytes() for column in self.codes.T).values())
 
     @cached_property
-    def missing(self) -> dict[Any, int]:
+    def missing(self) -> dict[Hashable, int]:
         """How many predictions each model lacks, if it lacks any."""
         counts = np.count_nonzero(self.codes == MISSING, axis=0).tolist()
         return {name: count for name, count in zip(self.names, counts, strict=True) if count}
@@ -131,7 +131,7 @@ class Predictions:
     def _rows(self) -> dict[str, int]:
         return {str(_saved_id(name)): row for row, name in enumerate(self.examples)}
 
-    def _check_ids(self, ids: tuple[Any, ...]) -> None:
+    def _check_ids(self, ids: tuple[Hashable, ...]) -> None:
         if len(ids) != len(self.codes):
             raise ValueError(
                 f"there are {len(ids):,} ids for {len(self.codes):,} examples; give one for each"

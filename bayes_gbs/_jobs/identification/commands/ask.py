@@ -70,7 +70,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _report(search: Search, args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
-    query, browser = search.ask(), Browser(search)
+    query = search.ask()
+    browser = Browser(search)
     options, counts = (None, None) if query is None else offered(search, query)
     fields: dict[str, Any] = {
         "query": query,

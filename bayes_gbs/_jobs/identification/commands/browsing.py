@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ def one_of(what: str, text: str, names: Sequence[Any]) -> Any:
     )
 
 
-def wording_of(search: Search, query: Any) -> str:
+def wording_of(search: Search, query: str) -> str:
     wording = portraits.described(search.belief).questions[search.initial.index(query)].wording
     return wording or (query if query.endswith("?") else f"{query}?")
 
@@ -53,30 +53,31 @@ def conclusion(search: Search) -> str:
 
 
 def leaders(search: Search) -> list[tuple[tuple[Any, ...], float]]:
-    """The one that the result names comes first among any that are as likely."""
-    best, found = search.result.best, search.belief.leaders(_LEADERS)
-    first = [own for own in found if own[0] == best] or [(best, search.result.probability or 0)]
-    return [*first, *(own for own in found if own[0] != best)][:_LEADERS] if best else []
+    """The leading candidates with their probabilities. The one that the result names is first among its ties."""
+    best = search.result.best
+    found = search.belief.leaders(_LEADERS)
+    first = [leader for leader in found if leader[0] == best] or [(best, search.result.probability or 0)]
+    return [*first, *(leader for leader in found if leader[0] != best)][:_LEADERS] if best else []
 
 
 def standing(search: Search) -> list[str]:
     outside = search.result.none_of_these
-    last = [(("none of these",), outside)] * (outside > 0)
+    last = [(("none of these",), outside)] if outside > 0 else []
     return candidates([*last, *leaders(search)] if is_outside(search.result) else [*leaders(search), *last])
 
 
 class Browser:
-    """Each method that takes text gives the lines to show."""
+    """Looks up a search's candidates and questions. A method named as a command gives the lines to show."""
 
     def __init__(self, search: Search) -> None:
         self.search, self.problem = search, search.problem
         self.likelihood = portraits.described(search.belief)
         self.names = [
             *self.problem.hypotheses,
-            *(own for own in self.problem.layout.groups or () if own not in self.problem.hypotheses),
+            *(group for group in self.problem.layout.groups or () if group not in self.problem.hypotheses),
         ]
 
-    def candidate(self, text: str) -> Any:
+    def candidate(self, text: str) -> Hashable:
         """The name of a candidate or a group; with no text, that of the leader."""
         if text:
             return one_of("candidate", text, self.names)
@@ -84,12 +85,12 @@ class Browser:
             raise ValueError("no candidate is leading; name one")
         return leading[0][0][0]
 
-    def listed(self, text: str) -> list[Any]:
+    def listed(self, text: str) -> list[Hashable]:
         """The one name, or each name in a list."""
         parts = [text] if meant(text, self.names) else _LIST.split(text)
         return [one_of("candidate", part, self.names) for part in parts]
 
-    def some_candidates(self, text: str) -> list[Any]:
+    def some_candidates(self, text: str) -> list[Hashable]:
         """All that each short form in a list stands for, or that have it as a text, such as their family."""
 
         def named(part: str) -> list[Any]:
@@ -98,7 +99,9 @@ class Browser:
                 for row in range(len(self.problem.hypotheses))
             )
             return [self.names[place] for place in meant(part, self.names)] or [
-                name for name, own in zip(self.names, texts, strict=False) if notation.key(part) in own
+                name
+                for name, row_texts in zip(self.names, texts, strict=False)
+                if notation.key(part) in row_texts
             ]
 
         return named(text) or [
@@ -107,16 +110,18 @@ class Browser:
             for name in named(part.strip()) or [self.candidate(part.strip() or part)]
         ]
 
-    def question(self, text: str) -> Any:
-        """By its name or its wording."""
-        queries, wordings = self.problem.queries, [own.wording or "" for own in self.likelihood.questions]
+    def question(self, text: str) -> str:
+        """The question that a short form of its name or its wording stands for."""
+        queries = self.problem.queries
+        wordings = [question.wording or "" for question in self.likelihood.questions]
         if not meant(text, queries) and len(worded := meant(text, wordings)) == 1:
             return queries[worded[0]]
         return one_of("question", text, queries)
 
-    def some_questions(self, text: str) -> list[Any]:
+    def some_questions(self, text: str) -> list[str]:
         """All that each short form in a list stands for; "3-9" is those whose names begin with such a number."""
-        queries, found = self.problem.queries, []
+        queries = self.problem.queries
+        found = []
         for part in (
             [text] if meant(text, queries) and "," not in text or text in queries else text.split(",")
         ):
@@ -124,16 +129,16 @@ class Browser:
             numbers = [re.match(r"(\d{1,9})\.\s", query) for query in queries]
             places = [
                 j
-                for j, own in enumerate(numbers)
-                if ends and own and int(ends[1]) <= int(own[1]) <= int(ends[2])
+                for j, number in enumerate(numbers)
+                if ends and number and int(ends[1]) <= int(number[1]) <= int(ends[2])
             ]
             found += [queries[j] for j in places or meant(part.strip(), queries)] or [
                 self.question(part.strip())
             ]
         return found
 
-    def row(self, name: Any) -> int:
-        """A group stands for its likeliest member."""
+    def row(self, name: Hashable) -> int:
+        """The row of a candidate. A group stands for its likeliest member."""
         return self.problem.hypothesis_index(likeliest_member(self.search.belief, name))
 
     def profile(self, row: int) -> Profile:
@@ -142,7 +147,7 @@ class Browser:
     def left(self) -> np.ndarray:
         return portraits.remaining(self.search.belief, self.search.answers)
 
-    def verdicts(self, name: Any) -> list[tuple[Any, Any, str, str]]:
+    def verdicts(self, name: Hashable) -> list[tuple[str, Any, str, str]]:
         """Each answer so far: its question, itself, its verdict, and what the table expected."""
         row = self.row(name)
         return [
@@ -165,18 +170,18 @@ class Browser:
             [f"Answers, for {self._title(name)}:", *aligned(rows)] if rows else ["There are no answers yet."]
         )
 
-    def _called(self, query: Any) -> str:
-        """Its wording, where its name is no shorter way to say that."""
+    def _called(self, query: str) -> str:
+        """What to call a question: its wording, unless its name is a shorter way to say that."""
         question = self.likelihood.questions[self.problem.query_index(query)]
         if not question.wording or question.wording in query:
             return query
         return f"{question.wording} {question.hidden_bracket(query)}".rstrip()
 
-    def _title(self, name: Any) -> str:
+    def _title(self, name: Hashable) -> str:
         member = self.problem.hypotheses[self.row(name)]
         return str(name) if member == name else f"{member}, the likeliest of {name}"
 
-    def said(self, query: Any, answer: Any) -> str:
+    def said(self, query: str, answer: Any) -> str:
         return answer if answer == "?" else self.likelihood.said(self.problem.query_index(query), answer)
 
     def remaining(self, text: str) -> list[str]:
@@ -184,15 +189,17 @@ class Browser:
         order = left[np.argsort(-posterior[left], kind="stable")][
             : None if text.lower() == "all" else _MOST_LISTED
         ]
-        more = [f"  and {len(left) - len(order):,} more; type: candidates all"] * (len(order) < len(left))
+        more = (
+            [f"  and {len(left) - len(order):,} more; type: candidates all"] if len(order) < len(left) else []
+        )
         return [
             f"{counted(len(left), 'candidate')} of {len(posterior):,} left:",
             *candidates(([self.problem.hypotheses[row]], posterior[row]) for row in order.tolist()),
             *more,
         ]
 
-    def best_questions(self, every: bool = False) -> list[Any]:
-        """By what they would tell for their cost, the one that is being asked first."""
+    def best_questions(self, every: bool = False) -> list[str]:
+        """The questions by what they would tell for their cost, with the one that is being asked first."""
         belief = self.search.belief
         worth = np.where(
             belief.open & (belief.information >= NEGLIGIBLE), belief.information / belief.cost, 0
@@ -203,7 +210,7 @@ class Browser:
             if worth[query] > 0
         ]
         asked = self.search.ask()
-        return list(dict.fromkeys([asked] * (asked is not None) + ranked))[: None if every else _BEST]
+        return list(dict.fromkeys(ranked if asked is None else [asked, *ranked]))[: None if every else _BEST]
 
     def questions(self, text: str) -> list[str]:
         best = self.best_questions(text.lower() == "all")
@@ -212,19 +219,22 @@ class Browser:
             return ["No question is left that could tell more."]
         return ["The best questions; to take the second, type: ask 2", *lines]
 
-    def about(self, query: Any) -> list[str]:
+    def about(self, query: str) -> list[str]:
         """What the key says of a question and of its answers."""
         question = self.likelihood.questions[self.problem.query_index(query)]
         lines = [*_shown(question.help)]
-        for state, own in question.state_help.items():
+        for state, key_help in question.state_help.items():
             lines += _shown(
-                own._replace(text=own.text if own.text.startswith(state) else f"{state}: {own.text}")
+                key_help._replace(
+                    text=key_help.text if key_help.text.startswith(state) else f"{state}: {key_help.text}"
+                )
             )
         return [f"About {wording_of(self.search, query)}", *lines] if lines else []
 
     def describe(self, text: str) -> list[str]:
         row = self.row(named := self.candidate(text))
-        profile, rows = self.profile(row), []
+        profile = self.profile(row)
+        rows = []
         for query in portraits.askable(self.search.belief):
             name, expected = self.problem.queries[query], self.likelihood.expected(query, row)
             comment = profile.comments.get(name)
@@ -245,17 +255,20 @@ class Browser:
             if apart
             else f"No question is sure to tell {first} from {second}."
         ]
-        lines += ["They differ in part in:"] * bool(overlapping and not apart)
+        if overlapping and not apart:
+            lines.append("They differ in part in:")
         for query in apart or overlapping:
             lines += _wrapped(self._called(self.problem.queries[query]))
             said = [
                 (name, self.likelihood.expected(query, row)) for name, row in ((first, one), (second, other))
             ]
             lines += [f"    {line}" for line in aligned(said)]
-        return lines + [f"They differ in part in {len(overlapping):,} more."] * bool(apart and overlapping)
+        if apart and overlapping:
+            lines.append(f"They differ in part in {len(overlapping):,} more.")
+        return lines
 
-    def _pair(self, text: str) -> list[Any]:
-        """Two names; or one, and the likeliest other; or the two likeliest."""
+    def _pair(self, text: str) -> list[Hashable]:
+        """The two candidates to compare: those named; or one, and the likeliest other; or the two likeliest."""
         for divider in (
             re.finditer(r", ?| (?:with|and|to|vs\.?|versus) ", text) if text not in self.names else ()
         ):
@@ -272,12 +285,15 @@ class Browser:
     def apart(self, text: str) -> list[str]:
         row = self.row(self.candidate(text))
         chosen, alike = portraits.diagnosis(self.search.belief, row)
-        name, names = self.problem.hypotheses[row], [self.problem.hypotheses[own] for own in alike.tolist()]
-        lines = [f"What sets {name} apart:"] * bool(chosen)
+        name = self.problem.hypotheses[row]
+        names = [self.problem.hypotheses[other] for other in alike.tolist()]
+        lines = [f"What sets {name} apart:"] if chosen else []
         for query, count in chosen:
             said = f"{self._called(self.problem.queries[query])}: {self.likelihood.expected(query, row)}"
             lines += _wrapped(f"{said} (unlike {counted(count, 'other')})")
-        return lines + [f"No question is sure to tell {name} from {together(names)}."] * bool(names)
+        if names:
+            lines.append(f"No question is sure to tell {name} from {together(names)}.")
+        return lines
 
 
 def _wrapped(text: str) -> list[str]:
@@ -286,8 +302,8 @@ def _wrapped(text: str) -> list[str]:
     )
 
 
-def _shown(own: Help) -> Iterator[str]:
-    yield from _wrapped(own.text)
-    yield from (f"      picture: {picture.source}" for picture in own.pictures[:_MOST_PICTURES])
-    if len(own.pictures) > _MOST_PICTURES:
-        yield f"      and {counted(len(own.pictures) - _MOST_PICTURES, 'more picture')}"
+def _shown(key_help: Help) -> Iterator[str]:
+    yield from _wrapped(key_help.text)
+    yield from (f"      picture: {picture.source}" for picture in key_help.pictures[:_MOST_PICTURES])
+    if len(key_help.pictures) > _MOST_PICTURES:
+        yield f"      and {counted(len(key_help.pictures) - _MOST_PICTURES, 'more picture')}"

@@ -130,8 +130,8 @@ def _contents(report: dict[str, Any], most: int | None) -> Iterator[str]:
     yield from section(
         "Missing entries that would separate the most of these pairs:",
         [
-            (own["hypothesis"], own["query"], f"about {own['pairs']:.1f}, at best {own['most']}")
-            for own in report["missing"] or ()
+            (entry["hypothesis"], entry["query"], f"about {entry['pairs']:.1f}, at best {entry['most']}")
+            for entry in report["missing"] or ()
         ],
     )
     yield from section("Useless columns, the same in every row:", [[name] for name in report["useless"]])

@@ -36,10 +36,12 @@ def append(search: Search, args: argparse.Namespace, first: str | None) -> dict[
 
 
 def _asked(search: Search, first: str | None) -> str | None:
-    leader, doubted = next(iter(search.result.best), None), None
+    """The label that the person confirms or types; None to leave the case out."""
+    leader = next(iter(search.result.best), None)
+    doubted = None
     confirm = "" if leader is None else f"Press Enter if it was {quoted(leader)}. "
     note("", f"What was it really? {confirm}Type its label, or skip to leave it out of the cases.")
-    for line in chain([first] * (first is not None), iter(partial(typed, prompt=True), None)):
+    for line in chain([] if first is None else [first], iter(partial(typed, prompt=True), None)):
         if line is None or line.lower() in ("skip", "?", "quit", "exit"):
             break
         text = line.removeprefix("\\")

@@ -21,9 +21,10 @@ BETWEEN = re.compile(r"( ?[,|&] ?| or | and )", re.IGNORECASE)
 _SHORT_OPTION = 4
 
 
-def offered(search: Search, query: Any) -> tuple[list[str], list[int | None]]:
+def offered(search: Search, query: str) -> tuple[list[str], list[int | None]]:
     """A question's options, and how many candidates each of the first leaves; None for "a number"."""
-    index, left = search.initial.index(query), Browser(search).left()
+    index = search.initial.index(query)
+    left = Browser(search).left()
     column = portraits.described(search.belief).columns[index]
     options = column.options()
     counts = [
@@ -41,11 +42,12 @@ def are_numbered(column: Column) -> bool:
         return False
     options = [notation.key(option) for option in column.options() if option != notation.INAPPLICABLE]
     return options[:2] != ["yes", "no"] and not any(
-        notation.spans(own, ".") or own in NUMBER_WORDS[2:] for own in options
+        notation.spans(option, ".") or option in NUMBER_WORDS[2:] for option in options
     )
 
 
-def place_in(options: list[Any], number: str) -> int | None:
+def place_in(options: list[str], number: str) -> int | None:
+    """The index of the option with this number, counted from 1; None if there is none."""
     return (
         int(number) - 1
         if number.isdecimal() and len(number) < 9 and 1 <= int(number) <= len(options)
@@ -54,8 +56,9 @@ def place_in(options: list[Any], number: str) -> int | None:
 
 
 def as_written(likelihood: Described, query: int, text: str) -> Any:
-    """Cases allow a state that none of them showed, but typed in it is far more likely a slip."""
-    column, hedged = likelihood.columns[query], HEDGED.fullmatch(text)
+    """The answer that options give in full or by number. A state that no case showed is refused as a likely slip."""
+    column = likelihood.columns[query]
+    hedged = HEDGED.fullmatch(text)
     assert hedged is not None
     parts = BETWEEN.split(re.sub(r"(?<=\d) +(?=\d)", ",", hedged[2]))
     if (
@@ -66,14 +69,15 @@ def as_written(likelihood: Described, query: int, text: str) -> Any:
         options = column.options()
         if are_numbered(column):
             names = [
-                options[place] if (place := place_in(options, own)) is not None else "" for own in parts[::2]
+                options[place] if (place := place_in(options, part)) is not None else ""
+                for part in parts[::2]
             ]
         else:
             by_word = {notation.key(option): option for option in options}
             by_digit = {str(n): by_word.get(word) for n, word in enumerate(NUMBER_WORDS)} | {
                 "0": by_word.get("none")
             }
-            names = [by_word.get(own) or by_digit.get(own) or "" for own in parts[::2]]
+            names = [by_word.get(part) or by_digit.get(part) or "" for part in parts[::2]]
         if all(names):
             return _joined(likelihood, query, hedged, parts, names)
     return Described.parse(likelihood, query, text)
@@ -81,7 +85,8 @@ def as_written(likelihood: Described, query: int, text: str) -> Any:
 
 def in_short(likelihood: Described, query: int, text: str) -> Any:
     """The answer whose options begin so; None if there is none."""
-    options, hedged = likelihood.columns[query].options(), HEDGED.fullmatch(text)
+    options = likelihood.columns[query].options()
+    hedged = HEDGED.fullmatch(text)
     assert hedged is not None
     if likelihood.columns[query].kind == "numeric":
         return None
@@ -92,7 +97,7 @@ def in_short(likelihood: Described, query: int, text: str) -> Any:
 
     if begun(options, text):  # Such as "not within" or "no, it".
         return Described.parse(likelihood, query, whole(text) + hedged[3])
-    for parts in ([hedged[2]] * bool(begun(options, hedged[2])), BETWEEN.split(hedged[2]), [hedged[2]]):
+    for parts in ([hedged[2]] if begun(options, hedged[2]) else [], BETWEEN.split(hedged[2]), [hedged[2]]):
         if parts and all(names := [whole(part) for part in parts[::2]]):
             return _joined(likelihood, query, hedged, parts, names)
     return None
@@ -106,8 +111,9 @@ def begun(options: list[str], text: str) -> list[int]:
 def _joined(
     likelihood: Described, query: int, hedged: re.Match[str], parts: list[str], names: list[str]
 ) -> Any:
-    """The hedges apply to these very states, even if with them they spell another."""
-    column, words = likelihood.columns[query], hedged[1].lower().split()
+    """The answer that joins some states under its hedges, even if with those they spell another state."""
+    column = likelihood.columns[query]
+    words = hedged[1].lower().split()
     answer = column.understand(names)
     both = "both" in words or any(part.strip().lower() in ("&", "and") for part in parts[1::2])
     answer = (

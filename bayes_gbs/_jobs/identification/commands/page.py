@@ -65,7 +65,8 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--reveal-cases applies only to cases, and not together with --private")
     if are_cases(args) and not args.reveal_cases:
         args.private = True
-    words, is_example = reading_words(args), table == examples.MINERALS
+    words = reading_words(args)
+    is_example = table == examples.MINERALS
     resuming = {
         "command": shlex.join(["bayes-gbs", "ask", *words]),
         "table": None if is_example else words[0],
@@ -75,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     search = Search(_problem(args), confidence=args.confidence, budget=args.budget, seed=0)
     about = _EXAMPLE if is_example else portraits.described(search.belief).about
     about = about._replace(
-        **{field: own for field in About._fields if (own := getattr(args, field)) is not None}
+        **{field: given for field in About._fields if (given := getattr(args, field)) is not None}
     )
     about = about._replace(title=about.title.strip() or name[:1].upper() + name[1:].replace("_", " "))
     folders = [
@@ -83,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
         args.pictures,
         args.questions and Path(args.questions).parent,
     ]
-    album = Album([] if args.no_pictures else [own for own in folders if own])
+    album = Album([] if args.no_pictures else [folder for folder in folders if folder])
     page, notes = page_of(search, about, album, resuming)
     replace_file(output, data := page.encode(errors="replace"))
     note(*notes)
@@ -110,7 +111,7 @@ def _problem(args: argparse.Namespace) -> Problem:
 
 
 def _output(given: Path | None, name: str) -> Path:
-    """A key's page is written over, and other HTML only by name. Anything else may be part of the key."""
+    """The file to write. A key's page is written over, other HTML only by name, and anything else never."""
     output = given or Path(f"{name}.html")
     check_writable(output)
     if output.is_file() and not (given and given.suffix.lower() in (".html", ".htm")):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from bayes_gbs._console.dialogue import Dialogue
 from bayes_gbs._console.output import aligned, note, together
 from bayes_gbs._finite.narrowing import members, net_change
 from bayes_gbs._finite.search import Search
+from bayes_gbs._finite.state import State
 from bayes_gbs._jobs.identification.commands.browsing import Browser, conclusion, standing, wording_of
 from bayes_gbs._jobs.identification.commands.options import (
     BETWEEN,
@@ -74,12 +75,14 @@ class Questions(Dialogue):
 
     def __init__(self, search: Search, args: argparse.Namespace, *, stays: bool) -> None:
         super().__init__(search, args)
-        self.search, self.browser, self.stays = search, Browser(search), stays
+        self.search = search
+        self.browser = Browser(search)
+        self.stays = stays
         self.commands["why"] = self._showing(self.browser.why)
         #: The question that the person chose, with the belief then; and the beliefs last shown and last listed for.
-        self._chosen: tuple[Any, Any] = (None, None)
-        self._shown: Any = None
-        self._listed: Any = None
+        self._chosen: tuple[str | None, State | None] = (None, None)
+        self._shown: State | None = None
+        self._listed: State | None = None
         #: Words that are commands only where they are no answer.
         self._words: dict[str, Callable[[str], None]] = {
             "help": self._help,
@@ -107,20 +110,23 @@ class Questions(Dialogue):
         is_new, self._shown = self._shown is not self.search.belief, self.search.belief
         if query is None:
             then = "Press Enter to finish, or type why, back, not that one, questions or help."
-            lines = [
-                f"Result: {conclusion(self.search)}",
-                *standing(self.search) * bool(self.search.result.best),
-            ]
-            return [*lines * is_new, then]
+            lines = [f"Result: {conclusion(self.search)}"]
+            if self.search.result.best:
+                lines += standing(self.search)
+            return [*lines, then] if is_new else [then]
         options, counts = offered(self.search, query)
-        said = [own if n is None else f"{own} ({n:,} left)" for own, n in zip(options, counts, strict=False)]
+        said = [
+            option if count is None else f"{option} ({count:,} left)"
+            for option, count in zip(options, counts, strict=False)
+        ]
         if are_numbered(self._column(query)):
             said = [f"  {number}) {option}" for number, option in enumerate(said, 1)]
         else:
             said = ["  " + " / ".join(said)]
-        said += [f"  or one of {len(options) - MOST_OPTIONS:,} more"] * (len(options) > MOST_OPTIONS)
+        if len(options) > MOST_OPTIONS:
+            said.append(f"  or one of {len(options) - MOST_OPTIONS:,} more")
         leading = ["Leading:", *standing(self.search)] if self.search.result.n_queries and is_new else []
-        explained = "  (help explains it)" * bool(self.browser.about(query))
+        explained = "  (help explains it)" if self.browser.about(query) else ""
         return [
             *leading,
             f"Question {len(self.search.history) + 1}: {wording_of(self.search, query)}{explained}",
@@ -130,7 +136,7 @@ class Questions(Dialogue):
     def query(self, text: str) -> Any:
         return self.browser.question(text)
 
-    def _column(self, query: Any) -> Column:
+    def _column(self, query: str) -> Column:
         return self.browser.likelihood.columns[self.search.initial.index(query)]
 
     def _options(self) -> list[str]:
@@ -160,19 +166,21 @@ class Questions(Dialogue):
         )
         if not (is_plain or self.args.json or notation.key(said) == notation.key(text)):
             note(f"Taken as {quoted(said, 200)}.")
-        likelihood, told = self.browser.likelihood, dict(self.search.answers)
+        likelihood = self.browser.likelihood
+        told = dict(self.search.answers)
         for controller, given in told.items():
             for dependant in likelihood.closes(controller, given) if given is not None else ():
-                pair = [self.search.problem.queries[own] for own in (controller, dependant)]
+                pair = [self.search.problem.queries[index] for index in (controller, dependant)]
                 if query in pair and told.get(dependant) not in (None, notation.INAPPLICABLE):
                     note(
                         f"The answer to {quoted(pair[0])} means that {quoted(pair[1])} does not apply; check both."
                     )
 
     def heed(self, line: str) -> None:
-        """An answer as it is written comes first, then a command, and then an answer in short."""
+        """Act on a line: as an answer in full if it is one, or else as a command, or else as an answer in short."""
         word, _, rest = line.partition(" ")
-        command, denied = self._words.get(word.lower()), _NOT_THAT.fullmatch(line)
+        command = self._words.get(word.lower())
+        denied = _NOT_THAT.fullmatch(line)
         if (command or denied) and (
             self._is_answer(line) or (word.lower() in _CHANGES and begun(self._options(), line))
         ):
@@ -189,7 +197,8 @@ class Questions(Dialogue):
             try:
                 super().heed(line)
             except ValueError as error:
-                raise type(error)(f"{error}{self._hint(line) * ('did you mean' not in str(error))}") from None
+                hint = "" if "did you mean" in str(error) else self._hint(line)
+                raise type(error)(f"{error}{hint}") from None
 
     def _hint(self, line: str) -> str:
         if "=" in line:
@@ -199,23 +208,22 @@ class Questions(Dialogue):
             return (
                 f"; to answer another question, type {self.search.problem.queries[named[0]]}={rest.strip()}"
             )
-        return did_you_mean(name, [*self._words, *_BUILT_IN]) * (len(name) > 2)
+        return did_you_mean(name, [*self._words, *_BUILT_IN]) if len(name) > 2 else ""
 
     def _is_answer(self, line: str) -> bool:
         with suppress(ValueError):
             query, text = self._split(line)
-            if (
-                query is not None and text != line
-            ):  # "only" may begin a question's name, and is short for none.
+            # "only" may begin a question's name, and is short for none.
+            if query is not None and text != line:
                 return notation.key(line).startswith(notation.key(str(query)))
             index = None if query is None else self.search.initial.index(query)
             return index is not None and as_written(self.browser.likelihood, index, text) is not None
         return False
 
     def _names_candidates(self, text: str) -> bool:
-        """A short form may fit an answer too, and then it means that."""
+        """Whether the text names candidates. A short form that fits an answer too means the answer."""
         if self.current() is None or (
-            text and notation.key(text) in {notation.key(str(own)) for own in self.browser.names}
+            text and notation.key(text) in {notation.key(str(name)) for name in self.browser.names}
         ):
             return True
         with suppress(ValueError):
@@ -241,10 +249,10 @@ class Questions(Dialogue):
             if line.lower().startswith("not "):
                 names += self.browser.names
             elif rest == line and " " not in line and (line or not names):
-                names += [*self._words, *_BUILT_IN, *(f"{own}=" for own in self.search.problem.queries)]
+                names += [*self._words, *_BUILT_IN, *(f"{name}=" for name in self.search.problem.queries)]
         hedged = HEDGED.fullmatch(rest)
         for last in (rest, rest[hedged.end(1) if hedged else 0 :], BETWEEN.split(rest)[-1]):
-            fitting = [str(own) for own in names if notation.key(str(own)).startswith(notation.key(last))]
+            fitting = [str(name) for name in names if notation.key(str(name)).startswith(notation.key(last))]
             if not fitting and len(short := meant(last, names)) == 1 and not BETWEEN.search(last):
                 fitting = [str(names[short[0]])]
             if fitting:
@@ -262,7 +270,8 @@ class Questions(Dialogue):
                 *aligned(_HELP),
                 "The first letters of a name are enough, and Tab completes it.",
             )
-            note(*[""] * bool(about), *about)
+            if about:
+                note("", *about)
 
     def _back(self, text: str) -> None:
         if text and not (text.isdecimal() and len(text) < 5):
@@ -274,10 +283,11 @@ class Questions(Dialogue):
                 self.search.undo()
 
     def _ask(self, text: str) -> None:
-        """A number is a place in the list of questions, unless none was listed and a question's name begins with it."""
-        best, numbered = self.browser.best_questions(every=True), f"{text}. "
+        """Choose a question. A number is its place in the list, or if none was listed the start of its name."""
+        best = self.browser.best_questions(every=True)
+        numbered = f"{text}. "
         is_name = self._listed is not self.search.belief and any(
-            own.startswith(numbered) for own in self.search.problem.queries
+            name.startswith(numbered) for name in self.search.problem.queries
         )
         if not text or (text.isdecimal() and not is_name):
             if (place := place_in(best, text or "1")) is None:
@@ -290,7 +300,7 @@ class Questions(Dialogue):
         self._listed = self.search.belief
         note(*self.browser.questions(text))
 
-    def _rule_out(self, names: Sequence[Any]) -> None:
+    def _rule_out(self, names: Sequence[Hashable]) -> None:
         self.search.rule_out(*names)
         note(f"Ruled out {together(names, word=' and ')}.")
 
@@ -299,11 +309,12 @@ class Questions(Dialogue):
         if not text:
             raise ValueError("name some candidates, or write questions and name some of those")
         if word.lower() in ("question", "questions", "character", "characters") and rest:
-            named, closed = set(self.browser.some_questions(rest)), self.search.initial.closed
+            named = set(self.browser.some_questions(rest))
+            closed = self.search.initial.closed
             kept = [
-                own
-                for j, own in enumerate(self.search.problem.queries)
-                if (own in named if keep else own not in named and j not in closed)
+                name
+                for j, name in enumerate(self.search.problem.queries)
+                if (name in named if keep else name not in named and j not in closed)
             ]
             self.search.narrow(queries=kept)
             note(f"Keeping {counted(len(kept), 'question')}; all brings back the rest.")
@@ -318,7 +329,8 @@ class Questions(Dialogue):
             note(f"{'Keeping only' if keep else 'Dropped'} {names}; all brings back the rest.")
 
     def _all(self, text: str) -> None:
-        problem, word = self.search.problem, text.lower()
+        problem = self.search.problem
+        word = text.lower()
         if word not in ("", "candidates", "questions"):
             raise ValueError("type all, all candidates or all questions")
         self.search.narrow(
@@ -330,9 +342,11 @@ class Questions(Dialogue):
             note("Those that you ruled out stay out; back takes back one change at a time.")
 
     def _prior(self, text: str) -> None:
-        """Factors apply to the prior that stands, before any subset."""
-        problem, change = self.search.problem, net_change(self.search.settings().get("changes", []))
-        hypotheses, weights = problem.hypotheses, np.array(change.get("prior", problem.prior))
+        """Change the prior. Factors apply to the prior that stands, before any subset."""
+        problem = self.search.problem
+        change = net_change(self.search.settings().get("changes", []))
+        hypotheses = problem.hypotheses
+        weights = np.array(change.get("prior", problem.prior))
         if text.lower() in ("even", "flat", "uniform"):
             weights[:] = 1
         elif "=" not in text:

@@ -7,9 +7,10 @@ import logging
 import math
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayes_gbs._console.output import aligned, note, print_json, say
 from bayes_gbs._console.pictures import check_picture, save_picture
@@ -24,6 +25,11 @@ from bayes_gbs._jobs.identification.commands.tables import (
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.disk import check_writable, is_one_of
 from bayes_gbs._support.text import percent
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+    from bayes_gbs._finite.certificate import Certificate
 
 _THRESHOLDS, _N_THRESHOLDS = "thresholds", 64
 
@@ -103,7 +109,7 @@ def _problem(args: argparse.Namespace) -> Problem:
 
 
 @contextmanager
-def _executor(address: str | None) -> Iterator[Any]:
+def _executor(address: str | None) -> Iterator[Executor | None]:
     if address is None:
         yield None
         return
@@ -138,18 +144,21 @@ def _executor(address: str | None) -> Iterator[Any]:
                 client.close()
 
 
-def _certificate(problem: Problem, policy: str) -> Any:
-    """Only where Theorem 4 could apply, since the linear program takes time."""
+def _certificate(problem: Problem, policy: str) -> Certificate | None:
+    """The problem's certificate, but only where Theorem 4 could apply, since the linear program takes time."""
     from bayes_gbs._finite.certificate import certify
 
     possible = policy == "modified_sgbs" and problem.likelihood.repeatable and not problem.none_of_these
     return certify(problem) if possible and problem.likelihood.plus() is not None else None
 
 
-def _summary(trials: Any, certificate: Any, confidence: float, lemma_applies: bool) -> dict[str, Any]:
+def _summary(
+    trials: DataTree, certificate: Certificate | None, confidence: float, lemma_applies: bool
+) -> dict[str, Any]:
     from bayes_gbs import diagnostics
 
-    decay, stops = diagnostics.decay(trials, certificate), diagnostics.stops(trials, confidence).mean()
+    decay = diagnostics.decay(trials, certificate)
+    stops = diagnostics.stops(trials, confidence).mean()
     return {
         "trials": trials["posterior"].sizes["draw"],
         "steps": trials["posterior"].sizes["step"] - 1,
@@ -196,7 +205,7 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         yield "The answers are noisier than the search assumes, so it can be too sure: raise --noise."
 
 
-def _plot(trials: Any, certificate: Any, path: Path) -> None:
+def _plot(trials: DataTree, certificate: Certificate | None, path: Path) -> None:
     from matplotlib.figure import Figure
 
     from bayes_gbs import plots

@@ -30,8 +30,8 @@ _TABLE_ONLY = ("noise", "name", "group", "repeat", "prior", "layout")
 _CASES_ONLY = ("spellings", "subject", "private")
 
 
-def rates(text: str) -> Any:
-    """``0.05``, or a pair as ``0.01,0.3``."""
+def rates(text: str) -> float | tuple[float, ...]:
+    """The noise of an option: ``0.05``, or a pair as ``0.01,0.3``."""
     parts = tuple(float(part) for part in text.split(","))
     if len(parts) == 2 and text.startswith("0,") and "." not in text:
         return float(text.replace(",", "."))
@@ -121,14 +121,14 @@ def reading_words(args: argparse.Namespace) -> list[str]:
     """The table and its options as they could be typed in its folder."""
     folder = table_path(args).resolve().parent
 
-    def bare(path: Any) -> str:
+    def bare(path: str | Path) -> str:
         return seen_from(folder, path) if Path(path).exists() else str(path)
 
-    words = [
-        bare(args.table) if table_path(args) != examples.MINERALS else "example",
-        *["--cases"] * args.cases,
-        *["--no-cache"] * args.no_cache,
-    ]
+    words = [bare(args.table) if table_path(args) != examples.MINERALS else "example"]
+    if args.cases:
+        words.append("--cases")
+    if args.no_cache:
+        words.append("--no-cache")
     for name, value in reader_options(args).items():
         flag = "--" + name.replace("_", "-")
         if isinstance(value, bool):
@@ -136,7 +136,7 @@ def reading_words(args: argparse.Namespace) -> list[str]:
         elif value is not None:
             value = bare(value) if name in ("questions", "prior") else value
             value = ",".join(map(str, value)) if isinstance(value, tuple) else value
-            words += [f"{flag}={own}" for own in (value if isinstance(value, list) else [value])]
+            words += [f"{flag}={item}" for item in (value if isinstance(value, list) else [value])]
     return words
 
 
@@ -152,19 +152,18 @@ def read_problem(args: argparse.Namespace) -> Problem:
     if are_cases(args):
         from bayes_gbs._jobs.identification.cases.read import Reading, problem_from
 
-        reading, saved = (
-            Reading(table_path(args), cache=not args.no_cache, **options),
-            _saved(args, "read_cases"),
-        )
+        reading = Reading(table_path(args), cache=not args.no_cache, **options)
+        saved = _saved(args, "read_cases")
         problem = problem_from(reading if saved is None else reading.as_saved(saved["source"]))
     else:
-        table, saved = TableReading(table_path(args), **options), _saved(args, "read_table")
+        table = TableReading(table_path(args), **options)
+        saved = _saved(args, "read_table")
         problem = table.problem() if saved is None else table.as_saved(saved)
     note(*problem.notes)
     return problem
 
 
-def _saved(args: argparse.Namespace, reader: str) -> Any:
+def _saved(args: argparse.Namespace, reader: str) -> dict[str, Any] | None:
     """The recipe of the search in ``--state``, which says how the file was read when it began."""
     state = getattr(args, "state", None)
     if state is None or not state.exists():
@@ -172,10 +171,8 @@ def _saved(args: argparse.Namespace, reader: str) -> Any:
     saved = storage.read(state)
     with suppress(LookupError, TypeError):
         recipe = saved.settings["problem"]
-        source, parts = (
-            recipe["source"],
-            {"hypotheses", "queries", "cells", "groups", "prior", "noise", "none_of_these"},
-        )
+        source = recipe["source"]
+        parts = {"hypotheses", "queries", "cells", "groups", "prior", "noise", "none_of_these"}
         is_whole = parts <= set(recipe["fingerprint"]) and (
             reader == "read_table" or "label" in source["options"]
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayes_gbs._console.output import note, print_json, say
 from bayes_gbs._finite.problem import Problem
@@ -13,6 +13,9 @@ from bayes_gbs._jobs.identification.keys.likelihood import Described
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._support.text import counted, printable
 from bayes_gbs.algorithms import decision_tree
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,14 +47,14 @@ def run(args: argparse.Namespace) -> int:
         say(*(_dot if args.format == "dot" else _key)(tree, order))
         note(
             f"At most {counted(tree.graph['worst_depth'], 'question')}, {tree.graph['mean_depth']:.2f} on "
-            "average, if no answer is wrong.",
-            *["An ending names only the likeliest label; `bayes-gbs ask` says how likely it is."]
-            * are_cases(args),
+            "average, if no answer is wrong."
         )
+        if are_cases(args):
+            note("An ending names only the likeliest label; `bayes-gbs ask` says how likely it is.")
     return 0
 
 
-def _phrased(tree: Any, problem: Problem) -> Any:
+def _phrased(tree: DiGraph, problem: Problem) -> DiGraph:
     """The tree with each answer as a person would say it, and with states in the order of their options.
 
     A count is held to what the steps above have left.
@@ -65,7 +68,8 @@ def _phrased(tree: Any, problem: Problem) -> Any:
         if "query" not in tree.nodes[node]:
             continue
         query = problem.query_index(tree.nodes[node]["query"])
-        column, branches = problem.likelihood.columns[query], []
+        column = problem.likelihood.columns[query]
+        branches = []
         for child, edge in tree[node].items():
             if isinstance(column, NumericColumn):
                 pieces = column.read(edge["answer"].replace("any number", "<0|>=0"))
@@ -73,7 +77,7 @@ def _phrased(tree: Any, problem: Problem) -> Any:
             else:
                 pieces = column.read(edge["answer"])
                 branches.append(
-                    (min(column.options().index(column.spell([own])) for own in pieces), child, pieces)
+                    (min(column.options().index(column.spell([piece])) for piece in pieces), child, pieces)
                 )
         for _, child, pieces in sorted(branches):
             phrased.add_edge(node, child, answer=column.phrase(pieces))
@@ -85,7 +89,7 @@ def _label(about: dict[str, Any]) -> str:
     return str(about["wording"]) if "query" in about else " or ".join(map(str, about["hypotheses"]))
 
 
-def _key(tree: Any, order: list[int]) -> Iterator[str]:
+def _key(tree: DiGraph, order: list[int]) -> Iterator[str]:
     number = {node: place for place, node in enumerate((node for node in order if tree[node]), 1)}
     if not number:
         yield _label(tree.nodes[0])
@@ -97,7 +101,7 @@ def _key(tree: Any, order: list[int]) -> Iterator[str]:
             yield f"     {edge['answer']} -> {then}"
 
 
-def _dot(tree: Any, order: list[int]) -> Iterator[str]:
+def _dot(tree: DiGraph, order: list[int]) -> Iterator[str]:
     def text(label: str) -> str:
         """Graphviz reads backslashes as escapes and ampersands as entities, even between quotes."""
         return '"' + printable(label).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'

@@ -40,7 +40,8 @@ def page_of(
 ) -> tuple[str, list[str]]:
     """The page, and notes. ``resuming`` has the command that takes up an exported search, and its table."""
     _check_size(search)
-    state, problem = search.belief, search.problem
+    state = search.belief
+    problem = search.problem
     assert problem.source is not None
     content: dict[str, Any] = {
         "about": about._asdict() | {"assumptions": texts.assumptions_of(search.problem)},
@@ -53,14 +54,16 @@ def page_of(
         "resuming": resuming,
     }
     addresses, notes = album.addresses()
-    embedded = [own if own and own.startswith("data:") else None for own in addresses]
-    content["remote"] = [None if local else own for own, local in zip(addresses, embedded, strict=True)]
+    embedded = [address if address and address.startswith("data:") else None for address in addresses]
+    content["remote"] = [
+        None if local else address for address, local in zip(addresses, embedded, strict=True)
+    ]
     code = {"style": (WEB / "page.css").read_text("utf-8"), "script": _bundled(WEB / "main.js")}
     page = Template((WEB / "page.html").read_text("utf-8")).substitute(
         code,
         **{
-            f"{name}_hash": base64.b64encode(hashlib.sha256(own.encode()).digest()).decode()
-            for name, own in code.items()
+            f"{name}_hash": base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
+            for name, source in code.items()
         },
         version=__version__,
         title=html.escape(about.title),
@@ -85,8 +88,8 @@ def _check_size(search: Search) -> None:
         raise _too_large(search, f"would hold {size:,} chances, and the limit is {MAX_CHANCES:,}")
 
 
-def _widths(search: Search) -> dict[Any, int]:
-    """The outcomes of each query, as `model_of` writes them."""
+def _widths(search: Search) -> dict[str, int]:
+    """The number of outcomes of each query, as `model_of` writes them."""
     likelihood = portraits.described(search.belief)
     return {
         search.problem.queries[query]: max(len(likelihood.pieces(query)), len(options_of(likelihood, query)))
@@ -108,7 +111,7 @@ def _too_large(search: Search, excess: str) -> ValueError:
 
 
 def _beside(table: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    """A page is published, so it names no folder above the table. A saved search finds its table beside it."""
+    """The settings with paths as seen from the table's folder, since a published page must name none above it."""
 
     def bare(part: dict[str, Any]) -> dict[str, Any]:
         return part | {"path": seen_from(table.parent, part["path"])} if "path" in part else part
@@ -124,6 +127,6 @@ def _bundled(main: Path) -> str:
     while pending:
         if (path := pending.pop()) not in sources:
             sources[path] = path.read_text("utf-8")
-            imports[path] = [(path.parent / own).resolve() for own in _IMPORT.findall(sources[path])]
+            imports[path] = [(path.parent / module).resolve() for module in _IMPORT.findall(sources[path])]
             pending += imports[path]
     return "\n".join(_IMPORT.sub("", sources[path]) for path in TopologicalSorter(imports).static_order())

@@ -31,11 +31,14 @@ _DROPPED_BITS = 14
 
 
 def model_of(search: Search) -> dict[str, Any]:
-    problem, likelihood = search.problem, portraits.described(search.belief)
-    asked, scoring = portraits.askable(search.belief), Scoring.of(problem)
+    problem = search.problem
+    likelihood = portraits.described(search.belief)
+    asked = portraits.askable(search.belief)
+    scoring = Scoring.of(problem)
     places = {query: place for place, query in enumerate(asked)}
     assert likelihood.cost is not None
-    columns, links = [], likelihood.links if isinstance(likelihood, KeyLikelihood) else {}
+    columns = []
+    links = likelihood.links if isinstance(likelihood, KeyLikelihood) else {}
     families = list(dict.fromkeys(link.family for link in links.values()))
     for query in progress(asked, "writing the likelihood"):
         column = likelihood.columns[query]
@@ -88,7 +91,7 @@ def model_of(search: Search) -> dict[str, Any]:
 def options_of(likelihood: Described, query: int) -> list[str]:
     """The answers that have a button."""
     column = likelihood.columns[query]
-    return [*column.options()[isinstance(column, NumericColumn) :], *_together(likelihood, query)]
+    return [*column.options()[1 if isinstance(column, NumericColumn) else 0 :], *_together(likelihood, query)]
 
 
 def _together(likelihood: Described, query: int) -> dict[str, Answer]:
@@ -96,8 +99,11 @@ def _together(likelihood: Described, query: int) -> dict[str, Answer]:
     column = likelihood.columns[query]
     if not isinstance(likelihood, KeyLikelihood) or not isinstance(column, StateColumn):
         return {}
-    sets = sorted({own.usual for own in column.qualified.values() if own.together})
-    return {" and ".join(column.states[state] for state in own): Answer(list(own), both=True) for own in sets}
+    sets = sorted({entry.usual for entry in column.qualified.values() if entry.together})
+    return {
+        " and ".join(column.states[state] for state in states): Answer(list(states), both=True)
+        for states in sets
+    }
 
 
 def _pieces(column: Column, pieces: list[Any]) -> list[Any]:
@@ -109,10 +115,12 @@ def _pieces(column: Column, pieces: list[Any]) -> list[Any]:
 def _outcomes(column: Column, outcomes: list[list[Any]]) -> dict[str, Any]:
     """How the pieces of an answer lie among a table's outcomes."""
     if isinstance(column, StateColumn):
-        outcome_of = {column.states[state]: place for place, own in enumerate(outcomes) for state in own}
+        outcome_of = {
+            column.states[state]: place for place, states in enumerate(outcomes) for state in states
+        }
         return {
             "width": len(outcomes),
-            "outcomeOf": [outcome_of[own] for own in column.options()],
+            "outcomeOf": [outcome_of[option] for option in column.options()],
             "scale": None,
         }
     assert isinstance(column, NumericColumn)
@@ -128,7 +136,7 @@ def _outcomes(column: Column, outcomes: list[list[Any]]) -> dict[str, Any]:
 
 
 def _of_key(problem: Problem, query: int) -> dict[str, Any]:
-    """Every state has its own outcome. A measurement's are those that `Search` plans with."""
+    """A key's column as the page holds it: an outcome for each state, or for a measurement those of `Search`."""
     likelihood = problem.likelihood
     assert isinstance(likelihood, KeyLikelihood)
     column = likelihood.columns[query]
@@ -150,21 +158,22 @@ def _of_key(problem: Problem, query: int) -> dict[str, Any]:
     for response in bins.shares_of(column):
         shares, relatives, fits = likelihood.by_entry(query, problem.noise_rates, response)
         curve, entry = np.nonzero((shares + relatives).T > 0)
-        parts = (own[entry, curve].astype(np.float32) for own in (shares, relatives))
+        parts = (matrix[entry, curve].astype(np.float32) for matrix in (shares, relatives))
         found.append((entry, first + curve, *parts, fits[entry, curve]))
         first += shares.shape[1]
     names = ("entry", "curve", "share", "relative", "fits")
     mixture = dict(zip(names, map(np.concatenate, zip(*found, strict=True)), strict=True))
-    own = bins.bins_of(column)
-    own = own._replace(mass=own.mass.astype(np.float32), tilt=own.tilt.astype(np.float32))
-    curves = {"count": first, "entries": len(shares), "bins": own._asdict(), "mixture": mixture}
+    binned = bins.bins_of(column)
+    binned = binned._replace(mass=binned.mass.astype(np.float32), tilt=binned.tilt.astype(np.float32))
+    curves = {"count": first, "entries": len(shares), "bins": binned._asdict(), "mixture": mixture}
     return common | _outcomes(column, likelihood.pieces(query)) | {"curves": curves}
 
 
 def _link(problem: Problem, query: int, families: list[Family]) -> dict[str, Any]:
     likelihood = problem.likelihood
     assert isinstance(likelihood, KeyLikelihood)
-    (family, classes, *_), column = likelihood.links[query], likelihood.columns[query]
+    family, classes, *_ = likelihood.links[query]
+    column = likelihood.columns[query]
     outcomes = (
         likelihood.pieces(query)
         if isinstance(column, NumericColumn)
@@ -190,7 +199,8 @@ def _copies(problem: Problem) -> dict[str, Any]:
 
 
 def _of_cases(likelihood: ForestLikelihood, query: int) -> dict[str, Any]:
-    column, chances = likelihood.columns[query], np.ascontiguousarray(likelihood.forest.block(query))
+    column = likelihood.columns[query]
+    chances = np.ascontiguousarray(likelihood.forest.block(query))
     if isinstance(column, NumericColumn):
         bits = chances.view(np.uint32) + (1 << _DROPPED_BITS - 1)
         chances = (bits >> _DROPPED_BITS << _DROPPED_BITS).view(np.float32)

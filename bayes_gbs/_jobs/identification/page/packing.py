@@ -21,7 +21,8 @@ def packed(content: Any) -> str:
         if isinstance(value, np.generic):
             return value.item()
         kind = value.dtype if value.dtype.kind == "f" else np.min_scalar_type(int(value.max(initial=0)))
-        flat, start = np.ascontiguousarray(value, kind.newbyteorder("<")).reshape(-1, 1), len(arrays)
+        flat = np.ascontiguousarray(value, kind.newbyteorder("<")).reshape(-1, 1)
+        start = len(arrays)
         arrays.extend(flat.view(np.uint8).T.tobytes())
         return {"$array": kind.name, "start": start, "length": len(flat)}
 

@@ -45,7 +45,7 @@ class Album:
     """
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        self._folders = [own.resolve() for own in folders]
+        self._folders = [folder.resolve() for folder in folders]
         self._places: dict[str | Path, int] = {}
         self._missing: dict[str, None] = {}
         self._listings: dict[Path, dict[str, Path]] = {}
@@ -62,19 +62,19 @@ class Album:
 
     @property
     def files(self) -> list[Path]:
-        return [own for own in self._places if isinstance(own, Path)]
+        return [source for source in self._places if isinstance(source, Path)]
 
     def addresses(self) -> tuple[list[str | None], list[str]]:
-        """That of each picture, or None for a file that holds none; and notes."""
+        """The address of each picture, or None for a file that holds none; and notes."""
         side, embedded = next(filter(None, map(self._embedded, SIDES)), (0, None))
         if embedded is None:
             raise ValueError(
                 f"{counted(len(self.files), 'picture')} take over {MAX_BYTES // 10**6} MB, the limit, even at "
                 f"{SIDES[-1]} pixels; leave some out of the folder, or all with --no-pictures"
             )
-        notes = [f"Pictures are reduced to {side} pixels, to fit in {MAX_BYTES // 10**6} MB."] * (
-            side < SIDES[0]
-        )
+        notes = []
+        if side < SIDES[0]:
+            notes.append(f"Pictures are reduced to {side} pixels, to fit in {MAX_BYTES // 10**6} MB.")
         if self._missing:
             notes.append(
                 f"Left out {counted(len(self._missing), 'picture')}, found neither in the key's folder nor at an "
@@ -85,35 +85,36 @@ class Album:
                 "Left out what is too large, or no picture in JPEG, PNG, GIF, WebP, BMP, TIFF or SVG: "
                 f"{listing(damaged, MOST_NAMED)}. Save each as a JPEG or PNG."
             )
-        return [embedded[own] if isinstance(own, Path) else own for own in self._places], notes
+        return [embedded[source] if isinstance(source, Path) else source for source in self._places], notes
 
     def _embedded(self, side: int) -> tuple[int, dict[Path, str | None]] | None:
-        """None as soon as they prove too large."""
+        """The side, and each file's data address at that size; None as soon as they prove too large."""
         found, size = {}, 0
         with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(4) as threads:
             made = zip(self.files, threads.map(partial(_data_address, side=side), self.files), strict=True)
             for file, address in progress(made, f"pictures at {side} pixels", len(self.files)):
-                found[file], size = address, size + len(address or "")
+                found[file] = address
+                size = size + len(address or "")
                 if size > MAX_BYTES:
                     threads.shutdown(cancel_futures=True)
                     return None
         return side, found
 
     def _find(self, picture: Picture) -> Path | None:
-        """Keys written on Windows have backslashes and any letter case.
+        """The file that a picture names, if any. Keys written on Windows have backslashes and any letter case.
 
         A relative path keeps its folders, but for those that lead to a root: "1.jpg" is not "owl/1.jpg". The
         folder of the file that names it comes first.
         """
         beside = picture.folder and picture.folder.resolve()
-        for root in sorted(self._folders, key=lambda own: own != beside):
+        for root in sorted(self._folders, key=lambda path: path != beside):
             for name in dict.fromkeys((picture.source, unquote(picture.source))):
-                parts = [own for own in re.split(r"[/\\]", name) if own not in ("", ".")]
+                parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
                 for start in range(len(parts)):
                     if start and not _FOREIGN.match(name) and key(parts[start - 1]) != key(root.name):
                         continue
                     for folder in _FOLDERS:
-                        file = self._within(root, [*[folder] * bool(folder), *parts[start:]])
+                        file = self._within(root, [folder, *parts[start:]] if folder else parts[start:])
                         if file is not None and any(map(file.is_relative_to, self._folders)):
                             return file
         return None
@@ -122,8 +123,8 @@ class Album:
         for part in parts:
             if path not in self._listings:
                 entries = sorted(path.iterdir()) if path.is_dir() else []
-                self._listings[path] = {key(own.name): own for own in entries} | {
-                    own.name: own for own in entries
+                self._listings[path] = {key(entry.name): entry for entry in entries} | {
+                    entry.name: entry for entry in entries
                 }
             if (found := self._listings[path].get(part) or self._listings[path].get(key(part))) is None:
                 return None
@@ -132,7 +133,10 @@ class Album:
 
 
 def _data_address(file: Path, side: int) -> str | None:
-    """A photograph is encoded afresh, which also drops where and by whom it was taken. In an img, SVG runs nothing."""
+    """A file as a data address; None if it is too large or no picture.
+
+    A photograph is encoded afresh, which also drops where and by whom it was taken. In an img, SVG runs nothing.
+    """
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             return None
@@ -160,7 +164,7 @@ def _reduced(file: Path, side: int) -> bytes:
 
 
 def _stretched(picture: Image.Image) -> Image.Image:
-    """From black at its least value to white at its greatest.
+    """A picture in 8 bits, from black at its least value to white at its greatest.
 
     Microscopes write 16 bits or floating point, and use any part of that range: 0 to 4,095, say, or 0 to 1.
     """

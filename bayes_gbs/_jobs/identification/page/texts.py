@@ -26,9 +26,12 @@ _END_OF_SPAN = re.compile(r"\d(?=$| or | and |\)| \()")
 
 
 def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
-    likelihood, found = portraits.described(state), []
+    likelihood = portraits.described(state)
+    found = []
     for query in progress(portraits.askable(state), "writing the descriptions"):
-        column, question, name = likelihood.columns[query], likelihood.questions[query], state.queries[query]
+        column = likelihood.columns[query]
+        question = likelihood.questions[query]
+        name = state.queries[query]
         unit = (
             (column.unit or question.hidden_bracket(str(name))) if isinstance(column, NumericColumn) else ""
         )
@@ -39,14 +42,14 @@ def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
                 "wording": question.wording or str(name),
                 "help": _help(question.help, album),
                 "options": [
-                    {"name": own, "help": _help(question.state_help.get(own, Help()), album)}
-                    for own in options_of(likelihood, query)
+                    {"name": option, "help": _help(question.state_help.get(option, Help()), album)}
+                    for option in options_of(likelihood, query)
                 ],
                 "measure": _measure(column, unit) if isinstance(column, NumericColumn) else None,
                 "comments": {
-                    row: own.comments[name]
-                    for row, own in enumerate(likelihood.profiles)
-                    if name in own.comments
+                    row: profile.comments[name]
+                    for row, profile in enumerate(likelihood.profiles)
+                    if name in profile.comments
                 },
             }
             | _expected(likelihood, query, len(state.hypotheses), "" if question.unit else unit)
@@ -55,8 +58,9 @@ def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
 
 
 def candidates_of(state: State, album: Album) -> list[dict[str, Any]]:
-    """A text that names a picture is shown as that picture."""
-    profiles, found = portraits.described(state).profiles or [Profile()] * len(state.hypotheses), []
+    """Each candidate's name, help and texts. A text that names a picture is shown as that picture."""
+    profiles = portraits.described(state).profiles or [Profile()] * len(state.hypotheses)
+    found = []
     for name, profile in zip(state.hypotheses, profiles, strict=True):
         texts, pictures = [], list(profile.help.pictures)
         for heading, text in profile.texts.items():
@@ -89,19 +93,19 @@ def assumptions_of(problem: Problem) -> list[str]:
             wrong = (
                 f"a “no” is mistaken for a “yes” {false_yes} of the time, and a “yes” for a “no” {false_no}"
             )
-        own = any(rate is not None for question in problem.likelihood.questions for rate in question.rates)
-        said = [f"The probabilities assume that the key is right, and that {wrong}{_BUT * own}."]
+        has_exceptions = any(
+            rate is not None for question in problem.likelihood.questions for rate in question.rates
+        )
+        but = ", except where a question has a rate of its own" if has_exceptions else ""
+        said = [f"The probabilities assume that the key is right, and that {wrong}{but}."]
     outside = f"{100 * problem.layout.none_of_these:.3g}%"
     return [*said, f"Before any answer, the chance that it is none of the candidates is taken as {outside}."]
 
 
-_BUT = ", except where a question has a rate of its own"
-
-
-def _help(own: Help, album: Album) -> dict[str, Any]:
-    places = [(album.add(picture), picture.caption) for picture in own.pictures]
+def _help(explanation: Help, album: Album) -> dict[str, Any]:
+    places = [(album.add(picture), picture.caption) for picture in explanation.pictures]
     return {
-        "text": own.text,
+        "text": explanation.text,
         "pictures": [{"place": place, "caption": caption} for place, caption in places if place is not None],
     }
 
@@ -112,7 +116,7 @@ def _measure(column: NumericColumn, unit: str) -> dict[str, Any]:
 
 
 def _expected(likelihood: Described, query: int, n: int, unit: str) -> dict[str, Any]:
-    """Each distinct entry is put into words once. ``unit`` is one that only the heading has, which those lack."""
+    """Each distinct entry in words, and which each candidate has. ``unit`` is one that only the heading has."""
     column = likelihood.columns[query]
     entries = (
         np.arange(n) if isinstance(likelihood, Learned) else 2 * column.codes.astype(int) + column.stated()
@@ -120,5 +124,6 @@ def _expected(likelihood: Described, query: int, n: int, unit: str) -> dict[str,
     _, first, of_hypothesis = np.unique(entries, return_index=True, return_inverse=True)
     said = (likelihood.expected(query, row) for row in first.tolist())
     if unit:
-        said = (_END_OF_SPAN.sub(lambda digit: f"{digit[0]} {unit}", own) for own in said)
-    return {"expected": [own * (own != NOT_RECORDED) for own in said], "expectedOf": of_hypothesis}
+        said = (_END_OF_SPAN.sub(lambda digit: f"{digit[0]} {unit}", words) for words in said)
+    expected = ["" if words == NOT_RECORDED else words for words in said]
+    return {"expected": expected, "expectedOf": of_hypothesis}
