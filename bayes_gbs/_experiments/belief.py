@@ -44,7 +44,7 @@ _REPEATS = 8
 
 
 class ModelBelief(Parametric):
-    """Its values are the setup's rows, unless a subclass moves them."""
+    """A posterior as weighted values of the latents: the setup's rows, unless a subclass moves them."""
 
     problem: Any
     #: The answers so far.

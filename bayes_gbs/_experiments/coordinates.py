@@ -84,7 +84,7 @@ class Coordinates:
         return jax.jit(jax.vmap(self._locate))
 
     def draw(self, count: int, rng: np.random.Generator) -> Points:
-        """From the reference, which is the prior itself unless that has evidence, scales, grids or flat sites."""
+        """Draws from the reference, which is the prior unless that has evidence, scales, grids or flat sites."""
         given: Values = {
             name: rng.integers(len(grid), size=count) for name, grid in self.sources.grid.items()
         }

@@ -14,7 +14,7 @@ from bayes_gbs._support.text import listing, quoted
 
 
 class Experiment(Problem, ABC):
-    """Its subclasses are built from a `Setup`."""
+    """A problem that is built from the `Setup` of a user's model."""
 
     setup: Setup
 

@@ -47,7 +47,7 @@ class TailChances(NamedTuple):
 
     @classmethod
     def tabulated(cls, chances: np.ndarray, real: np.ndarray) -> TailChances:
-        """From the chances as draws by answers, and the chance of the ``real`` answer under each draw."""
+        """The exact tails, from the chances as draws by answers and the ``real`` answer's chance under each draw."""
         limits = real[:, None] * (1 - _ROUNDING), real[:, None] * (1 + _ROUNDING)
         return cls(*((chances * (chances < limit)).sum(axis=1) for limit in limits))
 
@@ -55,7 +55,7 @@ class TailChances(NamedTuple):
     def simulated(
         cls, program: Program, told: Told, values: Values, weights: np.ndarray, rng: np.random.Generator
     ) -> TailChances:
-        """By the answer's rank among replicas, under draws of the weighted ``values``."""
+        """The tails as estimated from the answer's rank among replicas, under draws of the weighted ``values``."""
         size = sum(like.size for like in program.answers.values())
         count = int(np.clip(_MOST_NUMBERS // (_DRAWS * size), 64, _REPLICAS))
         shared = rows_of(values, resampled(weights, _DRAWS, rng)), keys(rng, _DRAWS, count)
@@ -92,7 +92,7 @@ class FitCheck:
     failed: bool = False
 
     def after(self, tails: TailChances | None) -> FitCheck:
-        """With one more answer; None for one that cannot be checked."""
+        """The bets after one more answer. ``tails`` is None for one that cannot be checked."""
         p_values = (*self.p_values, 1.0 if tails is None else float(tails.up_to.mean()))
         if tails is None or self.failed:
             return FitCheck(p_values, self.wealth, self.failed)

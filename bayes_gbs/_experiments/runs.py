@@ -270,5 +270,5 @@ def differ(one: Array, other: Array, rounding: float = 1e-9) -> bool:
 
 
 def never_nan(log_density: Array) -> Array:
-    """As in NumPyro's samplers, a place where the model is undefined is impossible."""
+    """A log density with -inf for NaN: as in NumPyro's samplers, where the model is undefined it is impossible."""
     return jnp.where(jnp.isnan(log_density), -jnp.inf, log_density)

@@ -36,7 +36,7 @@ class Sources:
 
     @classmethod
     def of(cls, program: Program, grid: Any, draws: Any, seed: int | None) -> Sources:
-        """From the arguments as a user writes them."""
+        """The sources, from the arguments as a user writes them."""
         if not isinstance(grid, Mapping | None):
             raise ValueError(f"grid must map sites to their values, not be {quoted(grid)}")
         check_latent(list(grid or ()), list(program.latents))

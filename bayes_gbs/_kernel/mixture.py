@@ -58,7 +58,7 @@ class Draws:
         noise: np.ndarray,
         chances: Callable[[np.ndarray, np.ndarray], np.ndarray] = _erf_chances,
     ) -> Self:
-        """From f as draws × points × classes, also for two classes, and each draw's steepness and noise.
+        """The draws, from f as draws × points × classes, also for two classes, and each draw's steepness and noise.
 
         ``chances`` turns f and the steepness into the chance of each class before flips.
         """

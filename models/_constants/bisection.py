@@ -1,10 +1,10 @@
 """The constants of the models of flaky runs and of noisy numbers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_gbs._math.information import namespace
+from bayes_gbs._math.information import Array, namespace
 
 # Flaky bisection.
 
@@ -12,7 +12,7 @@ from bayes_gbs._math.information import namespace
 RATES = np.sin(np.linspace(0, np.pi / 2, 161)) ** 2
 #: The bounds of the stretch of [0, 1] that each rate stands for.
 RATE_BOUNDS = np.concatenate([[0], (RATES[1:] + RATES[:-1]) / 2, [1]])
-#: That nothing changed, and that old commits never fail.
+#: The prior chances that nothing changed, and that old commits never fail.
 UNCHANGED, NEVER_BEFORE = 0.2, 0.3
 #: The power of (1 - rate) in the prior of the rate before, and the weight of "new commits always fail". In the plain
 #: model these are 1 and 0.1; a test that its users call good mostly fails less often than that supposes.
@@ -56,9 +56,9 @@ UNEVEN = len(REGIMES) - 1
 LOW_SPREAD = 0.7
 #: On the other side, the second shape of the beta distribution that places a commit's rate among those high enough.
 HIGH_SHAPE = 2.0
-#: That a hint at the rates is about right, and how far off it then is, as a standard deviation in arcsin √rate.
+#: The chance that a hint at the rates is about right, and how far off it then is, as an SD in arcsin √rate.
 HINT_RIGHT, HINT_SPREAD = 0.72, 0.1
-#: That a right hint of never or always is true to the letter. If not, it often means only that few runs were seen.
+#: The chance that a right hint of never or always is true to the letter. Often it means only that few runs were seen.
 HINT_LITERAL, HINT_SPREAD_AT_ENDS = 0.65, 0.2
 
 
@@ -77,11 +77,11 @@ DIRECTIONS = {
     "down": (OPPOSITE, 1 - UNCHANGED),
     "either": ((1 - UNCHANGED) / 2, (1 - UNCHANGED) / 2),
 }
-#: That one side of the culprit holds another change.
+#: The prior chance that one side of the culprit holds another change.
 SECOND_CHANGE = 0.05
 
 
-def is_sought(falls: Any, direction: str) -> Any:
+def is_sought(falls: Array, direction: str) -> Array:
     """Whether a search in ``direction`` blames a change that ``falls`` or rises."""
     return (falls == (direction == "down")) | (direction == "either")
 
@@ -117,18 +117,18 @@ def rate_pairs(least_difference: float, direction: str, hint: tuple[float, float
     return parts
 
 
-def own_low_rate(low: Any, offset: Any) -> Any:
-    """Under uneven rates, that of a commit on the side that fails less, for a standard normal ``offset``."""
+def own_low_rate(low: Array, offset: Array) -> Array:
+    """The uneven rate of a commit on the side that fails less, for a standard normal ``offset``."""
     raised = low * namespace(offset).exp(LOW_SPREAD * offset)
     return raised / (raised + (1 - low))
 
 
-def own_high_rate(low: Any, least_difference: float, share: Any) -> Any:
-    """Likewise on the side that fails more, for a ``share`` that is Beta(1, `HIGH_SHAPE`)."""
+def own_high_rate(low: Array, least_difference: float, share: Array) -> Array:
+    """The uneven rate of a commit on the side that fails more, for a ``share`` that is Beta(1, `HIGH_SHAPE`)."""
     return 1 - (1 - share) * namespace(share).maximum(1 - low - least_difference, 0)
 
 
-def chance_of_failing(rate: Any, recent: Any, persistence: Any, contagious: Any) -> Any:
+def chance_of_failing(rate: Array, recent: Array, persistence: Array, contagious: Array) -> Array:
     """With the chance ``persistence`` a run copies a recent one, whatever the commit; else it fails at its ``rate``.
 
     ``recent`` is the chance that the copied run failed. Where failures are ``contagious``, a pass is not copied.
@@ -136,7 +136,7 @@ def chance_of_failing(rate: Any, recent: Any, persistence: Any, contagious: Any)
     return persistence * recent + rate * (1 - persistence * (contagious * recent + 1 - contagious))
 
 
-def remembered(recent: Any, failed: Any, memory: Any) -> Any:
+def remembered(recent: Array, failed: Array, memory: Array) -> Array:
     """``recent`` after one more run. Each run further back is copied ``memory`` times as often."""
     return memory * recent + (1 - memory) * failed
 
@@ -166,6 +166,6 @@ def shift_prior(direction: str) -> np.ndarray:
     return np.array([means, (SHIFT_SPREAD * means) ** 2, np.outer(DIRECTIONS[direction], SHIFTS).ravel()])
 
 
-def rounding_squares(n_numbers: Any, resolution: Any) -> Any:
+def rounding_squares(n_numbers: Array, resolution: Array) -> Array:
     """What uniform rounding adds to the squared residuals. Without it, equal numbers would make the noise 0."""
     return n_numbers * resolution**2 / 12

@@ -53,5 +53,5 @@ def relevance_prior(n_columns: int) -> tuple[float, float, float]:
 
 
 def sharpness_median(n_classes: int) -> float:
-    """A Gaussian posterior understates a class's lead over its rivals, and the more so the more there are."""
+    """The prior median of the sharpness. A Gaussian posterior understates a lead, the more so with more classes."""
     return 1.1 * (n_classes / 2) ** 0.3

@@ -251,7 +251,8 @@ class FailureBelief(CulpritBelief):
                 return float(RATES[place])
             counts = self.counts[self.kinds.column[commit]] if commit in self.kinds.column else np.zeros(2)
             at = row - LOW, place
-            return float(rng.choice(self._commit_rates.nodes[at], p=self._commit_rates.posterior(counts)[1][at]))
+            weights = self._commit_rates.posterior(counts)[1][at]
+            return float(rng.choice(self._commit_rates.nodes[at], p=weights))
 
         def run(commit: int) -> bool:
             nonlocal recent

@@ -37,7 +37,7 @@ _FINEST = 1e-12
 #: A forecast takes this many stories of each kind, and puts the next number on this many nodes.
 _STORIES, _NODES = 8, 32
 _DRAWS = 20_000
-#: In standard deviations.
+#: A run this many standard deviations from its side's level is out of line.
 _OUT_OF_LINE = 3
 
 

@@ -26,7 +26,7 @@ _INTEGER = re.compile(r"-?[0-9]{1,9}")
 
 
 class Suspicion(NamedTuple):
-    """That labels are coded unlike the predictions. While it is only possible, there is nothing to say."""
+    """A sign that labels are coded unlike the predictions. One that is only possible has no message."""
 
     grade: Literal["possible", "likely", "clear"]
     message: str = ""

@@ -94,7 +94,7 @@ def _counts(
 def _tallied(
     path: Path, columns: Mapping[int, Sequence[str]], headings: list[str]
 ) -> Callable[[int, _Answer], list[_Answer]] | None:
-    """Where a row stands for several runs, what gives their answers from its place and its own answer."""
+    """A function from a row's place and answer to its runs' answers; None unless rows count several runs."""
     places = [_counts(columns, headings, heading) for heading in (_FAILED, _PASSED, _COUNT)]
     failed, passed, total = (
         [] if column is None else [int(cell or 0) for cell in columns[column]] for column in places

@@ -19,7 +19,7 @@ _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "
 
 
 class UserTree(Workplace):
-    """It never deletes or overwrites a file that is untracked or ignored.
+    """The user's work tree, in which no untracked or ignored file is ever deleted or overwritten.
 
     ``home`` is the command of git that goes back to where the user was. That may use force, since the files that
     it writes were tracked and unchanged at the start.

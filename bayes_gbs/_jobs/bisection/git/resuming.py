@@ -95,7 +95,8 @@ class Past:
         bisection.initial.commits.key = self._key
         if self._saved is not None:
             with storage.blaming(self._path):
-                if (missing := len(self._saved.settings.get("earlier", ())) - len(bisection.initial.runs)) > 0:
+                missing = len(self._saved.settings.get("earlier", ())) - len(bisection.initial.runs)
+                if missing > 0:
                     self.notes.append(
                         f"{counted(missing, 'earlier result')} of last time are left out; --earlier gives them."
                     )

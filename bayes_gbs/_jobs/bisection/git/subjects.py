@@ -42,7 +42,7 @@ class Subject(ABC):
 
     @abstractmethod
     def places(self, count: int, recipe: Recipe) -> AbstractContextManager[Sequence[Workplace]]:
-        """Where to test."""
+        """A context that gives ``count`` places in which to test."""
 
     def short(self, name: str) -> str:
         return name

@@ -20,7 +20,7 @@ from bayes_gbs._support.notation import key
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import counted, listing
 
-#: Of all the pictures as the page holds them, and of one file.
+#: The most bytes of all the pictures as the page holds them, and of one file.
 MAX_BYTES, MAX_FILE_BYTES = 15 * 10**6, 100 * 10**6
 #: The longer side of a picture, in pixels: the first of these at which all fit.
 SIDES = (1200, 900, 640, 480, 320, 200)
