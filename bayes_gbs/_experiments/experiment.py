@@ -14,13 +14,13 @@ from bayes_gbs._support.text import listing, quoted
 
 
 class Experiment(Problem, ABC):
-    """Its subclasses are built from a `Setup`."""
+    """A problem that is built from the `Setup` of a user's model."""
 
     setup: Setup
 
     @classmethod
     @abstractmethod
-    def of(cls, setup: Setup) -> Any:
+    def of(cls, setup: Setup) -> Experiment:
         """The problem of a setup."""
 
     def replace(self, *, noise: Any = None, prior: Any = None) -> Any:
@@ -43,8 +43,8 @@ class Experiment(Problem, ABC):
             dataclasses.replace(setup, weights=distribution("prior", prior, self.hypotheses))
         )
 
-    def reweighted(self, setup: Setup) -> Any:
-        """Under a setup that differs only in its ``weights``."""
+    def reweighted(self, setup: Setup) -> Experiment:
+        """The problem of a setup that differs only in its ``weights``."""
         return self.of(setup)
 
     def _narrowing(self) -> ModelNarrowing:

@@ -45,7 +45,9 @@ def test_leave_one_out_is_refitting(name):
     loop = begun(name, 5)
     table = diagnostics.leave_one_out(loop)
     for place, (query, answer) in enumerate(loop.history):
-        others = retold(name, loop.history[:place] + loop.history[place + 1 :])
+        # Equal answers share one score, and random draws depend on the order of the others.
+        out = loop.history.index((query, answer)) if name == "volume" else place
+        others = retold(name, loop.history[:out] + loop.history[out + 1 :])
         chance = np.exp(others.belief.log_predictive(others.belief.index(query), answer))
         assert np.exp(table["elpd"][place]) == pytest.approx(
             chance, abs=0.1 if name in ("learner", "classes", "particles") else 1e-9

@@ -111,7 +111,7 @@ def test_a_grid_stops_on_precision_and_prints_its_estimate():
         with pytest.raises(ValueError, match=message):
             gbs.Search(gridded(), precision=precision)
     with pytest.raises(ValueError, match="from_numpyro"):
-        gbs.Search(gbs.families.thresholds(4)).summary()
+        gbs.Search(gbs.families.thresholds(4)).draws()
 
 
 def test_a_narrow_grid_says_what_it_cuts_off_and_where_the_mass_piles():

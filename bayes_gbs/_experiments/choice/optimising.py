@@ -23,7 +23,7 @@ _FEWEST_EXCHANGED, _SWEEPS, _MOST_EXCHANGES = 3, 3, 150
 
 
 def finalists(candidates: Sequence[Any], rough: Worth) -> list[Any]:
-    """One block of the best."""
+    """The best `BLOCK` of the candidates, by their rough worth."""
     if len(candidates) <= BLOCK:
         return list(candidates)
     return [candidates[place] for place in np.argsort(-rough(candidates), kind="stable")[:BLOCK]]
@@ -36,14 +36,14 @@ def climbed(
 
     The ``recent`` designs start too, since the next best is often near them.
     """
-    breed = designs.derived(Breeder)
-    recent = [design for design in recent if breed.allows(design)]
+    breeder = designs.derived(Breeder)
+    recent = [design for design in recent if breeder.allows(design)]
     if region is None:
         drawn = [designs.pool[i] for i in rng.integers(len(designs.pool), size=_FIRST - len(recent))]
-        found = [*recent, *breed.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
+        found = [*recent, *breeder.shrunk(drawn[:_AT_EVERY_SCALE], rng), *drawn[_AT_EVERY_SCALE:]]
     else:
         found = region.starts(_FIRST - _AT_EVERY_SCALE, rng)
-        found += filter(region.__contains__, breed.shrunk(found[-_AT_EVERY_SCALE:], rng))
+        found += filter(region.__contains__, breeder.shrunk(found[-_AT_EVERY_SCALE:], rng))
     worth, anchors = rough(found), found
 
     def within(candidates: list[Any]) -> list[Any]:
@@ -53,18 +53,20 @@ def climbed(
     finest = (
         min(np.median(distances(designs, recent[-9:-1], recent[-1])) or 1, 0.02) if len(recent) > 2 else 0.02
     )
-    exchanges = len(breed.coordinates) >= _FEWEST_EXCHANGED
-    n_generations = 4 if exchanges else min(3 + breed.dimensions // 2, 20)
+    exchanges = len(breeder.coordinates) >= _FEWEST_EXCHANGED
+    n_generations = 4 if exchanges else min(3 + breeder.dimensions // 2, 20)
     # A slanting edge stops coordinate exchange, and is followed only in small steps.
     reaches = np.geomspace(15 * finest, finest, n_generations * (1 if region is None else 3))
     for generation, reach in enumerate(reaches):
         parents = [found[place] for place in np.argsort(-worth, kind="stable")[:_PARENTS]]
-        children = within(breed(parents * (_CHILDREN // _PARENTS), reach, rng))
+        children = within(breeder(parents * (_CHILDREN // _PARENTS), reach, rng))
         if exchanges and generation == 1:
-            children[:_SWEEPS] = _exchanged(breed, within, parents[0], rough, rng)
+            children[:_SWEEPS] = _exchanged(breeder, within, parents[0], rough, rng)
         found, worth = found + children, np.append(worth, rough(children))
     # Rough scores are noisy, so the finalists should differ.
-    order, points, chosen = np.argsort(-worth, kind="stable"), breed.standardised(found), list[int]()
+    order = np.argsort(-worth, kind="stable")
+    points = breeder.standardised(found)
+    chosen = list[int]()
     for place in order[: 2 * BLOCK]:
         if len(chosen) < _FINALISTS and all(np.abs(points[chosen] - points[place]).max(axis=1) > finest / 4):
             chosen.append(place)
@@ -72,17 +74,17 @@ def climbed(
 
 
 def _exchanged(
-    breed: Breeder,
+    breeder: Breeder,
     within: Callable[[list[Any]], list[Any]],
     design: Any,
     rough: Worth,
     rng: np.random.Generator,
 ) -> list[Any]:
     """Coordinate exchange: each in turn takes the best of many values. Returns the design after each sweep."""
-    found, coordinates = [], breed.coordinates
+    found, coordinates = [], breeder.coordinates
     for _ in range(_SWEEPS):
         for place in rng.permutation(len(coordinates))[: _MOST_EXCHANGES // _SWEEPS]:
-            candidates = [design, *within(breed.along(design, coordinates[place], BLOCK - 1, rng))]
+            candidates = [design, *within(breeder.along(design, coordinates[place], BLOCK - 1, rng))]
             design = candidates[rough(candidates).argmax()]
         found.append(design)
     return found
