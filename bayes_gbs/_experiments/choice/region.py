@@ -62,7 +62,7 @@ class Region:
             if design in self:
                 repaired.append(design)
             elif (n_moved := n_moved + 1) <= _MOST_MOVED:
-                repaired.append(self._edge(design, anchors[rng.integers(len(anchors))]))
+                repaired.append(self._edge(design, anchors[int(rng.integers(len(anchors)))]))
         return repaired
 
     def _edge(self, outside: Any, inside: Any) -> Any:
