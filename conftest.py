@@ -1,24 +1,54 @@
-"""What the tests and the notebooks share."""
+"""What the tests and the notebooks share. Settings go in the environment, so that every process they start has them."""
 
+import gc
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
-# In the environment, so that subprocesses and notebook kernels read and fill the same cache.
-os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parent / ".jax_cache"))
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-# The test processes already fill the cores.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+UNOPTIMISED = "JAX_DISABLE_MOST_OPTIMIZATIONS"
+XLA_FLAGS = ["--xla_cpu_parallel_codegen_split_count=1", "--xla_cpu_multi_thread_eigen=false"]
+if version("jaxlib").startswith("0.10."):  # It halves the time to compile. Later releases refuse the flag.
+    XLA_FLAGS.append("--xla_cpu_use_fusion_emitters=false")
 
+SETTINGS = {
+    "JAX_COMPILATION_CACHE_DIR": str(Path(__file__).parent / ".jax_cache"),
+    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0",
+    # Most tests run a compiled program for less time than optimising it takes.
+    UNOPTIMISED: "1",
+    "XLA_FLAGS": " ".join(XLA_FLAGS),
+    # The test processes already fill the cores.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PJRT_NPROC": "1",
+    # Otherwise glibc hands each large array back to the system, and pays to have its pages cleared again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**30),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
+for name, value in SETTINGS.items():
+    os.environ.setdefault(name, value)
 
-def pytest_configure(config):
-    """The quick tests run each compiled program for less time than optimising it takes. The slow ones optimise."""
-    if config.option.markexpr == "not slow":
-        os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+# Nearly all of the millions of objects are modules and JAX's caches, which each collection would search in vain.
+gc.set_threshold(50_000, 20, 100)
 
 
 def pytest_itemcollected(item):
     if item.path.suffix == ".ipynb":
         item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def optimising(request, monkeypatch):
+    """What a test with the mark ``optimised`` compiles is optimised, in this process and in those that it starts."""
+    if not request.node.get_closest_marker("optimised"):
+        yield
+        return
+    import jax
+
+    before = jax.config.read(UNOPTIMISED.lower())
+    monkeypatch.setenv(UNOPTIMISED, "0")
+    jax.config.update(UNOPTIMISED.lower(), False)
+    yield
+    jax.config.update(UNOPTIMISED.lower(), before)

@@ -28,6 +28,7 @@ PARTS = (
     "bisection",
     "privacy",
     "outsiders",
+    "calibration",
     "posterior",
     "tables",
     "keys",

@@ -1,8 +1,11 @@
 """Flaky bisection beside git-bayesect, the truth of what it reports, and its speed on large histories."""
 
 import json
+import tempfile
 import time
+from contextlib import closing
 from functools import cache
+from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -10,6 +13,7 @@ import networkx as nx
 import numpy as np
 
 from bayes_gbs import Bisection
+from bayes_gbs._jobs.bisection.git.processes import Processes
 from bayes_gbs._math.information import binary_entropy
 from benchmarks.harness import Figure, alone, in_fresh_process
 
@@ -220,4 +224,14 @@ def speed():
             )
 
 
-BENCHMARKS = [runs, cost, honesty, nothing_changed, speed]
+@alone
+def clock():
+    """Polling would see a sleep of 70 ms end after 113."""
+    with closing(Processes({})) as processes, tempfile.TemporaryFile() as out:
+        least = min(processes.run(["sleep", "0.07"], Path.cwd(), {}, (out, out), 60)[1] for _ in range(30))
+    yield Figure(
+        "a run of 70 ms under a time limit", f"{least * 1e3:.0f} ms", "under 100", 0.07 <= least < 0.1
+    )
+
+
+BENCHMARKS = [runs, cost, honesty, nothing_changed, speed, clock]

@@ -1,5 +1,6 @@
 """The kernel classifiers beside scikit-learn and cvxpy. The ``*_time`` ones want a quiet machine."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -162,6 +163,20 @@ def cloud(n, d=20):
     return X / np.linalg.norm(X, axis=1).max(), y
 
 
+def solver_optimum():
+    import cvxpy as cp
+
+    X, y = cloud(60)
+    for base, B in itertools.product([gbs.kernel.Linear(), gbs.kernel.RBF(0.5)], [0.3, 10, 1000]):
+        (values, vectors), w = np.linalg.eigh(1 / (1 - base(X, X) / 2)), cp.Variable(len(y))
+        loss = cp.norm1(vectors * np.sqrt(values.clip(0)) @ w - y) / len(y)
+        optimum = cp.Problem(cp.Minimize(loss), [cp.norm(w) <= B**0.5]).solve()
+        ours = gbs.KernelHalfspaceClassifier(B, normalize=False, base_kernel=base).fit(X, y).objective_
+        yield Figure(
+            f"{base}, B = {B}", f"{ours:.7f}", f"cvxpy {optimum:.7f}; limit 2e-6", abs(ours - optimum) <= 2e-6
+        )
+
+
 @alone
 def solver_time():
     import cvxpy as cp
@@ -190,4 +205,12 @@ def growth_time():
             )
 
 
-BENCHMARKS = [accuracy, accuracy_elsewhere, accuracy_many_classes, nuts, solver_time, growth_time]
+BENCHMARKS = [
+    accuracy,
+    accuracy_elsewhere,
+    accuracy_many_classes,
+    nuts,
+    solver_optimum,
+    solver_time,
+    growth_time,
+]

@@ -94,10 +94,12 @@ def same_trials():
     yield Figure(
         "posterior after 40 trials: largest difference from questplus",
         f"{gap:.0e}",
-        "limit 1e-6",
-        gap <= 1e-6,
+        "limit 1e-12",
+        gap <= 1e-12,
     )
-    yield Figure("stimuli on which the search without a target agrees with questplus", str(agree), "of 40")
+    yield Figure(
+        "stimuli on which the search without a target agrees with questplus", str(agree), "of 40", agree == 40
+    )
     ours, theirs = np.median(times, axis=0)
     yield Figure(
         "time of a trial",

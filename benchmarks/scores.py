@@ -25,8 +25,11 @@ def within_limit(scores, exact):
     return np.max(np.abs(scores - exact) / (0.15 + 0.1 * exact))
 
 
-def linear_gaussian_case(unknowns, elements, aimed, rng):
-    """The scores, their standard errors and the exact values, where those lie between 0.05 and 20 nats."""
+def linear_gaussian_case(unknowns, elements, aimed, rng, quick=False):
+    """The scores, their standard errors and the exact values, where those lie between 0.05 and 20 nats.
+
+    The ``quick`` scores are those by which a search chooses, and have no standard errors.
+    """
     root = np.linalg.cholesky(
         stats.wishart(unknowns + 3, np.eye(unknowns)).rvs(random_state=rng).reshape(unknowns, -1)
     )
@@ -48,7 +51,11 @@ def linear_gaussian_case(unknowns, elements, aimed, rng):
     exact = np.array([information(sd) for sd in SDS])
     kept = np.flatnonzero((exact >= 0.05) & (exact <= 20))
     kept = kept[np.unique(np.linspace(0, len(kept) - 1, 8).astype(int))]
-    belief = gbs.Search(gbs.from_numpyro(model, [1.0], target=aimed and "wanted")).belief
+    belief = gbs.Search(
+        gbs.from_numpyro(model, SDS[kept] if quick else [1.0], target=aimed and "wanted")
+    ).belief
+    if quick:
+        return belief.information, None, exact[kept]
     found = belief.worth_at(SDS[kept])
     return found["worth"].to_numpy(), found["se"].to_numpy(), exact[kept]
 

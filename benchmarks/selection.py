@@ -16,7 +16,7 @@ from bayes_gbs._support.progress import progress
 from benchmarks import selection_baselines as methods
 from benchmarks.harness import Figure, alone, data, in_fresh_process, release
 from benchmarks.selection_tables import DISSENTING, REAL, TUNED, true_scores
-from benchmarks.selection_trials import pools
+from benchmarks.selection_trials import followed, pools
 from benchmarks.trained_tables import HELD_OUT, KINDS
 
 POOLS = 25
@@ -153,4 +153,18 @@ def speed():
             yield Figure(what, value, f"{limit * 1e3:,.0f} ms, 2 GB", each < limit and gigabytes < 2)
 
 
-BENCHMARKS = [held_out, real_tables, dissenting_tables, other_metrics, paper_methods, speed]
+def few_pools():
+    """A first look, in seconds."""
+    ours = theirs = 0
+    for seed, drawn in enumerate(pools("real", "sst2", 6)):
+        ours += followed(*drawn, true_scores(*drawn), seed)["regret"]
+        theirs += methods.regrets("sst2", *drawn, true_scores(*drawn), seed)["selector"]
+    yield Figure(
+        "sst2, 6 pools: regret over Model Selector's",
+        f"{ours / theirs:.2f}",
+        "under 0.8",
+        ours < 0.8 * theirs,
+    )
+
+
+BENCHMARKS = [few_pools, held_out, real_tables, dissenting_tables, other_metrics, paper_methods, speed]

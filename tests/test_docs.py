@@ -2,13 +2,8 @@
 
 import doctest
 import importlib
-import os
 import pkgutil
 import re
-import signal
-import subprocess
-import sys
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
@@ -18,50 +13,18 @@ import pytest
 from PIL import Image
 
 import bayes_gbs as gbs
+from tests.manual import run_examples, shell
 from tests.test_package import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def shell(script, folder):
-    """Run a block as a user's shell would, and leave nothing of it running."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with open(folder / "output.log", "w+") as log:
-        process = subprocess.Popen(
-            ["bash", "-e", "-o", "pipefail", "-c", script],
-            cwd=folder,
-            env=os.environ | {"PATH": path},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-        try:
-            process.wait(timeout=400)
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-        log.seek(0)
-        assert process.returncode == 0, f"{script}\n{log.read()}"
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
-    """The README's two `sh` blocks install the package and run these tests, so `.ci/run` runs those."""
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
-    assert {language for language, _ in blocks} <= {
-        "python",
-        "bash",
-        "text",
-        *["sh"] * (page.name == "README.md"),
-    }
-    shell("\n".join(code for language, code in blocks if language == "bash"), tmp_path)
-    (tmp_path / "page.py").write_text(
-        "\n".join(code for language, code in blocks if language == "python"), "utf-8"
-    )
-    shell("python page.py", tmp_path)
+    """Those of the README run from an installed copy, in test_package.py."""
+    run_examples(page, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -16,6 +16,7 @@ from types import ModuleType
 import pytest
 
 import bayes_gbs as gbs
+from tests.manual import run_examples, shell
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
@@ -195,6 +196,11 @@ def test_installed_outside_the_checkout(tmp_path, origin):
     assert str(site) in run(
         sys.executable, "-c", "import bayes_gbs; print(bayes_gbs.examples.MINERALS)", **outside
     )
+    installed = {"environment": outside["env"], "commands": site / "bin"}
+    assert shell("command -v bayes-gbs", tmp_path, **installed).startswith(str(site))
+    printed = run_examples(ROOT / "README.md", tmp_path, **installed)
+    assert "Question 1" in printed and (tmp_path / "key.html").stat().st_size
+    assert re.search(r"^threshold = 0\.[678]\d .* confident: sure enough to stop$", printed, re.M)
     (tmp_path / "votes.csv").write_text("label,a,b\n1,1,0\n0,0,0\n0,0,1\n")
     for command in (
         ["ask", "example"],

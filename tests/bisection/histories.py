@@ -31,6 +31,29 @@ def flaky(graph, culprit, after, before=0.0, untestable=(), seed=0):
     )
 
 
+def in_spells(test, length, rng):
+    last = None
+
+    def run(commit):
+        nonlocal last
+        last = test(commit) if last is None or rng.random() < 1 / length else last
+        return last
+
+    return run
+
+
+def timed(culprit, shift, seed, drift=0):
+    """One run in twenty stalls."""
+    rng, level = np.random.default_rng(seed), 100.0
+
+    def run(commit):
+        nonlocal level
+        level += drift * rng.normal()
+        return level + shift * (commit >= culprit) + rng.normal() + 25 * (rng.random() < 0.05)
+
+    return run
+
+
 def told(search, runs):
     for run in runs:
         search.tell(*run)

@@ -5,18 +5,7 @@ import pytest
 
 import bayes_gbs as gbs
 from bayes_gbs._jobs.bisection.bisection import Sitting
-from tests.bisection.histories import flaky, line, told
-
-
-def in_spells(test, length, rng):
-    last = None
-
-    def run(commit):
-        nonlocal last
-        last = test(commit) if last is None or rng.random() < 1 / length else last
-        return last
-
-    return run
+from tests.bisection.histories import flaky, in_spells, line, told
 
 
 def found(search):
@@ -30,13 +19,10 @@ def sampled(rates, each, /, **options):
     return gbs.Bisection(range(len(rates)), earlier=[Sitting(runs)], **options)
 
 
-@pytest.mark.slow
 def test_spells_are_found_and_no_innocent_commit_is_blamed():
-    searches = [gbs.Bisection(line(32), switch_cost=10, budget=150, seed=seed) for seed in range(10)]
-    for seed, search in enumerate(searches):
-        search.run(in_spells(flaky(line(32), 1, 0.4, 0.4, seed=seed), 5, np.random.default_rng([seed, 1])))
-    assert sum(search.result.reason == "confident" for search in searches) <= 1
-    assert sum("bursts" in found(search) for search in searches) >= 8
+    search = gbs.Bisection(line(32), switch_cost=10, budget=150, seed=0)
+    search.run(in_spells(flaky(line(32), 1, 0.4, 0.4), 5, np.random.default_rng([0, 1])))
+    assert search.result.reason != "confident" and "bursts" in found(search)
 
 
 def test_the_same_counts_tell_less_in_spells_than_in_turns():

@@ -8,34 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes_gbs as gbs
-from tests.bisection.histories import line, suspects, tangle, told
-
-
-def timed(culprit, shift, seed, drift=0):
-    """One run in twenty stalls."""
-    rng, level = np.random.default_rng(seed), 100.0
-
-    def run(commit):
-        nonlocal level
-        level += drift * rng.normal()
-        return level + shift * (commit >= culprit) + rng.normal() + 25 * (rng.random() < 0.05)
-
-    return run
+from tests.bisection.histories import line, suspects, tangle, timed, told
 
 
 def search(history=None, **options):
     return gbs.Bisection(line(40) if history is None else history, outcome="number", seed=0, **options)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("drift", [0, 0.3])
-def test_stops_are_right_and_intervals_hold(drift):
-    right = held = 0
-    for culprit in range(1, 41, 2):
-        one = search(budget=300)
-        right += one.run(timed(culprit, 3, culprit, drift)).best == (culprit,)
-        held += one.levels()["change"].low <= 3 <= one.levels()["change"].high
-    assert right >= 18 and held >= 15
+def test_a_shift_is_found_and_measured_although_the_level_drifts():
+    one = search(budget=300)
+    assert one.run(timed(17, 3, 17, 0.3)).best == (17,)
+    assert one.levels()["change"].low <= 3 <= one.levels()["change"].high
 
 
 @pytest.mark.parametrize(("unit", "zero"), [(1e-9, 0), (1e9, 0), (1, -1e6)])

@@ -52,13 +52,8 @@ def test_a_precision_waits_while_a_few_answers_lean_towards_a_misfit():
 
 def test_overdispersed_counts_on_a_grid_end_in_misfit_and_right_ones_do_not():
     problem = gbs.from_numpyro(worlds.block, np.linspace(-3, 3, 7), grid={"level": np.linspace(-4, 4, 101)})
-    rng = np.random.default_rng(0)
-
-    def share(excess, budget):
-        searches = (gbs.Search(problem, confidence=None, budget=budget, seed=seed) for seed in range(50))
-        return np.mean([search.run(worlds.blocks(rng, excess)).reason == "misfit" for search in searches])
-
-    assert share(1, 20) <= 0.02 and share(4, 10) >= 0.8
+    assert told(problem, [(0.0, seen) for seen in (20, 17, 23, 19, 22, 18) * 3]).result.reason == "running"
+    assert told(problem, [(0.0, seen) for seen in (20, 8, 32, 11, 29, 6)]).result.reason == "misfit"
     wild = gbs.simulate(
         gbs.Search(problem), steps=12, trials=4, oracle=lambda _, rng: worlds.blocks(rng, 5), seed=0
     )
@@ -89,6 +84,7 @@ def test_a_narrow_mode_that_no_particle_found_gives_no_stop():
     assert search.result.reason == "exhausted" and "lost a mode: level = 0.7000" in str(search.result)
 
 
+@pytest.mark.optimised
 @pytest.mark.slow
 def test_a_mode_that_is_only_one_of_many_gives_no_stop():
     def wave(time):

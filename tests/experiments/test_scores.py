@@ -13,6 +13,7 @@ import bayes_gbs as gbs
 from benchmarks import scores as references
 from tests.experiments.test_estimates import ITEMS, gridded
 from tests.finite.test_search import told
+from tests.jobs import carried
 
 SDS = np.array([1e-6, 0.001, 0.1, 1.0])
 
@@ -36,15 +37,24 @@ def assert_nats(scores, exact):
     assert references.within_limit(np.asarray(scores), np.asarray(exact)) < 1
 
 
+@pytest.mark.optimised
 @pytest.mark.slow
 def test_a_sharper_instrument_is_worth_more_and_is_taken():
     search = gbs.Search(instruments(), seed=0)
     found, exact = search.belief.worth_at(SDS), np.log1p(SDS**-2) / 2
     np.testing.assert_allclose(found["worth"], exact, atol=0.1)
-    assert search.ask() == 1e-6 and (found["worth"] == search.belief.information_at(SDS)).all()
-    assert 0 < search.belief.worth_at(SDS, effort=6)["se"].sum() < 0.7 * found["se"].sum() < 0.1
+    assert search.ask() == 1e-6 and 0 < 0.7 * found["se"].sum() < 0.1
 
 
+@pytest.mark.slow
+def test_more_effort_gives_a_smaller_error():
+    belief = gbs.Search(carried()).belief
+    found = belief.worth_at(ITEMS[1:5])
+    assert (found["worth"] == belief.information_at(ITEMS[1:5])).all()
+    assert 0 < belief.worth_at(ITEMS[1:5], effort=6)["se"].sum() < 0.7 * found["se"].sum()
+
+
+@pytest.mark.optimised
 @pytest.mark.slow
 def test_variance_and_loss_are_the_gaussians():
     belief = gbs.Search(instruments()).belief
@@ -57,7 +67,7 @@ def test_variance_and_loss_are_the_gaussians():
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", [(10, 10, None), (7, 3, 5)])
 def test_linear_gaussians_of_many_unknowns(shape):
-    scores, _, exact = references.linear_gaussian_case(*shape, np.random.default_rng(0))
+    scores, _, exact = references.linear_gaussian_case(*shape, np.random.default_rng(0), quick=True)
     assert exact.max() > 15
     assert_nats(scores, exact)
 
@@ -67,21 +77,29 @@ def test_linear_gaussians_of_many_unknowns(shape):
     "name",
     [
         "counts",
-        "a censored answer",
         "fringes",
         "a discrete target, under a sharp nuisance",
         "a band, beside a sharp nuisance",
-        "one of 200, beside a sharp nuisance",
         "one of 16 and a sharp reading, without a target",
         "uniform noise, beside a sharp nuisance",
     ],
 )
 def test_other_answers_and_targets(name):
     model, options, designs, exact = references.OTHERS[name]()
+    scores = gbs.Search(gbs.from_numpyro(model, designs, **options)).belief.information
+    assert_nats(scores, [exact(design) for design in designs])
+
+
+@pytest.mark.slow
+@pytest.mark.optimised
+@pytest.mark.parametrize("name", ["a censored answer", "one of 200, beside a sharp nuisance"])
+def test_answers_and_targets_that_need_more_particles(name):
+    model, options, designs, exact = references.OTHERS[name]()
     scores = gbs.Search(gbs.from_numpyro(model, designs, **options)).belief.information_at(designs)
     assert_nats(scores, [exact(design) for design in designs])
 
 
+@pytest.mark.optimised
 @pytest.mark.slow
 def test_sharp_answers_with_heavy_tails_score_as_gaussians_of_the_same_fisher_information():
     model, _, designs, exact = references.OTHERS["Cauchy prior and noise"]()
@@ -98,7 +116,7 @@ def test_a_curve_as_the_target_is_worth_as_much_as_its_parameters():
         numpyro.deterministic("curve", both[0] * jnp.exp(both[1] * jnp.linspace(0, 0.5, 6)))
         numpyro.sample("y", dist.Normal(both, sd).to_event(1))
 
-    scores = gbs.Search(gbs.from_numpyro(model, [1.0], target="curve")).belief.information_at(SDS)
+    scores = gbs.Search(gbs.from_numpyro(model, SDS, target="curve")).belief.information
     assert_nats(scores, np.log1p(SDS**-2))
 
 

@@ -5,7 +5,6 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
-import questplus
 from scipy import stats
 
 import bayes_gbs as gbs
@@ -38,32 +37,25 @@ def graded(difficulty):
     numpyro.sample("right", dist.Bernoulli(logits=ability - difficulty))
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_posterior_and_choices_match_questplus():
+def test_posterior_and_choices_are_those_of_quest_plus():
+    """Its rule asks for the least expected entropy of all the parameters."""
     stimuli = GRID["threshold"]
-    peer = questplus.QuestPlus(
-        stim_domain={"intensity": stimuli},
-        param_domain={
-            "threshold": stimuli,
-            "slope": GRID["slope"],
-            "lower_asymptote": [0.02],
-            "lapse_rate": GRID["lapse"],
-        },
-        outcome_domain={"response": [1, 0]},
-        func="weibull",
-        stim_scale="log10",
-    )
+    x, threshold, slope, lapse = np.meshgrid(stimuli, *GRID.values(), indexing="ij")
+    seen = (1 - lapse - (0.98 - lapse) * np.exp(-(10 ** (slope * (x - threshold))))).reshape(len(stimuli), -1)
+    chances, exact = np.array([1 - seen, seen]), np.full(seen.shape[1], 1 / seen.shape[1])
     joint, aimed = (
         told(gbs.from_numpyro(psychometric, stimuli, grid=GRID, target=target), [])
         for target in (None, "threshold")
     )
     for answer in (1, 1, 0, 1, 0, 0, 1, 1, 1, 0):
-        assert (x := joint.ask()) == peer.next_stim["intensity"]
-        peer.update(stim={"intensity": x}, outcome={"response": answer})
+        best = ((chances @ exact) * stats.entropy(chances * exact, axis=2)).sum(axis=0).argmin()
+        assert (x := joint.ask()) == stimuli[best]
+        exact = exact * chances[answer, best] / (exact @ chances[answer, best])
         joint.tell(x, answer), aimed.tell(x, bool(answer))
-    np.testing.assert_allclose(joint.posterior, peer.posterior.values.ravel(), atol=1e-12)
-    np.testing.assert_allclose(aimed.posterior, peer.marginal_posterior["threshold"], atol=1e-12)
-    np.testing.assert_allclose(aimed.marginal("slope"), peer.marginal_posterior["slope"], atol=1e-12)
+    np.testing.assert_allclose(joint.posterior, exact, atol=1e-12)
+    exact = exact.reshape(threshold.shape[1:])
+    np.testing.assert_allclose(aimed.posterior, exact.sum(axis=(1, 2)), atol=1e-12)
+    np.testing.assert_allclose(aimed.marginal("slope"), exact.sum(axis=(0, 2)), atol=1e-12)
     assert joint.problem.hypotheses[0] == (-2, 0.5, 0) and aimed.problem.hypotheses == tuple(stimuli)
 
 

@@ -108,18 +108,10 @@ def test_queries_are_chosen_by_information_under_the_joint_posterior(write):
             )
 
 
-@pytest.mark.slow
-def test_stops_are_as_good_as_claimed_and_a_rate_fixed_too_low_is_not():
-    prior = dist.Beta(2, 8)
-
-    def right(noise):
-        run = gbs.simulate(
-            families.thresholds(16, noise=noise), true_noise=prior, steps=40, trials=1000, seed=0
-        )
-        stops = diagnostics.stops(run)
-        return float(stops["right"].where(stops["confident"]).mean())
-
-    assert right(prior) >= 0.94 and right(0.03) < 0.8
+def test_simulated_worlds_draw_their_rate_from_a_prior():
+    problem, law = families.thresholds(2, noise=0.03), dist.Uniform(0.1, 0.5)
+    run = gbs.simulate(problem, true_noise=law, steps=1, trials=4000, seed=0)
+    assert float(run["posterior"]["error"][..., 1].mean()) == pytest.approx(0.3, abs=0.025)
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.multiclass import OneVsRestClassifier
@@ -34,15 +34,25 @@ def test_reference_values(reference):
 
 @pytest.mark.parametrize("base", [kernel.Linear(), kernel.RBF(0.5)])
 @pytest.mark.parametrize("B", [0.3, 10, 1000])
-def test_optimum_matches_cvxpy(base, B):
-    cp = pytest.importorskip("cvxpy")
+def test_optimum_equals_that_of_the_dual(base, B):
+    """No function in the ball has a loss below the dual's value at any point of the cube."""
     X, y = in_ball(60, 3, 0)
-    values, vectors = np.linalg.eigh(1 / (1 - base(X, X) / 2))
-    w = cp.Variable(60)
-    loss = cp.norm1(vectors * np.sqrt(values.clip(0)) @ w - y) / 60
-    optimum = cp.Problem(cp.Minimize(loss), [cp.norm(w) <= B**0.5]).solve()
+    gram = 1 / (1 - base(X, X) / 2)
+
+    def negated(u):
+        norm = np.sqrt(B * u @ gram @ u)
+        return norm - u @ y, B * gram @ u / norm - y
+
+    found = minimize(
+        negated,
+        y - 0.5,
+        jac=True,
+        method="SLSQP",
+        bounds=[(-1, 1)] * 60,
+        options={"ftol": 1e-14, "maxiter": 2000},
+    )
     model = KernelHalfspaceClassifier(B, normalize=False, base_kernel=base).fit(X, y)
-    assert model.objective_ == pytest.approx(optimum, abs=2e-6)
+    assert model.objective_ == pytest.approx(-found.fun / 60, abs=2e-6)
 
 
 @given(n=st.integers(2, 40), d=st.integers(1, 4), log_B=st.floats(-3, 4), rank=st.sampled_from([None, 3]))

@@ -222,16 +222,3 @@ def test_the_last_askable_example_of_a_large_pool_is_found(monkeypatch):
     for example in range(59):
         selection.tell(example, None)
     assert selection.ask() == 59
-
-
-@pytest.mark.slow
-def test_it_beats_model_selector_on_real_predictions(shared):
-    from benchmarks.selection_baselines import regrets
-    from benchmarks.selection_tables import true_scores
-    from benchmarks.selection_trials import followed, pools
-
-    ours = theirs = 0
-    for seed, drawn in enumerate(pools("real", "sst2", 6)):
-        ours += followed(*drawn, true_scores(*drawn), seed)["regret"]
-        theirs += regrets("sst2", *drawn, true_scores(*drawn), seed)["selector"]
-    assert ours < 0.8 * theirs

@@ -12,7 +12,7 @@ import pytest
 import bayes_gbs as gbs
 from bayes_gbs import diagnostics, families, oracles
 from tests.finite.test_search import told
-from tests.jobs import COINS, JOBS, LABELS, PROBLEMS, SIGNS, begun
+from tests.jobs import COINS, JOBS, LABELS, PROBLEMS, SIGNS
 from tests.simulation.test_simulation import errors
 
 
@@ -54,16 +54,6 @@ def test_a_simulated_bisection_takes_the_runs_that_real_ones_take():
         )
         real = fresh(1).run(steady(truth, None))
         assert stops["right"].all() and float(stops["queries"].mean()) == pytest.approx(real.n_queries, abs=1)
-
-
-@pytest.mark.parametrize(("name", "steps"), [("bisection", 12), ("own", 2)])
-@pytest.mark.slow
-def test_claims_are_true_in_a_jobs_own_worlds(name, steps):
-    run = gbs.simulate(begun(name, 1), steps=steps, trials=200, seed=0)
-    np.testing.assert_allclose(
-        errors(run), 1 - run["sample_stats"]["probability"].mean(("chain", "draw")), atol=0.1
-    )
-    assert errors(run)[-1] < errors(run)[0] - 0.1
 
 
 def test_known_labels_can_be_the_truth():

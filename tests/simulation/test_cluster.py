@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import threading
-import time
 from concurrent.futures import Executor
 
 import pytest
@@ -88,13 +87,19 @@ def test_the_command_uses_a_running_cluster(client, cli):
 
 def test_a_scheduler_that_stops_is_one_clear_line(cli):
     """With no worker, the trials are still out when the scheduler goes."""
+    submitted = threading.Event()
+
+    class Watch(distributed.SchedulerPlugin):
+        def update_graph(self, *_, **__):
+            submitted.set()
+
     with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
 
         def stop():
-            while not cluster.scheduler.tasks:
-                time.sleep(0.05)
+            submitted.wait()
             cluster.close()
 
+        cluster.scheduler.add_plugin(Watch())
         threading.Thread(target=stop, daemon=True).start()
         status, out, err = cli(
             "simulate", "example", "--trials", "10", "--scheduler", cluster.scheduler_address

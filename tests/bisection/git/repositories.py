@@ -1,7 +1,8 @@
 """Small real repositories."""
 
+import os
+import select
 import subprocess
-import time
 
 FAILS_IF_BAD = ("--", "sh", "-c", "echo noise; echo noise >&2; test ! -e bug")
 
@@ -48,8 +49,13 @@ def sh(script, *arguments):
     return "--", "sh", "-c", script, *arguments
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+def listening(fifo):
+    """Make a FIFO, and open it without waiting for a writer."""
+    os.mkfifo(fifo)
+    return open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0)
+
+
+def heard(fifo):
+    """Wait for its next byte. That is empty once every process that held the other end has ended."""
+    assert select.select([fifo], [], [], 120)[0]
+    return fifo.read(1)

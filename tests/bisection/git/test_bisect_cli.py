@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import bayes_gbs as gbs
-from tests.bisection.git.repositories import FAILS_IF_BAD, MERGES, build, eventually, git, line
+from tests.bisection.git.repositories import FAILS_IF_BAD, MERGES, build, git, heard, line, listening
 
 #: Seeded by the number of runs so far, and failing 70% of the time with the bug and 5% without.
 FLAKY = """
@@ -156,7 +156,12 @@ def test_a_time_limit(bisect, meaning, answer):
 def test_jobs_run_at_once_in_their_own_worktrees_and_keep_the_budget(bisect, tmp_path):
     ids = build(MERGES, bug="c4")
     (met := tmp_path / "met").mkdir()
-    script = 'touch "$0/${PWD##*/}"; until test $(ls "$0" | wc -l) -ge 3; do sleep 0.02; done; test ! -e bug'
+    os.mkfifo(f"{met}.gate")
+    # A run waits at the gate until three worktrees have come, and the third opens it for all.
+    script = """
+        exec 3<> "$0.gate"; touch "$0/${PWD##*/}"
+        if test $(ls "$0" | wc -l) -ge 3; then printf '\\n\\n' >&3; else read _ <&3; fi; test ! -e bug
+    """
     options = "--jobs=3", "--timeout=60", "--on-timeout=skip", "--", "sh", "-c", script, met
     assert bisect("--budget=5", *options)["n_queries"] == 5
     found = bisect(*options)
@@ -257,22 +262,16 @@ def test_the_wrong_place_or_state_file_is_refused(cli, bisect, monkeypatch, tmp_
 def test_a_signal_loses_no_run_and_leaves_no_process(cli, bisect, tmp_path, number):
     """The fourth run hangs in a grandchild that holds a FIFO, which reads as ended once no process holds it."""
     ids = build(line(16), bug="c11")
-    os.mkfifo(fifo := tmp_path / "fifo")
-    hang = '(trap "" INT TERM; touch "$0/hung"; sleep 600) > "$0/fifo" & wait'
+    hang = '(trap "" INT TERM; echo; sleep 600) > "$0/fifo" & wait'
     script = f'echo run >> "$0/runs"; if test $(wc -l < "$0/runs") -eq 4; then {hang}; fi; test ! -e bug'
     test = "--", "sh", "-c", script, tmp_path
-
-    def released():
-        return held.read(1) == b""
-
     command = [sys.executable, "-m", "bayes_gbs", "bisect", "--good=c0", *test]
     with (
-        open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as held,
+        listening(tmp_path / "fifo") as held,
         subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process,
     ):
         try:
-            eventually((tmp_path / "hung").exists)
-            assert not released()
+            assert heard(held) == b"\n" and held.read(1) is None
             assert "in use by another process" in cli("bisect", "--good=c0", *test)[2]
             assert bisect("--budget=1", "--", "true")["n_queries"] == 1
             assert "bisect-0" in git("worktree", "list")
@@ -281,7 +280,7 @@ def test_a_signal_loses_no_run_and_leaves_no_process(cli, bisect, tmp_path, numb
         assert "Traceback" not in process.communicate()[1]
         assert process.returncode == (-number if number == signal.SIGKILL else 128 + number)
         assert ("bisect-0" in git("worktree", "list")) == (number == signal.SIGKILL)
-        eventually(released)
+        assert heard(held) == b""
     found = bisect(*test)
     assert "Resuming after 3 runs" in found["notes"]
     assert found["best"] == [ids["c11"]]

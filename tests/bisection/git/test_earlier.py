@@ -1,15 +1,18 @@
 """Evidence from before this sitting: other ranges, CI, a git bisect, and piped results."""
 
 import hashlib
+import io
 import json
+import os
+import select
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
 
 import bayes_gbs as gbs
+from bayes_gbs._cli.main import main
+from bayes_gbs._console import terminal
 from tests.bisection.git.repositories import FAILS_IF_BAD, build, git, line
 
 
@@ -192,11 +195,20 @@ def test_all_piped_results_count(cli, bisect, as_json):
     assert bisect()["n_queries"] == 44
 
 
-@pytest.mark.slow
-def test_a_slow_pipe_of_results_is_waited_for():
+def test_a_slow_pipe_of_results_is_waited_for(monkeypatch, capsys):
+    """The last result comes only once the pipe is empty, and only to a reader that still waits for it."""
     build(line(2))
-    command = [sys.executable, "-m", "bayes_gbs", "bisect", "--good=c0", "--json"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        print("c1=pass\nc2=fail\n" * 10, file=process.stdin, flush=True)
-        time.sleep(7)
-        assert json.loads(process.communicate("c2=pass\n")[0])["n_queries"] == 21
+    monkeypatch.setattr(terminal, "PATIENCE", 0)
+    reading, writing = os.pipe()
+
+    class SlowPipe(io.TextIOWrapper):
+        def readline(self):
+            if not select.select([reading], [], [], 0)[0] and os.get_blocking(reading):
+                pipe.write(b"c2=pass\n"), pipe.close()
+            return self.buffer.readline().decode()
+
+    with open(writing, "wb", buffering=0) as pipe, SlowPipe(open(reading, "rb", buffering=0)) as stdin:
+        pipe.write(b"c1=pass\nc2=fail\n" * 10)
+        monkeypatch.setattr("sys.stdin", stdin)
+        assert main(["bisect", "--good=c0", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["n_queries"] == 21

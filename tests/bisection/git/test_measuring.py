@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -65,11 +66,13 @@ def test_a_constant_number_has_not_changed_and_none_at_all_is_explained(cli):
     assert "--pattern finds another" in err
 
 
-def test_a_time_limit_does_not_round_times_up():
-    """Polling would see a sleep of 70 ms end after 113."""
+def test_a_run_within_its_time_limit_is_timed_and_not_polled(monkeypatch):
+    """Waiting with a limit sleeps between looks, which would round every time up."""
+    monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("it polled"))
     with closing(Processes({})) as processes, tempfile.TemporaryFile() as out:
-        runs = (processes.run(["sleep", "0.07"], Path.cwd(), {}, (out, out), 60) for _ in range(30))
-        assert any(status == 0 and 0.07 <= seconds < 0.1 for status, seconds in runs)
+        start = time.perf_counter()
+        status, seconds = processes.run(["git", "--version"], Path.cwd(), {}, (out, out), 60)
+        assert status == 0 and 0 < seconds < time.perf_counter() - start
 
 
 def test_a_slowdown_that_times_out(bisect):

@@ -12,7 +12,7 @@ import pytest
 
 import bayes_gbs as gbs
 from bayes_gbs._jobs.bisection.git.places import Bench, Workplace
-from tests.bisection.git.repositories import FAILS_IF_BAD, build, commit, eventually, git, line, sh
+from tests.bisection.git.repositories import FAILS_IF_BAD, build, commit, git, heard, line, listening, sh
 
 
 def test_going_back_to_a_kept_worktree_takes_no_build(bisect, tmp_path):
@@ -195,16 +195,29 @@ def test_in_place_refuses_to_lose_anything(cli):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda n: n.name)
 def test_in_place_restores_the_branch_after_a_signal(tmp_path, number):
     build(line(4))
-    test = sh('touch "$0"; sleep 600', tmp_path / "hung")
+    test = sh('echo > "$0"; sleep 600', tmp_path / "hung")
+    # Stands in for git, and says when it has gone back to the branch.
+    (wrapper := tmp_path / "git").write_text(
+        f'#!/bin/sh\n"{shutil.which("git")}" "$@" || exit\n'
+        f'case "$*" in *checkout*" main --") echo > "{tmp_path}/home"; esac\n'
+    )
+    wrapper.chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
     command = [sys.executable, "-m", "bayes_gbs", "bisect", "--good=c0", "--in-place", *test]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with (
+        listening(tmp_path / "hung") as hung,
+        listening(tmp_path / "home") as home,
+        subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment) as process,
+    ):
         try:
-            eventually((tmp_path / "hung").exists)
+            assert heard(hung)
             assert git("branch", "--show-current") == ""
             Path(git("ls-files").splitlines()[0]).write_text("an edit of mine")
         finally:
             process.send_signal(number)
-    eventually(lambda: git("branch", "--show-current") == "main")
+        assert heard(home)
+        process.wait()
+    assert git("branch", "--show-current") == "main"
     if number == signal.SIGKILL:
         assert "+an edit of mine" in git("stash", "show", "--patch")
 

@@ -76,9 +76,12 @@ def test_undo_goes_further_than_the_browser_remembers(key, visit):
             for (let step = 0; step < 30; step++) ['Skip', 'Start again'].forEach(press);
             for (let step = 0; step < 60; step++) {
                 const before = document.querySelector('#now');
-                press('Undo');
-                for (let wait = 0; before.isConnected && wait < 500; wait++)
-                    await new Promise(done => setTimeout(done, 4));
+                await new Promise((done, fail) => {
+                    const watch = new MutationObserver(() => before.isConnected || done(watch.disconnect()));
+                    watch.observe(document.body, {childList: true, subtree: true});
+                    AbortSignal.timeout(15000).onabort = () => fail(new Error('Undo drew nothing'));
+                    press('Undo');
+                });
             }
         }"""
     )
