@@ -37,18 +37,21 @@ gc.set_threshold(50_000, 20, 100)
 def pytest_itemcollected(item):
     if item.path.suffix == ".ipynb":
         item.add_marker(pytest.mark.slow)
+        item.add_marker(pytest.mark.optimised)
 
 
-@pytest.fixture(autouse=True)
-def optimising(request, monkeypatch):
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
     """What a test with the mark ``optimised`` compiles is optimised, in this process and in those that it starts."""
-    if not request.node.get_closest_marker("optimised"):
-        yield
-        return
+    if not item.get_closest_marker("optimised"):
+        return (yield)
     import jax
 
     before = jax.config.read(UNOPTIMISED.lower())
-    monkeypatch.setenv(UNOPTIMISED, "0")
     jax.config.update(UNOPTIMISED.lower(), False)
-    yield
-    jax.config.update(UNOPTIMISED.lower(), before)
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv(UNOPTIMISED, "0")
+            return (yield)
+    finally:
+        jax.config.update(UNOPTIMISED.lower(), before)

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
+from scipy import stats
 from sklearn.datasets import load_digits
 
 import bayes_gbs as gbs
-from bayes_gbs import diagnostics
+from bayes_gbs import algorithms, diagnostics
 from benchmarks import designs
 from benchmarks.harness import Figure, data
 from tests.bisection.histories import flaky, in_spells, line, suspects, tangle, timed
@@ -72,6 +73,48 @@ def unchanged_histories():
     yield at_least(
         "in spells: finds them, of 10", sum(own.findings()["bursts"] >= 0.9 for own in searches), 8
     )
+
+
+def savings():
+    def tested(seed, culprit, rate, **options):
+        search = gbs.Bisection(line(64), seed=seed, **options)
+        search.run(flaky(line(64), culprit, rate, seed=seed))
+        return [commit for commit, _ in search.history]
+
+    def cost(switch_cost):
+        searches = (tested(seed, 1 + 7 * seed, 0.5, switch_cost=switch_cost) for seed in range(8))
+        return sum(len(own) + 10 * np.count_nonzero(np.diff(own)) for own in searches)
+
+    def runs(hint):
+        return sum(len(tested(seed, 1 + 9 * seed, 0.6, rates=hint)) for seed in range(5))
+
+    yield under("a move costs 10: the cost if the search knows, over that if not", cost(10) / cost(0), 0.7)
+    yield under("the runs with a right hint, over those without", runs((0, 0.6)) / runs(None), 0.85)
+
+
+def repetition():
+    problem = gbs.families.thresholds(16, noise=0.2)
+    repeats = algorithms.NGBS(problem, delta=0.15).repeats
+    run = gbs.simulate(
+        problem,
+        steps=4 * repeats,
+        trials=200,
+        seed=0,
+        algorithm=lambda p, seed: algorithms.NGBS(p, repeats=repeats),
+    )
+    errors, exact = (
+        int(run["posterior"]["error"][..., -1].sum()),
+        1 - stats.binom.cdf(repeats // 2, repeats, 0.2) ** 4,
+    )
+    yield over(
+        "NGBS: p-value of its errors under their exact chance",
+        stats.binomtest(errors, 200, exact).pvalue,
+        0.01,
+    )
+    problem, rates = gbs.families.thresholds(8), np.linspace(0.05, 0.3, 9)
+    oracles = (gbs.oracles.noisy_per_query(problem, 5, rates, seed=seed) for seed in range(60))
+    wrong = [algorithms.AdaptiveRepetition(problem, delta=0.2).run(oracle).best != (5,) for oracle in oracles]
+    yield at_most("adaptive repetition at delta = 0.2: wrong", np.mean(wrong), 0.1)
 
 
 def unknown_noise():
@@ -180,6 +223,8 @@ def real_cases():
 BENCHMARKS = [
     bisections,
     unchanged_histories,
+    savings,
+    repetition,
     unknown_noise,
     own_worlds,
     recovery,

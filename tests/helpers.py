@@ -4,7 +4,6 @@ import itertools
 import json
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import strategies as st
@@ -44,11 +43,11 @@ def distance(signs, one, other):
 def enumerated(model, sizes, *arguments, **options):
     """The posterior over a model's discrete sites, one axis each, from its joint density at every value."""
     with jax.enable_x64(True):
-        values = jnp.array(list(itertools.product(*map(range, sizes.values()))))
+        values = np.array(list(itertools.product(*map(range, sizes.values()))))
         joint = jax.vmap(
             lambda v: log_density(model, arguments, options, dict(zip(sizes, v, strict=True)))[0]
         )
-        return softmax(np.asarray(joint(values))).reshape(*sizes.values())
+        return softmax(np.asarray(jax.jit(joint)(values))).reshape(*sizes.values())
 
 
 def assert_refused_once_damaged(loop, damage, path):

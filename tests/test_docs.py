@@ -18,10 +18,16 @@ from tests.test_package import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MARKS = {
+    "designs": pytest.mark.optimised,
+    "experiments": pytest.mark.optimised,
+}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=MARKS.get(page.stem, ()), id=page.name) for page in PAGES[1:]]
+)
 def test_examples_run(page, tmp_path):
     """Those of the README run from an installed copy, in test_package.py."""
     run_examples(page, tmp_path)
@@ -77,6 +83,7 @@ def test_the_reference_builds_strictly_and_describes_every_public_name(tmp_path)
     assert [name for name in names if not described(name)] == []
 
 
+@pytest.mark.optimised
 @pytest.mark.slow
 def test_the_first_command_draws_the_readmes_figure(tmp_path):
     command = re.search(r"bayes-gbs simulate .*", PAGES[0].read_text(encoding="utf-8"))[0]

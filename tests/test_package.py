@@ -83,6 +83,7 @@ def public_api():
         yield from (f"bayes-gbs {command} {option}" for action in actions for option in action.option_strings)
 
 
+@pytest.mark.versions
 def test_public_names_and_signatures_are_pinned():
     """A release may add lines and optional parameters to the file. It may never take any away."""
     assert list(public_api()) == (ROOT / "tests" / "public_api.txt").read_text(encoding="utf-8").splitlines()
@@ -122,6 +123,7 @@ def test_no_two_classes_share_a_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
+@pytest.mark.versions
 @pytest.mark.slow
 def test_importing_changes_no_global_setting():
     code = """
@@ -136,6 +138,8 @@ assert settings() == before
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.versions
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "first", ["bayes_gbs.diagnostics", "arviz_stats, numpyro.distributions, bayes_gbs.models"]
 )
@@ -144,6 +148,7 @@ def test_numpyro_is_whole_although_arviz_loads_it_lazily(first):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.optimised
 @pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_installed_outside_the_checkout(tmp_path, origin):

@@ -63,6 +63,7 @@ def test_it_predicts_before_both_classes_are_seen():
     assert learner.predict_proba(X[:1])[0, 1] > 0.6
 
 
+@pytest.mark.slow
 @given(
     n_rows=st.integers(1, 6),
     n_values=st.integers(1, 3),
@@ -84,6 +85,7 @@ def test_a_batch_holds_no_near_duplicates():
     assert batch[0] == learner.ask() and batch == learner.ask_batch(15)
 
 
+@pytest.mark.slow
 def test_undo_and_a_changed_answer_equal_a_fresh_run():
     learner = taught(30)
     for _ in range(3):
@@ -181,6 +183,7 @@ def test_nearly_constant_columns_are_damped():
     assert rare / even < plain[2] / plain[1] / 5
 
 
+@pytest.mark.slow
 def test_draws_become_a_problem_that_can_be_simulated():
     problem = taught(8, points=X[:40]).to_problem(16)
     assert (len(problem.hypotheses), len(problem.queries)) == (16, 40)
@@ -188,6 +191,7 @@ def test_draws_become_a_problem_that_can_be_simulated():
     assert errors[-1] < errors[0] / 2
 
 
+@pytest.mark.slow
 def test_many_classes_keep_their_names_and_their_order():
     forward, backward = (taught(25, ANIMALS, BLOBS, classes=names) for names in (NAMES, NAMES[::-1]))
     assert (forward.predict(BLOBS) == ANIMALS).mean() > 0.85
@@ -234,6 +238,8 @@ def test_bad_classes(classes, message):
         ActiveLearner(X, classes=classes)
 
 
+@pytest.mark.versions
+@pytest.mark.slow
 def test_a_sparse_pool_acts_as_its_dense_copy_and_can_be_saved(tmp_path):
     rng = np.random.default_rng(0)
     dense = rng.normal(size=(120, 400)) * (rng.random((120, 400)) < 0.05)
@@ -253,6 +259,7 @@ def test_known_labels_spend_no_budget_and_are_never_asked_for():
     assert learner.run(Y.__getitem__).n_queries == 5 and min(dict(learner.history)) >= 290
 
 
+@pytest.mark.slow
 def test_known_labels_can_be_corrected_undone_and_saved(tmp_path):
     learner, before = taught(6), taught(6).predict_proba(X)
     free = [row for row in range(40) if row not in dict(learner.history)]
@@ -294,6 +301,7 @@ def test_bad_known_labels_change_nothing(labels, message):
     assert (learner.history, learner.known) == (((0, 0),), {1: 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("points", "truth"), [(X, Y), (BLOBS, BLOB)])
 def test_the_accuracy_is_estimated_with_and_without_flips(points, truth):
     rng, n_classes = np.random.default_rng(0), truth.max() + 1
@@ -344,6 +352,7 @@ def test_a_batch_may_outnumber_the_rank_of_a_kernel():
     assert len(set(ActiveLearner(np.linspace(-1, 1, 100)[:, None], seed=0).ask_batch(90))) == 90
 
 
+@pytest.mark.versions
 def test_known_labels_are_read_as_their_container_means_them():
     frame = pd.DataFrame(X[:4], index=[7, 2, 9, 0])
     for labels in (

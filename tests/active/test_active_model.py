@@ -56,9 +56,8 @@ def importance_sample(n_classes):
     return weights, np.asarray(kernels), np.exp(logs)
 
 
-@pytest.mark.parametrize(
-    ("n_classes", "tolerance"), [(2, 0.03), pytest.param(3, 0.05, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_classes", "tolerance"), [(2, 0.03), (3, 0.05)])
 def test_the_posterior_is_near_that_of_the_program(n_classes, tolerance):
     """Beyond two classes EP also gives them all one covariance."""
     weights, kernels, chances = importance_sample(n_classes)

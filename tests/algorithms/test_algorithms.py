@@ -70,15 +70,20 @@ def test_theorem_2():
         and bounds.ngbs_error(4, repeats, 0.2) == pytest.approx(tail[0])
     )
     run = gbs.simulate(
-        problem, steps=4 * repeats, trials=200, seed=0, algorithm=lambda p, seed: NGBS(p, repeats=repeats)
+        problem, steps=4 * repeats, trials=5, seed=0, algorithm=lambda p, seed: NGBS(p, repeats=repeats)
     )
-    errors = int(run["posterior"]["error"][..., -1].sum())
-    assert stats.binomtest(errors, 200, 1 - (1 - tail[0] / 4) ** 4).pvalue > 0.01
+    # It errs just when lies carry one of its four votes, which is the event that the theorem bounds.
+    minorities = [vote * repeats + place for vote in range(4) for place in range(repeats // 2)]
+    for carried in (None, *range(4)):
+        lies = minorities + ([] if carried is None else [carried * repeats + repeats // 2])
+        result = NGBS(problem, repeats=repeats).run(oracles.liar(problem, 11, lies))
+        assert (result.best == (11,)) == (carried is None)
     assert (run["sample_stats"]["query"][..., 1:] >= 0).all()
     with pytest.raises(ValueError, match="odd"):
         NGBS(problem, repeats=4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["modified_sgbs", "sgbs"])
 def test_theorem_4_corollary_1_and_the_plain_bound(policy):
     rng = np.random.default_rng(0)
@@ -98,6 +103,7 @@ def test_theorem_4_corollary_1_and_the_plain_bound(policy):
     assert float((stops["confident"] & ~stops["right"]).mean()) <= bounds.stopping_error(7, 0.99) < 1
 
 
+@pytest.mark.slow
 def test_theorem_5_and_lemma_4():
     problem, budget = families.thresholds(4, noise=0.25), 120
     wrong = [
@@ -147,17 +153,15 @@ def test_agnostic_takes_any_active_method_and_can_be_undone():
 
 def test_adaptive_repetition_needs_no_noise_level():
     problem, rates = families.thresholds(8), np.linspace(0.05, 0.3, 9)
-    results = [
-        AdaptiveRepetition(problem, delta=0.2).run(oracles.noisy_per_query(problem, 5, rates, seed=s))
-        for s in range(60)
-    ]
-    assert np.mean([result.best != (5,) for result in results]) <= 0.1
+    oracle = oracles.noisy_per_query(problem, 5, rates, seed=0)
+    assert AdaptiveRepetition(problem, delta=0.2).run(oracle).best == (5,)
     assert AdaptiveRepetition(families.thresholds(2), delta=0.02).run(lambda query: 1).n_queries == 11
     coin = itertools.cycle([1, -1])
     result = AdaptiveRepetition(problem, max_repeats=40).run(lambda query: next(coin))
     assert (result.reason, result.n_queries) == ("undecided", 40)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(sign_matrices(5, 5))
 def test_every_placing_of_the_lies_is_survived(signs):

@@ -116,6 +116,7 @@ def test_the_plain_program_has_the_prior_that_it_was_released_with():
     np.testing.assert_allclose(program, joint / joint.sum(), rtol=1e-9, atol=1e-30)
 
 
+@pytest.mark.slow
 def test_the_plain_program_can_be_sampled():
     model = handlers.condition(models.flaky_bisection, {"hypothesis": 1, "before": 0, "after": 160})
     trace = handlers.trace(handlers.seed(model, 0)).get_trace(np.tri(3).T, [0, 1, 2])

@@ -33,6 +33,7 @@ def test_every_kind_has_a_file():
     assert {json.loads((SAVED / f"{name}.json").read_text())["kind"] for name in CONTENTS} == set(KINDS)
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("name", CONTENTS)
 def test_it_opens_whole_and_goes_on(name, tmp_path):
     parts = SUPPLIED.get(name, dict)()

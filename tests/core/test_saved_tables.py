@@ -27,6 +27,7 @@ def assert_whole(search, then):
     np.testing.assert_allclose(search.posterior / search.posterior.sum(), expected, atol=1e-9)
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("name", CONTENTS)
 def test_it_opens_with_all_its_answers(name, copied, cli):
     then, path = CONTENTS[name], f"{name}.json"

@@ -126,6 +126,7 @@ def test_policies_and_noises_compare_the_same_way():
         gbs.compare_priors(PROBLEM, {"short": [1, 2]}, **SIZE)
 
 
+@pytest.mark.versions
 def test_netcdf_round_trips(run, priors, tmp_path):
     search, path = told(families.thresholds(8, noise=0.1), ONE_SLIP), tmp_path / "saved.nc"
     for tree in (run, priors, diagnostics.predictive_check(search)):
@@ -210,6 +211,7 @@ def drawn(plot, *arguments):
     return ax
 
 
+@pytest.mark.versions
 def test_plots_of_simulations(run, priors):
     for plot in (plots.error_decay, plots.log_C, plots.stops, plots.supermartingale):
         drawn(plot, run)

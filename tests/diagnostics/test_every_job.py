@@ -12,7 +12,10 @@ from bayes_gbs import diagnostics, plots
 from tests.diagnostics.test_diagnostics import drawn
 from tests.jobs import COINS, JOBS, POOL, SIGNS, UNCLAIMING, UNLISTED, begun
 
-every_job = pytest.mark.parametrize("name", JOBS)
+QUICK = ("signs", "table", "forest", "particles", "bisection", "selection", "learner", "ngbs", "own")
+every_job = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in JOBS]
+)
 
 
 def retold(name, history):
@@ -120,6 +123,7 @@ def test_the_check_of_any_belief_notices_answers_that_its_model_does_not_give():
     assert p_wild < 0.01 and p_honest > 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bisection", "selection", "learner", "volume", "own", "ngbs"])
 def test_the_summaries_of_a_run(name):
     run = gbs.simulate(JOBS[name](), steps=3, trials=12, seed=0)
@@ -153,6 +157,8 @@ def test_calibration_keeps_the_alternatives_of_a_comparison_apart():
     assert labels == ["sgbs, β = 0.15", "sgbs, β = 0.01"]
 
 
+@pytest.mark.versions
+@pytest.mark.slow
 def test_arviz_takes_what_to_arviz_gives():
     run, check = (
         gbs.simulate(SIGNS, steps=2, trials=200, seed=0),

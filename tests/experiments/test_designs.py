@@ -239,6 +239,7 @@ def test_a_change_to_one_item_or_to_the_mark_is_noticed(tmp_path):
             gbs.load(path, problem=problem(**change))
 
 
+@pytest.mark.slow
 def test_a_design_that_cannot_be_answered_is_not_asked_again():
     search = gbs.Search(lined(), budget=2, seed=0)
     search.run(lambda x: None if abs(x) > 1.5 else x)

@@ -42,6 +42,7 @@ def test_wild_answers_end_in_misfit_and_are_named(tmp_path):
     assert search.result.reason == "confident"
 
 
+@pytest.mark.slow
 def test_a_precision_waits_while_a_few_answers_lean_towards_a_misfit():
     history, precision = [(2.0, 0.0), (-2.0, 0.0), (2.0, 2.6)], {"slope": 0.2}
     assert told(lined(), history, precision=precision, check_fit=False).result.reason == "confident"
@@ -50,6 +51,7 @@ def test_a_precision_waits_while_a_few_answers_lean_towards_a_misfit():
     assert search.run(lambda x: 0.65 + 0.325 * x).reason == "confident" and search.result.n_queries < 15
 
 
+@pytest.mark.slow
 def test_overdispersed_counts_on_a_grid_end_in_misfit_and_right_ones_do_not():
     problem = gbs.from_numpyro(worlds.block, np.linspace(-3, 3, 7), grid={"level": np.linspace(-4, 4, 101)})
     assert told(problem, [(0.0, seen) for seen in (20, 17, 23, 19, 22, 18) * 3]).result.reason == "running"

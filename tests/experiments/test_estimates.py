@@ -65,6 +65,7 @@ def test_summary_draws_and_marginals_are_the_gaussians(on_grid):
         assert scores[place] == pytest.approx(law.logpdf(y), abs=0.15)
 
 
+@pytest.mark.versions
 @pytest.mark.slow
 def test_arviz_takes_the_draws_and_the_check_notices_wild_answers():
     rng = np.random.default_rng(0)
@@ -114,6 +115,7 @@ def test_a_grid_stops_on_precision_and_prints_its_estimate():
         gbs.Search(gbs.families.thresholds(4)).summary()
 
 
+@pytest.mark.slow
 def test_a_narrow_grid_says_what_it_cuts_off_and_where_the_mass_piles():
     problem = gridded(-1, 1, 11)
     assert len(problem.notes) == 1 and re.search("cuts off 2[678]%", problem.notes[0])
@@ -133,6 +135,7 @@ def test_fixed_draws_say_when_they_collapse_and_recovery_shows_it():
     assert coverage.sel(site="ability", step=150) < 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["information", lambda belief, rng: int(belief.information.argmax())])
 def test_recovery_on_a_grid_tries_truths_between_its_points(policy):
     run = gbs.simulate(gridded(), steps=8, trials=12, policy=policy, seed=0)

@@ -46,6 +46,7 @@ def assert_near(table, mean, sd, slack=0.1):
     assert (np.abs(table["mean"] - mean) < slack * sd).all() and (np.abs(table["sd"] - sd) < slack * sd).all()
 
 
+@pytest.mark.slow
 def test_a_line_is_learned_exactly_at_the_ends_of_its_space_and_nothing_compiles_again():
     rng, search = np.random.default_rng(0), gbs.Search(lined(), precision={"slope": 0.04}, seed=0)
     traces = []
@@ -58,6 +59,7 @@ def test_a_line_is_learned_exactly_at_the_ends_of_its_space_and_nothing_compiles
     assert np.mean([abs(x) for x, _ in search.history]) > 1.9
 
 
+@pytest.mark.versions
 def test_information_is_the_gaussians():
     history, designs = [(1.0, 0.3), (1.5, 1.0)], np.linspace(-2, 2, 5)
     features, covariance = np.column_stack([np.ones(5), designs]), exactly(history)[1]
@@ -80,6 +82,7 @@ def test_a_search_that_could_never_stop_says_so():
         gbs.Search(carried(), confidence=0.99999)
 
 
+@pytest.mark.versions
 def test_a_deterministic_target_is_claimed_as_quadrature_says():
     history, ability = [(0.0, 1), (0.5, 1), (1.0, 0), (0.25, 1)], np.linspace(-6, 6, 4001)
     chances = [stats.logistic.cdf((2 * y - 1) * (ability - x)) for x, y in history]
@@ -236,6 +239,7 @@ def test_particles_that_cannot_follow_say_so():
         told(gbs.from_numpyro(model, [0.001], particles=400), [(0.001, np.zeros(12))]).summary()
 
 
+@pytest.mark.versions
 def test_the_users_precision_is_left_alone():
     assert told(lined(), [(1.0, 0.5)]).belief.values["level"].dtype == np.float64
     assert not jax.config.jax_enable_x64

@@ -152,6 +152,7 @@ def pass_or_fail(decision, sites):
     return np.where(sites["ability"] > 0.5, 1.0 * (decision == "fail"), 3.0 * (decision == "pass"))
 
 
+@pytest.mark.versions
 def test_every_goal_is_exact_on_a_grid_and_chooses_its_best(tmp_path):
     history, ability = [(0.0, 1), (1.0, 1)], np.array(gridded().hypotheses)
     search = told(gridded(), history, goal=pass_or_fail, decisions=["pass", "fail"])

@@ -20,6 +20,7 @@ from tests.finite.test_search import told
 GENERATOR = np.random.default_rng(0)
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize(
     "noise",
     [
@@ -166,7 +167,8 @@ def test_a_rating_that_an_item_lacks_is_refused_on_a_grid_and_still_opens_from_a
     assert gbs.load(path, problem=search.problem).history[0][1] == 3
 
 
-@pytest.mark.parametrize("mark", [0.05, pytest.param(0.25, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("mark", [0.05, 0.25])
 def test_a_grid_points_mass_goes_to_both_sides_of_a_cut(mark):
     def exam(difficulty):
         numpyro.deterministic("passes", (ability := numpyro.sample("ability", dist.Normal())) > mark)

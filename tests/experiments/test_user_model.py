@@ -93,6 +93,7 @@ def test_grids_and_draws_approach_the_conjugate_posterior(options):
     assert posterior.index @ posterior == pytest.approx(7 / 11, abs=0.01)
 
 
+@pytest.mark.slow
 def test_vectors_as_latents_and_designs():
     def model(x):
         w = numpyro.sample("w", dist.Normal().expand([2]).to_event(1))
@@ -107,6 +108,7 @@ def test_vectors_as_latents_and_designs():
     assert search.marginal("w")[[(2.0, 0.0)]].item() == pytest.approx(search.result.probability)
 
 
+@pytest.mark.slow
 def test_supports_that_depend_on_another_site_or_on_the_design():
     def model(n):
         top = numpyro.sample("top", dist.DiscreteUniform(1, 3))
@@ -119,6 +121,7 @@ def test_supports_that_depend_on_another_site_or_on_the_design():
         search.tell(1, 5)
 
 
+@pytest.mark.slow
 def test_values_of_the_target_that_nothing_separates_are_tied():
     def model(x):
         level, slip = (
@@ -143,6 +146,7 @@ def shifting(x):
     numpyro.sample("y", dist.Bernoulli(0.2 + 0.5 * numpyro.sample("on", dist.Bernoulli(x / 3))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [

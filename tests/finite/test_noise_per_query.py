@@ -21,6 +21,7 @@ SIGNS = np.repeat(RNG.choice([-1, 1], (8, 5)), 2, axis=1)
 RATES = dict(enumerate(RNG.uniform(0, 0.4, 10).round(2).tolist()))
 
 
+@pytest.mark.slow
 def test_the_update_and_the_information_are_those_of_the_model():
     queries, answers, prior = [0, 1, 1, 4, 9], [1, -1, 1, 1, -1], np.arange(1, 9)
     search = told(gbs.Problem(SIGNS, noise=RATES, prior=prior), zip(queries, answers, strict=True))
@@ -52,6 +53,7 @@ def test_a_table_takes_it_as_it_takes_a_file_of_questions(write):
     np.testing.assert_allclose(one.belief.information, other.belief.information, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_batch_replays_in_the_loop_and_its_claims_are_true():
     problem = gbs.Problem(SIGNS, noise=RATES)
     check_by_replay(problem, None, gbs.simulate(problem, steps=6, trials=8, seed=0), 1e-8)
@@ -61,6 +63,7 @@ def test_a_batch_replays_in_the_loop_and_its_claims_are_true():
     assert diagnostics.supermartingale(run)["holds"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["sgbs", lambda state, rng: 1])
 def test_simulated_answers_are_wrong_at_their_own_querys_rate(policy):
     problem = gbs.Problem([[1, 1, 1], [1, -1, 1]], noise=0.1)

@@ -63,6 +63,8 @@ def test_update_equals_enumeration_of_the_model(noise, n_answers):
     np.testing.assert_allclose(posterior, exact, rtol=1e-10, atol=0)
 
 
+@pytest.mark.versions
+@pytest.mark.slow
 def test_model_samples_signs_at_its_noise_and_funsor_agrees():
     import jax
     from numpyro.contrib.funsor import config_enumerate
@@ -145,6 +147,7 @@ def test_ties_are_drawn_uniformly_among_cells_not_columns():
     assert {told(problem, [(0, None), (3, None)], seed=seed).ask() for seed in range(5)} == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES[:3])
 @pytest.mark.parametrize("problem", [families.thresholds(3), gbs.Problem(families.thresholds(3).signs)])
 def test_a_far_leader_does_not_stall_the_search(policy, problem):

@@ -55,6 +55,7 @@ def test_a_pair_of_rates_against_the_closed_form():
     assert means[0] < 0.15 < means[1]
 
 
+@pytest.mark.slow
 def test_the_model_integrated_over_its_rate_gives_the_same():
     import jax
     from numpyro.infer.util import log_density
@@ -74,6 +75,7 @@ def test_the_model_integrated_over_its_rate_gives_the_same():
     np.testing.assert_allclose(search.posterior, joint @ weights / (joint @ weights).sum(), rtol=1e-10)
 
 
+@pytest.mark.slow
 def test_the_model_draws_rates_below_a_half():
     import jax
     from numpyro.infer import Predictive
@@ -114,6 +116,7 @@ def test_simulated_worlds_draw_their_rate_from_a_prior():
     assert float(run["posterior"]["error"][..., 1].mean()) == pytest.approx(0.3, abs=0.025)
 
 
+@pytest.mark.versions
 @pytest.mark.slow
 def test_nuts_agrees_with_the_exact_posterior_and_with_exact_leave_one_out():
     search, _, _ = answered(dist.Beta(2, 8), 25)

@@ -176,5 +176,7 @@ def test_a_missing_label_is_named_and_never_becomes_a_class(estimator, y):
         estimator().fit(np.eye(4), y)
 
 
+@pytest.mark.versions
+@pytest.mark.slow
 def test_scikit_learn_contract():
     check_estimator(KernelHalfspaceClassifier(B=100), on_skip=None)

@@ -132,6 +132,7 @@ def test_a_float32_pool_is_scaled_without_full_size_temporaries(monkeypatch):
     assert (scaler(X[:9]) == Scaler.fit(X.astype(float))(X[:9].astype(float))).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [KernelHalfspaceClassifier(10), BayesianKernelHalfspace(kernels=["rbf"])])
 def test_a_wide_sparse_matrix_is_never_made_dense(model):
     X = sparse.random_array((200, 50_000), density=2e-4, random_state=0)

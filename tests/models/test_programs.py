@@ -204,7 +204,8 @@ def test_every_program_is_covered():
     assert set(USES) == set(BEFORE_ANY_ANSWER) == set(models.__all__) - {"flaky_runs", "shifted_numbers"}
 
 
-@pytest.mark.parametrize("name", [*USES, *(pytest.param(name, marks=pytest.mark.slow) for name in EDGES)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", EVERY)
 def test_enumeration_gives_the_sum_over_all_values_and_a_finite_gradient(name):
     use = EVERY[name]
 
@@ -237,6 +238,7 @@ def test_infer_discrete_finds_the_mode_and_records_what_follows_from_it(name):
         assert (found["labels"].shape, found["accuracy"].shape, found["best"].shape) == ((3,), (2,), ())
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("name", BEFORE_ANY_ANSWER)
 def test_nuts_can_be_set_up_before_any_answer_and_reports_no_enumerated_values(name):
     def start(key):

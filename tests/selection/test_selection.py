@@ -104,6 +104,7 @@ def test_identical_models_are_reported_together():
     assert (selection.report(0.5).low >= report.low).all() and (report.low < report.accuracy).all()
 
 
+@pytest.mark.versions
 def test_the_spelling_of_the_classes_changes_nothing():
     predictions, labels = table()
     words = np.array(["zebra", "ant", "moth"])

@@ -51,6 +51,7 @@ def joint(request):
     return TABLES[request.param], jax.tree.map(np.asarray, draw(jax.random.key(0)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answers", [{}, {0: 0}, {0: 1, 1: 1, 3: 0}, {2: 0, 5: 1}, {0: "new"}])
 def test_the_posterior_is_the_programs(joint, answers):
     predictions, draws = joint
@@ -76,6 +77,7 @@ def test_the_posterior_is_the_programs(joint, answers):
     np.testing.assert_allclose(mean, draws["weights"][kept].mean(axis=0), atol=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", TABLES)
 def test_the_likelihood_is_the_programs(classes):
     table = np.array(TABLES[classes], float)

@@ -41,6 +41,7 @@ def test_what_the_answers_told_of_the_noise_goes_into_the_trials():
     assert errors(run)[1] == pytest.approx(rate.index @ rate, abs=0.04) and errors(run)[1] > 0.38
 
 
+@pytest.mark.slow
 def test_a_simulated_bisection_takes_the_runs_that_real_ones_take():
     def fresh(seed):
         return gbs.Bisection(nx.path_graph(5, create_using=nx.DiGraph), budget=90, seed=seed)
@@ -76,6 +77,7 @@ def test_a_liar_beats_gbs_and_not_the_search_that_expects_it():
     assert errors(gbs.simulate(gbs.algorithms.LieTolerant(problem, lies=1), **options))[-1] == 0
 
 
+@pytest.mark.slow
 def test_bursts_make_a_search_too_sure():
     def in_bursts(truth, rng):
         wrong = itertools.chain.from_iterable([rng.random() < 0.15] * 6 for _ in itertools.count())
@@ -99,6 +101,7 @@ def test_a_truth_outside_the_class():
     assert (modelled["sample_stats"]["truth"] == len(problem.hypotheses)).all()
 
 
+@pytest.mark.slow
 def test_policies_and_priors_of_any_loop_are_compared_in_the_same_worlds():
     priors = {"flat": None, "sure": np.eye(11)[4] + 1e-3}
     study = diagnostics.compare(
@@ -131,6 +134,7 @@ def test_bad_arguments(name, options, message):
         gbs.simulate(JOBS[name](), steps=1, trials=1, **options)
 
 
+@pytest.mark.versions
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
 def test_a_forking_pool_is_refused_in_one_line_where_it_would_hang():
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
@@ -145,6 +149,7 @@ def narrow(belief, summary, confidence):
     return "confident" if belief.entropy < 1.5 else None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

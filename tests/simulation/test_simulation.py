@@ -68,17 +68,20 @@ def check_by_replay(problem, policy, run, tolerance):
             assert error if behind > 1e-5 else not error or np.sort(mass)[-2] > mass.max() - 1e-5
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("policy", ["sgbs", "modified_sgbs", ModifiedSGBS(strict=True), "information"])
 def test_batched_signs_replay_in_the_loop(policy):
     check_by_replay(LINES, policy, gbs.simulate(LINES, steps=12, trials=8, policy=policy, seed=0), 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.2, (0.05, 0.3), dist.Beta(2, 10)])
 def test_batched_thresholds_replay_in_the_loop(noise):
     problem = families.thresholds(12, noise=noise, prior=np.random.default_rng(1).dirichlet(np.ones(12)))
     check_by_replay(problem, None, gbs.simulate(problem, steps=10, trials=8, seed=0), 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "options"),
     [
@@ -93,6 +96,7 @@ def test_batched_tables_replay_in_the_loop(write, policy, options):
     check_by_replay(problem, policy, gbs.simulate(problem, steps=5, trials=8, policy=policy, seed=0), 1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", [LINES, LINES.replace(noise=(0.1, 0.3))])
 def test_a_driven_policy_meets_the_same_truths_and_noise(problem):
     options = {"steps": 4, "trials": 30, "true_noise": 0.15, "seed": 5}
@@ -112,6 +116,7 @@ def test_a_driven_policy_meets_the_same_truths_and_noise(problem):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem",
     [
@@ -182,6 +187,7 @@ class Backwards(Executor):
         return future
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", [LINES, LINES.replace(noise=(0.1, 0.3))])
 def test_chunks_change_nothing_and_compile_once(monkeypatch, problem):
     whole = gbs.simulate(problem, steps=5, trials=50, seed=2)
@@ -196,6 +202,7 @@ def test_chunks_change_nothing_and_compile_once(monkeypatch, problem):
     assert batched._trials._cache_size() == compiled and not other.equals(chunked)
 
 
+@pytest.mark.versions
 def test_the_users_precision_is_left_alone():
     import jax
 

@@ -22,6 +22,7 @@ test $((0x$draw)) -ge $limit
 """
 
 
+@pytest.mark.versions
 def test_a_flaky_failure_on_a_topic_branch(bisect, write, tmp_path):
     ids = build(MERGES, bug="t2", broken={"c4"})
     found = bisect("--confidence=0.99", "--", "sh", write(FLAKY, "flaky.sh"), tmp_path / "runs")
@@ -48,6 +49,7 @@ def test_the_report_and_the_progress(cli):
     assert "noise" not in out + err
 
 
+@pytest.mark.slow
 def test_an_untestable_stretch_is_reported_together(bisect):
     ids = build(line(10), bug="c5", broken={"c4", "c5", "c6"})
     expected = [ids[f"c{i}"] for i in (4, 5, 6, 7)]
@@ -55,6 +57,7 @@ def test_an_untestable_stretch_is_reported_together(bisect):
     assert bisect("--build", "test ! -e broken", *FAILS_IF_BAD)["best"] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("status", "reason"), [(1, "no_fit"), (0, "no_fit"), (125, "exhausted")])
 def test_a_constant_command_blames_nobody(cli, status, reason):
     build(line(6))
@@ -188,6 +191,7 @@ def test_priors_by_path_and_by_commit(bisect, monkeypatch, options, touching):
     assert relative["c3"] == 0
 
 
+@pytest.mark.slow
 def test_by_hand(cli, bisect):
     ids = build(line(8), bug="c3")
     err = cli("bisect", "--good", "c0", stdin="maybe\nfail\nundo\nc8=fail\nquit\n")[2]
@@ -258,6 +262,7 @@ def test_the_wrong_place_or_state_file_is_refused(cli, bisect, monkeypatch, tmp_
     assert "inside the repository" in cli("bisect", "--good=c0")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name)
 def test_a_signal_loses_no_run_and_leaves_no_process(cli, bisect, tmp_path, number):
     """The fourth run hangs in a grandchild that holds a FIFO, which reads as ended once no process holds it."""

@@ -21,6 +21,7 @@ def earlier(found):
     return [(search.initial.queries[run[0]], run[1]) for run in search.settings().get("earlier", [])]
 
 
+@pytest.mark.slow
 def test_runs_are_reused_once_when_the_range_changes_and_never_after_fresh(bisect):
     ids = build(line(8), bug="c5")
     first = bisect("--bad=c6", "--budget=4", *FAILS_IF_BAD, good="c2")
@@ -155,6 +156,7 @@ def test_a_file_that_is_unclear_is_refused(cli, write, text, options, message):
     assert message in err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "direction", "new_fails"),
     [
@@ -186,6 +188,7 @@ def test_a_hint_at_the_rates(bisect):
     assert bisect("--rates", "0", "0.2")["rates"]["after"]["mean"] < bisect()["rates"]["after"]["mean"] - 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_json", [False, True])
 def test_all_piped_results_count(cli, bisect, as_json):
     """The first twenty would convict c2."""

@@ -7,6 +7,7 @@ import pytest
 from tests.bisection.git.repositories import FAILS_IF_BAD, build, line, sh
 
 
+@pytest.mark.slow
 def test_an_unrelated_failure_is_no_evidence_unless_asked(cli, bisect):
     """c4 and c5 have the bug, but fail for another reason before it can show."""
     ids = build(line(8), bug="c4", broken={"c4", "c5"})
@@ -32,6 +33,7 @@ def test_an_occasional_unrelated_failure_bans_no_commit(bisect, tmp_path):
     assert found["n_unrelated"] == found["n_queries"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_build", [False, True])
 def test_a_skip_that_passes_is_tried_again(bisect, tmp_path, in_build):
     ids = build(line(4), bug="c3", broken={"c2", "c3"})

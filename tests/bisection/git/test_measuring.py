@@ -57,6 +57,7 @@ def test_a_printed_number_across_units_failures_and_warnings(cli, bisect, tmp_pa
     assert "2 other runs without a number" in out
 
 
+@pytest.mark.slow
 def test_a_constant_number_has_not_changed_and_none_at_all_is_explained(cli):
     build(line(6))
     start = "bisect", "--good=c0", "--measure=output"

@@ -32,6 +32,7 @@ def test_the_worktree_that_was_used_longest_ago_gives_way():
     assert sorted(bench.held) == ["a", "c"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", ["ls > '{}'", "ls > made && cp made '{}'"])
 def test_a_build_that_installs_is_made_again_on_going_back(bisect, tmp_path, script):
     ids = build(line(2), bug="c2")
@@ -78,6 +79,7 @@ def test_untracked_files_are_copied_in(bisect):
     assert found["best"] == [ids["c2"]]
 
 
+@pytest.mark.slow
 def test_submodules_come_from_the_local_clone_and_are_cleaned(cli, bisect, tmp_path):
     git("init", "-q", remote := tmp_path / "remote")
     (remote / "version").write_text("1")

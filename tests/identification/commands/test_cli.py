@@ -99,6 +99,7 @@ def test_check(cli, write):
     assert report["confusable"] == [["p", "q"]] and report["certificate"] is None
 
 
+@pytest.mark.slow
 def test_every_command_takes_cases(cli, write):
     path = write(echoing(60, 0).iloc[:, :3].to_csv(index=False))
     assert 0.6 < as_json(cli, "check", path, "--cases", "--folds", "2")["held_out"]["accuracy"] < 0.9
@@ -134,6 +135,7 @@ def test_simulate_leaves_a_plot_and_its_trials(cli, write, tmp_path):
     assert "raise --noise" in cli("simulate", write(ZOO), *options[:6])[1]
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -188,6 +188,7 @@ def test_a_pipe_that_stays_open_does_not_hold_a_finished_search(cli, write, monk
     assert "after 3 answers; confident" in capsys.readouterr().out
 
 
+@pytest.mark.versions
 def test_tab_completes_on_a_terminal(write, tmp_path):
     pty = pytest.importorskip("pty", reason="this system has no pseudo-terminals")
     pytest.importorskip("readline", reason="this Python cannot complete a line")

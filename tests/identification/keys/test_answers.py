@@ -26,6 +26,7 @@ def dependent(write, table, conditions, **options):
     return gbs.read_table(write(table), questions=write(questions, "questions.csv"), **options)
 
 
+@pytest.mark.slow
 def test_measurements_equal_their_program(write):
     problem = column(
         write, ["10-20", "(2-)3-5(-7)", ">30", "<-2", "1|25", "n/a", "?"], noise=0.1, none_of_these=0.2

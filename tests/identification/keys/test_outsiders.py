@@ -58,6 +58,7 @@ def by_name(answers):
     return [(f"q{query}", "yes" if answer else "no") for query, answer in answers]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.0, 0.1])
 @pytest.mark.parametrize(
     "answers", [[(1, 1), (3, 0)], [(0, 1), (1, 0), (2, 0), (3, 0)], [(0, 1), (2, 1), (0, 1), (1, 1)]]
@@ -99,6 +100,7 @@ def test_an_unknown_noise_is_summed_out_with_the_outsiders(write):
     )
 
 
+@pytest.mark.slow
 def test_simulated_outsiders_keep_to_one_value_of_a_character(write):
     problem, fit = table(write, SIGNS, noise=0.1, none_of_these=0.5), np.eye(2)[SIGNS]
     agree = sum(brute_force(problem, [(0, answer), (2, 1 - answer)], 0.1)[-1] for answer in (0, 1)) / 0.5
@@ -112,6 +114,7 @@ def test_simulated_outsiders_keep_to_one_value_of_a_character(write):
     assert np.mean(draws[:, 0] != draws[:, 1]) == pytest.approx(agree, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_simulation_with_outsiders_claims_what_is_true(write):
     problem = table(write, SIGNS, noise=0.05, none_of_these=0.4)
     truth = dict.fromkeys(problem.hypotheses, 0.15) | {"none of these": 0.4}
@@ -120,11 +123,12 @@ def test_a_simulation_with_outsiders_claims_what_is_true(write):
     assert float(claimed.mean()) == pytest.approx(1 - float(error.mean()), abs=0.015)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
         {"repeat": True},
-        pytest.param({"noise": dist.Beta(2.0, 12.0), "group": "lustre"}, marks=pytest.mark.slow),
+        {"noise": dist.Beta(2.0, 12.0), "group": "lustre"},
     ],
 )
 def test_a_batch_of_trials_is_the_same_as_one_search_after_another(write, options):

@@ -18,6 +18,7 @@ from tests.helpers import ZOO, enumerated
 STATES = "name,colour,flies\ncrow,black,yes\ncat,black|white,no\nswan,white,?\nbat,brown,yes\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.0, 0.1, (0.02, 0.3)])
 def test_update_equals_enumeration_of_the_model(write, noise):
     half = [0.5, 0.5, 0]
@@ -32,6 +33,7 @@ def test_update_equals_enumeration_of_the_model(write, noise):
     np.testing.assert_allclose([*search.posterior, search.result.none_of_these], exact, rtol=1e-10)
 
 
+@pytest.mark.slow
 def test_measurements_equal_the_model_with_their_densities_integrated(write):
     from scipy import integrate, stats
 
@@ -328,6 +330,7 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "ignore", "n_groups"), [("zoo", ["type"], 59), ("flex_coverage", [], 63)])
 def test_every_row_ends_on_its_tied_group(shared, name, ignore, n_groups):
     path = shared / "data" / "tables" / f"{name}.csv"
