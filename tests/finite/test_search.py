@@ -49,6 +49,7 @@ def mean_ratio(search, law, truth, alpha):
     return mean
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("noise", [0.0, 0.15, (0.02, 0.3)])
 @pytest.mark.parametrize("n_answers", [0, 1, 25])
 def test_update_equals_enumeration_of_the_model(noise, n_answers):

@@ -99,6 +99,7 @@ def test_check(cli, write):
     assert report["confusable"] == [["p", "q"]] and report["certificate"] is None
 
 
+@pytest.mark.versions
 @pytest.mark.slow
 def test_every_command_takes_cases(cli, write):
     path = write(echoing(60, 0).iloc[:, :3].to_csv(index=False))
