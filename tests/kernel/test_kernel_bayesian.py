@@ -99,6 +99,7 @@ def test_ep_of_three_classes_matches_rejection_sampling_from_the_model():
     assert total == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.optimised
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
 @pytest.mark.slow
 def test_nuts_of_three_classes_mixes_and_agrees_with_ep():
