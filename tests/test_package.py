@@ -16,6 +16,7 @@ from types import ModuleType
 import pytest
 
 import bayes_gbs as gbs
+from tests.manual import run_examples, shell
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
@@ -82,6 +83,7 @@ def public_api():
         yield from (f"bayes-gbs {command} {option}" for action in actions for option in action.option_strings)
 
 
+@pytest.mark.versions
 def test_public_names_and_signatures_are_pinned():
     """A release may add lines and optional parameters to the file. It may never take any away."""
     assert list(public_api()) == (ROOT / "tests" / "public_api.txt").read_text(encoding="utf-8").splitlines()
@@ -124,6 +126,7 @@ def test_no_two_classes_share_a_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
+@pytest.mark.versions
 @pytest.mark.slow
 def test_importing_changes_no_global_setting():
     code = """
@@ -138,6 +141,8 @@ assert settings() == before
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.versions
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "first", ["bayes_gbs.diagnostics", "arviz_stats, numpyro.distributions, bayes_gbs.models"]
 )
@@ -146,6 +151,7 @@ def test_numpyro_is_whole_although_arviz_loads_it_lazily(first):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.optimised
 @pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_installed_outside_the_checkout(tmp_path, origin):
@@ -198,6 +204,11 @@ def test_installed_outside_the_checkout(tmp_path, origin):
     assert str(site) in run(
         sys.executable, "-c", "import bayes_gbs; print(bayes_gbs.examples.MINERALS)", **outside
     )
+    installed = {"environment": outside["env"], "commands": site / "bin"}
+    assert shell("command -v bayes-gbs", tmp_path, **installed).startswith(str(site))
+    printed = run_examples(ROOT / "README.md", tmp_path, **installed)
+    assert "Question 1" in printed and (tmp_path / "key.html").stat().st_size
+    assert re.search(r"^threshold = 0\.[678]\d .* confident: sure enough to stop$", printed, re.M)
     (tmp_path / "votes.csv").write_text("label,a,b\n1,1,0\n0,0,0\n0,0,1\n")
     for command in (
         ["ask", "example"],

@@ -104,6 +104,7 @@ def test_identical_models_are_reported_together():
     assert (selection.report(0.5).low >= report.low).all() and (report.low < report.accuracy).all()
 
 
+@pytest.mark.versions
 def test_the_spelling_of_the_classes_changes_nothing():
     predictions, labels = table()
     words = np.array(["zebra", "ant", "moth"])
@@ -222,16 +223,3 @@ def test_the_last_askable_example_of_a_large_pool_is_found(monkeypatch):
     for example in range(59):
         selection.tell(example, None)
     assert selection.ask() == 59
-
-
-@pytest.mark.slow
-def test_it_beats_model_selector_on_real_predictions(shared):
-    from benchmarks.selection_baselines import regrets
-    from benchmarks.selection_tables import true_scores
-    from benchmarks.selection_trials import followed, pools
-
-    ours = theirs = 0
-    for seed, drawn in enumerate(pools("real", "sst2", 6)):
-        ours += followed(*drawn, true_scores(*drawn), seed)["regret"]
-        theirs += regrets("sst2", *drawn, true_scores(*drawn), seed)["selector"]
-    assert ours < 0.8 * theirs

@@ -12,7 +12,7 @@ import pytest
 
 import bayes_gbs as gbs
 from bayes_gbs._jobs.bisection.git.places import Bench, Workplace
-from tests.bisection.git.repositories import FAILS_IF_BAD, build, commit, eventually, git, line, sh
+from tests.bisection.git.repositories import FAILS_IF_BAD, build, commit, git, heard, line, listening, sh
 
 
 def test_going_back_to_a_kept_worktree_takes_no_build(bisect, tmp_path):
@@ -32,6 +32,7 @@ def test_the_worktree_that_was_used_longest_ago_gives_way():
     assert sorted(bench.held) == ["a", "c"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", ["ls > '{}'", "ls > made && cp made '{}'"])
 def test_a_build_that_installs_is_made_again_on_going_back(bisect, tmp_path, script):
     ids = build(line(2), bug="c2")
@@ -78,6 +79,7 @@ def test_untracked_files_are_copied_in(bisect):
     assert found["best"] == [ids["c2"]]
 
 
+@pytest.mark.slow
 def test_submodules_come_from_the_local_clone_and_are_cleaned(cli, bisect, tmp_path):
     git("init", "-q", remote := tmp_path / "remote")
     (remote / "version").write_text("1")
@@ -195,16 +197,29 @@ def test_in_place_refuses_to_lose_anything(cli):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda n: n.name)
 def test_in_place_restores_the_branch_after_a_signal(tmp_path, number):
     build(line(4))
-    test = sh('touch "$0"; sleep 600', tmp_path / "hung")
+    test = sh('echo > "$0"; sleep 600', tmp_path / "hung")
+    # Stands in for git, and says when it has gone back to the branch.
+    (wrapper := tmp_path / "git").write_text(
+        f'#!/bin/sh\n"{shutil.which("git")}" "$@" || exit\n'
+        f'case "$*" in *checkout*" main --") echo > "{tmp_path}/home"; esac\n'
+    )
+    wrapper.chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
     command = [sys.executable, "-m", "bayes_gbs", "bisect", "--good=c0", "--in-place", *test]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with (
+        listening(tmp_path / "hung") as hung,
+        listening(tmp_path / "home") as home,
+        subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment) as process,
+    ):
         try:
-            eventually((tmp_path / "hung").exists)
+            assert heard(hung)
             assert git("branch", "--show-current") == ""
             Path(git("ls-files").splitlines()[0]).write_text("an edit of mine")
         finally:
             process.send_signal(number)
-    eventually(lambda: git("branch", "--show-current") == "main")
+        assert heard(home)
+        process.wait()
+    assert git("branch", "--show-current") == "main"
     if number == signal.SIGKILL:
         assert "+an edit of mine" in git("stash", "show", "--patch")
 
