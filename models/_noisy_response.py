@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 import jax
@@ -14,10 +13,6 @@ from jax import Array
 
 from bayes_gbs._math.quadrature import rate_bounds
 from bayes_gbs._support.checks import within
-
-# If ArviZ 1.3 was imported before NumPyro, this attribute is missing, and `numpyro.factor` and NUTS fail for want
-# of it. Otherwise it is there already.
-vars(dist).setdefault("distribution", import_module("numpyro.distributions.distribution"))
 
 
 def noisy_response(signs: Any, queries: Any, answers: Any = None, *, prior: Any, noise: Any) -> None:

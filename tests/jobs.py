@@ -7,6 +7,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import numpyro.distributions as dist
+import pytest
 
 import bayes_gbs as gbs
 from bayes_gbs import algorithms, families
@@ -97,6 +98,21 @@ JOBS = {
 #: Those whose unknown is no finite list, and those that claim no probability.
 UNLISTED = ("learner", "classes", "volume", "particles")
 UNCLAIMING = ("gbs", "ngbs", "adaptive", "lies", "agnostic")
+QUICK = (
+    "signs",
+    "table",
+    "dependent",
+    "forest",
+    "particles",
+    "bisection",
+    "selection",
+    "learner",
+    "ngbs",
+    "own",
+)
+every_job = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in JOBS]
+)
 
 
 def begun(name, n_answers=3, seed=0):

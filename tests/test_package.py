@@ -144,10 +144,14 @@ assert settings() == before
 @pytest.mark.versions
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "first", ["bayes_gbs.diagnostics", "arviz_stats, numpyro.distributions, bayes_gbs.models"]
+    "first",
+    [
+        "bayes_gbs.diagnostics",
+        "arviz_stats, numpyro.distributions, bayes_gbs; bayes_gbs.models.noisy_response",
+    ],
 )
 def test_numpyro_is_whole_although_arviz_loads_it_lazily(first):
-    code = f"import {first}, numpyro.distributions, numpyro; numpyro.factor('x', 0.0)"
+    code = f"import {first}; import numpyro.distributions, numpyro; numpyro.factor('x', 0.0)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

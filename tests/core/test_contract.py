@@ -10,9 +10,9 @@ import pytest
 from scipy import stats
 
 import bayes_gbs as gbs
-from tests.jobs import JOBS, UNLISTED, begun, supplied
+from tests.jobs import JOBS, UNLISTED, begun, every_job, supplied
 
-pytestmark = pytest.mark.parametrize("name", JOBS)
+pytestmark = every_job
 #: How far the mean of the next posteriors may be from the present one, where that is not exact. Each is a little over
 #: the error of its approximation: random draws, EP, a forest's fitted calibration, or numbers on 32 nodes.
 SLACK = {

@@ -10,12 +10,7 @@ from matplotlib import pyplot
 import bayes_gbs as gbs
 from bayes_gbs import diagnostics, plots
 from tests.diagnostics.test_diagnostics import drawn
-from tests.jobs import COINS, JOBS, POOL, SIGNS, UNCLAIMING, UNLISTED, begun
-
-QUICK = ("signs", "table", "forest", "particles", "bisection", "selection", "learner", "ngbs", "own")
-every_job = pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in JOBS]
-)
+from tests.jobs import COINS, JOBS, POOL, SIGNS, UNCLAIMING, UNLISTED, begun, every_job
 
 
 def retold(name, history):

@@ -36,7 +36,7 @@ def mixes():
     return gbs.from_numpyro(plane, dist.Uniform(0, 1).expand([3]), particles=1000)
 
 
-both_forms = pytest.mark.parametrize("form", ["grid", "particles"])
+both_forms = pytest.mark.parametrize("form", ["grid", pytest.param("particles", marks=pytest.mark.slow)])
 
 
 def overdose(belief, dose):
@@ -73,6 +73,7 @@ def test_cohorts_share_a_dose(form):
     assert search.ask_batch(3) == [search.ask()] * 3 and search.ask_batch(2, pending=[4]) == [4, 4]
 
 
+@pytest.mark.slow
 def test_a_table_keeps_a_rule_in_the_trials_of_its_estimates():
     """At the lowest dose little is learned, so a run that broke the rule would know more."""
     runs = (
@@ -83,6 +84,7 @@ def test_a_table_keeps_a_rule_in_the_trials_of_its_estimates():
     assert ruled > 1.15 * free
 
 
+@pytest.mark.slow
 def test_the_best_design_on_the_edge_of_a_region_is_found():
     """Of the mixes that sum to at most 1, all of the second part tells most: log(10) / 2 nats."""
     search = gbs.Search(mixes(), allow=lambda mix, state: mix.sum() <= 1, budget=9, seed=0)
@@ -91,6 +93,7 @@ def test_the_best_design_on_the_edge_of_a_region_is_found():
     assert np.log1p(batch[0] ** 2 @ [1, 9, 1]) / 2 > 0.95 * np.log(10) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", [None, "random"])
 def test_a_rule_holds_in_a_space(policy):
     asked = []
@@ -113,6 +116,7 @@ def test_a_rule_holds_in_a_space(policy):
     assert gbs.Search(mixes(), policy=policy, allow=lambda *_: False, budget=9).result.reason == "blocked"
 
 
+@pytest.mark.slow
 def test_a_users_policy_cannot_break_a_rule_in_a_space():
     search = gbs.Search(
         mixes(), policy=lambda *_: np.ones(3), allow=lambda mix, state: mix.sum() <= 1, budget=9
@@ -121,6 +125,7 @@ def test_a_users_policy_cannot_break_a_rule_in_a_space():
         search.ask()
 
 
+@pytest.mark.slow
 def test_a_precision_holds_beside_a_stopping_rule():
     search = gbs.Search(mixes(), precision={"weights": 1.5}, stop=lambda *_: None, budget=9, seed=0)
     assert search.run(lambda mix: mix.sum()).reason == "confident"
@@ -147,6 +152,7 @@ def test_narrowing_is_conditioning(form, tmp_path):
     assert search.posterior.equals(before)
 
 
+@pytest.mark.slow
 def test_a_prior_is_narrowed_by_site():
     prior = {"b": dist.Normal(1, 0.5)}
     search, other = gbs.Search(doses("grid")), gbs.Search(doses("grid").replace(prior=prior))
@@ -154,6 +160,7 @@ def test_a_prior_is_narrowed_by_site():
     np.testing.assert_allclose(search.posterior, other.posterior)
 
 
+@pytest.mark.slow
 def test_a_space_is_narrowed_to_some_designs(tmp_path):
     search = gbs.Search(mixes(), budget=9, seed=0)
     search.narrow(queries=[[1.0, 0, 0], [0, 0.9, 0]])

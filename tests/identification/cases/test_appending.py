@@ -30,6 +30,7 @@ def test_the_row_is_written_as_the_file_has_its_own(write, encoding, ending, unc
     assert path.read_bytes() == (GERMAN + ";Lüfter;;1;2,25;?\r\n").encode(encoding)
 
 
+@pytest.mark.slow
 def test_a_confirmed_case_is_learned_from_and_saved_searches_still_open(write, tmp_path, monkeypatch):
     path = write(faults().to_csv(index=False))
     search = gbs.Search(gbs.read_cases(path))

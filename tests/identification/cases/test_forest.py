@@ -64,6 +64,7 @@ def test_the_search_is_the_program_as_shipped(problem, answers, prior):
     np.testing.assert_allclose(search.belief.mass[0, :-1], leaves, rtol=1e-5, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_information_is_that_of_the_trees_average_by_brute_force(path):
     search = told(gbs.read_cases(path, none_of_these=0), [("hums", "no")])
     own, weights = search.problem.likelihood, search.belief.average
@@ -79,6 +80,7 @@ def test_the_order_of_answers_does_not_matter(problem, answers):
     np.testing.assert_allclose(told(problem, answers).posterior, told(problem, sorted(answers)).posterior)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("described", [False, True])
 def test_the_batched_replay_is_the_search(path, write, described):
     problem = gbs.read_cases(path, questions=write(QUESTIONS) if described else None)
@@ -91,6 +93,7 @@ def test_the_batched_replay_is_the_search(path, write, described):
         np.testing.assert_allclose(search.posterior, posterior[:-1], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_replayed_subsets_end_on_all_the_answers_even_those_of_several_outcomes(write):
     frame = faults()
     frame.loc[:9, "light"], frame.loc[5:14, "heat"] = "red|amber", "45..58"
@@ -113,6 +116,7 @@ def test_costs_conditions_and_explain(path, write, problem):
     assert verdicts.explain("fan")["verdict"].tolist() == ["conflict", "unknown"]
 
 
+@pytest.mark.slow
 def test_a_simulations_ratio_is_the_expected_change_of_the_odds(problem):
     search, own = told(problem, [("hums", "no")]), problem.likelihood
 
@@ -128,6 +132,7 @@ def test_a_simulations_ratio_is_the_expected_change_of_the_odds(problem):
     assert ratio == pytest.approx(changes.mean(), abs=4 * changes.std() / 300**0.5)
 
 
+@pytest.mark.slow
 def test_an_answer_unlike_all_cases_favours_no_label_but_none_of_these(problem):
     for answer in ("heat", 1e6), ("light", "blue"), ("light", 7):
         search = told(problem, [answer])
@@ -137,6 +142,7 @@ def test_an_answer_unlike_all_cases_favours_no_label_but_none_of_these(problem):
     assert gbs.simulate(problem, steps=2, trials=10, seed=0)["posterior"]["error"].shape == (1, 10, 3)
 
 
+@pytest.mark.slow
 def test_answers_that_tell_only_together(write):
     frame = pd.DataFrame(list(itertools.product([0, 1], repeat=4)) * 12, columns=list("abcd"))
     frame.insert(0, "label", frame["a"] ^ frame["b"])

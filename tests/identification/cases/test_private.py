@@ -40,6 +40,7 @@ def in_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_page_holds_nothing_that_one_subject_has(cli, write, tmp_path):
     status, _, notes = cli("page", write(with_oddities().to_csv(index=False)), "--cases")
     assert status == 0 and "'kuru'" in notes and "'tattoo', 'pulse'" in notes
@@ -90,6 +91,7 @@ def test_an_answer_that_few_of_a_label_gave_moves_none_of_its_numbers(write):
     np.testing.assert_array_equal(*chances)
 
 
+@pytest.mark.slow
 def test_a_description_names_only_what_ten_subjects_have(write, uncalibrated):
     frame = patients(200)
     rare = frame.index[frame["diagnosis"] == "mumps"]
@@ -115,6 +117,7 @@ def test_the_likelihood_of_a_case_hardly_tells_members_from_strangers(write):
     assert areas[0] < 0.62 and areas[1] > 0.8
 
 
+@pytest.mark.slow
 def test_rare_labels_count_as_none_of_these_and_rare_states_as_no_evidence(write, uncalibrated):
     frame = patients(200)
     frame.loc[:19, "diagnosis"] = [f"rare {number % 5}" for number in range(20)]
@@ -163,6 +166,7 @@ def test_an_export_resumes_on_the_pages_model_and_caches_nothing(cli, write, tmp
     assert not (tmp_path / "cache").exists()
 
 
+@pytest.mark.slow
 def test_a_case_is_added_from_a_private_search_as_it_was_told(write, uncalibrated):
     path = write(with_oddities().to_csv(index=False))
     search = told(gbs.read_cases(path, private=True, none_of_these=0), [("age", 44), ("job", "astronaut")])

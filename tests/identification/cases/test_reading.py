@@ -186,6 +186,7 @@ def fits(monkeypatch, tmp_path, uncalibrated):
     return calls
 
 
+@pytest.mark.slow
 def test_the_same_cases_are_learned_once(write, fits, tmp_path):
     first, again = (gbs.read_cases(write(CASES, name)) for name in ("a.csv", "b.csv"))
     assert len(fits) == 1 and first.notes == again.notes
@@ -202,6 +203,7 @@ def test_the_same_cases_are_learned_once(write, fits, tmp_path):
         assert f"misspelled: '{slip}'" in gbs.read_cases(write(f"{CASES}{slip},red,hum\n")).notes[0]
 
 
+@pytest.mark.slow
 def test_the_cache_keeps_to_its_size_and_need_not_be_writable(write, fits, monkeypatch, tmp_path):
     monkeypatch.setattr(cache, "MAX_BYTES", 1)
     for overclaim in 0, 0.1:

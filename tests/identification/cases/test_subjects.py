@@ -130,6 +130,7 @@ def test_a_row_of_totals_is_no_label(write):
     assert "Total" in Reading(path, keep="fault").table().cases.labels
 
 
+@pytest.mark.slow
 def test_a_search_saved_while_names_were_asked_keeps_its_answers(write, tmp_path, uncalibrated):
     frame = visits(patients(30), 2)
     path = write(

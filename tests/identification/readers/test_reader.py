@@ -237,6 +237,7 @@ def test_limits(write, monkeypatch):
 PIECES = [*'01,,,;\t\n\n\r"|[]?.- ', "..", "n/a", "yes", "é", "\0", "prior", "1e99", "9" * 30, "a", "b", "NA"]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.lists(st.tuples(st.integers(0, 90), st.integers(0, 4), st.sampled_from(PIECES)), max_size=5))
 def test_a_damaged_table_is_searched_or_refused(tmp_path_factory, edits):

@@ -327,6 +327,7 @@ REAL = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REAL)
 def test_each_taxon_ends_on_itself_or_on_one_that_its_answers_fit_as_well(shared, name):
     problem = gbs.read_table(shared / "data" / "keys" / name)
