@@ -7,11 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
 from jax.scipy.special import logsumexp
 
 from bayes_gbs._math import blending
-from bayes_gbs._support.numpyro import factor
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs.models._noisy_response import log_chance, observe_nothing, sample_hypothesis
 from bayes_gbs.models._table_response import sample_answers
 
@@ -86,7 +85,7 @@ def case_forest(
     log_joint = log_chance(shares) + log_fits
     log_trees = logsumexp(log_joint, axis=(0, 2))
     tree = leaf // counts.shape[2]
-    factor("even_trees", -jnp.where(is_new, log_independent, log_trees[tree]))
+    numpyro.factor("even_trees", -jnp.where(is_new, log_independent, log_trees[tree]))
 
     within = jnp.exp(log_joint - log_trees[:, None])
     roots = jax.nn.softmax(jnp.log(usual) + log_fits[:, 0, 0])
@@ -99,4 +98,4 @@ def case_forest(
     wanted = blending.blended(log_chance(prior), supports, resolved, powers)
     average = logsumexp(log_leaves + log_fits - log_trees[:, None], axis=(1, 2))
     changes = jnp.where(prior > 0, wanted - log_chance(prior) - average, 0)
-    factor("calibration", jnp.append(changes, signs @ novelty)[hypothesis])
+    numpyro.factor("calibration", jnp.append(changes, signs @ novelty)[hypothesis])

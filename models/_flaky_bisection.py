@@ -7,11 +7,11 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 from jax import Array, lax
 from numpyro.distributions.util import validate_sample
 from numpyro.ops.indexing import Vindex
 
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs.models._constants.bisection import (
     CONSTANT_RATE,
     CONTAGIOUS,

@@ -8,11 +8,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
 
 from bayes_gbs._math.gaussian import opposed, winning_chances, with_flips
 from bayes_gbs._math.information import Array, log_sum, namespace
 from bayes_gbs._support.checks import whole
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs.models._constants.halfspaces import NOISE_SHAPE, STEEPNESS_MEDIAN, STEEPNESS_SPREAD
 from bayes_gbs.models._noisy_response import observe_nothing
 

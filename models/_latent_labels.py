@@ -7,7 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
+
+from bayes_gbs._support.numpyro import dist
 
 
 def latent_labels(

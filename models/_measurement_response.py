@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
 
 from bayes_gbs._math.information import Array
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs.models._constants.identification import (
     NEAR_MISS,
     SHIFTED,

@@ -7,10 +7,9 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
 from jax.scipy.special import expit, logit, logsumexp
 
-from bayes_gbs._support.numpyro import factor
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs.models._noisy_response import sample_rates
 
 
@@ -53,6 +52,6 @@ def noise_rates(terms: Any, log_prior: Any, *, noise: Any, queries: Any = None) 
     log_chance = jnp.where(chance > 0, jnp.log(jnp.where(chance > 0, chance, 1)), -1e4)
     log_joint = jnp.asarray(log_prior) + log_chance.sum(axis=0)
     evidence = logsumexp(log_joint)
-    factor("evidence", evidence)
+    numpyro.factor("evidence", evidence)
     numpyro.deterministic("log_posterior", log_joint - evidence)
     numpyro.deterministic("log_predictive", evidence - logsumexp(log_joint - log_chance, axis=1))

@@ -8,11 +8,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
 from jax import Array
 
 from bayes_gbs._math.quadrature import rate_bounds
 from bayes_gbs._support.checks import within
+from bayes_gbs._support.numpyro import dist
 
 
 def noisy_response(signs: Any, queries: Any, answers: Any = None, *, prior: Any, noise: Any) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
 
 from bayes_gbs._math.gaussian import winning_chances, with_flips
 from bayes_gbs._support.checks import whole
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs.models._constants.halfspaces import (
     POOL_NOISE,
     RELEVANCE_VARIANCES,

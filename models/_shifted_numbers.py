@@ -6,9 +6,8 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
 
-from bayes_gbs._support.numpyro import factor
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs.models._constants.bisection import (
     DRIFTS,
     EVENTS,
@@ -59,7 +58,7 @@ def shifted_numbers(
     parts = dist.Categorical(probs=weights / weights.sum()), dist.Normal(means, variances**0.5)
     shift = numpyro.sample("shift", dist.MixtureSameFamily(*parts))
     scale = jnp.exp(numpyro.sample("log_scale", dist.ImproperUniform(dist.constraints.real, (), ())))
-    factor("rounding", -rounding_squares(follows.sum(), resolution) / (2 * scale**2))
+    numpyro.factor("rounding", -rounding_squares(follows.sum(), resolution) / (2 * scale**2))
     sitting = (~follows).cumsum() - 1
     flat = dist.ImproperUniform(dist.constraints.real, (), (int(sitting[-1]) + 1,))
     levels = jnp.asarray(numpyro.sample("levels", flat))

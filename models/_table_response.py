@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 
 from bayes_gbs._math import outsiders
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import Array, drawn
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs.models._constants.identification import STRANGENESS
 from bayes_gbs.models._noisy_response import log_chance, observe_nothing, sample_hypothesis, sample_rates
 

@@ -8,12 +8,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
 from numpyro.distributions import biject_to, constraints
 from numpyro.primitives import Messenger
 
 from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import seed_key
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs._support.text import quoted
 
 Model = Callable[[Any], Any]

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+import numpyro
 from numpyro import handlers
 
 from bayes_gbs._core.belief import Belief, Unlisted
@@ -18,7 +19,6 @@ from bayes_gbs._experiments.setup import Setup, checked_priors, has_laws
 from bayes_gbs._experiments.spelling import as_json
 from bayes_gbs._finite.narrowing import Narrowing, kept_weights, net_change, with_queries
 from bayes_gbs._support.laws import family_of, from_family
-from bayes_gbs._support.numpyro import factor
 from bayes_gbs._support.text import listing, quoted
 
 #: If the particles show no more values of the target than this, any other is taken for a slip.
@@ -133,4 +133,4 @@ class _Conditioned:
             return (np.reshape(values, (-1, value.size)) == value).all(axis=1).any()
 
         is_possible = ~is_among(self.out) & (self.kept is None or is_among(self.kept))
-        factor("narrowed target", jnp.where(is_possible, 0.0, -jnp.inf))
+        numpyro.factor("narrowed target", jnp.where(is_possible, 0.0, -jnp.inf))
