@@ -181,7 +181,7 @@ class Belief(ABC):
         return open if self._permission is None or not len(open) else open & self._permission.listed
 
     def is_open(self, query: Any) -> bool:
-        """Whether one query may be asked now. Unlike `open`, it also takes the `index` of a design in a space."""
+        """Whether one query may be asked now. Unlike `Belief.open`, it takes a design of a space too."""
         if isinstance(query, Unlisted):
             return self._permission is None or self._permission(query)
         if query in self.closed or (query in self.pending and not self.repeatable):

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayes_gbs._core.belief import Belief, Unlisted, name_of
 from bayes_gbs._core.rules import Permission
+from bayes_gbs._core.stopping import has_nothing_to_ask
 from bayes_gbs._support.text import listing, quoted
 
 #: ``policy(belief, rng)`` gives the index of an open query.
@@ -83,11 +84,6 @@ def choose(policy: Choose, belief: Belief, rng: np.random.Generator) -> Any:
             + ("belief.open is true" if n_queries else "belief.is_open(belief.index(design)) is true")
         )
     return choice
-
-
-def has_nothing_to_ask(belief: Belief) -> bool:
-    """Whether no open query could tell more. A belief's own test need not notice that none is open."""
-    return belief.exhausted or (len(belief.queries) > 0 and not belief.open.any())
 
 
 @dataclass

@@ -22,13 +22,12 @@ from bayes_gbs._core.choice import (
     choose,
     filler_for,
     general_name,
-    has_nothing_to_ask,
 )
 from bayes_gbs._core.parametric import Parametric, described, is_never_sure
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow, Permission, SearchState
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
-from bayes_gbs._core.stopping import StoppingRule, reason_for, usual_rule
+from bayes_gbs._core.stopping import StoppingRule, has_nothing_to_ask, is_users, reason_for, usual_rule
 from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.text import listing, quoted
 
@@ -263,7 +262,7 @@ class Loop(Generic[AnyBelief]):
         unlimited = self.belief.repeatable or not len(self.belief.queries)
         if self._budget is None and unlimited and is_never_sure(self._stop, self.belief):
             raise ValueError(
-                "this search would never stop, since confidence does not apply to a continuous target; "
+                "this search would never stop for being sure, since confidence does not apply to a continuous target; "
                 "give it precision={site: sd} or a budget"
             )
         while (query := self.ask()) is not None:
@@ -340,7 +339,8 @@ class Loop(Generic[AnyBelief]):
 
     def _conclusion(self) -> Result:
         """The result, without estimates or notes."""
-        result = conclusion(self, self._concluding())
+        allowed = self._shown() if self._allow is not None and is_users(self._stop) else None
+        result = conclusion(self, self._concluding(), allowed)
         is_blocked = (
             result.reason == "running" and self._allow is not None and has_nothing_to_ask(self._shown())
         )
@@ -421,12 +421,14 @@ def checked_loop(name: str, loop: Any) -> Loop[Any]:
     return loop
 
 
-def conclusion(loop: Loop[Any], belief: Belief) -> Result:
-    """The result of ``belief`` under the loop's stopping rule, limits and number of answers."""
+def conclusion(loop: Loop[Any], belief: Belief, allowed: Belief | None = None) -> Result:
+    """The result of ``belief`` under the loop's stopping rule, limits and number of answers. See `reason_for`."""
     n_queries = loop._now.n_queries
     summary = belief.summary(np.random.default_rng([loop.seed, n_queries, 1]))
     spent = loop.budget is not None and n_queries >= loop.budget
-    reason = reason_for(loop.stop, belief, summary, loop.confidence) or ("budget" if spent else "running")
+    reason = reason_for(loop.stop, belief, summary, loop.confidence, allowed) or (
+        "budget" if spent else "running"
+    )
     best, probability = ((), 0.0) if reason == "no_fit" else summary[:2]
     return Result(best, probability, n_queries, reason, summary.none_of_these)
 

@@ -125,6 +125,8 @@ class ModelRule:
 
     def __call__(self, belief: Any, summary: Summary, confidence: float | None) -> str | None:
         usual = (when_settled if self.rule is usual_rule else self.rule)(belief, summary, confidence)
+        if usual == "misfit" and not self.check_fit:  # The user's rule fell back on the job's own.
+            usual = when_settled(belief, summary, confidence)
         if usual not in (None, "confident", "exhausted", "no_fit"):
             return usual  # A user's own reason, such as one of safety, comes before all else.
         if self.check_fit and summary.best and belief.misfit:

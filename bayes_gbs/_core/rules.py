@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -46,9 +46,15 @@ class Permission:
 
     allow: Allow
     state: SearchState
+    _verdicts: dict[Any, bool] = field(default_factory=dict)
 
     def __call__(self, query: Any) -> bool:
-        """Whether the query with this index may be asked."""
+        """Whether the query with this index may be asked. The rule is asked once, since it may be a random one."""
+        if query not in self._verdicts:
+            self._verdicts[query] = self._verdict(query)
+        return self._verdicts[query]
+
+    def _verdict(self, query: Any) -> bool:
         verdict = self.allow(name := name_of(self.state.belief, query), self.state)
         if getattr(verdict, "size", 1) != 1:
             raise ValueError(
@@ -60,5 +66,5 @@ class Permission:
     def listed(self) -> np.ndarray:
         """True for each listed query that is allowed. The rule is not asked about those that are closed."""
         allowed = open_among(len(self.state.belief.queries), self.state.belief.closed)
-        allowed[allowed] = [self(query) for query in np.flatnonzero(allowed).tolist()]
+        allowed[allowed] = [self._verdict(query) for query in np.flatnonzero(allowed).tolist()]
         return allowed

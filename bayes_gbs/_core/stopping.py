@@ -42,9 +42,31 @@ def when_settled(belief: Belief, summary: Summary, confidence: float | None) -> 
     return None
 
 
-def reason_for(stop: StoppingRule, belief: Belief, summary: Summary, confidence: float | None) -> str | None:
-    """What a rule says, checked. Whatever it says, a belief with nothing left to ask stops."""
-    reason = stop(belief, summary, confidence)
+def has_nothing_to_ask(belief: Belief) -> bool:
+    """Whether no open query could tell more. A belief's own test need not notice that none is open."""
+    return belief.exhausted or (len(belief.queries) > 0 and not belief.open.any())
+
+
+def is_users(stop: StoppingRule) -> bool:
+    """Whether a stopping rule is, or wraps as its ``rule``, one that the user wrote."""
+    return getattr(stop, "rule", stop) not in (usual_rule, when_settled)
+
+
+def reason_for(
+    stop: StoppingRule,
+    belief: Belief,
+    summary: Summary,
+    confidence: float | None,
+    allowed: Belief | None = None,
+) -> str | None:
+    """What a rule says, checked. Whatever it says, a belief that nothing fits or with nothing left to ask stops.
+
+    ``allowed`` is the belief under an ``allow`` rule. The stopping rule is shown it, unless the search is blocked,
+    which the rule would take for exhausted.
+    """
+    if summary.none_of_these == 1 and not summary.best:
+        return "no_fit"
+    reason = stop(belief if allowed is None or has_nothing_to_ask(allowed) else allowed, summary, confidence)
     if reason is None:
         return when_settled(belief, summary, None)
     if not isinstance(reason, str) or reason.strip() in ("", "running"):

@@ -93,9 +93,7 @@ class ModelNarrowing(Narrowing):
             problem = _with_hypotheses(problem, change)
         if len(problem.queries) or "queries" not in change:
             return with_queries(problem.initial_belief(), change.get("queries"))
-        problem = problem.changed(offered=dict.fromkeys(map(problem.start.index, change["queries"])))
-        problem.start = replace(problem.start, problem=problem)
-        return problem.start
+        return problem._offering(dict.fromkeys(map(problem.start.index, change["queries"]))).start
 
 
 def _with_hypotheses(problem: Any, change: Change) -> Any:

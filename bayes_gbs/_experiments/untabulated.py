@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -66,6 +67,12 @@ class Untabulated(Experiment):
     @property
     def prior(self) -> np.ndarray:
         return self.start.posterior
+
+    def _offering(self, offered: dict[Unlisted, None] | None) -> Untabulated:
+        """The same problem, with its space narrowed to some designs."""
+        problem = self.changed(offered=offered)
+        problem.start = replace(self.start, problem=problem)
+        return problem
 
     def initial_belief(self) -> WeightedBelief:
         return self.start

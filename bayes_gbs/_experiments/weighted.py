@@ -156,7 +156,8 @@ class WeightedBelief(ModelBelief):
         if self.told:
             raise ValueError("with_prior needs the belief before any answer; take a search's initial one")
         uniform = np.ones(len(self.hypotheses)) if len(self.hypotheses) else None
-        return self.problem.replace(prior=uniform if prior is None else prior).start.closing(self.closed)
+        problem = self.problem.replace(prior=uniform if prior is None else prior)
+        return problem._offering(self.problem.offered).start.closing(self.closed)
 
     def draw(self, rng: np.random.Generator) -> Values:
         """The value of every site, by name."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,20 +35,32 @@ class AveragedFutures(BatchFiller):
         drawn = rng.choice(weights.size, _FUTURES, p=weights.ravel() / weights.sum())
         self._truths = list(zip(*np.unravel_index(drawn, weights.shape), strict=True))
         self._futures, self._n_sent, self._repeats = [state] * _FUTURES, 0, repeats
-        self._now = state.information
-        self._useful = state.open & (per_cost(self._now, state.cost) > 0) & (self._now > NEGLIGIBLE)
-        self._fresh, self._patterns = self._useful.copy(), set[bytes]()
+        self._fresh, self._patterns = state.open, set[bytes]()
 
     def next(self, pending: Sequence[Any], permission: Permission | None) -> int | None:
         for query in pending[self._n_sent :]:
             self._send(query)
         self._n_sent = len(pending)
-        later = np.mean([future.information for future in self._futures], axis=0)
-        # Where every future is settled, today's information ranks.
-        worth = per_cost(later + 1e-6 * self._now, self.belief.cost)
-        allowed = self._useful if permission is None else self._useful & permission.listed
-        choice = self._best_fresh(worth, allowed)
-        if self._repeats and (again := allowed & ~self._fresh & (later > NEGLIGIBLE)).any():
+        allowed = self.belief.restricted(permission, pending).open
+        choice = self._best(allowed, lambda state: state.information)
+        if (
+            choice is None and self.belief.repeatable
+        ):  # However sure it is, `Loop.ask` finds a query by capped odds.
+            choice = self._best(
+                allowed, lambda state: state.scores.information[state.problem.likelihood.cell]
+            )
+        return choice
+
+    def _best(self, allowed: np.ndarray, information: Callable[[State], np.ndarray]) -> int | None:
+        """The best of the ``allowed`` queries by some measure of information; None if none tells anything."""
+        now, cost = information(self.belief), self.belief.cost
+        later = np.mean([information(future) for future in self._futures], axis=0)
+        worth = per_cost(
+            later + 1e-6 * now, cost
+        )  # Where every future is settled, today's information ranks.
+        useful = allowed & (per_cost(now, cost) > 0) & (now > NEGLIGIBLE)
+        choice = self._best_fresh(worth, useful)
+        if self._repeats and (again := useful & ~self._fresh & (later > NEGLIGIBLE)).any():
             repeat = pick_best(np.where(again, worth, -1), self.rng)
             return repeat if choice is None or worth[repeat] > _REPEAT_IF * worth[choice] else choice
         return choice

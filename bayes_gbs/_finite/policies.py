@@ -11,6 +11,7 @@ import numpy as np
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import GENERAL, BatchFiller, Choose, Policy, checked_policy, general_name
 from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._core.shortlist import per_cost
 from bayes_gbs._finite.batch import AveragedFutures
 from bayes_gbs._finite.graph import cell_edges
@@ -51,7 +52,8 @@ class CellPolicy(Policy):
     def _batch_filler(self, belief: Belief, rng: np.random.Generator) -> BatchFiller:
         if not isinstance(belief, State) or isinstance(self, Random):
             return super()._batch_filler(belief, rng)
-        return AveragedFutures(belief, rng, repeats=belief.repeatable)
+        # A model's equal designs, such as items of one difficulty, each bring their own evidence.
+        return AveragedFutures(belief, rng, repeats=belief.repeatable or isinstance(belief, Parametric))
 
     def _weights_at(self, state: State) -> np.ndarray:
         return self._selection_weights(state.scores, cell_edges(state.problem) if self._uses_edges else None)

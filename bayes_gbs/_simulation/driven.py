@@ -12,15 +12,23 @@ from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import Choose
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.parametric import ModelRule
-from bayes_gbs._core.result import REASONS
-from bayes_gbs._core.rules import Allow, SearchState
-from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, reason_for, usual_rule, when_settled
+from bayes_gbs._core.rules import Allow, Permission, SearchState
+from bayes_gbs._core.stopping import (
+    USUAL_CONFIDENCE,
+    StoppingRule,
+    is_users,
+    reason_for,
+    usual_rule,
+    when_settled,
+)
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.state import State
 from bayes_gbs._simulation.trials import Record, Trials
 from bayes_gbs._simulation.worlds import DrawnWorlds, FiniteWorlds, finite_state, made_oracle
 
 MOST_TRIALS = 32
+#: The reasons at which a trial goes on.
+_PASSED = (None, "confident", "no_fit", "misfit", "plateau")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +49,6 @@ class Searcher:
         """That on which its rule stops; empty if none."""
         return self.stop.precision if isinstance(self.stop, ModelRule) else {}
 
-    @property
-    def has_user_stop(self) -> bool:
-        """Whether its stopping rule is, or wraps, one of the user's."""
-        return getattr(self.stop, "rule", self.stop) is not usual_rule
-
     def start(self, seed: int) -> Any:
         """One trial's loop, which never stops for being sure, or for a misfit."""
         if self.algorithm is not None and isinstance(self.belief, State):
@@ -54,9 +57,14 @@ class Searcher:
             self.belief, policy=self.policy, stop=when_settled, allow=self.allow, confidence=None, seed=seed
         )
 
-    def reason(self, belief: Belief) -> str | None:
-        """Why its own rule would stop, if it would."""
-        return reason_for(self.stop, belief, belief.summary(np.random.default_rng(0)), self.confidence)
+    def reason(self, loop: Loop[Any]) -> str | None:
+        """Why its own rule would stop a trial's loop, if it would."""
+        belief, allowed = loop.belief, None
+        if self.allow is not None and is_users(self.stop):
+            allowed = belief.restricted(Permission(self.allow, SearchState(loop.history, (), belief)))
+        return reason_for(
+            self.stop, belief, belief.summary(np.random.default_rng(0)), self.confidence, allowed
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,13 +172,15 @@ def _trial(
     loop = searcher.start(int(uniforms[0, 0] * 2**53))
     table, stopped, query, ratio = [], False, -1, np.nan
     for step, (_, for_answer, for_tie) in enumerate(uniforms):
-        reason = (
-            searcher.reason(loop.belief) if own_rule and (not stopped or searcher.has_user_stop) else None
-        )
+        reason = searcher.reason(loop) if own_rule and (not stopped or is_users(searcher.stop)) else None
         stopped = stopped or reason in ("confident", "no_fit")
         table.append((query, ratio, *(scores := (stopped, *referee.score(loop, for_tie)))))
-        # A trial goes on past a conclusion, but not past a reason of the user's own, such as one of safety.
-        name = loop.ask() if step + 1 < len(uniforms) and (reason is None or reason in REASONS) else None
+        # A trial goes on past a conclusion, but not past another reason from the user's rule, such as one of safety.
+        name = (
+            loop.ask()
+            if step + 1 < len(uniforms) and (reason in _PASSED or not is_users(searcher.stop))
+            else None
+        )
         if name is None:
             break
         query = searcher.belief.index(name) if len(searcher.belief.queries) else 0  # A space lists none.

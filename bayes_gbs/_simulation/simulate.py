@@ -18,7 +18,7 @@ from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.loop import Loop, check_rules
 from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric
 from bayes_gbs._core.rules import Allow
-from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, usual_rule
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, is_users, usual_rule
 from bayes_gbs._finite import policies as rules
 from bayes_gbs._finite.lockstep import edges_for
 from bayes_gbs._finite.problem import Problem
@@ -65,8 +65,8 @@ def simulate(
         A `Problem`, or any `Loop`, whose trials then start from its present belief. ``diagnostics.stops(run, None)``
         then tells how many more queries it will need.
     policy, stop, allow
-        As for `bayes_gbs.Search`; by default a loop's own. A trial ends once it is blocked, or once ``stop`` gives a
-        reason of your own.
+        As for `bayes_gbs.Search`; by default a loop's own. A trial ends once it is blocked, or once your ``stop``
+        gives another reason than a conclusion or a misfit.
     true_noise
         For a problem, the noise in the simulated answers: the paper's α, in any form that ``noise`` takes. By
         default the problem's own, for which the posterior is calibrated. An unknown rate is drawn for each trial.
@@ -216,7 +216,7 @@ def _estimator(searcher: Searcher, worlds: Any) -> tuple[partial[Record], int]:
     from bayes_gbs._simulation import batched, sites
 
     belief: Any = searcher.belief
-    problem, is_free = belief.problem, searcher.allow is None and not searcher.has_user_stop
+    problem, is_free = belief.problem, searcher.allow is None and not is_users(searcher.stop)
     if (
         is_free
         and isinstance(searcher.policy, rules.Information | rules.Random)

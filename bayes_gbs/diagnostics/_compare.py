@@ -132,7 +132,7 @@ def _varied(subject: Problem | Loop[Any], chosen: dict[str, tuple[Hashable, Any]
     if "beta" in chosen:
         if not isinstance(belief, State):
             raise ValueError("noises needs a Problem or a Search, whose noise can be replaced")
-        belief = belief.problem.replace(noise=chosen["beta"][1]).initial_belief()
+        belief = belief.problem.replace(noise=chosen["beta"][1]).initial_belief().closing(belief.closed)
     belief = under_prior(belief, *chosen["p0"]) if "p0" in chosen else belief
     return belief.replay(subject.answers) if isinstance(subject, Loop) else belief
 

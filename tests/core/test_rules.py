@@ -201,6 +201,8 @@ def test_a_jobs_own_limits_hold_beside_a_stopping_rule():
     [
         (lambda commit, state: commit % 2 == 0 or commit == 39, 21, "blocked"),
         (lambda commit, state: commit != 39, None, "blocked"),
+        (lambda commit, state: 10 <= commit <= 30, 35, "blocked"),
+        (lambda commit, state: 0 < commit < 39, 1, "blocked"),
         (lambda commit, state: not state.history or commit != state.history[-1][0], 21, "confident"),
         (lambda commit, state: not state.history or abs(commit - state.history[-1][0]) <= 2, 3, "confident"),
         (lambda commit, state: not state.history or commit != state.history[-1][0], None, "no_fit"),
@@ -249,3 +251,34 @@ def test_a_levels_mean_is_a_mean():
 def test_slips_in_a_rule_are_named(rules, message):
     with pytest.raises(ValueError, match=message):
         gbs.Search(SIGNS, **rules).ask()
+
+
+@pytest.mark.parametrize("reason", ["enough", "exhausted", "budget"])
+def test_a_trial_ends_where_the_users_rule_would(reason):
+    run = gbs.simulate(
+        SIGNS, steps=6, trials=2, seed=0, stop=lambda belief, *_: reason if belief.entropy < 2.4 else None
+    )
+    assert gbs.diagnostics.stops(run, None)["queries"].values.tolist() == [[1, 1]]
+
+
+def test_a_stopping_rule_sees_only_the_allowed_queries():
+    def little_left(belief, summary, confidence):
+        return "little left" if max(belief.shortlist().best(1).values(), default=0) < 0.15 else None
+
+    assert gbs.Search(SIGNS, stop=little_left).result.reason == "running"
+    search = gbs.Search(SIGNS, stop=little_left, allow=lambda query, state: query == 1)
+    assert search.result.reason == "little left"
+    assert (gbs.simulate(search, steps=2, trials=2, seed=0)["sample_stats"]["query"] < 0).all()
+
+
+@every_job
+def test_a_rule_that_falls_back_on_the_jobs_own_is_still_blocked(name):
+    rules = {"stop": lambda belief, *rest: belief.reason_to_stop(*rest), "allow": lambda query, state: False}
+    assert JOBS[name][0](**rules).result.reason == "blocked"
+
+
+def test_a_comparison_keeps_a_narrowing():
+    search = gbs.Search(SIGNS)
+    search.narrow(queries=[2, 9])
+    run = gbs.diagnostics.compare(search, noises=[0.1, 0.2], steps=2, trials=3, seed=0)
+    assert set(np.unique(run["sample_stats"]["query"])) <= {-1, 2, 9}

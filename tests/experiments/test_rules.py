@@ -169,3 +169,66 @@ def test_a_space_is_narrowed_to_some_designs(tmp_path):
     assert search.run(lambda mix: None).reason == "exhausted" and len(search.history) == 2
     with pytest.raises(ValueError, match="discrete target"):
         search.narrow(hypotheses=[0.5])
+
+
+def test_cohorts_stay_full_however_sure_the_search_is():
+    search = gbs.Search(doses("grid"), allow=lambda dose, state: dose == 0, confidence=None, check_fit=False)
+    for _ in range(60):
+        search.tell(0, 1)
+    assert search.belief.information.max() < 1e-12 and search.ask_batch(3) == [0, 0, 0]
+
+
+def item(fields):
+    ability = numpyro.sample("ability", dist.Normal())
+    numpyro.sample("right", dist.Bernoulli(logits=2 * (ability - fields["difficulty"])))
+
+
+def test_a_batch_takes_items_of_equal_difficulty():
+    bank = [
+        {"topic": topic, "difficulty": difficulty} for topic in range(3) for difficulty in (-1.0, 0.0, 1.0)
+    ]
+    problem = gbs.from_numpyro(item, bank, grid={"ability": np.linspace(-4, 4, 17)}, repeat=False)
+    batch = gbs.Search(problem, seed=0).ask_batch(9)
+    assert len(set(batch)) == 9 and len(gbs.Search(problem, seed=0).suggest(9)) == 3
+
+
+def reading(design):
+    numpyro.sample("y", dist.Normal(numpyro.sample("a", dist.Normal()) * design["x"], 0.3))
+
+
+@cache
+def readings():
+    return gbs.from_numpyro(
+        reading, {"x": dist.Uniform(0, 2), "k": dist.DiscreteUniform(0, 2)}, particles=500
+    )
+
+
+@pytest.mark.slow
+def test_a_batch_may_share_one_part_of_a_design():
+    def same_x(design, state):
+        return all(design["x"] == other["x"] and design["k"] != other["k"] for other in state.pending)
+
+    batch = gbs.Search(readings(), allow=same_x, budget=9, seed=0).ask_batch(4)
+    assert (
+        sorted(design["k"] for design in batch) == [0, 1, 2] and len({design["x"] for design in batch}) == 1
+    )
+
+
+@pytest.mark.slow
+def test_a_narrowed_space_has_an_empty_shortlist_once_declined_and_survives_another_prior():
+    search, only = gbs.Search(readings(), budget=9, seed=0), {"x": 0.5, "k": 1}
+    search.narrow(queries=[only])
+    assert gbs.Loop(search.belief.with_prior({"a": dist.Normal(0, 0.5)})).ask() == only
+    search.tell(only, None)
+    assert search.belief.shortlist().best(1) == {}
+
+
+@pytest.mark.slow
+def test_an_unchecked_fit_holds_beside_a_rule_that_falls_back_on_the_jobs_own():
+    rules = {"stop": lambda belief, *rest: belief.reason_to_stop(*rest), "budget": 6, "seed": 0}
+    for check_fit, reason in ((True, "misfit"), (False, "budget")):
+        answers = iter([5.0, -5.0] * 3)
+        assert (
+            gbs.Search(readings(), check_fit=check_fit, **rules).run(lambda _, a=answers: next(a)).reason
+            == reason
+        )

@@ -102,7 +102,7 @@ def test_a_driven_policy_meets_the_same_truths_and_noise(problem):
     # Opposite cells tie, and are flipped alike unless the two rates differ.
     same = (batch["sample_stats"]["query"] == driven["sample_stats"]["query"]).all(
         "step"
-    ).values | problem.noise.symmetric
+    ).values | problem.noise_rates.symmetric
     assert same.sum() > 15
     for group, name in (("posterior", "log_C"), ("sample_stats", "ratio"), ("sample_stats", "probability")):
         np.testing.assert_allclose(

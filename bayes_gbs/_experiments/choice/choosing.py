@@ -33,6 +33,11 @@ _WORTHLESS = -1e200
 
 def best_designs(belief: ModelBelief, criterion: Criterion, rng: np.random.Generator) -> Shortlist:
     """A few of the best designs, each by its index or for a space as `Unlisted`, with its careful score."""
+    is_closed = (
+        not belief.open.any() if len(belief.queries) else belief.region is not None and belief.region.is_empty
+    )
+    if is_closed or not belief.weights.any():
+        return Shortlist([], np.zeros(0))
     objective = Objective.of(belief, criterion)
     if objective.is_settled(belief.weights):  # Only learning the rest can bring a rival back.
         objective = Objective.everything(belief)

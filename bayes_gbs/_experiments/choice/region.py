@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from bayes_gbs._experiments.spelling import Vector, spelled
 
 #: Besides the space's own draws, so many of the latest designs are tried, and so many near its origin.
 _KNOWN, _SHRUNK = 32, 512
+_RECOMBINED = 4
 #: Of each set of designs, so many are moved to the edge of the region, each by halving its way this often.
 _MOST_MOVED, _HALVINGS = 16, 9
 
@@ -73,8 +74,15 @@ class Region:
         return inside
 
     def _probes(self, rng: np.random.Generator) -> Iterator[Any]:
-        """The draws in a random order, and then where they rarely fall: at the corners, and at every small scale."""
+        """The draws in a random order, and then where they rarely fall: beside known ones, at corners, near 0."""
         yield from (self._pool[place] for place in rng.permutation(len(self._pool)))
         if not self.is_listed:
+            yield from self._recombined()
             yield from self._breeder.corners()
             yield from self._breeder.shrunk(self._pool[:_SHRUNK], np.random.default_rng(0))
+
+    def _recombined(self) -> Iterator[Any]:
+        """In a space of mappings, the latest designs with one part drawn afresh, and with only one part kept."""
+        names = self._designs.space if isinstance(self._designs.space, dict) else ()
+        for known, name, drawn in product(self._known[:_RECOMBINED], names, self._pool[:_KNOWN]):
+            yield from (known | {name: drawn[name]}, drawn | {name: known[name]})

@@ -30,12 +30,12 @@ _MANY_TESTED, _FAMILIAR = 24, 1.15
 _WORTH_FOLLOWING = 0.25
 
 
-def unchecked_end(belief: CulpritBelief, due: tuple[float, float]) -> int | None:
-    """A good source or the bad sink, if it may be run and has had fewer runs than are ``due`` there."""
+def unchecked_ends(belief: CulpritBelief, due: tuple[float, float]) -> list[int]:
+    """The bad sink and the good sources, if they are testable and have had fewer runs than are ``due`` there."""
     sink, sources = belief.ancestry.size - 1, range(belief.ancestry.n_sources)
     wanting = [sink] if belief.tally[sink] < due[1] else []
     wanting += sources if sum(belief.tally[source] for source in sources) < due[0] else []
-    return next((commit for commit in wanting if belief.is_open(commit)), None)
+    return [commit for commit in wanting if commit not in belief.closed]
 
 
 def looks_unchanged(belief: CulpritBelief, confidence: float | None) -> bool:
@@ -46,14 +46,12 @@ def looks_unchanged(belief: CulpritBelief, confidence: float | None) -> bool:
 
 def due_end(belief: CulpritBelief) -> int | None:
     """The end that must be run before a conclusion that is already sure can be drawn, if there is one."""
-    end = unchecked_end(belief, belief.due_before_acquittal)
-    if end is not None and looks_unchanged(belief, belief.confidence):
-        return end
-    end = unchecked_end(belief, belief.due_before_blame)
+    ends = [end for end in unchecked_ends(belief, belief.due_before_acquittal) if belief.is_open(end)]
+    if ends and looks_unchanged(belief, belief.confidence):
+        return ends[0]
+    ends = [end for end in unchecked_ends(belief, belief.due_before_blame) if belief.is_open(end)]
     return (
-        end
-        if end is not None and any(is_sure(mass, belief.confidence) for _, mass in belief.leaders(1))
-        else None
+        ends[0] if ends and any(is_sure(mass, belief.confidence) for _, mass in belief.leaders(1)) else None
     )
 
 
@@ -89,16 +87,19 @@ def is_blocked(belief: CulpritBelief) -> bool:
     """Whether the runs have cornered the culprit among suspects that only commits which a rule forbids would part."""
     (culprit, unchanged), kinds = belief.changepoint[:2], belief.kinds
     by_kind = np.bincount(kinds.kind, culprit)
-    like_no_change = np.isin(kinds.bad.sum(axis=1), (0, kinds.bad.shape[1]))
+    # The suspects before every tested commit, and those after them all, look as if nothing changed.
+    n_bad = kinds.bad.sum(axis=1)
+    sides = [n_bad == 0, n_bad == kinds.bad.shape[1]]
     if is_sure(by_kind.max(), belief.confidence):
-        cornered, needs_ends = kinds.kind == by_kind.argmax(), any(belief.due_before_blame)
-    elif is_sure(unchanged + by_kind[like_no_change].sum(), belief.confidence):
-        cornered, needs_ends = like_no_change[kinds.kind], True
+        cornered, needs_ends = [kinds.kind == by_kind.argmax()], any(belief.due_before_blame)
+    elif is_sure(unchanged + by_kind[sides[0] | sides[1]].sum(), belief.confidence):
+        cornered, needs_ends = [side[kinds.kind] for side in sides], True
     else:
         return False
-    cornered &= belief.prior > 0
-    made_bad = belief.ancestry.sums(cornered).round()
-    parting = (made_bad > 0) & (made_bad < cornered.sum())
+    parting = np.zeros(belief.ancestry.size, bool)
+    for suspects in (group & (belief.prior > 0) for group in cornered):
+        made_bad = belief.ancestry.sums(suspects).round()
+        parting |= (made_bad > 0) & (made_bad < suspects.sum())
     for ends in (range(belief.ancestry.n_sources), [len(parting) - 1]) if needs_ends else ():
         parting[ends] |= not any(belief.tally[end] for end in ends)
     parting[list(belief.closed)] = False
@@ -108,7 +109,7 @@ def is_blocked(belief: CulpritBelief) -> bool:
 def reason_to_stop(belief: CulpritBelief, summary: Summary, confidence: float | None) -> str | None:
     """Name a culprit only after two answers that differ, and report no change only after testing both ends."""
     (culprit, unchanged), hidden = belief.changepoint[:2], belief.groups.hidden
-    checked = unchecked_end(belief, belief.due_before_acquittal) is None
+    checked = not unchecked_ends(belief, belief.due_before_acquittal)
     if belief.prior[hidden].any():
         # Only the prior can favour "nothing changed" over a hidden culprit, unless the rate is one that no
         # change allows. A prior alone is no ground for either conclusion.
@@ -118,7 +119,7 @@ def reason_to_stop(belief: CulpritBelief, summary: Summary, confidence: float | 
             return "exhausted"
     opposite = belief.changepoint.opposite
     checked &= opposite < _WORTH_FOLLOWING or is_sure(opposite, confidence)
-    may_blame = belief.varies and unchecked_end(belief, belief.due_before_blame) is None
+    may_blame = belief.varies and not unchecked_ends(belief, belief.due_before_blame)
     shown = summary._replace(
         probability=summary.probability if may_blame else None,
         none_of_these=summary.none_of_these if checked else 0.0,
