@@ -249,6 +249,7 @@ def test_answers_without_queries_and_a_mapping_of_rates_are_refused():
 def test_a_perfect_fit_that_has_no_weight_does_not_make_float32_underflow():
     use = Use(partial(flaky, ([0, 1] * 75, [1, 0] * 75)), SHARE, {"hypothesis": 3, **PLACES})
     exact = float(jax.jit(lambda point: logsumexp(joint(use, point)))(use.point))
+    jax.clear_caches()  # What other tests compiled keeps the program's constants in float64.
     with jax.enable_x64(False):
         density, gradient = jax.jit(jax.value_and_grad(partial(summed_out, use.model)))(use.point)
     assert float(density) == pytest.approx(exact, abs=1e-3) and np.isfinite(gradient["share"])

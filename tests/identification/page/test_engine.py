@@ -33,7 +33,8 @@ def test_keys_in_their_own_formats(made, visit, tmp_path, kind):
     assert_agrees(gaps(tab, gbs.read_table(path), 4, 5, confidence=0.8, budget=3))
 
 
-@pytest.mark.parametrize("options", [{}, pytest.param({"repeat": True, "noise": 0}, marks=slow)])
+@slow
+@pytest.mark.parametrize("options", [{}, {"repeat": True, "noise": 0}])
 def test_taxa_with_several_forms(made, visit, options):
     page = made(GRASSES, "--questions", GRASSES.with_stem("grasses_questions"), *flags(options))
     assert_agrees(gaps(visit(page), grasses(**options), 6, 5))
@@ -76,7 +77,8 @@ def test_real_data(made, visit, shared, name):
     assert page.stat().st_size < 10**6
 
 
-@pytest.mark.parametrize("options", [{}, pytest.param({"repeat": True, "noise": 0}, marks=slow)])
+@slow
+@pytest.mark.parametrize("options", [{}, {"repeat": True, "noise": 0}])
 def test_equal_columns_and_a_row_with_no_entries(made, visit, write, options):
     rows = [
         "p,yes,no,red,red,1..2",

@@ -11,7 +11,7 @@ from tests.identification.page.browser import AXE, fragment_of
 from tests.identification.page.samples import birds
 from tests.identification.readers.key_files import IDENTIKIT, written
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 HARDNESS = "How hard is it?"
 
 
@@ -35,7 +35,6 @@ def test_what_does_not_apply_is_folded_under_its_reason(key, visit):
     assert any(reason in own for own in tab.texts(".answers .problem"))
 
 
-@slow
 @pytest.mark.parametrize("name", ["keys/delta_grasses", "tables/grass_genera.csv"])
 def test_an_awnless_grass_has_no_awns_to_describe(made, visit, shared, name):
     path = shared / "data" / name
@@ -64,7 +63,6 @@ def test_a_conflict_is_marked_among_the_answers_and_named_in_the_result(made, vi
     assert not tab.texts(".conflict, .conflicts") and "may not be" not in tab.texts(".ending")[0]
 
 
-@slow
 @pytest.mark.parametrize("limit", [("--budget", 1), ("--confidence", 0.05)])
 def test_none_of_these_is_the_headline_whenever_it_is_likeliest(made, visit, tmp_path, limit):
     tab = visit(made(*birds(tmp_path), "--none-of-these", 0.45, *limit), "q.colour=brown")
@@ -113,7 +111,6 @@ def test_a_limit_needs_no_sign_and_can_be_typed(made, visit):
         tab.press(f"Change: {HARDNESS}")
 
 
-@slow
 @pytest.mark.parametrize("kind", ["table", "cases"])
 def test_ask_takes_up_a_limit_from_the_downloads(made, visit, cli, write, tmp_path, monkeypatch, kind):
     if kind == "table":
@@ -151,7 +148,6 @@ def test_rows_that_nothing_tells_apart_are_pooled_everywhere(key, visit):
     assert tab.texts(".row .name")[0] == "crow" and tab.texts(".row:has(.note) .name") == ["rook"]
 
 
-@slow
 def test_a_tie_is_in_the_keys_order_however_it_is_rounded(made, visit, write):
     """Each later row is likelier by less than `rules.tie`, but for the last, which really is."""
     weights = [f"{1 + row * 1e-14:.15f}" for row in range(4)] + ["1.01"]
@@ -165,7 +161,6 @@ def test_a_tie_is_in_the_keys_order_however_it_is_rounded(made, visit, write):
     ]
 
 
-@slow
 def test_a_comparison_keeps_its_names_in_sight_and_has_the_notes(made, visit, write, tmp_path):
     tab = visit(made(written(tmp_path / "harvestmen", IDENTIKIT)))
     tab.pick("Opilio alpha")
@@ -186,7 +181,6 @@ def test_a_comparison_keeps_its_names_in_sight_and_has_the_notes(made, visit, wr
     assert name["y"] == pytest.approx(head["y"] + head["height"], abs=2)
 
 
-@slow
 def test_members_are_found_by_their_common_names_and_ruled_out_as_one(made, visit, write):
     rows = "".join(f"sp{row},Bug {'abcd'[row]}{'abcd'[row]},g{row // 3},x{'abcd'[row]}\n" for row in range(4))
     tab = visit(made(write(f"species,common name,genus,mark\n{rows}"), "--group", "genus"))
@@ -199,7 +193,6 @@ def test_members_are_found_by_their_common_names_and_ruled_out_as_one(made, visi
     assert tab.answers == []
 
 
-@slow
 def test_several_answers_are_confirmed_without_scrolling(made, visit, write):
     tab = visit(
         made(write("name,shape\n" + "".join(f"r{row},shape {row}\n" for row in range(30))), "--keep", "shape")

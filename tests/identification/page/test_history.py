@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.identification.page.browser import Tab
 from tests.identification.page.samples import COLOUR, LENGTH
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 SHARED = "q.colour=black"
 
 
@@ -51,7 +51,6 @@ def test_undo_is_back_also_after_a_reload_forward_or_print(tab):
         assert tab.answers == ["brown", "skipped"]
 
 
-@slow
 def test_forward_never_leads_to_an_earlier_search(tab):
     tab.press("Candidates")
     tab.pick("jay")
@@ -66,7 +65,6 @@ def test_forward_never_leads_to_an_earlier_search(tab):
     assert tab.answers == ["brown", "skipped"]
 
 
-@slow
 def test_undo_goes_further_than_the_browser_remembers(key, visit):
     tab = visit(key, "q.crest=no")
     tab.page.evaluate(
@@ -88,7 +86,6 @@ def test_undo_goes_further_than_the_browser_remembers(key, visit):
     assert tab.answers == ["no"] and "Undo" not in tab.texts("button")
 
 
-@slow
 def test_undo_needs_no_history_and_no_storage(key, visit):
     tab = visit(key)
     tab.page.add_init_script(
@@ -109,9 +106,7 @@ def kept(tab, key):
     return Tab(tab.page.context, key.as_uri()).answers
 
 
-@pytest.mark.parametrize(
-    "way", ["new tab", pytest.param("address", marks=slow), pytest.param("pasted", marks=slow)]
-)
+@pytest.mark.parametrize("way", ["new tab", "address", "pasted"])
 def test_a_shared_link_leaves_ones_own_search_alone(tab, key, way):
     tab.reload()
     assert not tab.texts(".shared")
@@ -134,7 +129,6 @@ def test_a_shared_link_leaves_ones_own_search_alone(tab, key, way):
     assert kept(tab, key) == ["brown", "skipped"]
 
 
-@slow
 def test_a_link_becomes_ones_own_only_while_there_is_no_other(key, visit):
     first = visit(key, SHARED)
     second = Tab(first.page.context, f"{key.as_uri()}#q.colour=blue")

@@ -14,7 +14,7 @@ from tests.identification.page.browser import AXE, DESKTOP, PHONE
 from tests.identification.page.samples import COLOUR, JAY, LENGTH, birds, picture
 from tests.identification.readers.key_files import SDD, written
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 def test_a_search_from_the_first_question_to_the_result(key, visit):
@@ -65,7 +65,6 @@ def test_answers_can_be_several_skipped_changed_and_removed(key, visit):
     assert tab.leaders == start
 
 
-@slow
 def test_undo_takes_back_whatever_was_done_last(key, visit):
     tab = visit(key, "q.colour=brown&q.crest=")
     assert not tab.screen.get_by_role("button", name="Undo").count()
@@ -77,7 +76,6 @@ def test_undo_takes_back_whatever_was_done_last(key, visit):
     assert tab.answers == ["brown", "skipped"]
 
 
-@slow
 def test_back_closes_a_sheet_before_it_undoes_an_answer(key, visit):
     tab = visit(key)
 
@@ -98,7 +96,6 @@ def test_back_closes_a_sheet_before_it_undoes_an_answer(key, visit):
     back(0, [])
 
 
-@slow
 def test_states_that_one_specimen_has_together(made, visit, write, tmp_path):
     path = write("moth,wings,spots\nalpha,red&yellow,yes\nbeta,red,n/a\ngamma,yellow,no\ndelta,white,no\n")
     questions = write("query,inapplicable_if\nspots,wings=white|red\n", "questions.csv")
@@ -118,13 +115,11 @@ def test_states_that_one_specimen_has_together(made, visit, write, tmp_path):
     assert "wings: red or red and yellow" in tab.standing("q.wings=red,red%20and%20yellow")["notice"]
 
 
-@slow
 def test_no_extent_is_claimed_for_open_ranges(made, visit, write):
     for entries, note in {("2..5", "10"): "In this key: 2 to 10.", ("<5", ">10"): ""}.items():
         assert visit(made(write("name,span\na,{}\nb,{}\n".format(*entries)))).texts("#extent") == [note]
 
 
-@slow
 def test_a_portrait_has_the_keys_labels_and_nothing_unused_or_ignored(made, visit, tmp_path):
     files = {
         "taxa.csv": "Taxon,Legs,PeakMonth,Site,Draft\nalpha,long,May,the quarry,x\nbeta,short,June,the pond,y\n",
@@ -136,7 +131,6 @@ def test_a_portrait_has_the_keys_labels_and_nothing_unused_or_ignored(made, visi
     assert tab.texts("dt, dd") == ["Most records", "May", "Its legs", "long"]
 
 
-@slow
 def test_measurements_as_people_type_them(key, visit):
     tab = visit(key)
     for typed, said in {
@@ -161,7 +155,6 @@ def test_measurements_as_people_type_them(key, visit):
         tab.press(f"Remove: {LENGTH}")
 
 
-@slow
 def test_the_end_lets_one_go_on_or_refuse_it(key, visit):
     tab = visit(key, JAY)
     tab.press("Keep going")
@@ -174,7 +167,6 @@ def test_the_end_lets_one_go_on_or_refuse_it(key, visit):
     assert (tab.heading, tab.answers) == (COLOUR, [])
 
 
-@slow
 def test_every_ending_says_why(made, visit, tmp_path):
     def ending(fragment, *options):
         return visit(made(*birds(tmp_path), *options), fragment).texts(".ending")[0]
@@ -190,7 +182,6 @@ def test_every_ending_says_why(made, visit, tmp_path):
     assert "Every candidate conflicts" in ending(stranger, "--noise", 0, "--none-of-these", 0)
 
 
-@slow
 def test_a_candidate_and_a_comparison(key, visit):
     tab = visit(key, "q.colour=black&q.crest=yes")
     tab.press("Candidates")
@@ -207,7 +198,6 @@ def test_a_candidate_and_a_comparison(key, visit):
     assert tab.heading == LENGTH and not tab.page.locator("dialog").count()
 
 
-@slow
 def test_a_group_opens_to_its_members(made, visit, tmp_path):
     tab = visit(
         made(*birds(tmp_path)[:3], "--group", "family"), "q.colour=black&q.crest=no&q.length%20(cm)=60"
@@ -219,7 +209,6 @@ def test_a_group_opens_to_its_members(made, visit, tmp_path):
     assert "crows" not in tab.leaders and tab.answers[3:] == ["crows"]
 
 
-@slow
 def test_answers_survive_a_reload_and_travel_as_a_link(key, visit):
     tab = visit(key)
     tab.press("brown", "Skip")
@@ -250,7 +239,6 @@ def test_answers_survive_a_reload_and_travel_as_a_link(key, visit):
     assert tab.heading == COLOUR and tab.answers == []
 
 
-@slow
 def test_links_that_were_sent_keep_their_meaning_or_say_what_is_lost(key, visit):
     tab = visit(key, "q.colour=blue,brown&q.length%20(cm)=20..30.5&q.crest=&not=tit&more=yes")
     assert tab.answers == ["blue or brown", "20 to 30.5 cm", "skipped", "tit"]
@@ -261,9 +249,7 @@ def test_links_that_were_sent_keep_their_meaning_or_say_what_is_lost(key, visit)
     assert "not: rook" in tab.standing(everyone)["notice"]
 
 
-@pytest.mark.parametrize(
-    "kind", ["table", pytest.param("example", marks=slow), pytest.param("cases", marks=slow)]
-)
+@pytest.mark.parametrize("kind", ["table", "example", "cases"])
 def test_ask_takes_up_an_exported_search(made, visit, cli, tmp_path, monkeypatch, write, kind):
     arguments, fragment = {
         "table": (
@@ -315,7 +301,6 @@ def test_text_stays_text(made, visit, write, tmp_path):
     assert tab.page.locator("script").count() == 3
 
 
-@slow
 def test_a_remote_picture_is_fetched_only_when_asked_for(key, visit, tmp_path):
     tab, asked = visit(key, "q.colour=brown"), []
 
@@ -335,7 +320,6 @@ def test_a_remote_picture_is_fetched_only_when_asked_for(key, visit, tmp_path):
     assert tab.requests == ["https://pictures.invalid/crests.png"] and not asked[0].get("referer")
 
 
-@slow
 def test_by_keyboard_alone(key, visit):
     tab = visit(key, viewport=DESKTOP)
 
@@ -357,7 +341,6 @@ def test_by_keyboard_alone(key, visit):
     assert focused() == "Ask another"
 
 
-@slow
 def test_on_paper_it_is_a_record_without_controls(key, visit):
     tab = visit(key, JAY, color_scheme="dark")
     tab.pick("jay")
@@ -374,7 +357,6 @@ def test_on_paper_it_is_a_record_without_controls(key, visit):
     )
 
 
-@slow
 def test_a_damaged_page_says_so(key, browser):
     key.write_text(key.read_text("utf-8").replace('"text/plain">e', '"text/plain">AAAAe'), "utf-8")
     with browser.new_page() as page:
@@ -382,7 +364,6 @@ def test_a_damaged_page_says_so(key, browser):
         assert "may be damaged" in page.get_by_role("alert").text_content()
 
 
-@slow
 @pytest.mark.skipif(
     not AXE.exists(), reason="axe-core is not installed; run `npm ci` in tests/identification/page"
 )

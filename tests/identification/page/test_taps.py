@@ -6,6 +6,8 @@ import pytest
 
 from tests.identification.page.browser import DESKTOP
 
+pytestmark = pytest.mark.slow
+
 #: In milliseconds, from the end of one tap to the start of the next.
 GAPS = (50, 250, 500)
 LETTERS = "name,size,a,b,c\n" + "".join(
@@ -23,7 +25,9 @@ class Hand:
 
     def taps(self, gap, *points):
         self.tab.page.keyboard.press("Shift")  # Whatever came before is over.
-        start = time.time() - len(points) * (gap + 40) / 1000
+        start = (
+            time.time()
+        )  # They lie ahead, since Chromium crashes on an event from before the page was opened.
         for count, (x, y) in enumerate(points):
             down = start + count * (gap + 40) / 1000
             if self.is_finger:
@@ -50,7 +54,7 @@ def middle(control):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
-@pytest.fixture(params=["finger", pytest.param("mouse", marks=pytest.mark.slow)])
+@pytest.fixture(params=["finger", "mouse"])
 def hand(request, made, visit, write):
     page, is_finger = made(write(LETTERS)), request.param == "finger"
     options = {"has_touch": True, "is_mobile": True} if is_finger else {"viewport": DESKTOP}
@@ -76,7 +80,6 @@ def test_a_double_tap_answers_one_question(hand):
         tab.press("Start again")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_finger", [True, False])
 def test_a_double_tap_works_any_other_control_once(key, visit, is_finger):
     tab = visit(key, "q.crest=no", **({"has_touch": True} if is_finger else {"viewport": DESKTOP}))
