@@ -29,9 +29,14 @@ TABLES = {
 }
 
 
+def likelihood_of(problem):
+    """These trials also run under the release, which kept it one level down."""
+    return getattr(problem, "_space", problem).likelihood
+
+
 def specimen(problem, row, rng):
     """An oracle that has one true value of each character, drawn from the row's entry, and errs anew each time."""
-    likelihood, values = problem.likelihood, {}
+    likelihood, values = likelihood_of(problem), {}
 
     def answer(query):
         index = problem.queries.index(query)
@@ -60,7 +65,7 @@ def ending(problem, oracle, truth, seed):
         except ValueError:
             return None
 
-    problem_likelihood = problem.likelihood
+    problem_likelihood = likelihood_of(problem)
     result = gbs.Search(problem, seed=seed).run(tolerant)
     return result.reason == "confident", result.probability, truth in result.best, result.n_queries
 
