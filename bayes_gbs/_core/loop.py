@@ -27,7 +27,7 @@ from bayes_gbs._core.parametric import Parametric, described, is_never_sure
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow, Permission, SearchState
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
-from bayes_gbs._core.stopping import StoppingRule, has_nothing_to_ask, is_users, reason_for, usual_rule
+from bayes_gbs._core.stopping import StoppingRule, has_nothing_to_ask, is_user_written, reason_for, usual_rule
 from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.text import listing, quoted
 
@@ -339,7 +339,7 @@ class Loop(Generic[AnyBelief]):
 
     def _conclusion(self) -> Result:
         """The result, without estimates or notes."""
-        allowed = self._shown() if self._allow is not None and is_users(self._stop) else None
+        allowed = self._shown() if self._allow is not None and is_user_written(self._stop) else None
         result = conclusion(self, self._concluding(), allowed)
         is_blocked = (
             result.reason == "running" and self._allow is not None and has_nothing_to_ask(self._shown())
@@ -351,10 +351,10 @@ class Loop(Generic[AnyBelief]):
         return self.belief
 
     def _is_running(self) -> bool:
-        """A model's estimates wait until the result is asked for, since they can cost more than a step."""
-        return (
-            self._conclusion() if isinstance(self.belief, Parametric) else self.result
-        ).reason == "running"
+        """Whether the search has no reason to stop."""
+        # A model's estimates wait until the result is asked for, since they can cost more than a step.
+        result = self._conclusion() if isinstance(self.belief, Parametric) else self.result
+        return result.reason == "running"
 
     def _described(self, result: Result) -> Result:
         """The result, with any estimates and notes."""
@@ -402,6 +402,7 @@ class Loop(Generic[AnyBelief]):
 
 
 def _replayed(initial: Belief, log: tuple[Told, ...]) -> _Position:
+    """Where a search stands after the tells in ``log``."""
     answers = log if initial.repeatable else tuple(dict(log).items())
     # From a copy, or the initial belief would hold its cached scores for the life of the loop.
     belief = copy.copy(initial).replay(answers)
@@ -409,6 +410,7 @@ def _replayed(initial: Belief, log: tuple[Told, ...]) -> _Position:
 
 
 def check_rules(stop: Any, allow: Any) -> None:
+    """Raise a ValueError unless each rule is None or a callable."""
     if stop is not None and not callable(stop):
         raise ValueError(f"stop must be a callable (belief, summary, confidence), not {quoted(stop)}")
     if allow is not None and not callable(allow):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 #: ``stop(belief, summary, confidence)`` gives the reason to stop, or None to go on.
 StoppingRule = Callable[["Belief", "Summary", float | None], str | None]
 
-#: That of a run which records none: the default of a search.
+#: A search's default confidence, assumed for a run that records none.
 USUAL_CONFIDENCE = 0.95
 
 
@@ -47,7 +47,7 @@ def has_nothing_to_ask(belief: Belief) -> bool:
     return belief.exhausted or (len(belief.queries) > 0 and not belief.open.any())
 
 
-def is_users(stop: StoppingRule) -> bool:
+def is_user_written(stop: StoppingRule) -> bool:
     """Whether a stopping rule is, or wraps as its ``rule``, one that the user wrote."""
     return getattr(stop, "rule", stop) not in (usual_rule, when_settled)
 

@@ -91,8 +91,15 @@ class Search(Loop[Any]):
             if policy is not None:
                 raise ValueError("a goal is a way to choose the queries, and so is a policy; give only one")
             policy = criterion.checked(parametric("this goal", belief))
-        limits: dict[str, Any] = {"confidence": confidence, "budget": budget, "seed": seed}
-        super().__init__(belief, policy=policies.resolve(policy, belief), stop=stop, allow=allow, **limits)
+        super().__init__(
+            belief,
+            policy=policies.resolve(policy, belief),
+            stop=stop,
+            allow=allow,
+            confidence=confidence,
+            budget=budget,
+            seed=seed,
+        )
         self._problem, self._stop = problem, ModelRule.around(self._stop, precision, belief, check_fit)
         if isinstance(belief, Parametric):
             self.kind, self._estimated = "experiment", "site"

@@ -16,7 +16,7 @@ from bayes_gbs._core.rules import Allow, Permission, SearchState
 from bayes_gbs._core.stopping import (
     USUAL_CONFIDENCE,
     StoppingRule,
-    is_users,
+    is_user_written,
     reason_for,
     usual_rule,
     when_settled,
@@ -60,7 +60,7 @@ class Searcher:
     def reason(self, loop: Loop[Any]) -> str | None:
         """Why its own rule would stop a trial's loop, if it would."""
         belief, allowed = loop.belief, None
-        if self.allow is not None and is_users(self.stop):
+        if self.allow is not None and is_user_written(self.stop):
             allowed = belief.restricted(Permission(self.allow, SearchState(loop.history, (), belief)))
         return reason_for(
             self.stop, belief, belief.summary(np.random.default_rng(0)), self.confidence, allowed
@@ -172,13 +172,15 @@ def _trial(
     loop = searcher.start(int(uniforms[0, 0] * 2**53))
     table, stopped, query, ratio = [], False, -1, np.nan
     for step, (_, for_answer, for_tie) in enumerate(uniforms):
-        reason = searcher.reason(loop) if own_rule and (not stopped or is_users(searcher.stop)) else None
+        reason = (
+            searcher.reason(loop) if own_rule and (not stopped or is_user_written(searcher.stop)) else None
+        )
         stopped = stopped or reason in ("confident", "no_fit")
         table.append((query, ratio, *(scores := (stopped, *referee.score(loop, for_tie)))))
         # A trial goes on past a conclusion, but not past another reason from the user's rule, such as one of safety.
         name = (
             loop.ask()
-            if step + 1 < len(uniforms) and (reason in _PASSED or not is_users(searcher.stop))
+            if step + 1 < len(uniforms) and (reason in _PASSED or not is_user_written(searcher.stop))
             else None
         )
         if name is None:

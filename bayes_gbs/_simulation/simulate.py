@@ -18,7 +18,7 @@ from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.loop import Loop, check_rules
 from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric
 from bayes_gbs._core.rules import Allow
-from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, is_users, usual_rule
+from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, is_user_written, usual_rule
 from bayes_gbs._finite import policies as rules
 from bayes_gbs._finite.lockstep import edges_for
 from bayes_gbs._finite.problem import Problem
@@ -216,7 +216,7 @@ def _estimator(searcher: Searcher, worlds: Any) -> tuple[partial[Record], int]:
     from bayes_gbs._simulation import batched, sites
 
     belief: Any = searcher.belief
-    problem, is_free = belief.problem, searcher.allow is None and not is_users(searcher.stop)
+    problem, is_free = belief.problem, searcher.allow is None and not is_user_written(searcher.stop)
     if (
         is_free
         and isinstance(searcher.policy, rules.Information | rules.Random)
