@@ -215,3 +215,31 @@ def test_a_slow_pipe_of_results_is_waited_for(monkeypatch, capsys):
         monkeypatch.setattr("sys.stdin", stdin)
         assert main(["bisect", "--good=c0", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["n_queries"] == 21
+
+
+@pytest.mark.parametrize("heading", ["workflowName", "name", "Job", None])
+@pytest.mark.parametrize("as_json", [False, True])
+def test_workflows_are_not_pooled_unless_asked(cli, bisect, write, heading, as_json):
+    ids = build(line(3))
+    rows = [("c1", "lint", "failure"), ("c1", "tests", "success"), ("c3", "tests", "failure")]
+    keys = "headSha", heading or "workflow", "conclusion"
+    text = "\n".join(map(",".join, [keys, *rows] if heading else rows))
+    path = write(json.dumps([dict(zip(keys, row, strict=True)) for row in rows]) if as_json else text)
+    for options, fix in ([], "--workflow NAME"), (["--workflow=test"], "no workflow or job 'test'"):
+        status, _, err = cli("bisect", "--good=c0", "--earlier", path, *options)
+        assert status == 2
+        assert "'lint', 'tests'" in err and fix in err
+    found = bisect("--earlier", path, "--workflow=tests")
+    assert earlier(found) == [(ids["c1"], False), (ids["c3"], True)]
+    assert "2 results of 'tests'" in found["notes"]
+    assert bisect("--earlier", path, "--workflow=tests", "--workflow=lint")["n_earlier"] == 3
+
+
+def test_a_job_within_a_workflow_and_names_that_only_number_the_runs(cli, bisect, write):
+    build(line(3))
+    rows = [f"c{i},{job},pass" for i in (1, 2) for job in ("ci,py3.9", "ci,py3.11", "docs,py3.9")]
+    options = "--earlier", write("\n".join(["commit,workflow,job,result", *rows])), "--workflow=ci"
+    assert "'py3.11', 'py3.9'" in cli("bisect", "--good=c0", *options)[2]
+    assert bisect(*options, "--workflow=py3.9")["n_earlier"] == 2
+    numbered = write("job,name,commit,result\n7,nightly 9,c1,pass\n8,nightly 10,c1,fail\n")
+    assert bisect("--earlier", numbered)["n_earlier"] == 2

@@ -259,3 +259,40 @@ def test_errors_carry_gits_remedy(cli, monkeypatch, repository, tmp_path):
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
     (error,) = cli("bisect", "--good=HEAD~2")[2].splitlines()
     assert error.endswith(f"git config --global --add safe.directory {tmp_path / 'shallow'}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [["--in-place"], []])
+@pytest.mark.parametrize("watcher_too", [False, True])
+def test_a_search_straight_after_a_kill_in_place(bisect, tmp_path, options, watcher_too):
+    ids = build(line(8), bug="c7")
+    test = sh('echo > "$0"; sleep 600', tmp_path / "hung")
+    command = [sys.executable, "-m", "bayes_gbs", "bisect", "--good=c0", "--in-place", *test]
+    with (
+        listening(tmp_path / "hung") as hung,
+        subprocess.Popen(command, stderr=subprocess.DEVNULL) as process,
+    ):
+        try:
+            assert heard(hung)
+            assert git("rev-parse", "HEAD") != ids["c8"]
+            assert bisect("--budget=0", good="HEAD~8")["n_suspects"] == 8
+            listed = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True)
+            children = [row.split() for row in listed.splitlines() if row.split()[1] == str(process.pid)]
+            (watcher,) = [int(child[0]) for child in children if "stash" in child]
+            if watcher_too:
+                os.kill(watcher, signal.SIGKILL)
+        finally:
+            process.kill()
+    found = bisect(*options, *FAILS_IF_BAD)
+    assert (found["best"], found["n_suspects"]) == ([ids["c7"]], 8)
+    assert git("branch", "--show-current") == "main"
+    assert ("back on main" in found["notes"]) == watcher_too
+    assert not list(Path(".git").glob("*trail"))
+
+
+def test_a_user_who_has_moved_on_since_a_kill_stays_there(bisect):
+    ids = build(line(4))
+    Path(".git/bayes-gbs-in-place-trail").write_text(f"main\n{ids['c4']}\n{ids['c2']}\n")
+    git("checkout", "-q", "c3")
+    assert bisect("--budget=0")["n_suspects"] == 3
+    assert git("rev-parse", "HEAD") == ids["c3"]

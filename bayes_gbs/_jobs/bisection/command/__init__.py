@@ -16,7 +16,8 @@ from bayes_gbs._jobs.bisection.command import options, setting_up
 from bayes_gbs._jobs.bisection.command.by_hand import ByHand
 from bayes_gbs._jobs.bisection.command.hints import hints
 from bayes_gbs._jobs.bisection.command.options import add_arguments
-from bayes_gbs._jobs.bisection.command.report import Verdict, progress
+from bayes_gbs._jobs.bisection.command.progress import progress
+from bayes_gbs._jobs.bisection.command.report import Verdict
 from bayes_gbs._jobs.bisection.command.signals import ending_on_signals
 from bayes_gbs._jobs.bisection.git.driver import Driver
 from bayes_gbs._jobs.bisection.git.earlier import EarlierFile
@@ -84,7 +85,7 @@ def _read(args: argparse.Namespace) -> tuple[Subject, list[EarlierFile]]:
             note("Files given to --earlier that are copies of each other count once.")
         subject = setting_up.subject_of(args, files)
         for file in files:
-            file.read(subject, args.direction, numbers=args.measure is not None)
+            file.read(subject, args.direction, args.workflow, numbers=args.measure is not None)
     return subject, files
 
 

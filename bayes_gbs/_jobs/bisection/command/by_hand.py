@@ -6,7 +6,7 @@ import argparse
 from contextlib import suppress
 
 from bayes_gbs._console.dialogue import Dialogue
-from bayes_gbs._jobs.bisection.command.report import standing
+from bayes_gbs._jobs.bisection.command.progress import standing
 from bayes_gbs._jobs.bisection.git import verdicts
 from bayes_gbs._jobs.bisection.git.numbers import written
 from bayes_gbs._jobs.bisection.git.places import Workplace
@@ -32,6 +32,7 @@ class ByHand(Dialogue):
         self._shown = query
         if moved:
             self.place.check_out(query)
+            self.place.check_complete()
         n_runs = self.bisection.result.n_queries
         title = self.subject.titles([query])[query]
         lines = [f"Leading: {standing(self.bisection, self.subject)}"] if n_runs else []

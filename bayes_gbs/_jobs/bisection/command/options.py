@@ -18,7 +18,7 @@ KEPT_WORKTREES = 3
 _MOST_JOBS, _MOST_WORKTREES = 256, 64
 _NEED_A_COMMAND = ("build", "timeout", "pattern", "jobs", "on_crash", "clean", "cwd", "worktrees")
 #: An option, and another without which it means nothing.
-_NEEDS = {"on_timeout": "timeout", "on_mismatch": "pattern", "path_weight": "path"}
+_NEEDS = {"on_timeout": "timeout", "on_mismatch": "pattern", "path_weight": "path", "workflow": "earlier"}
 #: An option, others that cannot go with it, and why.
 _CLASHES = (
     (
@@ -130,6 +130,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="results from CI, or a git bisect log, which also gives the range; may be repeated",
     )
+    add("--workflow", **repeated, metavar="NAME", help="take only this workflow's or job's earlier results")
     add_dialogue_arguments(parser, confidence=0.95)
 
 

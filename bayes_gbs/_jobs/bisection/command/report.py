@@ -1,4 +1,4 @@
-"""What a bisection prints: a line for each run, and its result."""
+"""What a bisection prints as its result."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from bayes_gbs._console.output import note, say
+from bayes_gbs._console.output import say
 from bayes_gbs._core.result import Result, status_of
-from bayes_gbs._jobs.bisection.git.numbers import Measured
 from bayes_gbs._jobs.bisection.git.resuming import Resumable
 from bayes_gbs._jobs.bisection.git.subjects import Subject
-from bayes_gbs._jobs.bisection.git.trial import UNMEASURED, UNRELATED, Outcome
+from bayes_gbs._jobs.bisection.git.trial import UNMEASURED, UNRELATED
 from bayes_gbs._jobs.bisection.numbers import NumberBelief
 from bayes_gbs._support.text import counted, percent
 
@@ -25,23 +24,6 @@ _FINDINGS = {
     "second_change": "There is a second change ({}); search each side of the first again, as a range of its own.",
     "opposite": "The {quantity} {went} ({}); add --direction {other} to search for that, from the saved runs.",
 }
-
-
-def standing(bisection: Resumable, subject: Subject) -> str:
-    """The leading suspect and its probability, as text."""
-    result = bisection.result
-    if result.none_of_these > (result.probability or 0):
-        return f"no {subject.noun} ({percent(result.none_of_these)})"
-    others = f" or {len(result.best) - 1:,} more" if len(result.best) > 1 else ""
-    return f"{subject.short(result.best[0])}{others} ({percent(result.probability or 0)})"
-
-
-def progress(bisection: Resumable, subject: Subject, commit: str, outcome: Outcome) -> None:
-    answer = outcome.answer
-    unit = bisection.journal.unit
-    number = "" if answer is None else f"run {bisection.result.n_queries}"
-    why = f"{answer.as_(unit):.6g} {unit}".rstrip() if isinstance(answer, Measured) else outcome.why
-    note(f"{number:>8}  {subject.short(commit)} {why + ';':<11} leading: {standing(bisection, subject)}")
 
 
 class Verdict:

@@ -12,6 +12,7 @@ from bayes_gbs._console.output import note
 from bayes_gbs._jobs.bisection.command.options import KEPT_WORKTREES
 from bayes_gbs._jobs.bisection.git import surroundings
 from bayes_gbs._jobs.bisection.git.earlier import EarlierFile
+from bayes_gbs._jobs.bisection.git.in_place import recover
 from bayes_gbs._jobs.bisection.git.items import ONE, UP_TO, VARIABLE, ItemList
 from bayes_gbs._jobs.bisection.git.recipe import Recipe
 from bayes_gbs._jobs.bisection.git.repository import Repository
@@ -30,8 +31,13 @@ def subject_of(args: argparse.Namespace, files: Sequence[EarlierFile]) -> Subjec
             "name where to search: --good REV, or --list FILE, or a git bisect log with --earlier"
         )
     repository = Repository()
+    recover(repository, note)
     span = repository.between(goods, "HEAD" if bad is None else bad, first_parent=first_parent)
-    note(*span.notes)
+    for good, base in span.merge_bases.items():
+        note(
+            f"The good commit {good[:12]} is no ancestor of the bad one; "
+            f"the search starts from their merge base {base[:12]}."
+        )
     return Commits(repository, span, first_parent=first_parent, keep_ignored=args.keep_ignored, warn=note)
 
 

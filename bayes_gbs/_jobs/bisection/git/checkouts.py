@@ -19,11 +19,13 @@ class Checkout:
 
     def __init__(self, repository: Repository, path: Path, git_dir: Path | None = None) -> None:
         self.repository, self.path = repository, path
+        #: Whether git may go to a remote, and so ask for a password.
+        self.may_fetch = repository.is_partial
         place = "-C", str(path), f"--git-dir={git_dir or path / '.git'}", f"--work-tree={path}"
         self.arguments = *place, *QUIET
 
     def git(self, *arguments: str | Path, stdin: str = "", shielded: bool = False) -> str:
-        with _terminal if self.repository.is_partial else nullcontext():
+        with _terminal if self.may_fetch else nullcontext():
             return git(
                 *self.arguments, *arguments, env=self.repository.environment, stdin=stdin, shielded=shielded
             )

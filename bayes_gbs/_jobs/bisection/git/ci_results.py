@@ -13,6 +13,7 @@ from bayes_gbs._jobs.bisection.git import verdicts
 from bayes_gbs._jobs.bisection.git.logs import colourless
 from bayes_gbs._jobs.bisection.git.numbers import Measured, written
 from bayes_gbs._jobs.bisection.git.subjects import Subject
+from bayes_gbs._jobs.bisection.git.workflows import chosen_rows
 from bayes_gbs._sheets.files import open_records
 from bayes_gbs._support import notation
 from bayes_gbs._support.text import listing, quoted
@@ -36,8 +37,10 @@ _Answer = bool | Measured | None
 PastResult = tuple[str | None, _Answer]
 
 
-def read_results(path: Path, text: str | None, subject: Subject, *, numbers: bool) -> list[PastResult]:
-    """The result of each run in a file. ``text`` is the file's, unless it is a workbook."""
+def read_results(
+    path: Path, text: str | None, subject: Subject, workflows: Sequence[str], *, numbers: bool
+) -> tuple[list[PastResult], list[str]]:
+    """The result of each run in a file, and the names of their workflow. ``text`` is the file's, unless a workbook."""
     is_json = text is not None and re.match(r"\s*(?:\[\s*)?\{", text)
     rows = _objects(path, str(text)) if is_json else _table(path, subject)
     known = subject.names({cell for _, cells in rows for cell in cells})
@@ -68,8 +71,11 @@ def read_results(path: Path, text: str | None, subject: Subject, *, numbers: boo
     column, parse = (_numbers if numbers else _verdicts)(path, others, headings)
     tallied = None if numbers else _tallied(path, others, headings)
     found: list[PastResult] = []
-    for row, (number, _) in enumerate(body):
-        commit, cell = columns[which][row], columns[column][row]
+    labels = [(headings[other], cells) for other, cells in others.items() if other != column]
+    commits = [known[cell] if known.get(cell) in subject.history.numbers else None for cell in columns[which]]
+    chosen, names = chosen_rows(path, labels, commits, workflows)
+    for row in chosen:
+        number, commit, cell = body[row][0], columns[which][row], columns[column][row]
         try:
             answer = None if verdicts.says_nothing(cell) or commit not in known else parse(cell)
         except KeyError:
@@ -77,7 +83,7 @@ def read_results(path: Path, text: str | None, subject: Subject, *, numbers: boo
             raise ValueError(f"{path}, row {number}: {quoted(cell)} is no result; write {wanted}") from None
         runs = tallied(row, answer) if tallied else [answer]
         found += [(known.get(commit), run) for run in runs or [None]]
-    return found
+    return found, names
 
 
 def _counts(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from bayes_gbs._jobs.bisection.git import verdicts
@@ -14,7 +15,7 @@ from bayes_gbs._jobs.bisection.git.logs import colourless
 from bayes_gbs._jobs.bisection.git.numbers import Measured
 from bayes_gbs._jobs.bisection.git.subjects import Subject
 from bayes_gbs._sheets.files import is_workbook, read_bytes, read_text
-from bayes_gbs._support.text import counted, quoted
+from bayes_gbs._support.text import counted, listing, quoted
 
 _MOST_BYTES = 10**8
 
@@ -44,9 +45,10 @@ class EarlierFile:
         self.untestable: list[str] = []
         self.note = ""
 
-    def read(self, subject: Subject, direction: str, *, numbers: bool) -> None:
+    def read(self, subject: Subject, direction: str, workflows: Sequence[str], *, numbers: bool) -> None:
+        names: list[str] = []
         if self.log is None:
-            rows = read_results(self._path, self._text, subject, numbers=numbers)
+            rows, names = read_results(self._path, self._text, subject, workflows, numbers=numbers)
         else:
             rows = self._marks(self.log, subject, direction, numbers)
         left_out: Counter[str] = Counter()
@@ -58,7 +60,8 @@ class EarlierFile:
             else:
                 self.results.append((commit, answer))
         failures = f", {sum(answer is True for _, answer in self.results):,} failed" if not numbers else ""
-        parts = [f"{self._name} gives {counted(len(self.results), 'result')}{failures}"]
+        of = f" of {listing(names)}" if names else ""
+        parts = [f"{self._name} gives {counted(len(self.results), 'result')}{of}{failures}"]
         parts += [f"{count:,} left out as {why}" for why, count in left_out.items()]
         self.note = "; ".join(parts) + "."
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import shlex
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO
 
 from bayes_gbs._jobs.bisection.git.checkouts import Checkout
 from bayes_gbs._jobs.bisection.git.places import Workplace
@@ -16,6 +17,9 @@ from bayes_gbs._support.text import listing, quoted
 
 _NOBODY = ("-c", "user.name=bayes-gbs", "-c", "user.email=bayes-gbs@localhost")
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+#: Files in the git folder: the one that a living search claims, and the trail by which a killed one is undone.
+#: The trail's lines are the user's branch, if any, the user's commit, and each commit that was then checked out.
+_CLAIM, _TRAIL = "bayes-gbs-in-place", "bayes-gbs-in-place-trail"
 
 
 class UserTree(Workplace):
@@ -25,16 +29,19 @@ class UserTree(Workplace):
     it writes were tracked and unchanged at the start.
     """
 
-    def __init__(self, tree: Checkout, home: tuple[str, ...], warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, tree: Checkout, home: tuple[str, ...], trail: IO[str], warn: Callable[[str], None]
+    ) -> None:
         super().__init__(tree.path)
-        self._tree, self._home, self._warn = tree, home, warn
+        self._tree, self._home, self._trail, self._warn = tree, home, trail, warn
         self._submodules = [path for path in pins(tree, "HEAD") if (tree.path / path / ".git").exists()]
 
-    def check_out(self, commit: str) -> None:
+    def check_out(self, commit: str, *, afresh: bool = False) -> None:
         self.commit = None
         self._spare_submodules(commit)
         self._set_aside()
         self._tree.outwait_bytecode(commit)
+        print(commit, file=self._trail, flush=True)
         move = (
             "checkout",
             "--quiet",
@@ -87,35 +94,83 @@ def user_tree(repository: Repository, warn: Callable[[str], None]) -> Iterator[U
     if repository.top is None:
         raise ValueError("--in-place needs a work tree; run it inside one")
     tree = Checkout(repository, repository.top, repository.git_dir)
-    with claim(repository.git_dir / "bayes-gbs-in-place"):
-        if any((repository.git_dir / name).exists() for name in _UNDER_WAY):
+    path = repository.git_dir / _TRAIL
+    with claim(repository.git_dir / _CLAIM):
+        if _is_under_way(repository):
             raise ValueError(
                 "--in-place would lose the merge, rebase or the like that is under way; finish or abort it"
             )
         _refuse_changes(tree)
-        branch = tree.git("branch", "--show-current")
-        start = [branch] if branch else ["--detach", tree.git("rev-parse", "HEAD")]
-        home = "checkout", "--quiet", "--force", "--no-recurse-submodules", *start, "--"
-        place = UserTree(tree, home, warn)
+        branch, commit = tree.git("branch", "--show-current"), tree.git("rev-parse", "HEAD")
+        home = _way_home(branch, commit)
         # If this process is killed, the shell's input ends without a line. It waits for the tests to be ended too.
         shell = shlex.join(["git", *tree.arguments, *_NOBODY])
         keep = f'kept=$({shell} stash create) && {shell} stash store -m "set aside by bayes-gbs" "$kept"'
-        script = f"read done || {{ sleep 1; {keep}; {shell} {shlex.join(home)}; }}"
-        with subprocess.Popen(
-            ["/bin/sh", "-c", script],
-            env=repository.environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        ) as watcher:
-            try:
-                yield place
-            finally:
+        script = f'read done || {{ sleep 1; {keep}; {shell} {shlex.join(home)} && rm "$0"; }}'
+        with open(path, "w", errors="surrogateescape") as trail:
+            _lock(trail)  # The watcher inherits the lock, so that the next search waits for it.
+            print(branch, commit, sep="\n", file=trail, flush=True)
+            place = UserTree(tree, home, trail, warn)
+            with subprocess.Popen(
+                ["/bin/sh", "-c", script, path],
+                env=repository.environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[trail.fileno()],
+                start_new_session=True,
+            ) as watcher:
                 try:
-                    place.go_home()
+                    yield place
                 finally:
-                    watcher.communicate(b"\n")
+                    try:
+                        place.go_home()
+                        path.unlink()
+                    finally:
+                        watcher.communicate(b"\n")
+
+
+def recover(repository: Repository, warn: Callable[[str], None]) -> None:
+    """Make HEAD mean the user's commit again, if a search in place is running or was killed."""
+    path = repository.git_dir / _TRAIL
+    with ExitStack() as stack:
+        try:
+            trail = stack.enter_context(open(path, errors="surrogateescape"))
+        except FileNotFoundError:
+            return
+        if len(lines := trail.read().splitlines()) < 2 or repository.top is None:
+            return
+        branch, commit, *visited = lines
+        try:
+            stack.enter_context(claim(repository.git_dir / _CLAIM))
+        except ValueError:  # That search still runs.
+            repository.head = commit
+            return
+        _lock(trail)
+        tree = Checkout(repository, repository.top, repository.git_dir)
+        # The kill may have come before the last checkout. Anywhere else, the user has moved on since.
+        is_astray = not tree.git("branch", "--show-current") and tree.git("rev-parse", "HEAD") in visited[-2:]
+        if path.exists() and is_astray and not _is_under_way(repository):
+            UserTree(tree, _way_home(branch, commit), trail, warn).go_home()
+            warn(f"A search in place was killed; your work tree is back on {branch or commit[:12]}.")
+        path.unlink(missing_ok=True)
+
+
+def _way_home(branch: str, commit: str) -> tuple[str, ...]:
+    start = [branch] if branch else ["--detach", commit]
+    return "checkout", "--quiet", "--force", "--no-recurse-submodules", *start, "--"
+
+
+def _lock(file: IO[str]) -> None:
+    """Wait until no other process holds the file, and hold it while it is open."""
+    import fcntl  # Windows lacks it, and must still import this module.
+
+    with suppress(OSError):  # Some file systems have no locks.
+        fcntl.flock(file, fcntl.LOCK_EX)
+
+
+def _is_under_way(repository: Repository) -> bool:
+    return any((repository.git_dir / name).exists() for name in _UNDER_WAY)
 
 
 def _changed(tree: Checkout) -> list[str]:

@@ -13,12 +13,18 @@ class Workplace:
         self.path = path
         #: What it holds, and has built.
         self.commit: str | None = None
+        #: Whether it has kept what was built for another commit.
+        self.has_leftovers = False
 
     def make(self, commit: str) -> None:
         """Do what only the first checkout needs."""
 
-    def check_out(self, commit: str) -> None:
+    def check_out(self, commit: str, *, afresh: bool = False) -> None:
+        """Hold ``commit``; if ``afresh``, without leftovers."""
         self.commit = commit
+
+    def check_complete(self) -> None:
+        """After any build: raise, or warn, if a part of the commit is still missing."""
 
     def words(self, command: Sequence[str]) -> Sequence[str]:
         """The test's command, for what is held."""

@@ -33,6 +33,10 @@ class GitError(ValueError):
     """git ended with an error."""
 
 
+class GitSaysNo(GitError):
+    """git ended with status 1 and no word, which is how it says that it found nothing."""
+
+
 def git(
     *arguments: str | Path, env: Mapping[str, str] | None = None, stdin: str = "", shielded: bool = False
 ) -> str:
@@ -51,7 +55,10 @@ def git(
         )
     except FileNotFoundError:
         raise ValueError("the program git was not found; install it, or put it on PATH") from None
-    if done.returncode:
+    if done.returncode == 1 and not done.stderr:
+        raise GitSaysNo("git: status 1")
+    # A checkout that cannot write some of its files may say so and still exit with 0.
+    if done.returncode or ("checkout" in arguments and re.search(b"(?m)^error:", done.stderr)):
         lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"status {done.returncode}"]
         cause = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[-1])
         # git indents the files that it means, and the command that it recommends.
@@ -74,7 +81,8 @@ class Range(NamedTuple):
     bad: str
     #: The good commit on which to try a command that might not start anywhere.
     base: str
-    notes: list[str]
+    #: For each good commit that is no ancestor of the bad one, their merge base.
+    merge_bases: dict[str, str]
 
 
 class Repository:
@@ -94,21 +102,25 @@ class Repository:
         #: The root of the user's work tree, if the current folder is in one.
         self.top = Path(git("rev-parse", "--show-toplevel")).resolve() if inside else None
         self.is_partial = any(self.common.glob("objects/pack/*.promisor"))
+        #: What HEAD stands for. While a search runs in place, that is the commit to which it will go back.
+        self.head = "HEAD"
         local = set(git("rev-parse", "--local-env-vars").split()).difference(_SETTINGS)
         #: The environment without GIT_DIR, GIT_INDEX_FILE and the like, which would lead back to the user's tree.
         self.environment = {name: value for name, value in os.environ.items() if name not in local}
 
     def commit(self, revision: str) -> str:
         """The full id of a revision."""
+        meant = re.sub(r"^(?:HEAD|@)(?=$|[~^])", self.head, revision)
         try:
-            found = git("rev-parse", "--verify", "--end-of-options", revision)
+            found = git("rev-parse", "--verify", "--end-of-options", meant)
             if not found.isalnum():  # ^REV passes as one revision.
-                raise GitError
+                raise GitError("it is a range")
             return git("rev-parse", "--verify", f"{found}^{{commit}}")
-        except GitError:
+        except GitError as error:
             deepen = ", or deepen this shallow clone with git fetch --unshallow" if self._cut_off() else ""
             raise ValueError(
-                f"{quoted(revision)} names no commit in this repository; give a branch, a tag or a commit id{deepen}"
+                f"{quoted(revision)} names no commit in this repository ({error}); "
+                f"give a branch, a tag or a commit id{deepen}"
             ) from None
 
     def commits(self, revisions: Iterable[str]) -> dict[str, str]:
@@ -121,6 +133,16 @@ class Repository:
             answers = git("cat-file", "--batch-check=%(objectname)", stdin=lines).split("\n")
             found |= {text: line for text, line in zip(asked, answers, strict=True) if " " not in line}
         return found
+
+    def replaced_trees(self) -> dict[str, str]:
+        """The tree of each commit to which ``git replace`` gives another than its own."""
+        commits = git("replace", "--list").split()
+        asking = "cat-file", "--batch-check=%(objectname)"
+        lines = "".join(f"{commit}^{{tree}}\n" for commit in commits)
+        now, own = (
+            git(*option, *asking, stdin=lines).splitlines() for option in ([], ["--no-replace-objects"])
+        )
+        return {commit: tree for commit, tree, old in zip(commits, now, own, strict=True) if tree != old}
 
     def within(self, path: str, option: str) -> str:
         """A path from the current folder, as one from the root of the work tree."""
@@ -143,11 +165,11 @@ class Repository:
     def between(self, good: Sequence[str], bad: str, *, first_parent: bool = False) -> Range:
         """The ancestors of ``bad`` that no good commit has, with the good commits from which they branch."""
         goods, tip = sorted({self.commit(revision) for revision in good}), self.commit(bad)
-        notes, bases = [], []
+        bases = []
         for commit in goods:
             try:
                 bases.append(git("merge-base", commit, tip))
-            except GitError:
+            except GitSaysNo:
                 raise ValueError(
                     f"the good commit {commit[:12]} shares no history with the bad one; "
                     "name an ancestor of the bad one, or deepen a shallow clone with git fetch --unshallow"
@@ -156,11 +178,6 @@ class Repository:
                 raise ValueError(
                     f"the bad commit {tip[:12]} is the good commit {commit[:12]} or older than it; "
                     "--good takes the older commit, on which the test failed less"
-                )
-            if bases[-1] != commit:
-                notes.append(
-                    f"The good commit {commit[:12]} is no ancestor of the bad one; "
-                    f"their merge base {bases[-1][:12]} is taken to be good."
                 )
         options = ["--parents", f"--max-count={MAX_COMMITS + 1}"]
         if first_parent:
@@ -184,7 +201,8 @@ class Repository:
             for parent in its_parents
             if parent not in parents
         }
-        return Range(History(sources | parents), goods, tip, bases[0], notes)
+        merge_bases = {commit: base for commit, base in zip(goods, bases, strict=True) if commit != base}
+        return Range(History(sources | parents), goods, tip, bases[0], merge_bases)
 
     def touching(self, span: Range, paths: Sequence[str]) -> set[str]:
         """The suspects that change any of the pathspecs.

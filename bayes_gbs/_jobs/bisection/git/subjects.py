@@ -92,7 +92,9 @@ class Commits(Subject):
             with user_tree(self.repository, self._warn) as tree:
                 yield [tree]
         else:
-            with worktrees(self.repository, count, recipe.copies, keep_ignored=self._keep_ignored) as trees:
+            with worktrees(
+                self.repository, count, recipe.copies, self._warn, keep_ignored=self._keep_ignored
+            ) as trees:
                 yield trees
 
     def short(self, name: str) -> str:

@@ -1,9 +1,11 @@
-"""Filling a worktree's submodules from the user's own clones of them, which takes no network."""
+"""Filling a worktree's submodules from the user's own clones of them, and what those lack from their remotes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import re
+import shutil
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from bayes_gbs._jobs.bisection.git.checkouts import Checkout
@@ -18,40 +20,79 @@ def forget_dropped(tree: Checkout, commit: str) -> None:
             remove(tree.path / path)
 
 
-def fill(tree: Checkout, homes: Sequence[Path], top: Path | None, *, keep_ignored: bool) -> None:
-    """Give each submodule its commit, cleanly. One that no local clone can give is left empty, for the build.
+def fill(
+    tree: Checkout, homes: Sequence[Path], top: Path | None, *, keep_ignored: bool
+) -> dict[Path, GitError | None]:
+    """Give each submodule its commit, cleanly, and return the folders that are left empty.
 
-    ``homes`` are the user's git folders that may hold the clones, and ``top`` is the user's work tree.
+    Each comes with git's error, or with None if the user has no clone of it. ``homes`` are the user's git folders
+    that may hold the clones, and ``top`` is the user's work tree.
     """
     pinned = pins(tree, "HEAD")
-    for name, path in _named(tree) if pinned else ():
+    empty: dict[Path, GitError | None] = {}
+    try:
+        names = _names(tree) if pinned else {}
+    except GitError as error:
+        return {tree.path / path: error for path in pinned}
+    for path, name in names.items():
         folder = tree.path / path
         if path not in pinned or not folder.is_dir():  # A sparse checkout leaves some out.
             continue
         clones = [home / "modules" / name for home in homes] + ([top / path / ".git"] if top else [])
         clones = [clone for clone in clones if (clone / "objects").is_dir()]
         inner = Checkout(tree.repository, folder)
+        inner.may_fetch |= any(any(clone.glob("objects/pack/*.promisor")) for clone in clones)
+        is_new = not (folder / ".git").exists()
         try:
-            if not (folder / ".git").exists():
+            if is_new:
                 remove(folder)
-                _clone(inner, clones)
-            if (folder / ".git").exists():
-                forget_dropped(inner, pinned[path])
-                inner.reset(pinned[path], keep_ignored=keep_ignored)
-                fill(inner, clones, top and top / path, keep_ignored=keep_ignored)
-        except GitError:
+                if not clones:
+                    empty[folder] = None
+                    continue
+                _borrow(inner, clones[0])
+            _fetch(inner, pinned[path])
+            forget_dropped(inner, pinned[path])
+            inner.reset(pinned[path], keep_ignored=keep_ignored and not is_new)
+            empty |= fill(inner, clones, top and top / path, keep_ignored=keep_ignored)
+        except GitError as error:
             remove(folder)
-        folder.mkdir(exist_ok=True)
+            empty[folder] = error
+        finally:
+            folder.mkdir(exist_ok=True)
+    return empty
 
 
-def _clone(inner: Checkout, clones: Sequence[Path]) -> None:
-    for clone in clones[:1]:
-        environment = inner.repository.environment
-        options = "--quiet", "--shared", "--no-checkout", "--origin=origin"
-        git(*QUIET, "clone", *options, "--", clone, inner.path, env=environment)
-        with suppress(GitError):  # Relative addresses of nested submodules start from this one.
-            origin = git("config", "--file", clone / "config", "remote.origin.url", env=environment)
-            inner.git("config", "--", "remote.origin.url", origin)
+def _borrow(inner: Checkout, clone: Path) -> None:
+    """Make a repository with the objects, tags and remotes of ``clone``.
+
+    ``git clone --shared`` would share nothing with a shallow one, and not fetch what a partial one lacks.
+    """
+    theirs = partial(git, f"--git-dir={clone}", f"--work-tree={clone}", env=inner.repository.environment)
+    hashes = theirs("rev-parse", "--show-object-format")
+    git(*QUIET, "init", "--quiet", f"--object-format={hashes}", inner.path, env=inner.repository.environment)
+    (inner.path / ".git/objects/info/alternates").write_bytes(bytes(clone / "objects") + b"\n")
+    if (clone / "shallow").exists():
+        shutil.copy(clone / "shallow", inner.path / ".git")
+    for key, value in _settings(theirs("config", "-z", "--local", "--list")):
+        if key.startswith(("remote.", "credential.", "http.", "url.", "core.sshcommand")):
+            inner.git("config", "--add", "--", key, value)
+    refs = theirs("for-each-ref", "--format=update %(refname) %(objectname)", "refs/tags", "refs/remotes")
+    inner.git("update-ref", "--no-deref", "--stdin", stdin=refs and refs + "\n")
+
+
+def _fetch(inner: Checkout, commit: str) -> None:
+    """Get a commit from the remote, unless it is at hand."""
+    try:
+        inner.git("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}")
+    except GitError:
+        inner.may_fetch = True
+        fetch = "fetch", "--quiet", "--no-recurse-submodules"
+        is_shallow = (inner.path / ".git/shallow").exists()
+        try:
+            inner.git(*fetch, *(["--depth=1"] if is_shallow else []), "origin", commit)
+        except GitError:  # Some servers give only branches and tags.
+            branches = "+refs/heads/*:refs/remotes/origin/*"
+            inner.git(*fetch, *(["--unshallow"] if is_shallow else []), "--tags", "origin", branches)
 
 
 def pins(tree: Checkout, commit: str) -> dict[str, str]:
@@ -62,9 +103,15 @@ def pins(tree: Checkout, commit: str) -> dict[str, str]:
     return {path: about.split()[2] for about, _, path in rows if about.startswith("160000")}
 
 
-def _named(tree: Checkout) -> Iterator[tuple[str, str]]:
-    with suppress(GitError):  # It lists none, or cannot be read.
-        found = tree.git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-        for key, _, path in (entry.partition("\n") for entry in entries(found)):
-            if ".." not in Path(name := key.removeprefix("submodule.").removesuffix(".path")).parts:
-                yield name.lstrip("/"), path
+def _names(tree: Checkout) -> dict[str, str]:
+    """The name of each submodule, by its path."""
+    settings = _settings(tree.git("config", "-z", "--file", ".gitmodules", "--list"))
+    named = [(path, re.fullmatch(r"submodule\./*(.*)\.path", key)) for key, path in settings]
+    return {path: name[1] for path, name in named if name and ".." not in Path(name[1]).parts}
+
+
+def _settings(listed: str) -> list[tuple[str, str]]:
+    """The keys and values that ``git config -z --list`` printed."""
+    return [
+        (key, value if sign else "true") for key, sign, value in (e.partition("\n") for e in entries(listed))
+    ]

@@ -73,6 +73,7 @@ class Runner:
                 self._check(self._build, built, place, commit)
                 place.commit = None
                 return Outcome(None, "unbuilt", f"untestable: the build failed{_said(built)}", move_seconds)
+            place.check_complete()
             if self._recipe.clean:
                 place.remember()
         ended = self._test(place)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from bayes_gbs._jobs.bisection.git import submodules
@@ -27,11 +29,20 @@ _registry = threading.Lock()
 class Worktree(Workplace):
     """A detached worktree, made when it is first used. ``copies`` are brought in from the user's work tree."""
 
-    def __init__(self, repository: Repository, path: Path, copies: Sequence[str], keep_ignored: bool) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        path: Path,
+        copies: Sequence[str],
+        keep_ignored: bool,
+        warn: Callable[[str], None],
+    ) -> None:
         super().__init__(path)
         self._repository, self._copies, self._keep_ignored = repository, copies, keep_ignored
         self._tree = Checkout(repository, path)
-        self._made = False
+        self._warn = warn
+        self._made = self._used = False
+        self._empty_submodules: dict[Path, GitError | None] = {}
         self._built: Snapshot = {}
         #: The files that the build left as the commit has them.
         self._pristine: set[str] = set()
@@ -43,16 +54,33 @@ class Worktree(Workplace):
             self._made = True
             self._tree.git("reset", "--hard", "--quiet", "--no-recurse-submodules", commit)
 
-    def check_out(self, commit: str) -> None:
+    def check_out(self, commit: str, *, afresh: bool = False) -> None:
         self.make(commit)
         self.commit = None
+        self.has_leftovers = keep = self._keep_ignored and self._used and not afresh
+        self._used = True
         submodules.forget_dropped(self._tree, commit)
-        self._tree.reset(commit, keep_ignored=self._keep_ignored)
+        self._tree.reset(commit, keep_ignored=keep)
         homes = self._repository.git_dir, self._repository.common
-        submodules.fill(self._tree, homes, self._repository.top, keep_ignored=self._keep_ignored)
+        self._empty_submodules = submodules.fill(self._tree, homes, self._repository.top, keep_ignored=keep)
         for path in self._copies:
             self._copy(path)
         self.commit = commit
+
+    def check_complete(self) -> None:
+        for folder, error in self._empty_submodules.items():
+            if folder.is_dir() and any(folder.iterdir()):
+                continue
+            name, build = (
+                quoted(str(folder.relative_to(self.path))),
+                "--build 'git submodule update --init --recursive'",
+            )
+            if error is not None:
+                raise ValueError(
+                    f"cannot fill the submodule {name} of commit {str(self.commit)[:12]} ({error}); fetch all of its "
+                    f"history into your clone of it, or add {build}, under which such a commit is untestable"
+                )
+            self._warn(f"You have no clone of the submodule {name}, so it is empty; {build} fills it.")
 
     def remember(self) -> None:
         self._built = snapshot(self.path)
@@ -92,21 +120,35 @@ class Worktree(Workplace):
 
 @contextmanager
 def worktrees(
-    repository: Repository, count: int, copies: Sequence[str], *, keep_ignored: bool
+    repository: Repository,
+    count: int,
+    copies: Sequence[str],
+    warn: Callable[[str], None],
+    *,
+    keep_ignored: bool,
 ) -> Iterator[list[Worktree]]:
     """Worktrees that are removed afterwards, as are any that a killed search left."""
     for folder in _registered(repository):
-        with suppress(ValueError, OSError):  # It is in use, or another user's.
-            if folder.exists():
-                with claim(folder / "owner"):
-                    pass
-            _remove(repository, folder)
+        if _is_abandoned(folder):
+            _remove(repository, folder, warn)
+    warn_once = cache(warn)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
     try:
         with claim(folder / "owner"):
-            yield [Worktree(repository, folder / f"bisect-{i}", copies, keep_ignored) for i in range(count)]
+            yield [
+                Worktree(repository, folder / f"bisect-{i}", copies, keep_ignored, warn_once)
+                for i in range(count)
+            ]
     finally:
-        _remove(repository, folder)
+        _remove(repository, folder, warn)
+
+
+def _is_abandoned(folder: Path) -> bool:
+    try:
+        with claim(folder / "owner"):
+            return True
+    except (ValueError, OSError):  # It is gone, in use, or another user's.
+        return not os.path.exists(folder)
 
 
 def _manage(repository: Repository, *arguments: str | Path) -> str:
@@ -123,12 +165,15 @@ def _registered(repository: Repository) -> dict[Path, list[str]]:
     return found
 
 
-def _remove(repository: Repository, folder: Path) -> None:
+def _remove(repository: Repository, folder: Path, warn: Callable[[str], None]) -> None:
     """Remove a folder and its worktrees. ``git worktree prune`` would also drop the user's on an unmounted disk."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         make_writable(folder)
         shutil.rmtree(folder, ignore_errors=True)
     for path in _registered(repository).get(folder, []):
-        with suppress(GitError):  # Another search may have got there first.
+        try:
             _manage(repository, "remove", "--force", "--force", path)
+        except GitError as error:
+            if path in _registered(repository).get(folder, []):  # Or another search got there first.
+                warn(f"The worktree {path} is left behind ({error}); git worktree remove --force removes it.")
