@@ -18,7 +18,8 @@ def test_an_unrelated_failure_is_no_evidence_unless_asked(cli, bisect):
     found = bisect(*options)
     assert found["best"] == [ids["c4"], ids["c5"], ids["c6"]]
     assert found["n_unrelated"] == len(list(Path(found["logs"]).glob("*-unrelated.log"))) > 0
-    assert f"{found['n_unrelated']} failures without the pattern" in cli("bisect", "--good=c0", *options)[1]
+    out = cli("bisect", "--good=c0", "--budget=0", *options)[1]
+    assert f"{found['n_unrelated']} failures without the pattern" in out
     assert bisect("--on-mismatch=pass", *options)["best"] == [ids["c6"]]
 
 
@@ -43,14 +44,17 @@ def test_a_skip_that_passes_is_tried_again(bisect, tmp_path, in_build):
     assert (found["best"], found["untestable"]) == ([ids["c3"]], [])
 
 
-def test_a_lasting_skip_is_tried_again_only_on_request(bisect, tmp_path):
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_lasting_skip_is_tried_again_on_request_or_once_the_search_has_ended(bisect, tmp_path, finished):
     ids = build(line(4), bug="c3", broken={"c2"})
     test = sh('test -e broken -a ! -e "$0" && exit 125; test ! -e bug', tmp_path / "mended")
-    first = bisect(*test)
+    limit = [] if finished else ["--confidence=1", "--budget=12"]
+    first = bisect(*limit, *test)
     assert first["best"] == [ids["c2"], ids["c3"]]
     (tmp_path / "mended").touch()
-    assert bisect(*test)["answers"] == first["answers"]
-    assert bisect("--retry", *test)["best"] == [ids["c3"]]
+    if not finished:
+        assert bisect(*limit, *test)["answers"] == first["answers"]
+    assert bisect(*[] if finished else ["--retry"], *test)["best"] == [ids["c3"]]
 
 
 def test_it_stops_early_if_every_build_fails_and_goes_on_once_mended(cli, bisect, tmp_path):

@@ -6,26 +6,19 @@ import argparse
 import tempfile
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from bayes_gbs._console.output import note, print_json
+from bayes_gbs._console.output import note, print_json, say
 from bayes_gbs._console.pictures import save_picture
-from bayes_gbs._jobs.bisection.command import options, setting_up
+from bayes_gbs._jobs.bisection.command import merge_base, options, setting_up, sitting
 from bayes_gbs._jobs.bisection.command.by_hand import ByHand
 from bayes_gbs._jobs.bisection.command.hints import hints
 from bayes_gbs._jobs.bisection.command.options import add_arguments
-from bayes_gbs._jobs.bisection.command.progress import progress
 from bayes_gbs._jobs.bisection.command.report import Verdict
 from bayes_gbs._jobs.bisection.command.signals import ending_on_signals
-from bayes_gbs._jobs.bisection.git.driver import Driver
 from bayes_gbs._jobs.bisection.git.earlier import EarlierFile
 from bayes_gbs._jobs.bisection.git.logs import RunLogs
-from bayes_gbs._jobs.bisection.git.numbers import Measured
-from bayes_gbs._jobs.bisection.git.places import Bench, Workplace
 from bayes_gbs._jobs.bisection.git.priors import weights
-from bayes_gbs._jobs.bisection.git.recipe import Recipe
 from bayes_gbs._jobs.bisection.git.resuming import Past, Resumable, key
 from bayes_gbs._jobs.bisection.git.subjects import Subject
 from bayes_gbs._support.disk import claim
@@ -46,33 +39,46 @@ def run(args: argparse.Namespace) -> int:
         subject.folder.mkdir(parents=True, exist_ok=True)
     args.state = args.state or subject.folder / f"{name}.json"
     warnings = setting_up.warnings_of(args, subject)
-    per_job = setting_up.worktrees_per_job(args)
-    with ending_on_signals(), claim(args.state), subject.places((args.jobs or 1) * per_job, recipe) as places:
+    n_places = (args.jobs or 1) * setting_up.worktrees_per_job(args)
+    with ending_on_signals(), claim(args.state), subject.places(n_places, recipe) as places:
+        bisection = sitting.new_search(args, subject, prior, args.budget)
         past = Past(subject, recipe, args.state, named=named, fresh=args.fresh)
-        bisection = _started(args, subject, prior, past, files)
+        past.resume(bisection, sitting.earlier_results(args, past.journal, files), retry=args.retry)
         note(f"{counted(len(subject.history.suspects), 'suspect')}; runs are saved in {args.state}")
         if bisection.history:
             note(f"Resuming after {counted(bisection.result.n_queries, 'run')}; --fresh starts again.")
         note(*past.notes, *(file.note for file in files), *warnings)
         _skip_as_logged(bisection, [] if args.retry else files)
-        logs = seconds = None
+        logs = seconds = bad_base = None
         if args.command:
             stem = digest(str(args.state.resolve()))[:20] if named else name
             logs = RunLogs(subject.folder / f"{stem}.logs", fresh=args.fresh)
-            seconds = _drive(bisection, args, subject, recipe, places, logs)
+            note(f"Each run's output is kept in {logs.folder}")
+            seconds = sitting.drive(bisection, args, subject, past, recipe, places, logs)
+            bad_base = merge_base.find_bad(bisection, args, subject, recipe, places, logs)
         else:
             ByHand(bisection, args, subject, places[0]).run()
-    n_earlier = sum(len(file.results) for file in files) + sum(len(sitting.runs) for sitting in past.sittings)
+            note(*merge_base.doubts(bisection, subject))
+    n_earlier = len(bisection.initial.runs)
     verdict = Verdict(bisection, subject)
     if args.json:
         paths = {"state": str(args.state), "logs": logs and str(logs.folder)}
-        print_json(verdict.fields() | {"n_earlier": n_earlier, "seconds": seconds} | paths)
+        extras = {
+            "n_earlier": n_earlier,
+            "seconds": seconds,
+            "bad_merge_base": bad_base and bad_base._asdict(),
+        }
+        print_json(verdict.fields() | extras | paths)
+    elif bad_base is not None:
+        say(*bad_base.lines(bisection))
     else:
         verdict.say(n_earlier)
-    if logs is not None and verdict.result.reason != "confident":
+    if logs is not None and bad_base is None and verdict.result.reason != "confident":
         note(*hints(bisection, recipe, logs, n_earlier), *warnings)
     if args.plot is not None:
         _plot(bisection, subject, args.plot)
+    if bad_base is not None:
+        return merge_base.STATUS
     return int(args.exit_code and not verdict.names_a_culprit)
 
 
@@ -89,41 +95,6 @@ def _read(args: argparse.Namespace) -> tuple[Subject, list[EarlierFile]]:
     return subject, files
 
 
-def _started(
-    args: argparse.Namespace,
-    subject: Subject,
-    prior: dict[str, float],
-    past: Past,
-    files: Sequence[EarlierFile],
-) -> Resumable:
-    if args.measure == "time":
-        past.journal.unit = "s"
-    answers = (answer for file in files for _, answer in file.results)
-    past.journal.bare = args.measure == "output" and any(
-        isinstance(answer, Measured) and not answer.unit for answer in answers
-    )
-    earlier: list[Any] = [
-        (commit, past.journal.number(answer) if isinstance(answer, Measured) else answer)
-        for file in files
-        for commit, answer in file.results
-    ]
-    bisection = Resumable(
-        subject.history,
-        confidence=0.95 if args.confidence is None else args.confidence,
-        budget=args.budget,
-        switch_cost=args.switch_cost or 0,
-        seed=args.seed,
-        prior=prior,
-        least_difference=0.1 if args.least_difference is None else args.least_difference,
-        outcome="number" if args.measure else "failure",
-        direction=args.direction,
-        rates=args.rates and tuple(args.rates),
-        earlier=earlier + past.sittings,
-    )
-    past.resume(bisection, retry=args.retry)
-    return bisection
-
-
 def _skip_as_logged(bisection: Resumable, files: Sequence[EarlierFile]) -> None:
     """Tell the commits that a ``git bisect`` skipped as untestable, unless they have been tried since."""
     tried = {commit for commit, _ in bisection.history} | {
@@ -132,25 +103,6 @@ def _skip_as_logged(bisection: Resumable, files: Sequence[EarlierFile]) -> None:
     for commit in dict.fromkeys(commit for file in files for commit in file.untestable):
         if commit not in tried:
             bisection.tell(commit, None)
-
-
-def _drive(
-    bisection: Resumable,
-    args: argparse.Namespace,
-    subject: Subject,
-    recipe: Recipe,
-    places: Sequence[Workplace],
-    logs: RunLogs,
-) -> dict[str, float | None]:
-    jobs = args.jobs or 1
-    benches = [Bench(places[job::jobs]) for job in range(jobs)]
-    note(f"Each run's output is kept in {logs.folder}")
-    bisection.save(args.state)
-    driver = Driver(bisection, subject, args.state, args.switch_cost, partial(progress, bisection, subject))
-    if len(places) > jobs == 1 and args.worktrees is None:
-        driver.watch_builds(note)
-    driver.run(benches, recipe, logs)
-    return driver.seconds
 
 
 def _plot(bisection: Resumable, subject: Subject, path: Path) -> None:

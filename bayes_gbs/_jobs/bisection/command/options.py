@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("time", "output"),
         help="follow the command's time, or the last number it prints",
     )
-    add("--fresh", action="store_true", help="discard the saved runs of this search, and reuse no others")
+    add("--fresh", action="store_true", help="set aside the saved runs of this search, and reuse no others")
     add("--retry", action="store_true", help="try again the commits that were saved as untestable")
     add("--exit-code", action="store_true", help="exit with 1 unless one culprit is named")
     add("--plot", type=Path, metavar="FILE.png", help="draw the runs and each commit's probability")

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from pathlib import Path
 from statistics import fmean
 
+from bayes_gbs._jobs.bisection.git.confirmation import Confirmation
 from bayes_gbs._jobs.bisection.git.logs import RunLogs
 from bayes_gbs._jobs.bisection.git.numbers import Measured
 from bayes_gbs._jobs.bisection.git.places import Bench
 from bayes_gbs._jobs.bisection.git.processes import Processes, Stopped
 from bayes_gbs._jobs.bisection.git.recipe import Recipe
-from bayes_gbs._jobs.bisection.git.resuming import Resumable
+from bayes_gbs._jobs.bisection.git.resuming import Answered, Past, Resumable
 from bayes_gbs._jobs.bisection.git.retries import Retries
-from bayes_gbs._jobs.bisection.git.stale import StaleBuilds
+from bayes_gbs._jobs.bisection.git.stays import Stay
 from bayes_gbs._jobs.bisection.git.subjects import Subject
 from bayes_gbs._jobs.bisection.git.trial import Outcome, Runner
 from bayes_gbs._support.text import counted
@@ -27,7 +28,7 @@ _RECENT = 8
 
 
 class Driver:
-    """Gives each bench a thread that chooses, tests, tells and saves.
+    """Gives each bench a thread that chooses a commit, stays there for some runs, and tells them.
 
     Signals reach only the main thread, which waits, so an interruption never falls between a run and its saving.
     When the search stops, runs that have begun are finished: dropping them would favour the quicker outcome.
@@ -36,35 +37,42 @@ class Driver:
     ----------
     switch_cost
         None measures it.
-    report
-        Called with each commit and its outcome, once that is saved.
+    doubts_builds
+        Whether a run might meet what was built for another commit.
+    report, warn
+        Called with each stay and the seconds of a test, once its runs are told; and with anything else to say.
     """
 
     def __init__(
         self,
         bisection: Resumable,
         subject: Subject,
-        state: Path,
+        past: Past,
+        benches: Sequence[Bench],
+        *,
         switch_cost: float | None,
-        report: Callable[[str, Outcome], None],
+        doubts_builds: bool,
+        report: Callable[[Stay, float | None], None],
+        warn: Callable[[str], None],
     ) -> None:
-        self._bisection, self._state, self._report = bisection, state, report
-        self._subject = subject
-        self._fixed_cost = switch_cost
-        self._retries = Retries(bisection, subject.base)
-        self._turn = threading.Condition()
-        self._pending: list[str] = []
+        self._bisection, self._subject, self._past, self._benches = bisection, subject, past, benches
+        self._fixed_cost, self._doubts_builds = switch_cost, doubts_builds
+        self._report, self._warn = report, warn
+        self._lock = threading.Condition()
+        self._stays: list[Stay] = []
+        #: The runs that have ended since the belief was last updated, in that order.
+        self._untold: list[Answered] = []
         self._stopped = False
-        self._moves: list[float] = []
-        self._tests: list[float] = []
+        self._moves: deque[float] = deque(maxlen=_RECENT)
+        self._tests: deque[float] = deque(maxlen=_RECENT)
         self._bookkeeping = 0.0
-        self._watch: tuple[StaleBuilds, Callable[[str], None]] | None = None
+        self._begin()
 
     @property
     def seconds(self) -> dict[str, float | None]:
         """What a move to another commit, with its build, and a test have been taking."""
         times = {"switch": self._moves, "test": self._tests}
-        return {name: fmean(seconds[-_RECENT:]) if seconds else None for name, seconds in times.items()}
+        return {name: fmean(seconds) if seconds else None for name, seconds in times.items()}
 
     @property
     def switch_cost(self) -> float:
@@ -74,105 +82,164 @@ class Driver:
             return self._fixed_cost
         return 0.0 if move is None or test is None else move / (test + self._bookkeeping)
 
-    def watch_builds(self, warn: Callable[[str], None]) -> None:
-        """For a single bench: keep only one worktree once the runs suggest that going back tests the wrong build."""
-        self._watch = StaleBuilds(self._bisection), warn
-
-    def run(self, benches: Sequence[Bench], recipe: Recipe, logs: RunLogs) -> None:
+    def run(self, recipe: Recipe, logs: RunLogs) -> None:
         """Go on until the search stops. Any error or interruption ends every test that is running."""
-        with (
-            closing(Processes(self._subject.environment)) as processes,
-            ThreadPoolExecutor(len(benches)) as pool,
-        ):
-            runner = Runner(recipe, self._subject, processes, logs)
-            try:
-                for worker in [pool.submit(self._work, runner, bench, processes) for bench in benches]:
-                    worker.result()
-            finally:
-                self._stop(processes)
+        bisection = self._bisection
+        try:
+            with (
+                closing(Processes(self._subject.environment)) as processes,
+                ThreadPoolExecutor(len(self._benches)) as pool,
+            ):
+                runner = Runner(recipe, self._subject, processes, logs)
+                try:
+                    for worker in [
+                        pool.submit(self._work, runner, bench, processes) for bench in self._benches
+                    ]:
+                        worker.result()
+                finally:
+                    self._stop(processes)
+            bisection.is_unconfirmed = self._confirmation.next_turn() is not None
+            bisection.journal.finished = bisection.result.reason not in ("running", "budget")
+        finally:
+            self._tell()
+            self._past.save(bisection)
+
+    def _begin(self) -> None:
+        """Start from the runs that the search now holds."""
+        doubts_builds = self._doubts_builds and not self._bisection.journal.builds_afresh
+        self._retries = Retries(self._bisection, self._subject.base)
+        self._confirmation = Confirmation(self._bisection, self._subject.base, doubts_builds=doubts_builds)
 
     def _work(self, runner: Runner, bench: Bench, processes: Processes) -> None:
         try:
             with suppress(Stopped):
-                while (commit := self._take(bench)) is not None:
-                    self._record(bench, commit, runner.run(bench, commit))
+                stay = self._take(bench)
+                while stay is not None:
+                    outcome = runner.run(bench, stay.commit)
+                    with (
+                        self._lock
+                    ):  # Held throughout, so that a job which has a commit built is asked first.
+                        self._record(stay, outcome)
+                        stay = stay if stay.left else self._take(bench)
         except BaseException:
             self._stop(processes)
             raise
 
-    def _take(self, bench: Bench) -> str | None:
-        with self._turn:
+    def _take(self, bench: Bench) -> Stay | None:
+        """The bench's next stay, once there is one; None when the search is over."""
+        with self._lock:
             while not self._stopped:
-                if (commit := self._choose(bench)) is not None:
-                    self._pending.append(commit)
-                    return commit
-                if not self._pending:
+                if (stay := self._choose(bench)) is not None:
+                    self._stays.append(stay)
+                    return stay
+                if not self._stays:
                     break
-                self._turn.wait()
+                self._lock.wait()
             return None
 
-    def _choose(self, bench: Bench) -> str | None:
-        if self._retries.hopeless:
+    def _choose(self, bench: Bench) -> Stay | None:
+        bisection, pending = self._bisection, [stay.commit for stay in self._stays]
+        if self._retries.hopeless or self._is_spent() or (pending and bisection.journal.builds_afresh):
             return None
-        commit = self._bisection._ask_beside(self._pending, bench.held, self.switch_cost)
-        if commit is not None:
-            return self._retries.witness(self._pending) or commit
-        return None if self._pending else self._retries.second_chance() or self._unconfirmed()
-
-    def _unconfirmed(self) -> str | None:
-        """A commit still to be run before the search ends, since earlier evidence may be of another test."""
-        bisection, history = self._bisection, self._bisection.initial.commits
-        result, budget = bisection.result, bisection.budget
-        if not bisection.initial.runs or (budget is not None and result.n_queries >= budget):
+        if self._confirmation.turn is not None and ((stay := self._confirming(bench)) or pending):
+            return stay
+        if (commit := bisection._ask_beside(pending, bench.held, self.switch_cost)) is not None:
+            commit = self._retries.witness(pending) or commit
+        elif pending:
             return None
-        sides = []
-        if result.reason == "confident":
-            sides = [result.best[-1], *history.parents_of(result.best[0])[:1]]
-        elif result.reason == "no_fit":
-            sides = [history.names[-1], self._subject.base]
-        return next(
-            (commit for commit in sides if history.numbers[commit] not in bisection.belief.tried), None
-        )
+        elif (commit := self._retries.second_chance()) is None:
+            return self._confirming(bench)
+        if bisection.journal.builds_afresh and commit not in bench.held:
+            self._discard_builds()
+        return Stay(bisection.belief, commit)
 
-    def _record(self, bench: Bench, commit: str, outcome: Outcome) -> None:
-        with self._turn:
-            start = time.perf_counter()
-            journal = self._bisection.journal
-            self._pending.remove(commit)
-            if self._retries.settles(commit, outcome):
-                answer = outcome.answer
-                self._bisection.tell(
-                    commit, journal.number(answer) if isinstance(answer, Measured) else answer
-                )
-            journal.endings[outcome.ending] = journal.endings.get(outcome.ending, 0) + 1
-            journal.gave_up = self._retries.hopeless
-            self._bisection.save(self._state)
-            for times, seconds in (self._moves, outcome.move_seconds), (self._tests, outcome.test_seconds):
-                if seconds is not None:
-                    times.append(seconds)
-            self._report(commit, outcome)
-            if outcome.answer is not None:
-                self._check_builds(bench, commit)
-            self._bookkeeping = time.perf_counter() - start
-            self._turn.notify_all()
+    def _confirming(self, bench: Bench) -> Stay | None:
+        """A part of the confirmation's turn. All jobs keep to its commit, so that no other is built meanwhile."""
+        confirmation, last = self._confirmation, self._confirmation.turn
+        turn = last if self._stays else confirmation.next_turn()
+        if turn is None:
+            return None
+        if turn is not last and (confirmation.doubts_builds or self._bisection.journal.builds_afresh):
+            self._discard_builds()
+        unclaimed = turn.left - sum(stay.left for stay in self._stays)
+        # Another job joins in only where that is worth its move.
+        if self._stays and unclaimed <= (0 if turn.commit in bench.held else self.switch_cost):
+            return None
+        return Stay(self._bisection.belief, turn.commit, unclaimed)
 
-    def _check_builds(self, bench: Bench, commit: str) -> None:
-        if self._watch is None:
-            return
-        builds, warn = self._watch
-        builds.told(commit, bench.built_last or commit, self._bisection.history[-1][1])
-        if builds.suspected:
-            self._watch = None
-            dropped = counted(builds.take_back(), "run")
-            bench.keep_one()
-            self._bisection.save(self._state)
-            warn(
-                "The test may be using the latest build, whichever worktree it runs in. So every move now builds, "
-                f"as with --worktrees 1, and the search goes on without {dropped} in kept worktrees."
+    def _discard_builds(self) -> None:
+        for bench in self._benches:
+            bench.discard()
+
+    def _is_spent(self, but: Stay | None = None) -> bool:
+        """Whether the budget has no room for a run beside those that are under way."""
+        budget = self._bisection.budget
+        running = sum(stay is not but for stay in self._stays)
+        return budget is not None and self._bisection.result.n_queries + len(self._untold) + running >= budget
+
+    def _record(self, stay: Stay, outcome: Outcome) -> None:
+        """Keep a run safe, and end its stay if that is due."""
+        journal, turn = self._bisection.journal, self._confirmation.turn
+        stay.add(outcome)
+        if self._retries.settles(stay.commit, outcome):
+            number = self._bisection.initial.index(stay.commit)
+            answer = (
+                journal.number(outcome.answer) if isinstance(outcome.answer, Measured) else outcome.answer
             )
+            if answer is None:
+                stay.left = 0
+            else:
+                self._bisection.initial.parse(number, answer)  # What cannot be told must not be saved.
+                if turn is not None:
+                    turn.left -= 1
+            self._past.file.append(number, answer)
+            self._untold.append((stay.commit, answer))
+        journal.endings[outcome.ending] = journal.endings.get(outcome.ending, 0) + 1
+        journal.gave_up = self._retries.hopeless
+        for times, seconds in (self._moves, outcome.move_seconds), (self._tests, outcome.test_seconds):
+            if seconds is not None:
+                times.append(seconds)
+        is_over = self._bisection.result.reason != "running" and turn is None and outcome.answer is not None
+        if not stay.left or is_over or self._is_spent(stay):
+            self._end(stay)
+
+    def _end(self, stay: Stay) -> None:
+        start = time.perf_counter()
+        stay.left = 0
+        self._stays.remove(stay)
+        self._tell()
+        # The first run shows the unit of the numbers, and which files the test writes.
+        if self._past.file.is_due or self._bisection.result.n_queries <= 1:
+            self._past.save(self._bisection)
+        self._report(stay, self.seconds["test"])
+        if self._confirmation.refutes:
+            self._set_doubted_aside()
+        self._bookkeeping = (time.perf_counter() - start) / len(stay.outcomes)
+        self._lock.notify_all()
+
+    def _tell(self) -> None:
+        runs, self._untold = self._untold, []
+        if runs:
+            self._confirmation.tell(runs)
+
+    def _set_doubted_aside(self) -> None:
+        confirmation = self._confirmation
+        if confirmation.n_on_kept_builds:
+            self._bisection.journal.builds_afresh = True
+            self._warn(
+                "Fresh builds do not bear out the others: the test may be using the latest build, whichever worktree "
+                "it runs in, or what another left. So every move now builds in a new worktree, with one job."
+            )
+        else:
+            self._warn("New runs do not bear out the saved ones; the test may have changed.")
+        aside = self._past.keep_only(self._bisection, confirmation.trusted_runs)
+        self._warn(
+            f"The search goes on without {counted(confirmation.n_doubted, 'run')}, set aside in {aside}"
+        )
+        self._begin()
 
     def _stop(self, processes: Processes) -> None:
         processes.stop()
-        with self._turn:
+        with self._lock:
             self._stopped = True
-            self._turn.notify_all()
+            self._lock.notify_all()

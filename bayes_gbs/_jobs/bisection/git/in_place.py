@@ -36,7 +36,7 @@ class UserTree(Workplace):
         self._tree, self._home, self._trail, self._warn = tree, home, trail, warn
         self._submodules = [path for path in pins(tree, "HEAD") if (tree.path / path / ".git").exists()]
 
-    def check_out(self, commit: str, *, afresh: bool = False) -> None:
+    def check_out(self, commit: str) -> None:
         self.commit = None
         self._spare_submodules(commit)
         self._set_aside()
@@ -96,6 +96,7 @@ def user_tree(repository: Repository, warn: Callable[[str], None]) -> Iterator[U
     tree = Checkout(repository, repository.top, repository.git_dir)
     path = repository.git_dir / _TRAIL
     with claim(repository.git_dir / _CLAIM):
+        recover(repository, warn)  # One that still ran when the range was read may have been killed since.
         if _is_under_way(repository):
             raise ValueError(
                 "--in-place would lose the merge, rebase or the like that is under way; finish or abort it"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -48,26 +48,35 @@ class RunLogs:
     """A folder with the latest runs' output, in files such as ``000012-3f1c9a7b20de-failed.log``."""
 
     def __init__(self, folder: Path, *, fresh: bool) -> None:
-        if fresh and folder.exists():
-            shutil.rmtree(folder)
         self.folder = folder
         self._lock = threading.Lock()
         self._kept = deque(sorted(folder.glob("[0-9]" * 6 + "-*.log")))
+        #: Logs up to this number are of runs that were set aside.
+        self._aside = self._last_number if fresh else 0
+
+    @property
+    def _last_number(self) -> int:
+        return _number(self._kept[-1]) if self._kept else 0
 
     def keep(self, label: str, ending: str, output: bytes) -> None:
         """Write one run's log, and drop the oldest beyond the limit. ``ending`` is one word for how the run ended."""
         label = re.sub(r"[^\w.]+", "_", label, flags=re.ASCII)[-60:]
         with self._lock:
-            number = int(self._kept[-1].name.partition("-")[0]) + 1 if self._kept else 1
             self.folder.mkdir(exist_ok=True)
-            self._kept.append(self.folder / f"{number:06}-{label}-{ending}.log")
+            self._kept.append(self.folder / f"{self._last_number + 1:06}-{label}-{ending}.log")
             self._kept[-1].write_bytes(output)
             while len(self._kept) > _MOST_LOGS:
-                self._kept.popleft().unlink(missing_ok=True)
+                # The log of a rare failure is worth more than those of the thousands of passes after it.
+                older = enumerate(islice(self._kept, _MOST_LOGS // 2))
+                place = next((place for place, path in older if path.name.endswith("-passed.log")), 0)
+                self._kept[place].unlink(missing_ok=True)
+                del self._kept[place]
 
     def latest(self, endings: Sequence[str]) -> Path | None:
         """The last log with the first of these endings that any has."""
-        found = (
-            path for ending in endings for path in reversed(self._kept) if path.stem.endswith(f"-{ending}")
-        )
-        return next(found, None)
+        kept = [path for path in reversed(self._kept) if _number(path) > self._aside]
+        return next((path for ending in endings for path in kept if path.stem.endswith(f"-{ending}")), None)
+
+
+def _number(log: Path) -> int:
+    return int(log.name.partition("-")[0])

@@ -13,17 +13,18 @@ class Workplace:
         self.path = path
         #: What it holds, and has built.
         self.commit: str | None = None
-        #: Whether it has kept what was built for another commit.
-        self.has_leftovers = False
 
     def make(self, commit: str) -> None:
         """Do what only the first checkout needs."""
 
-    def check_out(self, commit: str, *, afresh: bool = False) -> None:
-        """Hold ``commit``; if ``afresh``, without leftovers."""
+    def check_out(self, commit: str) -> None:
         self.commit = commit
 
-    def check_complete(self) -> None:
+    def discard(self) -> None:
+        """Let the next checkout start from nothing, as far as that can be."""
+        self.commit = None
+
+    def check_complete(self, *, is_built: bool = True) -> None:
         """After any build: raise, or warn, if a part of the commit is still missing."""
 
     def words(self, command: Sequence[str]) -> Sequence[str]:
@@ -46,7 +47,6 @@ class Bench:
 
     def __init__(self, places: Sequence[Workplace]) -> None:
         self._places = list(places)
-        self.built_last: str | None = None
 
     @property
     def held(self) -> list[str]:
@@ -61,7 +61,7 @@ class Bench:
         self._places.append(place)
         return place
 
-    def keep_one(self) -> None:
-        """From now on, build anew at every change of commit."""
-        self._places = self._places[-1:]
-        self._places[0].commit = None
+    def discard(self) -> None:
+        """Keep nothing that was built."""
+        for place in self._places:
+            place.discard()

@@ -134,15 +134,19 @@ class Repository:
             found |= {text: line for text, line in zip(asked, answers, strict=True) if " " not in line}
         return found
 
-    def replaced_trees(self) -> dict[str, str]:
-        """The tree of each commit to which ``git replace`` gives another than its own."""
-        commits = git("replace", "--list").split()
+    def replacements(self) -> dict[str, str]:
+        """What ``git replace`` puts in place of each commit's own tree, and under "" in place of any trees or files."""
+        rows = re.findall(r"(\w+) \((\w+)\) -> (\w+)", git("replace", "--list", "--format=long"))
+        if not rows:
+            return {}
+        commits = [old for old, kind, _ in rows if kind == "commit"]
         asking = "cat-file", "--batch-check=%(objectname)"
         lines = "".join(f"{commit}^{{tree}}\n" for commit in commits)
         now, own = (
             git(*option, *asking, stdin=lines).splitlines() for option in ([], ["--no-replace-objects"])
         )
-        return {commit: tree for commit, tree, old in zip(commits, now, own, strict=True) if tree != old}
+        trees = {commit: tree for commit, tree, old in zip(commits, now, own, strict=True) if tree != old}
+        return trees | {"": " ".join(old + new for old, kind, new in rows if kind in ("tree", "blob"))}
 
     def within(self, path: str, option: str) -> str:
         """A path from the current folder, as one from the root of the work tree."""

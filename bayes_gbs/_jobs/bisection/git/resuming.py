@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from bayes_gbs._core import storage
 from bayes_gbs._core.loop import retell
-from bayes_gbs._jobs.bisection.bisection import Bisection, Sitting
+from bayes_gbs._core.result import Result
+from bayes_gbs._jobs.bisection.bisection import Bisection
+from bayes_gbs._jobs.bisection.earlier import Sitting, earlier_runs
+from bayes_gbs._jobs.bisection.git import state_file
+from bayes_gbs._jobs.bisection.git.named_files import NamedFiles
 from bayes_gbs._jobs.bisection.git.numbers import Measured
 from bayes_gbs._jobs.bisection.git.recipe import Recipe
 from bayes_gbs._jobs.bisection.git.subjects import Commits, Subject
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.packing import digest, unpack
-from bayes_gbs._support.text import counted
+from bayes_gbs._support.text import counted, listing
+
+#: A commit and its answer, which is None if it is untestable.
+Answered = tuple[str, bool | float | None]
 
 
 @dataclass
@@ -32,7 +39,13 @@ class Journal:
     endings: dict[str, int] = field(default_factory=dict)
     #: Whether it ended because nothing could be tested.
     gave_up: bool = False
-
+    #: Whether it came to an end by itself, and not by its budget or a signal.
+    finished: bool = False
+    #: Whether kept builds proved wrong, so that every move needs a new worktree.
+    builds_afresh: bool = False
+    #: What was tested, beyond the recipe and the commits' ids: `NamedFiles.digests` and `Subject.replacements`.
+    files: dict[str, str] = field(default_factory=dict)
+    replacements: dict[str, str] = field(default_factory=dict)
     #: Whether earlier results came without a unit, where the command's might have one.
     bare: bool = False
 
@@ -49,6 +62,43 @@ class Resumable(Bisection):
     """A bisection that saves its journal. To `bayes_gbs.load` the file is that of any other."""
 
     journal: Journal
+    #: Whether it had to stop before new runs bore out its conclusion, which is then none.
+    is_unconfirmed = False
+
+    def begin(self, results: Sequence[Answered], reused: Sequence[Sitting]) -> None:
+        """Before any run: take in results from elsewhere, and the command's own runs from other ranges."""
+        self.before_any_run, self._results = self.initial, results
+        self.start_over(reused)
+
+    def start_over(self, reused: Sequence[Sitting] = ()) -> None:
+        """Forget all but the results from elsewhere, and take in these runs."""
+        blank = self.before_any_run
+        earlier = earlier_runs(blank, [*self._results, *reused], in_series=self.outcome == "number")
+        self._initial, self.n_reused = blank.with_runs(earlier), len(earlier) - len(self._results)
+        retell(self, [])
+
+    def renew_budget(self) -> None:
+        """Let the budget count only the runs from now on."""
+        runs = self.history
+        if self._budget is not None:
+            self._budget += self.result.n_queries
+            retell(self, runs)
+
+    def tell_all(self, runs: Sequence[Answered]) -> None:
+        """`tell` many runs, for the cost of one update."""
+        told, now = tuple(self._checked(*run) for run in runs), self._now
+        n_queries = now.n_queries + sum(answer is not None for _, answer in told)
+        log = now.log + told
+        self._now = replace(
+            now, belief=now.belief.replay(told), log=log, answers=log, n_queries=n_queries, known={}
+        )
+
+    @property
+    def result(self) -> Result:
+        result = super().result
+        if not self.is_unconfirmed:
+            return result
+        return replace(result, reason="exhausted" if self.journal.gave_up else "budget")
 
     def _job_settings(self) -> dict[str, Any]:
         return super()._job_settings() | {"journal": asdict(self.journal)}
@@ -69,30 +119,32 @@ class Past:
     def __init__(self, subject: Subject, recipe: Recipe, path: Path, *, named: bool, fresh: bool) -> None:
         self._subject, self._recipe, self._path, self._fresh = subject, recipe, path, fresh
         self._key = key(subject.identity, recipe)
+        self.file, self._named_files = state_file.StateFile(path), NamedFiles(recipe, subject)
         self._saved = storage.read(path) if path.exists() and not fresh else None
-        self.journal = Journal(digest(recipe.meaning)[:20])
-        self.sittings: list[Sitting] = []
+        self.journal = Journal()
+        self._runs: list[Answered] = []
+        self._sittings: list[Sitting] = []
         self.notes: list[str] = []
         if self._saved is not None:
-            with storage.blaming(path):
-                fits = self._saved.kind == Bisection.kind and self._continues(self._saved)
-            if not fits:
-                raise ValueError(
-                    f"{path} holds the search of other commits or another command; "
-                    "name another file, or add --fresh to overwrite it"
-                )
-            with storage.blaming(path):
-                self.journal = replace(_journal(self._saved), recipe=self.journal.recipe)
+            self._take_over(self._saved)
+        elif path.exists():
+            self.notes.append(f"The saved runs are set aside in {self.file.set_aside()}")
+        self.journal.recipe = digest(recipe.meaning)[:20]
+        self.journal.files, self.journal.replacements = self._named_files.digests, dict(subject.replacements)
         # By hand there is no command to say that two searches are of one test.
-        if recipe.command and not named:
+        self._shares = bool(recipe.command) and not named
+        if self._shares:
             self._gather()
 
-    def resume(self, bisection: Resumable, *, retry: bool) -> None:
-        """Tell a new ``bisection`` the runs of its own file. ``retry`` forgets which commits were untestable."""
-        retry = retry or self.journal.gave_up
-        self.journal.gave_up = False
-        bisection.journal = self.journal
+    def resume(self, bisection: Resumable, results: Sequence[Answered], *, retry: bool) -> None:
+        """Give a new ``bisection`` the saved runs, and ``results`` from elsewhere.
+
+        ``retry`` forgets which commits were untestable, as does a search that has ended.
+        """
+        journal = bisection.journal = self.journal
+        retry = retry or journal.gave_up or journal.finished
         bisection.initial.commits.key = self._key
+        bisection.begin(results, self._sittings)
         if self._saved is not None:
             with storage.blaming(self._path):
                 missing = len(self._saved.settings.get("earlier", ())) - len(bisection.initial.runs)
@@ -100,10 +152,60 @@ class Past:
                     self.notes.append(
                         f"{counted(missing, 'earlier result')} of last time are left out; --earlier gives them."
                     )
-                runs = self._saved.told(_names(self._saved))
-                retell(bisection, [run for run in runs if not retry or run[1] is not None], self._saved)
-        elif self._fresh:
-            bisection.save(self._path, overwrite=True)
+                retell(bisection, [run for run in self._runs if not retry or run[1] is not None])
+        if journal.finished:
+            bisection.renew_budget()
+        journal.gave_up = journal.finished = False
+        if self._recipe.command or self._path.exists():
+            self.file.save(bisection, overwrite=True)
+
+    def save(self, bisection: Resumable) -> None:
+        self._named_files.notice_outputs()
+        self.file.save(bisection)
+
+    def keep_only(self, bisection: Resumable, runs: Sequence[Answered]) -> Path:
+        """Set the search's file aside and go on with these runs, reusing no others. Returns where it went."""
+        self.save(bisection)
+        aside = self.file.set_aside()
+        if self._shares:
+            self.journal.generation = 1 + max(
+                [self.journal.generation, *(journal.generation for _, _, journal in self._others())]
+            )
+        self.journal.endings = {}
+        bisection.start_over()
+        bisection.tell_all(runs)
+        self.save(bisection)
+        return aside
+
+    def _take_over(self, saved: storage.Saved) -> None:
+        """Take the journal of the search's own file, and those of its runs that are still of this test."""
+        with storage.blaming(self._path):
+            fits = saved.kind == Bisection.kind and self._continues(saved)
+        if not fits:
+            raise ValueError(
+                f"{self._path} holds the search of other commits or another command; "
+                "name another file, or add --fresh to set it aside"
+            )
+        with storage.blaming(self._path):
+            self.journal, runs = _journal(saved), saved.told(_names(saved))
+            self._runs = self._still_valid(saved)
+            edited = self._named_files.changed_since(self.journal.files)
+            self._named_files.learn_outputs(self.journal.files)
+        if n_stale := len(runs) - len(self._runs):
+            cause = f"{listing(edited, 3)} changed" if edited else "git replace changed what is checked out"
+            aside = self.file.set_aside()
+            self.notes.append(f"Setting aside {counted(n_stale, 'run')}, since {cause}; they are in {aside}")
+            if not self._runs:
+                self.journal = Journal(generation=self.journal.generation)
+
+    def _still_valid(self, saved: storage.Saved) -> list[Answered]:
+        """The saved runs that were made on the same tree and the same files as they would be now, in this range."""
+        journal, names, now = _journal(saved), _names(saved), self._subject.replacements
+        then = journal.replacements
+        if self._named_files.changed_since(journal.files) or then.get("", "") != now.get("", ""):
+            return []
+        shared = self._subject.shared(names)
+        return [run for run in saved.told(names) if run[0] in shared and then.get(run[0]) == now.get(run[0])]
 
     def _continues(self, saved: storage.Saved) -> bool:
         """Whether a saved search is of this range and recipe, or of a part of the range."""
@@ -112,7 +214,7 @@ class Past:
         if saved.settings.get("key") == self._lenient_key():
             self.notes.append(
                 "The saved runs count a failure without the pattern as a pass, and new ones do not; "
-                "--fresh discards them."
+                "--fresh sets them aside."
             )
             return True
         names = _names(saved)
@@ -122,24 +224,25 @@ class Past:
         """Take in the runs of this recipe's searches of other ranges."""
         others = list(self._others())
         if self._saved is None:
-            newest = max((journal.generation for _, journal in others), default=0)
+            newest = max((journal.generation for _, _, journal in others), default=0)
             self.journal.generation = newest + self._fresh
-        outside = 0
-        for runs, journal in others:
+        left_out = 0
+        for runs, n_answers, journal in others:
             if journal.generation == self.journal.generation:
                 kept = [
-                    (name, self._in_our_unit(answer, journal)) for name, answer in runs if name is not None
+                    (name, self._in_our_unit(answer, journal)) for name, answer in runs if answer is not None
                 ]
                 if kept:
-                    self.sittings.append(Sitting(kept))
-                outside += len(runs) - len(kept)
-        reused = sum(len(sitting.runs) for sitting in self.sittings)
-        if outside and not reused:
-            self.notes.append(f"Leaving out {counted(outside, 'run')} of this command outside this range.")
+                    self._sittings.append(Sitting(kept))
+                left_out += n_answers - len(kept)
+        reused = sum(len(sitting.runs) for sitting in self._sittings)
+        where = "outside this range, or made before a file changed"
+        if left_out and not reused:
+            self.notes.append(f"Leaving out {counted(left_out, 'run')} of this command {where}.")
         elif reused:
-            left_out = f", and leaving out {outside:,} outside this one" if outside else ""
+            rest = f", and leaving out {left_out:,} {where}" if left_out else ""
             self.notes.append(
-                f"Reusing {counted(reused, 'run')} of this command from other ranges{left_out}; --fresh does not."
+                f"Reusing {counted(reused, 'run')} of this command from other ranges{rest}; --fresh does not."
             )
         lenient = self._lenient_key()
         if self._saved is None and lenient != self._key and self._path.with_stem(lenient).exists():
@@ -148,24 +251,20 @@ class Past:
                 "--on-mismatch pass resumes them."
             )
 
-    def _others(self) -> Iterator[tuple[list[tuple[str | None, bool | float]], Journal]]:
-        """The answered runs of each other search by this recipe, with None for a commit outside this one."""
+    def _others(self) -> Iterator[tuple[list[Answered], int, Journal]]:
+        """For each other search by this recipe: the runs that hold here, how many answers it has, and its journal."""
         for path in sorted(set(self._subject.folder.glob("*.json")) - {self._path}):
             try:
-                saved = storage.read(path)
+                saved = state_file.read(path)
                 with storage.blaming(path):
                     if saved.kind != Bisection.kind or not self._by_this_recipe(saved):
                         continue
-                    shared = self._subject.shared(names := _names(saved))
-                    runs = saved.told(names)
-                    journal = _journal(saved)
+                    n_answers = sum(answer is not None for _, answer in saved.told(_names(saved)))
+                    found = self._still_valid(saved), n_answers, _journal(saved)
             except (ValueError, OSError) as error:
                 self.notes.append(f"Left out: {error}")
                 continue
-            yield (
-                [(name if name in shared else None, answer) for name, answer in runs if answer is not None],
-                journal,
-            )
+            yield found
 
     def _by_this_recipe(self, saved: storage.Saved) -> bool:
         if "journal" in saved.settings:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection
 
 from bayes_gbs._jobs.bisection.bisection import Bisection
 from bayes_gbs._jobs.bisection.git.trial import UNMEASURED, UNRELATED, Outcome
 
-#: The tries in a row that a commit gets where it is likely that another will answer.
+#: The fewest tries in a row that a commit gets where it is likely that another will answer.
 _PATIENCE = 3
-#: How often a commit that hides the answer is written off before the search ends: if nothing suggests that skips
-#: come and go, and if something does. In the first case only a few of a broken stretch are tried again.
-_ROUNDS, _ROUNDS_IF_TRANSIENT, _SPOT_CHECKS = 2, 6, 4
+#: Where skips come and go, a commit is tried until only this chance is left that it was unlucky, but no more often.
+_UNLUCKY, _MOST_TRIES = 0.002, 30
+#: Where they do not, a commit that hides the answer gets this many tries, and of a broken stretch only this many do.
+_TRIES, _SPOT_CHECKS = 2, 4
+#: The tries on each commit that surely should answer, before the search gives up. Builds are dear, and seldom flaky.
+_LAST_TRIES, _LAST_BUILDS = 6, 2
 #: After this many commits in a row give no answer, those that surely should are tried: at first, and later on.
 _FIRST_STREAK, _LATER_STREAK = 3, 8
 
@@ -24,11 +28,12 @@ class Retries:
         self._bisection = bisection
         self._witnesses, self._streak_limit = [str(bisection.initial.commits.names[-1]), base], _FIRST_STREAK
         self._answered: set[str] = set()
-        #: For each commit since its last answer: the runs not yet told, and the times that it was written off.
+        #: For each commit since its last answer: the runs without one, and how many of them are not yet told.
+        self._misses: Counter[str] = Counter()
         self._strikes: Counter[str] = Counter()
-        self._rounds: Counter[str] = Counter()
         self._streak: set[str] = set()
-        self._transient = False
+        #: The runs without an answer whose commit gave one later, and the answers.
+        self._n_passing_skips = self._n_answers = 0
         for commit, answer in bisection.history:
             self._count(commit, answer is not None)
 
@@ -37,20 +42,39 @@ class Retries:
         """Whether nothing can be tested, so that going through the other commits would only waste time."""
         return len(self._streak) >= self._streak_limit and self._streak.issuperset(self._witnesses)
 
+    @property
+    def _tries(self) -> int:
+        """How many runs in a row without an answer show that it is the commit's fault."""
+        if not self._n_passing_skips:
+            return _TRIES
+        chance = (self._n_passing_skips + 1) / (self._n_passing_skips + self._n_answers + 2)
+        return min(max(math.ceil(math.log(_UNLUCKY, chance)), _PATIENCE), _MOST_TRIES)
+
     def settles(self, commit: str, outcome: Outcome) -> bool:
-        """Whether to tell this outcome. If not, the commit stays as it was, and is likely to be asked again."""
+        """Whether to tell this outcome. If not, the commit stays as it was, and is tried again."""
+        self._count(commit, outcome.answer is not None)
         if outcome.answer is not None:
             self._streak.clear()
             self._witnesses, self._streak_limit = [commit], _LATER_STREAK
         else:
             self._strikes[commit] += 1
-            doubtful = commit in self._answered or outcome.ending in (UNRELATED, UNMEASURED)
-            decisive = commit in self._witnesses and len(self._streak) >= self._streak_limit
-            if self._strikes[commit] < (_PATIENCE if doubtful else 1 + decisive):
+            if self._strikes[commit] < self._patience(commit, outcome):
                 return False
             self._streak.add(commit)
-        self._count(commit, outcome.answer is not None)
+        del self._strikes[commit]
         return True
+
+    def _patience(self, commit: str, outcome: Outcome) -> int:
+        """The tries in a row after which a commit is told to be untestable."""
+        if outcome.ending == "unbuilt":
+            patience, last = _PATIENCE if commit in self._answered else 1, _LAST_BUILDS
+        elif commit in self._answered:
+            patience, last = max(self._tries, _PATIENCE), _LAST_TRIES
+        else:
+            patience, last = _PATIENCE if outcome.ending in (UNRELATED, UNMEASURED) else 1, _LAST_TRIES
+        # With this commit the streak could be complete, and the search would give up.
+        is_decisive = commit in self._witnesses and len(self._streak) + 1 >= self._streak_limit
+        return max(patience, last) if is_decisive else patience
 
     def witness(self, pending: Collection[str]) -> str | None:
         """A commit that shows whether anything can be tested, once that is in doubt."""
@@ -68,17 +92,15 @@ class Retries:
             closed = [commit for commit in closed if commit in together]
         elif result.reason != "exhausted":
             return None
-        if not self._transient and len(closed) > _SPOT_CHECKS:
+        if not self._n_passing_skips and len(closed) > _SPOT_CHECKS:
             closed = [closed[i * (len(closed) - 1) // (_SPOT_CHECKS - 1)] for i in range(_SPOT_CHECKS)]
-        most = _ROUNDS_IF_TRANSIENT if self._transient else _ROUNDS
-        due = [commit for commit in closed if self._rounds[commit] < most]
-        return min(due, key=self._rounds.__getitem__, default=None)
+        due = [commit for commit in closed if self._misses[commit] < self._tries]
+        return min(due, key=self._misses.__getitem__, default=None)
 
     def _count(self, commit: str, answered: bool) -> None:
-        strikes = self._strikes.pop(commit, 0)
         if answered:
-            self._transient |= bool(self._rounds.pop(commit, 0) or strikes)
+            self._n_answers += 1
+            self._n_passing_skips += self._misses.pop(commit, 0)
             self._answered.add(commit)
         else:
-            self._transient |= commit in self._answered
-            self._rounds[commit] += 1
+            self._misses[commit] += 1

@@ -31,6 +31,8 @@ class Subject(ABC):
     #: Where runs and their logs are saved.
     folder: Path
     environment: Mapping[str, str] = os.environ
+    #: As `Repository.replacements` gives them.
+    replacements: Mapping[str, str] = {}
 
     @abstractmethod
     def name(self, text: str) -> str:
@@ -77,8 +79,17 @@ class Commits(Subject):
         self.repository, self.span, self._keep_ignored, self._warn = repository, span, keep_ignored, warn
         self.history, self.base, self.environment = span.history, span.base, repository.environment
         self.identity = [span.goods, span.bad, first_parent]
+        self.replacements = repository.replacements()
         # Inside the git folder, it is neither tracked nor in the way.
         self.folder = repository.common / "bayes-gbs"
+
+    def from_good_to_base(self, good: str) -> Commits:
+        """The one step from a good commit back to its merge base with the bad one."""
+        base = self.span.merge_bases[good]
+        span = Range(History({good: [], base: [good]}), [good], base, good, {})
+        return Commits(
+            self.repository, span, first_parent=False, keep_ignored=self._keep_ignored, warn=self._warn
+        )
 
     def name(self, text: str) -> str:
         return self.repository.commit(text)

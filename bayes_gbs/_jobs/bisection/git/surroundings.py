@@ -14,9 +14,14 @@ from urllib.parse import unquote, urlparse
 from bayes_gbs._jobs.bisection.git.repository import Repository, git
 
 
+def words_in(texts: Sequence[str]) -> list[str]:
+    """The words of some arguments or scripts, any of which may be a path. A test's name after ``::`` is left off."""
+    return [word.partition("::")[0] for text in texts for word in re.split(r"""[\s;&|()<>"']+""", text)]
+
+
 def written_for_here(command: Sequence[str], top: Path, commit: str) -> bool:
     """Whether a command names a file that ``commit`` has in the current folder, and nothing at the root."""
-    words = [word.partition("::")[0] for text in command for word in re.split(r"""[\s;&|()<>"']+""", text)]
+    words = words_in(command)
     paths = [word for word in words if word and not os.path.isabs(word)]
     if "cd" in words or any(os.path.exists(top / path) for path in paths):
         return False

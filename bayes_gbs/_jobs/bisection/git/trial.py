@@ -61,7 +61,6 @@ class Runner:
             place.make(commit)  # Filling a new worktree is no part of what later moves will cost.
             start = time.perf_counter()
             built = self._prepare(place, commit)
-            bench.built_last = commit
             move_seconds = time.perf_counter() - start
             if built is None:
                 place.commit = None
@@ -70,6 +69,7 @@ class Runner:
                 )
             if self._build is not None and built.status:
                 self._logs.keep(label, "unbuilt", built.output)
+                place.check_complete(is_built=False)
                 self._check(self._build, built, place, commit)
                 place.commit = None
                 return Outcome(None, "unbuilt", f"untestable: the build failed{_said(built)}", move_seconds)

@@ -22,6 +22,7 @@ from bayes_gbs._support.text import quoted
 
 _PREFIX = "bayes-gbs-bisect-"
 _OURS = re.compile(rf"^worktree (.*/{_PREFIX}\w+)/bisect-\d+$", re.MULTILINE)
+_FILLING = "--build 'git submodule update --init --recursive'"
 #: git does not guard its list of worktrees against two changes at once.
 _registry = threading.Lock()
 
@@ -41,24 +42,31 @@ class Worktree(Workplace):
         self._repository, self._copies, self._keep_ignored = repository, copies, keep_ignored
         self._tree = Checkout(repository, path)
         self._warn = warn
-        self._made = self._used = False
+        self._made = self._is_discarded = False
         self._empty_submodules: dict[Path, GitError | None] = {}
         self._built: Snapshot = {}
         #: The files that the build left as the commit has them.
         self._pristine: set[str] = set()
 
     def make(self, commit: str) -> None:
+        if self._is_discarded:
+            # Cleaning would leave unchanged files their old times, by which a build elsewhere could skip them.
+            remove(self.path)
+            with _registry:
+                _manage(self._repository, "remove", "--force", "--force", self.path)
+            self._made = self._is_discarded = False
         if not self._made:
             with _registry:
                 _manage(self._repository, "add", "--detach", "--no-checkout", self.path, commit)
             self._made = True
             self._tree.git("reset", "--hard", "--quiet", "--no-recurse-submodules", commit)
 
-    def check_out(self, commit: str, *, afresh: bool = False) -> None:
+    def discard(self) -> None:
+        self.commit, self._is_discarded = None, self._made
+
+    def check_out(self, commit: str) -> None:
         self.make(commit)
-        self.commit = None
-        self.has_leftovers = keep = self._keep_ignored and self._used and not afresh
-        self._used = True
+        self.commit, keep = None, self._keep_ignored
         submodules.forget_dropped(self._tree, commit)
         self._tree.reset(commit, keep_ignored=keep)
         homes = self._repository.git_dir, self._repository.common
@@ -67,20 +75,22 @@ class Worktree(Workplace):
             self._copy(path)
         self.commit = commit
 
-    def check_complete(self) -> None:
+    def check_complete(self, *, is_built: bool = True) -> None:
         for folder, error in self._empty_submodules.items():
             if folder.is_dir() and any(folder.iterdir()):
                 continue
-            name, build = (
-                quoted(str(folder.relative_to(self.path))),
-                "--build 'git submodule update --init --recursive'",
-            )
-            if error is not None:
+            name = quoted(str(folder.relative_to(self.path)))
+            if error is None:
+                self._warn(f"You have no clone of the submodule {name}, so it is empty; {_FILLING} fills it.")
+            elif is_built:
                 raise ValueError(
                     f"cannot fill the submodule {name} of commit {str(self.commit)[:12]} ({error}); fetch all of its "
-                    f"history into your clone of it, or add {build}, under which such a commit is untestable"
+                    f"history into your clone of it, or add {_FILLING}, under which such a commit is untestable"
                 )
-            self._warn(f"You have no clone of the submodule {name}, so it is empty; {build} fills it.")
+            else:
+                self._warn(
+                    f"The build may have failed because the submodule {name} cannot be filled ({error})."
+                )
 
     def remember(self) -> None:
         self._built = snapshot(self.path)
