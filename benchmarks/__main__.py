@@ -26,6 +26,7 @@ PARTS = (
     "selection",
     "cases",
     "bisection",
+    "bisect_command",
     "privacy",
     "outsiders",
     "calibration",

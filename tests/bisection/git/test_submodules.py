@@ -80,3 +80,10 @@ def test_the_build_may_fill_it(bisect, clone, options):
 def test_one_that_is_not_initialised_is_mentioned_once(bisect, clone):
     clone()
     assert bisect("--budget=4", "--", "false")["notes"].count("no clone of the submodule 'lib'") == 1
+
+
+def test_a_failed_build_does_not_hide_why_it_is_empty(bisect, clone, tmp_path):
+    clone("--depth=1")
+    shutil.rmtree(tmp_path / "lib")
+    found = bisect("--budget=2", "--build", "cat lib/n", *TEST)
+    assert "the submodule 'lib' cannot be filled (git: " in found["notes"]

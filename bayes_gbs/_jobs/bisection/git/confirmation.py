@@ -6,13 +6,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bayes_gbs._jobs.bisection.belief import CulpritBelief
 from bayes_gbs._jobs.bisection.git.resuming import Answered, Resumable
 
 #: The trusted runs must be this many times likelier under the culprit than under any other suspect, or no change.
 _BORNE_OUT = 10
-#: The doubted runs are refuted once the trusted ones are this many times likelier without them. For runs that are
-#: sound, the chance of that is at most its inverse.
-_REFUTED = 50
+#: The doubted runs are refuted once the runs are this many times likelier if they are void, or are of the latest
+#: build. For runs that are sound, the chance of each is at most its inverse.
+_REFUTED = 100
+#: The last runs of a search are on the culprit and its parent anyway, so fresh builds begin from this probability.
+_LEADS = 0.8
 #: A turn has this share of the runs so far, so that a few turns, and so a few builds, are enough.
 _TURN = 1 / 6
 #: What is not borne out after this many turns never may be.
@@ -30,18 +33,21 @@ class Turn:
 class Confirmation:
     """Weighs the runs that can be trusted by themselves, and asks for more until they bear out the conclusion.
 
-    Saved runs are doubted, since a test can depend on anything. With ``doubts_builds`` so are all but those of a
-    `Turn`, which the caller makes on a fresh build while no other commit is built.
+    The ``n_saved`` runs of earlier sittings are doubted, since a test can depend on anything. With ``doubts_builds``
+    so are all but those of a `Turn`, which the caller makes on a fresh build while no other commit is built.
     """
 
-    def __init__(self, bisection: Resumable, base: str, *, doubts_builds: bool) -> None:
+    def __init__(self, bisection: Resumable, base: str, n_saved: int, *, doubts_builds: bool) -> None:
         self._bisection, self._base, self.doubts_builds = bisection, base, doubts_builds
-        self._n_saved = bisection.result.n_queries + bisection.n_reused
+        self._n_saved = n_saved
         #: How many answers of this sitting came from doubted builds.
         self.n_on_kept_builds = 0
         self.trusted_runs: list[Answered] = []
         self._trusted = bisection.before_any_run
-        self._log_odds_against = 0.0
+        self._log_odds_void = 0.0
+        #: The belief if every run tested the commit that was built last. Such runs look so flaky that a search
+        #: would take very long to have any conclusion to check.
+        self._if_stale = bisection.belief
         #: The reason to stop and the culprit that are being checked, and the turns that they have had.
         self._claim: tuple[str, tuple[str, ...]] | None = None
         self._n_turns = 0
@@ -55,31 +61,43 @@ class Confirmation:
     def refutes(self) -> bool:
         """Whether the search must go on without the doubted runs."""
         is_hopeless = self._n_turns > _MOST_TURNS and not self._is_borne_out()
-        return self.n_doubted > 0 and (is_hopeless or self._log_odds_against > math.log(_REFUTED))
+        log_odds = self._log_odds_void
+        if self.doubts_builds:
+            log_odds = max(log_odds, self._if_stale.log_marginal - self._bisection.belief.log_marginal)
+        return self.n_doubted > 0 and (is_hopeless or log_odds > math.log(_REFUTED))
 
-    def tell(self, runs: Sequence[Answered]) -> None:
-        """Tell the search some new runs, and weigh them."""
+    @property
+    def is_due(self) -> bool:
+        """Whether a turn is under way, or one begins before the search has stopped."""
+        return self.turn is not None or (self._has_leader() and not self._holds())
+
+    def tell(self, runs: Sequence[Answered], built_last: Sequence[str]) -> None:
+        """Tell the search some new runs, and weigh them. ``built_last`` has the latest build at each."""
         bisection, with_doubted, without = self._bisection, self._bisection.belief, self._trusted
         bisection.tell_all(runs)
+        if self.doubts_builds:
+            as_built = [(built, answer) for built, (_, answer) in zip(built_last, runs, strict=True)]
+            self._if_stale = _told(self._if_stale, as_built)
         if self.doubts_builds and self.turn is None:
             self.n_on_kept_builds += sum(answer is not None for _, answer in runs)
         elif self.doubts_builds or self.n_doubted:
             self.trusted_runs += runs
-            self._trusted = without.replay([(without.index(commit), answer) for commit, answer in runs])
+            self._trusted = _told(without, runs)
             # The first numbers only set the level and the scale, and have no density to compare.
             if bisection.outcome == "failure" or (without.varies and len(without.runs) > 2):
-                self._log_odds_against += self._trusted.log_marginal - without.log_marginal
-                self._log_odds_against -= bisection.belief.log_marginal - with_doubted.log_marginal
+                self._log_odds_void += self._trusted.log_marginal - without.log_marginal
+                self._log_odds_void -= bisection.belief.log_marginal - with_doubted.log_marginal
 
     def next_turn(self) -> Turn | None:
         """With no run under way: the turn that goes on or begins, if the search has a conclusion to check."""
         bisection, result = self._bisection, self._bisection.result
         if not self._holds():
+            reason = "confident" if self._has_leader() else result.reason
             # Untestable commits that hide the answer are tried again in any case.
-            is_claim = result.reason in ("confident", "no_fit") or (
-                result.reason == "exhausted" and not bisection.belief.closed
+            is_claim = reason in ("confident", "no_fit") or (
+                reason == "exhausted" and not bisection.belief.closed
             )
-            self._claim = (result.reason, result.best) if is_claim else None
+            self._claim = (reason, result.best) if is_claim else None
             self._n_turns, self.turn = 0, None
         sides = self._sides()
         if not self.n_doubted:
@@ -93,6 +111,12 @@ class Confirmation:
             self.turn = Turn(sides[self._n_turns % len(sides)], length)
             self._n_turns += 1
         return self.turn
+
+    def _has_leader(self) -> bool:
+        """Whether a search that still runs on doubted builds is near enough to its end to turn to fresh ones."""
+        result = self._bisection.result
+        is_near = result.reason == "running" and len(result.best) == 1 and (result.probability or 0) >= _LEADS
+        return is_near and self.n_on_kept_builds > 0
 
     def _holds(self) -> bool:
         """Whether the claim is still worth checking. A culprit is while it leads, even if it dips below sure."""
@@ -131,3 +155,7 @@ class Confirmation:
         rivals[members] = False
         strongest = (now.culprit[rivals] / prior.culprit[rivals]).max(initial=now.unchanged / prior.unchanged)
         return bool(now.culprit[members].sum() >= _BORNE_OUT * strongest * prior.culprit[members].sum())
+
+
+def _told(belief: CulpritBelief, runs: Sequence[Answered]) -> CulpritBelief:
+    return belief.replay([(belief.index(commit), answer) for commit, answer in runs if answer is not None])

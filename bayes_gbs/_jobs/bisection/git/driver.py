@@ -60,13 +60,14 @@ class Driver:
         self._report, self._warn = report, warn
         self._lock = threading.Condition()
         self._stays: list[Stay] = []
-        #: The runs that have ended since the belief was last updated, in that order.
-        self._untold: list[Answered] = []
+        #: The runs that have ended since the belief was last updated, in that order, each with the latest build.
+        self._untold: list[tuple[Answered, str]] = []
+        self._built_last = subject.base
         self._stopped = False
         self._moves: deque[float] = deque(maxlen=_RECENT)
         self._tests: deque[float] = deque(maxlen=_RECENT)
         self._bookkeeping = 0.0
-        self._begin()
+        self._begin(bisection.result.n_queries + bisection.n_reused)
 
     @property
     def seconds(self) -> dict[str, float | None]:
@@ -104,11 +105,13 @@ class Driver:
             self._tell()
             self._past.save(bisection)
 
-    def _begin(self) -> None:
-        """Start from the runs that the search now holds."""
+    def _begin(self, n_saved: int) -> None:
+        """Start from the runs that the search now holds, of which ``n_saved`` are of earlier sittings."""
         doubts_builds = self._doubts_builds and not self._bisection.journal.builds_afresh
         self._retries = Retries(self._bisection, self._subject.base)
-        self._confirmation = Confirmation(self._bisection, self._subject.base, doubts_builds=doubts_builds)
+        self._confirmation = Confirmation(
+            self._bisection, self._subject.base, n_saved, doubts_builds=doubts_builds
+        )
 
     def _work(self, runner: Runner, bench: Bench, processes: Processes) -> None:
         try:
@@ -141,7 +144,7 @@ class Driver:
         bisection, pending = self._bisection, [stay.commit for stay in self._stays]
         if self._retries.hopeless or self._is_spent() or (pending and bisection.journal.builds_afresh):
             return None
-        if self._confirmation.turn is not None and ((stay := self._confirming(bench)) or pending):
+        if self._confirmation.is_due and ((stay := self._confirming(bench)) or pending):
             return stay
         if (commit := bisection._ask_beside(pending, bench.held, self.switch_cost)) is not None:
             commit = self._retries.witness(pending) or commit
@@ -181,6 +184,8 @@ class Driver:
         """Keep a run safe, and end its stay if that is due."""
         journal, turn = self._bisection.journal, self._confirmation.turn
         stay.add(outcome)
+        if outcome.move_seconds is not None:
+            self._built_last = stay.commit
         if self._retries.settles(stay.commit, outcome):
             number = self._bisection.initial.index(stay.commit)
             answer = (
@@ -193,7 +198,7 @@ class Driver:
                 if turn is not None:
                     turn.left -= 1
             self._past.file.append(number, answer)
-            self._untold.append((stay.commit, answer))
+            self._untold.append(((stay.commit, answer), self._built_last))
         journal.endings[outcome.ending] = journal.endings.get(outcome.ending, 0) + 1
         journal.gave_up = self._retries.hopeless
         for times, seconds in (self._moves, outcome.move_seconds), (self._tests, outcome.test_seconds):
@@ -218,16 +223,16 @@ class Driver:
         self._lock.notify_all()
 
     def _tell(self) -> None:
-        runs, self._untold = self._untold, []
-        if runs:
-            self._confirmation.tell(runs)
+        untold, self._untold = self._untold, []
+        if untold:
+            self._confirmation.tell([run for run, _ in untold], [built for _, built in untold])
 
     def _set_doubted_aside(self) -> None:
         confirmation = self._confirmation
         if confirmation.n_on_kept_builds:
             self._bisection.journal.builds_afresh = True
             self._warn(
-                "Fresh builds do not bear out the others: the test may be using the latest build, whichever worktree "
+                "Runs on kept builds are not borne out: the test may be using the latest build, whichever worktree "
                 "it runs in, or what another left. So every move now builds in a new worktree, with one job."
             )
         else:
@@ -236,7 +241,7 @@ class Driver:
         self._warn(
             f"The search goes on without {counted(confirmation.n_doubted, 'run')}, set aside in {aside}"
         )
-        self._begin()
+        self._begin(0)
 
     def _stop(self, processes: Processes) -> None:
         processes.stop()
