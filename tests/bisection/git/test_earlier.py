@@ -231,7 +231,8 @@ def test_workflows_are_not_pooled_unless_asked(cli, bisect, write, heading, as_j
         assert "'lint', 'tests'" in err and fix in err
     found = bisect("--earlier", path, "--workflow=tests")
     assert earlier(found) == [(ids["c1"], False), (ids["c3"], True)]
-    assert "2 results of 'tests'" in found["notes"]
+    assert "2 results of 'tests', 1 failed; 1 left out as of another workflow" in found["notes"]
+    assert bisect("--earlier", path, "--workflow=Tests")["n_earlier"] == 2
     assert bisect("--earlier", path, "--workflow=tests", "--workflow=lint")["n_earlier"] == 3
 
 

@@ -42,3 +42,10 @@ def test_a_flaky_merge_base(cli, tmp_path):
     build(FORKED)
     script = 'echo >> "$0"; test -e src/side || wc -l < "$0" | git hash-object --stdin | grep -q "^[0-7]"'
     assert cli("bisect", "--good=side", "--bad=c4", "--switch-cost=0", *sh(script, tmp_path / "runs"))[0] == 3
+
+
+@pytest.mark.slow
+def test_a_test_that_is_as_flaky_on_the_good_commit(bisect, tmp_path):
+    build(FORKED)
+    script = 'echo >> "$0"; wc -l < "$0" | git hash-object --stdin | grep -q "^[0-7]"'
+    assert bisect("--bad=c4", *sh(script, tmp_path / "runs"), good="side")["bad_merge_base"] is None

@@ -99,6 +99,15 @@ def test_saved_runs_that_new_ones_contradict_are_set_aside(bisect, hidden, earli
     assert bisect("--budget=0", *test)["n_earlier"] == 0
 
 
+def test_saved_runs_name_no_culprit_once_nothing_can_be_tested(bisect, tmp_path):
+    build(line(8), bug="c3")
+    test = sh('test -e "$0/broken" && exit 125; test ! -e bug', tmp_path)
+    bisect(*test)
+    (tmp_path / "broken").touch()
+    found = bisect(*test)
+    assert (found["reason"], found["gave_up"]) == ("exhausted", True)
+
+
 def test_no_change_is_tested_again_too(bisect, hidden):
     ids, (test, culprit) = build(line(2)), hidden
     culprit.write_text("c0")
@@ -130,12 +139,12 @@ def test_a_file_of_the_release_keeps_its_runs_though_the_command_names_a_script(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_a_build_that_installs_only_what_is_newer(bisect, tmp_path, jobs):
+@pytest.mark.parametrize("option", ["--jobs=1", "--jobs=2", "--worktrees=9"])
+def test_a_build_that_installs_only_what_is_newer(bisect, tmp_path, option):
     """Even a clean checkout leaves unchanged files their old times, so only a new worktree installs them."""
     ids = build(line(8), extra=lambda name: {"app": f"exit {int(name >= 'c6')}"})
     install = f"test '{tmp_path}/app' -nt app || {{ cp app new && mv new '{tmp_path}/app'; }}"
-    found = bisect(f"--jobs={jobs}", "--build", install, *sh('sh "$0/app"', tmp_path))
+    found = bisect(option, "--build", install, *sh('sh "$0/app"', tmp_path))
     assert (found["reason"], found["best"]) == ("confident", [ids["c6"]])
 
 

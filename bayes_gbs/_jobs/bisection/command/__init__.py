@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     warnings = setting_up.warnings_of(args, subject)
     n_places = (args.jobs or 1) * setting_up.worktrees_per_job(args)
     with ending_on_signals(), claim(args.state), subject.places(n_places, recipe) as places:
-        bisection = sitting.new_search(args, subject, prior, args.budget)
+        bisection = sitting.new_search(args, subject, prior)
         past = Past(subject, recipe, args.state, named=named, fresh=args.fresh)
         past.resume(bisection, sitting.earlier_results(args, past.journal, files), retry=args.retry)
         note(f"{counted(len(subject.history.suspects), 'suspect')}; runs are saved in {args.state}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,10 @@ from bayes_gbs._support.text import percent
 
 #: That of ``git bisect``, in the same case.
 STATUS = 3
+#: A lone suspect begins as likely, so the usual confidence would blame many a merge base for a flaky test.
+_CONFIDENCE = 0.999
+#: The comparison gets as many runs as the search took, or this many. Proving two rates equal would take far more.
+_LEAST_RUNS = 80
 
 
 class BadBase(NamedTuple):
@@ -54,13 +59,15 @@ def find_bad(
     Failures there prove nothing, since the test may be flaky or broken everywhere. So each merge base is the one
     suspect of a search from its good commit.
     """
-    budget = None if bisection.budget is None else max(bisection.budget - bisection.result.n_queries, 0)
+    n_runs = bisection.result.n_queries
+    left = math.inf if bisection.budget is None else bisection.budget - n_runs
     for step in _steps(bisection, subject):
         good, base = step.base, step.span.bad
         note(
             f"Nothing changed since the merge base {base[:12]}; comparing it with the good commit {good[:12]}."
         )
-        search = sitting.new_search(args, step, None, budget)
+        limits = {"confidence": _CONFIDENCE, "budget": max(min(left, max(n_runs, _LEAST_RUNS)), 0)}
+        search = sitting.new_search(argparse.Namespace(**vars(args) | limits), step)
         path = args.state.with_name(f"{args.state.name}.{good[:12]}")
         past = Past(step, recipe, path, named=True, fresh=args.fresh)
         past.resume(search, [], retry=args.retry)
@@ -68,9 +75,9 @@ def find_bad(
         sitting.drive(search, args, step, past, recipe, places, logs)
         if search.result.reason == "confident":
             return BadBase(base, good, search.result.probability or 0)
-        if search.result.reason != "no_fit":
+        if search.result.none_of_these < 0.5:
             note(_doubt(step))
-        budget = None if budget is None else max(budget - search.result.n_queries, 0)
+        left -= search.result.n_queries
     return None
 
 

@@ -18,13 +18,13 @@ from bayes_gbs._jobs.bisection.git.subjects import Subject
 
 
 def new_search(
-    args: argparse.Namespace, subject: Subject, prior: dict[str, float] | None, budget: int | None
+    args: argparse.Namespace, subject: Subject, prior: dict[str, float] | None = None
 ) -> Resumable:
     """A search with no evidence yet. Options that were not given keep the defaults of `Bisection`."""
     given = {name: getattr(args, name) for name in ("confidence", "switch_cost", "least_difference")}
     return Resumable(
         subject.history,
-        budget=budget,
+        budget=args.budget,
         seed=args.seed,
         prior=prior,
         outcome="number" if args.measure else "failure",

@@ -39,8 +39,11 @@ PastResult = tuple[str | None, _Answer]
 
 def read_results(
     path: Path, text: str | None, subject: Subject, workflows: Sequence[str], *, numbers: bool
-) -> tuple[list[PastResult], list[str]]:
-    """The result of each run in a file, and the names of their workflow. ``text`` is the file's, unless a workbook."""
+) -> tuple[list[PastResult], list[str], int]:
+    """The result of each run in a file, the names of their workflow, and how many rows are of others.
+
+    ``text`` is the file's, unless it is a workbook.
+    """
     is_json = text is not None and re.match(r"\s*(?:\[\s*)?\{", text)
     rows = _objects(path, str(text)) if is_json else _table(path, subject)
     known = subject.names({cell for _, cells in rows for cell in cells})
@@ -83,7 +86,7 @@ def read_results(
             raise ValueError(f"{path}, row {number}: {quoted(cell)} is no result; write {wanted}") from None
         runs = tallied(row, answer) if tallied else [answer]
         found += [(known.get(commit), run) for run in runs or [None]]
-    return found, names
+    return found, names, len(body) - len(chosen)
 
 
 def _counts(

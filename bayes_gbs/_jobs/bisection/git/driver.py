@@ -146,12 +146,12 @@ class Driver:
             return None
         if self._confirmation.is_due and ((stay := self._confirming(bench)) or pending):
             return stay
-        if (commit := bisection._ask_beside(pending, bench.held, self.switch_cost)) is not None:
-            commit = self._retries.witness(pending) or commit
-        elif pending:
+        commit = bisection._ask_beside(pending, bench.held, self.switch_cost)
+        if commit is None and pending:
             return None
-        elif (commit := self._retries.second_chance()) is None:
+        if commit is None and (commit := self._retries.second_chance()) is None:
             return self._confirming(bench)
+        commit = self._retries.witness(pending) or commit
         if bisection.journal.builds_afresh and commit not in bench.held:
             self._discard_builds()
         return Stay(bisection.belief, commit)

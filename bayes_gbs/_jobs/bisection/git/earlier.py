@@ -47,11 +47,13 @@ class EarlierFile:
 
     def read(self, subject: Subject, direction: str, workflows: Sequence[str], *, numbers: bool) -> None:
         names: list[str] = []
+        left_out: Counter[str] = Counter()
         if self.log is None:
-            rows, names = read_results(self._path, self._text, subject, workflows, numbers=numbers)
+            rows, names, left_out["of another workflow"] = read_results(
+                self._path, self._text, subject, workflows, numbers=numbers
+            )
         else:
             rows = self._marks(self.log, subject, direction, numbers)
-        left_out: Counter[str] = Counter()
         for commit, answer in rows:
             if commit is None or commit not in subject.history.numbers:
                 left_out["outside this search"] += 1
@@ -62,7 +64,7 @@ class EarlierFile:
         failures = f", {sum(answer is True for _, answer in self.results):,} failed" if not numbers else ""
         of = f" of {listing(names)}" if names else ""
         parts = [f"{self._name} gives {counted(len(self.results), 'result')}{of}{failures}"]
-        parts += [f"{count:,} left out as {why}" for why, count in left_out.items()]
+        parts += [f"{count:,} left out as {why}" for why, count in left_out.items() if count]
         self.note = "; ".join(parts) + "."
 
     def _marks(self, log: BisectLog, subject: Subject, direction: str, numbers: bool) -> list[PastResult]:

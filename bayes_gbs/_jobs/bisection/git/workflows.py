@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from bayes_gbs._support import notation
 from bayes_gbs._support.text import listing
 
 #: Headings, without case or punctuation.
@@ -26,6 +27,12 @@ def chosen_rows(
     ``columns`` has the heading and the cells of all but the commits and the results. ``chosen`` names the workflows
     or jobs to take.
     """
+    # Where a file was typed or passed through a spreadsheet, one name may be spelled in several ways.
+    spellings = {notation.key(name): name for name in chosen}
+    columns = [
+        (heading, [spellings.setdefault(notation.key(cell), cell) for cell in cells])
+        for heading, cells in columns
+    ]
     naming = [
         (heading, cells)
         for heading, cells in columns
