@@ -61,7 +61,7 @@ def test_an_untestable_stretch_is_reported_together(bisect):
 @pytest.mark.parametrize(("status", "reason"), [(1, "no_fit"), (0, "no_fit"), (125, "exhausted")])
 def test_a_constant_command_blames_nobody(cli, status, reason):
     build(line(6))
-    command = "bisect", "--good", "c0", "--budget", "150", "--", "sh", "-c", f"exit {status}"
+    command = "bisect", "--good", "c0", "--budget", "2000", "--", "sh", "-c", f"exit {status}"
     out = cli(*command)[1].lower()
     assert reason in out
     assert "no commit is" in out
@@ -131,7 +131,10 @@ def test_a_build_runs_once_for_each_checkout_in_a_clean_tree(bisect, tmp_path):
     moves = [commit for i, commit in enumerate(tested) if i == 0 or commit != tested[i - 1]]
     assert (found["best"], found["untestable"]) == ([ids["c3"]], [])
     assert (tmp_path / "builds").read_text().split() == moves != tested
-    assert bisect("--keep-ignored", "--fresh", "--build", script, *test)["untestable"]
+    assert (
+        "the build failed"
+        in bisect("--keep-ignored", "--worktrees=1", "--fresh", "--build", script, *test)["notes"]
+    )
 
 
 def test_measured_times_set_the_cost_of_a_move(cli, monkeypatch):

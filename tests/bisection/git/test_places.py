@@ -18,12 +18,15 @@ from tests.bisection.git.repositories import FAILS_IF_BAD, build, commit, git, h
 def test_going_back_to_a_kept_worktree_takes_no_build(bisect, tmp_path):
     ids = build(line(2), bug="c2")
     script = f"git rev-parse HEAD | tee built >> '{tmp_path}/builds'"
-    found = bisect("--build", script, *sh('test "$(cat built)" = $(git rev-parse HEAD) -a ! -e bug'))
+    test = sh('test "$(cat built)" = $(git rev-parse HEAD) -a ! -e bug')
+    found = bisect("--confidence=0.9999999", "--build", script, *test)
     tested = [commit for commit, _ in found["answers"]]
+    builds = (tmp_path / "builds").read_text()
     assert found["best"] == [ids["c2"]]
-    confirming = ids["c2"], ids["c1"], ids["c2"]
-    assert sum(a != b for a, b in zip(tested, tested[1:], strict=False)) > 3
-    assert (tmp_path / "builds").read_text().split() == [*dict.fromkeys(tested), *confirming]
+    # Each is built once before the culprit is confirmed on fresh builds, and once after.
+    before, _, after = builds.rpartition(f"{ids['c2']}\n{ids['c1']}\n{ids['c2']}\n")
+    assert all(len(part.split()) == len(set(part.split())) for part in (before, after))
+    assert sum(a != b for a, b in zip(tested, tested[1:], strict=False)) > len(builds.split())
 
 
 def test_the_worktree_that_was_used_longest_ago_gives_way():

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         logs = seconds = bad_base = None
         if args.command:
             stem = digest(str(args.state.resolve()))[:20] if named else name
-            logs = RunLogs(subject.folder / f"{stem}.logs", fresh=args.fresh)
+            logs = RunLogs(subject.folder / f"{stem}.logs", fresh=not bisection.history)
             note(f"Each run's output is kept in {logs.folder}")
             seconds = sitting.drive(bisection, args, subject, past, recipe, places, logs)
             bad_base = merge_base.find_bad(bisection, args, subject, recipe, places, logs)

@@ -120,7 +120,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--least-difference",
         type=float,
         metavar="D",
-        help="the smallest change in the failure rate to look for; half of it from a rate of 0 (default: 0.1)",
+        help="a change in the failure rate that counts; so does a tripling that adds 0.03 of it (default: 0.1)",
     )
     add("--rates", type=float, nargs=2, metavar=("BEFORE", "AFTER"), help="a hint at the failure rates")
     add(

@@ -16,8 +16,8 @@ _BORNE_OUT = 10
 _REFUTED = 100
 #: The last runs of a search are on the culprit and its parent anyway, so fresh builds begin from this probability.
 _LEADS = 0.8
-#: A turn has this share of the runs so far, so that a few turns, and so a few builds, are enough.
-_TURN = 1 / 6
+#: A turn has this share of the runs so far, and if it takes a build at least this many, so that a few are enough.
+_TURN, _LEAST_FOR_A_BUILD = 1 / 6, 3
 #: What is not borne out after this many turns never may be.
 _MOST_TURNS = 10
 
@@ -108,6 +108,7 @@ class Confirmation:
             self.turn = None
         elif self.turn is None or self.turn.left <= 0 or self.turn.commit not in sides:
             length = math.ceil(_TURN * (result.n_queries + bisection.n_reused))
+            length = max(length, _LEAST_FOR_A_BUILD) if self.doubts_builds else length
             self.turn = Turn(sides[self._n_turns % len(sides)], length)
             self._n_turns += 1
         return self.turn

@@ -142,6 +142,10 @@ class Driver:
 
     def _choose(self, bench: Bench) -> Stay | None:
         bisection, pending = self._bisection, [stay.commit for stay in self._stays]
+        if self._confirmation.refutes:
+            if pending:  # Their runs are as doubtful as the others.
+                return None
+            self._set_doubted_aside()
         if self._retries.hopeless or self._is_spent() or (pending and bisection.journal.builds_afresh):
             return None
         if self._confirmation.is_due and ((stay := self._confirming(bench)) or pending):
@@ -217,8 +221,6 @@ class Driver:
         if self._past.file.is_due or self._bisection.result.n_queries <= 1:
             self._past.save(self._bisection)
         self._report(stay, self.seconds["test"])
-        if self._confirmation.refutes:
-            self._set_doubted_aside()
         self._bookkeeping = (time.perf_counter() - start) / len(stay.outcomes)
         self._lock.notify_all()
 
@@ -231,6 +233,7 @@ class Driver:
         confirmation = self._confirmation
         if confirmation.n_on_kept_builds:
             self._bisection.journal.builds_afresh = True
+            self._discard_builds()
             self._warn(
                 "Runs on kept builds are not borne out: the test may be using the latest build, whichever worktree "
                 "it runs in, or what another left. So every move now builds in a new worktree, with one job."

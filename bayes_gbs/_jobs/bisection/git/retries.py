@@ -49,8 +49,10 @@ class Retries:
 
     def _tries(self, commit: str) -> int:
         """How many runs in a row without an answer show that it is the commit's fault."""
+        if commit in self._unbuilt:
+            return _TRIES if self._transient else _BUILDS
         if not self._transient:
-            return _BUILDS if commit in self._unbuilt else _TRIES
+            return _TRIES
         chance = (self._n_skips + 1) / (self._n_skips + self._n_answers + 2)
         return min(max(math.ceil(math.log(_UNLUCKY, chance)), _FEWEST_TRIES), _MOST_TRIES)
 
