@@ -64,11 +64,11 @@ def overhead():
     with repository():
         for one_in in 3, 100:
             found, ms, lines = searched(failing(one_in))
-            what = f"a whole search, one failure in {one_in}"
+            what = f"a whole search, one failure in {one_in}, {found['reason']}"
             yield figure(what, failing(one_in), found["n_queries"], ms, lines, has_target=one_in > 3)
         test, endless = failing(300), "--confidence=1"
-        before, *_ = searched(test, endless, "--budget=15000")
-        after, ms, lines = searched(test, endless, "--budget=20000")
+        before, *_ = searched(test, endless, "--budget=10000")
+        after, ms, lines = searched(test, endless, "--budget=13000")
         runs = after["n_queries"] - before["n_queries"]
         yield figure(f"resumed after {before['n_queries']:,} runs", test, runs, ms, lines)
 
