@@ -100,28 +100,31 @@ def ours(rates, switch_cost):
     return means(([commit for commit, _ in search.history], blames(search, c)) for search, c in done)
 
 
-@cache
-def peer(rates):
-    """git-bayesect as its own command sets it up: counting from the newest, with a slot for the good commit."""
+def git_bayesect(test, size, most_runs):
+    """The commits that it tests, and its leader.
+
+    It is set up as by its own command: counting from the newest, with a slot for the good commit.
+    """
     from git_bayesect import Bisector
 
-    done = []
-    for culprit, test in cases(rates, TRIALS):
-        bisector, tested = Bisector(np.ones(COMMITS + 1)), []
-        while bisector.distribution.max() < 0.95 and len(tested) < MOST_RUNS:
-            tested.append(COMMITS - bisector.select())
-            bisector.record(COMMITS - tested[-1], test(tested[-1]))
-        done.append((tested, COMMITS - bisector.distribution.argmax() == culprit))
-    return means(done)
+    bisector, tested = Bisector(np.ones(size + 1)), []
+    while bisector.distribution.max() < 0.95 and len(tested) < most_runs:
+        tested.append(size - bisector.select())
+        bisector.record(size - tested[-1], test(tested[-1]))
+    return tested, size - bisector.distribution.argmax()
 
 
-def floor(rates):
+@cache
+def peer(rates):
+    done = [(git_bayesect(test, COMMITS, MOST_RUNS), culprit) for culprit, test in cases(rates, TRIALS)]
+    return means((tested, leader == culprit) for (tested, leader), culprit in done)
+
+
+def floor(rates, size=COMMITS):
     """log N over the capacity of a test whose rates are known."""
     share = np.linspace(0, 1, 10_001)[:, None]
     mix = np.hstack([share, 1 - share])
-    return np.log(COMMITS) / np.max(
-        binary_entropy(mix @ rates) - mix @ binary_entropy(np.array(rates, float))
-    )
+    return np.log(size) / np.max(binary_entropy(mix @ rates) - mix @ binary_entropy(np.array(rates, float)))
 
 
 def beside_peer(all_rates, switch_cost, most):

@@ -1,6 +1,7 @@
 """Bisection where runs come in spells, rates are uneven, hints are given or answers are numbers.
 
-The peer is the first release, whose model has independent runs alone. It is taken from this repository's history.
+The peers are the first release, whose model has independent runs alone, and the last. Both are taken from this
+repository's history.
 """
 
 import json
@@ -15,10 +16,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_gbs._math.information import binary_entropy
-from benchmarks.flaky_worlds import COMMITS, PLACES, SPELLS, trials
-from benchmarks.harness import Figure, alone, in_fresh_process, release
+from benchmarks.bisection import floor, git_bayesect
+from benchmarks.flaky_worlds import COMMITS, PLACES, SPELLS, real_rate, real_series, trials
+from benchmarks.harness import RELEASE, Figure, alone, in_fresh_process, release
 
 SEARCHES, MOST_RUNS = 200, 700
+LAST_RELEASE = "336d327"
+MEASURED = {"outcome": "number"}
 #: Failure rates as (before, after).
 INDEPENDENT = [(0, 1), (0, 0.6), (0, 0.3), (0.1, 0.9), (0.1, 0.7)]
 
@@ -29,18 +33,19 @@ def searches(*cases):
     def one(case):
         world, arguments, options = case
         options = {"budget": MOST_RUNS} | options
-        path, count = [release().name] * options.pop("release", False), options.pop("count", SEARCHES)
+        path = [folders[commit].name] if (commit := options.pop("release", None)) else []
+        count = options.pop("count", SEARCHES)
         code = f"import sys; sys.path[:0] = {path}; from benchmarks.flaky_worlds import measure; "
         printed, _ = in_fresh_process(code + f"measure({world!r}, {count}, {arguments}, {options})")
         return pd.DataFrame(json.loads(printed)).eval("blames = reason == 'confident'")
 
-    release()
+    folders = {commit: release(commit) for commit in (RELEASE, LAST_RELEASE)}
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(one, cases))
 
 
-def with_release(world, arguments, **options):
-    return searches((world, arguments, options), (world, arguments, options | {"release": True}))
+def with_last_release(world, arguments, **options):
+    return searches((world, arguments, options), (world, arguments, options | {"release": LAST_RELEASE}))
 
 
 def right(table):
@@ -55,12 +60,12 @@ def shown(table):
 
 
 def in_spells(pairs, enough):
-    options = [{"switch_cost": cost, "release": old} for old in (False, True) for cost in (0, 10)]
+    options = [{"switch_cost": cost, "release": old} for old in (None, RELEASE) for cost in (0, 10)]
     tables = searches(*(("spells", (pairs,), some) for some in options))
     for cost, ours, theirs in zip((0, 10), tables[:2], tables[2:], strict=True):
         found = f"; finds bursts in {(ours.bursts >= 0.9).mean():.0%}"
         yield Figure(
-            f"a move costs {cost}", shown(ours) + found, f"the release: {shown(theirs)}", enough(ours)
+            f"a move costs {cost}", shown(ours) + found, f"the first release: {shown(theirs)}", enough(ours)
         )
         for place, sort in enumerate(SPELLS):
             yield Figure(f"of these, {sort}", shown(ours[place::4]), shown(theirs[place::4]))
@@ -76,22 +81,25 @@ def spells_changed():
 
 
 def uneven():
-    ours, theirs = with_release("uneven", ((0, 0.1), (0.1, 0.9)), count=2 * SEARCHES)
+    ours, theirs = with_last_release("uneven", ((0, 0.1), (0.1, 0.9)), count=2 * SEARCHES)
     found = f"; finds uneven rates in {(ours.uneven >= 0.9).mean():.0%}"
     yield Figure(
-        "0 to 0.1, then 0.1 to 0.9", shown(ours) + found, f"the release: {shown(theirs)}", right(ours) >= 0.85
+        "0 to 0.1, then 0.1 to 0.9",
+        shown(ours) + found,
+        f"the last release: {shown(theirs)}",
+        right(ours) >= 0.92,
     )
 
 
 def independent():
     ratios, alarms = [], []
     for rates in INDEPENDENT:
-        ours, theirs = with_release("independent", rates, count=4 * COMMITS)
+        ours, theirs = with_last_release("independent", rates, count=4 * COMMITS)
         ratios.append(ours.runs.mean() / theirs.runs.mean())
         alarms.append((ours[["bursts", "uneven", "opposite", "second_change"]] >= 0.9).any(axis=1).mean())
-        yield Figure(f"{rates}", f"{ratios[-1]:.3f} of the release's; {shown(ours)}", shown(theirs))
+        yield Figure(f"{rates}", f"{ratios[-1]:.3f} of the last release's; {shown(ours)}", shown(theirs))
     ratio = geometric_mean(ratios)
-    yield Figure("geometric mean", f"{ratio:.3f}", "at most 1.06", ratio <= 1.06)
+    yield Figure("geometric mean", f"{ratio:.3f}", "at most 1.05", ratio <= 1.05)
     yield Figure("searches with a false finding at 0.9", f"{np.mean(alarms):.1%}")
 
 
@@ -127,15 +135,14 @@ def hints():
 
 
 def numbers():
-    measured = {"outcome": "number"}
     for shift in 1, 2, 6:
         ours, split, old = searches(
-            ("numbers", (shift,), measured),
-            *(("numbers", (shift, 0, True), {"release": old}) for old in (False, True)),
+            ("numbers", (shift,), MEASURED),
+            *(("numbers", (shift, 0, True), {"release": old}) for old in (None, RELEASE)),
         )
         ratio, found = (
             ours.runs.mean() / min(split.runs.mean(), old.runs.mean()),
-            (ours.right & ours.blames).mean(),
+            named(ours),
         )
         yield Figure(
             f"a shift of {shift}",
@@ -149,9 +156,66 @@ def numbers():
         "a shift of 2, a drift of 0.3": (2, 0.3),
     }
     for what, table in zip(
-        others, searches(*(("numbers", some, measured) for some in others.values())), strict=True
+        others, searches(*(("numbers", some, MEASURED) for some in others.values())), strict=True
     ):
         yield Figure(what, f"{shown(table)}; finds a drift in {(table.drift >= 0.9).mean():.0%}")
+
+
+def named(table):
+    return (table.right & table.blames).mean()
+
+
+def rare(count=100, size=64, most_runs=30_000):
+    """The rates of real flaky tests, from a rate of 0."""
+    (ours,) = searches(("real_flake", (count,), {"count": count, "size": size, "budget": most_runs}))
+    rates = np.array([real_rate(trial, count) for trial in range(count)])
+    floors = np.array([floor((rate, 0), size) for rate in rates])
+    theirs = []
+    for culprit, test in trials("real_flake", count, (count,), size):
+        tested, leader = git_bayesect(test, size, most_runs)
+        reason = "confident" if len(tested) < most_runs else "budget"
+        theirs.append({"reason": reason, "right": leader == culprit, "runs": len(tested)})
+    theirs = pd.DataFrame(theirs).eval("blames = reason == 'confident'")
+    for least, most in (0.005, 1), (0.005, 0.02), (0.02, 0.2), (0.2, 1):
+        among = (least <= rates) & (rates < most)
+        table, ratio = ours[among], ours.runs[among].sum() / floors[among].sum()
+        yield Figure(
+            f"{among.sum()} rates from {least:.1%} to {most:.0%}",
+            f"{shown(table)}; {ratio:.2f} of the floor, and {(table.runs / floors[among]).mean():.2f} search by search",
+            f"git-bayesect: {shown(theirs[among])}",
+            named(table) >= 0.9 and table.blames.mean() - named(table) <= 0.05 and ratio <= 2.5,
+        )
+
+
+def shapes(count=100):
+    """Made-up timings that are not normal, on 32 commits."""
+    cases = {
+        "two modes, no change": ("modes", (2,), None),
+        "three modes, no change": ("modes", (3,), None),
+        "a fourfold spread": ("spread", (4,), "spread"),
+        "slow runs go from 20% to 70%": ("slow_share", (0.2, 0.7), "share"),
+    }
+    options = MEASURED | {"count": count, "size": 32}
+    tables = searches(*((world, arguments, options) for world, arguments, _ in cases.values()))
+    for (what, (*_, aspect)), table in zip(cases.items(), tables, strict=True):
+        if aspect is None:
+            yield Figure(what, shown(table), "at most 5% blame", table.blames.mean() <= 0.05)
+        else:
+            said = (table[["level", "spread", "share"]].idxmax(axis=1) == aspect)[table.blames].mean()
+            yield Figure(what, f"{shown(table)}; {said:.0%} say so", "85% name it", named(table) >= 0.85)
+
+
+def real_timings():
+    """Four searches of 32 commits on each of the series that chose no default."""
+    options = MEASURED | {"count": 4 * len(real_series(1)), "size": 32}
+    cases = [(factor, in_order) for factor in (1, 1.05) for in_order in (False, True)]
+    tables = searches(*(("series", case, options) for case in cases))
+    for (factor, in_order), table in zip(cases, tables, strict=True):
+        order = "in the order taken" if in_order else "drawn at random"
+        if factor == 1:
+            yield Figure(f"no change, {order}", shown(table), "at most 5% blame", table.blames.mean() <= 0.05)
+        else:
+            yield Figure(f"5% slower, {order}", shown(table), "90% name it", named(table) >= 0.9)
 
 
 @alone
@@ -196,4 +260,15 @@ def timings(count=12, size=32):
         yield Figure(f"{count} searches, {'a quarter more work' if grows else 'no change'}", shown(table))
 
 
-BENCHMARKS = [independent, uneven, hints, numbers, spells_changed, spells_unchanged, timings]
+BENCHMARKS = [
+    independent,
+    rare,
+    uneven,
+    hints,
+    numbers,
+    shapes,
+    real_timings,
+    spells_changed,
+    spells_unchanged,
+    timings,
+]

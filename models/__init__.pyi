@@ -8,5 +8,6 @@ from ._noise_rates import noise_rates as noise_rates
 from ._noisy_response import noisy_response as noisy_response
 from ._pool_halfspace import forecast_sharpness as forecast_sharpness
 from ._pool_halfspace import pool_halfspace as pool_halfspace
+from ._resampled_numbers import resampled_numbers as resampled_numbers
 from ._shifted_numbers import shifted_numbers as shifted_numbers
 from ._table_response import table_response as table_response

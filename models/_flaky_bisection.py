@@ -19,14 +19,14 @@ from bayes_gbs.models._constants.bisection import (
     HIGH_SHAPE,
     MEMORY,
     PERSISTENCE,
-    PLAIN_ALWAYS_AFTER,
-    PLAIN_LEAN,
     RATES,
     REGIMES,
     UNCHANGED,
     UNEVEN,
     RatePairs,
     chance_of_failing,
+    constant_rate,
+    lowest_after,
     own_high_rate,
     own_low_rate,
     rate_after,
@@ -71,11 +71,10 @@ def flaky_bisection(
     descends, queries = jnp.asarray(descends, bool), jnp.asarray(queries, int)
     hypothesis = sample_culprit(len(descends), prior, 1 - UNCHANGED)
     changed = hypothesis < len(descends)
-    old, lowest = rate_before(least_difference, PLAIN_LEAN)
-    before = _sample_place("before", jnp.where(changed[..., None], old, CONSTANT_RATE))
-    after = _sample_higher(
-        "after", before, changed, rate_after(PLAIN_ALWAYS_AFTER), jnp.asarray(lowest)[before]
-    )
+    lowest = lowest_after(np.where(RATES > 0, least_difference, least_difference / 2))
+    old, new = rate_before(0.3, 1 - RATES, lowest), rate_after(always=0.1, rare=0, lean=0)
+    before = _sample_place("before", jnp.where(changed[..., None], old, constant_rate(rare=0)))
+    after = _sample_higher("after", before, changed, new, jnp.asarray(lowest)[before])
     rates: Any = jnp.asarray(RATES)[before], jnp.asarray(RATES)[after]
     if before.ndim == after.ndim == 0:  # If enumerated, NUTS would report the whole grid as each draw.
         rates = numpyro.deterministic("rates", jnp.stack(rates))
@@ -107,8 +106,8 @@ def flaky_runs(
     grid; and ``regime``. Regime 0 has independent runs. In 1 to 4 a run may copy a recent one, whatever the commit.
     In 5 each commit has its own rate, and ``high`` is not used: on the low side the log odds move by ``offsets``,
     and on the high side ``shares`` place the rate between the least that counts as higher and 1. A hint that is
-    right rules that regime out. The low rate is close to Beta(1/2, 9/2) unless it is 0, and the high one is 1 with
-    weight 0.2.
+    right rules that regime out. The low rate is mostly small, and the high one may be as rare as those of real flaky
+    tests. A rise of less than ``least_difference`` counts too, if it triples the rate and is 0.03 of that difference.
 
     The site ``answers`` is one event, 1 for a failure and 0 for a pass. A `Bisection` counts a change that goes
     against its direction with "nothing changed".
@@ -130,9 +129,9 @@ def flaky_runs(
     hypothesis = sample_culprit(len(descends), prior, sum(DIRECTIONS[direction]))
     changed = hypothesis < len(descends)
     change = _sample_place("change", parts.weight / jnp.sum(parts.weight))
-    low = _sample_place("low", jnp.where(changed[..., None], parts.low[change], CONSTANT_RATE))
-    high = _sample_higher("high", low, changed, parts.high[change], parts.lowest[change, low])
     regime = _sample_place("regime", jnp.where(changed[..., None], parts.regimes[change], REGIMES))
+    low = _sample_place("low", jnp.where(changed[..., None], parts.low[change, regime], CONSTANT_RATE))
+    high = _sample_higher("high", low, changed, parts.high[change], parts.lowest[change, low])
     offsets = numpyro.sample("offsets", dist.Normal(0, 1).expand(descends.shape[1:]).to_event(1))
     shares = numpyro.sample("shares", dist.Beta(1, HIGH_SHAPE).expand(descends.shape[1:]).to_event(1))
     if not len(queries):

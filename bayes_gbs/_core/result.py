@@ -47,7 +47,7 @@ class Result:
         For a NumPyro model: the sites aimed at; unless all are discrete, each element's ``name``, ``mean``, ``sd``
         and 90% interval from ``low`` to ``high``; and any reasons to distrust them. Under particles, ``best`` of a
         continuous target is its posterior mean. For a key or cases, a note names the answers that conflict with the
-        leader of a search that has stopped.
+        leader of a search that has stopped. For a bisection in which no run failed, one says what that rules out.
     """
 
     best: tuple[Any, ...]

@@ -83,7 +83,8 @@ def test_dear_moves_are_made_less_often():
 @pytest.mark.parametrize("size", [1, 2, pytest.param(128, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("fails", [True, False])
 def test_a_test_that_always_or_never_fails_blames_nobody(fails, size, switch_cost):
-    result = gbs.Bisection(line(size), switch_cost=switch_cost, budget=300).run(lambda _: fails)
+    search = gbs.Bisection(line(size), switch_cost=switch_cost, budget=300 if fails else 1500)
+    result = search.run(lambda _: fails)
     assert (result.reason, result.best, result.probability) == ("no_fit", (), 0)
     assert result.none_of_these >= 0.95
 
@@ -96,7 +97,7 @@ def test_a_culprit_at_either_end_of_a_long_history_is_not_taken_for_no_change(cu
 def test_a_rare_failure_at_the_last_commit_is_waited_for():
     search = gbs.Bisection(line(1000), seed=0)
     assert search.run(lambda _: False).reason == "no_fit"
-    assert 0.95 ** search.history.count((1000, False)) <= 0.05
+    assert 0.997 ** search.history.count((1000, False)) <= 0.05
 
 
 def test_a_test_that_was_always_flaky_blames_nobody():
@@ -124,7 +125,7 @@ def test_a_long_broken_stretch_is_not_walked_through():
     ("culprit", "untestable"), [(5, range(41)), (5, range(1, 41)), (40, {40}), (39, {38, 39, 40}), (1, {0})]
 )
 def test_untestable_commits_that_hide_the_change_are_not_taken_for_no_change(culprit, untestable):
-    result = gbs.Bisection(line(40), budget=500, seed=0).run(
+    result = gbs.Bisection(line(40), budget=2000, seed=0).run(
         flaky(line(40), culprit, 1, untestable=untestable)
     )
     assert result.reason == "exhausted"

@@ -15,7 +15,16 @@ from scipy.stats import entropy, norm
 
 import bayes_gbs as gbs
 from bayes_gbs import models
-from bayes_gbs.models._constants.bisection import DRIFTS, NOISE_VARIANCES, RATES, REGIMES, UNEVEN, rate_pairs
+from bayes_gbs.models._constants.bisection import (
+    DRIFTS,
+    HIGH_SHAPE,
+    NOISE_VARIANCES,
+    RATES,
+    REGIMES,
+    UNEVEN,
+    rate_pairs,
+)
+from bayes_gbs.models._constants.resampling import ANY_SHAPE, ASPECT_OF, MEMORIES, SLOPES
 from tests.bisection.histories import DIAMOND, descends, line, suspects, told
 
 GRID = len(RATES)
@@ -60,11 +69,14 @@ def test_passes_and_failures(options, n_earlier):
     def density(values, offsets):
         """Less that of the offsets and shares. A commit uses one or the other, so one quadrature serves both."""
         point = named(sites, values)
-        shares = 1 - jnp.sqrt(jax.scipy.stats.norm.cdf(-offsets))
+        shares = 1 - jax.scipy.stats.norm.cdf(-offsets) ** (1 / HIGH_SHAPE)
         point |= {"offsets": offsets, "shares": shares}
         whole = log_density(models.flaky_runs, runs_given, given, point)[0]
         return (
-            whole - (jax.scipy.stats.norm.logpdf(offsets) + jax.scipy.stats.beta.logpdf(shares, 1, 2)).sum()
+            whole
+            - (
+                jax.scipy.stats.norm.logpdf(offsets) + jax.scipy.stats.beta.logpdf(shares, 1, HIGH_SHAPE)
+            ).sum()
         )
 
     even = everywhere(lambda values: density(values, jnp.zeros(3)), (3, len(parts), GRID, GRID, UNEVEN))
@@ -174,7 +186,10 @@ NUMBERS = [(0, 10.31), (2, 13.52), (1, 9.83)]
     ("direction", "runs"), [("up", NUMBERS), ("either", [(2, 10.31), (2, 10.45), (0, 13.07)])]
 )
 def test_numbers(direction, runs):
-    """The level is integrated exactly, since the density is normal in it, and the scale and the shift on grids."""
+    """Both programs, averaged by their evidence.
+
+    The level is integrated exactly, since the density is normal in it, and the scale and the shift on grids.
+    """
     sizes = np.geomspace(0.1, 2000, 44)
     shifts, log_scales = jnp.append(sizes, -sizes), jnp.linspace(np.log(2e-3), np.log(100), 24)
     given = arguments(line(2), runs), {"direction": direction, "resolution": 0.01}
@@ -194,11 +209,47 @@ def test_numbers(direction, runs):
         )
         return jnp.where(jnp.isfinite(middle), whole, -jnp.inf)
 
-    joint = softmax(everywhere(density, (3, len(DRIFTS), len(events), len(shifts), len(log_scales))))
+    normal = everywhere(density, (3, len(DRIFTS), len(events), len(shifts), len(log_scales)))
+    normal = normal + np.log(np.sqrt(2 * np.pi) * np.diff(np.log(sizes))[0] * np.diff(log_scales)[0])
+    normal, resampled = (1 - ANY_SHAPE) * np.exp(normal), ANY_SHAPE * np.exp(resampled_joint(*given))
+    total = normal.sum() + resampled.sum()
+    sought = normal[:2, :, :, np.asarray(shifts > 0) | (direction == "either")].sum(axis=(1, 2, 3, 4))
+    sought += resampled[:2, (SLOPES > 0) | (direction == "either")].sum(axis=(1, 2))
     search = told(gbs.Bisection(line(2), outcome="number", direction=direction), runs)
-    sought = joint[:2, :, :, : len(sizes)] if direction == "up" else joint[:2]
-    np.testing.assert_allclose(search.posterior, sought.sum(axis=(1, 2, 3, 4)), atol=0.02)
-    assert search.findings()["drift"] == pytest.approx(joint[:, 1:].sum(), abs=0.02)
+    np.testing.assert_allclose(search.posterior, sought / total, atol=0.02)
+    drifts = normal[:, 1:].sum() + resampled[..., 1:].sum()
+    assert search.findings()["drift"] == pytest.approx(drifts / total, abs=0.02)
+    # Laplace's method is at its roughest with three numbers. A lost factor of √2π would add 0.9.
+    assert search.belief.log_marginal == pytest.approx(np.log(total), abs=0.4)
+
+
+def resampled_joint(given, options):
+    """The log density by hypothesis, change and memory."""
+
+    def density(values):
+        point = named(("hypothesis", "change", "memory"), values)
+        return log_density(models.resampled_numbers, given, options, point)[0]
+
+    return everywhere(density, (len(given[0]) + 1, len(SLOPES), len(MEMORIES)))
+
+
+@pytest.mark.slow
+def test_numbers_of_two_modes_in_two_sittings():
+    commits = ["good", "bad", "a", "m", "b", "bad", "good", "a", "b"]
+    runs = list(zip(commits, [40.1, 85.3, 39.7, 86.0, 40.1, 84.2, 41.2, 84.9, 40.6], strict=True))
+    given, options = arguments(DIAMOND, runs), {"resolution": 0.1, "follows": np.arange(len(runs)) != 3}
+    joint = resampled_joint(given, options)
+    belief = told(gbs.Bisection(DIAMOND, outcome="number", earlier=runs[:3]), runs[3:]).belief
+    rows = [*belief.kinds.kind[[belief.index(name) for name in suspects(DIAMOND)]], -1]
+    prior = np.log([0.25, 0.25, 0.25, 0.25, 0.16])
+    np.testing.assert_allclose(belief.resampled.log_evidence[rows] + prior, logsumexp(joint, axis=(1, 2)))
+    aspects = [np.bincount(ASPECT_OF, softmax(one).sum(axis=1)) for one in joint]
+    np.testing.assert_allclose(belief.resampled.aspects[rows], aspects)
+
+    model = funsor.enum(funsor.config_enumerate(models.resampled_numbers), -1)
+    assert float(jax.jit(lambda: funsor.log_density(model, given, options, {})[0])()) == pytest.approx(
+        logsumexp(joint)
+    )
 
 
 @pytest.mark.slow
@@ -216,5 +267,7 @@ def test_the_levels_are_those_that_numpyros_sampler_finds():
 
     draws = sample(jax.random.key(0))
     change = draws["shift"] * np.exp(draws["log_scale"]) * (draws["hypothesis"] == 0)
-    found = told(gbs.Bisection(line(1), outcome="number"), runs).levels()["change"]
-    np.testing.assert_allclose(found, np.quantile(change, [0.5, 0.05, 0.95]), atol=0.15)
+    belief = told(gbs.Bisection(line(1), outcome="number"), runs).belief
+    by_kind = softmax(belief.normal.log_evidence[rows := [belief.kinds.kind[1], -1]] + np.log([1, 0.16]))
+    _, found = belief.normal.levels(rng.choice(rows, 20_000, p=by_kind), rng)
+    np.testing.assert_allclose(*(np.quantile(some, [0.5, 0.05, 0.95]) for some in (found, change)), atol=0.15)

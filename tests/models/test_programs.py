@@ -189,8 +189,9 @@ def summed_out(model, point):
 
 
 def test_every_program_is_covered():
-    """The two whose answers are one event are too large to enumerate here; tests/bisection holds them."""
-    assert set(USES) == set(BEFORE_ANY_ANSWER) == set(models.__all__) - {"flaky_runs", "shifted_numbers"}
+    """Those whose answers are one event are too large to enumerate here; tests/bisection holds them."""
+    in_one_event = {"flaky_runs", "shifted_numbers", "resampled_numbers"}
+    assert set(USES) == set(BEFORE_ANY_ANSWER) == set(models.__all__) - in_one_event
 
 
 @pytest.mark.slow

@@ -18,11 +18,13 @@ from bayes_gbs._jobs.bisection.ancestry import Ancestry
 from bayes_gbs._jobs.bisection.history import History
 from bayes_gbs._jobs.bisection.kinds import Kinds
 from bayes_gbs._jobs.bisection.untestable import Groups, inseparable
-from bayes_gbs._math.information import drawn, log, log_sum, normalised, tied_best
+from bayes_gbs._math.information import drawn, log, log_sum, normalised, surprise, tied_best
 from bayes_gbs._support.text import quoted
 from bayes_gbs.models._constants.bisection import DIRECTIONS
 
 RUNS_AT_ENDS = 6
+#: The runs to go are estimated from this many on. Searches take about this multiple of the floor, whatever the rates.
+_RUNS_TO_ESTIMATE, _OVER_FLOOR = 10, 2.2
 
 
 class Run(NamedTuple):
@@ -98,6 +100,11 @@ class CulpritBelief(Belief):
     @abstractmethod
     def varies(self) -> bool:
         """Whether any two answers differ."""
+
+    @property
+    @abstractmethod
+    def _by_side(self) -> np.ndarray:
+        """The chances of the next run's answers on an untested commit: (good, bad) by kinds by answers."""
 
     @abstractmethod
     def blank(self, prior: np.ndarray) -> Self:
@@ -218,6 +225,25 @@ class CulpritBelief(Belief):
         return 0, 0
 
     @property
+    def unconfirmed(self) -> int | None:
+        """A commit next to the change that needs another run before the leader is blamed, if there is one."""
+        return None
+
+    @property
+    def runs_to_go(self) -> float | None:
+        """About how many more runs it takes to find the culprit; None while the runs are few or suggest no change.
+
+        That is the entropy left over what one run tells of its commit's side, which is a floor, times `_OVER_FLOOR`.
+        """
+        *_, changed, by_kind = self.changepoint
+        if len(self.runs) < _RUNS_TO_ESTIMATE or by_kind[-1] > 0.5:
+            return None
+        sides = self._by_side[:, :-1]
+        told = (surprise(sides.mean(axis=0)) - surprise(sides).mean(axis=0)).sum(axis=-1)
+        usual = np.exp(np.average(np.log(told.clip(1e-9)), weights=by_kind[:-1]))
+        return float(_OVER_FLOOR * surprise(changed / changed.sum()).sum() / usual)
+
+    @property
     def is_stuck(self) -> bool:
         """Whether more runs, though they tell something, would hardly separate the suspects."""
         return False
@@ -241,13 +267,13 @@ class CulpritBelief(Belief):
         return choice.reason_to_stop(self, summary, confidence)
 
     def summary(self, rng: np.random.Generator) -> Summary:
-        mass = self._group_mass()
+        mass = self.group_mass
         leader = tied_best(mass if mass.any() else np.bincount(self.groups.label, self.prior))[0]
         return Summary(self._members(leader), min(float(mass[leader]), 1.0), self.changepoint.unchanged)
 
     def leaders(self, most: int) -> list[tuple[tuple[Any, ...], float]]:
         """The most probable groups of inseparable suspects, with their probabilities."""
-        mass = self._group_mass()
+        mass = self.group_mass
         order = np.argsort(-mass, kind="stable")[:most]
         return [(self._members(group), min(float(mass[group]), 1.0)) for group in order if mass[group]]
 
@@ -270,7 +296,9 @@ class CulpritBelief(Belief):
             )
         return lambda commit: None if (query := self.index(commit)) in self.closed else world(query)
 
-    def _group_mass(self) -> np.ndarray:
+    @cached_property
+    def group_mass(self) -> np.ndarray:
+        """The probability of each group of inseparable suspects, by its label."""
         return np.bincount(self.groups.label, self.changepoint.culprit)
 
     def _members(self, group: int) -> tuple[Any, ...]:

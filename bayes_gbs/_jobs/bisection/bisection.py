@@ -12,6 +12,7 @@ import numpy as np
 from bayes_gbs._core import storage
 from bayes_gbs._core.choice import Choose, filler_for
 from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._jobs.bisection.belief import CulpritBelief
@@ -19,8 +20,9 @@ from bayes_gbs._jobs.bisection.choice import ForWorker
 from bayes_gbs._jobs.bisection.earlier import Sitting as Sitting
 from bayes_gbs._jobs.bisection.earlier import checked_hint, earlier_runs, from_runs
 from bayes_gbs._jobs.bisection.failures import FailureBelief
-from bayes_gbs._jobs.bisection.findings import findings
+from bayes_gbs._jobs.bisection.findings import findings, not_reproduced
 from bayes_gbs._jobs.bisection.history import History
+from bayes_gbs._jobs.bisection.normal_noise import NormalNoise
 from bayes_gbs._jobs.bisection.numbers import NumberBelief
 from bayes_gbs._jobs.bisection.rates import Rate, RatePrior
 from bayes_gbs._support.checks import within
@@ -40,14 +42,16 @@ class Bisection(Loop[CulpritBelief]):
 
     The culprit and its descendants fail at one unknown rate and all other commits at another, or else nothing
     changed. Runs may come in bursts, and each commit may have a rate of its own (`bayes_gbs.models.flaky_runs`).
-    Numbers have two unknown levels, noise with heavy tails, and perhaps a drift (`bayes_gbs.models.shifted_numbers`).
+    Numbers have two levels, normal noise with stalls and perhaps a drift (`bayes_gbs.models.shifted_numbers`), or
+    noise of any shape, whose level, spread or share of slow runs may change (`bayes_gbs.models.resampled_numbers`).
 
     A query is a commit, and may be asked many times. Its answer is True if the test failed and False if it passed,
     or the number. None says that the commit is untestable, which is no evidence and leaves it a suspect. Tell the
     runs in the order in which they were made. Commits are chosen by information per unit of cost.
 
     ``result.best`` holds the leading suspect, with any that only untestable commits could separate from it.
-    ``"no_fit"`` means that nothing changed in the direction sought; `findings` tells if it did in the other.
+    ``"no_fit"`` means that nothing changed in the direction sought; `findings` tells if it did in the other. If no
+    run failed, it means only that the failure was not reproduced, and ``result.notes`` says what rate is ruled out.
     ``"exhausted"`` means that untestable commits hide whether anything did, or that uneven rates leave suspects
     which more runs would not separate. Whatever the probabilities, a culprit is named only after two answers that
     differ, and ``"no_fit"`` is reported only after a few runs at both ends.
@@ -69,8 +73,8 @@ class Bisection(Loop[CulpritBelief]):
         A weight for each suspect, keyed by commit or in the graph's order. Sources may be included, and
         their weights are not used. None is uniform.
     least_difference
-        The smallest difference in the failure rate that counts as a change, up to 0.5. Where one side never
-        fails, half of it counts. Numbers do not use it.
+        A difference in the failure rate that counts as a change, up to 0.5. So does a tripling, if it adds 0.03 of
+        this: by default, 0.3% counts where one side never fails. Numbers do not use it.
     outcome
         "failure" or "number".
     direction
@@ -129,7 +133,7 @@ class Bisection(Loop[CulpritBelief]):
         commits = history if isinstance(history, History) else History.from_graph(history)
         start = commits, prior.weights if isinstance(prior, _SavedPrior) else commits.prior(prior), direction
         belief: CulpritBelief = (
-            NumberBelief.start(*start)
+            NumberBelief.start(*start, normal=NormalNoise(direction))
             if outcome == "number"
             else FailureBelief.start(
                 *start, rate_prior=RatePrior(self._least_difference, direction, self._hint)
@@ -154,7 +158,7 @@ class Bisection(Loop[CulpritBelief]):
 
     @property
     def least_difference(self) -> float:
-        """The smallest difference in the failure rate that counts as a change."""
+        """The difference in the failure rate that counts as a change, whatever the ratio."""
         return self._least_difference
 
     @property
@@ -206,9 +210,15 @@ class Bisection(Loop[CulpritBelief]):
 
         ``"bursts"``: failures come in spells. ``"uneven"``: the rate varies among the commits on one side.
         ``"drift"``: the machine's numbers drift. ``"opposite"``: the change went the other way than ``direction``.
-        ``"second_change"``: another commit changed it too. Those that cannot apply are left out.
+        ``"second_change"``: another commit changed it too. ``"level"``, ``"spread"`` and ``"share"``: what a commit
+        changed is the usual number, how widely numbers vary, or the share of slow runs. Those that
+        cannot apply are left out.
         """
         return findings(self.belief)
+
+    def _described(self, result: Result) -> Result:
+        note = None if result.reason == "running" else not_reproduced(self.belief)
+        return result if note is None else replace(result, notes=(note,))
 
     def _job_settings(self) -> dict[str, Any]:
         options = {

@@ -44,22 +44,28 @@ def looks_unchanged(belief: CulpritBelief, confidence: float | None) -> bool:
     return is_sure(unchanged + culprit[belief.groups.hidden].sum(), confidence)
 
 
-def due_end(belief: CulpritBelief) -> int | None:
-    """The end that must be run before a conclusion that is already sure can be drawn, if there is one."""
-    ends = [end for end in unchecked_ends(belief, belief.due_before_acquittal) if belief.is_open(end)]
-    if ends and looks_unchanged(belief, belief.confidence):
-        return ends[0]
-    ends = [end for end in unchecked_ends(belief, belief.due_before_blame) if belief.is_open(end)]
-    return (
-        ends[0] if ends and any(is_sure(mass, belief.confidence) for _, mass in belief.leaders(1)) else None
-    )
+def due_commit(belief: CulpritBelief) -> int | None:
+    """The commit that must be run before a conclusion that is already sure can be drawn, if there is one."""
+    due: list[int] = []
+    if looks_unchanged(belief, belief.confidence):
+        due = unchecked_ends(belief, belief.due_before_acquittal)
+    elif is_sure(belief.group_mass.max() / (1 - belief.changepoint.by_kind[-1] or 1), belief.confidence):
+        # That is the leader's probability if anything changed. These runs help to settle whether it did.
+        due = due_before_blame(belief)
+    return next((commit for commit in due if belief.is_open(commit)), None)
+
+
+def due_before_blame(belief: CulpritBelief) -> list[int]:
+    """The commits that need a run before the leader is blamed."""
+    beside = [] if belief.unconfirmed is None else [belief.unconfirmed]
+    return unchecked_ends(belief, belief.due_before_blame) + beside
 
 
 def shortlist(belief: CulpritBelief, held: Sequence[int], switch_cost: float) -> Shortlist:
-    """The open commits, or only an end that is due. It costs nothing to move to the commits ``held``."""
+    """The open commits, or only one that is due. It costs nothing to move to the commits ``held``."""
     worth = np.maximum(belief.worth, 1e-15)
-    if (end := due_end(belief)) is not None:
-        return Shortlist([end], worth[[end]])
+    if (due := due_commit(belief)) is not None:
+        return Shortlist([due], worth[[due]])
     cost = None
     if switch_cost > 0:
         cost = _cost_of_moving(belief, worth, switch_cost)
@@ -102,8 +108,10 @@ def is_blocked(belief: CulpritBelief) -> bool:
         parting |= (made_bad > 0) & (made_bad < suspects.sum())
     for ends in (range(belief.ancestry.n_sources), [len(parting) - 1]) if needs_ends else ():
         parting[ends] |= not any(belief.tally[end] for end in ends)
+    if belief.unconfirmed is not None and is_sure(belief.group_mass.max(), belief.confidence):
+        parting[belief.unconfirmed] = True
     parting[list(belief.closed)] = False
-    return bool(parting.any() and not belief.open[parting].any() and due_end(belief) is None)
+    return bool(parting.any() and not belief.open[parting].any() and due_commit(belief) is None)
 
 
 def reason_to_stop(belief: CulpritBelief, summary: Summary, confidence: float | None) -> str | None:
@@ -119,7 +127,7 @@ def reason_to_stop(belief: CulpritBelief, summary: Summary, confidence: float | 
             return "exhausted"
     opposite = belief.changepoint.opposite
     checked &= opposite < _WORTH_FOLLOWING or is_sure(opposite, confidence)
-    may_blame = belief.varies and not unchecked_ends(belief, belief.due_before_blame)
+    may_blame = belief.varies and not due_before_blame(belief)
     shown = summary._replace(
         probability=summary.probability if may_blame else None,
         none_of_these=summary.none_of_these if checked else 0.0,

@@ -27,15 +27,15 @@ from bayes_gbs._jobs.bisection.regimes import (
 )
 from bayes_gbs._math.information import binary_entropy
 from bayes_gbs._support.text import quoted
-from bayes_gbs.models._constants.bisection import RATE_BOUNDS, RATES, UNEVEN
+from bayes_gbs.models._constants.bisection import RAREST, RATE_BOUNDS, RATES, UNEVEN
 
 #: The chance with which a search may miss the rarest failure that counts, when no run has failed.
-_MISSED = 0.05
+MISSED = 0.05
 #: What a run tells of the rates is worth this much of what it tells of the culprit. It must count, since the first
 #: runs tell nothing else; at full worth, runs go to polishing rates that are known well enough.
-_WORTH_OF_RATES = 0.2
+_WORTH_OF_RATES = 0.5
 #: The probability from which a suspect counts as found, and what is left is to test it.
-_LEADS = 0.9
+_LEADS = 0.85
 #: Under uneven rates, it gives up once no run tells this many nats of the culprit, per unit of the least difference.
 _LEAST_INFORMATION = 0.003
 
@@ -152,6 +152,11 @@ class FailureBelief(CulpritBelief):
         tested[:-1][self.kinds.bad] = if_bad[:-1][self.kinds.bad]
         return good.clip(0, 1), bad.clip(0, 1), tested.clip(0, 1)
 
+    @property
+    def _by_side(self) -> np.ndarray:
+        fails = np.array(self._given_kind[:2])[..., 0]
+        return np.stack([fails, 1 - fails], axis=-1)
+
     def _mean(self, of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """For each commit, the posterior mean of a function of `_given_kind`."""
         good, bad, tested = (of(*np.moveaxis(values, -1, 0)) for values in self._given_kind)
@@ -178,8 +183,12 @@ class FailureBelief(CulpritBelief):
 
         Doubts about those are settled by runs next to the culprit. Runs spent on them at earlier guesses are lost.
         """
-        hopeful = replace(self, rate_prior=self.rate_prior.hopeful)
-        return (hopeful if hopeful._group_mass().max() < _LEADS else self)._divergence
+        hopeful = replace(self, rate_prior=self.rate_prior.hopeful or self.rate_prior)
+        sides = (hopeful if self.rate_prior.hopeful else self).sides
+        vars(hopeful)["sides"] = (
+            sides.hoping_for_even_rates()
+        )  # Summing over the rates again is most of a choice.
+        return (hopeful if hopeful.group_mass.max() < _LEADS else self)._divergence
 
     @cached_property
     def _divergence(self) -> np.ndarray:
@@ -217,10 +226,25 @@ class FailureBelief(CulpritBelief):
         )
 
     @property
+    def ruled_out(self) -> tuple[int, float] | None:
+        """If no run has failed: the runs at the end that should, and the rate there that they rule out.
+
+        Only that end is sure to have the failure, wherever it began. At that rate all would pass with chance `MISSED`.
+        """
+        if self.counts[:, 0].any() or not self.runs:
+            return None
+        good, bad = (
+            sum(self.tally[source] for source in range(self.ancestry.n_sources)),
+            self.tally[self.ancestry.size - 1],
+        )
+        count = {"up": bad, "down": good, "either": min(good, bad)}[self.direction]
+        return count, 1 - MISSED ** (1 / count) if count else 1
+
+    @property
     def due_before_acquittal(self) -> tuple[float, float]:
-        """While no run has failed, the end that should fail gets enough to show the rarest failure that counts."""
-        least, rarest = RUNS_AT_ENDS, self.rate_prior.least_difference / 2
-        enough = least if self.counts[:, 0].any() else np.log(_MISSED) / np.log1p(-rarest)
+        """While no run has failed, the end that should fail gets enough to rule out the rarest failure that counts."""
+        least, rarest = RUNS_AT_ENDS, RAREST * self.rate_prior.least_difference
+        enough = least if self.counts[:, 0].any() else np.log(MISSED) / np.log1p(-rarest)
         return least if self.direction == "up" else enough, least if self.direction == "down" else enough
 
     def estimates(self, prob: float) -> list[Estimate]:

@@ -46,8 +46,9 @@ class History:
         number = np.argsort(order).tolist()
         self.names: list[Hashable] = [given[i] for i in order]
         self.numbers = {name: i for i, name in enumerate(self.names)}
-        self._parents = [[number[parent] for parent in links[i]] for i in order]
-        self.ancestry = Ancestry(self._parents)
+        #: The parents of each commit, by number.
+        self.parents = [[number[parent] for parent in links[i]] for i in order]
+        self.ancestry = Ancestry(self.parents)
         #: The names of all commits, in the order in which they were given.
         self.given = given
         #: The names of the commits that are not sources, in the order in which they were given.
@@ -84,7 +85,7 @@ class History:
 
     def parents_of(self, name: Hashable) -> list[Any]:
         """The names of a commit's parents."""
-        return [self.names[parent] for parent in self._parents[self.numbers[name]]]
+        return [self.names[parent] for parent in self.parents[self.numbers[name]]]
 
     @cached_property
     def suspect_numbers(self) -> np.ndarray:
@@ -108,7 +109,7 @@ class History:
     @cached_property
     def saved(self) -> dict[str, Any]:
         """The history as JSON values, from which `from_saved` gives every commit the same number again."""
-        edges = [(parent, child) for child, parents in enumerate(self._parents) for parent in parents]
+        edges = [(parent, child) for child, parents in enumerate(self.parents) for parent in parents]
         return {"commits": [to_plain(name) for name in self.names], "edges": pack(np.array(edges, np.int32))}
 
     @classmethod

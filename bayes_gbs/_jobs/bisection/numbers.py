@@ -1,14 +1,15 @@
-"""The belief when a run gives a number: `bayes_gbs.models.shifted_numbers`."""
+"""The belief when a run gives a number: the average of two models of the noise, by their evidence."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import groupby
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,55 +18,36 @@ from bayes_gbs._core.belief import Oracle, Told
 from bayes_gbs._core.sample import Estimate
 from bayes_gbs._jobs.bisection.belief import CulpritBelief, Run
 from bayes_gbs._jobs.bisection.kinds import Kinds
-from bayes_gbs._jobs.bisection.levels import Fit, Stories, fit
-from bayes_gbs._math.information import Array, binary_entropy, drawn, log_sum, normalised, surprise
+from bayes_gbs._jobs.bisection.noise import Noise
+from bayes_gbs._jobs.bisection.normal_noise import NormalNoise
+from bayes_gbs._jobs.bisection.resampled_noise import ResampledNoise
+from bayes_gbs._math.information import binary_entropy, drawn, log_sum, surprise
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import quoted
-from bayes_gbs.models._constants.bisection import (
-    EVENTS,
-    NOISE_VARIANCES,
-    STEP_VARIANCES,
-    TAILS,
-    is_sought,
-    rounding_squares,
-    shift_prior,
-)
+from bayes_gbs.models._constants.bisection import TAILS
+from bayes_gbs.models._constants.resampling import ANY_SHAPE, first_difference
 
 _LARGEST = 1e50
 #: No number is taken to be known to more digits than this share of it.
 _FINEST = 1e-12
-#: A forecast takes this many stories of each kind, and puts the next number on this many nodes.
-_STORIES, _NODES = 8, 32
+#: A forecast puts the next number on this many nodes.
+_NODES = 32
 _DRAWS = 20_000
 #: A run this many standard deviations from its side's level is out of line.
 _OUT_OF_LINE = 3
-
-
-class _Drawn(NamedTuple):
-    """Some stories, each with one part of the change's prior."""
-
-    drift: np.ndarray
-    level: np.ndarray
-    lag: np.ndarray
-    level_variance: np.ndarray
-    scale: np.ndarray
-    freedom: np.ndarray
-    measured: np.ndarray
-    expected: np.ndarray
-    change_variance: np.ndarray
-
-    @property
-    def change(self) -> np.ndarray:
-        return self.measured + self.expected * self.scale
+#: Runs must go between the culprit and its parent this often. That cancels a steady drift, and where identical code has
+#: two modes, the chance that they fall into line with any one commit is then under 2%.
+_ALTERNATIONS = 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NumberBelief(CulpritBelief):
     """An answer is what the run measured."""
 
-    stories: Stories = field(default_factory=Stories.start)
-    #: How many numbers followed another, and the step of the finest last digit among all.
-    freedom: int = 0
+    normal: NormalNoise
+    #: It needs a scale, and so begins when two numbers differ.
+    resampled: ResampledNoise | None = None
+    #: The step of the finest last digit among the numbers.
     resolution: float = 1.0
 
     def parse(self, query: int, answer: Any) -> float:
@@ -78,59 +60,73 @@ class NumberBelief(CulpritBelief):
         )
 
     def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
-        stories = self.stories.at(np.append(origin, [-1]))
-        freedom = self.freedom
+        rows, every = np.append(origin, -1), (*self.runs, *runs)
+        normal, resampled, start = (
+            self.normal.at(rows),
+            self.resampled and self.resampled.at(rows),
+            len(self.runs),
+        )
         resolution = self.resolution
-        for commit, number, follows in progress(runs, "weighing runs") if len(runs) > 1 else runs:
-            freedom = freedom + follows
-            resolution = min(resolution, _last_digit(number))
-            stories = stories.branched(np.append(kinds.bad[:, kinds.column[commit]], False), number, follows)
-            stories = stories.pruned(freedom, rounding_squares(max(freedom, 1), resolution))
-        return {"stories": stories, "freedom": freedom, "resolution": resolution}
+        if resampled is None:
+            _, numbers, follows = map(np.array, zip(*every, strict=True))
+            if unit := first_difference(numbers, follows):
+                resampled = ResampledNoise.start(self.direction, unit, len(rows))
+                normal, start, resolution = NormalNoise(self.direction).at(np.minimum(rows, 0)), 0, 1.0
+        for run in progress(every[start:], "weighing runs") if len(runs) > 1 else every[start:]:
+            resolution = min(resolution, _last_digit(run.answer))
+            told = (
+                np.append(kinds.bad[:, kinds.column[run.commit]], False),
+                run.answer,
+                run.follows,
+                resolution,
+            )
+            normal, resampled = normal.after(*told), resampled and resampled.after(*told)
+        return {"normal": normal, "resampled": resampled, "resolution": resolution}
 
     def blank(self, prior: np.ndarray) -> Self:
-        return self.start(self.commits, prior, "either")
+        return self.start(self.commits, prior, "either", normal=NormalNoise("either"))
 
     @cached_property
     def varies(self) -> bool:
         return len({run.answer for run in self.runs}) > 1
 
+    @property
+    def _models(self) -> list[Noise]:
+        return [self.normal] if self.resampled is None else [self.normal, self.resampled]
+
     @cached_property
-    def fitted(self) -> Fit:
-        prior = shift_prior(self.direction)
-        found = fit(
-            self.stories, prior, self.freedom, rounding_squares(max(self.freedom, 1), self.resolution)
-        )
-        found.log_mass[-1] -= np.log(prior[2].sum())
-        found.measured[-1] = found.expected[-1] = found.variance[-1] = 0
-        return found
+    def _log_by_model(self) -> np.ndarray:
+        log_prior = np.log([1 - ANY_SHAPE, ANY_SHAPE])
+        return np.array([model.log_evidence + log_prior[i] for i, model in enumerate(self._models)])
 
     @cached_property
     def log_evidence(self) -> np.ndarray:
-        return log_sum(self.fitted.log_mass, axis=(1, 2, 3))
+        return log_sum(self._log_by_model, axis=0)
 
     @cached_property
-    def _given_kind(self) -> np.ndarray:
-        return np.exp(self.fitted.log_mass - self.log_evidence[:, None, None, None])
-
-    @property
-    def _is_sought(self) -> np.ndarray:
-        """Whether each part of the change's prior goes the way that is sought."""
-        return is_sought(shift_prior(self.direction)[0] < 0, self.direction)
+    def _model_given_kind(self) -> np.ndarray:
+        return np.exp(self._log_by_model - self.log_evidence)
 
     @cached_property
     def sought(self) -> np.ndarray:
-        return (self._given_kind[:-1].sum(axis=(1, 2)) @ self._is_sought).clip(0, 1)
+        return (self._model_given_kind * [model.sought for model in self._models]).sum(axis=0)[:-1].clip(0, 1)
 
     @property
-    def drifts(self) -> np.ndarray:
-        """The probability of each way of drifting."""
-        return self.changepoint.by_kind @ self._given_kind.sum(axis=(2, 3))
+    def drift(self) -> float:
+        """The probability that the machine drifts."""
+        joint = self._model_given_kind * self.changepoint.by_kind
+        return float((joint * [model.drifts for model in self._models]).sum())
 
-    def _picked(self, kind: Any, place: Any) -> _Drawn:
-        """The story and part at each ``place``, which is a flat index into all that a ``kind`` has."""
-        at = (kind, *np.unravel_index(place, self._given_kind.shape[1:]))
-        return _Drawn(at[1], *self.stories.at(at[:3])[1:4], *(values[at] for values in self.fitted[1:]))
+    @property
+    def aspects(self) -> np.ndarray:
+        """The probability that a commit changed each of the ``ASPECTS``, either way."""
+        joint = (self._model_given_kind * self.changepoint.by_kind)[:, :-1]
+        return np.tensordot(joint, [model.aspects[:-1] for model in self._models], 2)
+
+    def sided_numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """All the numbers, and whether each is likelier than not to be from a changed commit."""
+        commits, numbers, _ = map(np.array, zip(*self.runs, strict=True))
+        return numbers, self.is_bad[commits] > 0.5
 
     @cached_property
     def _forecast(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -138,23 +134,19 @@ class NumberBelief(CulpritBelief):
 
         It is of an ordinary run: a stall tells nothing, wherever it is.
         """
-        given = self._given_kind.reshape(len(self._given_kind), 1, -1)
-        quantiles = np.broadcast_to((np.arange(_STORIES) + 0.5) / _STORIES, (len(given), _STORIES))
-        stories = self._picked(np.arange(len(given))[:, None], drawn(given, quantiles))
-        leverage = np.array([0, 1])[:, None, None] - stories.lag
-        steady = 1 + STEP_VARIANCES[stories.drift, 0] + stories.level_variance
-        variance = steady + leverage**2 * stories.change_variance
-        mean, scale = stories.level + leverage * stories.change, stories.scale * np.sqrt(variance)
+        forecasts = [model.forecast for model in self._models]
+        bells = [
+            np.broadcast_arrays(one.mean, one.scale, one.weight * share[:, None])
+            for one, share in zip(forecasts, self._model_given_kind, strict=True)
+        ]
+        mean, scale, weight = np.concatenate(bells, axis=-1)
+        learned = (self._model_given_kind[:, None] * [one.learned for one in forecasts]).sum(axis=0)
 
         # The nodes are quantiles of all the forecasts together, flattened so that unlikely kinds get some.
-        freedom = max(self.freedom, 1)
+        freedom = max(self.normal.freedom, 1)
         points = mean[..., None] + scale[..., None] * np.linspace(-2.4, 2.4, 7) * (1 + 1 / freedom)
         order = np.argsort(points, axis=None)
-        mass = (
-            np.broadcast_to(np.sqrt(self.changepoint.by_kind)[:, None, None], points.shape)
-            .ravel()[order]
-            .cumsum()
-        )
+        mass = (np.sqrt(self.changepoint.by_kind)[:, None] * weight).repeat(points.shape[-1])[order].cumsum()
         ordered = points.ravel()[order]
         nodes = np.unique(ordered[np.searchsorted(mass, mass[-1] * (np.arange(_NODES) + 0.5) / _NODES)])
         gaps = np.diff(nodes, prepend=-np.inf, append=np.inf)
@@ -163,8 +155,11 @@ class NumberBelief(CulpritBelief):
         # A node at the edge of a wide gap stands for no more of it than the forecast itself reaches.
         widths = np.minimum(gaps[:-1], 2 * scale[..., None]) + np.minimum(gaps[1:], 2 * scale[..., None])
         chances = np.exp(log_density - log_density.max(axis=-1, keepdims=True)) * widths
-        chances /= chances.sum(axis=-1, keepdims=True)
-        return nodes, chances.mean(axis=2), np.log(variance / steady).mean(axis=2) / 2
+        return nodes, ((weight / chances.sum(axis=-1))[..., None, :] @ chances)[..., 0, :], learned
+
+    @property
+    def _by_side(self) -> np.ndarray:
+        return self._forecast[1]
 
     @cached_property
     def information(self) -> np.ndarray:
@@ -190,7 +185,7 @@ class NumberBelief(CulpritBelief):
 
     def log_predictive(self, query: int, answer: Any) -> float:
         """A log density, which for the first two numbers is only nominal, since nothing sets the level and scale."""
-        return self.update(query, answer).log_marginal - self.log_marginal - math.log(2 * math.pi) / 2
+        return self.update(query, answer).log_marginal - self.log_marginal
 
     @cached_property
     def due_before_blame(self) -> tuple[float, float]:
@@ -198,39 +193,36 @@ class NumberBelief(CulpritBelief):
 
         Each end gets one run, and two more if that is out of line with its side.
         """
-        kind = self.changepoint.by_kind.argmax()
-        story = self._picked(kind, self._given_kind[kind].argmax())
-        sink = self.ancestry.size - 1
-        due = [1, 1]
-        for commit, number, _ in self.runs:
-            if commit < self.ancestry.n_sources or commit == sink:
-                usual = story.level + ((commit == sink) - story.lag) * story.change
-                due[commit == sink] += 2 * bool(abs(number - usual) > _OUT_OF_LINE * story.scale)
-        return min(due[0], 3), min(due[1], 3)
+        commits, numbers = np.array([run[:2] for run in self.runs]).reshape(-1, 2).T
+        ends = commits < self.ancestry.n_sources, commits == self.ancestry.size - 1
+        residuals = self.normal.residuals(int(self.changepoint.by_kind.argmax()), ends[1], numbers)
+        good, bad = (3 if (abs(residuals[end]) > _OUT_OF_LINE).any() else 1 for end in ends)
+        return good, bad
 
-    def _draws(
-        self, kinds: np.ndarray, rng: np.random.Generator, parts: np.ndarray | bool = True
-    ) -> tuple[np.ndarray, ...]:
-        """For each of some kinds a way of drifting, σ, the good level now, and the change from some ``parts``."""
-        places = np.zeros(len(kinds), int)
-        for kind in np.unique(kinds):
-            chances = np.exp(normalised(np.where(parts, self.fitted.log_mass[kind], -np.inf))).ravel()
-            places[kinds == kind] = rng.choice(len(chances), (kinds == kind).sum(), p=chances / chances.sum())
-        stories = self._picked(kinds, places)
-        scale = stories.scale * np.sqrt(stories.freedom / rng.chisquare(stories.freedom))
-        change = rng.normal(
-            stories.measured + stories.expected * scale, scale * np.sqrt(stories.change_variance)
-        )
-        level = rng.normal(stories.level - stories.lag * change, scale * np.sqrt(stories.level_variance))
-        return stories.drift, scale, level, change
+    @cached_property
+    def unconfirmed(self) -> int | None:
+        """The leader or its parent, until their runs have been interleaved. None if either cannot be tested."""
+        leader = int(self.changepoint.culprit.argmax())
+        pair = [leader, *self.commits.parents[leader][:1]]
+        if self.closed.intersection(pair):
+            return None
+        turns = [commit for commit, _ in groupby(run.commit for run in self.runs if run.commit in pair)]
+        return None if len(turns) > _ALTERNATIONS else pair[-1] if turns[-1:] == [leader] else leader
+
+    def _drawn_models(self, count: int, rng: np.random.Generator) -> list[tuple[Noise, np.ndarray]]:
+        """``count`` draws from the posterior, as each model with the kinds that were drawn with it."""
+        joint = self._model_given_kind * self.changepoint.by_kind
+        place, kinds = np.divmod(drawn(joint.ravel(), rng.random(count)), joint.shape[1])
+        return [(model, kinds[place == i]) for i, model in enumerate(self._models)]
 
     @cached_property
     def levels(self) -> dict[str, np.ndarray]:
         """Draws of the usual number on each side, and of the change; NaN until three numbers are told."""
-        rng, by_kind = np.random.default_rng(0), self.changepoint.by_kind
+        rng = np.random.default_rng(0)
         level = change = np.full(2, math.nan)
-        if self.freedom >= 2:
-            *_, level, change = self._draws(rng.choice(len(by_kind), _DRAWS, p=by_kind), rng)
+        if self.normal.freedom >= 2:
+            draws = np.hstack([model.levels(kinds, rng) for model, kinds in self._drawn_models(_DRAWS, rng)])
+            level, change = rng.permutation(draws, axis=1)
         return {"before": level, "after": level + change, "change": change}
 
     @property
@@ -241,7 +233,7 @@ class NumberBelief(CulpritBelief):
     def estimates(self, prob: float) -> list[Estimate]:
         def estimate(name: str, draws: np.ndarray) -> Estimate:
             low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2]).tolist()
-            sd = math.inf if self.freedom == 2 else float(draws.std())  # Student's t has none yet.
+            sd = math.inf if self.normal.freedom == 2 else float(draws.std())  # Student's t has none yet.
             return Estimate(name, float(draws.mean()), sd, low, high)
 
         return [estimate(*level) for level in self.levels.items()]
@@ -252,7 +244,7 @@ class NumberBelief(CulpritBelief):
         belief = self
         fresh = np.tile(observed, (draws, 1))
         for place, (query, number) in enumerate(progress(answers, "replicating answers")):
-            if belief.follows and belief.freedom:
+            if belief.follows and belief.normal.freedom:
                 fresh[:, place] = belief.next_numbers(query, draws, rng)
             belief = belief.after(query, number)
         low, high = np.quantile(fresh, [0.1, 0.9], axis=0)
@@ -262,31 +254,22 @@ class NumberBelief(CulpritBelief):
         return criticism.Replicas(observed, fresh, np.full(draws, real), replicated, "their forecast")
 
     def _world(self, kind: int | None, sought: bool, bad: np.ndarray, rng: np.random.Generator) -> Oracle:
-        kinds = np.array([len(self.kinds.bad) if kind is None else kind])
-        parts = kind is None or self._is_sought == sought
-        drift, scale, level, change = (values[0] for values in self._draws(kinds, rng, parts))
-
-        def run(commit: int) -> float:
-            nonlocal level
-            level, noise = _step(drift, scale, level, rng)
-            return float(level + change * bad[commit] + noise)
-
-        return run
+        row = len(self.kinds.bad) if kind is None else kind
+        chances = self._model_given_kind[:, row]
+        if kind is not None:
+            chances = chances * abs(np.array([model.sought[row] for model in self._models]) - (not sought))
+        model = self._models[drawn(chances, np.float64(rng.random()))]
+        run = model.worlds(np.array([row]), None if kind is None else sought, rng)
+        return lambda commit: float(run(bad[[commit]])[0])
 
     def next_numbers(self, query: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draws from the whole predictive, stalls and jumps included."""
-        by_kind = self.changepoint.by_kind
-        kinds = rng.choice(len(by_kind), count, p=by_kind)
-        drift, scale, level, change = self._draws(kinds, rng)
-        bad = rng.random(count) * by_kind[kinds] < self._ancestors(query)[kinds]
-        return sum(_step(drift, scale, level, rng)) + change * bad
-
-
-def _step(drift: Array, scale: Array, level: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The machine's level at the next run, and that run's noise."""
-    event = drawn(EVENTS[drift], np.asarray(rng.random(np.shape(drift))))
-    level = rng.normal(level, scale * np.sqrt(STEP_VARIANCES[drift, event]))
-    return level, rng.normal(0, scale * np.sqrt(NOISE_VARIANCES[event]))
+        by_kind, if_bad = self.changepoint.by_kind, self._ancestors(query)
+        numbers = [
+            model.worlds(kinds, None, rng)(rng.random(len(kinds)) * by_kind[kinds] < if_bad[kinds])
+            for model, kinds in self._drawn_models(count, rng)
+        ]
+        return rng.permutation(np.concatenate(numbers))
 
 
 def _last_digit(number: float) -> float:

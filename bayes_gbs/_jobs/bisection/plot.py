@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from bayes_gbs._jobs.bisection.bisection import Bisection
+from bayes_gbs._jobs.bisection.findings import not_reproduced
 from bayes_gbs._jobs.bisection.numbers import NumberBelief
 from bayes_gbs._support.plotting import BLUE, GREY, ORANGE, VERMILION, axes, literal
 from bayes_gbs._support.text import percent, quoted
@@ -69,7 +70,9 @@ def bisection(search: Bisection, *, labels: Mapping[Any, str] | None = None, ax:
     result = search.result
     if result.none_of_these > (result.probability or 0):
         sought = {"up": "rise", "down": "fall", "either": "change"}[search.direction]
-        title = f"no {sought}: {percent(result.none_of_these)}"
+        title = (
+            "not reproduced" if not_reproduced(belief) else f"no {sought}: {percent(result.none_of_these)}"
+        )
     else:
         first = belief.index(result.best[0])
         others = len(result.best) - 1

@@ -1,6 +1,6 @@
 """The regime and the two failure rates, summed out of `bayes_gbs.models.flaky_runs`.
 
-Rates lie on a grid. The prior ties them only by a least difference, so the sum over pairs is a cumulative sum
+Rates lie on a grid. The prior ties them only by a least rise, so the sum over pairs is a cumulative sum
 along the grid. Arrays end with the rows and columns of `bayes_gbs._jobs.bisection.regimes`.
 """
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_gbs._core.sample import Estimate, moments
-from bayes_gbs._jobs.bisection.regimes import HIGH, LOW
+from bayes_gbs._jobs.bisection.regimes import HIGH, LOW, REGIME_OF
 from bayes_gbs._math.information import drawn, log, log_sum
 from bayes_gbs.models._constants.bisection import (
     CONSTANT_RATE,
@@ -27,7 +27,8 @@ from bayes_gbs.models._constants.bisection import (
 
 #: Likelihoods this many nats below the best count as 0. Their products would be subnormal, which is slow.
 _NEGLIGIBLE = 300
-_HOPE = 10
+#: Choices multiply the odds of a right hint by the first, and divide those of uneven rates by the second.
+_HINT_HOPE, _EVEN_HOPE = 10, 30
 
 
 class Rate(NamedTuple):
@@ -47,11 +48,18 @@ class Sides(NamedTuple):
     before: np.ndarray
     after: np.ndarray
 
+    def hoping_for_even_rates(self) -> Sides:
+        """With the odds of uneven rates divided by `_EVEN_HOPE`, but for the share that is sought."""
+        tilt = np.where(REGIME_OF == UNEVEN, 1 / _EVEN_HOPE, 1)
+        kept = (self.before.sum(axis=-1) @ tilt).clip(1 / _EVEN_HOPE)
+        factor = (tilt / kept[:, None])[..., None]
+        return Sides(self.log_evidence + np.log(kept), self.sought, self.before * factor, self.after * factor)
+
 
 class RatePrior:
     """P(a change, regime, before, after): a mixture of `RatePairs`.
 
-    ``hope`` multiplies the odds of a right hint, and divides those of uneven rates.
+    ``hope`` multiplies the odds of a right hint.
     """
 
     def __init__(
@@ -61,13 +69,12 @@ class RatePrior:
         parts = rate_pairs(least_difference, direction, hint)
         if hint is not None:
             parts[-1] = parts[-1]._replace(weight=parts[-1].weight * hope)
-        tilt = np.where(np.arange(len(REGIMES)) == UNEVEN, 1 / hope, 1)
-        self._parts = [_PairSums(pairs._replace(regimes=pairs.regimes * tilt)) for pairs in parts]
+        self._parts = [_PairSums(pairs) for pairs in parts]
 
     @cached_property
-    def hopeful(self) -> RatePrior:
-        """A prior that leans to even rates and a right hint. It serves to choose runs, and gives no probability."""
-        return RatePrior(self.least_difference, self._direction, self._hint, _HOPE)
+    def hopeful(self) -> RatePrior | None:
+        """The prior that leans to a right hint, if there is one. It serves to choose runs, and gives no probability."""
+        return self._hint and RatePrior(self.least_difference, self._direction, self._hint, _HINT_HOPE)
 
     def given_change(self, old: np.ndarray, new: np.ndarray, only: bool | None = None) -> Sides:
         """The `Sides` of hypotheses that have these log likelihoods on each side.
@@ -127,7 +134,7 @@ class _PairSums:
     """Sums over one `RatePairs`."""
 
     def __init__(self, pairs: RatePairs) -> None:
-        low = pairs.weight * np.outer(pairs.regimes, pairs.low)
+        low = pairs.weight * pairs.regimes[:, None] * pairs.low
         self.falls, self.uneven = pairs.falls, low[UNEVEN]
         self._high, self._lowest = pairs.high, pairs.lowest
         # P(high | low) is cut off below `_lowest`. Its normaliser goes with the low rate.

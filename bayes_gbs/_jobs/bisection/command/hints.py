@@ -29,7 +29,8 @@ def hints(bisection: Resumable, recipe: Recipe, logs: RunLogs, n_earlier: int) -
             )
         if answers == {False}:
             lines.append(
-                "No run failed; if the failure is rare, lower --least-difference and the search goes on."
+                "Check that the command runs the test as it ran when it failed. To look for a rarer failure, "
+                "lower --least-difference."
             )
     if recipe.measure == "output" and not answers and bisection.journal.endings.get(UNMEASURED):
         lines.append(

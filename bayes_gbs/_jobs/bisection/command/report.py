@@ -6,13 +6,18 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayes_gbs._console.output import say
 from bayes_gbs._core.result import Result, status_of
+from bayes_gbs._jobs.bisection.findings import not_reproduced
 from bayes_gbs._jobs.bisection.git.resuming import Resumable
 from bayes_gbs._jobs.bisection.git.subjects import Subject
 from bayes_gbs._jobs.bisection.git.trial import UNMEASURED, UNRELATED
 from bayes_gbs._jobs.bisection.numbers import NumberBelief
 from bayes_gbs._support.text import counted, percent
+from bayes_gbs.models._constants.bisection import LEAST_RATIO
+from bayes_gbs.models._constants.resampling import ASPECTS, is_slow
 
 _MOST_GROUPS, _MOST_MEMBERS = 10, 20
 #: A finding is put in words from this probability.
@@ -38,6 +43,7 @@ class Verdict:
         self._titles = subject.titles([name for group, _ in self._leaders for name in group[:_MOST_MEMBERS]])
         self._untestable = [bisection.belief.queries[commit] for commit in sorted(bisection.belief.closed)]
         self._numbers = bisection.outcome == "number"
+        self._unreproduced = not_reproduced(bisection.belief)
 
     @property
     def names_a_culprit(self) -> bool:
@@ -67,8 +73,10 @@ class Verdict:
 
     def say(self, n_earlier: int) -> None:
         say(*self._conclusion())
-        if self.result.n_queries + n_earlier:
-            say(*self._levels() if self._numbers else self._rates())
+        if self._unreproduced is not None:
+            say(self._unreproduced)
+        elif self.result.n_queries + n_earlier:
+            say(*self._aspect() + self._levels() if self._numbers else self._rates())
         say(*self._findings(), self._tally(n_earlier))
 
     def _conclusion(self) -> list[str]:
@@ -101,8 +109,14 @@ class Verdict:
             f"{cause} {noun} is blamed. The remaining suspects:",
             *(line for leader in self._leaders for line in self._lines(*leader)),
             *([f"  {percent(rest):>6}  all the other {noun}s"] if rest > 1e-6 else []),
-            f"  {unchanged:>6}  {'no change that way' if _is_opposite(self._bisection) else 'nothing changed'}",
+            f"  {unchanged:>6}  {self._if_none('no change that way')}",
         ]
+
+    def _if_none(self, if_opposite: str) -> str:
+        """What it means that there is no culprit."""
+        if self._unreproduced is not None:
+            return "the failure does not show here"
+        return if_opposite if _is_opposite(self._bisection) else "nothing changed"
 
     def _lines(self, group: tuple[str, ...], probability: float) -> list[str]:
         shown = [f"{name} {self._titles[name]}".rstrip() for name in group[:_MOST_MEMBERS]]
@@ -113,13 +127,13 @@ class Verdict:
     def _no_change(self) -> str:
         direction = self._bisection.direction
         verb = {"up": "rise", "down": "fall", "either": "change"}[direction]
+        if self._unreproduced is not None:
+            return f"No {self._subject.noun} is blamed."
         start = f"No {self._subject.noun} is to blame ({percent(self.result.none_of_these)})"
         if self._numbers or _is_opposite(self._bisection):
             return f"{start}: the {self._quantity} did not {verb}."
         least = 100 * self._bisection.least_difference
-        half = f"{least / 2:g}%"
-        edge = {"up": f"from 0 to {half}", "down": f"from {half} to 0", "either": f"between 0 and {half}"}
-        return f"{start}: the failure rate did not {verb} by {least:g} points, or {edge[direction]}."
+        return f"{start}: the failure rate did not {verb} by {least:g} points, or {LEAST_RATIO}-fold."
 
     @property
     def _quantity(self) -> str:
@@ -139,6 +153,26 @@ class Verdict:
     def _medians(self) -> dict[str, float]:
         belief = self._bisection.belief
         return belief.medians if isinstance(belief, NumberBelief) else {}
+
+    def _aspect(self) -> list[str]:
+        """A line on what the culprit changed, with what the runs on each side showed of that."""
+        belief = self._bisection.belief
+        if self.result.reason != "confident" or not isinstance(belief, NumberBelief):
+            return []
+        numbers, bad = belief.sided_numbers()
+        if bad.all() or not bad.any():
+            return []
+        aspect, probability = ASPECTS[belief.aspects.argmax()], percent(min(belief.aspects.max(), 1 - 1e-9))
+        if aspect == "spread":
+            before, after = (np.ptp(np.quantile(numbers[side], [0.25, 0.75])) for side in (~bad, bad))
+            widths = f"{before:.3g} wide before and {after:.3g} after"
+            return [f"What changed is the spread ({probability}): the middle half of the runs is {widths}."]
+        if aspect == "share":
+            before, after = (is_slow(numbers)[side].mean() for side in (~bad, bad))
+            return [
+                f"What changed is the share of slow runs ({probability}): {before:.0%} before and {after:.0%} after."
+            ]
+        return [f"What changed is the level ({probability})."]
 
     def _levels(self) -> list[str]:
         """A line for each level and for the change, with its median and interval."""
@@ -189,7 +223,7 @@ class Verdict:
         parts += [form.format(counted(count, noun)) for form, (count, noun) in extras.items() if count]
         status = status_of(result)
         if result.reason == "no_fit":
-            status = f"no_fit: {'it changed the other way' if _is_opposite(self._bisection) else 'nothing changed'}"
+            status = f"no_fit: {self._if_none('it changed the other way')}"
         elif self._journal.gave_up:
             status = f"{result.reason}: nothing can be tested"
         return f"{', '.join(parts)}; {status}"

@@ -107,5 +107,6 @@ def fit(stories: Stories, prior: np.ndarray, freedom: int, rounding: float) -> F
     misfit = squares * inverse**2 + precision * shrinkage * (change * inverse - mean) ** 2
     curvature = quadratic * inverse**2 + freedom
     log_mass = freedom * np.log(inverse) + (np.log(shrinkage / curvature) - misfit) / 2
-    log_mass += stories.log_weight[..., None] + np.log(weight)
+    # Each normal density has a factor 1 / √2π, and Laplace's method takes one back.
+    log_mass += stories.log_weight[..., None] + np.log(weight) - (freedom - 1) / 2 * np.log(2 * np.pi)
     return Fit(log_mass, 1 / inverse, curvature / 2, pull * variance, shrinkage * mean, shrinkage * variance)
