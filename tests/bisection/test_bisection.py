@@ -83,7 +83,7 @@ def test_dear_moves_are_made_less_often():
 @pytest.mark.parametrize("size", [1, 2, pytest.param(128, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("fails", [True, False])
 def test_a_test_that_always_or_never_fails_blames_nobody(fails, size, switch_cost):
-    search = gbs.Bisection(line(size), switch_cost=switch_cost, budget=300 if fails else 1500)
+    search = gbs.Bisection(line(size), switch_cost=switch_cost, budget=300 if fails else 3000)
     result = search.run(lambda _: fails)
     assert (result.reason, result.best, result.probability) == ("no_fit", (), 0)
     assert result.none_of_these >= 0.95

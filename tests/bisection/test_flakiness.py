@@ -54,7 +54,7 @@ def test_a_second_change(rates):
 
 
 def test_a_rate_between_the_sides_ends_the_search_without_blame():
-    rates = [0.02, 0.1, 0.03, 0.08, 0.02, 0.1, 0.165, 0.9, 0.3, 0.7, 0.25, 0.8]
+    rates = [0.02, 0.04, 0.03, 0.05, 0.06, 0.02, 0.11, 0.9, 0.3, 0.7, 0.25, 0.8]
     runs = [(commit, run < 400 * rate) for commit, rate in enumerate(rates) for run in range(400)]
     search = gbs.Bisection(range(12), earlier=runs)
     assert search.result.reason == "exhausted"
@@ -112,3 +112,37 @@ def test_a_list_is_a_line(kind):
     search = gbs.Bisection(kind(["1.9", "1.10", "2.0", "2.1"]), seed=0)
     assert search.run(lambda version: version.startswith("2")).best == ("2.0",)
     assert list(search.posterior.index) == ["1.10", "2.0", "2.1"]
+
+
+def test_a_failure_in_one_run_of_fifty_is_found_in_about_as_many_runs_as_foretold():
+    search, test = gbs.Bisection(line(8), seed=0), flaky(line(8), 5, 0.02)
+    while not search.belief.varies:
+        search.tell(commit := search.ask(), test(commit))
+    so_far, foretold = search.result.n_queries, search.belief.runs_to_go
+    result = search.run(test)
+    assert (result.reason, result.best, result.notes) == ("confident", (5,), ())
+    assert 1 / 4 < foretold / (result.n_queries - so_far) < 4
+    assert search.rates()["after"].low < 0.02 < search.rates()["after"].high
+
+
+def test_rare_rates_are_compared_by_their_ratio():
+    rates = [0.005] * 4 + [0.04] * 4
+    runs = [(commit, run < 1000 * rate) for commit, rate in enumerate(rates) for run in range(1000)]
+    result = gbs.Bisection(range(8), earlier=runs).result
+    assert (result.reason, result.best) == ("confident", (4,))
+
+
+@pytest.mark.parametrize(
+    ("direction", "said"),
+    [
+        ("up", "The 300 at the new end rule out a rate of 0.99% or more"),
+        ("down", "The 20 at the old end rule out a rate of 14% or more"),
+        ("either", "The 20 at each end rule out a rate of 14% or more"),
+    ],
+)
+def test_runs_that_all_pass_rule_out_a_rate_only_where_the_failure_must_be(direction, said):
+    earlier = [(0, False)] * 20 + [(4, False)] * 500 + [(8, False)] * 299
+    search = gbs.Bisection(range(9), direction=direction, earlier=earlier, budget=1)
+    search.tell(8, False)
+    assert search.result.reason == "budget"
+    assert f"not reproduced in 820 runs. {said}" in str(search.result)

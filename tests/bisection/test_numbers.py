@@ -82,6 +82,45 @@ def test_a_second_slowdown_is_seen_at_the_ends():
     assert one.findings()["second_change"] > 0.9
 
 
+def test_two_modes_that_fall_into_line_with_a_commit_must_do_so_again():
+    slow = {19, 32}
+    commits = [19, 0, 32, 9, 14, 17, 18, 19, 18]
+    one = told(search(line(32)), [(c, (85 if c in slow else 40) + c / 50) for c in commits])
+    assert one.result.probability > 0.95 and one.result.reason == "running"
+    assert one.ask() == 19
+    assert told(one, [(19, 40.2), (18, 84.6)]).result.probability < 0.1
+
+
+def test_a_culprit_and_its_parent_are_run_in_turns():
+    assert (one := search()).run(timed(17, 50, 0)).best == (17,)
+    assert np.count_nonzero(np.diff([commit for commit, _ in one.history if commit in (16, 17)])) >= 5
+
+
+@pytest.mark.parametrize(
+    ("aspect", "number"),
+    [
+        ("level", lambda bad, rng: rng.lognormal() + bad),
+        ("spread", lambda bad, rng: rng.normal(100, 8 if bad else 1)),
+        ("share", lambda bad, rng: rng.normal(85 if rng.random() < 0.2 + 0.6 * bad else 40, 1)),
+        (None, lambda bad, rng: rng.normal(rng.choice([40, 55, 85]), 1)),
+    ],
+)
+def test_what_changed_is_told(aspect, number):
+    rng = np.random.default_rng(0)
+    one = search(line(3), earlier=[(commit, number(commit >= 2, rng)) for commit in [0, 1, 2, 3] * 50])
+    found = {name for name in ("level", "spread", "share") if one.findings()[name] > 0.9}
+    assert (found, one.result.best) == (({aspect}, (2,)) if aspect else (set(), ()))
+
+
+def test_the_prior_alone_blames_no_commit():
+    numbers = [10.0, 11.6, 9.2, 10.9, 10.4, 11.1, 9.7, 12.0, 10.8, 11.3, 9.9, 11.8, 9.5, 11.5]
+    one, was_held = search(line(1)), False
+    for run, number in enumerate(numbers):
+        one.tell(run % 2, number)
+        was_held |= run >= 5 and one.result.probability >= 0.95 and one.result.reason == "running"
+    assert was_held and one.result.reason == "confident" and one.result.probability > 0.99
+
+
 @given(st.lists(st.tuples(st.integers(0, 11), st.floats(-1e50, 1e50)), max_size=5))
 def test_any_numbers_leave_a_posterior_and_a_next_commit(runs):
     one = told(

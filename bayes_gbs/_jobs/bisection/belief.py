@@ -224,6 +224,10 @@ class CulpritBelief(Belief):
         """The runs that the good end and the bad end need before a commit is blamed."""
         return 0, 0
 
+    def shows_a_change(self, confidence: float | None) -> bool:
+        """Whether the runs, and not the prior alone, speak for a change."""
+        return self.varies
+
     @property
     def unconfirmed(self) -> int | None:
         """A commit next to the change that needs another run before the leader is blamed, if there is one."""
@@ -236,7 +240,7 @@ class CulpritBelief(Belief):
         That is the entropy left over what one run tells of its commit's side, which is a floor, times `_OVER_FLOOR`.
         """
         *_, changed, by_kind = self.changepoint
-        if len(self.runs) < _RUNS_TO_ESTIMATE or by_kind[-1] > 0.5:
+        if len(self.runs) < _RUNS_TO_ESTIMATE or by_kind[-1] > 0.9:
             return None
         sides = self._by_side[:, :-1]
         told = (surprise(sides.mean(axis=0)) - surprise(sides).mean(axis=0)).sum(axis=-1)

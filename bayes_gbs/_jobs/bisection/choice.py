@@ -127,7 +127,7 @@ def reason_to_stop(belief: CulpritBelief, summary: Summary, confidence: float | 
             return "exhausted"
     opposite = belief.changepoint.opposite
     checked &= opposite < _WORTH_FOLLOWING or is_sure(opposite, confidence)
-    may_blame = belief.varies and not due_before_blame(belief)
+    may_blame = belief.shows_a_change(confidence) and not due_before_blame(belief)
     shown = summary._replace(
         probability=summary.probability if may_blame else None,
         none_of_these=summary.none_of_these if checked else 0.0,

@@ -16,6 +16,7 @@ import numpy as np
 from bayes_gbs._core import criticism
 from bayes_gbs._core.belief import Oracle, Told
 from bayes_gbs._core.sample import Estimate
+from bayes_gbs._core.stopping import is_sure
 from bayes_gbs._jobs.bisection.belief import CulpritBelief, Run
 from bayes_gbs._jobs.bisection.kinds import Kinds
 from bayes_gbs._jobs.bisection.noise import Noise
@@ -24,7 +25,7 @@ from bayes_gbs._jobs.bisection.resampled_noise import ResampledNoise
 from bayes_gbs._math.information import binary_entropy, drawn, log_sum, surprise
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import quoted
-from bayes_gbs.models._constants.bisection import TAILS
+from bayes_gbs.models._constants.bisection import DIRECTIONS, TAILS
 from bayes_gbs.models._constants.resampling import ANY_SHAPE, first_difference
 
 _LARGEST = 1e50
@@ -198,6 +199,14 @@ class NumberBelief(CulpritBelief):
         residuals = self.normal.residuals(int(self.changepoint.by_kind.argmax()), ends[1], numbers)
         good, bad = (3 if (abs(residuals[end]) > _OUT_OF_LINE).any() else 1 for end in ends)
         return good, bad
+
+    def shows_a_change(self, confidence: float | None) -> bool:
+        """Whether it would be sure of a change from even odds.
+
+        By Ville's inequality, a search where nothing changed then errs no more often than the confidence allows.
+        """
+        prior, none = sum(DIRECTIONS[self.direction]), float(self.changepoint.by_kind[-1])
+        return self.varies and is_sure((1 - none) / (1 - none + none * prior / (1 - prior)), confidence)
 
     @cached_property
     def unconfirmed(self) -> int | None:

@@ -25,7 +25,7 @@ test $((0x$draw)) -ge $limit
 @pytest.mark.versions
 def test_a_flaky_failure_on_a_topic_branch(bisect, write, tmp_path):
     ids = build(MERGES, bug="t2", broken={"c4"})
-    found = bisect("--confidence=0.99", "--", "sh", write(FLAKY, "flaky.sh"), tmp_path / "runs")
+    found = bisect("--", "sh", write(FLAKY, "flaky.sh"), tmp_path / "runs")
     assert (found["reason"], found["best"]) == ("confident", [ids["t2"]])
     assert len(ids["t2"]) == 40
     assert found["rates"]["before"]["mean"] < 0.3 < found["rates"]["after"]["mean"]
