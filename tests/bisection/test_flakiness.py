@@ -116,7 +116,7 @@ def test_a_list_is_a_line(kind):
 
 def test_a_failure_in_one_run_of_fifty_is_found_in_about_as_many_runs_as_foretold():
     search, test = gbs.Bisection(line(8), seed=0), flaky(line(8), 5, 0.02)
-    while not search.belief.varies:
+    while not search.belief.varies or search.result.n_queries < 100:
         search.tell(commit := search.ask(), test(commit))
     so_far, foretold = search.result.n_queries, search.belief.runs_to_go
     result = search.run(test)
@@ -146,3 +146,11 @@ def test_runs_that_all_pass_rule_out_a_rate_only_where_the_failure_must_be(direc
     search.tell(8, False)
     assert search.result.reason == "budget"
     assert f"not reproduced in 820 runs. {said}" in str(search.result)
+
+
+def test_while_no_run_fails_the_runs_to_go_are_those_that_would_rule_out_the_rarest_rate():
+    search = told(gbs.Bisection(line(8)), [(0, False)] * 6 + [(8, False)] * 3)
+    assert search.belief.runs_to_go is None
+    assert told(search, [(8, False)] * 17).belief.runs_to_go == pytest.approx(
+        np.log(0.05) / np.log(0.997) - 20
+    )

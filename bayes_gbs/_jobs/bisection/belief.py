@@ -211,6 +211,12 @@ class CulpritBelief(Belief):
         return self.information
 
     @property
+    def runs_at_ends(self) -> tuple[int, int]:
+        """The runs on the good sources, and those on the bad sink."""
+        sources = range(self.ancestry.n_sources)
+        return sum(self.tally[source] for source in sources), self.tally[self.ancestry.size - 1]
+
+    @property
     def due_before_acquittal(self) -> tuple[float, float]:
         """The runs that the good end and the bad end need before "nothing changed" is believed.
 
@@ -235,16 +241,19 @@ class CulpritBelief(Belief):
 
     @property
     def runs_to_go(self) -> float | None:
-        """About how many more runs it takes to find the culprit; None while the runs are few or suggest no change.
+        """About how many more runs the search takes; None while the runs are few or suggest no change.
 
         That is the entropy left over what one run tells of its commit's side, which is a floor, times `_OVER_FLOOR`.
+        Until two answers differ, it is the runs that are due at the ends.
         """
         *_, changed, by_kind = self.changepoint
         if len(self.runs) < _RUNS_TO_ESTIMATE or by_kind[-1] > 0.9:
             return None
+        if not self.varies:
+            return float(np.maximum(np.subtract(self.due_before_acquittal, self.runs_at_ends), 0).sum())
         sides = self._by_side[:, :-1]
         told = (surprise(sides.mean(axis=0)) - surprise(sides).mean(axis=0)).sum(axis=-1)
-        usual = np.exp(np.average(np.log(told.clip(1e-9)), weights=by_kind[:-1]))
+        usual = max(np.average(told, weights=by_kind[:-1]), 1e-9)
         return float(_OVER_FLOOR * surprise(changed / changed.sum()).sum() / usual)
 
     @property

@@ -33,8 +33,8 @@ _WORTH_FOLLOWING = 0.25
 def unchecked_ends(belief: CulpritBelief, due: tuple[float, float]) -> list[int]:
     """The bad sink and the good sources, if they are testable and have had fewer runs than are ``due`` there."""
     sink, sources = belief.ancestry.size - 1, range(belief.ancestry.n_sources)
-    wanting = [sink] if belief.tally[sink] < due[1] else []
-    wanting += sources if sum(belief.tally[source] for source in sources) < due[0] else []
+    good, bad = belief.runs_at_ends
+    wanting = [*([sink] if bad < due[1] else []), *(sources if good < due[0] else [])]
     return [commit for commit in wanting if commit not in belief.closed]
 
 

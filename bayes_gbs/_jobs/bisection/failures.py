@@ -154,7 +154,10 @@ class FailureBelief(CulpritBelief):
 
     @property
     def _by_side(self) -> np.ndarray:
-        fails = np.array(self._given_kind[:2])[..., 0]
+        """A burst that is under way is left out, since it will pass."""
+        fails = np.tensordot([self.sides.before, self.sides.after], self._commit_rates.untested.rate, 2).clip(
+            0, 1
+        )
         return np.stack([fails, 1 - fails], axis=-1)
 
     def _mean(self, of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
@@ -233,10 +236,7 @@ class FailureBelief(CulpritBelief):
         """
         if self.counts[:, 0].any() or not self.runs:
             return None
-        good, bad = (
-            sum(self.tally[source] for source in range(self.ancestry.n_sources)),
-            self.tally[self.ancestry.size - 1],
-        )
+        good, bad = self.runs_at_ends
         count = {"up": bad, "down": good, "either": min(good, bad)}[self.direction]
         return count, 1 - MISSED ** (1 / count) if count else 1
 

@@ -133,3 +133,11 @@ def test_a_plot(bisect, tmp_path):
     ids = build(line(4), bug="c3")
     bisect("--plot", tmp_path / "plot.svg", *FAILS_IF_BAD)
     assert ids["c3"][:12] in (tmp_path / "plot.svg").read_text()
+
+
+@pytest.mark.parametrize("limit", ["--budget=20", "--least-difference=0.5"])
+def test_a_failure_that_never_shows_is_not_said_to_be_no_change(cli, limit):
+    build(line(4))
+    _, out, err = cli("bisect", "--good=c0", limit, "--", "true")
+    assert "The failure was not reproduced" in out and "rule out a rate of" in out
+    assert "nothing changed" not in (out + err).lower()

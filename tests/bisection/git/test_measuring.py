@@ -88,3 +88,14 @@ def test_numbers_by_hand(cli, bisect):
     found = bisect("--measure=time", stdin="c0=1.5\nc1 20 \nc2=250 ms\n")
     assert found["answers"] == [[ids["c0"], 1.5], [ids["c1"], 20], [ids["c2"], 0.25]]
     assert "give a number" in cli("bisect", "--good=c0", "--measure=time", "--answer=fail")[2]
+
+
+def test_a_change_of_spread_is_told_as_one(cli, tmp_path):
+    build(line(2), bug="c2")
+    script = """
+        echo >> "$0"; draw=$((0x$(wc -l < "$0" | tr -d ' ' | git hash-object --stdin | cut -c1-2) - 128))
+        if test -e bug; then echo $((5000 + 10 * draw)) ms; else echo $((5000 + draw)) ms; fi
+    """
+    out = cli("bisect", "--good=c0", "--measure=output", *sh(script, tmp_path / "runs"))[1]
+    spans = re.search(r"What changed is the spread \(9.+\): .* spans (\S+) ms before and (\S+) ms after", out)
+    assert float(spans[2].replace(",", "")) > 4 * float(spans[1])

@@ -38,7 +38,7 @@ def hints(bisection: Resumable, recipe: Recipe, logs: RunLogs, n_earlier: int) -
         )
     blocked = bisection.journal.gave_up or bisection.result.reason == "exhausted"
     if blocked and bisection.belief.closed and not bisection.journal.gave_up:
-        lines.append("--retry tries the untestable ones again.")
+        lines.append("The same command tries the untestable ones again.")
     if bisection.findings().get("opposite", 0) >= 0.5:
         return lines
     endings = list(_FAILURES)

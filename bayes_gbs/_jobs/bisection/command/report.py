@@ -155,24 +155,29 @@ class Verdict:
         return belief.medians if isinstance(belief, NumberBelief) else {}
 
     def _aspect(self) -> list[str]:
-        """A line on what the culprit changed, with what the runs on each side showed of that."""
+        """A line on what the culprit may have changed, with what the runs on each side showed of that."""
         belief = self._bisection.belief
         if self.result.reason != "confident" or not isinstance(belief, NumberBelief):
             return []
         numbers, bad = belief.sided_numbers()
         if bad.all() or not bad.any():
             return []
-        aspect, probability = ASPECTS[belief.aspects.argmax()], percent(min(belief.aspects.max(), 1 - 1e-9))
-        if aspect == "spread":
-            before, after = (np.ptp(np.quantile(numbers[side], [0.25, 0.75])) for side in (~bad, bad))
-            widths = f"{before:.3g} wide before and {after:.3g} after"
-            return [f"What changed is the spread ({probability}): the middle half of the runs is {widths}."]
-        if aspect == "share":
-            before, after = (is_slow(numbers)[side].mean() for side in (~bad, bad))
-            return [
-                f"What changed is the share of slow runs ({probability}): {before:.0%} before and {after:.0%} after."
-            ]
-        return [f"What changed is the level ({probability})."]
+        spans = [float(np.ptp(np.quantile(numbers[side], [0.25, 0.75]))) for side in (~bad, bad)]
+        widths = [_rounded(span, span, "") for span in spans]
+        shares = [is_slow(numbers)[side].mean() for side in (~bad, bad)]
+        unit = f" {self._journal.unit}".rstrip()
+        said = {
+            "level": "the level ({})",
+            "spread": "the spread ({}): the middle half of the runs spans {widths[0]}{unit} before and "
+            "{widths[1]}{unit} after",
+            "share": "the share of slow runs ({}): {shares[0]:.0%} before and {shares[1]:.0%} after",
+        }
+        likely = [
+            said[aspect].format(_short_of_sure(probability), widths=widths, shares=shares, unit=unit)
+            for probability, aspect in sorted(zip(belief.aspects, ASPECTS, strict=True), reverse=True)
+            if probability > 1 - _WORTH_SAYING
+        ]
+        return [f"What changed is {'; or '.join(likely)}."]
 
     def _levels(self) -> list[str]:
         """A line for each level and for the change, with its median and interval."""
@@ -204,7 +209,7 @@ class Verdict:
         words = {"noun": self._subject.noun, "quantity": self._quantity, "went": went, "other": other}
         found = self._bisection.findings()
         return [
-            sentence.format(percent(min(found[name], 1 - 1e-9)), **words)
+            sentence.format(_short_of_sure(found[name]), **words)
             for name, sentence in _FINDINGS.items()
             if found.get(name, 0) >= _WORTH_SAYING
         ]
@@ -232,6 +237,11 @@ class Verdict:
 def _is_opposite(bisection: Resumable) -> bool:
     """Whether a change the other way is at least as likely as not, so that "nothing changed" would mislead."""
     return bisection.findings().get("opposite", 0) >= 0.5
+
+
+def _short_of_sure(probability: float) -> str:
+    """A percentage that is not 100% even where rounding has made the probability 1."""
+    return percent(min(probability, 1 - 1e-9))
 
 
 def _rounded(value: float, width: float, sign: str) -> str:
