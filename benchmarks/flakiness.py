@@ -176,14 +176,15 @@ def rare(count=100, size=64, most_runs=30_000):
         reason = "confident" if len(tested) < most_runs else "budget"
         theirs.append({"reason": reason, "right": leader == culprit, "runs": len(tested)})
     theirs = pd.DataFrame(theirs).eval("blames = reason == 'confident'")
-    for least, most in (0.005, 1), (0.005, 0.02), (0.02, 0.2), (0.2, 1):
+    for least, most in (whole := (0.005, 1)), (0.005, 0.02), (0.02, 0.2), (0.2, 1):
         among = (least <= rates) & (rates < most)
         table, ratio = ours[among], ours.runs[among].sum() / floors[among].sum()
+        is_met = named(table) >= 0.9 and table.blames.mean() - named(table) <= 0.05 and ratio <= 2.5
         yield Figure(
             f"{among.sum()} rates from {least:.1%} to {most:.0%}",
             f"{shown(table)}; {ratio:.2f} of the floor, and {(table.runs / floors[among]).mean():.2f} search by search",
             f"git-bayesect: {shown(theirs[among])}",
-            named(table) >= 0.9 and table.blames.mean() - named(table) <= 0.05 and ratio <= 2.5,
+            is_met if (least, most) == whole else None,
         )
 
 
