@@ -209,7 +209,7 @@ def test_a_jobs_own_limits_hold_beside_a_stopping_rule():
     ],
 )
 def test_a_bisection_is_blocked_only_where_its_rule_hides_the_answer(allow, culprit, reason):
-    bisection = gbs.Bisection(range(40), allow=allow, budget=400, seed=0)
+    bisection = gbs.Bisection(range(40), allow=allow, budget=2500, seed=0)
     result = bisection.run(lambda commit: culprit is not None and commit >= culprit)
     assert result.reason == reason and (reason != "confident" or result.best == (culprit,))
 

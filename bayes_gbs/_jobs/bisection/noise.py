@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 
-class Forecast(NamedTuple):
+class Bells(NamedTuple):
     """The next ordinary run as a mixture of bells. Fields broadcast to (good, bad) by kinds by bells."""
 
     mean: np.ndarray
@@ -21,7 +21,7 @@ class Forecast(NamedTuple):
     learned: np.ndarray
 
 
-class Noise(Protocol):
+class NoiseModel(Protocol):
     """One model's posterior given each kind."""
 
     @property
@@ -41,7 +41,7 @@ class Noise(Protocol):
         """The probability that the change is of each of the ``ASPECTS``."""
 
     @property
-    def forecast(self) -> Forecast: ...
+    def forecast(self) -> Bells: ...
 
     def levels(self, kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """For each of some kinds, a draw of the usual number on the good side, and of the change."""

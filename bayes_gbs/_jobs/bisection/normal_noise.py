@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_gbs._jobs.bisection.noise import Forecast, drawn_places
+from bayes_gbs._jobs.bisection.noise import Bells, drawn_places
 from bayes_gbs._jobs.bisection.stories import Fit, Stories, fit
 from bayes_gbs._math.information import drawn, log_sum
 from bayes_gbs.models._constants.bisection import (
@@ -47,7 +47,7 @@ class _Picked(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class NormalNoise:
-    """A `Noise`. Only the level can change."""
+    """A `NoiseModel`. Only the level can change."""
 
     direction: str
     stories: Stories = field(default_factory=Stories.start)
@@ -99,7 +99,7 @@ class NormalNoise:
         return np.tile(np.array(ASPECTS) == "level", (len(self.log_evidence), 1))
 
     @property
-    def forecast(self) -> Forecast:
+    def forecast(self) -> Bells:
         given = self._given_kind.reshape(len(self._given_kind), 1, -1)
         quantiles = np.broadcast_to((np.arange(_STORIES) + 0.5) / _STORIES, (len(given), _STORIES))
         places = np.unravel_index(drawn(given, quantiles), self._given_kind.shape[1:])
@@ -108,9 +108,7 @@ class NormalNoise:
         steady = 1 + STEP_VARIANCES[stories.drift, 0] + stories.level_variance
         variance = steady + leverage**2 * stories.change_variance
         mean, scale = stories.level + leverage * stories.change, stories.scale * np.sqrt(variance)
-        return Forecast(
-            mean, scale, np.full(_STORIES, 1 / _STORIES), np.log(variance / steady).mean(axis=2) / 2
-        )
+        return Bells(mean, scale, np.full(_STORIES, 1 / _STORIES), np.log(variance / steady).mean(axis=2) / 2)
 
     def residuals(self, kind: int, bad: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """How many standard deviations some numbers lie from their sides' levels, in a kind's likeliest story."""

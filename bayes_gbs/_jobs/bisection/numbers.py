@@ -19,7 +19,7 @@ from bayes_gbs._core.sample import Estimate
 from bayes_gbs._core.stopping import is_sure
 from bayes_gbs._jobs.bisection.belief import CulpritBelief, Run
 from bayes_gbs._jobs.bisection.kinds import Kinds
-from bayes_gbs._jobs.bisection.noise import Noise
+from bayes_gbs._jobs.bisection.noise import NoiseModel
 from bayes_gbs._jobs.bisection.normal_noise import NormalNoise
 from bayes_gbs._jobs.bisection.resampled_noise import ResampledNoise
 from bayes_gbs._math.information import binary_entropy, drawn, log_sum, surprise
@@ -92,7 +92,7 @@ class NumberBelief(CulpritBelief):
         return len({run.answer for run in self.runs}) > 1
 
     @property
-    def _models(self) -> list[Noise]:
+    def _models(self) -> list[NoiseModel]:
         return [self.normal] if self.resampled is None else [self.normal, self.resampled]
 
     @cached_property
@@ -218,7 +218,7 @@ class NumberBelief(CulpritBelief):
         turns = [commit for commit, _ in groupby(run.commit for run in self.runs if run.commit in pair)]
         return None if len(turns) > _ALTERNATIONS else pair[-1] if turns[-1:] == [leader] else leader
 
-    def _drawn_models(self, count: int, rng: np.random.Generator) -> list[tuple[Noise, np.ndarray]]:
+    def _drawn_models(self, count: int, rng: np.random.Generator) -> list[tuple[NoiseModel, np.ndarray]]:
         """``count`` draws from the posterior, as each model with the kinds that were drawn with it."""
         joint = self._model_given_kind * self.changepoint.by_kind
         place, kinds = np.divmod(drawn(joint.ravel(), rng.random(count)), joint.shape[1])

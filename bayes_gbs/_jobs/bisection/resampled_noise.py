@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_gbs._jobs.bisection.noise import Forecast, drawn_places
+from bayes_gbs._jobs.bisection.noise import Bells, drawn_places
 from bayes_gbs._math.information import by_segment, drawn, log_sum
 from bayes_gbs.models._constants.bisection import is_sought, rounding_squares
 from bayes_gbs.models._constants.resampling import (
@@ -39,7 +39,7 @@ _OF_ASPECT = np.eye(len(ASPECTS))[ASPECT_OF]
 
 @dataclass(frozen=True, eq=False)
 class ResampledNoise:
-    """A `Noise`. Under "nothing changed", every change in `SLOPES` has the slope 0."""
+    """A `NoiseModel`. Under "nothing changed", every change in `SLOPES` has the slope 0."""
 
     direction: str
     #: The unit of `WIDTHS`.
@@ -120,7 +120,7 @@ class ResampledNoise:
         return self._given_kind.sum(axis=1) @ _OF_ASPECT
 
     @property
-    def forecast(self) -> Forecast:
+    def forecast(self) -> Bells:
         count = min(len(self.pool), _BELLS)
         order = np.argsort(self.pool)
         bell = np.argsort(order) * count // len(order)
@@ -136,7 +136,7 @@ class ResampledNoise:
         tilts = _OF_ASPECT.T @ (self._given_kind[..., None] * self._tilts)
         weight = tilts.reshape(*tilts.shape[:2], -1) @ both.reshape(-1, count)
         width = np.exp(self._given_kind.sum(axis=2) @ self.usual @ np.log(WIDTHS[:N_USUAL]))
-        return Forecast(centres, self.unit * width[:, None], weight, np.zeros(weight.shape[:2]))
+        return Bells(centres, self.unit * width[:, None], weight, np.zeros(weight.shape[:2]))
 
     def levels(self, kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Each side's median, by the Bayesian bootstrap. A side without a run has the level of the other."""
