@@ -61,7 +61,7 @@ class NumberBelief(CulpritBelief):
         )
 
     def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
-        rows, every = np.append(origin, -1), (*self.runs, *runs)
+        rows, every = np.append(origin, [-1]), (*self.runs, *runs)
         normal, resampled, start = (
             self.normal.at(rows),
             self.resampled and self.resampled.at(rows),
