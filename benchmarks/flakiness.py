@@ -20,7 +20,7 @@ from benchmarks.bisection import floor, git_bayesect
 from benchmarks.flaky_worlds import COMMITS, PLACES, SPELLS, real_rate, real_series, trials
 from benchmarks.harness import RELEASE, Figure, alone, in_fresh_process, release
 
-SEARCHES, MOST_RUNS = 200, 700
+SEARCHES, MOST_RUNS = 100, 700
 LAST_RELEASE = "336d327"
 MEASURED = {"outcome": "number"}
 #: Failure rates as (before, after).
@@ -81,7 +81,7 @@ def spells_changed():
 
 
 def uneven():
-    ours, theirs = with_last_release("uneven", ((0, 0.1), (0.1, 0.9)), count=2 * SEARCHES)
+    ours, theirs = with_last_release("uneven", ((0, 0.1), (0.1, 0.9)), count=4 * SEARCHES)
     found = f"; finds uneven rates in {(ours.uneven >= 0.9).mean():.0%}"
     yield Figure(
         "0 to 0.1, then 0.1 to 0.9",
@@ -165,7 +165,7 @@ def named(table):
     return (table.right & table.blames).mean()
 
 
-def rare(count=100, size=64, most_runs=30_000):
+def rare(count=SEARCHES, size=64, most_runs=30_000):
     """The rates of real flaky tests, from a rate of 0."""
     (ours,) = searches(("real_flake", (count,), {"count": count, "size": size, "budget": most_runs}))
     rates = np.array([real_rate(trial, count) for trial in range(count)])
@@ -188,7 +188,7 @@ def rare(count=100, size=64, most_runs=30_000):
         )
 
 
-def shapes(count=100):
+def shapes(count=SEARCHES):
     """Made-up timings that are not normal, on 32 commits."""
     cases = {
         "two modes, no change": ("modes", (2,), None),

@@ -59,10 +59,8 @@ def rate_before(never: float, weights: np.ndarray, lowest: np.ndarray) -> np.nda
 RARE = 0.15
 CONSTANT_RATE, _AFTER = constant_rate(RARE), rate_after(always=0.22, rare=RARE, lean=0.8)
 #: A test that its users call good mostly fails seldom, and now and then at any rate.
-_NEVER_BEFORE, _BEFORE = (
-    0.33,
-    0.8 * _summing_to_one(RATES**0.1 * (1 - RATES) ** 7) + 0.2 * _summing_to_one(1 - RATES),
-)
+_NEVER_BEFORE = 0.33
+_BEFORE = 0.8 * _summing_to_one(RATES**0.1 * (1 - RATES) ** 7) + 0.2 * _summing_to_one(1 - RATES)
 #: A test whose rate varies from commit to commit is seldom wholly sound on the good side.
 _NEVER_BEFORE_UNEVEN, _BEFORE_UNEVEN = 0.15, RATES**0.75 * (1 - RATES) ** 12
 

@@ -102,6 +102,8 @@ def test_a_culprit_and_its_parent_are_run_in_turns():
         ("level", lambda bad, rng: rng.lognormal() + bad),
         ("spread", lambda bad, rng: rng.normal(100, 8 if bad else 1)),
         ("share", lambda bad, rng: rng.normal(85 if rng.random() < 0.2 + 0.6 * bad else 40, 1)),
+        ("share", lambda bad, rng: rng.normal(85 if rng.random() < 0.3 * bad else 40, 1)),
+        ("level", lambda bad, rng: rng.choice([40, 85]) * rng.normal(1 + 0.05 * bad, 0.02)),
         (None, lambda bad, rng: rng.normal(rng.choice([40, 55, 85]), 1)),
     ],
 )

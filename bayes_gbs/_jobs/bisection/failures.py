@@ -155,9 +155,8 @@ class FailureBelief(CulpritBelief):
     @property
     def _by_side(self) -> np.ndarray:
         """A burst that is under way is left out, since it will pass."""
-        fails = np.tensordot([self.sides.before, self.sides.after], self._commit_rates.untested.rate, 2).clip(
-            0, 1
-        )
+        rates = self._commit_rates.untested.rate
+        fails = np.tensordot([self.sides.before, self.sides.after], rates, 2).clip(0, 1)
         return np.stack([fails, 1 - fails], axis=-1)
 
     def _mean(self, of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
@@ -187,10 +186,9 @@ class FailureBelief(CulpritBelief):
         Doubts about those are settled by runs next to the culprit. Runs spent on them at earlier guesses are lost.
         """
         hopeful = replace(self, rate_prior=self.rate_prior.hopeful or self.rate_prior)
+        # Without a hint the sums over the rates, which are most of a choice's time, are already there.
         sides = (hopeful if self.rate_prior.hopeful else self).sides
-        vars(hopeful)["sides"] = (
-            sides.hoping_for_even_rates()
-        )  # Summing over the rates again is most of a choice.
+        vars(hopeful)["sides"] = sides.hoping_for_even_rates()
         return (hopeful if hopeful.group_mass.max() < _LEADS else self)._divergence
 
     @cached_property

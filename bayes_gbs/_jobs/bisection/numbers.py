@@ -19,6 +19,7 @@ from bayes_gbs._core.sample import Estimate
 from bayes_gbs._core.stopping import is_sure
 from bayes_gbs._jobs.bisection.belief import CulpritBelief, Run
 from bayes_gbs._jobs.bisection.kinds import Kinds
+from bayes_gbs._jobs.bisection.modes import aspects_by_mode
 from bayes_gbs._jobs.bisection.noise import NoiseModel
 from bayes_gbs._jobs.bisection.normal_noise import NormalNoise
 from bayes_gbs._jobs.bisection.resampled_noise import ResampledNoise
@@ -118,11 +119,16 @@ class NumberBelief(CulpritBelief):
         joint = self._model_given_kind * self.changepoint.by_kind
         return float((joint * [model.drifts for model in self._models]).sum())
 
-    @property
+    @cached_property
     def aspects(self) -> np.ndarray:
         """The probability that a commit changed each of the ``ASPECTS``, either way."""
         joint = (self._model_given_kind * self.changepoint.by_kind)[:, :-1]
-        return np.tensordot(joint, [model.aspects[:-1] for model in self._models], 2)
+        by_model = np.einsum("mk,mka->ma", joint, [model.aspects[:-1] for model in self._models])
+        if self.resampled is not None:
+            sides = self.resampled.bad[joint[-1].argmax()]
+            if (sharper := aspects_by_mode(self.resampled.pool, sides, self.direction)) is not None:
+                by_model[-1] = joint[-1].sum() * sharper
+        return by_model.sum(axis=0)
 
     def sided_numbers(self) -> tuple[np.ndarray, np.ndarray]:
         """All the numbers, and whether each is likelier than not to be from a changed commit."""
