@@ -103,7 +103,7 @@ class CulpritBelief(Belief):
 
     @property
     @abstractmethod
-    def _by_side(self) -> np.ndarray:
+    def _predictive_by_side(self) -> np.ndarray:
         """The chances of the next run's answers on an untested commit: (good, bad) by kinds by answers."""
 
     @abstractmethod
@@ -243,7 +243,7 @@ class CulpritBelief(Belief):
     def runs_to_go(self) -> float | None:
         """About how many more runs the search takes; None while the runs are few or suggest no change.
 
-        That is the entropy left over what one run tells of its commit's side, which is a floor, times `_OVER_FLOOR`.
+        The floor is the culprit's entropy divided by one run's information, and this is `_OVER_FLOOR` times that.
         Until two answers differ, it is the runs that are due at the ends.
         """
         *_, changed, by_kind = self.changepoint
@@ -251,7 +251,7 @@ class CulpritBelief(Belief):
             return None
         if not self.varies:
             return float(np.maximum(np.subtract(self.due_before_acquittal, self.runs_at_ends), 0).sum())
-        sides = self._by_side[:, :-1]
+        sides = self._predictive_by_side[:, :-1]
         told = (surprise(sides.mean(axis=0)) - surprise(sides).mean(axis=0)).sum(axis=-1)
         usual = max(np.average(told, weights=by_kind[:-1]), 1e-9)
         return float(_OVER_FLOOR * surprise(changed / changed.sum()).sum() / usual)

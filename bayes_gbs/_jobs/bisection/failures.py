@@ -153,7 +153,7 @@ class FailureBelief(CulpritBelief):
         return good.clip(0, 1), bad.clip(0, 1), tested.clip(0, 1)
 
     @property
-    def _by_side(self) -> np.ndarray:
+    def _predictive_by_side(self) -> np.ndarray:
         """A burst that is under way is left out, since it will pass."""
         rates = self._commit_rates.untested.rate
         fails = np.tensordot([self.sides.before, self.sides.after], rates, 2).clip(0, 1)

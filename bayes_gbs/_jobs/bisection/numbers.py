@@ -63,12 +63,8 @@ class NumberBelief(CulpritBelief):
 
     def _statistics(self, runs: Sequence[Run], kinds: Kinds, origin: np.ndarray) -> dict[str, Any]:
         rows, every = np.append(origin, [-1]), (*self.runs, *runs)
-        normal, resampled, start = (
-            self.normal.at(rows),
-            self.resampled and self.resampled.at(rows),
-            len(self.runs),
-        )
-        resolution = self.resolution
+        normal, resampled = self.normal.at(rows), self.resampled and self.resampled.at(rows)
+        start, resolution = len(self.runs), self.resolution
         if resampled is None:
             _, numbers, follows = map(np.array, zip(*every, strict=True))
             if unit := first_difference(numbers, follows):
@@ -109,6 +105,11 @@ class NumberBelief(CulpritBelief):
     def _model_given_kind(self) -> np.ndarray:
         return np.exp(self._log_by_model - self.log_evidence)
 
+    @property
+    def _model_and_kind(self) -> np.ndarray:
+        """The joint posterior of the model of the noise and the kind of culprit."""
+        return self._model_given_kind * self.changepoint.by_kind
+
     @cached_property
     def sought(self) -> np.ndarray:
         return (self._model_given_kind * [model.sought for model in self._models]).sum(axis=0)[:-1].clip(0, 1)
@@ -116,13 +117,12 @@ class NumberBelief(CulpritBelief):
     @property
     def drift(self) -> float:
         """The probability that the machine drifts."""
-        joint = self._model_given_kind * self.changepoint.by_kind
-        return float((joint * [model.drifts for model in self._models]).sum())
+        return float((self._model_and_kind * [model.drifts for model in self._models]).sum())
 
     @cached_property
     def aspects(self) -> np.ndarray:
         """The probability that a commit changed each of the ``ASPECTS``, either way."""
-        joint = (self._model_given_kind * self.changepoint.by_kind)[:, :-1]
+        joint = self._model_and_kind[:, :-1]
         by_model = np.einsum("mk,mka->ma", joint, [model.aspects[:-1] for model in self._models])
         if self.resampled is not None:
             sides = self.resampled.bad[joint[-1].argmax()]
@@ -165,7 +165,7 @@ class NumberBelief(CulpritBelief):
         return nodes, ((weight / chances.sum(axis=-1))[..., None, :] @ chances)[..., 0, :], learned
 
     @property
-    def _by_side(self) -> np.ndarray:
+    def _predictive_by_side(self) -> np.ndarray:
         return self._forecast[1]
 
     @cached_property
@@ -226,7 +226,7 @@ class NumberBelief(CulpritBelief):
 
     def _drawn_models(self, count: int, rng: np.random.Generator) -> list[tuple[NoiseModel, np.ndarray]]:
         """``count`` draws from the posterior, as each model with the kinds that were drawn with it."""
-        joint = self._model_given_kind * self.changepoint.by_kind
+        joint = self._model_and_kind
         place, kinds = np.divmod(drawn(joint.ravel(), rng.random(count)), joint.shape[1])
         return [(model, kinds[place == i]) for i, model in enumerate(self._models)]
 

@@ -164,7 +164,8 @@ class Verdict:
             return []
         spans = [float(np.ptp(np.quantile(numbers[side], [0.25, 0.75]))) for side in (~bad, bad)]
         widths = [_rounded(span, span, "") for span in spans]
-        shares = [is_slow(numbers)[side].mean() for side in (~bad, bad)]
+        slow = is_slow(numbers)
+        shares = [slow[side].mean() for side in (~bad, bad)]
         unit = f" {self._journal.unit}".rstrip()
         said = {
             "level": "the level ({})",
