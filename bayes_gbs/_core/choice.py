@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
@@ -12,7 +12,7 @@ import numpy as np
 from bayes_gbs._core.belief import Belief, Unlisted, name_of
 from bayes_gbs._core.rules import Permission
 from bayes_gbs._core.stopping import has_nothing_to_ask
-from bayes_gbs._support.text import listing, quoted
+from bayes_gbs._support.text import quoted
 
 #: ``policy(belief, rng)`` gives the index of an open query.
 Choose = Callable[[Any, np.random.Generator], Any]
@@ -46,25 +46,6 @@ class AtRandom(Policy):
 
     def __call__(self, belief: Belief, rng: np.random.Generator) -> Any:
         return belief.random_query(rng)
-
-
-GENERAL: dict[str, Choose] = {"information": Greedy(), "random": AtRandom()}
-
-
-def checked_policy(policy: Any, named: Mapping[str, Choose] = GENERAL) -> Choose:
-    """The callable that a name stands for, or the user's own."""
-    if isinstance(policy, str) and policy in named:
-        return named[policy]
-    if not callable(policy) or isinstance(policy, type):
-        raise ValueError(
-            f"policy must be one of {listing(list(named))} or a callable (belief, rng), not {quoted(policy)}"
-        )
-    return policy
-
-
-def general_name(policy: Choose | None) -> str | None:
-    """The name of one of the `GENERAL` policies; None for any other."""
-    return next((name for name, general in GENERAL.items() if general == policy), None)
 
 
 def choose(policy: Choose, belief: Belief, rng: np.random.Generator) -> Any:

@@ -14,15 +14,11 @@ import numpy as np
 
 from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief, Oracle, Told, name_of
-from bayes_gbs._core.choice import (
-    BatchFiller,
-    Choose,
-    Greedy,
-    checked_policy,
-    choose,
-    filler_for,
-    general_name,
-)
+from bayes_gbs._core.choice import BatchFiller, Choose, Greedy, choose, filler_for
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.horizon import Horizon
+from bayes_gbs._core.lookahead import Lookahead, LookingAhead
+from bayes_gbs._core.named import checked_policy, written_policy
 from bayes_gbs._core.parametric import Parametric, described, is_never_sure
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow, Permission, SearchState
@@ -70,7 +66,7 @@ class Loop(Generic[AnyBelief]):
         The `Belief` before any answer.
     policy
         ``policy(belief, rng)`` returns the index of an open query. "information", the default, asks what is worth
-        most to the job for its cost, and "random" anything.
+        most to the job for its cost, "lookahead" what does best in the end, and "random" anything.
     stop
         ``stop(belief, summary, confidence)`` returns any text as the reason to stop, or None to go on. It replaces
         the job's `Belief.reason_to_stop`. A spent budget, or a belief that is exhausted, stops the loop under any rule.
@@ -96,6 +92,8 @@ class Loop(Generic[AnyBelief]):
     kind: str = "loop"
     #: What the rows of `summary` are.
     _estimated: str = "name"
+    #: What a model's designs are chosen for.
+    _criterion: Criterion = Criterion()
     _now: _Position
     _changes: tuple[Change, ...] = ()
     #: Gives the initial belief after some changes.
@@ -226,7 +224,7 @@ class Loop(Generic[AnyBelief]):
         if isinstance(pending, str) or not isinstance(pending, Iterable):
             raise ValueError(f"pending must be a list of queries, not {quoted(pending)}")
         out = [self._initial.index(query) for query in pending]
-        return self._batch(size, out, lambda: filler_for(self._policy, self.belief, self._rng()))
+        return self._batch(size, out, lambda: filler_for(self._aimed(), self.belief, self._rng()))
 
     def tell(self, query: Any, answer: Any) -> None:
         """Record the answer to any query, suggested or not.
@@ -294,12 +292,12 @@ class Loop(Generic[AnyBelief]):
         return {
             "belief": storage.fingerprint(self._initial),
             "reached": storage.standing(self.belief),
-            "policy": general_name(self._policy),
+            "policy": written_policy(self._policy),
         }
 
-    def _policy_setting(self) -> dict[str, str | None]:
+    def _policy_setting(self) -> dict[str, Any]:
         """For a job whose default is the greedy policy: the name of any other, or None for a function."""
-        return {} if self._policy == Greedy() else {"policy": general_name(self._policy)}
+        return {} if self._policy == Greedy() else {"policy": written_policy(self._policy)}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.result}>"
@@ -370,6 +368,17 @@ class Loop(Generic[AnyBelief]):
         names = tuple(name_of(self._initial, query) for query in pending)
         return Permission(self._allow, SearchState(self.history, names, self.belief))
 
+    def _horizon(self) -> Horizon:
+        """What the search is for, from where it stands."""
+        left = None if self._budget is None else max(self._budget - self._now.n_queries, 0)
+        state = SearchState(self.history, (), self.belief)
+        return Horizon(state, left, self._stop, self._confidence, self._allow, self._criterion)
+
+    def _aimed(self) -> Choose:
+        """The policy, told what the search is for if it looks ahead."""
+        policy = self._policy
+        return LookingAhead(policy.effort, self._horizon()) if type(policy) is Lookahead else policy
+
     def _shown(self) -> Belief:
         """The belief from which the policy chooses the next query."""
         now = self._now
@@ -380,7 +389,7 @@ class Loop(Generic[AnyBelief]):
     def _next(self) -> Any:
         now = self._now
         if "query" not in now.known:
-            now.known["query"] = choose(self._policy, self._shown(), self._rng())
+            now.known["query"] = choose(self._aimed(), self._shown(), self._rng())
         return now.known["query"]
 
     def _batch(self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller]) -> list[Any]:
@@ -421,6 +430,11 @@ def checked_loop(name: str, loop: Any) -> Loop[Any]:
     if not isinstance(loop, Loop):
         raise ValueError(f"{name} must be a Search or any other Loop, not a {type(loop).__name__}")
     return loop
+
+
+def horizon_of(loop: Loop[Any]) -> Horizon:
+    """What a loop is for, from where it stands."""
+    return loop._horizon()
 
 
 def conclusion(loop: Loop[Any], belief: Belief, allowed: Belief | None = None) -> Result:

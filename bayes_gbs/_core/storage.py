@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._core.belief import Belief
+from bayes_gbs._core.named import read_policy
 from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.disk import replace_file, writing
@@ -168,7 +169,9 @@ def loop_arguments(settings: dict[str, Any], **given: Any) -> dict[str, Any]:
         raise ValueError(
             f"JSON cannot hold all its parts; pass {' and '.join(missing)} to load as when it began{loss}"
         )
-    arguments = {name: settings[name] for name in ("confidence", "budget", "seed")} | {"policy": policy}
+    arguments = {name: settings[name] for name in ("confidence", "budget", "seed")} | {
+        "policy": read_policy(policy)
+    }
     return arguments | {name: value for name, value in given.items() if value is not None}
 
 

@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayes_gbs._core.belief import Belief
-from bayes_gbs._core.choice import GENERAL, BatchFiller, Choose, Policy, checked_policy, general_name
+from bayes_gbs._core.choice import BatchFiller, Choose, Policy
 from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.named import GENERAL, checked_policy, read_policy, written_policy
 from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._core.shortlist import per_cost
 from bayes_gbs._finite.batch import AveragedFutures
@@ -147,7 +148,7 @@ class Random(CellPolicy):
 
 
 _NAMED: dict[str, Any] = {rule._name: rule for rule in (ModifiedSGBS, SGBS, Information, Random)}
-NAMES = tuple(_NAMED)
+NAMES = (*_NAMED, "lookahead")
 
 
 def resolve(policy: Any, belief: Belief) -> Choose:
@@ -160,7 +161,7 @@ def resolve(policy: Any, belief: Belief) -> Choose:
         return (
             ModifiedSGBS() if problem.likelihood.is_signs and problem.noise_rates.symmetric else Information()
         )
-    return checked_policy(policy, {name: rule() for name, rule in _NAMED.items()})
+    return checked_policy(policy, GENERAL | {name: rule() for name, rule in _NAMED.items()})
 
 
 def _general(name: str) -> Choose:
@@ -175,11 +176,13 @@ def to_json(policy: Any) -> dict[str, Any] | None:
     """A built-in policy's name and settings; None for a user's own."""
     if type(policy) in _NAMED.values():
         return {"name": policy._name, **asdict(policy)}
-    name = "variance" if policy == Criterion("variance") else general_name(policy)
-    return None if name is None else {"name": name}
+    written = "variance" if policy == Criterion("variance") else written_policy(policy)
+    return {"name": written} if isinstance(written, str) else written
 
 
 def from_json(saved: dict[str, Any]) -> str | Choose:
     """The ``policy`` argument that `to_json` stands for."""
+    if saved["name"] == "lookahead":
+        return read_policy(saved)
     name, settings = saved["name"], {key: value for key, value in saved.items() if key != "name"}
     return Criterion("variance") if name == "variance" else _NAMED[name](**settings) if settings else name

@@ -10,8 +10,10 @@ import numpy as np
 
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import Choose
+from bayes_gbs._core.criterion import Criterion
+from bayes_gbs._core.horizon import Horizon
 from bayes_gbs._core.loop import Loop
-from bayes_gbs._core.parametric import ModelRule
+from bayes_gbs._core.parametric import ModelRule, is_never_sure
 from bayes_gbs._core.rules import Allow, Permission, SearchState
 from bayes_gbs._core.stopping import (
     USUAL_CONFIDENCE,
@@ -43,19 +45,18 @@ class Searcher:
     budget: int | None = None
     algorithm: Callable[[Problem, int], Any] | None = None
     allow: Allow | None = None
+    criterion: Criterion = Criterion()
 
     @property
     def precision(self) -> dict[str, float]:
         """That on which its rule stops; empty if none."""
         return self.stop.precision if isinstance(self.stop, ModelRule) else {}
 
-    def start(self, seed: int) -> Any:
-        """One trial's loop, which never stops for being sure, or for a misfit."""
+    def start(self, seed: int, steps: int) -> Any:
+        """The loop of one trial of some ``steps``."""
         if self.algorithm is not None and isinstance(self.belief, State):
             return self.algorithm(self.belief.problem, seed)
-        return Loop(
-            self.belief, policy=self.policy, stop=when_settled, allow=self.allow, confidence=None, seed=seed
-        )
+        return _TrialLoop(self, seed, steps)
 
     def reason(self, loop: Loop[Any]) -> str | None:
         """Why its own rule would stop a trial's loop, if it would."""
@@ -65,6 +66,22 @@ class Searcher:
         return reason_for(
             self.stop, belief, belief.summary(np.random.default_rng(0)), self.confidence, allowed
         )
+
+
+class _TrialLoop(Loop[Any]):
+    """It never stops for being sure, or for a misfit, but looks ahead as the search that it stands for would."""
+
+    def __init__(self, searcher: Searcher, seed: int, steps: int) -> None:
+        belief, policy, allow = searcher.belief, searcher.policy, searcher.allow
+        super().__init__(belief, policy=policy, stop=when_settled, allow=allow, confidence=None, seed=seed)
+        self._searcher, self._criterion, self._budget_aimed_at = searcher, searcher.criterion, searcher.budget
+        if searcher.budget is None and is_never_sure(searcher.stop, belief):
+            self._budget_aimed_at = steps
+
+    def _horizon(self) -> Horizon:
+        searcher, budget = self._searcher, self._budget_aimed_at
+        left = None if budget is None else max(budget - len(self.answers), 1)
+        return replace(super()._horizon(), steps=left, stop=searcher.stop, confidence=searcher.confidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +186,7 @@ def _trial(
     searcher: Searcher, referee: _Referee | _FiniteReferee, uniforms: np.ndarray, own_rule: bool
 ) -> np.ndarray:
     """Steps by the query, the ratio, whether the searcher would have stopped, and what the referee scores."""
-    loop = searcher.start(int(uniforms[0, 0] * 2**53))
+    loop = searcher.start(int(uniforms[0, 0] * 2**53), len(uniforms) - 1)
     table, stopped, query, ratio = [], False, -1, np.nan
     for step, (_, for_answer, for_tie) in enumerate(uniforms):
         reason = (

@@ -15,7 +15,7 @@ from xarray import DataTree
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.choice import is_built_in
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._core.loop import Loop, check_rules
+from bayes_gbs._core.loop import Loop, check_rules, horizon_of
 from bayes_gbs._core.parametric import ModelRule, Parametric, is_never_sure, parametric
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, is_user_written, usual_rule
@@ -161,14 +161,13 @@ def searcher_of(
         stop = ModelRule.around(stop or usual_rule, precision, belief)
         return Searcher(belief, rules.resolve(policy, belief), stop, allow=allow)
     policy = subject.policy if policy is None else rules.resolve(policy, belief)
-    left = None if subject.budget is None else max(subject.budget - subject.result.n_queries, 0)
+    horizon = horizon_of(subject)
     before = subject.stop if isinstance(subject.stop, ModelRule) else ModelRule({}, rule=subject.stop)
     precision = before.precision or None if precision is None else precision
     stop = ModelRule.around(stop or before.rule, precision, belief, before.check_fit)
     allow = allow or subject.allow
-    return Searcher(
-        belief, policy, stop, subject.confidence, left, allow=allow and AfterHistory(allow, subject.history)
-    )
+    allow = allow and AfterHistory(allow, subject.history)
+    return Searcher(belief, policy, stop, subject.confidence, horizon.steps, None, allow, horizon.criterion)
 
 
 def run_studies(
