@@ -16,6 +16,8 @@ from ._experiments.user_model import from_numpyro as from_numpyro
 from ._finite.certificate import Certificate as Certificate
 from ._finite.certificate import certify as certify
 from ._finite.graph import neighbor_graph as neighbor_graph
+from ._finite.plan import Plan as Plan
+from ._finite.plan import plan as plan
 from ._finite.problem import Problem as Problem
 from ._finite.search import Search as Search
 from ._jobs.active.learner import ActiveLearner as ActiveLearner

@@ -12,6 +12,7 @@ from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.loop import Loop, retell
+from bayes_gbs._core.order import OrderedLoop, send_out
 from bayes_gbs._core.parametric import parametric
 from bayes_gbs._finite.problem import checked_problem
 from bayes_gbs._finite.search import restore
@@ -87,6 +88,8 @@ def load(
             return _reanalysed(saved, **given)
         loop = _fresh(saved, **given)
         retell(loop, saved.told(loop.initial.queries), saved)
+        if isinstance(loop, OrderedLoop):
+            send_out(loop, saved.out(loop.initial.queries))
         if saved.kind == "loop" and abs(storage.standing(loop.belief) - saved.settings["reached"]) > 1e-4:
             raise ValueError(
                 "the belief draws another posterior from these answers; pass the one with which it began"
@@ -142,7 +145,7 @@ def _reanalysed(saved: storage.Saved, problem: Any = None, **rules: Any) -> Loop
     if not saved.settings.get("model", {}).get("repeat", True):  # A second answer corrected the first.
         history = list({belief.index(query): (query, answer) for query, answer in history}.values())
     retell(search, history)
-    if len(search.history) < len(history):
+    if not belief.repeatable and len(search.history) < len(history):
         raise ValueError(
             "it repeats designs, whose earlier answers would be lost; build the problem with repeat=True"
         )

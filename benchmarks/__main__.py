@@ -19,6 +19,8 @@ PARTS = (
     "flakiness",
     "experiments",
     "designs",
+    "in_time",
+    "lookahead",
     "published",
     "literature",
     "latent_laws",

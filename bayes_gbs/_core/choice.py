@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -74,10 +75,12 @@ class BatchFiller:
     policy: Choose
     belief: Belief
     rng: np.random.Generator
+    #: Narrows a belief to the designs that have some given parts.
+    narrowed: Callable[[Any], Belief] = lambda belief: belief
 
     def next(self, pending: Sequence[Any], permission: Permission | None) -> Any:
         """The index of a query to ask while ``pending`` are out, which only grow; None if there is none."""
-        belief = self.belief.restricted(permission, pending)
+        belief = self.narrowed(self.belief).restricted(permission, pending)
         return None if has_nothing_to_ask(belief) else choose(self.policy, belief, self.rng)
 
 
@@ -97,7 +100,7 @@ class ImaginedAnswers(BatchFiller):
                 if query not in self._future.closed:
                     self._future = self._future.expecting(query, self.rng)
             self._n_imagined = len(pending)
-            future = self._future.restricted(permission, pending if permission else ())
+            future = self.narrowed(self._future).restricted(permission, pending if permission else ())
             if not has_nothing_to_ask(future):
                 return choose(self.policy, future, self.rng)
             if len(future.queries) and not self.belief.restricted(permission, pending).open.any():
@@ -111,6 +114,16 @@ def is_built_in(policy: Choose) -> TypeGuard[Policy]:
     return isinstance(policy, Policy) and type(policy).__module__.startswith("bayes_gbs.")
 
 
-def filler_for(policy: Choose, belief: Belief, rng: np.random.Generator) -> BatchFiller:
-    """What fills a batch. A user's policy may guard someone's safety, so it sees real answers only."""
-    return policy._batch_filler(belief, rng) if is_built_in(policy) else BatchFiller(policy, belief, rng)
+def filler_for(policy: Choose, belief: Belief, rng: np.random.Generator, given: Any = None) -> BatchFiller:
+    """What fills a batch. A user's policy may guard someone's safety, so it sees real answers only.
+
+    With some ``given`` parts, the belief is a model's, and every design of the batch has them.
+    """
+    filler = policy._batch_filler(belief, rng) if is_built_in(policy) else BatchFiller(policy, belief, rng)
+    if given is not None:
+        if is_built_in(policy) and not isinstance(
+            filler, ImaginedAnswers
+        ):  # It would keep to a table's own queries.
+            filler = ImaginedAnswers(policy, belief, rng)
+        filler.narrowed = methodcaller("given", given)
+    return filler

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bayes_gbs._core.belief import name_of
+from bayes_gbs._core.belief import Belief, name_of
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.rules import Allow, Permission, SearchState
 from bayes_gbs._core.stopping import USUAL_CONFIDENCE, StoppingRule, usual_rule
@@ -24,6 +24,8 @@ class Horizon:
         How many more answers the budget allows; None without one.
     criterion
         What a model's designs are chosen for.
+    start
+        The belief before any answer, on which searches share what they have worked out.
     """
 
     state: SearchState
@@ -32,6 +34,7 @@ class Horizon:
     confidence: float | None = USUAL_CONFIDENCE
     allow: Allow | None = None
     criterion: Criterion = Criterion()
+    start: Belief | None = None
 
     def beyond(self, queries: Sequence[Any]) -> Horizon:
         """The horizon once the queries with some indices are out. A rule sees those as pending."""

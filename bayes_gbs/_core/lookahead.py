@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from bayes_gbs._core import rollout
 from bayes_gbs._core.belief import Belief
-from bayes_gbs._core.choice import Policy
+from bayes_gbs._core.choice import BatchFiller, Greedy, ImaginedAnswers, Policy
+from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.horizon import Horizon
-from bayes_gbs._core.rules import SearchState
+from bayes_gbs._core.parametric import Parametric
+from bayes_gbs._core.planning import PlanSearch
+from bayes_gbs._core.rules import Permission, SearchState
+from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._support.checks import within
 
 MAX_EFFORT = 1000
@@ -46,4 +51,43 @@ class LookingAhead(Policy):
     horizon: Horizon
 
     def __call__(self, belief: Belief, rng: np.random.Generator) -> Any:
-        return rollout.best_query(belief, self.horizon, self.effort, rng)
+        if not self._plans(belief):
+            return rollout.best_query(belief, self.horizon, self.effort, rng)
+        if self.horizon.steps == 1:
+            return _greedy(belief, self.horizon, rng).pick(rng)
+        return plan_search(belief, self.horizon, self.effort, rng).first_query()
+
+    def _plans(self, belief: Belief) -> TypeGuard[Parametric]:
+        return isinstance(belief, Parametric) and not belief.has_rollouts(self.horizon.criterion)
+
+    def _batch_filler(self, belief: Belief, rng: np.random.Generator) -> BatchFiller:
+        return (
+            _AheadOfPending(self, belief, rng)
+            if self._plans(belief)
+            else ImaginedAnswers(Greedy(), belief, rng)
+        )
+
+
+class _AheadOfPending(ImaginedAnswers):
+    """Each query of a batch is planned with those before it counted against the budget, and shown to any rule."""
+
+    def __init__(self, policy: LookingAhead, belief: Belief, rng: np.random.Generator) -> None:
+        super().__init__(policy, belief, rng)
+        self._first = policy
+
+    def next(self, pending: Sequence[Any], permission: Permission | None) -> Any:
+        self.policy = replace(self._first, horizon=self._first.horizon.beyond(pending))
+        return super().next(pending, permission)
+
+
+def plan_search(
+    belief: Parametric, horizon: Horizon, effort: float, rng: np.random.Generator, steps: int | None = None
+) -> PlanSearch:
+    """The finished search for a plan of some ``steps``, or of as many as suit the belief."""
+    planner = belief.planner(horizon, _greedy(belief, horizon, rng), rng, steps)
+    return PlanSearch(planner, belief, horizon, effort, rng)
+
+
+def _greedy(belief: Parametric, horizon: Horizon, rng: np.random.Generator) -> Shortlist:
+    criterion = horizon.criterion
+    return belief.shortlist(rng) if criterion == Criterion() else belief.shortlist_for(criterion, rng)

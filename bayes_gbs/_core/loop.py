@@ -220,11 +220,9 @@ class Loop(Generic[AnyBelief]):
             their answers will tell. With none, the batch begins with the query of `ask`. A policy of your own is
             never shown imagined answers, but finds what is out in `Belief.pending`.
         """
-        size = whole("size", size, least=1, most=MAX_BATCH)
-        if isinstance(pending, str) or not isinstance(pending, Iterable):
-            raise ValueError(f"pending must be a list of queries, not {quoted(pending)}")
-        out = [self._initial.index(query) for query in pending]
-        return self._batch(size, out, lambda: filler_for(self._aimed(), self.belief, self._rng()))
+        return self._batch(
+            *self._batch_arguments(size, pending), lambda: filler_for(self._aimed(), self.belief, self._rng())
+        )
 
     def tell(self, query: Any, answer: Any) -> None:
         """Record the answer to any query, suggested or not.
@@ -275,9 +273,7 @@ class Loop(Generic[AnyBelief]):
         """
         target = Path(path).resolve()
         with self._lock:
-            belief, log = self._initial, self._now.log
-            history = [belief.written(*told) for told in log] if isinstance(belief, Parametric) else log
-            content = self.kind, self.settings(), history
+            content = self.kind, self.settings(), list(map(self._written, self._now.log))
             digest = storage.write(target, *content, self._digests.get(target), overwrite=overwrite)
             self._digests = self._digests | {target: digest}
 
@@ -316,7 +312,27 @@ class Loop(Generic[AnyBelief]):
         """A job's chance to refuse a new answer, or to warn of it. A saved history is never put to it."""
 
     def _rewrite(self, log: tuple[Told, ...]) -> None:
-        self._now = _replayed(self._initial, log)
+        self._now = self._replayed(self._initial, log)
+
+    def _replayed(self, initial: Belief, log: tuple[Told, ...]) -> _Position:
+        """Where a search stands after the tells in ``log``."""
+        answers = self._standing(log)
+        # From a copy, or the initial belief would hold its cached scores for the life of the loop.
+        belief = copy.copy(initial).replay(answers)
+        return _Position(belief, log, answers, sum(answer is not None for _, answer in answers))
+
+    def _standing(self, log: tuple[Told, ...]) -> tuple[Told, ...]:
+        """The answers that stand after some tells."""
+        return log if self._initial.repeatable else tuple(dict(log).items())
+
+    def _written(self, told: Told) -> Any:
+        """One entry of the saved history."""
+        return self._initial.written(*told) if isinstance(self._initial, Parametric) else told
+
+    @property
+    def _n_spent(self) -> int:
+        """How much of the budget is spent."""
+        return self._now.n_queries
 
     def _change(self, start: Callable[[Sequence[Change]], AnyBelief], change: Change) -> None:
         """`_rebase` with one more change, which `undo` takes back."""
@@ -328,7 +344,7 @@ class Loop(Generic[AnyBelief]):
         for change in changes:
             whole("the place of a change in the history", change["at"])
         initial = start(changes)
-        self._now = _replayed(initial, self._now.log)
+        self._now = self._replayed(initial, self._now.log)
         self._initial, self._start, self._changes = initial, start, tuple(changes)
 
     def _rng(self, *stream: int) -> np.random.Generator:
@@ -370,9 +386,9 @@ class Loop(Generic[AnyBelief]):
 
     def _horizon(self) -> Horizon:
         """What the search is for, from where it stands."""
-        left = None if self._budget is None else max(self._budget - self._now.n_queries, 0)
+        left = None if self._budget is None else max(self._budget - self._n_spent, 0)
         state = SearchState(self.history, (), self.belief)
-        return Horizon(state, left, self._stop, self._confidence, self._allow, self._criterion)
+        return Horizon(state, left, self._stop, self._confidence, self._allow, self._criterion, self._initial)
 
     def _aimed(self) -> Choose:
         """The policy, told what the search is for if it looks ahead."""
@@ -392,30 +408,34 @@ class Loop(Generic[AnyBelief]):
             now.known["query"] = choose(self._aimed(), self._shown(), self._rng())
         return now.known["query"]
 
-    def _batch(self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller]) -> list[Any]:
-        """Up to ``size`` queries by name, while those with the indices ``out`` wait for their answers."""
+    def _batch_arguments(self, size: Any, pending: Any) -> tuple[int, list[Any]]:
+        """The size, checked, and the indices of the pending queries."""
+        size = whole("size", size, least=1, most=MAX_BATCH)
+        if isinstance(pending, str) or not isinstance(pending, Iterable):
+            raise ValueError(f"pending must be a list of queries, not {quoted(pending)}")
+        return size, [self._initial.index(query) for query in pending]
+
+    def _batch(
+        self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller], *, is_plain: bool = True
+    ) -> list[Any]:
+        """Up to ``size`` queries by name, while those with the indices ``out`` wait for their answers.
+
+        A batch that ``is_plain`` begins with the query of `ask`, unless some are out.
+        """
         with self._lock:
             if not self.belief.repeatable:
                 out = [query for query in dict.fromkeys(out) if query not in self.belief.closed]
             if self._budget is not None:
-                size = min(size, self._budget - self._now.n_queries - len(out))
+                size = min(size, self._budget - self._n_spent - len(out))
             if size < 1 or not self._is_running():
                 return []
-            batch = [] if out else [self._next()]
+            batch = [self._next()] if is_plain and not out else []
             filler = make_filler() if len(batch) < size else None
             while filler is not None and len(batch) < size:
                 if (query := filler.next(out + batch, self._permission(out + batch))) is None:
                     break
                 batch.append(query)
             return [name_of(self._initial, query) for query in batch]
-
-
-def _replayed(initial: Belief, log: tuple[Told, ...]) -> _Position:
-    """Where a search stands after the tells in ``log``."""
-    answers = log if initial.repeatable else tuple(dict(log).items())
-    # From a copy, or the initial belief would hold its cached scores for the life of the loop.
-    belief = copy.copy(initial).replay(answers)
-    return _Position(belief, log, answers, sum(answer is not None for _, answer in answers))
 
 
 def check_rules(stop: Any, allow: Any) -> None:
@@ -441,7 +461,7 @@ def conclusion(loop: Loop[Any], belief: Belief, allowed: Belief | None = None) -
     """The result of ``belief`` under the loop's stopping rule, limits and number of answers. See `reason_for`."""
     n_queries = loop._now.n_queries
     summary = belief.summary(np.random.default_rng([loop.seed, n_queries, 1]))
-    spent = loop.budget is not None and n_queries >= loop.budget
+    spent = loop.budget is not None and loop._n_spent >= loop.budget
     reason = reason_for(loop.stop, belief, summary, loop.confidence, allowed) or (
         "budget" if spent else "running"
     )

@@ -22,6 +22,9 @@ from bayes_gbs._support.text import quoted
 if TYPE_CHECKING:
     from xarray import DataTree
 
+    from bayes_gbs._core.horizon import Horizon
+    from bayes_gbs._core.planning import Planner
+
 
 class LostMode(NamedTuple):
     """A ``note`` that the draws miss part of the posterior. It ``is_final`` if no further answer can mend that."""
@@ -35,6 +38,8 @@ class Parametric(Belief):
 
     #: The most that it can claim for any conclusion.
     most_confidence: float = 1.0
+    #: Whether each query changes what later ones measure, so that their order matters, even without an answer.
+    is_ordered: bool = False
 
     @property
     @abstractmethod
@@ -82,6 +87,24 @@ class Parametric(Belief):
     @abstractmethod
     def shortlist_for(self, criterion: Criterion, rng: np.random.Generator) -> Shortlist:
         """The open queries that are worth most to a criterion."""
+
+    def has_rollouts(self, criterion: Criterion) -> bool:
+        """Whether it is quick enough, and has a stop sharp enough, to look ahead by rollouts rather than by a plan."""
+        return False
+
+    @abstractmethod
+    def planner(
+        self, horizon: Horizon, greedy: Shortlist, rng: np.random.Generator, steps: int | None
+    ) -> Planner:
+        """What values plans of some ``steps``, or of as many as suit it. ``greedy`` has the best single queries."""
+
+    @abstractmethod
+    def joint_worths(self, queries: Sequence[Any], criterion: Criterion) -> np.ndarray:
+        """Independent estimates of what the answers to a sequence of queries are worth together."""
+
+    @abstractmethod
+    def given(self, parts: Any) -> Belief:
+        """The same posterior, for a choice among only the designs that have some parts."""
 
     @abstractmethod
     def losses(self, criterion: Criterion) -> np.ndarray:

@@ -22,7 +22,7 @@ class SearchState:
     history
         The (query, answer) pairs that stand, in the order first told.
     pending
-        The queries that are out, and then those that come earlier in the batch.
+        The queries that are out, and then those that come earlier in the batch, or in a plan that looks ahead.
     belief
         The posterior given ``history``.
     """
@@ -30,6 +30,11 @@ class SearchState:
     history: tuple[tuple[Any, Any], ...]
     pending: tuple[Any, ...]
     belief: Belief
+
+    @property
+    def asked(self) -> tuple[Any, ...]:
+        """Every query that comes before the next: those of ``history``, and then those ``pending``."""
+        return (*(query for query, _ in self.history), *self.pending)
 
     def probability(self, event: Event) -> float:
         """The posterior probability of ``event(sites)``, as `Belief.probability_that` gives it."""

@@ -17,6 +17,7 @@ import numpy as np
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.named import read_policy
 from bayes_gbs._core.parametric import Parametric
+from bayes_gbs._core.placing import Placed
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.disk import replace_file, writing
 from bayes_gbs._support.packing import checksum, names_digest, to_plain
@@ -38,6 +39,8 @@ _INCIDENTAL = (
     "min_gain",
     "rules",
     "own_stop",
+    "out",
+    "goal",
 )
 #: A fingerprint tries this many queries.
 _PROBES = 16
@@ -55,14 +58,21 @@ class Saved:
 
     def told(self, queries: Sequence[Any]) -> list[tuple[Any, Any]]:
         """The history, with the names of the queries."""
+        return [_named(entry, queries) for entry in self.history]
 
-        def named(entry: Any) -> tuple[Any, Any]:
-            if isinstance(entry, dict) and "design" in entry:
-                return entry["design"], entry["answer"]
-            query, answer = (entry["index"], entry["answer"]) if isinstance(entry, dict) else entry
-            return queries[whole("a saved query", query)], answer
+    def out(self, queries: Sequence[Any]) -> list[Any]:
+        """The names of the queries that were out, where their order matters."""
+        return [_named(entry, queries)[0] for entry in self.settings.get("out", ())]
 
-        return [named(entry) for entry in self.history]
+
+def _named(entry: Any, queries: Sequence[Any]) -> tuple[Any, Any]:
+    if not isinstance(entry, dict):
+        entry = dict(zip(("index", "answer"), entry, strict=True))
+    query = entry["design"] if "design" in entry else queries[whole("a saved query", entry["index"])]
+    if entry.keys().isdisjoint(("step", "skipped")):
+        return query, entry["answer"]
+    skipped = tuple(_named(earlier, queries)[0] for earlier in entry.get("skipped", ()))
+    return query, Placed(entry["answer"], entry.get("step"), skipped)
 
 
 def read(path: Path) -> Saved:

@@ -13,22 +13,30 @@ import numpy as np
 from bayes_gbs._core.belief import Told, Unlisted, name_of
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
+from bayes_gbs._core.horizon import Horizon
 from bayes_gbs._core.parametric import Parametric
+from bayes_gbs._core.rules import SearchState
 from bayes_gbs._core.sample import Sample, resampled
 from bayes_gbs._core.shortlist import Shortlist
-from bayes_gbs._experiments import doubts
+from bayes_gbs._experiments import doubts, smc
 from bayes_gbs._experiments.answers import check_design, parsed, stacked
+from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.choice.breeding import in_space
 from bayes_gbs._experiments.choice.choosing import best_designs
+from bayes_gbs._experiments.choice.courses import Course, course_of
 from bayes_gbs._experiments.choice.fringes import Fringes
 from bayes_gbs._experiments.choice.objective import Objective
+from bayes_gbs._experiments.choice.plans import ModelPlanner
 from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import REPORTED, Scorer
+from bayes_gbs._experiments.designs import Designs
+from bayes_gbs._experiments.given import with_given
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, log_likelihoods, rows_of
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.spelling import as_json, plain
+from bayes_gbs._math.information import normalised
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.datatree import datatree
 from bayes_gbs._support.packing import names_digest
@@ -50,6 +58,8 @@ class ModelBelief(Parametric):
     #: The answers so far.
     told: tuple[Told, ...]
     fit: FitCheck
+    #: The belief from which this one was imagined, if it was.
+    _real: ModelBelief | None = None
 
     @property
     @abstractmethod
@@ -65,10 +75,68 @@ class ModelBelief(Parametric):
         return self.setup.program
 
     @property
+    def designs(self) -> Designs:
+        """What the next design is chosen from."""
+        return self.program.designs
+
+    @property
+    def listed_queries(self) -> list[Any] | None:
+        """The indices of all the queries that are not closed; None if they fill a space."""
+        return [query for query in range(len(self.queries)) if query not in self.closed]
+
+    @abstractmethod
+    def offering(self, designs: Designs, offered: dict[Unlisted, None] | None) -> ModelBelief:
+        """The same posterior, for a choice among other designs: all of a space, or those ``offered``."""
+
+    def given(self, parts: Any) -> ModelBelief:
+        return with_given(self, parts)
+
+    @property
+    def search_state(self) -> SearchState:
+        """Where the search stands, for a cost that moves. Queries whose answers were imagined are pending."""
+        real = self._real or self
+        history = tuple((name_of(real, query), answer) for query, answer in real.told)
+        pending = self.pending or [query for query, _ in self.told[len(history) :]]
+        return SearchState(history, tuple(name_of(real, query) for query in pending), real)
+
+    def expecting(self, query: Any, rng: np.random.Generator) -> Self:
+        return super().expecting(query, rng)._with(_real=self._real or self)
+
+    @property
     def values(self) -> Values:
         """The latents, as the model is run at them."""
         assert self.setup.rows is not None
         return self.setup.rows.values
+
+    @property
+    def answered_values(self) -> Values:
+        """The `values` as the model was run at them for the latest answer."""
+        return self.values
+
+    @property
+    def with_sites(self) -> Values:
+        """Every site of the `sample`, and any state: all that a truth needs."""
+        return dict(self.sample.values)
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the latents and the history settle the law of the next answer, so that it has a gradient in them."""
+        return True
+
+    def with_state(self, latents: Values) -> Values:
+        """Some latents as `values` holds them, with any state that the history has left, if the belief `is_smooth`."""
+        return latents
+
+    def redrawn(self, setup: Setup, stream: int) -> tuple[Values, np.ndarray]:
+        """Fresh particles of a setup after the same answers: their values, as in `with_sites`, and their weights."""
+        rng = np.random.default_rng([setup.seed, 0, stream])
+        particles = smc.replayed(setup.coordinates, setup.particles, self.told, rng)
+        return setup.program.with_derived(particles.values), np.exp(normalised(particles.log_weights))
+
+    @property
+    def has_moving_target(self) -> bool:
+        """Whether a target changes from one answer to the next."""
+        return not set(self.targets).isdisjoint(self.program.moving)
 
     @property
     def sample(self) -> Sample:
@@ -105,8 +173,13 @@ class ModelBelief(Parametric):
         prior = None if setup.rows is None else setup.row_prior
         return (
             *filter(None, (self.misfit, self.collapse)),
-            *doubts.of_grid(setup.program, setup.sources, prior, self.sample),
+            *doubts.of_grid(setup.program, setup.sources, prior, self._of_rows),
         )
+
+    @property
+    def _of_rows(self) -> Sample:
+        """The posterior with one draw for each of the setup's rows, if it has any."""
+        return self.sample
 
     def information_at(self, designs: Sequence[Any], *, effort: int = 1) -> np.ndarray:
         """What the answer to each of any designs is expected to tell about the target, in nats.
@@ -131,6 +204,23 @@ class ModelBelief(Parametric):
 
     def shortlist_for(self, criterion: Criterion, rng: np.random.Generator) -> Shortlist:
         return best_designs(self, criterion, rng)
+
+    def planner(
+        self, horizon: Horizon, greedy: Shortlist, rng: np.random.Generator, steps: int | None
+    ) -> ModelPlanner:
+        if not self.program.batcher.compiles:
+            raise ValueError(
+                "looking ahead needs a model that can be compiled, and this one needs its design as a Python value; "
+                "index jnp arrays rather than NumPy's, and branch with jnp.where"
+            )
+        return ModelPlanner(self, horizon, greedy, rng, steps)
+
+    def joint_worths(self, queries: Sequence[Any], criterion: Criterion) -> np.ndarray:
+        splits = list(map(self.program.split, queries))
+        course = course_of(self.program, splits, len(splits))
+        return self._sampled_scores(course.split(splits, [range(len(splits))]), criterion, _REPEATS, course)[
+            :, 0
+        ]
 
     def losses(self, criterion: Criterion) -> np.ndarray:
         with jax.enable_x64(True):
@@ -187,12 +277,15 @@ class ModelBelief(Parametric):
 
     def _scores(self, queries: Sequence[int | Unlisted], criterion: Criterion, repeats: int) -> np.ndarray:
         """Independent estimates of the worth, as repeats by queries."""
-        objective = Objective.of(self, criterion)
-        rng = self._rng(2)
-        splits = list(map(self.program.split, queries))
+        return self._sampled_scores(list(map(self.program.split, queries)), criterion, repeats)
+
+    def _sampled_scores(
+        self, splits: Sequence[Traceable], criterion: Criterion, repeats: int, course: Course | None = None
+    ) -> np.ndarray:
+        objective, rng = Objective.of(self, criterion), self._rng(2)
         rounds = progress(range(repeats), "scoring designs")
         scores = np.array(
-            [Scorer(self, self.weights, objective, REPORTED, rng).scores(splits) for _ in rounds]
+            [Scorer(self, self.weights, objective, REPORTED, rng, course).scores(splits) for _ in rounds]
         )
         # The scorer takes fixed rows for a sample of a continuum, but no answer can tell more than which is true.
         return (
@@ -245,21 +338,23 @@ class ModelBelief(Parametric):
         groups: dict[str, Values] = {"posterior": rows_of(dict(self.sample.values), (rows[None],))}
         if not answers:
             return datatree(groups)
-        splits = [program.split(query) for query, _ in answers]
-        observed = stacked(program, [answer for _, answer in answers])
-        by_site = program.over(_by_site, splits, observed, rows_of(self.values, rows), 8)
-        groups |= {
-            "observed_data": observed,
-            "log_likelihood": {name: by_site[name].T[None] for name in observed},
-        }
+        groups["observed_data"] = observed = stacked(program, [answer for _, answer in answers])
+        if (by_site := self._pointwise(answers, rows)) is not None:
+            groups["log_likelihood"] = {name: by_site[name].T[None] for name in observed}
         groups["constant_data"] = _design_columns([program.designs.at(query) for query, _ in answers])
         tree = datatree(groups)
         along = "answers" if "answer" in observed else "answer"
-        for group in ("observed_data", "log_likelihood", "constant_data"):
+        for group in groups.keys() - {"posterior"}:
             dataset = tree[group].to_dataset()
             parts = {name: dataset[name].rename({f"{name}_dim_0": along}) for name in dataset.data_vars}
             tree[group] = type(dataset)(parts, attrs=dataset.attrs)
         return tree
+
+    def _pointwise(self, answers: Sequence[Told], rows: np.ndarray) -> Values | None:
+        """By site, the log likelihoods of answers by some rows of the `values`; None if they are not known."""
+        splits = [self.program.split(query) for query, _ in answers]
+        observed = stacked(self.program, [answer for _, answer in answers])
+        return self.program.over(_by_site, splits, observed, rows_of(self.values, rows), 8)
 
 
 def _by_site(program: Program, design: Any, answer: Values, values: Values) -> Values:

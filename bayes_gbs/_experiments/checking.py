@@ -47,27 +47,59 @@ def leave_one_out(initial: WeightedBelief, answers: Sequence[Told]) -> tuple[np.
     return np.array([scores[told] for told in answers]), np.full(len(answers), np.nan)
 
 
+def given_earlier(initial: WeightedBelief, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
+    """`leave_one_out` for a stepped model: each answer's log predictive given those before it; NaN for None."""
+    scores, belief = [], initial
+    for query, answer in progress(answers, "forecasting answers"):
+        scores.append(np.nan if answer is None else belief.log_predictive(query, answer))
+        belief = belief.after(query, answer)
+    return np.array(scores), np.full(len(answers), np.nan)
+
+
 def replicate(
     initial: WeightedBelief, answers: Sequence[Told], draws: int, rng: np.random.Generator
 ) -> criticism.Replicas:
     """An answer conflicts with a posterior draw if it is under a fifth as likely as another answer drawn there."""
-    final = initial.replay(answers)
-    program = initial.program
-    if not final.weights.any():
+    return _joined(
+        initial.program, [_replicated(initial.replay(answers), answers, draws, rng)] if answers else [], draws
+    )
+
+
+def replicate_in_turn(
+    initial: WeightedBelief, answers: Sequence[Told], draws: int, rng: np.random.Generator
+) -> criticism.Replicas:
+    """`replicate` for a stepped model, with each answer held to draws of the posterior just after it."""
+    parts, belief = [], initial
+    for query, answer in progress(answers, "replicating answers"):
+        belief = belief.after(query, answer)
+        if answer is not None:
+            parts.append(_replicated(belief, [(query, answer)], draws, rng))
+    return _joined(initial.program, parts, draws)
+
+
+def _replicated(
+    belief: WeightedBelief, answers: Sequence[Told], draws: int, rng: np.random.Generator
+) -> tuple[Values, Values, np.ndarray, np.ndarray]:
+    """The real answers, and as answers by draws: fresh ones, and whether the real and the fresh conflict."""
+    program = belief.program
+    if not belief.weights.any():
         raise ValueError(criticism.RULED_OUT)
-    if not answers:
-        none = np.zeros(draws, int)
-        return criticism.Replicas(np.zeros(0), np.zeros((draws, 0)), none, none, "the truth")
-    values = rows_of(final.values, resampled(final.weights, draws, rng))
+    values = rows_of(belief.answered_values, resampled(belief.weights, draws, rng))
     observed = stacked(program, [answer for _, answer in answers])
     per_design = observed, keys(rng, len(answers), 2, draws)
-    fresh, real, simulated = program.over(
-        _conflicts, [program.split(query) for query, _ in answers], per_design, values, 8
-    )
+    splits = [program.split(query) for query, _ in answers]
+    return observed, *program.over(_conflicts, splits, per_design, values, 1 if program.stepped else 8)
+
+
+def _joined(program: Program, parts: Sequence[Any], draws: int) -> criticism.Replicas:
+    if not parts:
+        none = np.zeros(draws, int)
+        return criticism.Replicas(np.zeros(0), np.zeros((draws, 0)), none, none, "the truth")
+    observed, fresh, real, simulated = jax.tree.map(lambda *each: np.concatenate(each), *parts)
 
     def numbers(by_site: Values, lead: int) -> np.ndarray:
         joined = np.concatenate(
-            [by_site[name].reshape(*by_site[name].shape[:lead], -1) for name in observed], axis=-1
+            [by_site[name].reshape(*by_site[name].shape[:lead], -1) for name in program.answers], axis=-1
         )
         return joined[..., 0] if joined.shape[-1] == 1 else joined
 

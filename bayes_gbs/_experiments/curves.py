@@ -38,10 +38,8 @@ def curve(belief: ModelBelief, answers: Sequence[Told], site: str | None, along:
     """The mean of an answer, or a deterministic site. The design's other numbers are as in ``at``."""
     program, designs = belief.program, belief.program.designs
     site = next(iter(program.answers)) if site is None else site
-    if site not in (*program.answers, *program.curves):
-        raise ValueError(
-            f"site must be one that changes with the design, {listing([*program.answers, *program.curves])}"
-        )
+    if site not in (known := list(dict.fromkeys([*program.answers, *program.curves, *program.moving]))):
+        raise ValueError(f"site must be one that changes with the design, {listing(known)}")
     if not belief.weights.any():
         raise ValueError(RULED_OUT)
     if at is not None:
@@ -79,7 +77,8 @@ def curve(belief: ModelBelief, answers: Sequence[Told], site: str | None, along:
             if key != along
         )
     ]
-    observed = stacked(program, [answer for _, answer in answers]).get(site)
+    # With a state, the curve is that of the next step, and the earlier answers do not lie along it.
+    observed = None if belief.is_ordered else stacked(program, [answer for _, answer in answers]).get(site)
     data = [(_fields(asked[i])[along], observed[i]) for i in on_curve] if observed is not None else []
     return Curve(
         "design" if along == "" else along if isinstance(along, str) else f"design[{along}]",
@@ -93,7 +92,8 @@ def curve(belief: ModelBelief, answers: Sequence[Told], site: str | None, along:
 def _height(site: str, program: Program, design: Any, _: Any, values: Values) -> Array:
     def one(latents: Values) -> Array:
         found = program.run(design, program.answers, latents)[1][site]
-        return jnp.squeeze(found["fn"].mean if site in program.answers else found["value"]).astype(float)
+        height = jnp.squeeze(found["fn"].mean if site in program.answers else found["value"]).astype(float)
+        return jnp.where(program.step(design, program.answers, latents).is_defined, height, jnp.nan)
 
     return jax.vmap(one)(values)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,10 +14,12 @@ import jax
 import numpy as np
 
 from bayes_gbs._core.belief import Unlisted
+from bayes_gbs._core.rules import SearchState
 from bayes_gbs._experiments.spelling import Vector, as_json, is_mapping, plain, spelled
-from bayes_gbs._support.checks import within
+from bayes_gbs._support.checks import takes, within
 from bayes_gbs._support.keys import seed_key
 from bayes_gbs._support.notation import key
+from bayes_gbs._support.numpyro import dist
 from bayes_gbs._support.text import listing, quoted
 
 MAX_DESIGNS = 10**6
@@ -48,7 +51,10 @@ class Designs:
                 "to keep equal ones apart, give each a name or a number"
             )
         self._price = None if cost is None else self._pricing(cost)
-        self.cost = self.costs(self.given) if self.given and cost is not None else None
+        #: Whether the cost depends on what came before, and so takes a `SearchState`.
+        self.has_moving_cost = callable(cost) and takes(cost, 2) and not takes(cost, 1)
+        is_listed = self.given and cost is not None and not self.has_moving_cost
+        self.cost = self.costs(self.given) if is_listed else None
 
     @cached_property
     def pool(self) -> list[Any]:
@@ -64,6 +70,14 @@ class Designs:
             else [*drawn[0]]
         )
 
+    def fixing(self, parts: dict[Any, Any]) -> Designs:
+        """A space of mappings, with some of their parts held at these values."""
+        assert isinstance(self.space, dict)
+        other = copy.copy(self)
+        other.space = self.space | {name: dist.Delta(value) for name, value in parts.items()}
+        other.pool, other._derived = [design | parts for design in self.pool], {}
+        return other
+
     def derived(self, build: Callable[[Designs], Any]) -> Any:
         """The result of ``build(self)``, cached."""
         if build not in self._derived:
@@ -74,10 +88,18 @@ class Designs:
         """A few designs, from the first to the last."""
         return [self.pool[i] for i in np.unique(np.linspace(0, len(self.pool) - 1, count).astype(int))]
 
-    def costs(self, designs: Sequence[Any]) -> np.ndarray:
+    @property
+    def has_costs(self) -> bool:
+        return self._price is not None
+
+    def costs(self, designs: Sequence[Any], state: SearchState | None = None) -> np.ndarray:
+        """The cost of each design, from the ``state`` of a search if it moves."""
         if self._price is None:
             return np.ones(len(designs))
-        return np.array([within("each cost", self._price(design), 0, np.inf, "()") for design in designs])
+        others = [state] if self.has_moving_cost else []
+        return np.array(
+            [within("each cost", self._price(design, *others), 0, np.inf, "()") for design in designs]
+        )
 
     def find(self, query: Any) -> int | Unlisted:
         """The place of a design in the list, or else its name."""
@@ -118,7 +140,7 @@ class Designs:
         except TypeError:  # It cannot be hashed.
             return None
 
-    def _pricing(self, cost: Any) -> Callable[[Any], Any]:
+    def _pricing(self, cost: Any) -> Callable[..., Any]:
         """The ``cost`` argument as a function of the design, which can be pickled if the argument can."""
         if callable(cost):
             return cost
@@ -138,7 +160,11 @@ class Designs:
 
 class _PriceList(dict):
     def __call__(self, design: Any) -> Any:
-        return self[plain(spelled(design))]
+        if (name := plain(spelled(design))) not in self:
+            raise ValueError(
+                f"the list of costs has none for {quoted(spelled(design))}; give cost as a function"
+            )
+        return self[name]
 
 
 def _text(design: Any) -> str | None:

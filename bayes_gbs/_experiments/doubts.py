@@ -9,6 +9,8 @@ import numpy as np
 from bayes_gbs._core.sample import Sample, effective_size
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.sources import Sources
+from bayes_gbs._inference.particles import Particles
+from bayes_gbs._math.information import normalised
 from bayes_gbs._support.densities import spacing
 from bayes_gbs._support.text import quoted
 
@@ -73,6 +75,27 @@ def of_draws(weights: np.ndarray) -> str | None:
         return (
             f"The {n_draws:,} fixed draws have collapsed to an effective {size:.0f}, so the estimates are too sure; "
             "use particles, which move."
+        )
+    return None
+
+
+def of_particles(particles: Particles) -> str | None:
+    """A note if particles have died out or collapsed, or else None."""
+    real, weights = particles.position.real, np.exp(normalised(particles.log_weights))
+    count = len(weights)
+    if not weights.any():
+        return f"None of the {count:,} particles fits the answers: the model rules them out, or needs more."
+    # Copies of one particle count once.
+    copies = np.unique(real.sum(axis=1), return_inverse=True)[1] if real.shape[1] else np.arange(count)
+    if (size := effective_size(np.bincount(copies, weights))) < FEWEST_DRAWS:
+        return (
+            f"The {count:,} particles have collapsed to an effective {size:.0f}, "
+            "so the estimates are too sure; use more."
+        )
+    if count / particles.crowding < FEWEST_DRAWS / 4:
+        return (
+            "The particles have collapsed: they could not follow the posterior, so the estimates may be too sure. "
+            "Check the answers and the prior, and try more particles, or NUTS."
         )
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -29,7 +30,7 @@ class Amended:
         self.model, self.priors, self.whole = model, dict(priors), frozenset(whole)
 
     def __call__(self, design: Any) -> Any:
-        with _Editing(self._edit):
+        with Editing(self._edit):
             return self.model(design)
 
     def _edit(self, site: Site) -> None:
@@ -43,7 +44,9 @@ class Amended:
             site["fn"] = unmasked(site["fn"])
 
 
-class _Editing(Messenger):
+class Editing(Messenger):
+    """Lets a function change each site before it is drawn."""
+
     def __init__(self, edit: Callable[[Site], None]) -> None:
         super().__init__()
         self._edit = edit
@@ -103,6 +106,35 @@ def bounds(law: dist.Distribution, shape: tuple[int, ...]) -> tuple[Array, Array
     if support.event_dim == 0:
         ends = getattr(support, "lower_bound", ends[0]), getattr(support, "upper_bound", ends[1])
     return jnp.broadcast_to(ends[0], shape).astype(float), jnp.broadcast_to(ends[1], shape).astype(float)
+
+
+def is_defined(law: dist.Distribution) -> Array:
+    """Whether a distribution's parameters are valid, or on the edge of that. NumPyro checks none under ``jit``."""
+    return jnp.all(jnp.array([True, *_valid_parameters(element_law(law)).values()]))
+
+
+def drawable(law: dist.Distribution) -> dist.Distribution:
+    """The distribution, or unless it `is_defined` a stand-in. Some samplers never end on invalid parameters."""
+    other = copy.copy(law)
+    if element_law(law) is not law:
+        other.base_dist = drawable(law.base_dist)
+        return other
+    for name, is_valid in _valid_parameters(law).items():
+        value = jnp.asarray(vars(law)[name])
+        setattr(
+            other,
+            name,
+            jnp.where(is_valid, value, law.arg_constraints[name].feasible_like(value)).astype(value.dtype),
+        )
+    return other
+
+
+def _valid_parameters(law: dist.Distribution) -> dict[str, Array]:
+    return {
+        name: jnp.all(constraint(value) | constraint(value + 1e-12) | constraint(value - 1e-12))
+        for name, constraint in law.arg_constraints.items()
+        if (value := vars(law).get(name)) is not None and not constraints.is_dependent(constraint)
+    }
 
 
 def shape_of(site: Site) -> tuple[int, ...]:

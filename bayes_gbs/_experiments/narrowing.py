@@ -14,7 +14,6 @@ from numpyro import handlers
 from bayes_gbs._core.belief import Belief, Unlisted
 from bayes_gbs._core.loop import Change
 from bayes_gbs._experiments.handlers import Model
-from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.setup import Setup, checked_priors, has_laws
 from bayes_gbs._experiments.spelling import as_json
 from bayes_gbs._finite.narrowing import Narrowing, kept_weights, net_change, with_queries
@@ -35,6 +34,10 @@ class ModelNarrowing(Narrowing):
         if len(self.problem.hypotheses):
             return sorted(set(map(self.problem.hypothesis_index, names)))
         start = self.problem.start
+        if start.has_moving_target:
+            raise ValueError(
+                "a target that changes from one answer to the next cannot be narrowed; narrow a prior instead"
+            )
         if start.is_continuous or self.problem.setup.sources.conditioned:
             raise ValueError(
                 "particles can be narrowed only to values of a discrete target, and not if they come from draws=; "
@@ -104,7 +107,7 @@ def _with_hypotheses(problem: Any, change: Change) -> Any:
     setup: Setup = problem.setup
     model, old = setup.program.model, setup.program
     conditioned = _Conditioned(model.model, setup.targets, change.get("hypotheses"), change["out"])
-    narrowed = replace(setup, program=Program(conditioned, old.designs, list(old.answers), model.priors))
+    narrowed = replace(setup, program=old.changed(conditioned, model.priors))
     try:
         return problem.of(narrowed)
     except ValueError:

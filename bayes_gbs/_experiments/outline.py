@@ -44,14 +44,18 @@ class Outline:
 
 
 def outlined(
-    model: Model, priors: Mapping[str, dist.Distribution], observed: Any, probes: Sequence[Any]
+    model: Model,
+    priors: Mapping[str, dist.Distribution],
+    observed: Any,
+    probes: Sequence[Any],
+    needs_latent: bool,
 ) -> tuple[Amended, Outline]:
     """The model as it will be run, and its outline."""
     amended = Amended(model, priors)
     sites = _sites(amended, probes[0])
     answers = _answers(amended, sites, observed, probes)
     latents = [name for name, site in sites.items() if name not in answers and not site["is_observed"]]
-    if not latents:
+    if needs_latent and not latents:
         raise ValueError("the model has no latent site; draw what is unknown with numpyro.sample")
     check_latent(list(priors), latents)
     nested = frozenset(name for name in latents if sites[name].get("_control_flow_done"))

@@ -20,7 +20,17 @@ from bayes_gbs._experiments import angles, refusals
 from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.designs import Designs
 from bayes_gbs._experiments.handlers import Model, anywhere
-from bayes_gbs._experiments.runs import Runs, Values, differ, first_row, inspections, rows_of, simulate
+from bayes_gbs._experiments.runs import (
+    Inspection,
+    Runs,
+    Values,
+    differ,
+    first_row,
+    inspections,
+    rows_of,
+    simulate,
+)
+from bayes_gbs._experiments.stepping import KEY, Stepped
 from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import as_key, keys
 from bayes_gbs._support.text import listing, quoted
@@ -40,8 +50,13 @@ class Program(Runs):
         Draws of the latents from their priors, and the first few of those.
     derived, curves
         The deterministic sites that the latents alone decide, and those that also change with the design.
+    moving
+        The per-trial latents of a stepped model, and the deterministic sites that follow from them, the state or
+        the answer.
+    remembers_answers
+        Whether the next state, or a moving site, depends on the answer.
     shifting
-        The sites whose support depends on a latent.
+        The sites whose support depends on a latent, or on the state.
     scaled
         The sites under ``handlers.scale`` or in a subsampled plate.
     ends
@@ -54,9 +69,14 @@ class Program(Runs):
 
     @jax.enable_x64(True)
     def __init__(
-        self, model: Model, designs: Designs, observed: Any, priors: Mapping[str, Distribution]
+        self,
+        model: Model,
+        designs: Designs,
+        observed: Any,
+        priors: Mapping[str, Distribution],
+        stepped: Stepped | None = None,
     ) -> None:
-        super().__init__(model, designs, observed, priors)
+        super().__init__(model, designs, observed, priors, stepped)
         refusals.check_no_hidden_randomness(self)
         rng = np.random.default_rng(0)
         self.survey = jax.device_get(jax.jit(jax.vmap(self._from_prior))(keys(rng, _SURVEY)))
@@ -66,6 +86,9 @@ class Program(Runs):
         for split in map(self.batcher.split, self.probes):
             answer = first_row(self.over(simulate, [split], keys(rng, 1, 1), rows_of(self.few, slice(1))), 2)
             self.inspections.append(self.inspect(self.few, split, answer))
+        self.moving: tuple[str, ...] = ()
+        self.remembers_answers = False
+        with_moving_support = self._follow_the_state() if stepped else set()
         self._check_independence()
         first, *others = probed = self.inspections
         self.curves = tuple(
@@ -79,7 +102,7 @@ class Program(Runs):
                 leaves=only.leaves,
             )
             self.curves = tuple(name for name in first.derived if uses[name])
-        self.derived = tuple(name for name in first.derived if name not in self.curves)
+        self.derived = tuple(name for name in first.derived if name not in (*self.curves, *self.moving))
         self.scaled = {name for inspection in probed for name in inspection.scaled}
         undefined = {
             name: [np.isnan(inspection.log_densities.get(name, 0)).mean() for inspection in probed]
@@ -87,7 +110,7 @@ class Program(Runs):
         }
         self.undefined = [name for name, shares in undefined.items() if np.mean(shares) > 0.05]
         wide = self.inspect(self.survey)
-        self.shifting = {
+        self.shifting = with_moving_support | {
             name
             for inspection in (wide, *others)
             for name, ends in inspection.supports.items()
@@ -100,7 +123,12 @@ class Program(Runs):
         self.discrete = self.outline.discrete | {
             name for name in self.derived if _is_discrete(wide.derived[name])
         }
+        self.discrete |= {name for name in self.moving if wide.derived[name].dtype.kind != "f"}
         self.circles = angles.circles(self)
+
+    def changed(self, model: Model, priors: Mapping[str, Distribution]) -> Program:
+        """The program of the same designs and answers, for a model that wraps this one or has other priors."""
+        return Program(model, self.designs, list(self.answers), priors, self.stepped)
 
     def depending(self, on: Sequence[str]) -> list[str]:
         """The sites whose density changes with some of the latents ``on``."""
@@ -146,23 +174,23 @@ class Program(Runs):
         }
 
     def check_targets(self, target: Any) -> tuple[str, ...]:
-        """The sites that an argument names; all the latents for None."""
+        """The sites that an argument names. For None, all the fixed latents, or without any what moves."""
         if target is None:
-            names = list(self.latents)
+            per_trial = self.stepped.per_trial if self.stepped else ()
+            names = [*self.latents] or [name for name in self.moving if name not in per_trial] or [*per_trial]
+            if not names:
+                raise ValueError("the model has no site to aim at; mark its state with numpyro.deterministic")
         elif isinstance(target, list | tuple):
             names = list(target)
         else:
             names = [target]
         for name in names or [target]:
-            if name in self.curves:
+            if name in self.curves and name not in self.moving:
                 raise ValueError(
                     f"the target {quoted(name)} changes with the design; aim at a site that does not"
                 )
-            if name not in (*self.latents, *self.derived):
-                raise ValueError(
-                    f"{quoted(name)} is no latent site of the model, "
-                    f"which has {listing([*self.latents, *self.derived])}"
-                )
+            if name not in (known := [*self.latents, *self.derived, *self.moving]):
+                raise ValueError(f"{quoted(name)} is no latent site of the model, which has {listing(known)}")
         return tuple(dict.fromkeys(names))
 
     def with_derived(self, values: Values) -> Values:
@@ -183,7 +211,41 @@ class Program(Runs):
         model = handlers.substitute(self.model, substitute_fn=partial(anywhere, self.outline.flat))
         seeded = handlers.seed(handlers.substitute(model, self.answers), as_key(key))
         trace = handlers.trace(seeded).get_trace(self.designs.pool[0])
-        return {name: trace[name]["value"] for name in self.latents}
+        return {name: trace[name]["value"] for name in self.latents} | ({KEY: ~key} if self.stepped else {})
+
+    def _follow_the_state(self) -> set[str]:
+        """Find what is `moving` by following the arithmetic. Returns the sites whose support moves."""
+
+        if not self.batcher.compiles:
+            raise ValueError(
+                "the model needs its design as a Python value, so it cannot be compiled, as one with a state or "
+                "per-trial latents must be; index jnp arrays rather than NumPy's, and branch with jnp.where"
+            )
+
+        def run(design: Any, carried: Values, answer: Values) -> tuple[Inspection, Values]:
+            values = self.latents | carried
+            return self.inspected(design, answer, values), self.step(design, answer, values).state
+
+        # A model that branches on its design in Python has other arithmetic at each form.
+        splits = {split.form: split for split in (self.first, *self.batcher.splits)}
+        moving, supports = set(), set()
+        for form, leaves in splits.values():
+            uses, state = eval_provenance(
+                partial(run, form.rebuild(leaves)), carried=self.carried, answer=self.answers
+            )
+            for name in (*self.latents, *self.outline.evidence):
+                if "carried" in uses.log_densities[name]:
+                    raise ValueError(
+                        f"the site {quoted(name)} depends on the state or on a per-trial latent, so it cannot be the "
+                        "same for every answer; name it in per_trial=, or in observed= if it is part of the answer"
+                    )
+            moving |= {name for name, sources in uses.derived.items() if sources}
+            supports |= {name for name, sources in uses.supports.items() if sources}
+            self.remembers_answers |= any(
+                "answer" in each for each in (*state.values(), *uses.derived.values())
+            )
+        self.moving = tuple(name for name in self.inspections[0].derived if name in moving)
+        return supports
 
     def _check_independence(self) -> None:
         found = [inspection.log_densities for inspection in self.inspections]
@@ -202,7 +264,8 @@ class Program(Runs):
         if moved:
             raise ValueError(
                 f"the site {quoted(moved[0])} depends on the design or the answer, and only an answer may; "
-                f"if it is one, add it to observed={list(self.answers)}"
+                f"if it is one, add it to observed={list(self.answers)}, and if it is drawn afresh for each answer, "
+                "name it in per_trial="
             )
 
 

@@ -18,8 +18,9 @@ from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._experiments.batches import Batcher, Traceable, gathered, mapped
 from bayes_gbs._experiments.charts import chart_of, log_spike_weight
 from bayes_gbs._experiments.designs import Designs, is_numeric
-from bayes_gbs._experiments.handlers import Model, Site, bounds, by_element, unmasked
+from bayes_gbs._experiments.handlers import Model, Site, bounds, by_element, drawable, is_defined, unmasked
 from bayes_gbs._experiments.outline import outlined
+from bayes_gbs._experiments.stepping import IS_DEFINED, KEY, Stepped
 from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import as_key, seed_key
 
@@ -50,25 +51,82 @@ class Inspection(NamedTuple):
     scaled: Values
 
 
-class Runs:
-    """A model with its designs. ``latents`` and ``answers`` are those of its `Outline`."""
+class Step(NamedTuple):
+    """What one run with an answer leaves: the next ``state``, and the latent and deterministic ``sites``."""
 
-    def __init__(self, model: Model, designs: Designs, observed: Any, priors: Mapping[str, Any]) -> None:
-        self.designs = designs
-        self.probes = designs.probes(_PROBES)
-        self.model, self.outline = outlined(model, priors, observed, self.probes)
-        self.latents, self.answers = self.outline.latents, self.outline.answers
+    log_likelihood: Array
+    is_defined: Array
+    state: Values
+    sites: Values
+
+
+class Compiling:
+    """Keeps compiled functions of a model, and calls them for many designs."""
+
+    batcher: Batcher
+
+    def __init__(self) -> None:
         self._compiled: dict[Any, Any] = {}
-        try:
-            jax.eval_shape(partial(self.inspected, self.probes[0], self.answers), self.latents)
-        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-            raise ValueError(
-                "the model uses a latent value as a Python number or a NumPy index; use jnp.where and JAX arrays"
-            ) from error
-        self.batcher = Batcher(self.parameters, self.probes, designs.given)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": {}}
+
+    def compiled(self, key: Any, build: Callable[[], Any]) -> Any:
+        """The result of ``build``, cached under ``key``."""
+        if key not in self._compiled:
+            self._compiled[key] = build()
+        return self._compiled[key]
+
+    @jax.enable_x64(True)
+    def over(
+        self,
+        function: Callable[..., Any],
+        splits: Sequence[Traceable],
+        per_design: Any,
+        shared: Any,
+        size: int = 1,
+    ) -> Any:
+        """``function(program, design, row, shared)`` for each design and row of ``per_design``, ``size`` at a time."""
+        call = self.compiled(
+            function, lambda: self.batcher.compiled(partial(mapped, partial(function, self)))
+        )
+        blocks = self.batcher.blocks(splits, per_design, size)
+        shared = jax.device_put(shared)
+        return gathered(
+            blocks, [call(block.form, block.leaves, block.per_design, shared) for block in blocks]
+        )
+
+
+class Runs(Compiling):
+    """A model with its designs. ``latents`` and ``answers`` are those of its `Outline`.
+
+    If it is or wraps a ``stepped`` one, the values of a run also have the sites that are ``carried``.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        designs: Designs,
+        observed: Any,
+        priors: Mapping[str, Any],
+        stepped: Stepped | None,
+    ) -> None:
+        super().__init__()
+        self.designs, self.stepped = designs, stepped
+        self.carried = {} if stepped is None else stepped.carried
+        self.probes = designs.probes(_PROBES)
+        self.model, self.outline = outlined(
+            model, priors, observed, self.probes, not (stepped and stepped.is_random)
+        )
+        self.latents, self.answers = self.outline.latents, self.outline.answers
+        try:
+            jax.eval_shape(partial(self.inspected, self.probes[0], self.answers), self.latents | self.carried)
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+            raise ValueError(
+                f"the model uses a latent value{' or its state' if stepped else ''} as a Python number or a NumPy "
+                "index; use jnp.where and JAX arrays"
+            ) from error
+        self.batcher = Batcher(self.parameters, self.probes, designs.given)
 
     # One run, inside JAX.
 
@@ -98,8 +156,11 @@ class Runs:
     def log_chance(self, design: Any, answer: Values, values: Values) -> Array:
         """The answer's log probability as it is drawn, which no scale changes."""
         model = _Unscaled(self.model)
-        densities = self.run(design, answer, values, model)[0]
-        return never_nan(sum(densities[name] for name in self.answers))
+        densities, trace = self.run(design, answer, values, model)
+        log_chance = never_nan(sum(densities[name] for name in self.answers))
+        return (
+            log_chance if self.stepped is None else jnp.where(self._is_defined(trace), log_chance, -jnp.inf)
+        )
 
     def log_chance_by_element(self, design: Any, answer: Values, values: Values) -> Array:
         """The terms of `log_chance` that are independent of one another, as a vector."""
@@ -113,6 +174,22 @@ class Runs:
         model = handlers.substitute(_Unobserved(self.model, self.answers), values)
         trace = handlers.trace(handlers.seed(model, as_key(key))).get_trace(design)
         return {name: jnp.asarray(trace[name]["value"]) for name in self.answers}
+
+    def step(self, design: Any, answer: Values, values: Values) -> Step:
+        """The run with an answer."""
+        densities, trace = self.run(design, answer, values)
+        state = {} if self.stepped is None else self.stepped.next_state(trace)
+        sites = {name: jnp.asarray(trace[name]["value"]) for name in self.latents} | _deterministic(trace)
+        log_likelihood = never_nan(sum(densities[name] for name in self.answers))
+        return Step(log_likelihood, self._is_defined(trace), state, sites)
+
+    def _is_defined(self, trace: dict[str, Site]) -> Array:
+        checks = [is_defined(trace[name]["fn"]) for name in self.answers]
+        return jnp.all(jnp.array(checks + ([] if self.stepped is None else [trace[IS_DEFINED]["value"]])))
+
+    def imagined(self, design: Any, values: Values) -> Step:
+        """The `step` of a stepped model with a simulated answer, which follows from the key among the values."""
+        return self.step(design, self.simulated(design, ~values[KEY], values), values)
 
     def laws(self, design: Any) -> dict[str, Distribution]:
         """The distribution of each latent and answer, in some run."""
@@ -129,18 +206,13 @@ class Runs:
 
     def inspected(self, design: Any, answer: Values, values: Values) -> Inspection:
         densities, trace = self.run(design, answer, values)
-        derived = {
-            name: jnp.asarray(site["value"])
-            for name, site in trace.items()
-            if site["type"] == "deterministic" and is_numeric(site["value"])
-        }
         unknown = (*self.latents, *self.answers)
         supports = {
             name: jnp.stack(bounds(trace[name]["fn"], jnp.shape(trace[name]["value"]))) for name in unknown
         }
         scaled = {name: jnp.ones(()) for name in densities if trace[name]["scale"] is not None}
         spikes = {name: log_spike_weight(trace[name]["fn"], trace[name]["value"]) for name in self.latents}
-        return Inspection(dict(densities), derived, supports, spikes, scaled)
+        return Inspection(dict(densities), _deterministic(trace), supports, spikes, scaled)
 
     def unconstrained(self, values: Values, names: Iterable[str], key: Array) -> Values:
         """The coordinates of some continuous latents, each in its own chart."""
@@ -164,31 +236,6 @@ class Runs:
         return {name: trace[name]["value"] for name in self.latents}
 
     # Many runs, from outside.
-
-    def compiled(self, key: Any, build: Callable[[], Any]) -> Any:
-        """The result of ``build``, cached under ``key``."""
-        if key not in self._compiled:
-            self._compiled[key] = build()
-        return self._compiled[key]
-
-    @jax.enable_x64(True)
-    def over(
-        self,
-        function: Callable[..., Any],
-        splits: Sequence[Traceable],
-        per_design: Any,
-        shared: Any,
-        size: int = 1,
-    ) -> Any:
-        """``function(program, design, row, shared)`` for each design and row of ``per_design``, ``size`` at a time."""
-        call = self.compiled(
-            function, lambda: self.batcher.compiled(partial(mapped, partial(function, self)))
-        )
-        blocks = self.batcher.blocks(splits, per_design, size)
-        shared = jax.device_put(shared)
-        return gathered(
-            blocks, [call(block.form, block.leaves, block.per_design, shared) for block in blocks]
-        )
 
     def inspect(
         self, values: Values, split: Traceable | None = None, answer: Values | None = None
@@ -216,13 +263,21 @@ class Runs:
         return self.batcher.split(self.designs.pool[0])
 
 
+def _deterministic(trace: dict[str, Site]) -> Values:
+    return {
+        name: jnp.asarray(site["value"])
+        for name, site in trace.items()
+        if site["type"] == "deterministic" and is_numeric(site["value"])
+    }
+
+
 class _Unscaled(handlers.Messenger):
     def process_message(self, msg: Any) -> None:
         msg["scale"] = None
 
 
 class _Unobserved(handlers.Messenger):
-    """Forgets a placeholder in the ``obs=`` of an answer."""
+    """Forgets a placeholder in the ``obs=`` of an answer, and makes its law safe to draw from."""
 
     def __init__(self, fn: Model, names: Collection[str]) -> None:
         super().__init__(fn)
@@ -230,7 +285,7 @@ class _Unobserved(handlers.Messenger):
 
     def process_message(self, msg: Any) -> None:
         if msg["type"] == "sample" and msg["name"] in self._names:
-            msg.update(value=None, is_observed=False)
+            msg.update(value=None, is_observed=False, fn=drawable(msg["fn"]))
 
 
 def log_likelihoods(program: Runs, design: Any, answer: Values, values: Values) -> Array:
@@ -247,6 +302,11 @@ def log_chances(program: Runs, design: Any, _: Any, shared: tuple[Values, Values
 def simulate(program: Runs, design: Any, keys: Array, values: Values) -> Values:
     """For `Program.over`: an answer under each of many values."""
     return jax.vmap(partial(program.simulated, design))(keys, values)
+
+
+def imagined_steps(program: Runs, design: Any, _: Any, values: Values) -> Step:
+    """For `Program.over`: a stepped model's step with a simulated answer, under each of many values."""
+    return jax.vmap(partial(program.imagined, design))(values)
 
 
 def inspections(program: Runs, design: Any, _: Any, shared: tuple[Values, Values]) -> Inspection:

@@ -45,13 +45,18 @@ class SecondRuns:
                 "Reanalyse them with more particles, a grid or a narrower prior.",
                 is_final=True,
             )
-        if rival := _disagreement(sample, self._repeat, precision):
-            return LostMode(
-                f"The particles may have lost a mode: a second run gives {rival}. "
-                "The precision does not count as met until two runs agree; more particles help.",
-                is_final=False,
-            )
-        return None
+        return unlike_repeat(sample, self._repeat, precision)
+
+
+def unlike_repeat(sample: Sample, repeat: Sample, precision: Mapping[str, float]) -> LostMode | None:
+    """What is wrong, if a repeat of the same sequence lies further from the ``sample`` than a precision allows."""
+    if rival := _disagreement(sample, repeat, precision):
+        return LostMode(
+            f"The particles may have lost a mode: a second run gives {rival}. "
+            "The precision does not count as met until two runs agree; more particles help.",
+            is_final=False,
+        )
+    return None
 
 
 def _disagreement(sample: Sample, other: Sample, precision: Mapping[str, float]) -> str | None:

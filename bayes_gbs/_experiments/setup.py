@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import jax
 import numpy as np
 from numpyro.distributions import Distribution
 
@@ -16,10 +17,12 @@ from bayes_gbs._experiments.coordinates import Coordinates
 from bayes_gbs._experiments.outline import check_latent
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.rows import Rows, hypotheses_of
-from bayes_gbs._experiments.runs import Values, log_likelihoods, rows_of
+from bayes_gbs._experiments.runs import Values, first_row, imagined_steps, log_likelihoods, rows_of
 from bayes_gbs._experiments.sources import Sources
 from bayes_gbs._experiments.spelling import as_json, spelled
+from bayes_gbs._experiments.stepping import KEY
 from bayes_gbs._math.information import Array
+from bayes_gbs._support.keys import as_key
 from bayes_gbs._support.packing import checksum, digest
 from bayes_gbs._support.text import listing, quoted
 
@@ -45,6 +48,11 @@ class Setup:
     @cached_property
     def coordinates(self) -> Coordinates:
         return Coordinates(self.program, self.sources)
+
+    def sharing(self, other: Setup) -> Setup:
+        """Itself, with the compiled coordinates of another that has the same program and sources."""
+        vars(self)["coordinates"] = other.coordinates
+        return self
 
     @cached_property
     def options(self) -> Values | None:
@@ -98,9 +106,7 @@ class Setup:
         """The setup under other priors of some sites. The rows stay, so that the hypotheses do."""
         old = self.program
         check_latent(list(priors), list(old.latents))
-        program = Program(
-            old.model.model, old.designs, list(old.answers), old.model.priors | checked_priors(priors)
-        )
+        program = old.changed(old.model.model, old.model.priors | checked_priors(priors))
         if changed := [name for name in priors if (name in old.discrete) != (name in program.discrete)]:
             raise ValueError(
                 f"the prior of {listing(changed)} must be discrete if the site is, and only then"
@@ -147,7 +153,7 @@ class Setup:
             "derived": total(*(derived[name] for name in self.targets if name in program.derived)),
             "designs": digest([_written(design) for design in designs.given or designs.probes(4)]),
             "repeat": designs.repeat,
-            "cost": total(designs.costs(designs.probes(64))),
+            "cost": None if designs.has_moving_cost else total(designs.costs(designs.probes(64))),
             "prior": densities([*program.latents, *program.outline.evidence])
             + (total() if self.weights is None else total(self.weights)),
             "likelihood": densities(program.answers) + total(everywhere),
@@ -155,7 +161,20 @@ class Setup:
             "draws": total(*sources.drawn.values()),
             "particles": None if self.rows else self.particles,
             "seed": None if self.rows else self.seed,
-        }
+        } | ({} if program.stepped is None else {"state": total(*_first_steps(program))})
+
+
+def _first_steps(program: Program) -> list[Array]:
+    """The states and the moving sites of a few simulated steps, under a few draws."""
+    assert program.stepped is not None
+    values, found = rows_of(program.few, slice(4)), []
+    with jax.enable_x64(True):
+        values |= jax.vmap(program.stepped.first_state)(as_key(values[KEY]))
+    for design in program.probes[:4]:
+        step = first_row(program.over(imagined_steps, [program.batcher.split(design)], None, values))
+        values |= step.state
+        found += [*step.state.values(), *(step.sites[name] for name in program.moving)]
+    return found
 
 
 def has_laws(prior: Any) -> bool:

@@ -39,7 +39,7 @@ def started(coordinates: Coordinates, count: int, rng: np.random.Generator) -> P
         return Chains(position, values, log_reference, _log_ratio(log_prior, log_reference))
 
     chains = evaluate(coordinates.draw(count, rng))
-    return tempered(_domain(coordinates), chains, Particles(*chains[:3], np.zeros(count)), evaluate, 0, rng)
+    return tempered(domain(coordinates), chains, Particles(*chains[:3], np.zeros(count)), evaluate, 0, rng)
 
 
 @jax.enable_x64(True)
@@ -62,7 +62,7 @@ def updated(
 
     zeros = np.zeros(len(particles.log_weights))
     chains = Chains(*particles[:3], latest.added(zeros, particles.values))
-    return tempered(_domain(coordinates), chains, particles, evaluate, len(earlier.counts), rng)
+    return tempered(domain(coordinates), chains, particles, evaluate, len(earlier.counts), rng)
 
 
 def replayed(
@@ -101,7 +101,7 @@ def scouted(
         rows = rng.permutation(np.argsort(-both.new)[:count])
         best = jax.tree.map(lambda part, rows=rows: part[rows], both)
     particles = Particles(best.position, best.values, best.settled, np.zeros(count))
-    return tempered(_domain(coordinates), best, particles, evaluate, len(answers.counts), rng)
+    return tempered(domain(coordinates), best, particles, evaluate, len(answers.counts), rng)
 
 
 class _LogLikelihood:
@@ -149,7 +149,7 @@ def _add(
     return total + sum(jnp.where(counts[i] > 0, counts[i] * by_design[i], 0) for i in range(len(counts)))
 
 
-def _domain(coordinates: Coordinates) -> Domain:
+def domain(coordinates: Coordinates) -> Domain:
     return Domain(
         coordinates.sizes, coordinates.layout, coordinates.ranges, coordinates.steady, changes(coordinates)
     )

@@ -18,12 +18,14 @@ from bayes_gbs._core.sample import resampled
 from bayes_gbs._experiments import doubts
 from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.belief import ModelBelief
+from bayes_gbs._experiments.designs import Designs
 from bayes_gbs._experiments.experiment import Experiment
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, first_row, log_chances, rows_of
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.spelling import Vector, plain, spelled
+from bayes_gbs._experiments.weighted import WeightedBelief
 from bayes_gbs._finite.layout import Layout, ties
 from bayes_gbs._finite.likelihood import MAX_OUTCOME_ENTRIES, Likelihood, TooLarge, fixed_terms, plausible
 from bayes_gbs._finite.noise import Noise
@@ -213,6 +215,13 @@ class TableBelief(ModelBelief, State):
         # Nothing has seen it yet, and a copy would lose the weights that it has just worked out.
         object.__setattr__(later, "fit", later._fit_after(tails))
         return later
+
+    def offering(self, designs: Designs, offered: dict[Unlisted, None] | None) -> WeightedBelief:
+        untabulated = WeightedBelief(self.problem, self.told, self.fit, self.log_weights[0])
+        return untabulated._with(_real=self._real or self).offering(designs, offered)
+
+    def has_rollouts(self, criterion: Criterion) -> bool:
+        return criterion == Criterion() and not self.is_continuous
 
     def vet(self, query: Any, answer: Any) -> None:
         answers, chances, _ = self._likelihood.chances_at(query)

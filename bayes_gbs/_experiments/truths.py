@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 
-from bayes_gbs._core.belief import Oracle, Told
+from bayes_gbs._core.belief import Oracle
 from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.sample import Sample
-from bayes_gbs._experiments import smc, tolerances
+from bayes_gbs._experiments import tolerances
 from bayes_gbs._experiments.answers import name_of_answer
 from bayes_gbs._experiments.belief import ModelBelief
-from bayes_gbs._experiments.runs import Values, first_row, rows_of, simulate
+from bayes_gbs._experiments.program import Program
+from bayes_gbs._experiments.runs import Step, Values, first_row, rows_of, simulate
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.sources import Sources
 from bayes_gbs._experiments.spelling import plain
+from bayes_gbs._experiments.stepping import KEY
 from bayes_gbs._math.information import drawn, log, normalised
 from bayes_gbs._support.keys import keys
 from bayes_gbs._support.text import listing, quoted
@@ -38,22 +42,21 @@ class Truths:
         """Fresh draws of the belief's posterior, with any sites ``given`` a value or another prior."""
         setup = belief.setup
         program = belief.program
-        told = belief.told
         if given:
             laws = {name: law for name, law in given.items() if hasattr(law, "log_prob")}
             setup = replace(setup, rows=None).with_priors(laws) if laws else setup
             fixed = {name: np.asarray(value)[None] for name, value in given.items() if name not in laws}
-            return cls._afresh(setup, Sources.of(program, fixed, None, None).grid, told)
+            return cls._afresh(belief, setup, Sources.of(program, fixed, None, None).grid)
         sources = setup.sources
         approximate = _spanning(setup) or (sources.drawn and not sources.conditioned)
         if setup.rows is not None and (
             not approximate or sources.conditioned or setup.weights is not None or program.outline.flat
         ):
-            return cls(dict(belief.sample.values), belief.weights)  # The rows are the prior itself.
-        return cls._afresh(setup, {}, told)
+            return cls(belief.with_sites, belief.weights)  # The rows are the prior itself.
+        return cls._afresh(belief, setup, {})
 
     @classmethod
-    def _afresh(cls, setup: Setup, fixed: Values, told: Sequence[Told]) -> Truths:
+    def _afresh(cls, belief: ModelBelief, setup: Setup, fixed: Values) -> Truths:
         sources = setup.sources
         spanning = _spanning(setup)
         grid = {name: values for name, values in sources.grid.items() if name not in spanning} | fixed
@@ -61,17 +64,15 @@ class Truths:
             name: draws for name, draws in sources.drawn.items() if sources.conditioned and name not in fixed
         }
         same = setup.rows is None and not (spanning or fixed)
-        coordinates = (
-            setup if same else replace(setup, sources=Sources(grid, drawn, sources.conditioned))
-        ).coordinates
-        particles = smc.replayed(coordinates, _COUNT, told, np.random.default_rng([setup.seed, 0, 4]))
-        if not (particles.log_weights > -np.inf).any():
+        other = replace(setup, rows=None, sources=Sources(grid, drawn, sources.conditioned), particles=_COUNT)
+        values, weights = belief.redrawn(other.sharing(setup) if same else other, 4)
+        if not weights.any():
             raise ValueError(
                 f"the model rules out the truth {quoted(first_row(fixed))}; give one that it allows"
                 if fixed
                 else RULED_OUT
             )
-        return cls(setup.program.with_derived(particles.values), np.exp(normalised(particles.log_weights)))
+        return cls(values, weights)
 
     def draw(self, rng: np.random.Generator) -> Values:
         if not self.weights.any():
@@ -83,12 +84,48 @@ def oracle(belief: ModelBelief, truth: Any, rng: np.random.Generator) -> Oracle:
     """An oracle that answers as the model does, where ``truth`` has a value for every latent."""
     program = belief.program
     values = _latents(belief, truth)
+    if program.stepped is not None:
+        return World(belief, values, truth, rng)
 
     def answer(design: Any) -> Any:
         simulated = program.over(simulate, [program.split(belief.index(design))], keys(rng, 1, 1), values)
         return name_of_answer(program, first_row(simulated, 2))
 
     return answer
+
+
+class World:
+    """The oracle of a stepped model, which carries the true state. ``truth`` has every site as of the latest answer."""
+
+    def __init__(self, belief: ModelBelief, latents: Values, truth: Values, rng: np.random.Generator) -> None:
+        self._belief, self._rng, self.truth = belief, rng, dict(truth)
+        state = [name for name in belief.program.carried if name != KEY]
+        if all(name in truth for name in state):
+            self._values = latents | {name: np.asarray(truth[name])[None] for name in state}
+        else:
+            law = Truths.behind(belief, first_row(latents))
+            self._values = latents | {
+                name: part[None] for name, part in law.draw(rng).items() if name in state
+            }
+
+    def __call__(self, design: Any) -> Any:
+        program, values = self._belief.program, self._values | {KEY: keys(self._rng, 1)}
+        split = program.split(self._belief.index(design))
+        answer, step = first_row(program.over(_answered, [split], None, values))
+        if not step.is_defined.all():
+            raise ValueError(
+                f"the model is undefined at the design {quoted(design)}, in the state that the steps before have "
+                "left; give the search a rule, allow=, that keeps to those that may follow"
+            )
+        self._values |= step.state
+        self.truth |= first_row(step.sites | step.state)
+        return name_of_answer(program, first_row(answer))
+
+
+def _answered(program: Program, design: Any, _: Any, values: Values) -> tuple[Values, Step]:
+    """For `Program.over`: a simulated answer under each of some values, and its step."""
+    answers = simulate(program, design, ~values[KEY], values)
+    return answers, jax.vmap(partial(program.step, design))(answers, values)
 
 
 def standing(sample: Sample, truth: Values, weights: np.ndarray | None = None) -> np.ndarray:
@@ -128,8 +165,13 @@ def score(
     Without one, a truth between the hypotheses of a grid counts as the nearest.
     """
     sample = belief.sample
-    if any(site not in truth for site in sample.values):
-        truth = first_row(belief.program.with_derived(_latents(belief, truth)))
+    if any(site not in truth for site in sample.values if site not in belief.program.moving):
+        truth = first_row(belief.program.with_derived(_latents(belief, truth))) | dict(truth)
+    if unknown := [site for site in belief.targets if np.isnan(truth.get(site, np.nan)).any()]:
+        raise ValueError(
+            f"the truth lacks the target {quoted(unknown[0])}, which moves; an oracle of your own must set it in the "
+            "mapping that it is given, at each answer"
+        )
     if not sample.weights.any():
         return math.inf, 1.0, 1.0
     if tolerance := tolerance or tolerances.by_default(belief):

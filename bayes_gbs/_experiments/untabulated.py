@@ -13,6 +13,7 @@ from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._experiments import doubts, smc
 from bayes_gbs._experiments.experiment import Experiment
 from bayes_gbs._experiments.misfit import FitCheck
+from bayes_gbs._experiments.sequential import belief as sequential
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.spelling import Vector, spelled
 from bayes_gbs._experiments.weighted import ParticleBelief, WeightedBelief
@@ -37,7 +38,11 @@ class Untabulated(Experiment):
         if not program.batcher.compiles:
             warnings.warn(doubts.UNCOMPILED, RuntimeWarning, stacklevel=3)
         if setup.rows is not None:
-            problem.start = WeightedBelief(problem, (), FitCheck(), log(setup.row_prior))
+            problem.start = (
+                sequential.started(problem)
+                if program.stepped
+                else WeightedBelief(problem, (), FitCheck(), log(setup.row_prior))
+            )
             return problem
         if program.undefined and not (program.outline.flat or setup.sources.grid or setup.sources.drawn):
             raise ValueError(
@@ -48,12 +53,17 @@ class Untabulated(Experiment):
             raise ValueError(
                 f"particles × unknown numbers is {size:,}, past the limit of {MAX_COORDINATES:,}; use fewer"
             )
-        particles = smc.started(setup.coordinates, setup.particles, np.random.default_rng([setup.seed, 0, 3]))
-        if not (particles.log_weights > -np.inf).any():
+        if program.stepped:
+            problem.start = sequential.started(problem)
+        else:
+            particles = smc.started(
+                setup.coordinates, setup.particles, np.random.default_rng([setup.seed, 0, 3])
+            )
+            problem.start = ParticleBelief(problem, (), FitCheck(), particles.log_weights, particles)
+        if not problem.start.weights.any():
             raise ValueError(
                 "the model's density is 0 at every draw of its prior; check its factors, data and grids"
             )
-        problem.start = ParticleBelief(problem, (), FitCheck(), particles.log_weights, particles)
         return problem
 
     @property
@@ -77,6 +87,11 @@ class Untabulated(Experiment):
     def initial_belief(self) -> WeightedBelief:
         return self.start
 
+    @property
+    def _unknowns(self) -> str:
+        program = self.setup.program
+        return listing([*program.latents, *program.moving])
+
     def _parts(self) -> tuple[str, str]:
         setup = self.setup
         carried = (
@@ -86,12 +101,12 @@ class Untabulated(Experiment):
 
     def __repr__(self) -> str:
         carried, designs = self._parts()
-        return f"<Problem: {listing(list(self.setup.program.latents))} on {carried}, {designs}>"
+        return f"<Problem: {self._unknowns} on {carried}, {designs}>"
 
     def _repr_html_(self) -> str:
         (carried, designs), program = self._parts(), self.setup.program
         rows = [
-            ("latents", f"{listing(list(program.latents))}, on {carried}"),
+            ("latents", f"{self._unknowns}, on {carried}"),
             ("target", listing(self.setup.targets)),
         ]
         rows += [("answer", listing(list(program.answers))), ("queries", designs)]

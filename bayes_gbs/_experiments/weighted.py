@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,14 +16,14 @@ from bayes_gbs._core.criticism import Replicas
 from bayes_gbs._core.parametric import LostMode
 from bayes_gbs._core.sample import Sample, effective_size, moments, resampled
 from bayes_gbs._core.shortlist import Shortlist
-from bayes_gbs._experiments import checking, smc, truths
+from bayes_gbs._experiments import checking, doubts, smc, truths
 from bayes_gbs._experiments.answers import name_of_answer
 from bayes_gbs._experiments.belief import ModelBelief
 from bayes_gbs._experiments.choice.fringes import Fringes
 from bayes_gbs._experiments.choice.objective import Objective
 from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import CAREFUL, Scorer
-from bayes_gbs._experiments.doubts import FEWEST_DRAWS
+from bayes_gbs._experiments.designs import Designs
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.rows import hypotheses_of
 from bayes_gbs._experiments.runs import Values, first_row, log_chances, rows_of, simulate
@@ -34,7 +34,7 @@ from bayes_gbs._math.information import log, log_sum, normalised, pick_best, sur
 from bayes_gbs._support.keys import keys
 
 #: In a space, this many answers of None end the search.
-_MOST_DECLINED = 200
+MOST_DECLINED = 200
 #: The most answers that `WeightedBelief.predictive` lists, and how many it draws where there are more.
 _MOST_LISTED, _DRAWN = 1024, 256
 
@@ -48,12 +48,34 @@ class WeightedBelief(ModelBelief):
     fit: FitCheck
     log_weights: np.ndarray
 
+    #: What `offering` has put in place of the problem's designs, for one choice.
+    _offer: ClassVar[tuple[Designs, dict[Unlisted, None] | None] | None] = None
+
     def __post_init__(self) -> None:
         vars(self).update(repeatable=self.program.designs.repeat, cost=self.program.designs.cost)
 
     @property
     def queries(self) -> Sequence[Hashable]:
-        return self.problem.queries
+        return self.problem.queries if self._offer is None else ()
+
+    @property
+    def designs(self) -> Designs:
+        return self.program.designs if self._offer is None else self._offer[0]
+
+    @property
+    def listed_queries(self) -> list[Any] | None:
+        if len(self.queries):
+            return super().listed_queries
+        return (
+            None if self._offered is None else [query for query in self._offered if query not in self.closed]
+        )
+
+    def offering(self, designs: Designs, offered: dict[Unlisted, None] | None) -> Self:
+        return self._with(_offer=(designs, offered), _real=self._real or self)
+
+    @property
+    def _offered(self) -> dict[Unlisted, None] | None:
+        return self.problem.offered if self._offer is None else self._offer[1]
 
     @property
     def hypotheses(self) -> Sequence[Hashable]:
@@ -78,7 +100,9 @@ class WeightedBelief(ModelBelief):
 
     def _with_fit_checked(self) -> Self:
         """The belief with its last answer added to the check of the fit."""
-        tails = partial(TailChances.simulated, self.program, self.told[-1], self.values, self.weights)
+        tails = partial(
+            TailChances.simulated, self.program, self.told[-1], self.answered_values, self.weights
+        )
         return replace(self, fit=self._fit_after(tails))
 
     def log_predictive(self, query: int | Unlisted, answer: Any) -> float:
@@ -115,36 +139,40 @@ class WeightedBelief(ModelBelief):
     @property
     def exhausted(self) -> bool:
         alive = self.weights > 0
-        settled = all((values[alive] == values[alive.argmax()]).all() for values in self.values.values())
+        latents = (self.values[name] for name in self.program.latents)
+        settled = all((values[alive] == values[alive.argmax()]).all() for values in latents)
         return settled or self._is_closed
 
     def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
         return self.shortlist_for(Criterion(), np.random.default_rng(rng))
 
     def random_query(self, rng: np.random.Generator) -> int | Unlisted:
-        if (designs := self.program.designs).space is None:
+        if len(self.queries):
             return super().random_query(rng)
+        designs = self.designs
         design = (
             designs.pool[rng.integers(len(designs.pool))] if self.region is None else self.region.draw(rng)
         )
         return Unlisted(spelled(design, Vector))
 
     def is_open(self, query: int | Unlisted) -> bool:
-        offered = self.problem.offered
+        offered = self._offered
         return (offered is None or (query in offered and query not in self.closed)) and super().is_open(query)
 
     @cached_property
     def region(self) -> Region | None:
-        if len(self.queries) or (self._permission is None and self.problem.offered is None):
+        if len(self.queries) or (self._permission is None and self._offered is None):
             return None
         known = [*self.pending, *(query for query, _ in self.told[::-1])]
-        return Region(self.program.designs, self.is_open, known, self.problem.offered)
+        return Region(
+            self.designs, self.is_open, known, None if self._offered is None else list(self._offered)
+        )
 
     @property
     def _is_closed(self) -> bool:
         if len(self.queries):
             return not self.open.any()
-        return len(self.closed) >= _MOST_DECLINED or (self.region is not None and self.region.is_empty)
+        return len(self.closed) >= MOST_DECLINED or (self.region is not None and self.region.is_empty)
 
     def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
         return checking.leave_one_out(self, answers)
@@ -190,7 +218,12 @@ class ParticleBelief(WeightedBelief):
 
     @property
     def most_confidence(self) -> float:  # type: ignore[override]
-        return _succession(len(self.weights) * LEAST_SHARE)
+        return _succession(self._draws_of_target[0] * LEAST_SHARE)
+
+    @property
+    def _draws_of_target(self) -> tuple[int, float]:
+        """How many particles show the target, and their effective number."""
+        return len(self.weights), effective_size(self.weights)
 
     @cached_property
     def sample(self) -> Sample:
@@ -198,25 +231,7 @@ class ParticleBelief(WeightedBelief):
 
     @cached_property
     def collapse(self) -> str | None:
-        real = self.particles.position.real
-        count = len(self.weights)
-        if not self.weights.any():
-            return (
-                f"None of the {count:,} particles fits the answers: the model rules them out, or needs more."
-            )
-        # Copies of one particle count once.
-        copies = np.unique(real.sum(axis=1), return_inverse=True)[1] if real.shape[1] else np.arange(count)
-        if (size := effective_size(np.bincount(copies, self.weights))) < FEWEST_DRAWS:
-            return (
-                f"The {count:,} particles have collapsed to an effective {size:.0f}, "
-                "so the estimates are too sure; use more."
-            )
-        if count / self.particles.crowding < FEWEST_DRAWS / 4:
-            return (
-                "The particles have collapsed: they could not follow the posterior, so the estimates may be too sure. "
-                "Check the answers and the prior, and try more particles, or NUTS."
-            )
-        return None
+        return doubts.of_particles(self.particles)
 
     def fringes(self, rng: np.random.Generator) -> Fringes | None:
         coordinates = self.setup.coordinates
@@ -264,7 +279,7 @@ class ParticleBelief(WeightedBelief):
         names, mass = self._target_posterior
         leader = pick_best(mass, rng)
         # That no particle disagrees does not make it certain.
-        probability = min(float(mass[leader]), _succession(effective_size(self.weights)))
+        probability = min(float(mass[leader]), _succession(self._draws_of_target[1]))
         return Summary(
             (names[leader],),
             probability,

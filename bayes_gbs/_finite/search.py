@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_gbs._core import storage
-from bayes_gbs._core.choice import Choose, is_built_in
+from bayes_gbs._core.choice import Choose, filler_for, is_built_in
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
-from bayes_gbs._core.loop import Change, Loop
+from bayes_gbs._core.lookahead import Lookahead
+from bayes_gbs._core.loop import Change
+from bayes_gbs._core.order import OrderedLoop, is_ordered
 from bayes_gbs._core.parametric import ModelRule, Parametric, parametric
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 
-class Search(Loop[Any]):
+class Search(OrderedLoop):
     """Ask where the weighted hypotheses disagree most, update, and stop when sure.
 
     Parameters
@@ -42,8 +44,9 @@ class Search(Loop[Any]):
         From `Problem`, a family, `read_table`, `read_cases` or `from_numpyro`.
     policy
         "modified_sgbs" (the default for signs with symmetric noise), "information" (the default otherwise),
-        "sgbs", "random", an object from `bayes_gbs.policies`, or a callable ``policy(state, rng)`` that returns
-        an index into ``problem.queries``, or for a space of designs the design.
+        "lookahead" (the default for a model with a state, given a ``budget``), "sgbs", "random", an object from
+        `bayes_gbs.policies`, or a callable ``policy(state, rng)`` that returns an index into ``problem.queries``, or
+        for a space of designs the design.
     stop, allow
         Your own rules, as for any `Loop`. A ``precision`` and ``check_fit`` hold beside ``stop``.
     confidence
@@ -87,10 +90,18 @@ class Search(Loop[Any]):
         check_fit: bool = True,
     ) -> None:
         belief, criterion = checked_problem(problem).initial_belief(), Criterion.of(goal, decisions)
+        if policy is None and budget is not None and is_ordered(belief):
+            policy = "lookahead"
+        if isinstance(policy, Criterion):  # As a saved search gives it.
+            self._criterion = policy
         if criterion != Criterion():
-            if policy is not None:
-                raise ValueError("a goal is a way to choose the queries, and so is a policy; give only one")
-            policy = criterion.checked(parametric("this goal", belief))
+            self._criterion = criterion.checked(parametric("this goal", belief))
+            if policy is None:
+                policy = criterion
+            elif type(policies.resolve(policy, belief)) is not Lookahead:
+                raise ValueError(
+                    "a goal is a way to choose the queries, and so is any policy but 'lookahead'; give only one"
+                )
         super().__init__(
             belief,
             policy=policies.resolve(policy, belief),
@@ -131,19 +142,48 @@ class Search(Loop[Any]):
             return self.marginal(*self.belief.targets)
         return pd.Series(self.belief.posterior, pd.Index(self.problem.hypotheses), name="probability")
 
+    def ask(self, *, given: Mapping[str, Any] | None = None) -> Any:
+        """The next query, the same until something is told; None once the search has stopped.
+
+        For a NumPyro model whose designs have named parts, ``given`` has those that are seen and not chosen. It is
+        then also None if no design with them may be asked.
+        """
+        if given is None:
+            return super().ask()
+        return next(iter(self.ask_batch(1, given=given)), None)
+
+    def ask_batch(
+        self, size: int, *, pending: Iterable[Any] = (), given: Mapping[str, Any] | None = None
+    ) -> list[Any]:
+        """Up to ``size`` queries to ask together, as from `Loop.ask_batch`, all with any parts ``given`` as to `ask`.
+
+        For a model with a state, the ``pending`` queries and then the batch are taken to be done in their order.
+        """
+        if given is not None:
+            parametric("given=", self.belief)
+        size, out = self._batch_arguments(size, pending)
+        return self._batch(
+            size,
+            out,
+            lambda: filler_for(self._aimed(), self.belief, self._rng(), given),
+            is_plain=given is None,
+        )
+
     def expected_loss(self) -> pd.Series:
         """For a search whose goal is a loss: its posterior mean for each decision. ``idxmin()`` is the one to take."""
         import pandas as pd
 
-        if not (isinstance(self.policy, Criterion) and self.policy.decisions):
+        if not self._criterion.decisions:
             raise ValueError("this search has no loss; give it goal=loss and decisions=")
         belief, decisions = (
             self._trusted("a loss"),
-            pd.Index(self.policy.decisions, name="decision", tupleize_cols=False),
+            pd.Index(self._criterion.decisions, name="decision", tupleize_cols=False),
         )
         if not belief.sample.weights.any():
             raise ValueError(RULED_OUT)
-        return pd.Series(belief.sample.weights @ belief.losses(self.policy), decisions, name="expected loss")
+        return pd.Series(
+            belief.sample.weights @ belief.losses(self._criterion), decisions, name="expected loss"
+        )
 
     def draws(self, n: int = 1000, *, seed: int | None = None) -> DataTree:
         """For a NumPyro model: ``n`` equally weighted posterior draws as ArviZ data, in one chain.
@@ -190,6 +230,8 @@ class Search(Loop[Any]):
         `ask_batch`, it never repeats a query, and no two are equal columns.
         """
         count = whole("count", count, least=1)
+        if is_ordered(self.belief):
+            raise ValueError("the designs of a model with a state form a sequence; use ask_batch")
         if not (isinstance(self.belief, State) and is_built_in(self.policy)):
             return [*{self.belief.index(query): query for query in self.ask_batch(count)}.values()]
         return self._batch(count, [], lambda: AveragedFutures(self.belief, self._rng(), repeats=False))
@@ -253,7 +295,10 @@ class Search(Loop[Any]):
         rule = self.stop if isinstance(self.stop, ModelRule) else ModelRule({})
         unchecked = {} if rule.check_fit else {"check_fit": False}
         model = self.problem.initial_belief().fingerprint()
-        return {"model": model, "precision": rule.precision or None} | unchecked | policy
+        # A file cannot hold a loss. A goal that is not looked ahead to is the policy itself.
+        has_goal = type(self.policy) is Lookahead and self._criterion != Criterion()
+        goal = {"goal": None if self._criterion.decisions else self._criterion.goal} if has_goal else {}
+        return {"model": model, "precision": rule.precision or None} | unchecked | goal | policy
 
     def _estimates(self, prob: float) -> list[Estimate]:
         belief = (
@@ -286,9 +331,14 @@ class Search(Loop[Any]):
 
 def restore(settings: dict[str, Any], problem: Problem, **rules: Any) -> Search:
     """A fresh search from its saved settings. ``rules`` are the functions that were passed to `load`."""
-    arguments = storage.loop_arguments(settings, **rules)
-    if rules.get("policy") is None:
-        arguments["policy"] = policies.from_json(settings["policy"])
+    arguments, given = storage.loop_arguments(settings, **rules), rules.get("policy")
+    saved = settings["policy"] and policies.from_json(settings["policy"])
+    if isinstance(given, Criterion) and type(saved) is Lookahead:
+        arguments |= {"policy": saved, "goal": given.goal, "decisions": given.decisions or None}
+    elif given is None:
+        arguments |= {"policy": saved, "goal": settings.get("goal", "information")}
+        if arguments["goal"] is None:
+            raise ValueError("JSON cannot hold its loss; pass it to load as goal=, with its decisions=")
     stopping = {"precision": settings.get("precision"), "check_fit": settings.get("check_fit", True)}
     search = Search(problem, **arguments, **stopping)
     if settings.get("changes"):

@@ -95,6 +95,11 @@ def tied_best(scores: np.ndarray) -> np.ndarray:
     return np.flatnonzero(scores >= top - TIE * abs(top))
 
 
+def are_alike(scores: np.ndarray) -> bool:
+    """Whether some scores are positive and differ only by rounding, so that the choice makes no difference."""
+    return bool(scores.min() > 0 and np.ptp(scores) < 1e-6 * scores.max())
+
+
 def pick_best(scores: np.ndarray, rng: np.random.Generator) -> int:
     """One of `tied_best`, drawn uniformly."""
     tied = tied_best(scores)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +14,7 @@ import xarray as xr
 from bayes_gbs._core.belief import Oracle
 from bayes_gbs._experiments import tolerances, truths
 from bayes_gbs._experiments.belief import ModelBelief
-from bayes_gbs._experiments.runs import rows_of
+from bayes_gbs._experiments.runs import Values, rows_of
 from bayes_gbs._experiments.tabulated import TableBelief
 from bayes_gbs._experiments.truths import Truths
 from bayes_gbs._finite.lockstep import Arrays, Response, Searches, step
@@ -39,7 +39,10 @@ class SiteWorlds(DrawnWorlds):
 
     def draw(self, trials: Trials, trial: int) -> tuple[Any, Oracle]:
         truth = self.law.draw(trials.rng(trial, 0))
-        return truth, made_oracle(self.oracle or partial(truths.oracle, self.source), truth, trials, trial)
+        oracle = made_oracle(self.oracle or partial(truths.oracle, self.source), truth, trials, trial)
+        if isinstance(oracle, truths.World):
+            return oracle.truth, oracle
+        return truth, partial(_forgetting, truth, self.source.program.moving, oracle)
 
     def place(self, truth: Any) -> int:
         return -1
@@ -61,6 +64,12 @@ class SiteWorlds(DrawnWorlds):
         if self.tolerance:
             data["tolerance"] = "site", [self.tolerance.get(name, np.nan) for name in names]
         return data.assign(truth=data["truth"].isel(step=0, drop=True))
+
+
+def _forgetting(truth: Values, moving: Sequence[str], oracle: Oracle, design: Any) -> Any:
+    """The answer of a user's oracle. The truth's ``moving`` sites are then unknown, unless the oracle sets them."""
+    truth |= {name: np.full(np.shape(truth[name]), np.nan) for name in moving}
+    return oracle(design)
 
 
 def model_worlds(

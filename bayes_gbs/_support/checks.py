@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -90,3 +91,14 @@ def _in_order(name: str, weights: dict[Any, Any], labels: Sequence[Any]) -> list
     if missing := [label for label in labels if label not in weights]:
         raise ValueError(f"{name} gives no weight to {listing(missing)}; give each one, 0 to rule it out")
     return [weights[label] for label in labels]
+
+
+def takes(function: Any, count: int) -> bool:
+    """Whether a function can be called with so many arguments. One of Python's own is taken to take one."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:
+        return count == 1
+    return True

@@ -13,6 +13,7 @@ import xarray as xr
 
 from bayes_gbs._core.belief import Belief, Summary, Told, name_of
 from bayes_gbs._core.loop import Loop, checked_loop, conclusion
+from bayes_gbs._core.order import is_ordered
 from bayes_gbs._core.parametric import Parametric, described
 from bayes_gbs._core.sample import Estimate
 from bayes_gbs._core.stopping import usual_rule
@@ -27,8 +28,9 @@ MAX_REPLICAS = 10**9
 
 
 def answered(search: Any) -> list[Told]:
-    """The answers of a loop that are evidence."""
-    return [told for told in checked_loop("search", search).answers if told[1] is not None]
+    """The answers of a loop that are evidence, or steps that moved a model's state."""
+    keeps_all = is_ordered(checked_loop("search", search).initial)
+    return [told for told in search.answers if keeps_all or told[1] is not None]
 
 
 def trajectory(search: Loop[Any]) -> xr.Dataset:
@@ -93,7 +95,7 @@ def _beliefs(search: Loop[Any]) -> Iterator[Any]:
     yield (belief := copy.copy(search.initial))
     for query, answer in progress(search.answers, "replaying answers"):
         belief = belief.after(query, answer)
-        if answer is not None:
+        if answer is not None or is_ordered(belief):
             yield belief
 
 
@@ -106,7 +108,8 @@ def leave_one_out(search: Loop[Any]) -> pd.DataFrame:
     everything, the culprits are those that the others make impossible.
 
     Where the model has no wrong answers, as for the labels of a model selection or a belief of your own,
-    ``probability_wrong`` is NaN, and the lowest ``elpd`` marks the most surprising answer.
+    ``probability_wrong`` is NaN, and the lowest ``elpd`` marks the most surprising answer. For a model with a state or
+    per-trial latents, ``elpd`` is given only the answers before.
     """
     answers = answered(search)
     elpd, wrong = copy.copy(search.initial).leave_one_out(answers)

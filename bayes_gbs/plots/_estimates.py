@@ -68,6 +68,7 @@ def curve(
 
     A design of several numbers is varied ``along`` one key or place, and the rest stay as in the design ``at``, by
     default the last that was answered. Only answers at such designs are drawn, larger where several coincide.
+    For a model with a state, the curve is that of the next step, and no answers are drawn.
     """
     from bayes_gbs._experiments import curves
 

@@ -38,9 +38,7 @@ def best_designs(belief: ModelBelief, criterion: Criterion, rng: np.random.Gener
     )
     if is_closed or not belief.weights.any():
         return Shortlist([], np.zeros(0))
-    objective = Objective.of(belief, criterion)
-    if objective.is_settled(belief.weights):  # Only learning the rest can bring a rival back.
-        objective = Objective.everything(belief)
+    objective = Objective.to_choose_by(belief, criterion)
     ranking = _Ranking(belief, objective, None, rng)
     found, worth, cost = ranking.finalists()
     best = pick_best(per_cost(worth, cost), rng)
@@ -50,7 +48,7 @@ def best_designs(belief: ModelBelief, criterion: Criterion, rng: np.random.Gener
         found, worth, cost = _Ranking(belief, objective, fringes, rng).finalists()
     else:  # The one that was checked wins any tie.
         worth[best] += 2 * TIE * abs(worth[best]) + np.finfo(float).tiny
-    if belief.program.designs.space is not None:
+    if not len(belief.queries):
         found = [Unlisted(spelled(design, Vector)) for design in found]
     return Shortlist(found, worth, cost)
 
@@ -62,7 +60,7 @@ class _Ranking:
         self, belief: ModelBelief, objective: Objective, fringes: Fringes | None, rng: np.random.Generator
     ) -> None:
         self._belief, self._objective, self._fringes, self._rng = belief, objective, fringes, rng
-        self._designs = belief.program.designs
+        self._designs, self._is_listed = belief.designs, len(belief.queries) > 0
         self._weights = belief.weights if fringes is None else fringes.weights
 
     def finalists(self) -> tuple[list[Any], np.ndarray, np.ndarray | None]:
@@ -71,7 +69,7 @@ class _Ranking:
         designs = self._designs
         region = self._belief.region
         rng = self._rng
-        if designs.space is None:
+        if self._is_listed:
             found = rng.permutation(np.flatnonzero(belief.open))[:_MOST_CANDIDATES].tolist()
         elif region is not None and region.is_listed:
             found = region.starts(_MOST_CANDIDATES, rng)
@@ -85,7 +83,7 @@ class _Ranking:
 
     def splits(self, candidates: Sequence[Any]) -> list[Traceable]:
         program = self._belief.program
-        return list(map(program.split if self._designs.space is None else program.batcher.split, candidates))
+        return list(map(program.split if self._is_listed else program.batcher.split, candidates))
 
     @cached_property
     def _rough(self) -> Scorer:
@@ -95,9 +93,11 @@ class _Ranking:
         return per_cost(self._worth(candidates, self._rough), self._costs(candidates))
 
     def _costs(self, candidates: Sequence[Any]) -> np.ndarray | None:
-        if self._designs.space is not None:
-            return self._designs.costs(candidates)
-        return None if self._designs.cost is None else self._designs.cost[list(candidates)]
+        designs = self._designs
+        if self._is_listed and not designs.has_moving_cost:
+            return None if designs.cost is None else designs.cost[list(candidates)]
+        state = self._belief.search_state if designs.has_moving_cost else None
+        return designs.costs(list(map(designs.at, candidates)) if self._is_listed else candidates, state)
 
     def _worth(self, candidates: Sequence[Any], scorer: Scorer) -> np.ndarray:
         designs, splits = self._designs, self.splits(candidates)

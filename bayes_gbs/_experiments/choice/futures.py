@@ -21,10 +21,11 @@ from bayes_gbs._experiments.choice.goals import (
     Loss,
     Remainder,
     TargetInformation,
+    about_elements,
 )
 from bayes_gbs._experiments.choice.regression import cross_fitted
 from bayes_gbs._experiments.program import Program
-from bayes_gbs._experiments.runs import Values, log_chances, rows_of, simulate
+from bayes_gbs._experiments.runs import Values, imagined_steps, log_chances, rows_of, simulate
 from bayes_gbs._math.information import Array, surprise
 
 #: The step of the central differences, in SDs. Unlike gradients, they exist for every model that runs.
@@ -44,6 +45,8 @@ class ScoringSample(NamedTuple):
         Every answer, or else the keys with which the first particles simulate one each.
     sampled
         As in `Futures`.
+    moving
+        As its keys, any targets that the goal must take from each design's own step.
     """
 
     values: Values
@@ -52,6 +55,7 @@ class ScoringSample(NamedTuple):
     keys: Array | None
     sampled: Array
     goal: AnyGoal
+    moving: dict[str, None] | None = None
 
 
 class Neighborhoods(NamedTuple):
@@ -81,12 +85,21 @@ def fewest_effective(count: int) -> float:
 
 
 def plain_worth(program: Program, design: Any, _: Any, particles: ScoringSample) -> tuple[Array, Array]:
-    """For `Program.over`: the worth, and the mean of 1 / the effective number of particles that an answer leaves."""
+    """For `Program.over`: the worth, and the mean of 1 / the effective number of particles that an answer leaves.
+
+    Both are NaN where a stepped model is undefined.
+    """
+    particles = _at_design(program, design, particles)
     if particles.options is None:
-        futures = _weighed(particles, _simulated(program, design, particles)[1])
+        answers, log_likelihoods = _simulated(program, design, particles)
+        futures = _weighed(particles, log_likelihoods)
+        truths = rows_of(particles.values, slice(len(log_likelihoods)))
+        is_defined = jnp.isfinite(jax.vmap(partial(program.log_chance, design))(answers, truths)).mean() > 0.5
     else:
         futures = _enumerated(program, design, particles)
-    return particles.goal.worth(futures), futures.chances @ (futures.later**2).sum(axis=1)
+        is_defined = futures.chances.sum() > 0.5
+    found = particles.goal.worth(futures), futures.chances @ (futures.later**2).sum(axis=1)
+    return found if program.stepped is None else tuple(jnp.where(is_defined, part, jnp.nan) for part in found)
 
 
 def worth_by_fisher(
@@ -134,7 +147,7 @@ def worth_by_regression(
     answer weighs the particles whose fitted features are near its own. The third is the information by the fit's
     residuals, were those Gaussian, and is 0 for any goal but a target's information.
     """
-    particles, keys = shared
+    particles, keys = _at_design(program, design, shared[0]), shared[1]
     goal: Any = particles.goal
     answers, log_likelihoods = _simulated(program, design, particles, keys)
     features = goal.features - (goal.features.mean(axis=1, keepdims=True) if isinstance(goal, Loss) else 0)
@@ -149,6 +162,17 @@ def worth_by_regression(
         return tempered, by_nearness, jnp.zeros(())
     before, after = (jnp.linalg.slogdet(part.T @ part)[1] for part in (features, features - fitted))
     return tempered, by_nearness, jnp.nan_to_num(before - after, nan=0, posinf=0) / 2
+
+
+def _at_design(program: Program, design: Any, particles: ScoringSample) -> ScoringSample:
+    """The sample, with a goal that is about any moving targets as the design's step leaves them."""
+    if particles.moving is None:
+        return particles
+    sites = imagined_steps(program, design, None, particles.values).sites
+    elements = jnp.hstack([sites[name].reshape(len(particles.weights), -1) for name in particles.moving])
+    return particles._replace(
+        goal=about_elements(particles.goal, jnp.nan_to_num(elements.astype(float)), particles.weights)
+    )
 
 
 def _enumerated(program: Program, design: Any, particles: ScoringSample) -> Futures:
@@ -250,7 +274,8 @@ def _fall(
     sides = reach * jnp.array([0, -1, 1])[:, None] * axis / (2 * STEP)
     moved = {
         name: values[name] + jnp.tensordot(sides, nudged[name][1] - nudged[name][0], 1)
-        for name in program.continuous
+        for name, value in values.items()
+        if value.dtype.kind == "f"
     }
     here, down, up = jax.vmap(lambda latents: program.log_chance(design, answer, values | latents))(moved)
     return jnp.nan_to_num(here - (down + up) / 2), precision * reach**2 / 2

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -15,6 +15,9 @@ from bayes_gbs._experiments.runs import Values, first_row, rows_of
 from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import seed_key
 
+if TYPE_CHECKING:
+    from bayes_gbs._experiments.belief import ModelBelief
+
 #: With more continuous coordinates, the Fisher information is too dear, and sharp answers are scored too low.
 MOST_COORDINATES = 100
 
@@ -22,8 +25,8 @@ MOST_COORDINATES = 100
 class Geometry:
     """The normal scores of equally weighted ``values``, and steps along them. ``rng`` breaks the ties of ranks."""
 
-    def __init__(self, program: Program, values: Values, rng: np.random.Generator) -> None:
-        self._program, self._values, self._rng = program, values, rng
+    def __init__(self, belief: ModelBelief, values: Values, rng: np.random.Generator) -> None:
+        self._belief, self._program, self._values, self._rng = belief, belief.program, values, rng
 
     @cached_property
     def normal(self) -> NormalScores | None:
@@ -46,7 +49,7 @@ class Geometry:
         }
         program = self._program
         shared = (moved, rows_of(self._values, origins))
-        nudged = first_row(program.over(_constrained, [program.first], None, shared))
+        nudged = self._belief.with_state(first_row(program.over(_constrained, [program.first], None, shared)))
         return {name: values.reshape(*steps.shape[:3], *values.shape[1:]) for name, values in nudged.items()}
 
     def gradients(self, nudged: Values, sites: tuple[str, ...]) -> np.ndarray:

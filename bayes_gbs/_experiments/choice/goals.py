@@ -8,7 +8,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax.scipy.special import xlogy
+import numpy as np
+from jax.nn import one_hot
+from jax.scipy.special import ndtr, xlogy
 
 from bayes_gbs._math.information import Array
 
@@ -178,6 +180,24 @@ class Loss(NamedTuple):
 
 
 AnyGoal = AllInformation | ClassInformation | TargetInformation | Variance | Loss
+
+
+def about_elements(goal: AnyGoal, elements: Array, weights: Array) -> AnyGoal:
+    """A goal of the same kind and size, about other values of its target, as particles by elements."""
+    centred = elements - weights @ elements
+    if isinstance(goal, Variance):
+        return Variance(centred)
+    if isinstance(goal, ClassInformation):
+        n_classes = goal.features.shape[1]
+        classes = jnp.unique(elements, axis=0, return_inverse=True, size=n_classes)[1]
+        return ClassInformation(one_hot(classes.ravel() % n_classes, n_classes))
+    assert isinstance(goal, TargetInformation)
+    # A little noise keeps an element that is known, or that repeats another, from making the covariance singular.
+    scores = (centred / jnp.sqrt(weights @ centred**2 + 1e-300))[:, : goal.features.shape[1]]
+    scores += 1e-6 * np.random.default_rng(0).standard_normal(scores.shape)
+    n_cells = goal.cells.features.shape[1]
+    cells = one_hot(jnp.minimum(ndtr(scores[:, 0]) * n_cells, n_cells - 1).astype(int), n_cells)
+    return goal._replace(features=scores, cells=ClassInformation(cells))
 
 
 def _log_volume(covariance: Array) -> Array:

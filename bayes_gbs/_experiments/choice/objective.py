@@ -29,22 +29,35 @@ class Objective:
     """The class of a ``goal``, and a ``table`` with a row for each particle.
 
     That holds the elements of ``sites``, each decision's loss, or the particle's class; or nothing, if the goal is to
-    learn all the latents.
+    learn all the latents. If a site ``is_moving``, the table has it as of the latest answer, and shows only its shape.
     """
 
     goal: type
     table: np.ndarray
     sites: tuple[str, ...] = ()
+    is_moving: bool = False
 
     @classmethod
     def of(cls, belief: ModelBelief, criterion: Criterion) -> Objective:
         if callable(criterion.goal):
             return cls(Loss, belief.losses(criterion))
-        if criterion.goal == "information" and belief.program.latents.keys() <= set(belief.targets):
-            return cls.everything(belief)
+        targets, is_moving = belief.targets, belief.has_moving_target
         if criterion.goal == "variance":
-            return cls(Variance, _elements(belief, belief.targets), belief.targets)
-        return cls.about(belief, belief.targets)
+            return cls(Variance, _elements(belief, targets), targets, is_moving)
+        if is_moving and belief.is_continuous:
+            return cls(TargetInformation, _elements(belief, targets), targets, True)
+        if is_moving:
+            return cls(ClassInformation, np.zeros(len(belief.weights), int), targets, True)
+        # What an answer tells of per-trial latents is worth nothing.
+        is_everything = belief.is_smooth and belief.program.latents.keys() <= set(targets)
+        return cls.everything(belief) if is_everything else cls.about(belief, targets)
+
+    @classmethod
+    def to_choose_by(cls, belief: ModelBelief, criterion: Criterion) -> Objective:
+        """That of the criterion, unless all the particles agree on it. Then only learning the rest can change that."""
+        objective = cls.of(belief, criterion)
+        is_settled = not (objective.is_moving or np.ptp(objective.table[belief.weights > 0], axis=0).any())
+        return cls.everything(belief) if is_settled else objective
 
     @classmethod
     def about(cls, belief: ModelBelief, sites: tuple[str, ...]) -> Objective:
@@ -60,10 +73,6 @@ class Objective:
     def everything(cls, belief: ModelBelief) -> Objective:
         """Information about all the latents."""
         return cls(AllInformation, np.zeros((len(belief.weights), 0)))
-
-    def is_settled(self, weights: np.ndarray) -> bool:
-        """Whether all the particles have the same row."""
-        return not np.ptp(self.table[weights > 0], axis=0).any()
 
 
 def _elements(belief: ModelBelief, sites: tuple[str, ...]) -> np.ndarray:

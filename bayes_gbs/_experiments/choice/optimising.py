@@ -11,6 +11,7 @@ from bayes_gbs._experiments.choice.breeding import Breeder, distances
 from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import BLOCK
 from bayes_gbs._experiments.designs import Designs
+from bayes_gbs._math.information import are_alike
 
 #: From a list of designs to what each is worth.
 Worth = Callable[[Sequence[Any]], np.ndarray]
@@ -45,6 +46,8 @@ def climbed(
         found = region.starts(_FIRST - _AT_EVERY_SCALE, rng)
         found += filter(region.__contains__, breeder.shrunk(found[-_AT_EVERY_SCALE:], rng))
     worth, anchors = rough(found), found
+    if are_alike(worth):
+        return found[-1:]
 
     def within(candidates: list[Any]) -> list[Any]:
         return candidates if region is None else region.repaired(candidates, anchors, rng)

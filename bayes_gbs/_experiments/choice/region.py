@@ -31,12 +31,16 @@ class Region:
         known: Sequence[Unlisted],
         offered: Sequence[Unlisted] | None,
     ) -> None:
-        self._designs, self._is_open, self._breeder = designs, is_open, designs.derived(Breeder)
+        self._designs, self._is_open = designs, is_open
         self.is_listed = offered is not None
         self._pool = designs.pool if offered is None else [designs.at(query) for query in offered]
         # A rule may leave only single points, as when a cohort must share the dose of its first member.
         recent = map(designs.at, islice(dict.fromkeys(known), _KNOWN) if offered is None else ())
         self._known = [design for design in recent if self._breeder.allows(design)]
+
+    @property
+    def _breeder(self) -> Breeder:
+        return self._designs.derived(Breeder)
 
     def __contains__(self, design: Any) -> bool:
         return self._is_open(Unlisted(spelled(design, Vector)))

@@ -13,6 +13,7 @@ import numpy as np
 from bayes_gbs._core.sample import resampled
 from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.choice import futures
+from bayes_gbs._experiments.choice.courses import Course
 from bayes_gbs._experiments.choice.futures import Neighborhoods, ScoringSample
 from bayes_gbs._experiments.choice.gaussianising import NormalScores
 from bayes_gbs._experiments.choice.geometry import Geometry
@@ -70,7 +71,7 @@ REPORTED = Effort(2048, 64, 2**18, 0.04, 4)
 class Scorer:
     """Scores any designs on the same particles and random numbers, so that their differences are precise.
 
-    The particles are drawn from the belief's values by ``weights``.
+    The particles are drawn from the belief's values by ``weights``. With a ``course``, each design is a sequence.
     """
 
     def __init__(
@@ -80,11 +81,14 @@ class Scorer:
         objective: Objective,
         effort: Effort,
         rng: np.random.Generator,
+        course: Course | None = None,
     ) -> None:
         self._belief, self._weights = belief, weights
         self._program = belief.program
         self._targets = objective.sites
-        self._options = belief.setup.options
+        self._course, self._runner = course, course or belief.program
+        self._options = None if course else belief.setup.options
+        self._is_moving = objective.is_moving
         self._has_discrete_target = not self._program.discrete.isdisjoint(self._targets)
         self._kind = objective.goal
         self._effort = effort
@@ -103,17 +107,23 @@ class Scorer:
         )
         values = rows_of(belief.values, rows)
         self._table = objective.table[rows]
-        self._geometry = Geometry(self._program, values, rng)
+        self._geometry = Geometry(belief, values, rng)
         drawing = keys(rng, self._n_answers) if self._options is None else None
         particles = ScoringSample(
-            values, weights, self._options, drawing, float(not is_exact), self._goal(weights)
+            values,
+            weights,
+            self._options,
+            drawing,
+            float(not is_exact),
+            self._goal(weights),
+            dict.fromkeys(self._targets) if self._is_moving else None,
         )
         with jax.enable_x64(True):
             self._particles = jax.device_put(particles)
 
     def scores(self, splits: Sequence[Traceable]) -> np.ndarray:
         """The worth of each design to the goal: for information, in nats."""
-        worth, concentration = self._program.over(
+        worth, concentration = self._runner.over(
             futures.plain_worth, splits, None, self._particles, self._block()
         )
         sharp = concentration > self._effort.sharp / (1 if self._kind is AllInformation else 4)
@@ -127,7 +137,7 @@ class Scorer:
             return self._by_regression(splits).max(axis=0)
         if (around := self._neighborhoods) is None:
             return plain if self._kind is AllInformation else self._by_regression(splits).max(axis=0)
-        over = self._program.over
+        over = self._runner.over
         shared = (self._particles, around)
         size = self._block(evaluations=2 * around.scores.shape[1] * around.keys.shape[1])
         worth, heavy, hard_edge = over(futures.worth_by_fisher, splits, None, shared, size)
@@ -145,7 +155,7 @@ class Scorer:
     def _by_regression(self, splits: Sequence[Traceable]) -> np.ndarray:
         """The estimates of `futures.worth_by_regression` by designs, but for a Gaussian's of a discrete target."""
         shared = self._particles, self._all_keys
-        found = self._program.over(futures.worth_by_regression, splits, None, shared, self._block())
+        found = self._runner.over(futures.worth_by_regression, splits, None, shared, self._block())
         return np.array(found[:2] if self._has_discrete_target else found)
 
     def _hidden_by_tempering(self, splits: Sequence[Traceable]) -> np.ndarray | float:
@@ -161,7 +171,12 @@ class Scorer:
         if not sites:
             return None
         return Scorer(
-            self._belief, self._weights, Objective.about(self._belief, sites), self._effort, self._rng
+            self._belief,
+            self._weights,
+            Objective.about(self._belief, sites),
+            self._effort,
+            self._rng,
+            self._course,
         )
 
     def _goal(self, weights: np.ndarray) -> AnyGoal:
@@ -194,8 +209,8 @@ class Scorer:
 
     @cached_property
     def _neighborhoods(self) -> Neighborhoods | None:
-        """The neighbourhoods of the particles that simulate answers; None if there are no coordinates to step along."""
-        if (normal := self._geometry.normal) is None:
+        """Around the particles that simulate answers; None if steps in the latents would not show all."""
+        if self._is_moving or not self._belief.is_smooth or (normal := self._geometry.normal) is None:
             return None
         nudged, n_axes = self._geometry.nudged(self._n_answers), normal.scores.shape[1]
         gradients = np.zeros((self._n_answers, n_axes, 0))
@@ -209,7 +224,7 @@ class Scorer:
 
     def _block(self, evaluations: int = 0) -> int:
         """How many designs fit in a block, if each answer is also evaluated so often for its Fisher information."""
-        size = sum(like.size for like in self._program.answers.values())
+        size = sum(like.size for like in self._runner.answers.values())
         numbers = self._n_answers * (len(self._table) + evaluations) * size
         return int(np.clip(_BLOCK_NUMBERS // numbers, 1, self._effort.block))
 

@@ -1,0 +1,135 @@
+"""A loop that keeps its steps in the order in which they were done, whenever their answers come."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from bayes_gbs._core.belief import Told, name_of
+from bayes_gbs._core.choice import BatchFiller
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.placing import Placed, in_order
+from bayes_gbs._core.result import Result
+from bayes_gbs._support.checks import whole
+from bayes_gbs._support.text import listing, quoted
+
+
+def is_ordered(belief: Any) -> bool:
+    """Whether each query changes what later ones measure, as for a model with a state."""
+    return getattr(belief, "is_ordered", False)
+
+
+class OrderedLoop(Loop[Any]):
+    """With a belief that `is_ordered`, a batch is taken to be done in its order. With any other it is a plain loop."""
+
+    #: The queries of the latest batch, and those that were pending, as far as the history does not have them yet.
+    _out: tuple[Any, ...] = ()
+
+    def tell(self, query: Any, answer: Any, *, step: int | None = None) -> None:
+        """Record the answer to any query, suggested or not.
+
+        None means "cannot tell": it is no evidence, and the query is not asked again. Telling a once-only
+        query again replaces its answer. A bad query or answer raises ValueError and changes nothing.
+
+        For a model with a state, None is a step that was done without a result, and the answers to a batch may come
+        in any order. ``step``, counted from 0, gives an answer to that step of the `history` instead, or to the next.
+        """
+        if not is_ordered(self._initial):
+            if step is not None:
+                raise ValueError(
+                    "step= is for a model with a state; the order of these answers does not matter"
+                )
+            super().tell(query, answer)
+            return
+        index, parsed = self._checked(query, answer)
+        with self._lock:
+            steps, out = self._now.answers, self._out
+            if step is None:
+                step = next((place for place in self._waiting if steps[place][0] == index), None)
+            elif whole("step", step, most=len(steps)) == len(steps):
+                step, out = None, out if out[:1] == (index,) else ()
+            elif steps[step][0] != index:
+                raise ValueError(
+                    f"step {step} had the design {quoted(self.history[step][0])}, not {quoted(query)}; "
+                    "count the steps from 0, as in the history"
+                )
+            if step is not None:
+                self._rewrite((*self._now.log, (index, Placed(parsed, int(step)))))
+                return
+            skipped = out[: out.index(index)] if index in out else ()
+            if skipped:
+                self._rewrite((*self._now.log, (index, Placed(parsed, None, skipped))))
+            else:
+                super().tell(query, answer)
+            self._out = out[len(skipped) + 1 :]
+
+    def undo(self) -> None:
+        with self._lock:
+            log = self._now.log
+            super().undo()
+            if len(self._now.log) < len(log):
+                query, answer = log[-1]
+                placed = answer if isinstance(answer, Placed) else Placed(answer)
+                if placed.step is None and (placed.skipped or self._out):  # Its batch is out again.
+                    self._out = (*placed.skipped, query, *self._out)
+
+    undo.__doc__ = Loop.undo.__doc__
+
+    def settings(self) -> dict[str, Any]:
+        out = [self._written((query, None)) for query in self._out]
+        return super().settings() | ({"out": out} if out else {})
+
+    @property
+    def _waiting(self) -> list[int]:
+        return in_order(self._now.log)[1]
+
+    @property
+    def _n_spent(self) -> int:
+        return len(self._now.answers) if is_ordered(self._initial) else super()._n_spent
+
+    def _standing(self, log: tuple[Told, ...]) -> tuple[Told, ...]:
+        return super()._standing(tuple(in_order(log)[0]))
+
+    def _checked(self, query: Any, answer: Any) -> Told:
+        if not isinstance(answer, Placed):
+            return super()._checked(query, answer)
+        index, parsed = super()._checked(query, answer.answer)
+        return index, Placed(parsed, answer.step, tuple(map(self._initial.index, answer.skipped)))
+
+    def _written(self, told: Told) -> Any:
+        query, placed = told
+        if not isinstance(placed, Placed):
+            return super()._written(told)
+        skipped = [self._written((earlier, None)) for earlier in placed.skipped]
+        return super()._written((query, placed.answer)) | (
+            {"skipped": skipped} if skipped else {"step": placed.step}
+        )
+
+    def _batch(
+        self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller], *, is_plain: bool = True
+    ) -> list[Any]:
+        if not is_ordered(self._initial):
+            return super()._batch(size, out, make_filler, is_plain=is_plain)
+        with self._lock:
+            for place in self._waiting:  # These have already moved the state.
+                if (query := self._now.answers[place][0]) in out:
+                    out.remove(query)
+            batch = super()._batch(size, out, make_filler, is_plain=is_plain)
+            self._out = (*out, *map(self._initial.index, batch))
+            return batch
+
+    def _described(self, result: Result) -> Result:
+        result = super()._described(result)
+        if not (waiting := self._waiting if is_ordered(self._initial) else []):
+            return result
+        designs = listing([name_of(self._initial, self._now.answers[place][0]) for place in waiting])
+        note = (
+            f"Steps that came earlier in a batch count as done, and still wait for their answers: {designs}."
+        )
+        return replace(result, notes=(*result.notes, note))
+
+
+def send_out(loop: OrderedLoop, queries: Sequence[Any]) -> None:
+    """Let a loop that was loaded know the queries that were out, by their names."""
+    loop._out = tuple(map(loop.initial.index, queries))

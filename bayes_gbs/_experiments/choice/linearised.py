@@ -1,0 +1,119 @@
+"""The worth of a long sequence of designs, were the posterior Gaussian: a quick score, from the Fisher information.
+
+In normal scores the posterior has unit covariance. Along the path that each of some draws would take, every answer
+adds its Fisher information to the precision, and the worth is the mean over those draws.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bayes_gbs._core.planning import GENERATION
+from bayes_gbs._core.sample import resampled
+from bayes_gbs._experiments.batches import Traceable
+from bayes_gbs._experiments.choice.courses import Course, Steps, as_floats, before_any_step
+from bayes_gbs._experiments.choice.futures import STEP
+from bayes_gbs._experiments.choice.geometry import Geometry
+from bayes_gbs._experiments.choice.goals import AllInformation, Remainder, Variance
+from bayes_gbs._experiments.choice.objective import Objective
+from bayes_gbs._experiments.runs import Step, Values, first_row, rows_of
+from bayes_gbs._math.information import Array
+from bayes_gbs._support.keys import keys
+
+if TYPE_CHECKING:
+    from bayes_gbs._experiments.belief import ModelBelief
+
+#: How many draws follow a sequence, and from how many the normal scores come.
+_DRAWS, _CLOUD = 16, 256
+#: A step's Fisher information is shown by so many answers. A short sequence simulates each of its steps several times,
+#: up to so many in all, since only a long one averages out their noise.
+_ANSWERS, _ROUNDS = 2, 24
+
+
+class Paths(NamedTuple):
+    """By draw: its ``values`` and those a `STEP` along each axis, and the ``keys`` of its answers by step."""
+
+    values: Values
+    keys: Array
+
+
+class LinearisedScorer:
+    """Scores any sequences on the same draws and random numbers. The latents must all be continuous."""
+
+    def __init__(
+        self, belief: ModelBelief, objective: Objective, course: Course, rng: np.random.Generator
+    ) -> None:
+        self._course = course
+        self._worth = course.compiled(
+            (objective.goal, objective.sites), lambda: partial(_worth, objective.goal, objective.sites)
+        )
+        cloud = rows_of(belief.values, resampled(belief.weights, _CLOUD, rng))
+        nudged = Geometry(belief, cloud, rng).nudged(_DRAWS)
+        values = {
+            name: np.concatenate([cloud[name][:_DRAWS, None], part[:, 1]], 1) for name, part in nudged.items()
+        }
+        with jax.enable_x64(True):
+            self._paths = jax.device_put(
+                Paths(values, keys(rng, _DRAWS, max(course.length, _ROUNDS), _ANSWERS))
+            )
+
+    def scores(self, splits: Sequence[Traceable]) -> np.ndarray:
+        """The worth of each sequence; NaN where the model is undefined."""
+        longest = max(np.count_nonzero(split.leaves[0] >= 0) for split in splits)
+        return self._course.over(self._worth, splits, None, (self._paths, longest), GENERATION)
+
+
+def _worth(
+    goal: type, targets: tuple[str, ...], course: Course, design: Steps, _: Any, shared: tuple[Paths, Array]
+) -> Array:
+    """For `Course.over`."""
+    paths, count = shared
+    fisher, last = jax.vmap(partial(_followed, course, design, count))(paths)
+    if goal is AllInformation:
+        gains = jnp.linalg.slogdet(jnp.eye(fisher.shape[1]) + fisher)[1] / 2
+    else:
+        elements = jnp.concatenate(
+            [last.sites[name].reshape(*last.is_defined.shape, -1) for name in targets], 2
+        )
+        precisions, axes = jnp.linalg.eigh(fisher)
+        gradients = axes.swapaxes(1, 2) @ (elements[:, 1:] - elements[:, :1]) / STEP
+        rest = Remainder(jnp.ones_like(precisions), 1 / (1 + jnp.maximum(precisions, 0)), gradients)
+        gains = (
+            (gradients**2 - rest.root(rest.final) ** 2).sum(axis=(1, 2)) if goal is Variance else rest.gains()
+        )
+    is_defined = last.is_defined[:, 0]
+    return jnp.where(is_defined.mean() > 0.5, jnp.where(is_defined, gains, 0).mean(), jnp.nan)
+
+
+def _followed(course: Course, design: Steps, count: Array, path: Paths) -> tuple[Array, Step]:
+    """The Fisher information of the first ``count`` steps at one draw, and the last step under each of its values."""
+    program, repeats = course.program, jnp.maximum(_ROUNDS // count, 1)
+
+    def run(now: Values, key_data: Array, design: Any) -> tuple[Array, Step]:
+        answers = jax.vmap(lambda key: program.simulated(design, key, first_row(now)))(key_data)
+        of_answers = jax.vmap(partial(program.log_chance_by_element, design), (0, None))
+        chances = jax.vmap(partial(of_answers, answers))(now).reshape(len(next(iter(now.values()))), -1)
+        scores = (chances[1:] - chances[0]) / STEP
+        scores = jnp.where(jnp.isfinite(scores), scores, 0)
+        later = jax.vmap(partial(program.step, design, first_row(answers)))(now)
+        fisher = (scores[:, None] * scores).sum(axis=2) / len(key_data)
+        return fisher, later._replace(sites=as_floats(program, later.sites))
+
+    def body(number: Array, carried: tuple[Array, Step]) -> tuple[Array, Step]:
+        total, last = carried
+        step = jax.tree.map(lambda part: part[number // repeats], design)
+        fisher, later = course.at(step, partial(run, path.values | last.state, path.keys[number]))
+        later = later._replace(is_defined=later.is_defined & last.is_defined)
+        moves_on = (step.forms >= 0) & (number % repeats == repeats - 1)
+        total += jnp.where(step.forms >= 0, fisher / repeats, 0)
+        return total, jax.tree.map(partial(jnp.where, moves_on), later, last)
+
+    start = jax.vmap(partial(before_any_step, program))(path.values)
+    n_axes = len(start.is_defined) - 1
+    return jax.lax.fori_loop(0, count * repeats, body, (jnp.zeros((n_axes, n_axes)), start))

@@ -1,0 +1,95 @@
+"""Particles of a model's fixed latents, each with its own filter of the state.
+
+An answer is tempered in and the particles are moved as for any model, with the filter's likelihood, which is SMC²
+(Chopin, Jacob and Papaspiliopoulos, 2013). Each such move filters the whole history again. So once that is long, and
+the filters are random, the particles are moved by Liu and West's kernel instead, at a cost that does not grow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from scipy.spatial import KDTree
+
+from bayes_gbs._core.belief import Told
+from bayes_gbs._core.sample import effective_size, resampled
+from bayes_gbs._experiments import smc
+from bayes_gbs._experiments.coordinates import Coordinates
+from bayes_gbs._experiments.sequential import filtering
+from bayes_gbs._experiments.sequential.filtering import Filters, History
+from bayes_gbs._experiments.smoothing import best_mixture
+from bayes_gbs._inference.domain import Points
+from bayes_gbs._inference.particles import LEAST_SHARE, Chains, Particles, tempered
+from bayes_gbs._math.information import normalised
+
+#: Random filters are run again over a history of up to this many steps, or if an answer leaves under this share.
+_SHORT, _SURPRISED = 8, 0.1
+#: The kernel's SD as a share of that of its mode, and the most modes that are told apart.
+_BANDWIDTH, _MOST_MODES = 0.5, 3
+
+
+@jax.enable_x64(True)
+def updated(
+    coordinates: Coordinates,
+    particles: Particles,
+    filters: Filters,
+    history: Sequence[Told],
+    told: Told,
+    rng: np.random.Generator,
+) -> tuple[Particles, Filters]:
+    """The particles and their filters after one more step than ``history``."""
+    program, shape = coordinates.program, filters.log_weights.shape
+    earlier, latest = History(program, history), History(program, [told])
+
+    def evaluate(position: Points) -> Chains:
+        values, log_prior, _ = coordinates.locate(position)
+        before, settled = earlier.filtered(values, filtering.started(program, values, shape, rng), rng)
+        after, new = latest.filtered(values, before, rng)
+        return Chains(position, (values, after), log_prior + settled, new)
+
+    after, new = jax.device_get(latest.filtered(particles.values, filters, rng))
+    chains = Chains(particles.position, (particles.values, after), particles.log_density, new)
+    if filters.size > 1 and len(history) >= _SHORT:
+        log_weights = normalised(particles.log_weights + new)
+        share = effective_size(np.exp(log_weights)) / shape[0]
+        if share >= LEAST_SHARE or not share:
+            return particles._replace(log_weights=log_weights), after
+        if share >= _SURPRISED:
+            return _jittered(coordinates, particles._replace(log_weights=log_weights), after, rng)
+        chains = evaluate(particles.position)  # The densities of jittered particles are not known.
+    moved = tempered(smc.domain(coordinates), chains, particles, evaluate, len(history), rng)
+    return moved._replace(values=moved.values[0]), moved.values[1]
+
+
+def _jittered(
+    coordinates: Coordinates, particles: Particles, filters: Filters, rng: np.random.Generator
+) -> tuple[Particles, Filters]:
+    """Equally weighted particles, by a kernel that keeps the mean and the covariance of each mode."""
+    count, weights = len(particles.log_weights), np.exp(particles.log_weights)
+    rows = resampled(weights, count, rng)
+    real, whole = (part[rows] for part in particles.position)
+    points = np.hstack([real, whole])
+    centre, scale = points.mean(axis=0), np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
+    moved = real.copy()
+    if real.shape[1]:
+        standard = (points - centre) / scale
+        modes = best_mixture(standard, _MOST_MODES).predict(standard)
+        for mode in np.unique(modes):
+            moved[modes == mode] = _shrunk_and_shaken(real[modes == mode], rng)
+        is_possible = np.asarray(coordinates.locate(Points(moved, whole)).log_prior) > -np.inf
+        moved[~is_possible] = real[~is_possible]
+        # The state depends on the latents, so each takes the filter of the particle that was nearest to where it lands.
+        rows = rows[KDTree(standard).query((np.hstack([moved, whole]) - centre) / scale)[1]]
+    position = Points(moved, whole)
+    values = jax.device_get(coordinates.locate(position).values)
+    particles = particles._replace(position=position, values=values, log_weights=np.zeros(count))
+    return particles, jax.tree.map(lambda part: part[rows], filters)
+
+
+def _shrunk_and_shaken(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Points drawn towards their mean by just as much as Gaussian noise of their own covariance spreads them."""
+    centred = points - points.mean(axis=0)
+    noise = rng.standard_normal((len(points), len(points))) @ centred / np.sqrt(len(points))
+    return points + (np.sqrt(1 - _BANDWIDTH**2) - 1) * centred + _BANDWIDTH * noise
