@@ -6,17 +6,19 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from bayes_gbs._core import criticism
+from bayes_gbs._core.answer_table import AnswerTable
 from bayes_gbs._core.sample import Estimate, as_array, for_each_draw, indicator_estimates
 from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._core.stopping import when_settled
+from bayes_gbs._core.work import StepWork
 from bayes_gbs._math.information import drawn, log, pick_best, surprise
 from bayes_gbs._support.checks import distribution, whole
 from bayes_gbs._support.names import Finder
@@ -96,6 +98,8 @@ class Belief(ABC):
     #: For a policy that fills a batch, the indices of the queries that are out or come earlier in it.
     pending: tuple[Any, ...] = ()
     _permission: Permission | None = None
+    #: Whether no choice of queries changes what can be learned in the end, as a test that spoils a sample would.
+    _exhausts_alike: ClassVar[bool] = False
 
     # Taking answers.
 
@@ -209,7 +213,60 @@ class Belief(ABC):
     @property
     def exhausted(self) -> bool:
         """Whether no open query could tell more."""
-        return not (self.information[self.open] > NEGLIGIBLE).any()
+        if not self._has_default("information") or "information" in vars(self):
+            return not (self.information[self.open] > NEGLIGIBLE).any()
+        # The default takes an update for every answer to every query, where the first query often settles this.
+        if (
+            not np.any(self.posterior)
+            or (entropy := self.entropy) <= NEGLIGIBLE
+            and self._has_default("entropy")
+        ):
+            return True
+        queries = map(int, np.flatnonzero(self.open))
+        return not any(entropy - _expected_entropy(self, query) > NEGLIGIBLE for query in queries)
+
+    # For rollouts.
+
+    def _greedy_shortlist(self, rng: np.random.Generator | int) -> Shortlist:
+        """The queries as the job's greedy policy scores them."""
+        return self.shortlist(rng)
+
+    @property
+    def _step_work(self) -> StepWork:
+        """About how much work an answer and a choice take. It must follow from sizes, and never from a clock."""
+        n_queries, n_hypotheses = len(self.queries), len(self.hypotheses)
+        update = 100 + n_hypotheses / 50 if n_hypotheses else 5000
+        if not self._has_default("information"):
+            return StepWork(update, 2 * update + n_queries * (1 + n_hypotheses / 200))
+        n_answers = sum(chance > 0 for chance in self.predictive(int(self.open.argmax())).values())
+        return StepWork(update, n_queries * max(n_answers, 2) * update * 0.6)
+
+    @cached_property
+    def _memory(self) -> dict[Hashable, Any]:
+        """What looking ahead has worked out for the searches that start from this belief."""
+        return {}
+
+    def _answer_table(self) -> AnswerTable | None:
+        """Which hypotheses answer each query alike; None under noise, or if queries are not worth their entropy."""
+        if not len(self.hypotheses) or masses(self)[-1] or not self._has_default("shortlist", "entropy"):
+            return None
+
+        def partition(query: int) -> Iterator[tuple[Hashable, np.ndarray]]:
+            for answer in _checked_predictive(self, query):
+                yield answer, np.flatnonzero(np.asarray(self.update(query, answer).posterior) > 0)
+
+        table = AnswerTable.of(partition, len(self.hypotheses), len(self.queries), is_exact=False)
+        if table is None or self._has_default("information"):
+            return table
+        rows = np.flatnonzero(posterior := masses(self)[:-1])
+        entropies, stated = table.information(rows, posterior[rows]), np.asarray(self.information)
+        # Its own may be in bits, or favour some queries a little.
+        gaps = np.abs(entropies * stated.max() - stated * entropies.max())
+        return table if gaps.max() <= _SLIP * stated.max() * entropies.max() else None
+
+    def _has_default(self, *members: str) -> bool:
+        """Whether a subclass has left all of these members as they are here."""
+        return all(getattr(type(self), name) is getattr(Belief, name) for name in members)
 
     # Concluding.
 

@@ -104,6 +104,8 @@ class Scores:
     def live(self) -> Array:
         """Whether any open cell can separate what is left."""
         contested = self.weights.rest > 0
+        if self.xp is np and not contested.any():  # Which spares scoring a search that is over.
+            return contested
         if not isinstance(self.masses, Votes):
             return contested & self.candidates.any(axis=-1)
         if self.open is None:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from bayes_gbs._core.answer_table import AnswerTable
 from bayes_gbs._core.belief import NEGLIGIBLE, Belief, Oracle, Summary, Told, name_of
 from bayes_gbs._core.criticism import Replicas
 from bayes_gbs._core.sample import Estimate, as_array, estimate_from
+from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._core.work import StepWork
 from bayes_gbs._finite import conflicts, truths
-from bayes_gbs._finite.masses import Masses
+from bayes_gbs._finite.masses import Masses, Outcomes, Votes
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.scores import Scores, Scoring
 from bayes_gbs._math.information import TIE, drawn, log_sum, normalised
@@ -36,6 +39,7 @@ class State(Belief):
 
     #: Whether the weights are the prior times each answer's own likelihood.
     _is_product: ClassVar[bool] = True
+    _exhausts_alike = True
 
     def __post_init__(self) -> None:
         vars(self).update(repeatable=self.problem.likelihood.repeatable, cost=self.problem.likelihood.cost)
@@ -193,6 +197,53 @@ class State(Belief):
         least = self.scores.scoring.floor * weights.rest
         useful = [query for query, weight in unlike.items() if self.is_open(query) and weight > least]
         return max(useful, key=unlike.__getitem__, default=None)
+
+    # For rollouts.
+
+    def _greedy_shortlist(self, rng: np.random.Generator | int) -> Shortlist:
+        """One query of each cell, as the policy "information" scores it."""
+        scores = self.scores
+        if not scores.live:
+            return self.shortlist(rng)
+        worth = scores.information
+        cells = np.arange(len(worth)) if scores.candidates is None else np.flatnonzero(scores.candidates)
+        return Shortlist(
+            self.first_open(cells), worth[cells], None if scores.cost is None else scores.cost[cells]
+        )
+
+    @property
+    def _step_work(self) -> StepWork:
+        masses, n_cells = self.problem.masses, len(self.problem.likelihood.first)
+        update, n_rows = self.log_weights.size / 20, self.problem.likelihood.n_rows
+        if isinstance(masses, Votes):
+            return StepWork(
+                200 + update, 200 + update + (0 if masses.plus is None else masses.plus.size / 500)
+            )
+        if isinstance(masses, Outcomes):
+            scoring = (masses.probability if masses.pooled is None else masses.pooled).size / 500
+        else:
+            scoring = n_cells * (20 + n_rows / 200)
+        return StepWork((400 if self._is_product else 600) + update, 200 + update + scoring)
+
+    @cached_property
+    def _memory(self) -> dict[Hashable, Any]:
+        """Each search of a problem makes its own initial belief, so the problem keeps their memory."""
+        memories = self.problem._derived("memories", lambda _: {}) if self._tally is None else {}
+        return memories.setdefault(self.closed, {})
+
+    def _answer_table(self) -> AnswerTable | None:
+        problem, likelihood = self.problem, self.problem.likelihood
+        is_plain = problem.layout.pools is None and not problem.none_of_these and problem.noise_rates.known
+        if not is_plain or likelihood.has_forms:
+            return None
+        is_possible = self.log_weights[0] > -np.inf
+
+        def partition(query: int) -> Iterator[tuple[Hashable, np.ndarray]]:
+            chances = np.tensordot(problem.noise_rates.at(query)[0], likelihood.table(query)[0], 1)
+            by_answer = zip(likelihood.answers(query), (chances.T > 0) & is_possible, strict=True)
+            return ((answer, np.flatnonzero(gives)) for answer, gives in by_answer if gives.any())
+
+        return AnswerTable.of(partition, likelihood.n_rows, len(self.queries), is_exact=True)
 
     # Concluding.
 

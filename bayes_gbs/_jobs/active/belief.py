@@ -13,6 +13,7 @@ import numpy as np
 
 from bayes_gbs._core.belief import Belief, Oracle, Summary, Told
 from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._core.work import StepWork
 from bayes_gbs._jobs.active import choice
 from bayes_gbs._jobs.active.classes import ClassName, class_array, class_of
 from bayes_gbs._jobs.active.doubts import doubts
@@ -147,6 +148,10 @@ class HalfspaceBelief(Belief):
     @cached_property
     def information(self) -> np.ndarray:
         return np.maximum(self.over(self.halfspace.pool, Forecast.disagreement), 0)
+
+    @property
+    def _step_work(self) -> StepWork:
+        return StepWork(12_000 + 2 * len(self.queries), 1500 + len(self.queries) / 2)
 
     @property
     def exhausted(self) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from bayes_gbs._core.belief import Belief, Oracle, Summary, Told
 from bayes_gbs._core.shortlist import Shortlist
+from bayes_gbs._core.work import StepWork
 from bayes_gbs._jobs.bisection import choice
 from bayes_gbs._jobs.bisection.ancestry import Ancestry
 from bayes_gbs._jobs.bisection.history import History
@@ -270,6 +271,10 @@ class CulpritBelief(Belief):
 
     def shortlist(self, rng: np.random.Generator | int = 0) -> Shortlist:
         return choice.shortlist(self, [] if self.current is None else [self.current], self.switch_cost)
+
+    @property
+    def _step_work(self) -> StepWork:
+        return StepWork(1500 + self.ancestry.size / 30, 1500 + self.ancestry.size / 10)
 
     @property
     def exhausted(self) -> bool:

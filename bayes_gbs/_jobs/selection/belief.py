@@ -13,6 +13,7 @@ from bayes_gbs._core.belief import Belief, Oracle, Summary, masses
 from bayes_gbs._core.sample import Estimate
 from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._core.stopping import is_sure
+from bayes_gbs._core.work import StepWork
 from bayes_gbs._jobs.selection.ballots import Ballots, option_chances
 from bayes_gbs._jobs.selection.codings import other_coding
 from bayes_gbs._jobs.selection.metrics import Metric
@@ -139,6 +140,11 @@ class LabelBelief(Belief):
         examples, information = self.pool_draws[0].information()
         askable = self._askable[examples]
         return Shortlist(examples[askable], information[askable])
+
+    @property
+    def _step_work(self) -> StepWork:
+        size = self.ballots.n_examples * self.ballots.n_models
+        return StepWork(5000 + size / 5, 1000 + size / 50)
 
     @property
     def exhausted(self) -> bool:

@@ -70,9 +70,7 @@ def _key(problem: Problem) -> str:
         depths = decision_tree(problem).graph
     except ValueError as error:
         return f"no key can be printed: {error}"
-    return (
-        f"the key from `bayes-gbs tree` needs {depths['mean_depth']:.1f}, and at most {depths['worst_depth']}"
-    )
+    return f"always taking the most even split needs {depths['mean_depth']:.1f}, and at most {depths['worst_depth']}"
 
 
 def _held_out(args: argparse.Namespace) -> dict[str, Any]:

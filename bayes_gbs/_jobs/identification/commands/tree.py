@@ -12,7 +12,7 @@ from bayes_gbs._jobs.identification.commands.tables import add_table_arguments, 
 from bayes_gbs._jobs.identification.keys.likelihood import Described
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._support.text import counted, printable
-from bayes_gbs.algorithms import decision_tree
+from bayes_gbs.algorithms._shortest import shortest_tree
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     import networkx as nx
 
     problem = read_problem(args)
-    tree = decision_tree(problem)
+    tree = shortest_tree(problem)
     for _, about in tree.nodes(data=True):
         if "query" in about:
             about["wording"] = (
@@ -45,13 +45,21 @@ def run(args: argparse.Namespace) -> int:
         print_json(tree.graph | {"nodes": nodes})
     else:
         say(*(_dot if args.format == "dot" else _key)(tree, order))
-        note(
-            f"At most {counted(tree.graph['worst_depth'], 'question')}, {tree.graph['mean_depth']:.2f} on "
-            "average, if no answer is wrong."
-        )
+        note(_length(**tree.graph))
         if are_cases(args):
             note("An ending names only the likeliest label; `bayes-gbs ask` says how likely it is.")
     return 0
+
+
+def _length(worst_depth: int, mean_depth: float, mean_cost: float | None, entropy_floor: float | None) -> str:
+    """How long the key is, and how much shorter any could be."""
+    costing = "" if mean_cost is None else f" at a cost of {mean_cost:.3g}"
+    said = f"At most {counted(worst_depth, 'question')}, {mean_depth:.2f} on average{costing}, if no answer is wrong."
+    if entropy_floor is None:
+        return said
+    if (excess := mean_depth - entropy_floor) < 0.005:
+        return f"{said} That is the entropy floor."
+    return f"{said} That is {excess:.2f} above the entropy floor of {entropy_floor:.2f}."
 
 
 def _phrased(tree: DiGraph, problem: Problem) -> DiGraph:
