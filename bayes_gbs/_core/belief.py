@@ -248,7 +248,7 @@ class Belief(ABC):
 
     def _answer_table(self) -> AnswerTable | None:
         """Which hypotheses answer each query alike; None under noise, or if queries are not worth their entropy."""
-        if not len(self.hypotheses) or masses(self)[-1] or not self._has_default("shortlist", "entropy"):
+        if not len(self.hypotheses) or masses(self)[-1] or not self._has_default("entropy"):
             return None
 
         def partition(query: int) -> Iterator[tuple[Hashable, np.ndarray]]:
@@ -256,10 +256,10 @@ class Belief(ABC):
                 yield answer, np.flatnonzero(np.asarray(self.update(query, answer).posterior) > 0)
 
         table = AnswerTable.of(partition, len(self.hypotheses), len(self.queries), is_exact=False)
-        if table is None or self._has_default("information"):
+        if table is None or self._has_default("information", "shortlist"):
             return table
-        rows = np.flatnonzero(posterior := masses(self)[:-1])
-        entropies, stated = table.information(rows, posterior[rows]), np.asarray(self.information)
+        rows, shortlist = np.flatnonzero(posterior := masses(self)[:-1]), self.shortlist()
+        entropies, stated = table.information(rows, posterior[rows])[list(shortlist.queries)], shortlist.worth
         # Its own may be in bits, or favour some queries a little.
         gaps = np.abs(entropies * stated.max() - stated * entropies.max())
         return table if gaps.max() <= _SLIP * stated.max() * entropies.max() else None

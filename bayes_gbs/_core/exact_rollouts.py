@@ -13,7 +13,7 @@ from bayes_gbs._math.information import TIE
 from bayes_gbs._support.progress import progress
 
 #: A rollout is given up past this many moves, well within Python's limit on recursion.
-LONGEST_ROLLOUT = 200
+LONGEST_ROLLOUT = 150
 #: The greedy move's own rollout may take this share of the work, which leaves enough for some rivals.
 _GREEDY_SHARE = 0.15
 
@@ -58,8 +58,6 @@ class ExactRollouts:
         with self.work.at_most(allowance):
             start = self.work.spent
             greedy, *rivals = position.moves(self.width)
-            if not rivals:
-                return greedy
             with self.work.at_most(_GREEDY_SHARE * allowance):
                 costs[greedy], is_complete = self._cost_of(position, greedy, 0, 0)
             for move in progress(rivals, "looking ahead") if costs else ():
@@ -68,7 +66,7 @@ class ExactRollouts:
             # Looking deeper takes several times as much again.
             with self.work.at_most(deepening if self.work.spent - start < deepening else 0):
                 depth = 0
-                while costs and not is_complete:
+                while len(costs) > 1 and not is_complete:
                     depth, is_complete = depth + 1, True
                     for move in sorted(costs, key=costs.__getitem__):
                         cost, is_whole = self._cost_of(position, move, depth, 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -42,6 +43,8 @@ class Imagination:
 
     Attributes
     ----------
+    shown
+        The real belief, as the policy was shown it.
     unit
         The cost of a usual query.
     wins
@@ -49,6 +52,7 @@ class Imagination:
     """
 
     horizon: Horizon
+    shown: Belief
     work: WorkCounter
     step_work: StepWork
     unit: float
@@ -60,8 +64,8 @@ class Imagination:
 
     def permission(self, asked: tuple[int, ...]) -> Permission | None:
         """What the rule allows after some imagined queries. It sees them as pending, and none of their answers."""
-        if self.horizon.allow is None:
-            return None
+        if self.horizon.allow is None or not asked:
+            return self.shown._permission
         if asked not in self._permissions:
             self.work.spend(_RULE_WORK * len(self.horizon.state.belief.queries))
             self._permissions[asked] = self.horizon.beyond(asked).permission()
@@ -70,11 +74,12 @@ class Imagination:
 
 @dataclass(frozen=True, eq=False)
 class ImaginedSearch:
-    """The `Position` of a belief, which has had imagined answers to the queries ``asked``. A move is a query."""
+    """The `Position` of a belief, which has had imagined ``answers`` to the queries ``asked``. A move is a query."""
 
     shared: Imagination
     belief: Belief
     asked: tuple[int, ...] = ()
+    answers: tuple[Hashable, ...] = ()
 
     @cached_property
     def final_cost(self) -> float | None:
@@ -99,13 +104,14 @@ class ImaginedSearch:
         if horizon.allow is not None:
             return None
         cost = None if belief.cost is None else hash(np.asarray(belief.cost, float).tobytes())
+        offer = hash(self._open.tobytes()), cost
         if self.shared.table is not None:
-            return self._rows.tobytes(), hash(self._open.tobytes()), cost, horizon.steps and len(self.asked)
-        if not len(self._rows):
+            return self._rows.tobytes(), offer, horizon.steps and len(self.asked)
+        if not len(self.posterior):
             return None
-        # The same answers in another order, which leave the same posterior but for rounding.
-        posterior = hash(self._weights.astype(np.float32).tobytes())
-        return tuple(sorted(self.asked)), self._rows.tobytes(), posterior, belief.closed, cost
+        # The same answers in another order, if they leave the same posterior but for rounding.
+        told = frozenset(Counter(zip(self.asked, self.answers, strict=True)).items())
+        return told, hash(self.posterior.astype(np.float32).tobytes()), offer
 
     def moves(self, count: int) -> list[int]:
         shortlist = self._shortlist
@@ -146,7 +152,8 @@ class ImaginedSearch:
     def after(self, query: int, answer: Hashable) -> ImaginedSearch:
         """The position after one more answer."""
         self.shared.work.spend(self.shared.step_work.update)
-        return ImaginedSearch(self.shared, self.belief.after(query, answer), (*self.asked, query))
+        later = self.belief.after(query, answer)
+        return ImaginedSearch(self.shared, later, (*self.asked, query), (*self.answers, answer))
 
     @cached_property
     def posterior(self) -> np.ndarray:
@@ -156,10 +163,8 @@ class ImaginedSearch:
     def _reason(self, summary: Summary) -> str | None:
         """Why the search would end here, as its loop decides it."""
         belief, horizon, table = self.belief, self.shared.horizon, self.shared.table
-        if horizon.steps is not None and len(self.asked) >= horizon.steps:
-            shown, otherwise = None, "budget"
-        else:
-            shown, otherwise = self._shown if horizon.allow is not None else None, None
+        otherwise = "budget" if horizon.steps is not None and len(self.asked) >= horizon.steps else None
+        shown = None if otherwise or self._shown is belief else self._shown
         allowed = shown if is_user_written(horizon.stop) else None
         is_settled = is_sure(summary.probability, horizon.confidence)
         if table is not None and table.is_exact and self._can_learn:
@@ -178,8 +183,9 @@ class ImaginedSearch:
     @cached_property
     def _shown(self) -> Belief:
         """The belief as a policy would be shown it."""
-        pending = () if self.asked else self.belief.pending
-        return self.belief.restricted(self.shared.permission(self.asked), pending)
+        if not self.asked:
+            return self.shared.shown
+        return self.belief.restricted(self.shared.permission(self.asked), self.shared.shown.pending)
 
     @cached_property
     def _open(self) -> np.ndarray:

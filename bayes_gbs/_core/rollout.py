@@ -88,7 +88,7 @@ def _position(
 ) -> ImaginedSearch:
     cost = np.ones(1) if belief.cost is None else np.asarray(belief.cost, float)
     unit = float(np.median(cost[np.isfinite(cost)]))
-    shared = Imagination(horizon, WorkCounter(allowance), belief._step_work, unit, table, wins)
+    shared = Imagination(horizon, belief, WorkCounter(allowance), belief._step_work, unit, table, wins)
     return ImaginedSearch(shared, belief if belief._permission is None else belief._with(_permission=None))
 
 

@@ -191,11 +191,13 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     def _estimates(self, prob: float) -> list[Estimate]:
         return [self.accuracy(prob=prob)]
 
-    def _batch(self, size: int, out: list[int], make_filler: Callable[[], BatchFiller]) -> list[int]:
+    def _batch(
+        self, size: int, out: list[int], make_filler: Callable[[], BatchFiller], *, is_plain: bool = True
+    ) -> list[int]:
         total = size + len(set(out) - self.belief.closed)
         total = total if self.budget is None else min(total, max(self.budget - self.result.n_queries, 0))
         whole("a batch, with what is pending,", total, most=_MOST_OUT)
-        return super()._batch(size, out, make_filler)
+        return super()._batch(size, out, make_filler, is_plain=is_plain)
 
     def _job_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {
