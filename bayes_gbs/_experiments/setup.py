@@ -56,10 +56,13 @@ class Setup:
 
     @cached_property
     def options(self) -> Values | None:
-        """Every answer, if they are few."""
+        """Every answer, if they are few and always the same."""
+        return None if self.program.shifting & self.program.answers.keys() else self.first_options
+
+    @cached_property
+    def first_options(self) -> Values | None:
+        """Every answer that a few draws of the prior can give at the start, if they are few."""
         program = self.program
-        if program.shifting & program.answers.keys():
-            return None
         splits = program.batcher.splits or list(map(program.batcher.split, program.designs.probes(256)))
         return program.options(program.few, splits, _FEW_ANSWERS)
 

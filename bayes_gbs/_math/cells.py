@@ -26,3 +26,16 @@ def up_to_complement(plus: np.ndarray) -> np.ndarray:
     """One row for each class {h, -h}, so that Hamming distance between columns is the paper's distance."""
     oriented = plus ^ plus[:, :1]
     return oriented[distinct(oriented)[0]]
+
+
+def median_cells(points: np.ndarray, depth: int) -> np.ndarray:
+    """Each point's cell, after halving ``depth`` times along the widest coordinate. Equal points stay together."""
+    labels, scales = np.zeros(len(points), int), points.std(axis=0)
+    points = points / np.where(scales > 0, scales, 1)
+    for level in range(depth):
+        for label in np.unique(labels):
+            members = np.flatnonzero(labels == label)
+            along = points[members, points[members].std(axis=0).argmax()]
+            middle = np.median(along)
+            labels[members] += (along > middle if middle < along.max() else along >= middle) << level
+    return labels

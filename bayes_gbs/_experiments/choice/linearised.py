@@ -23,24 +23,30 @@ from bayes_gbs._experiments.choice.geometry import Geometry
 from bayes_gbs._experiments.choice.goals import AllInformation, Remainder, Variance
 from bayes_gbs._experiments.choice.objective import Objective
 from bayes_gbs._experiments.runs import Step, Values, first_row, rows_of
-from bayes_gbs._math.information import Array
+from bayes_gbs._math.cells import median_cells
+from bayes_gbs._math.information import Array, drawn
 from bayes_gbs._support.keys import keys
 
 if TYPE_CHECKING:
     from bayes_gbs._experiments.belief import ModelBelief
 
-#: How many draws follow a sequence, and from how many the normal scores come.
-_DRAWS, _CLOUD = 16, 256
+#: How many draws follow a sequence, as a power of 2, and from how many the normal scores come.
+_DEPTH, _CLOUD = 4, 256
+_DRAWS = 2**_DEPTH
 #: A step's Fisher information is shown by so many answers. A short sequence simulates each of its steps several times,
 #: up to so many in all, since only a long one averages out their noise.
 _ANSWERS, _ROUNDS = 2, 24
 
 
 class Paths(NamedTuple):
-    """By draw: its ``values`` and those a `STEP` along each axis, and the ``keys`` of its answers by step."""
+    """By draw: its ``values`` and those a `STEP` along each axis, and the ``keys`` of its answers by step.
+
+    Where the answers are few, ``options`` has them all.
+    """
 
     values: Values
     keys: Array
+    options: Values | None
 
 
 class LinearisedScorer:
@@ -54,14 +60,17 @@ class LinearisedScorer:
             (objective.goal, objective.sites), lambda: partial(_worth, objective.goal, objective.sites)
         )
         cloud = rows_of(belief.values, resampled(belief.weights, _CLOUD, rng))
+        # One draw from each of as many equal cells stands for the posterior better than random ones do.
+        points = np.hstack([cloud[name].reshape(_CLOUD, -1) for name in belief.program.latents])
+        firsts = np.unique(median_cells(points.argsort(axis=0).argsort(axis=0), _DEPTH), return_index=True)[1]
+        cloud = rows_of(cloud, np.r_[firsts, np.delete(np.arange(_CLOUD), firsts)])
         nudged = Geometry(belief, cloud, rng).nudged(_DRAWS)
         values = {
             name: np.concatenate([cloud[name][:_DRAWS, None], part[:, 1]], 1) for name, part in nudged.items()
         }
         with jax.enable_x64(True):
-            self._paths = jax.device_put(
-                Paths(values, keys(rng, _DRAWS, max(course.length, _ROUNDS), _ANSWERS))
-            )
+            key_data = keys(rng, _DRAWS, max(course.length, _ROUNDS), _ANSWERS)
+            self._paths = jax.device_put(Paths(values, key_data, belief.setup.first_options))
 
     def scores(self, splits: Sequence[Traceable]) -> np.ndarray:
         """The worth of each sequence; NaN where the model is undefined."""
@@ -74,7 +83,7 @@ def _worth(
 ) -> Array:
     """For `Course.over`."""
     paths, count = shared
-    fisher, last = jax.vmap(partial(_followed, course, design, count))(paths)
+    fisher, last = jax.vmap(partial(_followed, course, design, count), (Paths(0, 0, None),))(paths)
     if goal is AllInformation:
         gains = jnp.linalg.slogdet(jnp.eye(fisher.shape[1]) + fisher)[1] / 2
     else:
@@ -93,17 +102,25 @@ def _worth(
 
 def _followed(course: Course, design: Steps, count: Array, path: Paths) -> tuple[Array, Step]:
     """The Fisher information of the first ``count`` steps at one draw, and the last step under each of its values."""
-    program, repeats = course.program, jnp.maximum(_ROUNDS // count, 1)
+    program = course.program
+    repeats = jnp.maximum(_ROUNDS // count, 1) if path.options is None else 1
 
     def run(now: Values, key_data: Array, design: Any) -> tuple[Array, Step]:
-        answers = jax.vmap(lambda key: program.simulated(design, key, first_row(now)))(key_data)
+        answers = path.options or jax.vmap(lambda key: program.simulated(design, key, first_row(now)))(
+            key_data
+        )
         of_answers = jax.vmap(partial(program.log_chance_by_element, design), (0, None))
-        chances = jax.vmap(partial(of_answers, answers))(now).reshape(len(next(iter(now.values()))), -1)
-        scores = (chances[1:] - chances[0]) / STEP
-        scores = jnp.where(jnp.isfinite(scores), scores, 0)
-        later = jax.vmap(partial(program.step, design, first_row(answers)))(now)
-        fisher = (scores[:, None] * scores).sum(axis=2) / len(key_data)
-        return fisher, later._replace(sites=as_floats(program, later.sites))
+        log_chances = jax.vmap(partial(of_answers, answers))(now)  # Values by answers by elements.
+        weights, taken = jnp.full(len(key_data), 1 / len(key_data)), 0
+        if path.options is not None:
+            weights = jnp.exp(
+                jax.vmap(partial(program.log_chance, design), (0, None))(answers, first_row(now))
+            )
+            taken = drawn(weights, key_data[0, 0] / 2.0**32)
+        scores = (log_chances[1:] - log_chances[0]) * jnp.sqrt(weights)[:, None] / STEP
+        scores = jnp.where(jnp.isfinite(scores), scores, 0).reshape(len(scores), -1)
+        later = jax.vmap(partial(program.step, design, rows_of(answers, taken)))(now)
+        return (scores[:, None] * scores).sum(axis=2), later._replace(sites=as_floats(program, later.sites))
 
     def body(number: Array, carried: tuple[Array, Step]) -> tuple[Array, Step]:
         total, last = carried

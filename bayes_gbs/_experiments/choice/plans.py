@@ -37,7 +37,7 @@ _AGREES, _SLIGHT = 2, 0.02
 #: Plans start from so many of the greedy finalists, and so many other designs.
 _FINALISTS, _OTHERS = 3, 96
 #: `Planner.haste`, where what came before bears on a step and where it does not. There, adapting is all that matters.
-_HASTE_IN_TIME, _HASTE = 0.25, 1.0
+_HASTE_IN_TIME, _HASTE = 0.05, 1.0
 
 
 class ModelPlanner(Planner):

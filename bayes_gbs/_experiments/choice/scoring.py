@@ -27,6 +27,7 @@ from bayes_gbs._experiments.choice.goals import (
 )
 from bayes_gbs._experiments.choice.objective import MOST_CLASSES, Objective
 from bayes_gbs._experiments.runs import rows_of
+from bayes_gbs._math.cells import median_cells
 from bayes_gbs._support.keys import keys
 
 if TYPE_CHECKING:
@@ -194,7 +195,7 @@ class Scorer:
         # Each cell should keep a few of the particles that an answer leaves.
         left = len(table) / 8 if self._options is not None else futures.fewest_effective(len(table))
         depth = int(np.log2(min(left / 2, MOST_CLASSES)))
-        cells = ClassInformation(np.eye(2**depth)[_cells(table, depth)])
+        cells = ClassInformation(np.eye(2**depth)[median_cells(table, depth)])
         return TargetInformation(self._target_scores.scores, cells, everything)
 
     @cached_property
@@ -238,16 +239,3 @@ def _drawn(
         thinning = np.sqrt(np.bincount(objective.table, weights))[objective.table]
     rows = resampled(weights / np.where(thinning > 0, thinning, 1), count, rng)
     return rows, thinning[rows] / thinning[rows].sum()
-
-
-def _cells(points: np.ndarray, depth: int) -> np.ndarray:
-    """Each point's cell, after halving ``depth`` times along the widest coordinate. Equal points stay together."""
-    labels, scales = np.zeros(len(points), int), points.std(axis=0)
-    points = points / np.where(scales > 0, scales, 1)
-    for level in range(depth):
-        for label in np.unique(labels):
-            members = np.flatnonzero(labels == label)
-            along = points[members, points[members].std(axis=0).argmax()]
-            middle = np.median(along)
-            labels[members] += (along > middle if middle < along.max() else along >= middle) << level
-    return labels
