@@ -160,7 +160,10 @@ def best_fixed_times(seed):
 
 
 def dying(runs=64, seed=1):
-    problem, worlds = gbs.from_numpyro(death, dist.Uniform(0, 10), state=(POPULATION, 0.0)), populations(runs, seed)
+    problem, worlds = (
+        gbs.from_numpyro(death, dist.Uniform(0, 10), state=(POPULATION, 0.0)),
+        populations(runs, seed),
+    )
     best, planned = best_fixed_times(seed + 1), gbs.plan(problem, 4, allow=later)
     fixed = np.array([death_gain(best, world) for world in worlds])
     yield Figure(f"death process, the best fixed times {best}: nats, {runs} runs", with_error(fixed))
@@ -243,7 +246,9 @@ def unknown_drift(runs=32, seed=1):
     """Each run is also held to the exact posterior, which tells far more than the share of so few truths."""
     problem, grid = level_problem(drifting_at_an_unknown_rate), np.linspace(-3.5, 3.5, 2001)
     rates, rows = 0.3 * np.exp(0.7 * grid), []
-    for run, truth in enumerate(progress(0.3 * np.exp(0.7 * special.ndtri(uniforms(runs, 1, seed)[:, 0])), "runs")):
+    for run, truth in enumerate(
+        progress(0.3 * np.exp(0.7 * special.ndtri(uniforms(runs, 1, seed)[:, 0])), "runs")
+    ):
         search = gbs.Search(problem, seed=run)
         read, path = levels(truth, np.random.default_rng([seed, run]))
         for _ in range(20):

@@ -317,9 +317,12 @@ class Loop(Generic[AnyBelief]):
     def _replayed(self, initial: Belief, log: tuple[Told, ...]) -> _Position:
         """Where a search stands after the tells in ``log``."""
         answers = self._standing(log)
-        # From a copy, or the initial belief would hold its cached scores for the life of the loop.
-        belief = copy.copy(initial).replay(answers)
+        belief = self._belief_after(initial, answers)
         return _Position(belief, log, answers, sum(answer is not None for _, answer in answers))
+
+    def _belief_after(self, initial: Belief, answers: tuple[Told, ...]) -> Belief:
+        # From a copy, or the initial belief would hold its cached scores for the life of the loop.
+        return copy.copy(initial).replay(answers)
 
     def _standing(self, log: tuple[Told, ...]) -> tuple[Told, ...]:
         """The answers that stand after some tells."""

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
-from bayes_gbs._core.belief import Told, name_of
+from bayes_gbs._core.belief import Belief, Told, name_of
 from bayes_gbs._core.choice import BatchFiller
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.placing import Placed, in_order
 from bayes_gbs._core.result import Result
 from bayes_gbs._support.checks import whole
+from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
+
+#: An answer that is up to this many steps late, or an undo, replays only the steps from there.
+_REMEMBERED = 16
 
 
 def is_ordered(belief: Any) -> bool:
@@ -25,6 +31,16 @@ class OrderedLoop(Loop[Any]):
 
     #: The queries of the latest batch, and those that were pending, as far as the history does not have them yet.
     _out: tuple[Any, ...] = ()
+    #: Some recent beliefs, each with the initial one and the steps that led to it.
+    _recent: tuple[tuple[Belief, tuple[Told, ...], Belief], ...] = ()
+
+    def ask(self) -> Any:
+        with self._lock:
+            query = super().ask()
+            # It was chosen to come next, so its answer must not be taken for that of a later step of an old batch.
+            if query is not None and self._next() in self._out[1:] and self._next() != self._out[0]:
+                self._out = ()
+            return query
 
     def tell(self, query: Any, answer: Any, *, step: int | None = None) -> None:
         """Record the answer to any query, suggested or not.
@@ -62,6 +78,7 @@ class OrderedLoop(Loop[Any]):
                 self._rewrite((*self._now.log, (index, Placed(parsed, None, skipped))))
             else:
                 super().tell(query, answer)
+                self._remember(self._initial, self._now.answers, self.belief)
             self._out = out[len(skipped) + 1 :]
 
     def undo(self) -> None:
@@ -90,6 +107,25 @@ class OrderedLoop(Loop[Any]):
 
     def _standing(self, log: tuple[Told, ...]) -> tuple[Told, ...]:
         return super()._standing(tuple(in_order(log)[0]))
+
+    def _belief_after(self, initial: Belief, answers: tuple[Told, ...]) -> Belief:
+        if not is_ordered(initial):
+            return super()._belief_after(initial, answers)
+        known = [
+            (len(steps), belief)
+            for start, steps, belief in self._recent
+            if start is initial and steps == answers[: len(steps)]
+        ]
+        count, belief = max(known, key=itemgetter(0), default=(0, initial))
+        belief = copy.copy(belief)
+        for end in progress(range(count + 1, len(answers) + 1), "replaying answers"):
+            belief = belief.after(*answers[end - 1])
+            self._remember(initial, answers[:end], belief)
+        return belief
+
+    def _remember(self, initial: Belief, steps: tuple[Told, ...], belief: Belief) -> None:
+        others = [entry for entry in self._recent if len(entry[1]) != len(steps)]
+        self._recent = (*others[1 - _REMEMBERED :], (initial, steps, copy.copy(belief)))
 
     def _checked(self, query: Any, answer: Any) -> Told:
         if not isinstance(answer, Placed):

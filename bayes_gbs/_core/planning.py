@@ -203,7 +203,7 @@ class PlanSearch:
             child.insert(other, child[other])
             del child[start]
         elif kind < 0.8:
-            child[start:] = parents[rng.integers(len(parents))][start:]
+            child[start:] = parents[int(rng.integers(len(parents)))][start:]
         else:
             child[start : start + span] = [self._any_place()] * len(child[start : start + span])
             if kind > 0.93:

@@ -88,7 +88,8 @@ def _replicated(
     observed = stacked(program, [answer for _, answer in answers])
     per_design = observed, keys(rng, len(answers), 2, draws)
     splits = [program.split(query) for query, _ in answers]
-    return observed, *program.over(_conflicts, splits, per_design, values, 1 if program.stepped else 8)
+    fresh, real, simulated = program.over(_conflicts, splits, per_design, values, 1 if program.stepped else 8)
+    return observed, fresh, real, simulated
 
 
 def _joined(program: Program, parts: Sequence[Any], draws: int) -> criticism.Replicas:

@@ -24,8 +24,9 @@ def with_given(belief: ModelBelief, given: Any) -> ModelBelief:
         return belief.offering(designs.fixing(parts), None)
     if matching := {place for place, design in enumerate(designs.given) if _has(design, parts)}:
         return belief.closing(set(range(len(designs.given))) - matching)
-    changed = (spelled(designs.at(query) | parts, Vector) for query in listed)
-    return belief.offering(designs, dict.fromkeys(map(Unlisted, changed)))
+    changed = (Unlisted(spelled(designs.at(query) | parts, Vector)) for query in listed)
+    spent = set() if belief.repeatable else {query for query, _ in belief.told}
+    return belief.offering(designs, dict.fromkeys(query for query in changed if query not in spent))
 
 
 def _checked(belief: ModelBelief, given: Any) -> dict[Any, Any]:

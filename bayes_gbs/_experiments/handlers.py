@@ -20,6 +20,9 @@ from bayes_gbs._support.text import quoted
 Model = Callable[[Any], Any]
 Site = dict[str, Any]
 
+#: How far a parameter may lie outside its range, as by the rounding of a constant in float32.
+_ROUNDING = 1e-6
+
 
 class Amended:
     """A model with other ``priors`` on some sites, and with all the data of the subsampled plates in ``whole``."""
@@ -47,8 +50,8 @@ class Amended:
 class Editing(Messenger):
     """Lets a function change each site before it is drawn."""
 
-    def __init__(self, edit: Callable[[Site], None]) -> None:
-        super().__init__()
+    def __init__(self, edit: Callable[[Site], None], model: Model | None = None) -> None:
+        super().__init__(model)
         self._edit = edit
 
     def process_message(self, msg: Any) -> None:
@@ -109,31 +112,33 @@ def bounds(law: dist.Distribution, shape: tuple[int, ...]) -> tuple[Array, Array
 
 
 def is_defined(law: dist.Distribution) -> Array:
-    """Whether a distribution's parameters are valid, or on the edge of that. NumPyro checks none under ``jit``."""
-    return jnp.all(jnp.array([True, *_valid_parameters(element_law(law)).values()]))
+    """Whether a distribution's parameters are valid, but for rounding. NumPyro checks none under ``jit``."""
+    checks = [
+        jnp.all(constraint(value) | constraint(value - _ROUNDING) | constraint(value + _ROUNDING))
+        for value, constraint in _constrained_parameters(element_law(law)).values()
+    ]
+    return jnp.all(jnp.array([True, *checks]))
 
 
 def drawable(law: dist.Distribution) -> dist.Distribution:
-    """The distribution, or unless it `is_defined` a stand-in. Some samplers never end on invalid parameters."""
+    """The distribution with valid parameters in place of any others, on which some samplers never end."""
     other = copy.copy(law)
     if element_law(law) is not law:
         other.base_dist = drawable(law.base_dist)
         return other
-    for name, is_valid in _valid_parameters(law).items():
-        value = jnp.asarray(vars(law)[name])
-        setattr(
-            other,
-            name,
-            jnp.where(is_valid, value, law.arg_constraints[name].feasible_like(value)).astype(value.dtype),
-        )
+    for name, (value, constraint) in _constrained_parameters(law).items():
+        valid = constraint.feasible_like(value)
+        for near in (value + _ROUNDING, value - _ROUNDING, value):
+            valid = jnp.where(jnp.expand_dims(constraint(near), range(-constraint.event_dim, 0)), near, valid)
+        setattr(other, name, valid.astype(value.dtype))
     return other
 
 
-def _valid_parameters(law: dist.Distribution) -> dict[str, Array]:
+def _constrained_parameters(law: dist.Distribution) -> dict[str, tuple[Array, constraints.Constraint]]:
     return {
-        name: jnp.all(constraint(value) | constraint(value + 1e-12) | constraint(value - 1e-12))
+        name: (jnp.asarray(vars(law)[name]), constraint)
         for name, constraint in law.arg_constraints.items()
-        if (value := vars(law).get(name)) is not None and not constraints.is_dependent(constraint)
+        if vars(law).get(name) is not None and not constraints.is_dependent(constraint)
     }
 
 

@@ -176,7 +176,7 @@ class Program(Runs):
     def check_targets(self, target: Any) -> tuple[str, ...]:
         """The sites that an argument names. For None, all the fixed latents, or without any what moves."""
         if target is None:
-            per_trial = self.stepped.per_trial if self.stepped else ()
+            per_trial: Sequence[str] = self.stepped.per_trial if self.stepped else ()
             names = [*self.latents] or [name for name in self.moving if name not in per_trial] or [*per_trial]
             if not names:
                 raise ValueError("the model has no site to aim at; mark its state with numpyro.deterministic")

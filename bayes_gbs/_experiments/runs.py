@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -18,7 +18,16 @@ from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._experiments.batches import Batcher, Traceable, gathered, mapped
 from bayes_gbs._experiments.charts import chart_of, log_spike_weight
 from bayes_gbs._experiments.designs import Designs, is_numeric
-from bayes_gbs._experiments.handlers import Model, Site, bounds, by_element, drawable, is_defined, unmasked
+from bayes_gbs._experiments.handlers import (
+    Editing,
+    Model,
+    Site,
+    bounds,
+    by_element,
+    drawable,
+    is_defined,
+    unmasked,
+)
 from bayes_gbs._experiments.outline import outlined
 from bayes_gbs._experiments.stepping import IS_DEFINED, KEY, Stepped
 from bayes_gbs._math.information import Array
@@ -171,9 +180,16 @@ class Runs(Compiling):
 
     def simulated(self, design: Any, key: Array, values: Values) -> Values:
         """An answer, from a key as `keys` gives it."""
-        model = handlers.substitute(_Unobserved(self.model, self.answers), values)
+        model = handlers.substitute(Editing(self._unobserved, self.model), values)
         trace = handlers.trace(handlers.seed(model, as_key(key))).get_trace(design)
         return {name: jnp.asarray(trace[name]["value"]) for name in self.answers}
+
+    def _unobserved(self, site: Site) -> None:
+        """Forget a placeholder in the ``obs=`` of an answer. A design may be tried where a state leaves no law."""
+        if site["type"] == "sample" and site["name"] in self.answers:
+            site.update(
+                value=None, is_observed=False, fn=drawable(site["fn"]) if self.stepped else site["fn"]
+            )
 
     def step(self, design: Any, answer: Values, values: Values) -> Step:
         """The run with an answer."""
@@ -274,18 +290,6 @@ def _deterministic(trace: dict[str, Site]) -> Values:
 class _Unscaled(handlers.Messenger):
     def process_message(self, msg: Any) -> None:
         msg["scale"] = None
-
-
-class _Unobserved(handlers.Messenger):
-    """Forgets a placeholder in the ``obs=`` of an answer, and makes its law safe to draw from."""
-
-    def __init__(self, fn: Model, names: Collection[str]) -> None:
-        super().__init__(fn)
-        self._names = names
-
-    def process_message(self, msg: Any) -> None:
-        if msg["type"] == "sample" and msg["name"] in self._names:
-            msg.update(value=None, is_observed=False, fn=drawable(msg["fn"]))
 
 
 def log_likelihoods(program: Runs, design: Any, answer: Values, values: Values) -> Array:

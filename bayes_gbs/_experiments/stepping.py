@@ -46,6 +46,7 @@ class Stepped:
         self.per_trial = _names(per_trial)
         if self.has_state and not takes(body, 2):
             raise ValueError("with state=, the model must take it and return the next: model(design, state)")
+        self._tree: Any
         self._leaves, self._tree = jax.tree.flatten(state, is_leaf=_is_law)
         if strange := [leaf for leaf in self._leaves if not (_is_law(leaf) or is_numeric(leaf))]:
             raise ValueError(
@@ -58,7 +59,7 @@ class Stepped:
             for place, leaf in enumerate(self._leaves)
         }
         # A state that starts at 0 may go on in floats, and then so may any part that follows from it.
-        for design in [*designs, *designs[-1:] * len(self.initial)]:
+        for design in [*designs, *[designs[-1]] * len(self.initial)]:
             model = handlers.seed(
                 handlers.substitute(self._later, substitute_fn=partial(anywhere, None)), seed_key(0)
             )
@@ -120,7 +121,7 @@ class Stepped:
         if later is None:
             raise ValueError("the model returned nothing; with state=, it must return the next state")
         leaves, tree = jax.tree.flatten(later)
-        if tree != self._tree or list(map(np.shape, leaves)) != list(map(np.shape, state)):
+        if self._tree != tree or list(map(np.shape, leaves)) != list(map(np.shape, state)):
             raise ValueError(
                 f"the state changes its shape, from {_shapes(jax.tree.unflatten(self._tree, state))} to "
                 f"{_shapes(later)}; return it as it was given, and keep what grows in an array of fixed length"

@@ -63,7 +63,9 @@ class SiteWorlds(DrawnWorlds):
         data = xr.Dataset({name: (dims, table[..., i]) for i, name in enumerate(_FIELDS)}, coords)
         if self.tolerance:
             data["tolerance"] = "site", [self.tolerance.get(name, np.nan) for name in names]
-        return data.assign(truth=data["truth"].isel(step=0, drop=True))
+        return (
+            data if self.source.program.moving else data.assign(truth=data["truth"].isel(step=0, drop=True))
+        )
 
 
 def _forgetting(truth: Values, moving: Sequence[str], oracle: Oracle, design: Any) -> Any:

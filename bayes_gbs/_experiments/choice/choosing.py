@@ -53,6 +53,15 @@ def best_designs(belief: ModelBelief, criterion: Criterion, rng: np.random.Gener
     return Shortlist(found, worth, cost)
 
 
+def near_declined(belief: ModelBelief, points: Sequence[Any]) -> np.ndarray:
+    """Which points of a space lie near a design whose answer was None."""
+    designs, is_near = belief.designs, np.zeros(len(points), bool)
+    for declined in map(designs.at, belief.closed):
+        if in_space(designs, declined):
+            is_near |= distances(designs, points, declined) < _NEAR
+    return is_near
+
+
 class _Ranking:
     """Scores candidates, which are places in the list of designs or points of their space, less any ``fringes``."""
 
@@ -102,7 +111,6 @@ class _Ranking:
     def _worth(self, candidates: Sequence[Any], scorer: Scorer) -> np.ndarray:
         designs, splits = self._designs, self.splits(candidates)
         worth = scorer.scores(splits) * (1 if self._fringes is None else self._fringes.discounts(splits))
-        for declined in map(designs.at, self._belief.closed if designs.space is not None else ()):
-            if in_space(designs, declined):
-                worth[distances(designs, candidates, declined) < _NEAR] = _WORTHLESS
+        if designs.space is not None:
+            worth[near_declined(self._belief, candidates)] = _WORTHLESS
         return np.where(np.isfinite(worth), worth, _WORTHLESS)

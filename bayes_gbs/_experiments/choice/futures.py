@@ -84,12 +84,11 @@ def fewest_effective(count: int) -> float:
     return count**0.5
 
 
-def plain_worth(program: Program, design: Any, _: Any, particles: ScoringSample) -> tuple[Array, Array]:
-    """For `Program.over`: the worth, and the mean of 1 / the effective number of particles that an answer leaves.
-
-    Both are NaN where a stepped model is undefined.
+def plain_worth(program: Program, design: Any, _: Any, particles: ScoringSample) -> tuple[Array, ...]:
+    """For `Program.over`: the worth, the mean of 1 / the effective number of particles that an answer leaves, and the
+    doubt about any moving target before the answer. They are NaN where a stepped model is undefined.
     """
-    particles = _at_design(program, design, particles)
+    particles, doubt = _at_design(program, design, particles)
     if particles.options is None:
         answers, log_likelihoods = _simulated(program, design, particles)
         futures = _weighed(particles, log_likelihoods)
@@ -98,7 +97,7 @@ def plain_worth(program: Program, design: Any, _: Any, particles: ScoringSample)
     else:
         futures = _enumerated(program, design, particles)
         is_defined = futures.chances.sum() > 0.5
-    found = particles.goal.worth(futures), futures.chances @ (futures.later**2).sum(axis=1)
+    found = particles.goal.worth(futures), futures.chances @ (futures.later**2).sum(axis=1), doubt
     return found if program.stepped is None else tuple(jnp.where(is_defined, part, jnp.nan) for part in found)
 
 
@@ -147,7 +146,7 @@ def worth_by_regression(
     answer weighs the particles whose fitted features are near its own. The third is the information by the fit's
     residuals, were those Gaussian, and is 0 for any goal but a target's information.
     """
-    particles, keys = _at_design(program, design, shared[0]), shared[1]
+    particles, keys = _at_design(program, design, shared[0])[0], shared[1]
     goal: Any = particles.goal
     answers, log_likelihoods = _simulated(program, design, particles, keys)
     features = goal.features - (goal.features.mean(axis=1, keepdims=True) if isinstance(goal, Loss) else 0)
@@ -164,15 +163,14 @@ def worth_by_regression(
     return tempered, by_nearness, jnp.nan_to_num(before - after, nan=0, posinf=0) / 2
 
 
-def _at_design(program: Program, design: Any, particles: ScoringSample) -> ScoringSample:
-    """The sample, with a goal that is about any moving targets as the design's step leaves them."""
+def _at_design(program: Program, design: Any, particles: ScoringSample) -> tuple[ScoringSample, Array]:
+    """The sample with a goal about any moving targets as the design's step leaves them, and the doubt about those."""
     if particles.moving is None:
-        return particles
+        return particles, jnp.zeros(())
     sites = imagined_steps(program, design, None, particles.values).sites
     elements = jnp.hstack([sites[name].reshape(len(particles.weights), -1) for name in particles.moving])
-    return particles._replace(
-        goal=about_elements(particles.goal, jnp.nan_to_num(elements.astype(float)), particles.weights)
-    )
+    goal, doubt = about_elements(particles.goal, jnp.nan_to_num(elements.astype(float)), particles.weights)
+    return particles._replace(goal=goal), doubt
 
 
 def _enumerated(program: Program, design: Any, particles: ScoringSample) -> Futures:

@@ -12,7 +12,7 @@ import numpy as np
 from jax.nn import one_hot
 from jax.scipy.special import ndtr, xlogy
 
-from bayes_gbs._math.information import Array
+from bayes_gbs._math.information import Array, surprise
 
 #: Where the particles' variance is over this many times the local one, the excess lies in other modes.
 _ONE_MODE = 4
@@ -182,22 +182,29 @@ class Loss(NamedTuple):
 AnyGoal = AllInformation | ClassInformation | TargetInformation | Variance | Loss
 
 
-def about_elements(goal: AnyGoal, elements: Array, weights: Array) -> AnyGoal:
-    """A goal of the same kind and size, about other values of its target, as particles by elements."""
+def about_elements(goal: AnyGoal, elements: Array, weights: Array) -> tuple[AnyGoal, Array]:
+    """A goal of the same kind and size about other values of its target, given as particles by elements.
+
+    With it comes the doubt about those in the goal's units: their variance, or their entropy up to a constant.
+    """
     centred = elements - weights @ elements
+    variances = weights @ centred**2
     if isinstance(goal, Variance):
-        return Variance(centred)
+        return Variance(centred), variances.sum()
     if isinstance(goal, ClassInformation):
         n_classes = goal.features.shape[1]
-        classes = jnp.unique(elements, axis=0, return_inverse=True, size=n_classes)[1]
-        return ClassInformation(one_hot(classes.ravel() % n_classes, n_classes))
+        places = jnp.unique(elements, axis=0, return_inverse=True, size=n_classes)[1]
+        classes = one_hot(places.ravel() % n_classes, n_classes)
+        return ClassInformation(classes), surprise(weights @ classes).sum()
     assert isinstance(goal, TargetInformation)
     # A little noise keeps an element that is known, or that repeats another, from making the covariance singular.
-    scores = (centred / jnp.sqrt(weights @ centred**2 + 1e-300))[:, : goal.features.shape[1]]
+    sds = jnp.sqrt(variances) + _NO_SPREAD
+    scores = (centred / sds)[:, : goal.features.shape[1]]
     scores += 1e-6 * np.random.default_rng(0).standard_normal(scores.shape)
     n_cells = goal.cells.features.shape[1]
     cells = one_hot(jnp.minimum(ndtr(scores[:, 0]) * n_cells, n_cells - 1).astype(int), n_cells)
-    return goal._replace(features=scores, cells=ClassInformation(cells))
+    entropy = jnp.log(sds).sum() + _log_volume((scores.T * weights) @ scores) / 2
+    return goal._replace(features=scores, cells=ClassInformation(cells)), entropy
 
 
 def _log_volume(covariance: Array) -> Array:

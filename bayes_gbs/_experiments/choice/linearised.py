@@ -83,7 +83,9 @@ def _worth(
 ) -> Array:
     """For `Course.over`."""
     paths, count = shared
-    fisher, last = jax.vmap(partial(_followed, course, design, count), (Paths(0, 0, None),))(paths)
+    fisher, last = jax.vmap(partial(_followed, course, design, count, paths.options))(
+        paths.values, paths.keys
+    )
     if goal is AllInformation:
         gains = jnp.linalg.slogdet(jnp.eye(fisher.shape[1]) + fisher)[1] / 2
     else:
@@ -100,19 +102,19 @@ def _worth(
     return jnp.where(is_defined.mean() > 0.5, jnp.where(is_defined, gains, 0).mean(), jnp.nan)
 
 
-def _followed(course: Course, design: Steps, count: Array, path: Paths) -> tuple[Array, Step]:
+def _followed(
+    course: Course, design: Steps, count: Array, options: Values | None, values: Values, key_table: Array
+) -> tuple[Array, Step]:
     """The Fisher information of the first ``count`` steps at one draw, and the last step under each of its values."""
     program = course.program
-    repeats = jnp.maximum(_ROUNDS // count, 1) if path.options is None else 1
+    repeats = jnp.maximum(_ROUNDS // count, 1) if options is None else 1
 
     def run(now: Values, key_data: Array, design: Any) -> tuple[Array, Step]:
-        answers = path.options or jax.vmap(lambda key: program.simulated(design, key, first_row(now)))(
-            key_data
-        )
+        answers = options or jax.vmap(lambda key: program.simulated(design, key, first_row(now)))(key_data)
         of_answers = jax.vmap(partial(program.log_chance_by_element, design), (0, None))
         log_chances = jax.vmap(partial(of_answers, answers))(now)  # Values by answers by elements.
         weights, taken = jnp.full(len(key_data), 1 / len(key_data)), 0
-        if path.options is not None:
+        if options is not None:
             weights = jnp.exp(
                 jax.vmap(partial(program.log_chance, design), (0, None))(answers, first_row(now))
             )
@@ -125,12 +127,12 @@ def _followed(course: Course, design: Steps, count: Array, path: Paths) -> tuple
     def body(number: Array, carried: tuple[Array, Step]) -> tuple[Array, Step]:
         total, last = carried
         step = jax.tree.map(lambda part: part[number // repeats], design)
-        fisher, later = course.at(step, partial(run, path.values | last.state, path.keys[number]))
+        fisher, later = course.at(step, partial(run, values | last.state, key_table[number]))
         later = later._replace(is_defined=later.is_defined & last.is_defined)
         moves_on = (step.forms >= 0) & (number % repeats == repeats - 1)
         total += jnp.where(step.forms >= 0, fisher / repeats, 0)
         return total, jax.tree.map(partial(jnp.where, moves_on), later, last)
 
-    start = jax.vmap(partial(before_any_step, program))(path.values)
+    start = jax.vmap(partial(before_any_step, program))(values)
     n_axes = len(start.is_defined) - 1
     return jax.lax.fori_loop(0, count * repeats, body, (jnp.zeros((n_axes, n_axes)), start))

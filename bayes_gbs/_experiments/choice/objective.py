@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,6 +36,9 @@ class Objective:
     table: np.ndarray
     sites: tuple[str, ...] = ()
     is_moving: bool = False
+    #: Whether the doubt that a step adds to a moving target counts against it. Or else the search would let the target
+    #: drift, so as to have more to learn.
+    is_net: bool = False
 
     @classmethod
     def of(cls, belief: ModelBelief, criterion: Criterion) -> Objective:
@@ -57,7 +60,7 @@ class Objective:
         """That of the criterion, unless all the particles agree on it. Then only learning the rest can change that."""
         objective = cls.of(belief, criterion)
         is_settled = not (objective.is_moving or np.ptp(objective.table[belief.weights > 0], axis=0).any())
-        return cls.everything(belief) if is_settled else objective
+        return cls.everything(belief) if is_settled else replace(objective, is_net=objective.is_moving)
 
     @classmethod
     def about(cls, belief: ModelBelief, sites: tuple[str, ...]) -> Objective:

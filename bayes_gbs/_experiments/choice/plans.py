@@ -16,6 +16,7 @@ from bayes_gbs._core.sample import resampled
 from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.choice.breeding import Breeder
+from bayes_gbs._experiments.choice.choosing import near_declined
 from bayes_gbs._experiments.choice.courses import course_of
 from bayes_gbs._experiments.choice.geometry import Geometry
 from bayes_gbs._experiments.choice.goals import AllInformation, TargetInformation, Variance
@@ -79,6 +80,9 @@ class ModelPlanner(Planner):
                 )
             )
         worths = self._scorers[sample].scores(self._course.split(self._splits, plans))
+        if self._listed is None and self._belief.closed:
+            is_near = near_declined(self._belief, list(map(self._designs.at, self.queries)))
+            worths[[is_near[list(plan)].any() for plan in plans]] = -np.inf
         return np.where(np.isfinite(worths), worths, -np.inf)
 
     def neighbours(self, places: Sequence[int], reach: float, rng: np.random.Generator) -> list[int]:
@@ -135,7 +139,11 @@ class ModelPlanner(Planner):
         is_smooth = belief.is_smooth and program.discrete.isdisjoint(
             [*program.latents, *self._objective.sites]
         )
-        if not is_smooth or self._objective.goal not in (AllInformation, TargetInformation, Variance):
+        if (
+            not is_smooth
+            or self._objective.is_moving
+            or self._objective.goal not in (AllInformation, TargetInformation, Variance)
+        ):
             return False
         cloud = rows_of(belief.values, resampled(belief.weights, 2 * ROUGH.particles, self._rng))
         return Geometry(belief, cloud, self._rng).normal is not None
@@ -149,7 +157,7 @@ class ModelPlanner(Planner):
     def _information_needed(self, horizon: Horizon) -> float:
         """Roughly the nats that would let the search stop; infinite if it has no stop that they can measure."""
         belief, sample = self._belief, self._belief.sample
-        if horizon.criterion.goal != "information":
+        if horizon.criterion.goal != "information" or self._objective.is_moving:
             return math.inf
         if isinstance(horizon.stop, ModelRule) and (precision := horizon.stop.precision):
             ratios = [

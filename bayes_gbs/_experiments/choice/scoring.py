@@ -89,7 +89,8 @@ class Scorer:
         self._targets = objective.sites
         self._course, self._runner = course, course or belief.program
         self._options = None if course else belief.setup.options
-        self._is_moving = objective.is_moving
+        self._is_moving, self._is_net = objective.is_moving, objective.is_net
+        self._most_doubt: float | None = None
         self._has_discrete_target = not self._program.discrete.isdisjoint(self._targets)
         self._kind = objective.goal
         self._effort = effort
@@ -124,12 +125,18 @@ class Scorer:
 
     def scores(self, splits: Sequence[Traceable]) -> np.ndarray:
         """The worth of each design to the goal: for information, in nats."""
-        worth, concentration = self._runner.over(
+        worth, concentration, doubt = self._runner.over(
             futures.plain_worth, splits, None, self._particles, self._block()
         )
         sharp = concentration > self._effort.sharp / (1 if self._kind is AllInformation else 4)
         if sharp.any() and self._options is None:
             worth[sharp] = self._sharp_scores(list(compress(splits, sharp)), worth[sharp])
+        if self._is_net and np.isfinite(worth).any():
+            # From that of the worst design that was first seen, so that a worth stays positive to set against a cost.
+            self._most_doubt = (
+                doubt[np.isfinite(worth)].max() if self._most_doubt is None else self._most_doubt
+            )
+            worth += self._most_doubt - doubt
         return worth
 
     def _sharp_scores(self, splits: Sequence[Traceable], plain: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any, Self
 
 import jax
@@ -25,7 +26,7 @@ from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.stepping import KEY
 from bayes_gbs._experiments.weighted import MOST_DECLINED, ParticleBelief, WeightedBelief
 from bayes_gbs._inference.particles import Particles
-from bayes_gbs._math.information import log, normalised
+from bayes_gbs._math.information import log, log_sum, normalised
 from bayes_gbs._support.keys import keys
 from bayes_gbs._support.text import quoted
 
@@ -105,6 +106,10 @@ class FilteredBelief(WeightedBelief):
         later = replace(later, told=(*self.told, told), noise=self.noise + noise)
         return replace(later, fit=self.fit.after(None)) if answer is None else later._with_fit_checked()
 
+    def log_predictive(self, query: Any, answer: Any) -> float:
+        gains = History(self.program, [(query, answer)]).filtered(self.fixed, self.filters, self._rng(9))[1]
+        return float(log_sum(normalised(self.log_weights) + np.asarray(gains)))
+
     def _impossible(self, query: Any, answer: Any) -> str:
         design = quoted(name_of(self, query))
         after = f"after {quoted(name_of(self, self.told[-1][0]))}" if self.told else "at the start"
@@ -119,7 +124,7 @@ class FilteredBelief(WeightedBelief):
         )
 
     def _is_defined(self, query: Any) -> bool:
-        likeliest = rows_of(self.values, self.weights.argmax()[None])
+        likeliest = rows_of(self.values, [self.weights.argmax()])
         return bool(
             self.program.over(imagined_steps, [self.program.split(query)], None, likeliest).is_defined.all()
         )
@@ -294,6 +299,10 @@ def started(problem: Any) -> FilteredBelief:
             setup.coordinates, (count if program.latents else 1) if is_random else setup.particles, rng
         )
         fixed, log_weights = particles.values, particles.log_weights
+        if is_random and program.latents:
+            import_module(
+                "sklearn.mixture"
+            )  # Or its second of loading would fall in the midst of the experiment.
     shape = len(log_weights), _filter_size(setup, len(log_weights)) if is_random else 1
     common = {"problem": problem, "told": (), "fit": FitCheck(), "log_weights": log_weights, "noise": 0.0}
     common["filters"] = filtering.started(program, fixed, shape, rng)
