@@ -159,7 +159,7 @@ def best_fixed_times(seed):
     return max(progress(fours, "designs"), key=lambda four: sum(death_gain(four, world) for world in worlds))
 
 
-def dying(runs=64, seed=1):
+def dying(runs=128, seed=1):
     problem, worlds = (
         gbs.from_numpyro(death, dist.Uniform(0, 10), state=(POPULATION, 0.0)),
         populations(runs, seed),
@@ -273,12 +273,12 @@ def long_runs():
 import numpy as np
 from benchmarks.in_time import *
 search = gbs.Search(level_problem(drifting_at_an_unknown_rate), budget=1000, seed=0)
-print(*timed_run(search, levels(0.3, np.random.default_rng(0))[0])[3:])
+print(*timed_run(search, levels(0.3, np.random.default_rng(0))[0])[1:])
 """
     printed, memory = in_fresh_process(code)
     seconds = list(map(float, printed.split()))
     yield Figure(
-        "unknown drift, looking ahead over 1,000 answers: a step, after the three that compile",
+        "unknown drift, looking ahead over 1,000 answers: a step, after the first, which compiles",
         f"{statistics.median(seconds):.3f} s at the median, {statistics.median(seconds[-100:]):.3f} s in the last 100, "
         f"at most {max(seconds):.2f} s; {sum(step > 0.2 for step in seconds)} took over 0.2 s; {memory:.2f} GB",
     )

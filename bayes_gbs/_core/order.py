@@ -17,8 +17,8 @@ from bayes_gbs._support.checks import whole
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
 
-#: An answer that is up to this many steps late, or an undo, replays only the steps from there.
-_REMEMBERED = 16
+#: An answer that is under this many steps late, or an undo, replays only the steps from there.
+_REMEMBERED = 8
 
 
 def is_ordered(belief: Any) -> bool:

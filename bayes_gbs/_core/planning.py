@@ -118,6 +118,8 @@ class PlanSearch:
         scores = self._valued_afresh(plans) + self._planner.haste * self._valued_afresh(firsts)
         means, is_greedy = scores.mean(axis=0), np.array([plan[0] == 0 for plan in plans])
         leader, greedy = means.argmax(), np.where(is_greedy, means, -np.inf).argmax()
+        if not np.isfinite(means[leader]):
+            return self._planner.queries[0]
         if is_greedy[greedy] and np.isfinite(means[greedy]):
             lead = scores[:, leader] - scores[:, greedy]
             leader = leader if lead.mean() > lead.std(ddof=1) / len(lead) ** 0.5 else greedy

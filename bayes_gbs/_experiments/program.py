@@ -123,7 +123,7 @@ class Program(Runs):
         self.discrete = self.outline.discrete | {
             name for name in self.derived if _is_discrete(wide.derived[name])
         }
-        self.discrete |= {name for name in self.moving if wide.derived[name].dtype.kind != "f"}
+        self.discrete |= {site for site in self.moving if wide.derived[site].dtype.kind != "f"}
         self.circles = angles.circles(self)
 
     def changed(self, model: Model, priors: Mapping[str, Distribution]) -> Program:

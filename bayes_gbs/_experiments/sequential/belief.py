@@ -30,8 +30,9 @@ from bayes_gbs._math.information import log, log_sum, normalised
 from bayes_gbs._support.keys import keys
 from bayes_gbs._support.text import quoted
 
-#: Random filters have this many particles in all for each of the setup's, and each has at least so many.
-_PER_PARTICLE, _FEWEST_IN_FILTER = 16, 32
+#: Random filters have this many particles in all for each of the setup's, or a single one half as many, and each has
+#: at least so many. The error of the fixed latents falls with the total, however it is divided.
+_PER_PARTICLE, _FEWEST_IN_FILTER = 32, 32
 #: There is a random filter for each of this many of the setup's particles, and at least so many if it has that many.
 _PER_FILTER, _FEWEST_FILTERS = 8, 500
 #: The most rows that may each have a random filter.
@@ -310,10 +311,9 @@ def started(problem: Any) -> FilteredBelief:
 
 
 def _filter_size(setup: Setup, n_filters: int) -> int:
-    size = max(_PER_PARTICLE * setup.particles // n_filters, _FEWEST_IN_FILTER)
     if n_filters > max(MOST_FILTERED_ROWS, setup.particles):
         raise ValueError(
             f"the state follows from an answer that is missing, and only {MOST_FILTERED_ROWS:,} points of a grid can "
             "each follow all that it may have been; use a smaller grid, or particles"
         )
-    return size
+    return max(_PER_PARTICLE * setup.particles // max(n_filters, 2), _FEWEST_IN_FILTER)
