@@ -209,6 +209,25 @@ def test_a_rate_of_drift_does_not_collapse():
 
 
 @slow
+@pytest.mark.optimised
+def test_a_state_that_sums_the_latents_keeps_in_step_with_them():
+    def model(push, total):
+        total += numpyro.sample("weights", dist.Normal().expand([3])) @ push
+        numpyro.sample("reading", dist.Normal(total + numpyro.sample("error", dist.Normal()), 1))
+        return total
+
+    rng = np.random.default_rng(2)
+    sums = (pushes := rng.uniform(-1, 1, (100, 3))).cumsum(axis=0)
+    readings = rng.normal(sums @ rng.normal(size=3), 2**0.5)
+    problem = gbs.from_numpyro(model, pushes[:1], state=0.0, per_trial="error", particles=1000)
+    found = told(problem, zip(pushes, readings, strict=True)).summary().iloc[:3]
+    covariance = np.linalg.inv(np.eye(3) + sums.T @ sums / 2)
+    sds = np.diag(covariance) ** 0.5
+    assert (np.abs(found["mean"] - covariance @ sums.T @ readings / 2) < 0.5 * sds).all()
+    assert np.allclose(found["sd"], sds, rtol=0.25)
+
+
+@slow
 @pytest.mark.parametrize("noise", [1.0, 0.05])
 def test_noise_is_integrated_out_without_a_state(noise):
     def model(dose):

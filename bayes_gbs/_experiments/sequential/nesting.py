@@ -8,10 +8,10 @@ the filters are random, the particles are moved by Liu and West's kernel instead
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import jax
 import numpy as np
-from scipy.spatial import KDTree
 
 from bayes_gbs._core.belief import Told
 from bayes_gbs._core.sample import effective_size, resampled
@@ -67,25 +67,43 @@ def _jittered(
     coordinates: Coordinates, particles: Particles, filters: Filters, rng: np.random.Generator
 ) -> tuple[Particles, Filters]:
     """Equally weighted particles, by a kernel that keeps the mean and the covariance of each mode."""
-    count, weights = len(particles.log_weights), np.exp(particles.log_weights)
-    rows = resampled(weights, count, rng)
-    real, whole = (part[rows] for part in particles.position)
-    points = np.hstack([real, whole])
-    centre, scale = points.mean(axis=0), np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
+    count = len(particles.log_weights)
+    rows = resampled(np.exp(particles.log_weights), count, rng)
+    (real, whole), filters = jax.tree.map(lambda part: part[rows], (particles.position, filters))
     moved = real.copy()
     if real.shape[1]:
-        standard = (points - centre) / scale
+        points = np.hstack([real, whole])
+        scale = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
+        standard = (points - points.mean(axis=0)) / scale
         modes = best_mixture(standard, _MOST_MODES).predict(standard)
-        for mode in np.unique(modes):
-            moved[modes == mode] = _shrunk_and_shaken(real[modes == mode], rng)
+        members = [np.flatnonzero(modes == mode) for mode in np.unique(modes)]
+        for mode in members:
+            moved[mode] = _shrunk_and_shaken(real[mode], rng)
         is_possible = np.asarray(coordinates.locate(Points(moved, whole)).log_prior) > -np.inf
         moved[~is_possible] = real[~is_possible]
-        # The state depends on the latents, so each takes the filter of the particle that was nearest to where it lands.
-        rows = rows[KDTree(standard).query((np.hstack([moved, whole]) - centre) / scale)[1]]
+        carry = partial(_carried_along, np.exp(filters.log_weights), members, real, moved)
+        filters = Filters(*jax.tree.map(carry, filters[:3]), filters.log_weights)
     position = Points(moved, whole)
     values = jax.device_get(coordinates.locate(position).values)
-    particles = particles._replace(position=position, values=values, log_weights=np.zeros(count))
-    return particles, jax.tree.map(lambda part: part[rows], filters)
+    return particles._replace(position=position, values=values, log_weights=np.zeros(count)), filters
+
+
+def _carried_along(
+    weights: np.ndarray, modes: Sequence[np.ndarray], before: np.ndarray, after: np.ndarray, part: np.ndarray
+) -> np.ndarray:
+    """One array of the filters, shifted as its regression on the fixed latents says that their move would shift it.
+
+    It stays within the range that it had, and so within any bounds. Whole numbers stay as they are.
+    """
+    if (part % 1 == 0).all():
+        return part
+    flat = part.reshape(*weights.shape, -1).copy()
+    means = np.einsum("fp,fpe->fe", weights, np.nan_to_num(flat))
+    low, high = np.nanmin(flat, axis=(0, 1)), np.nanmax(flat, axis=(0, 1))
+    for mode in modes:
+        slopes = np.linalg.lstsq(before[mode] - before[mode].mean(axis=0), means[mode])[0]
+        flat[mode] += ((after - before)[mode] @ slopes)[:, None]
+    return flat.clip(low, high).reshape(part.shape)
 
 
 def _shrunk_and_shaken(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
