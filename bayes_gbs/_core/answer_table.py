@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bayes_gbs._math.information import TIE
 from bayes_gbs._support.progress import progress
 
 #: The most queries times hypotheses that are written out.
@@ -17,6 +18,8 @@ MAX_ANSWERS = 5 * 10**7
 _BLOCK = 2**15
 #: Up to this many rows, it is quicker to compare them in pairs than to count each answer.
 _FEW_ROWS = 6
+#: An answer is taken to win if it reaches the stop in this many cases.
+_PROBES = 3
 
 #: For a query: each answer that it may get, with the rows that give it.
 Partition = Callable[[int], Iterable[tuple[Hashable, np.ndarray]]]
@@ -35,11 +38,14 @@ class AnswerTable:
     is_exact
         Whether the belief can learn from just those queries that part its rows. A belief that was only probed
         may have more to it.
+    wins
+        Rows by queries: where the answer reaches a stop that mere certainty may not. None if that is nowhere.
     """
 
     codes: np.ndarray
     giveaways: dict[Any, list[tuple[int, int]]]
     is_exact: bool
+    wins: np.ndarray | None = None
 
     @classmethod
     def of(cls, partition: Partition, n_rows: int, n_queries: int, *, is_exact: bool) -> AnswerTable | None:
@@ -56,6 +62,18 @@ class AnswerTable:
                 if len(rows) == 1:
                     giveaways.setdefault(answer, []).append((query, int(rows[0])))
         return cls(np.ascontiguousarray(codes.T, np.min_scalar_type(codes.max())), giveaways, is_exact)
+
+    def with_wins(self, stops: Callable[[int, Any], bool]) -> AnswerTable:
+        """The table of a guessing game, in which ``stops(query, answer)`` says whether a first answer would end it.
+
+        The greedy rule sees nothing in a guess that tells nothing, so it must be told which of them win.
+        """
+        wins = np.zeros(self.codes.shape, bool)
+        for answer, pairs in self.giveaways.items():
+            if all(stops(query, answer) for query, _ in pairs[:_PROBES]):
+                queries, rows = zip(*pairs, strict=True)
+                wins[rows, queries] = True
+        return replace(self, wins=wins) if wins.any() else self
 
     def information(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The entropy of each query's answer, in nats, where some ``rows`` have ``weights`` that sum to 1."""
@@ -74,6 +92,28 @@ class AnswerTable:
                 terms = mass * np.log(np.where(mass > 0, mass, 1))
                 parts.append(-np.add.reduceat(terms, np.arange(block.shape[1]) * self._n_codes))
         return np.concatenate(parts)
+
+    def chances_to_win(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The probability that each query's answer wins."""
+        chances = np.zeros(self.codes.shape[1])
+        if self.wins is not None:
+            wins = self.wins[rows]
+            queries = np.flatnonzero(wins.any(axis=0))
+            chances[queries] = weights @ wins[:, queries]
+        return chances
+
+    def unlike(self, rows: np.ndarray, queries: np.ndarray, cost: np.ndarray | None) -> np.ndarray:
+        """The places of the queries that differ from all before them in how they part the rows, win or cost."""
+        codes = self.codes[rows[:, None], queries].T
+        # Random marks of the rows, summed by answer, tell two partitions apart.
+        marks = np.random.default_rng(0).random(len(rows))
+        slots = codes + np.arange(len(codes))[:, None] * self._n_codes
+        sums = np.bincount(slots.ravel(), np.tile(marks, len(codes)))[slots] @ marks
+        if self.wins is not None:
+            sums += np.sqrt(marks) @ self.wins[rows[:, None], queries]
+        if cost is not None:
+            sums *= np.asarray(cost)[queries]
+        return np.sort(np.unique(np.round(np.log(sums) / TIE), return_index=True)[1])
 
     def work(self, n_rows: int) -> float:
         """That of `information` for so many rows."""

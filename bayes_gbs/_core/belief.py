@@ -216,11 +216,8 @@ class Belief(ABC):
         if not self._has_default("information") or "information" in vars(self):
             return not (self.information[self.open] > NEGLIGIBLE).any()
         # The default takes an update for every answer to every query, where the first query often settles this.
-        if (
-            not np.any(self.posterior)
-            or (entropy := self.entropy) <= NEGLIGIBLE
-            and self._has_default("entropy")
-        ):
+        entropy = self.entropy
+        if not np.any(self.posterior) or (entropy <= NEGLIGIBLE and self._has_default("entropy")):
             return True
         queries = map(int, np.flatnonzero(self.open))
         return not any(entropy - _expected_entropy(self, query) > NEGLIGIBLE for query in queries)
@@ -235,6 +232,7 @@ class Belief(ABC):
     def _step_work(self) -> StepWork:
         """About how much work an answer and a choice take. It must follow from sizes, and never from a clock."""
         n_queries, n_hypotheses = len(self.queries), len(self.hypotheses)
+        # With no hypotheses to count, it is taken to hold particles or the like.
         update = 100 + n_hypotheses / 50 if n_hypotheses else 5000
         if not self._has_default("information"):
             return StepWork(update, 2 * update + n_queries * (1 + n_hypotheses / 200))

@@ -18,7 +18,7 @@ from bayes_gbs._core.rules import Permission
 from bayes_gbs._core.shortlist import Shortlist, per_cost
 from bayes_gbs._core.stopping import has_nothing_to_ask, is_sure, is_user_written, reason_for, usual_rule
 from bayes_gbs._core.work import StepWork, WorkCounter
-from bayes_gbs._math.information import TIE, surprise
+from bayes_gbs._math.information import surprise
 
 #: A search that ends short of its stop pays for one more query, and for this many more times the probability that
 #: it lacks. Much of the doubt that no query can remove would be left on any path, so its price is the lower.
@@ -47,8 +47,6 @@ class Imagination:
         The real belief, as the policy was shown it.
     unit
         The cost of a usual query.
-    wins
-        As rows by queries, with the ``table``: where the answer reaches a stop that mere certainty may not.
     """
 
     horizon: Horizon
@@ -57,7 +55,6 @@ class Imagination:
     step_work: StepWork
     unit: float
     table: AnswerTable | None = None
-    wins: np.ndarray | None = None
     #: Breaks ties for the lead.
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     _permissions: dict[tuple[int, ...], Permission | None] = field(default_factory=dict)
@@ -72,7 +69,7 @@ class Imagination:
         return self._permissions[asked]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ImaginedSearch:
     """The `Position` of a belief, which has had imagined ``answers`` to the queries ``asked``. A move is a query."""
 
@@ -80,6 +77,7 @@ class ImaginedSearch:
     belief: Belief
     asked: tuple[int, ...] = ()
     answers: tuple[Hashable, ...] = ()
+    _is_scored: bool = False
 
     @cached_property
     def final_cost(self) -> float | None:
@@ -120,8 +118,10 @@ class ImaginedSearch:
         if count == 1 or not (is_useful := (worth > NEGLIGIBLE) & (scores > 0)).any():
             return queries[varied_best(scores, 1)].tolist()
         places = np.flatnonzero(is_useful)
-        if self.shared.table is not None:
-            places = self._unlike(queries, places[varied_best(scores[places], _SPARE * count)])
+        if (table := self.shared.table) is not None:
+            places = places[varied_best(scores[places], _SPARE * count)]
+            self.shared.work.spend(100 + len(places) * len(self._rows) / 50)
+            places = places[table.unlike(self._rows, queries[places], self.belief.cost)]
         queries, worth, scores = queries[places], worth[places], scores[places]
         # The best for their cost are often all alike, so other kinds of query get a turn.
         others = []
@@ -167,12 +167,11 @@ class ImaginedSearch:
         shown = None if otherwise or self._shown is belief else self._shown
         allowed = shown if is_user_written(horizon.stop) else None
         is_settled = is_sure(summary.probability, horizon.confidence)
-        if table is not None and table.is_exact and self._can_learn:
+        if table is not None and table.is_exact and self._can_learn(table):
             # The table has shown that it is not exhausted, which is dear to ask of a large belief.
-            is_asked = is_settled or horizon.stop is not usual_rule
-            return (
-                horizon.stop(allowed or belief, summary, horizon.confidence) if is_asked else None
-            ) or otherwise
+            if horizon.stop is usual_rule and not is_settled:
+                return otherwise
+            return horizon.stop(allowed or belief, summary, horizon.confidence) or otherwise
         if not is_settled and (table is None or (table.is_exact and len(self._rows) > 1)):
             self._count_scoring()
         reason = reason_for(horizon.stop, belief, summary, horizon.confidence, allowed) or otherwise
@@ -199,29 +198,21 @@ class ImaginedSearch:
     def _weights(self) -> np.ndarray:
         return self.posterior[self._rows] / self.posterior[self._rows].sum()
 
-    @property
-    def _can_learn(self) -> bool:
-        """Whether, by the table, an open query parts the first row that is left from the last."""
-        assert self.shared.table is not None
-        codes, rows = self.shared.table.codes, self._rows
-        return len(rows) > 1 and bool(
-            ((codes[rows[0]] != codes[rows[-1]]) & self._open & self._is_priced).any()
+    def _can_learn(self, table: AnswerTable) -> bool:
+        """Whether an open query parts the first row that is left from the last."""
+        if len(self._rows) < 2:
+            return False
+        parting = (table.codes[self._rows[0]] != table.codes[self._rows[-1]]) & self._open
+        return bool(
+            parting.any() if self.belief.cost is None else np.isfinite(self.belief.cost[parting]).any()
         )
-
-    @property
-    def _is_priced(self) -> np.ndarray | bool:
-        return self.belief.cost is None or np.isfinite(self.belief.cost)
 
     @cached_property
     def _chances_to_win(self) -> np.ndarray | None:
-        wins = self.shared.wins
-        if wins is None:
-            return None
-        rows = wins[self._rows]
-        queries = np.flatnonzero(rows.any(axis=0))
-        chances = np.zeros(wins.shape[1])
-        chances[queries] = self._weights @ rows[:, queries]
-        return chances
+        table = self.shared.table
+        return (
+            None if table is None or table.wins is None else table.chances_to_win(self._rows, self._weights)
+        )
 
     @cached_property
     def _shortlist(self) -> Shortlist:
@@ -240,21 +231,6 @@ class ImaginedSearch:
 
     def _count_scoring(self) -> None:
         """Count it once, since a belief keeps the scores that told whether it is exhausted."""
-        if not vars(self).get("_is_scored"):
+        if not self._is_scored:
             self.shared.work.spend(self.shared.step_work.scoring)
-            vars(self)["_is_scored"] = True
-
-    def _unlike(self, queries: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """Those of some places whose queries differ from all before in how they part the rows, win or cost."""
-        assert self.shared.table is not None
-        codes = self.shared.table.codes[self._rows[:, None], queries[places]].T
-        self.shared.work.spend(100 + codes.size / 50)
-        # Random marks of the rows, summed by answer, tell two partitions apart.
-        marks = np.random.default_rng(0).random(len(self._rows))
-        slots = codes + np.arange(len(codes))[:, None] * (int(codes.max()) + 1)
-        sums = np.bincount(slots.ravel(), np.tile(marks, len(codes)))[slots] @ marks
-        if self.shared.wins is not None:
-            sums += np.sqrt(marks) @ self.shared.wins[self._rows[:, None], queries[places]]
-        if self.belief.cost is not None:
-            sums *= np.asarray(self.belief.cost)[queries[places]]
-        return places[np.sort(np.unique(np.round(np.log(sums) / TIE), return_index=True)[1])]
+            self._is_scored = True

@@ -12,21 +12,22 @@ from bayes_gbs._core.parametric import ModelRule
 
 Found = TypeVar("Found")
 
-#: A memory is emptied once it holds this many things.
 _MOST_REMEMBERED = 100_000
 #: A collection that a rule names is compared by its contents up to this length.
 _LONGEST_READ = 32
 
 
-def remembered(memory: dict[Hashable, Any], key: Hashable | None, find: Callable[[], Found]) -> Found:
-    """What ``find()`` returns, which is kept under the ``key`` unless that is None."""
+def remembered(
+    memory: dict[Hashable, Any], key: Hashable | None, find: Callable[[], Found], most: int = _MOST_REMEMBERED
+) -> Found:
+    """What ``find()`` returns, which is kept under the ``key`` unless that is None. A memory of ``most`` is emptied."""
     if key is None:
         return find()
     try:
         return memory[key]
     except KeyError:
         found = find()
-    if len(memory) >= _MOST_REMEMBERED:
+    if len(memory) >= most:
         memory.clear()
     memory[key] = found
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
@@ -25,8 +26,9 @@ _EXACT_WORK, _TABLE_WORK, _SAMPLED_WORK = 4e6, 60e6, 2e6
 _DEEPENING_WORK = 1e5
 #: How many queries are compared exactly, and on sampled truths; and on how many truths at most.
 _EXACT_WIDTH, _SAMPLED_WIDTH, _TRUTHS = 12, 4, 480
-#: An answer is taken to win if it reaches the stop in this many cases.
-_PROBES = 3
+
+#: The wins are as large as the table, so they are kept for only this many stopping rules.
+_MOST_GAMES = 4
 
 
 def best_query(belief: Belief, horizon: Horizon, effort: float, rng: np.random.Generator) -> Any:
@@ -39,32 +41,49 @@ def best_query(belief: Belief, horizon: Horizon, effort: float, rng: np.random.G
     if not len(belief.queries):
         return belief.shortlist(rng).pick(rng)
     start = belief if horizon.start is None else horizon.start
-    rule = rule_key(horizon.stop)
-    is_shared = rule is not None and horizon.allow is None and belief is horizon.state.belief
-    key = None
-    if is_shared and horizon.start is not None:
-        history = repr([(start.index(query), answer) for query, answer in horizon.state.history])
-        key = "query", history, rule, horizon.confidence, horizon.steps, effort
+    key = _choice_key(belief, horizon, effort)
     query = remembered(start._memory, key, lambda: _exact_query(belief, start, horizon, effort))
     return _sampled_query(belief, horizon, effort, rng) if query is None else query
+
+
+def _choice_key(belief: Belief, horizon: Horizon, effort: float) -> Hashable | None:
+    """All that an exact choice depends on, beside the search's start; None if that cannot be said."""
+    start, rule = horizon.start, rule_key(horizon.stop)
+    if start is None or rule is None or horizon.allow is not None or belief is not horizon.state.belief:
+        return None
+    history = repr([(start.index(query), answer) for query, answer in horizon.state.history])
+    return history, rule, horizon.confidence, horizon.steps, effort
 
 
 def _exact_query(belief: Belief, start: Belief, horizon: Horizon, effort: float) -> int | None:
     """The best query by rollouts through every answer, which need no random numbers; None if they are too many."""
 
-    def best(allowance: float, *tables: Any) -> int | None:
-        position = _position(belief, horizon, math.inf, *tables)
+    def best(allowance: float, table: AnswerTable | None) -> int | None:
+        position = _position(belief, horizon, math.inf, table)
         rollouts = ExactRollouts(_width(_EXACT_WIDTH, effort), position.shared.work)
         return rollouts.best_move(position, effort * allowance, effort * _DEEPENING_WORK)
 
-    if (table := remembered(start._memory, "table", start._answer_table)) is not None:
-        rule = rule_key(horizon.stop)
-        key = rule and ("wins", rule, horizon.confidence)
+    if (table := _table_of(start, horizon)) is not None:
         with suppress(TableMismatch):
-            return best(
-                _TABLE_WORK, table, remembered(start._memory, key, lambda: _wins(start, table, horizon))
-            )
-    return best(_EXACT_WORK)
+            return best(_TABLE_WORK, table)
+    return best(_EXACT_WORK, None)
+
+
+def _table_of(start: Belief, horizon: Horizon) -> AnswerTable | None:
+    """The table of a search without noise, with the answers that win if its stop may ask for more than certainty."""
+    table = remembered(start._memory, "table", start._answer_table)
+    if table is None or (not is_user_written(horizon.stop) and start._has_default("reason_to_stop")):
+        return table
+
+    def stops(query: int, answer: Any) -> bool:
+        later = start.after(query, answer)
+        summary = later.summary(np.random.default_rng(0))
+        return horizon.stop(later, summary, horizon.confidence) not in (None, "exhausted")
+
+    rule, games = rule_key(horizon.stop), start._memory.setdefault("games", {})
+    return remembered(
+        games, rule and (rule, horizon.confidence), lambda: table.with_wins(stops), most=_MOST_GAMES
+    )
 
 
 def _sampled_query(belief: Belief, horizon: Horizon, effort: float, rng: np.random.Generator) -> Any:
@@ -80,38 +99,13 @@ def _sampled_query(belief: Belief, horizon: Horizon, effort: float, rng: np.rand
 
 
 def _position(
-    belief: Belief,
-    horizon: Horizon,
-    allowance: float,
-    table: AnswerTable | None = None,
-    wins: np.ndarray | None = None,
+    belief: Belief, horizon: Horizon, allowance: float, table: AnswerTable | None = None
 ) -> ImaginedSearch:
     cost = np.ones(1) if belief.cost is None else np.asarray(belief.cost, float)
     unit = float(np.median(cost[np.isfinite(cost)]))
-    shared = Imagination(horizon, belief, WorkCounter(allowance), belief._step_work, unit, table, wins)
+    shared = Imagination(horizon, belief, WorkCounter(allowance), belief._step_work, unit, table)
     return ImaginedSearch(shared, belief if belief._permission is None else belief._with(_permission=None))
 
 
 def _width(usual: int, effort: float) -> int:
     return max(round(usual * math.sqrt(effort)), 2)
-
-
-def _wins(start: Belief, table: AnswerTable, horizon: Horizon) -> np.ndarray | None:
-    """Rows by queries: where the answer ends a search that may ask for more than certainty, as a guessing game does.
-
-    The greedy rule sees nothing in a guess that tells nothing, so it must be told which of them win.
-    """
-    if not is_user_written(horizon.stop) and type(start).reason_to_stop is Belief.reason_to_stop:
-        return None
-
-    def stops(query: int, answer: Any) -> bool:
-        later = start.after(query, answer)
-        summary = later.summary(np.random.default_rng(0))
-        return horizon.stop(later, summary, horizon.confidence) not in (None, "exhausted")
-
-    wins = np.zeros(table.codes.shape, bool)
-    for answer, pairs in table.giveaways.items():
-        if all(stops(query, answer) for query, _ in pairs[:_PROBES]):
-            queries, rows = zip(*pairs, strict=True)
-            wins[rows, queries] = True
-    return wins if wins.any() else None
