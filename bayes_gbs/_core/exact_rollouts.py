@@ -18,7 +18,7 @@ LONGEST_ROLLOUT = 150
 _GREEDY_SHARE = 0.15
 
 
-class Position(Protocol):
+class TreePosition(Protocol):
     """A node of a decision tree: a search after some imagined answers, or a step of a printed key."""
 
     @property
@@ -35,7 +35,7 @@ class Position(Protocol):
     def cost(self, move: int) -> float:
         """What a move itself costs."""
 
-    def branches(self, move: int) -> Iterable[tuple[float, Position]]:
+    def branches(self, move: int) -> Iterable[tuple[float, TreePosition]]:
         """The chance of each answer to a move, and the position after it."""
 
 
@@ -47,7 +47,7 @@ class ExactRollouts:
     work: WorkCounter
     _solved: dict[tuple[Hashable, int], tuple[float, bool]] = field(default_factory=dict)
 
-    def best_move(self, position: Position, allowance: float, deepening: float) -> int | None:
+    def best_move(self, position: TreePosition, allowance: float, deepening: float) -> int | None:
         """The move of least mean cost, the greedy one on a tie; None if the ``allowance`` of work is too small.
 
         With up to ``deepening`` more work, the best of the next moves is sought as well, then of those after, and so
@@ -76,7 +76,7 @@ class ExactRollouts:
         least = min(costs.values())
         return next(move for move, cost in costs.items() if cost <= least * (1 + TIE))
 
-    def _cost_of(self, position: Position, move: int, depth: int, length: int) -> tuple[float, bool]:
+    def _cost_of(self, position: TreePosition, move: int, depth: int, length: int) -> tuple[float, bool]:
         """A move's mean cost to the end, with the best of each of the next ``depth`` moves and the greedy rest.
 
         Also whether it left no move to the greedy rule, so that no greater depth could lower the cost.
@@ -89,7 +89,7 @@ class ExactRollouts:
             total, is_complete = total + chance * cost, is_complete and is_whole
         return total, is_complete
 
-    def _least_cost(self, position: Position, depth: int, length: int) -> tuple[float, bool]:
+    def _least_cost(self, position: TreePosition, depth: int, length: int) -> tuple[float, bool]:
         if (final := position.final_cost) is not None:
             return final, True
         if (key := position.key) is not None and (key, depth) in self._solved:

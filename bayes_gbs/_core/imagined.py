@@ -71,7 +71,7 @@ class Imagination:
 
 @dataclass(eq=False)
 class ImaginedSearch:
-    """The `Position` of a belief, which has had imagined ``answers`` to the queries ``asked``. A move is a query."""
+    """The `TreePosition` of a belief that has had imagined ``answers`` to the queries ``asked``. A move is a query."""
 
     shared: Imagination
     belief: Belief

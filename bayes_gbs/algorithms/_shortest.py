@@ -74,7 +74,7 @@ def _by_rollouts(first: KeyStep, even: GrownTree) -> GrownTree:
 
 @dataclass(frozen=True, eq=False)
 class _KeyPosition:
-    """A step as the `Position` of a rollout. A move is a test, and the greedy one tells most for its cost."""
+    """A step as the `TreePosition` of a rollout. A move is a test, and the greedy one tells most for its cost."""
 
     step: KeyStep
     work: WorkCounter
