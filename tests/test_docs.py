@@ -18,7 +18,7 @@ from tests.test_package import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-MARKS = dict.fromkeys(["designs", "experiments", "posterior"], pytest.mark.optimised)
+MARKS = dict.fromkeys(["designs", "experiments", "posterior", "time"], pytest.mark.optimised)
 
 
 @pytest.mark.slow

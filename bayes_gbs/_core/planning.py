@@ -15,6 +15,7 @@ import numpy as np
 
 from bayes_gbs._core.shortlist import per_cost
 from bayes_gbs._math.information import are_alike
+from bayes_gbs._support.progress import progress
 
 if TYPE_CHECKING:
     from bayes_gbs._core.belief import Belief
@@ -90,7 +91,7 @@ class PlanSearch:
             return
         self._try(self._drawn() for _ in range((n_first - 1) * GENERATION))
         self._shorten()
-        for reach in np.geomspace(*_REACHES, n_generations - n_first):
+        for reach in progress(np.geomspace(*_REACHES, n_generations - n_first), "planning"):
             parents = self._leaders(_PARENTS)
             used = list(dict.fromkeys(place for plan in parents for place in plan))
             used = rng.choice(used, GENERATION).tolist()

@@ -123,7 +123,9 @@ class Program(Runs):
         self.discrete = self.outline.discrete | {
             name for name in self.derived if _is_discrete(wide.derived[name])
         }
-        self.discrete |= {site for site in self.moving if wide.derived[site].dtype.kind != "f"}
+        self.discrete |= {name for name, part in wide.derived.items() if part.dtype.kind != "f"} & {
+            *self.moving
+        }
         self.circles = angles.circles(self)
 
     def changed(self, model: Model, priors: Mapping[str, Distribution]) -> Program:

@@ -219,7 +219,7 @@ def test_a_state_that_sums_the_latents_keeps_in_step_with_them():
     rng = np.random.default_rng(2)
     sums = (pushes := rng.uniform(-1, 1, (100, 3))).cumsum(axis=0)
     readings = rng.normal(sums @ rng.normal(size=3), 2**0.5)
-    problem = gbs.from_numpyro(model, pushes[:1], state=0.0, per_trial="error", particles=1000)
+    problem = gbs.from_numpyro(model, pushes[:1], state=0.0, per_trial="error")
     found = told(problem, zip(pushes, readings, strict=True)).summary().iloc[:3]
     covariance = np.linalg.inv(np.eye(3) + sums.T @ sums / 2)
     sds = np.diag(covariance) ** 0.5

@@ -18,7 +18,7 @@ from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import as_key
 
 
-class Steps(NamedTuple):
+class Schedule(NamedTuple):
     """By step: the place of its design's form, or -1 past the end; and for each form, the leaves of a design."""
 
     forms: Array
@@ -50,7 +50,7 @@ class Course(Compiling):
             arrays += [np.array(column)[places] for column in zip(*leaves, strict=True)]
         return [Traceable(self._form, leaves) for leaves in zip(*arrays, strict=True)]
 
-    def at(self, step: Steps, function: Callable[[Any], Any]) -> Any:
+    def at(self, step: Schedule, function: Callable[[Any], Any]) -> Any:
         """What a function gives at the design of one step. Past the end, that is some design."""
         branches = [
             partial(lambda form, leaves: function(form.rebuild(leaves)), form, leaves)
@@ -58,7 +58,7 @@ class Course(Compiling):
         ]
         return jax.lax.switch(step.forms, branches)
 
-    def simulated(self, design: Steps, key: Array, values: Values) -> Values:
+    def simulated(self, design: Schedule, key: Array, values: Values) -> Values:
         def draw(design: Any, key: Array, values: Values) -> tuple[Values, Values]:
             answer = self.program.simulated(design, key, values)
             answer = {name: answer[name].astype(like.dtype) for name, like in self.program.answers.items()}
@@ -66,20 +66,22 @@ class Course(Compiling):
 
         return self._scan(design, draw, jax.random.bits(as_key(key), (self.length, 2), jnp.uint32), values)[0]
 
-    def log_chance(self, design: Steps, answers: Values, values: Values) -> Array:
+    def log_chance(self, design: Schedule, answers: Values, values: Values) -> Array:
         chances, last = self._scan(design, partial(_with_answer, self.program.log_chance), answers, values)
         return jnp.where(last.is_defined, chances.sum(), -jnp.inf)
 
-    def log_chance_by_element(self, design: Steps, answers: Values, values: Values) -> Array:
+    def log_chance_by_element(self, design: Schedule, answers: Values, values: Values) -> Array:
         by_element = partial(_with_answer, self.program.log_chance_by_element)
         return self._scan(design, by_element, answers, values)[0].ravel()
 
-    def imagined(self, design: Steps, values: Values) -> Step:
+    def imagined(self, design: Schedule, values: Values) -> Step:
         """The last step after simulated answers, which `is_defined` if they all are."""
         answers = self.simulated(design, ~values[KEY], values)
         return self._scan(design, lambda _, answer, __: (answer, 0), answers, values)[1]
 
-    def _scan(self, design: Steps, each: Callable[..., Any], inputs: Any, values: Values) -> tuple[Any, Step]:
+    def _scan(
+        self, design: Schedule, each: Callable[..., Any], inputs: Any, values: Values
+    ) -> tuple[Any, Step]:
         """The outputs of ``answer, output = each(design, input, values)`` by step, or 0 past the end; and the last."""
         program = self.program
 
@@ -88,7 +90,7 @@ class Course(Compiling):
             step = program.step(design, answer, now)
             return output, step._replace(sites=as_floats(program, step.sites))
 
-        def body(last: Step, row: tuple[Steps, Any, Array]) -> tuple[Step, Any]:
+        def body(last: Step, row: tuple[Schedule, Any, Array]) -> tuple[Step, Any]:
             step, given, number = row
             # Each step draws its per-trial latents from a key of its own.
             now = values | last.state | ({KEY: values[KEY].at[1].add(number)} if KEY in values else {})
@@ -101,9 +103,11 @@ class Course(Compiling):
         last, outputs = jax.lax.scan(body, before_any_step(program, values), rows)
         return outputs, last
 
-    def _rebuilt(self, leaves: Sequence[Array]) -> Steps:
+    def _rebuilt(self, leaves: Sequence[Array]) -> Schedule:
         rest = iter(leaves[1:])
-        return Steps(leaves[0], [[next(rest) for _ in example.leaves] for example in self._examples.values()])
+        return Schedule(
+            leaves[0], [[next(rest) for _ in example.leaves] for example in self._examples.values()]
+        )
 
 
 def course_of(program: Program, designs: Sequence[Traceable], length: int) -> Course:

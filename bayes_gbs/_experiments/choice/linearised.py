@@ -17,7 +17,7 @@ import numpy as np
 from bayes_gbs._core.planning import GENERATION
 from bayes_gbs._core.sample import resampled
 from bayes_gbs._experiments.batches import Traceable
-from bayes_gbs._experiments.choice.courses import Course, Steps, as_floats, before_any_step
+from bayes_gbs._experiments.choice.courses import Course, Schedule, as_floats, before_any_step
 from bayes_gbs._experiments.choice.futures import STEP
 from bayes_gbs._experiments.choice.geometry import Geometry
 from bayes_gbs._experiments.choice.goals import AllInformation, Remainder, Variance
@@ -79,7 +79,12 @@ class LinearisedScorer:
 
 
 def _worth(
-    goal: type, targets: tuple[str, ...], course: Course, design: Steps, _: Any, shared: tuple[Paths, Array]
+    goal: type,
+    targets: tuple[str, ...],
+    course: Course,
+    design: Schedule,
+    _: Any,
+    shared: tuple[Paths, Array],
 ) -> Array:
     """For `Course.over`."""
     paths, count = shared
@@ -103,7 +108,7 @@ def _worth(
 
 
 def _followed(
-    course: Course, design: Steps, count: Array, options: Values | None, values: Values, key_table: Array
+    course: Course, design: Schedule, count: Array, options: Values | None, values: Values, key_table: Array
 ) -> tuple[Array, Step]:
     """The Fisher information of the first ``count`` steps at one draw, and the last step under each of its values."""
     program = course.program

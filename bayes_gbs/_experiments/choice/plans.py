@@ -12,7 +12,7 @@ from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._core.horizon import Horizon
 from bayes_gbs._core.parametric import ModelRule
 from bayes_gbs._core.planning import GENERATION, Places, Planner
-from bayes_gbs._core.sample import resampled
+from bayes_gbs._core.sample import moments, resampled
 from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._experiments.batches import Traceable
 from bayes_gbs._experiments.choice.breeding import Breeder
@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 #: The most steps to look ahead, by the Gaussian score and on simulated answers, and how many plans each may try.
 _FAR, _NEAR = 50, 6
 _TRIES_FAR, _TRIES_NEAR = 20 * GENERATION, 6 * GENERATION
-#: The Gaussian score is used if it is within this factor, or this many nats, of the greedy design's careful one.
+#: The Gaussian score is used if it is near the greedy design's careful one: within this factor, or else this many nats
+#: or this share of a variance.
 _AGREES, _SLIGHT = 2, 0.02
 #: Plans start from so many of the greedy finalists, and so many other designs.
 _FINALISTS, _OTHERS = 3, 96
@@ -151,7 +152,9 @@ class ModelPlanner(Planner):
     def _agrees(self, worth: float) -> bool:
         """Whether the Gaussian score of the greedy design is near its careful ``worth``."""
         self._is_gaussian = True
-        slight = 0 if self._objective.goal is Variance else _SLIGHT
+        slight = _SLIGHT
+        if self._objective.goal is Variance:
+            slight *= (moments(self._objective.table.T, self._belief.weights)[1] ** 2).sum()
         return bool(worth / _AGREES - slight <= self.worths([(0,)], 0)[0] <= worth * _AGREES + slight)
 
     def _information_needed(self, horizon: Horizon) -> float:

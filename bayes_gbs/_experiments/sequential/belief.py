@@ -21,7 +21,7 @@ from bayes_gbs._experiments.misfit import FitCheck
 from bayes_gbs._experiments.runs import Values, imagined_steps, rows_of
 from bayes_gbs._experiments.second_runs import unlike_repeat
 from bayes_gbs._experiments.sequential import filtering, nesting
-from bayes_gbs._experiments.sequential.filtering import Filters, History, effective_particles
+from bayes_gbs._experiments.sequential.filtering import Filters, Timeline, effective_particles
 from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.stepping import KEY
 from bayes_gbs._experiments.weighted import MOST_DECLINED, ParticleBelief, WeightedBelief
@@ -88,7 +88,7 @@ class FilteredBelief(WeightedBelief):
     def with_state(self, latents: Values) -> Values:
         shape, rng = (len(next(iter(latents.values()))), 1), self._rng(8)
         start = filtering.started(self.program, latents, shape, rng)
-        filters = jax.device_get(History(self.program, self.told).filtered(latents, start, rng)[0])
+        filters = jax.device_get(Timeline(self.program, self.told).filtered(latents, start, rng)[0])
         return latents | rows_of(filters.state | {KEY: filters.before[KEY]}, (slice(None), 0))
 
     def after(self, query: Any, answer: Any) -> Self:
@@ -108,7 +108,7 @@ class FilteredBelief(WeightedBelief):
         return replace(later, fit=self.fit.after(None)) if answer is None else later._with_fit_checked()
 
     def log_predictive(self, query: Any, answer: Any) -> float:
-        gains = History(self.program, [(query, answer)]).filtered(self.fixed, self.filters, self._rng(9))[1]
+        gains = Timeline(self.program, [(query, answer)]).filtered(self.fixed, self.filters, self._rng(9))[1]
         return float(log_sum(normalised(self.log_weights) + np.asarray(gains)))
 
     def _impossible(self, query: Any, answer: Any) -> str:
@@ -183,7 +183,7 @@ class FilteredBelief(WeightedBelief):
         latents, rng, found = rows_of(self.fixed, rows), self._rng(8), []
         filters = filtering.started(self.program, latents, (len(rows), 1), rng)
         for told in self.told:
-            filters, log_likelihood = History(self.program, [told]).filtered(latents, filters, rng)
+            filters, log_likelihood = Timeline(self.program, [told]).filtered(latents, filters, rng)
             found += [] if told[1] is None else [np.asarray(log_likelihood)]
         return dict.fromkeys(self.program.answers, np.array(found))
 
@@ -240,7 +240,7 @@ class FilteredRows(FilteredBelief):
 
     def _filtered(self, told: Told, filters: Filters) -> Self:
         filters, new = jax.device_get(
-            History(self.program, [told]).filtered(self.fixed, filters, self._rng(0))
+            Timeline(self.program, [told]).filtered(self.fixed, filters, self._rng(0))
         )
         return replace(self, log_weights=self.log_weights + new, filters=filters)
 

@@ -65,7 +65,7 @@ def started(program: Program, latents: Values, shape: tuple[int, int], rng: np.r
     return first_row(program.over(_start, [program.first], None, (latents, keys(rng, *shape))))
 
 
-class History:
+class Timeline:
     """Some steps in their order, ready to be filtered. An answer of None moves the state, and weighs nothing."""
 
     def __init__(self, program: Program, steps: Sequence[Told]) -> None:

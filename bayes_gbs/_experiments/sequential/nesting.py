@@ -18,7 +18,7 @@ from bayes_gbs._core.sample import effective_size, resampled
 from bayes_gbs._experiments import smc
 from bayes_gbs._experiments.coordinates import Coordinates
 from bayes_gbs._experiments.sequential import filtering
-from bayes_gbs._experiments.sequential.filtering import Filters, History
+from bayes_gbs._experiments.sequential.filtering import Filters, Timeline
 from bayes_gbs._experiments.smoothing import best_mixture
 from bayes_gbs._inference.domain import Points
 from bayes_gbs._inference.particles import LEAST_SHARE, Chains, Particles, tempered
@@ -41,7 +41,7 @@ def updated(
 ) -> tuple[Particles, Filters]:
     """The particles and their filters after one more step than ``history``."""
     program, shape = coordinates.program, filters.log_weights.shape
-    earlier, latest = History(program, history), History(program, [told])
+    earlier, latest = Timeline(program, history), Timeline(program, [told])
 
     def evaluate(position: Points) -> Chains:
         values, log_prior, _ = coordinates.locate(position)
@@ -82,7 +82,9 @@ def _jittered(
         is_possible = np.asarray(coordinates.locate(Points(moved, whole)).log_prior) > -np.inf
         moved[~is_possible] = real[~is_possible]
         carry = partial(_carried_along, np.exp(filters.log_weights), members, real, moved)
-        filters = Filters(*jax.tree.map(carry, filters[:3]), filters.log_weights)
+        filters = jax.tree.map(carry, filters._replace(log_weights=None))._replace(
+            log_weights=filters.log_weights
+        )
     position = Points(moved, whole)
     values = jax.device_get(coordinates.locate(position).values)
     return particles._replace(position=position, values=values, log_weights=np.zeros(count)), filters
