@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -19,7 +19,7 @@ from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.horizon import Horizon
 from bayes_gbs._core.lookahead import Lookahead, LookingAhead
 from bayes_gbs._core.named import checked_policy, written_policy
-from bayes_gbs._core.parametric import Parametric, described, is_never_sure
+from bayes_gbs._core.parametric import Parametric, described, is_never_sure, parametric
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow, Permission, SearchState
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
@@ -203,12 +203,20 @@ class Loop(Generic[AnyBelief]):
         index = pd.Index([row.name for row in rows], name=self._estimated, tupleize_cols=False)
         return pd.DataFrame([row[1:] for row in rows], index, Estimate._fields[1:])
 
-    def ask(self) -> Any:
-        """The next query, the same until something is told; None once the search has stopped."""
-        with self._lock:
-            return name_of(self._initial, self._next()) if self._is_running() else None
+    def ask(self, *, given: Mapping[str, Any] | None = None) -> Any:
+        """The next query, the same until something is told; None once the search has stopped.
 
-    def ask_batch(self, size: int, *, pending: Iterable[Any] = ()) -> list[Any]:
+        For a NumPyro model whose designs have named parts, ``given`` has those that are seen and not chosen. It is
+        then also None if no design with them may be asked.
+        """
+        if given is not None:
+            return next(iter(self.ask_batch(1, given=given)), None)
+        with self._lock:
+            return name_of(self._initial, self._offer()) if self._is_running() else None
+
+    def ask_batch(
+        self, size: int, *, pending: Iterable[Any] = (), given: Mapping[str, Any] | None = None
+    ) -> list[Any]:
         """Up to ``size`` queries to ask together; fewer if the budget or the useful ones run out.
 
         Parameters
@@ -218,27 +226,37 @@ class Loop(Generic[AnyBelief]):
         pending
             Queries that are out and not yet told. They count against the budget, and the batch allows for what
             their answers will tell. With none, the batch begins with the query of `ask`. A policy of your own is
-            never shown imagined answers, but finds what is out in `Belief.pending`.
+            never shown imagined answers, but finds what is out in `Belief.pending`. For a model with a state, these
+            and then the batch are taken to be done in their order.
+        given
+            As for `ask`, for every design of the batch.
         """
+        size = whole("size", size, least=1, most=MAX_BATCH)
+        if isinstance(pending, str) or not isinstance(pending, Iterable):
+            raise ValueError(f"pending must be a list of queries, not {quoted(pending)}")
+        if given is not None:
+            parametric("given=", self.belief)
+        out = [self._initial.index(query) for query in pending]
         return self._batch(
-            *self._batch_arguments(size, pending), lambda: filler_for(self._aimed(), self.belief, self._rng())
+            size,
+            out,
+            lambda: filler_for(self._aimed(), self.belief, self._rng(), given),
+            is_plain=given is None,
         )
 
-    def tell(self, query: Any, answer: Any) -> None:
+    def tell(self, query: Any, answer: Any, *, step: int | None = None) -> None:
         """Record the answer to any query, suggested or not.
 
         None means "cannot tell": it is no evidence, and the query is not asked again. Telling a once-only
         query again replaces its answer. A bad query or answer raises ValueError and changes nothing.
+
+        For a model with a state, None is a step that was done without a result, and the answers to a batch may come
+        in any order. ``step``, counted from 0, gives the answer to that step of the `history` instead, or to the next.
         """
-        index, parsed = told = self._checked(query, answer)
+        told = self._checked(query, answer)
         with self._lock:
-            self._vet(index, parsed)
-            now = self._now
-            if not now.belief.repeatable and any(index == earlier for earlier, _ in now.answers):
-                self._rewrite((*now.log, told))
-            else:
-                belief, count = now.belief.after(index, parsed), now.n_queries + (parsed is not None)
-                self._now = _Position(belief, now.log + (told,), now.answers + (told,), count)
+            self._vet(*told)
+            self._record(told, step)
 
     def undo(self) -> None:
         """Take back the last `tell`. If that replaced an answer, the earlier answer stands again.
@@ -249,7 +267,7 @@ class Loop(Generic[AnyBelief]):
             if self._changes and self._changes[-1]["at"] >= len(self._now.log):
                 self._rebase(self._start, self._changes[:-1])
             elif self._now.log:
-                self._rewrite(self._now.log[:-1])
+                self._take_back()
             else:
                 raise ValueError("there is no answer to undo")
 
@@ -310,6 +328,25 @@ class Loop(Generic[AnyBelief]):
 
     def _vet(self, query: Any, answer: Any) -> None:
         """A job's chance to refuse a new answer, or to warn of it. A saved history is never put to it."""
+
+    def _offer(self) -> Any:
+        """The index of the query that `ask` gives out."""
+        return self._next()
+
+    def _record(self, told: Told, step: int | None) -> None:
+        """Add a checked answer to the history."""
+        if step is not None:
+            raise ValueError("step= is for a Search of a model with a state; leave it out")
+        now, (index, answer) = self._now, told
+        if not now.belief.repeatable and any(index == earlier for earlier, _ in now.answers):
+            self._rewrite((*now.log, told))
+        else:
+            belief, count = now.belief.after(index, answer), now.n_queries + (answer is not None)
+            self._now = _Position(belief, now.log + (told,), now.answers + (told,), count)
+
+    def _take_back(self) -> None:
+        """Remove the latest tell."""
+        self._rewrite(self._now.log[:-1])
 
     def _rewrite(self, log: tuple[Told, ...]) -> None:
         self._now = self._replayed(self._initial, log)
@@ -410,13 +447,6 @@ class Loop(Generic[AnyBelief]):
         if "query" not in now.known:
             now.known["query"] = choose(self._aimed(), self._shown(), self._rng())
         return now.known["query"]
-
-    def _batch_arguments(self, size: Any, pending: Any) -> tuple[int, list[Any]]:
-        """The size, checked, and the indices of the pending queries."""
-        size = whole("size", size, least=1, most=MAX_BATCH)
-        if isinstance(pending, str) or not isinstance(pending, Iterable):
-            raise ValueError(f"pending must be a list of queries, not {quoted(pending)}")
-        return size, [self._initial.index(query) for query in pending]
 
     def _batch(
         self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller], *, is_plain: bool = True

@@ -34,65 +34,6 @@ class OrderedLoop(Loop[Any]):
     #: Some recent beliefs, each with the initial one and the steps that led to it.
     _recent: tuple[tuple[Belief, tuple[Told, ...], Belief], ...] = ()
 
-    def ask(self) -> Any:
-        with self._lock:
-            query = super().ask()
-            # It was chosen to come next, so its answer must not be taken for that of a later step of an old batch.
-            if query is not None and self._next() in self._out[1:] and self._next() != self._out[0]:
-                self._out = ()
-            return query
-
-    def tell(self, query: Any, answer: Any, *, step: int | None = None) -> None:
-        """Record the answer to any query, suggested or not.
-
-        None means "cannot tell": it is no evidence, and the query is not asked again. Telling a once-only
-        query again replaces its answer. A bad query or answer raises ValueError and changes nothing.
-
-        For a model with a state, None is a step that was done without a result, and the answers to a batch may come
-        in any order. ``step``, counted from 0, gives an answer to that step of the `history` instead, or to the next.
-        """
-        if not is_ordered(self._initial):
-            if step is not None:
-                raise ValueError(
-                    "step= is for a model with a state; the order of these answers does not matter"
-                )
-            super().tell(query, answer)
-            return
-        index, parsed = self._checked(query, answer)
-        with self._lock:
-            steps, out = self._now.answers, self._out
-            if step is None:
-                step = next((place for place in self._waiting if steps[place][0] == index), None)
-            elif whole("step", step, most=len(steps)) == len(steps):
-                step, out = None, out if out[:1] == (index,) else ()
-            elif steps[step][0] != index:
-                raise ValueError(
-                    f"step {step} had the design {quoted(self.history[step][0])}, not {quoted(query)}; "
-                    "count the steps from 0, as in the history"
-                )
-            if step is not None:
-                self._rewrite((*self._now.log, (index, Placed(parsed, int(step)))))
-                return
-            skipped = out[: out.index(index)] if index in out else ()
-            if skipped:
-                self._rewrite((*self._now.log, (index, Placed(parsed, None, skipped))))
-            else:
-                super().tell(query, answer)
-                self._remember(self._initial, self._now.answers, self.belief)
-            self._out = out[len(skipped) + 1 :]
-
-    def undo(self) -> None:
-        with self._lock:
-            log = self._now.log
-            super().undo()
-            if len(self._now.log) < len(log):
-                query, answer = log[-1]
-                placed = answer if isinstance(answer, Placed) else Placed(answer)
-                if placed.step is None and (placed.skipped or self._out):  # Its batch is out again.
-                    self._out = (*placed.skipped, query, *self._out)
-
-    undo.__doc__ = Loop.undo.__doc__
-
     def settings(self) -> dict[str, Any]:
         out = [self._written((query, None)) for query in self._out]
         return super().settings() | ({"out": out} if out else {})
@@ -104,6 +45,44 @@ class OrderedLoop(Loop[Any]):
     @property
     def _n_spent(self) -> int:
         return len(self._now.answers) if is_ordered(self._initial) else super()._n_spent
+
+    def _offer(self) -> Any:
+        query = super()._offer()
+        # It was chosen to come next, so its answer must not be taken for that of a later step of an old batch.
+        if query in self._out[1:] and query != self._out[0]:
+            self._out = ()
+        return query
+
+    def _record(self, told: Told, step: int | None) -> None:
+        if not is_ordered(self._initial):
+            super()._record(told, step)
+            return
+        (query, answer), steps, out = told, self._now.answers, self._out
+        if step is None:
+            step = next((place for place in self._waiting if steps[place][0] == query), None)
+        elif whole("step", step, most=len(steps)) == len(steps):
+            step, out = None, out if out[:1] == (query,) else ()
+        elif steps[step][0] != query:
+            raise ValueError(
+                f"step {step} had the design {quoted(self.history[step][0])}, "
+                f"not {quoted(name_of(self._initial, query))}; count the steps from 0, as in the history"
+            )
+        if step is not None:
+            self._rewrite((*self._now.log, (query, Placed(answer, int(step)))))
+            return
+        if skipped := out[: out.index(query)] if query in out else ():
+            self._rewrite((*self._now.log, (query, Placed(answer, None, skipped))))
+        else:
+            super()._record(told, None)
+            self._remember(self._initial, self._now.answers, self.belief)
+        self._out = out[len(skipped) + 1 :]
+
+    def _take_back(self) -> None:
+        query, answer = self._now.log[-1]
+        super()._take_back()
+        placed = answer if isinstance(answer, Placed) else Placed(answer)
+        if placed.step is None and (placed.skipped or self._out):  # Its batch is out again.
+            self._out = (*placed.skipped, query, *self._out)
 
     def _standing(self, log: tuple[Told, ...]) -> tuple[Told, ...]:
         return super()._standing(tuple(in_order(log)[0]))

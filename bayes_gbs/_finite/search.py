@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_gbs._core import storage
-from bayes_gbs._core.choice import Choose, filler_for, is_built_in
+from bayes_gbs._core.choice import Choose, is_built_in
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
 from bayes_gbs._core.lookahead import Lookahead
@@ -141,33 +141,6 @@ class Search(OrderedLoop):
                 )
             return self.marginal(*self.belief.targets)
         return pd.Series(self.belief.posterior, pd.Index(self.problem.hypotheses), name="probability")
-
-    def ask(self, *, given: Mapping[str, Any] | None = None) -> Any:
-        """The next query, the same until something is told; None once the search has stopped.
-
-        For a NumPyro model whose designs have named parts, ``given`` has those that are seen and not chosen. It is
-        then also None if no design with them may be asked.
-        """
-        if given is None:
-            return super().ask()
-        return next(iter(self.ask_batch(1, given=given)), None)
-
-    def ask_batch(
-        self, size: int, *, pending: Iterable[Any] = (), given: Mapping[str, Any] | None = None
-    ) -> list[Any]:
-        """Up to ``size`` queries to ask together, as from `Loop.ask_batch`, all with any parts ``given`` as to `ask`.
-
-        For a model with a state, the ``pending`` queries and then the batch are taken to be done in their order.
-        """
-        if given is not None:
-            parametric("given=", self.belief)
-        size, out = self._batch_arguments(size, pending)
-        return self._batch(
-            size,
-            out,
-            lambda: filler_for(self._aimed(), self.belief, self._rng(), given),
-            is_plain=given is None,
-        )
 
     def expected_loss(self) -> pd.Series:
         """For a search whose goal is a loss: its posterior mean for each decision. ``idxmin()`` is the one to take."""
