@@ -25,6 +25,8 @@ Places = tuple[int, ...]
 
 #: How many plans are valued at a time, and how many of the best so far are their parents.
 GENERATION, _PARENTS = 24, 5
+#: Few plans of up to so many steps gain by taking two queries in turns.
+_SHORT = 8
 #: The finalists are valued again on this many fresh samples.
 _FRESH_SAMPLES = 4
 #: The reach of a change to a query, in SDs of its space, at the first generation and the last.
@@ -39,6 +41,8 @@ class Planner(ABC):
     queries
         Indices of queries. The first is the greedy choice, the first ``n_promising`` are likely to be good, and
         `neighbours` adds more.
+    ends
+        The places of two queries that are as unlike as any.
     steps, tries
         The length of a plan, and how many of them can be valued at the usual effort.
     enough
@@ -50,6 +54,7 @@ class Planner(ABC):
 
     queries: list[Any]
     n_promising: int
+    ends: list[int]
     steps: int
     tries: int
     enough: float = math.inf
@@ -92,7 +97,7 @@ class PlanSearch:
         self._try(self._drawn() for _ in range((n_first - 1) * GENERATION))
         self._shorten()
         for reach in progress(np.geomspace(*_REACHES, n_generations - n_first), "planning"):
-            parents = self._leaders(_PARENTS)
+            parents = self._parents()
             used = list(dict.fromkeys(place for plan in parents for place in plan))
             used = rng.choice(used, GENERATION).tolist()
             near = list(zip(used, planner.neighbours(used, reach, rng), strict=True))
@@ -108,7 +113,7 @@ class PlanSearch:
         """The query with which the best plan starts; the greedy one, unless that is clearly worse."""
         if self._is_indifferent:
             return self._planner.queries[0]
-        best, *others = self._leaders(_PARENTS)
+        best, *others = self._parents()
         places = self._rng.permutation(len(best))[:_PARENTS].tolist()
         # Any step of the best plan may come first, or give way to the greedy query.
         rotated = [(best[i], *best[:i], *best[i + 1 :]) for i in places]
@@ -145,6 +150,12 @@ class PlanSearch:
     def _leaders(self, count: int) -> list[Places]:
         return sorted(self._scores, key=self._scores.__getitem__, reverse=True)[:count]
 
+    def _parents(self) -> list[Places]:
+        """The best plans, with the best of those that start otherwise, since it is the start that is to be chosen."""
+        ranked = self._leaders(len(self._scores))
+        rival = [plan for plan in ranked if plan[0] != ranked[0][0]][:1]
+        return list(dict.fromkeys([ranked[0], *rival, *ranked[:_PARENTS]]))[:_PARENTS]
+
     def _shorten(self) -> None:
         """Plan no further than to where the best plan so far would let the search stop."""
         if self._planner.enough < math.inf:
@@ -169,9 +180,10 @@ class PlanSearch:
     def _drawn(self) -> Places:
         """Two queries in turns, as a push for a swing; or stretches of any queries, perhaps in order."""
         rng, steps = self._rng, np.arange(self._steps)
-        if rng.random() < 0.4:
-            turns = (steps / rng.uniform(1, self._steps + 1) + rng.random()).astype(int) % 2
-            return tuple(np.array([self._any_place(), self._any_place()])[turns].tolist())
+        if rng.random() < (0.6 if self._steps > _SHORT else 0.2):
+            pair = self._planner.ends if rng.random() < 0.7 else [self._any_place(), self._any_place()]
+            turns = (steps / rng.uniform(1, 1 + self._steps / 2) + 2 * rng.random()).astype(int) % 2
+            return tuple(np.array(pair)[turns].tolist())
         n_stretches = self._steps if rng.random() < 0.5 else self._span(self._steps)
         places = np.array([self._any_place() for _ in range(n_stretches)])
         plan = tuple(places[steps * n_stretches // self._steps].tolist())
@@ -186,7 +198,7 @@ class PlanSearch:
     def _child(self, parents: Sequence[Places], near: tuple[int, int]) -> Places:
         """A parent with one change. ``near`` is the place of a query that some parent has, and of a neighbour."""
         rng, kind = self._rng, self._rng.random()
-        if kind < 0.3:  # One query moves a little, wherever it stands or only once.
+        if kind < 0.3 and near[0] != near[1]:  # One query moves a little, wherever it stands or only once.
             plan = next(plan for plan in parents if near[0] in plan)
             once = rng.choice(np.flatnonzero(np.array(plan) == near[0])) if kind < 0.15 else None
             return tuple(
@@ -205,7 +217,10 @@ class PlanSearch:
         elif kind < 0.7:  # One step gives way to a repeat of another, and those between shift.
             child.insert(other, child[other])
             del child[start]
-        elif kind < 0.8:
+        elif kind < 0.74:  # Two queries change places throughout, which mirrors a swing.
+            swap = dict(zip(self._planner.ends, self._planner.ends[::-1], strict=True))
+            child = [swap.get(place, place) for place in child]
+        elif kind < 0.82:
             child[start:] = parents[int(rng.integers(len(parents)))][start:]
         else:
             child[start : start + span] = [self._any_place()] * len(child[start : start + span])

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import Distribution
+from numpyro.distributions import Distribution, Normal
 from numpyro.infer.util import compute_log_probs
 
 from bayes_gbs._core.belief import Unlisted
@@ -25,6 +25,7 @@ from bayes_gbs._experiments.handlers import (
     bounds,
     by_element,
     drawable,
+    element_law,
     is_defined,
     unmasked,
 )
@@ -273,6 +274,14 @@ class Runs(Compiling):
         """The most elements of an answer that depend on one another."""
         laws = self.laws(self.probes[0])
         return max(math.prod(by_element(laws[name]).event_shape) for name in self.answers)
+
+    @cached_property
+    @jax.enable_x64(True)
+    def has_normal_answers(self) -> bool:
+        """Whether each element of the answer is normal, at every design."""
+        splits = {split.form: split for split in (self.first, *self.batcher.splits)}.values()
+        laws = [self.laws(form.rebuild(leaves))[name] for form, leaves in splits for name in self.answers]
+        return all(type(element_law(law)) is Normal for law in laws)
 
     @cached_property
     def first(self) -> Traceable:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import numpyro.distributions as dist
 from scipy.special import ndtri, stdtrit
@@ -13,6 +11,8 @@ _MOST_COMPONENTS = 8
 
 def smoothed(points: np.ndarray) -> dist.Distribution:
     """A Gaussian mixture with as many components as BIC allows, each widened as its draws are few."""
+    from sklearn.mixture import GaussianMixture
+
     n, d = points.shape
     centre = points.mean(axis=0)
     scale = points.std(axis=0)
@@ -22,24 +22,17 @@ def smoothed(points: np.ndarray) -> dist.Distribution:
             "give more, or give a prior="
         )
     standard = (points - centre) / scale
-    best = best_mixture(standard, _MOST_COMPONENTS)
+    counts = range(1, int(np.clip(n // (20 * (d + 1)), 1, _MOST_COMPONENTS)) + 1)
+    fits = (
+        GaussianMixture(count, reg_covar=1e-5, max_iter=1000, random_state=0).fit(standard)
+        for count in counts
+    )
+    best = min(fits, key=lambda fit: fit.bic(standard))
     sizes = np.maximum(n * best.weights_, d + 2)
     shapes = best.covariances_ * np.outer(scale, scale) * ((sizes + 1) / (sizes - d))[:, None, None]
     roots = np.linalg.cholesky(shapes) * widening(sizes - d)[:, None, None]
     components = dist.MultivariateNormal(centre + scale * best.means_, scale_tril=roots)
     return dist.MixtureSameFamily(dist.Categorical(best.weights_), components)
-
-
-def best_mixture(points: np.ndarray, most: int) -> Any:
-    """scikit-learn's Gaussian mixture of standardised points, with as many components as BIC allows, up to ``most``."""
-    from sklearn.mixture import GaussianMixture
-
-    n, d = points.shape
-    counts = range(1, int(np.clip(n // (20 * (d + 1)), 1, most)) + 1)
-    fits = (
-        GaussianMixture(count, reg_covar=1e-5, max_iter=1000, random_state=0).fit(points) for count in counts
-    )
-    return min(fits, key=lambda fit: fit.bic(points))
 
 
 def widening(degrees: np.ndarray | int) -> np.ndarray:

@@ -228,6 +228,22 @@ def test_a_state_that_sums_the_latents_keeps_in_step_with_them():
 
 
 @slow
+@pytest.mark.optimised
+def test_two_modes_of_a_fixed_latent_stay_apart():
+    def model(_):
+        root = numpyro.sample("root", dist.Normal(0, 2))
+        numpyro.sample("reading", dist.Normal(root**2 + numpyro.sample("error", dist.Normal()), 1))
+
+    readings = np.random.default_rng(0).normal(4, 2**0.5, 150)
+    sample = told(
+        gbs.from_numpyro(model, [0.0], per_trial="error"), [(0.0, y) for y in readings]
+    ).belief.sample
+    roots, weights = sample.values["root"], sample.weights
+    assert 0.25 < weights @ (roots > 0) < 0.75
+    assert (weights @ (roots**2 - readings.mean()) ** 2) ** 0.5 == pytest.approx((2 / 150) ** 0.5, rel=0.25)
+
+
+@slow
 @pytest.mark.parametrize("noise", [1.0, 0.05])
 def test_noise_is_integrated_out_without_a_state(noise):
     def model(dose):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpyro import handlers
 
 from bayes_gbs._core.planning import GENERATION
 from bayes_gbs._core.sample import resampled
@@ -22,6 +23,8 @@ from bayes_gbs._experiments.choice.futures import STEP
 from bayes_gbs._experiments.choice.geometry import Geometry
 from bayes_gbs._experiments.choice.goals import AllInformation, Remainder, Variance
 from bayes_gbs._experiments.choice.objective import Objective
+from bayes_gbs._experiments.handlers import Site, element_law
+from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Step, Values, first_row, rows_of
 from bayes_gbs._math.cells import median_cells
 from bayes_gbs._math.information import Array, drawn
@@ -36,6 +39,8 @@ _DRAWS = 2**_DEPTH
 #: A step's Fisher information is shown by so many answers. A short sequence simulates each of its steps several times,
 #: up to so many in all, since only a long one averages out their noise.
 _ANSWERS, _ROUNDS = 2, 24
+#: Gauss and Hermite's rule of three points, which is exact for the Fisher information of a normal answer.
+_NODES, _WEIGHTS = np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6
 
 
 class Paths(NamedTuple):
@@ -112,21 +117,16 @@ def _followed(
 ) -> tuple[Array, Step]:
     """The Fisher information of the first ``count`` steps at one draw, and the last step under each of its values."""
     program = course.program
-    repeats = jnp.maximum(_ROUNDS // count, 1) if options is None else 1
+    is_simulated = options is None and not program.has_normal_answers
+    repeats = jnp.maximum(_ROUNDS // count, 1) if is_simulated else 1
 
     def run(now: Values, key_data: Array, design: Any) -> tuple[Array, Step]:
-        answers = options or jax.vmap(lambda key: program.simulated(design, key, first_row(now)))(key_data)
+        answers, weights, taken = _answers(program, design, first_row(now), options, key_data)
         of_answers = jax.vmap(partial(program.log_chance_by_element, design), (0, None))
         log_chances = jax.vmap(partial(of_answers, answers))(now)  # Values by answers by elements.
-        weights, taken = jnp.full(len(key_data), 1 / len(key_data)), 0
-        if options is not None:
-            weights = jnp.exp(
-                jax.vmap(partial(program.log_chance, design), (0, None))(answers, first_row(now))
-            )
-            taken = drawn(weights, key_data[0, 0] / 2.0**32)
         scores = (log_chances[1:] - log_chances[0]) * jnp.sqrt(weights)[:, None] / STEP
         scores = jnp.where(jnp.isfinite(scores), scores, 0).reshape(len(scores), -1)
-        later = jax.vmap(partial(program.step, design, rows_of(answers, taken)))(now)
+        later = jax.vmap(partial(program.step, design, taken))(now)
         return (scores[:, None] * scores).sum(axis=2), later._replace(sites=as_floats(program, later.sites))
 
     def body(number: Array, carried: tuple[Array, Step]) -> tuple[Array, Step]:
@@ -141,3 +141,30 @@ def _followed(
     start = jax.vmap(partial(before_any_step, program))(values)
     n_axes = len(start.is_defined) - 1
     return jax.lax.fori_loop(0, count * repeats, body, (jnp.zeros((n_axes, n_axes)), start))
+
+
+def _answers(
+    program: Program, design: Any, values: Values, options: Values | None, key_data: Array
+) -> tuple[Values, Array, Values]:
+    """Answers with the weights that average over their law under some values, and a random one by which to go on."""
+    if options is not None:
+        weights = jnp.exp(jax.vmap(partial(program.log_chance, design), (0, None))(options, values))
+        return options, weights, rows_of(options, drawn(weights, key_data[0, 0] / 2.0**32))
+    if not program.has_normal_answers:
+        answers = jax.vmap(lambda key: program.simulated(design, key, values))(key_data)
+        return answers, jnp.full(len(key_data), 1 / len(key_data)), first_row(answers)
+    nodes = jax.vmap(partial(_at_node, program, design, values))(_NODES)
+    return nodes, _WEIGHTS, program.simulated(design, key_data[0], values)
+
+
+def _at_node(program: Program, design: Any, values: Values, node: Array) -> Values:
+    """The normal answer whose every element lies ``node`` SDs from its mean."""
+
+    def value(site: Site) -> Array:
+        if site["type"] != "sample" or site["name"] not in program.answers:
+            return None
+        law = element_law(site["fn"])
+        return jnp.broadcast_to(law.loc + node * law.scale, program.answers[site["name"]].shape)
+
+    trace = program.run(design, {}, values, handlers.substitute(program.model, substitute_fn=value))[1]
+    return {name: trace[name]["value"] for name in program.answers}

@@ -120,7 +120,10 @@ class ModelPlanner(Planner):
         else:
             ends = [self._place(listed[0]), self._place(listed[-1])]
             others = [listed[i] for i in rng.permutation(len(listed))[:_OTHERS]]
-        self.n_promising = max([len(self.queries) - 1, *ends]) + 1
+        self.n_promising, self.ends = (
+            len(self.queries),
+            ends if len(ends) == 2 else [0, len(self.queries) - 1],
+        )
         for query in others:
             self._place(query)
 

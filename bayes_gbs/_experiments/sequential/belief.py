@@ -6,7 +6,6 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from typing import Any, Self
 
 import jax
@@ -300,10 +299,6 @@ def started(problem: Any) -> FilteredBelief:
             setup.coordinates, (count if program.latents else 1) if is_random else setup.particles, rng
         )
         fixed, log_weights = particles.values, particles.log_weights
-        if is_random and program.latents:
-            import_module(
-                "sklearn.mixture"
-            )  # Or its second of loading would fall in the midst of the experiment.
     shape = len(log_weights), _filter_size(setup, len(log_weights)) if is_random else 1
     common = {"problem": problem, "told": (), "fit": FitCheck(), "log_weights": log_weights, "noise": 0.0}
     common["filters"] = filtering.started(program, fixed, shape, rng)

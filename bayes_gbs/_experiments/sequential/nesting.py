@@ -19,15 +19,17 @@ from bayes_gbs._experiments import smc
 from bayes_gbs._experiments.coordinates import Coordinates
 from bayes_gbs._experiments.sequential import filtering
 from bayes_gbs._experiments.sequential.filtering import Filters, Timeline
-from bayes_gbs._experiments.smoothing import best_mixture
 from bayes_gbs._inference.domain import Points
 from bayes_gbs._inference.particles import LEAST_SHARE, Chains, Particles, tempered
 from bayes_gbs._math.information import normalised
 
 #: Random filters are run again over a history of up to this many steps, or if an answer leaves under this share.
 _SHORT, _SURPRISED = 8, 0.1
-#: The kernel's SD as a share of that of its mode, and the most modes that are told apart.
-_BANDWIDTH, _MOST_MODES = 0.5, 3
+#: The kernel's SD as a share of that of its mode.
+_BANDWIDTH = 0.5
+#: A cut parts two modes if it explains this share of a coordinate's variance, which is 0.64 for a Gaussian and 0.75 for
+#: a uniform law. Fewer particles than this are not cut.
+_PARTED, _FEWEST_CUT = 0.8, 60
 
 
 @jax.enable_x64(True)
@@ -72,11 +74,7 @@ def _jittered(
     (real, whole), filters = jax.tree.map(lambda part: part[rows], (particles.position, filters))
     moved = real.copy()
     if real.shape[1]:
-        points = np.hstack([real, whole])
-        scale = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
-        standard = (points - points.mean(axis=0)) / scale
-        modes = best_mixture(standard, _MOST_MODES).predict(standard)
-        members = [np.flatnonzero(modes == mode) for mode in np.unique(modes)]
+        members = _modes(np.hstack([real, whole]), np.arange(count))
         for mode in members:
             moved[mode] = _shrunk_and_shaken(real[mode], rng)
         is_possible = np.asarray(coordinates.locate(Points(moved, whole)).log_prior) > -np.inf
@@ -88,6 +86,21 @@ def _jittered(
     position = Points(moved, whole)
     values = jax.device_get(coordinates.locate(position).values)
     return particles._replace(position=position, values=values, log_weights=np.zeros(count)), filters
+
+
+def _modes(points: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
+    """Some rows of the points, cut into groups for as long as a coordinate falls into two clear parts."""
+    count, centred = len(members), points[members] - points[members].mean(axis=0)
+    if count < _FEWEST_CUT:
+        return [members]
+    order, sizes = centred.argsort(axis=0), np.arange(1, count)[:, None]
+    sums = np.take_along_axis(centred, order, axis=0).cumsum(axis=0)[:-1]
+    variances = np.where(np.ptp(centred, axis=0) > 0, centred.var(axis=0), np.inf)
+    explained = sums**2 / (sizes * (count - sizes)) / variances
+    last, axis = np.unravel_index(explained.argmax(), explained.shape)
+    if explained[last, axis] < _PARTED:
+        return [members]
+    return [mode for side in np.split(members[order[:, axis]], [last + 1]) for mode in _modes(points, side)]
 
 
 def _carried_along(
