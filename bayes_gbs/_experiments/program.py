@@ -123,9 +123,8 @@ class Program(Runs):
         self.discrete = self.outline.discrete | {
             name for name in self.derived if _is_discrete(wide.derived[name])
         }
-        self.discrete |= {name for name, part in wide.derived.items() if part.dtype.kind != "f"} & {
-            *self.moving
-        }
+        whole = {name for name, part in wide.derived.items() if part.dtype.kind != "f"}
+        self.discrete |= whole.intersection(self.moving)
         self.circles = angles.circles(self)
 
     def changed(self, model: Model, priors: Mapping[str, Distribution]) -> Program:
@@ -217,7 +216,6 @@ class Program(Runs):
 
     def _follow_the_state(self) -> set[str]:
         """Find what is `moving` by following the arithmetic. Returns the sites whose support moves."""
-
         if not self.batcher.compiles:
             raise ValueError(
                 "the model needs its design as a Python value, so it cannot be compiled, as one with a state or "

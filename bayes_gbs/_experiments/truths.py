@@ -24,7 +24,7 @@ from bayes_gbs._experiments.sources import Sources
 from bayes_gbs._experiments.spelling import plain
 from bayes_gbs._experiments.stepping import KEY
 from bayes_gbs._math.information import drawn, log, normalised
-from bayes_gbs._support.keys import keys
+from bayes_gbs._support.keys import as_key, keys
 from bayes_gbs._support.text import listing, quoted
 
 _COUNT = 4000
@@ -99,14 +99,15 @@ class World:
 
     def __init__(self, belief: ModelBelief, latents: Values, truth: Values, rng: np.random.Generator) -> None:
         self._belief, self._rng, self.truth = belief, rng, dict(truth)
-        state = [name for name in belief.program.carried if name != KEY]
-        if all(name in truth for name in state):
-            self._values = latents | {name: np.asarray(truth[name])[None] for name in state}
-        else:
-            law = Truths.behind(belief, first_row(latents))
-            self._values = latents | {
-                name: part[None] for name, part in law.draw(rng).items() if name in state
-            }
+        stepped = belief.program.stepped
+        assert stepped is not None
+        known = self.truth
+        if not known.keys() >= stepped.initial.keys() and belief.told:
+            known = Truths.behind(belief, first_row(latents)).draw(rng)
+        elif not known.keys() >= stepped.initial.keys():
+            with jax.enable_x64(True):
+                known = stepped.first_state(as_key(keys(rng)))
+        self._values = latents | {name: np.asarray(known[name])[None] for name in stepped.initial}
 
     def __call__(self, design: Any) -> Any:
         program, values = self._belief.program, self._values | {KEY: keys(self._rng, 1)}

@@ -125,6 +125,11 @@ def test_a_batch_that_was_dropped_leaves_no_steps_behind():
     assert search.history == ((-1.0, 0.0), (1.0, 0.0))
 
 
+def test_an_oracle_carries_the_true_state():
+    oracle = heater().initial_belief().oracle({"gain": 1000.0}, np.random.default_rng(0))
+    assert np.allclose([oracle(power) for power, _ in HISTORY], 1000 * responses(HISTORY), atol=2)
+
+
 def test_a_lost_answer_is_not_taken_for_a_late_one():
     assert told(heater(), [(1.0, None), (1.0, 0.5)]).history == ((1.0, None), (1.0, 0.5))
 
