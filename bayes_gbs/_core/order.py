@@ -34,9 +34,9 @@ class OrderedLoop(Loop[Any]):
     #: Some recent beliefs, each with the initial one and the steps that led to it.
     _recent: tuple[tuple[Belief, tuple[Told, ...], Belief], ...] = ()
 
-    def settings(self) -> dict[str, Any]:
-        out = [self._written((query, None)) for query in self._out]
-        return super().settings() | ({"out": out} if out else {})
+    def _out_setting(self) -> dict[str, Any]:
+        """What a saved file holds of the queries that are out, if any are."""
+        return {"out": [self._written((query, None)) for query in self._out]} if self._out else {}
 
     @property
     def _waiting(self) -> list[int]:

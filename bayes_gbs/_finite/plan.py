@@ -63,7 +63,7 @@ def plan(
     steps
         How many designs, up to 256. There are fewer if no more are allowed or useful.
     allow, goal, decisions
-        As for a `Search`. The rule finds the earlier designs of the plan in ``state.pending``.
+        As for a `bayes_gbs.Search`. The rule finds the earlier designs of the plan in ``state.pending``.
     effort
         As for `policies.Lookahead`.
 

@@ -271,7 +271,8 @@ class Search(OrderedLoop):
         # A file cannot hold a loss. A goal that is not looked ahead to is the policy itself.
         has_goal = type(self.policy) is Lookahead and self._criterion != Criterion()
         goal = {"goal": None if self._criterion.decisions else self._criterion.goal} if has_goal else {}
-        return {"model": model, "precision": rule.precision or None} | unchecked | goal | policy
+        optional = unchecked | goal | self._out_setting()
+        return {"model": model, "precision": rule.precision or None} | optional | policy
 
     def _estimates(self, prob: float) -> list[Estimate]:
         belief = (
