@@ -12,7 +12,7 @@ from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.loop import Loop, retell
-from bayes_gbs._core.order import OrderedLoop, send_out
+from bayes_gbs._core.order import OrderedLoop, restore_pending
 from bayes_gbs._core.parametric import parametric
 from bayes_gbs._finite.problem import checked_problem
 from bayes_gbs._finite.search import restore
@@ -89,7 +89,7 @@ def load(
         loop = _fresh(saved, **given)
         retell(loop, saved.told(loop.initial.queries), saved)
         if isinstance(loop, OrderedLoop):
-            send_out(loop, saved.out(loop.initial.queries))
+            restore_pending(loop, saved.out(loop.initial.queries))
         if saved.kind == "loop" and abs(storage.standing(loop.belief) - saved.settings["reached"]) > 1e-4:
             raise ValueError(
                 "the belief draws another posterior from these answers; pass the one with which it began"

@@ -121,9 +121,8 @@ def filler_for(policy: Choose, belief: Belief, rng: np.random.Generator, given: 
     """
     filler = policy._batch_filler(belief, rng) if is_built_in(policy) else BatchFiller(policy, belief, rng)
     if given is not None:
-        if is_built_in(policy) and not isinstance(
-            filler, ImaginedAnswers
-        ):  # It would keep to a table's own queries.
+        # A table's own filler would keep to its listed queries.
+        if is_built_in(policy) and not isinstance(filler, ImaginedAnswers):
             filler = ImaginedAnswers(policy, belief, rng)
         filler.narrowed = methodcaller("given", given)
     return filler

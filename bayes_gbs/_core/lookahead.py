@@ -30,7 +30,7 @@ class Lookahead(Policy):
     ----------
     effort
         The work that a choice may take, as a multiple of the usual, up to 1,000. It is counted and not timed, so
-        the same seed gives the same queries on any machine.
+        the choice does not depend on the speed of the machine.
     """
 
     effort: float = 1.0

@@ -241,7 +241,7 @@ class Loop(Generic[AnyBelief]):
             size,
             out,
             lambda: filler_for(self._aimed(), self.belief, self._rng(), given),
-            is_plain=given is None,
+            starts_with_ask=given is None,
         )
 
     def tell(self, query: Any, answer: Any, *, step: int | None = None) -> None:
@@ -419,10 +419,7 @@ class Loop(Generic[AnyBelief]):
 
     def _permission(self, pending: Sequence[Any] = ()) -> Permission | None:
         """What the rule allows while the queries with some indices are out."""
-        if self._allow is None:
-            return None
-        names = tuple(name_of(self._initial, query) for query in pending)
-        return Permission(self._allow, SearchState(self.history, names, self.belief))
+        return None if self._allow is None else self._horizon().beyond(pending).permission()
 
     def _horizon(self) -> Horizon:
         """What the search is for, from where it stands."""
@@ -449,11 +446,16 @@ class Loop(Generic[AnyBelief]):
         return now.known["query"]
 
     def _batch(
-        self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller], *, is_plain: bool = True
+        self,
+        size: int,
+        out: list[Any],
+        make_filler: Callable[[], BatchFiller],
+        *,
+        starts_with_ask: bool = True,
     ) -> list[Any]:
         """Up to ``size`` queries by name, while those with the indices ``out`` wait for their answers.
 
-        A batch that ``is_plain`` begins with the query of `ask`, unless some are out.
+        With ``starts_with_ask``, the first is the query of `ask`, unless some are out.
         """
         with self._lock:
             if not self.belief.repeatable:
@@ -462,7 +464,7 @@ class Loop(Generic[AnyBelief]):
                 size = min(size, self._budget - self._n_spent - len(out))
             if size < 1 or not self._is_running():
                 return []
-            batch = [self._next()] if is_plain and not out else []
+            batch = [self._next()] if starts_with_ask and not out else []
             filler = make_filler() if len(batch) < size else None
             while filler is not None and len(batch) < size:
                 if (query := filler.next(out + batch, self._permission(out + batch))) is None:

@@ -122,15 +122,20 @@ class OrderedLoop(Loop[Any]):
         )
 
     def _batch(
-        self, size: int, out: list[Any], make_filler: Callable[[], BatchFiller], *, is_plain: bool = True
+        self,
+        size: int,
+        out: list[Any],
+        make_filler: Callable[[], BatchFiller],
+        *,
+        starts_with_ask: bool = True,
     ) -> list[Any]:
         if not is_ordered(self._initial):
-            return super()._batch(size, out, make_filler, is_plain=is_plain)
+            return super()._batch(size, out, make_filler, starts_with_ask=starts_with_ask)
         with self._lock:
             for place in self._waiting:  # These have already moved the state.
                 if (query := self._now.answers[place][0]) in out:
                     out.remove(query)
-            batch = super()._batch(size, out, make_filler, is_plain=is_plain)
+            batch = super()._batch(size, out, make_filler, starts_with_ask=starts_with_ask)
             self._out = (*out, *map(self._initial.index, batch))
             return batch
 
@@ -145,6 +150,6 @@ class OrderedLoop(Loop[Any]):
         return replace(result, notes=(*result.notes, note))
 
 
-def send_out(loop: OrderedLoop, queries: Sequence[Any]) -> None:
+def restore_pending(loop: OrderedLoop, queries: Sequence[Any]) -> None:
     """Let a loop that was loaded know the queries that were out, by their names."""
     loop._out = tuple(map(loop.initial.index, queries))

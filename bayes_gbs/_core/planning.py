@@ -47,7 +47,7 @@ class Planner(ABC):
         The length of a plan, and how many of them can be valued at the usual effort.
     enough
         The worth at which the search is expected to stop.
-    haste
+    first_step_weight
         How much the first query's own worth counts beside the plan's. A plan is valued as if it were fixed, so it
         overlooks that an early answer improves the later choices.
     """
@@ -58,7 +58,7 @@ class Planner(ABC):
     steps: int
     tries: int
     enough: float = math.inf
-    haste: float
+    first_step_weight: float
 
     @abstractmethod
     def worths(self, plans: Sequence[Places], sample: int) -> np.ndarray:
@@ -121,7 +121,7 @@ class PlanSearch:
         hasty += [plan for plan in self._leaders(len(self._scores)) if plan[0] == 0][:1]
         plans = list(dict.fromkeys(filter(None, map(self._repaired, [best, *others, *rotated, *hasty]))))
         firsts = [plan[:1] for plan in plans]
-        scores = self._valued_afresh(plans) + self._planner.haste * self._valued_afresh(firsts)
+        scores = self._valued_afresh(plans) + self._planner.first_step_weight * self._valued_afresh(firsts)
         means, is_greedy = scores.mean(axis=0), np.array([plan[0] == 0 for plan in plans])
         leader, greedy = means.argmax(), np.where(is_greedy, means, -np.inf).argmax()
         if not np.isfinite(means[leader]):

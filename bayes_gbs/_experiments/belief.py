@@ -114,21 +114,21 @@ class ModelBelief(Parametric):
         return self.values
 
     @property
-    def with_sites(self) -> Values:
+    def sites_and_state(self) -> Values:
         """Every site of the `sample`, and any state: all that a truth needs."""
         return dict(self.sample.values)
 
     @property
-    def is_smooth(self) -> bool:
+    def has_exact_likelihood(self) -> bool:
         """Whether the latents and the history settle the law of the next answer, so that it has a gradient in them."""
         return True
 
     def with_state(self, latents: Values) -> Values:
-        """Some latents as `values` holds them, with any state that the history has left, if the belief `is_smooth`."""
+        """Some latents with the state that the history has left under each. It needs `has_exact_likelihood`."""
         return latents
 
     def redrawn(self, setup: Setup, stream: int) -> tuple[Values, np.ndarray]:
-        """Fresh particles of a setup after the same answers: their values, as in `with_sites`, and their weights."""
+        """Fresh particles of a setup after the same answers: their `sites_and_state`, and their weights."""
         rng = np.random.default_rng([setup.seed, 0, stream])
         particles = smc.replayed(setup.coordinates, setup.particles, self.told, rng)
         return setup.program.with_derived(particles.values), np.exp(normalised(particles.log_weights))

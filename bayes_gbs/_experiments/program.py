@@ -226,13 +226,9 @@ class Program(Runs):
             values = self.latents | carried
             return self.inspected(design, answer, values), self.step(design, answer, values).state
 
-        # A model that branches on its design in Python has other arithmetic at each form.
-        splits = {split.form: split for split in (self.first, *self.batcher.splits)}
         moving, supports = set(), set()
-        for form, leaves in splits.values():
-            uses, state = eval_provenance(
-                partial(run, form.rebuild(leaves)), carried=self.carried, answer=self.answers
-            )
+        for design in self.one_of_each_form():
+            uses, state = eval_provenance(partial(run, design), carried=self.carried, answer=self.answers)
             for name in (*self.latents, *self.outline.evidence):
                 if "carried" in uses.log_densities[name]:
                     raise ValueError(

@@ -160,14 +160,13 @@ class Runs(Compiling):
 
     def log_likelihood(self, design: Any, answer: Values, values: Values) -> Array:
         """What the answer adds to the model's log density, with any scale or mask."""
-        densities = self.run(design, answer, values)[0]
-        return never_nan(sum(densities[name] for name in self.answers))
+        return self._of_answer(self.run(design, answer, values)[0])
 
     def log_chance(self, design: Any, answer: Values, values: Values) -> Array:
         """The answer's log probability as it is drawn, which no scale changes."""
-        model = _Unscaled(self.model)
+        model = Editing(lambda site: site.update(scale=None), self.model)
         densities, trace = self.run(design, answer, values, model)
-        log_chance = never_nan(sum(densities[name] for name in self.answers))
+        log_chance = self._of_answer(densities)
         return (
             log_chance if self.stepped is None else jnp.where(self._is_defined(trace), log_chance, -jnp.inf)
         )
@@ -193,12 +192,16 @@ class Runs(Compiling):
             )
 
     def step(self, design: Any, answer: Values, values: Values) -> Step:
-        """The run with an answer."""
+        """The answer's log likelihood, the next state and the sites, from one run."""
         densities, trace = self.run(design, answer, values)
         state = {} if self.stepped is None else self.stepped.next_state(trace)
         sites = {name: jnp.asarray(trace[name]["value"]) for name in self.latents} | _deterministic(trace)
-        log_likelihood = never_nan(sum(densities[name] for name in self.answers))
+        log_likelihood = self._of_answer(densities)
         return Step(log_likelihood, self._is_defined(trace), state, sites)
+
+    def _of_answer(self, log_densities: Values) -> Array:
+        """The sum of the log densities of the answer's sites."""
+        return never_nan(sum(log_densities[name] for name in self.answers))
 
     def _is_defined(self, trace: dict[str, Site]) -> Array:
         checks = [is_defined(trace[name]["fn"]) for name in self.answers]
@@ -261,6 +264,11 @@ class Runs(Compiling):
         found = self.over(inspections, [split or self.first], None, (answer or self.answers, values))
         return jax.tree.map(lambda part: part[0], found)
 
+    def one_of_each_form(self) -> list[Any]:
+        """A design of each `Form`. A model that branches on its design in Python has other arithmetic at each."""
+        leaves_by_form = dict((self.first, *self.batcher.splits))
+        return [form.rebuild(leaves) for form, leaves in leaves_by_form.items()]
+
     def split(self, query: int | Unlisted) -> Traceable:
         return (
             self.batcher.splits[query]
@@ -279,8 +287,7 @@ class Runs(Compiling):
     @jax.enable_x64(True)
     def has_normal_answers(self) -> bool:
         """Whether each element of the answer is normal, at every design."""
-        splits = {split.form: split for split in (self.first, *self.batcher.splits)}.values()
-        laws = [self.laws(form.rebuild(leaves))[name] for form, leaves in splits for name in self.answers]
+        laws = [self.laws(design)[name] for design in self.one_of_each_form() for name in self.answers]
         return all(type(element_law(law)) is Normal for law in laws)
 
     @cached_property
@@ -294,11 +301,6 @@ def _deterministic(trace: dict[str, Site]) -> Values:
         for name, site in trace.items()
         if site["type"] == "deterministic" and is_numeric(site["value"])
     }
-
-
-class _Unscaled(handlers.Messenger):
-    def process_message(self, msg: Any) -> None:
-        msg["scale"] = None
 
 
 def log_likelihoods(program: Runs, design: Any, answer: Values, values: Values) -> Array:

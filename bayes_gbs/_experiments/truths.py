@@ -52,7 +52,7 @@ class Truths:
         if setup.rows is not None and (
             not approximate or sources.conditioned or setup.weights is not None or program.outline.flat
         ):
-            return cls(belief.with_sites, belief.weights)  # The rows are the prior itself.
+            return cls(belief.sites_and_state, belief.weights)  # The rows are the prior itself.
         return cls._afresh(belief, setup, {})
 
     @classmethod

@@ -91,7 +91,7 @@ def _worth(
     _: Any,
     shared: tuple[Paths, Array],
 ) -> Array:
-    """For `Course.over`."""
+    """For `Course.over`: the mean gain of a sequence over the paths; NaN if it is undefined on most."""
     paths, count = shared
     fisher, last = jax.vmap(partial(_followed, course, design, count, paths.options))(
         paths.values, paths.keys

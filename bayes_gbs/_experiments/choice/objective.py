@@ -52,7 +52,7 @@ class Objective:
         if is_moving:
             return cls(ClassInformation, np.zeros(len(belief.weights), int), targets, True)
         # What an answer tells of per-trial latents is worth nothing.
-        is_everything = belief.is_smooth and belief.program.latents.keys() <= set(targets)
+        is_everything = belief.has_exact_likelihood and belief.program.latents.keys() <= set(targets)
         return cls.everything(belief) if is_everything else cls.about(belief, targets)
 
     @classmethod

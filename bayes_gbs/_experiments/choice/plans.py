@@ -31,15 +31,15 @@ if TYPE_CHECKING:
     from bayes_gbs._experiments.belief import ModelBelief
 
 #: The most steps to look ahead, by the Gaussian score and on simulated answers, and how many plans each may try.
-_FAR, _NEAR = 50, 6
-_TRIES_FAR, _TRIES_NEAR = 20 * GENERATION, 6 * GENERATION
+_GAUSSIAN_STEPS, _SAMPLED_STEPS = 50, 6
+_GAUSSIAN_TRIES, _SAMPLED_TRIES = 20 * GENERATION, 6 * GENERATION
 #: The Gaussian score is used if it is near the greedy design's careful one: within this factor, or else this many nats
 #: or this share of a variance.
 _AGREES, _SLIGHT = 2, 0.02
 #: Plans start from so many of the greedy finalists, and so many other designs.
 _FINALISTS, _OTHERS = 3, 96
-#: `Planner.haste`, where what came before bears on a step and where it does not. There, adapting is all that matters.
-_HASTE_IN_TIME, _HASTE = 0.05, 1.0
+#: `Planner.first_step_weight`, where what came before bears on a step, and where only adapting matters.
+_FIRST_STEP_IN_TIME, _FIRST_STEP = 0.05, 1.0
 
 
 class ModelPlanner(Planner):
@@ -59,15 +59,15 @@ class ModelPlanner(Planner):
         self.queries, self._splits, self._places = [], list[Traceable](), dict[Any, int]()
         self._start_from(greedy, rng)
         self._scorers: dict[int, Any] = {}
-        self._course = course_of(belief.program, self._splits, steps or _FAR)
+        self._course = course_of(belief.program, self._splits, steps or _GAUSSIAN_STEPS)
         worth = greedy.worth[list(greedy.queries).index(self.queries[0])]
         self._is_gaussian = self._may_be_gaussian() and self._agrees(float(worth))
         if not self._is_gaussian:
-            self._scorers, self._course = {}, course_of(belief.program, self._splits, steps or _NEAR)
+            self._scorers, self._course = {}, course_of(belief.program, self._splits, steps or _SAMPLED_STEPS)
         self.steps = min(self._course.length, horizon.steps or self._course.length)
-        self.tries = _TRIES_FAR if self._is_gaussian else _TRIES_NEAR
+        self.tries = _GAUSSIAN_TRIES if self._is_gaussian else _SAMPLED_TRIES
         is_in_time = belief.is_ordered or horizon.allow is not None or self._designs.has_moving_cost
-        self.haste = _HASTE_IN_TIME if is_in_time else _HASTE
+        self.first_step_weight = _FIRST_STEP_IN_TIME if is_in_time else _FIRST_STEP
         self.enough = math.inf if steps else self._information_needed(horizon)
 
     def worths(self, plans: Sequence[Places], sample: int) -> np.ndarray:
@@ -140,11 +140,11 @@ class ModelPlanner(Planner):
 
     def _may_be_gaussian(self) -> bool:
         belief, program = self._belief, self._belief.program
-        is_smooth = belief.is_smooth and program.discrete.isdisjoint(
+        is_differentiable = belief.has_exact_likelihood and program.discrete.isdisjoint(
             [*program.latents, *self._objective.sites]
         )
         if (
-            not is_smooth
+            not is_differentiable
             or self._objective.is_moving
             or self._objective.goal not in (AllInformation, TargetInformation, Variance)
         ):

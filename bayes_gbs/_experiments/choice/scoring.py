@@ -218,7 +218,11 @@ class Scorer:
     @cached_property
     def _neighborhoods(self) -> Neighborhoods | None:
         """Around the particles that simulate answers; None if steps in the latents would not show all."""
-        if self._is_moving or not self._belief.is_smooth or (normal := self._geometry.normal) is None:
+        if (
+            self._is_moving
+            or not self._belief.has_exact_likelihood
+            or (normal := self._geometry.normal) is None
+        ):
             return None
         nudged, n_axes = self._geometry.nudged(self._n_answers), normal.scores.shape[1]
         gradients = np.zeros((self._n_answers, n_axes, 0))

@@ -81,7 +81,7 @@ class FilteredBelief(WeightedBelief):
         return (self._fixed_weights[:, None] * np.exp(self.filters.log_weights)).ravel()
 
     @property
-    def is_smooth(self) -> bool:
+    def has_exact_likelihood(self) -> bool:
         return self.filters.size == 1
 
     def with_state(self, latents: Values) -> Values:
@@ -102,7 +102,7 @@ class FilteredBelief(WeightedBelief):
         later = self._filtered(told, filters) if self.weights.any() else self
         if self.is_ordered and not later.weights.any():
             raise ValueError(self._impossible(query, answer))
-        noise = 0 if later.is_smooth else 1 / max(later._filter_strength, 1)
+        noise = 0 if later.has_exact_likelihood else 1 / max(later._filter_strength, 1)
         later = replace(later, told=(*self.told, told), noise=self.noise + noise)
         return replace(later, fit=self.fit.after(None)) if answer is None else later._with_fit_checked()
 
@@ -149,7 +149,11 @@ class FilteredBelief(WeightedBelief):
     def collapse(self) -> str | None:
         strength = self._filter_strength * effective_size(self._fixed_weights)
         misleads = len(self.log_weights) > 1 and self.noise > _MOST_NOISE * len(self.told)
-        if self.is_smooth or not self.weights.any() or (strength >= doubts.FEWEST_DRAWS and not misleads):
+        if (
+            self.has_exact_likelihood
+            or not self.weights.any()
+            or (strength >= doubts.FEWEST_DRAWS and not misleads)
+        ):
             return self._collapse_of_fixed
         return (
             "The answers are too sharp or too surprising for the particles of the state, so the estimates may be too "
@@ -164,10 +168,10 @@ class FilteredBelief(WeightedBelief):
         seed = int(np.random.default_rng([setup.seed, stream]).integers(2**31))
         other = replace(setup, seed=seed).sharing(setup)
         belief = started(self.problem.changed(setup=other)).replay(self.told)
-        return belief.with_sites, belief.weights
+        return belief.sites_and_state, belief.weights
 
     @property
-    def with_sites(self) -> Values:
+    def sites_and_state(self) -> Values:
         return dict(self.sample.values) | self._flat({}, self.filters.state)
 
     def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
@@ -177,7 +181,7 @@ class FilteredBelief(WeightedBelief):
         return checking.replicate_in_turn(self, answers, draws, rng)
 
     def _pointwise(self, answers: Sequence[Told], rows: np.ndarray) -> Values | None:
-        if not self.is_smooth or len(self.program.answers) > 1:
+        if not self.has_exact_likelihood or len(self.program.answers) > 1:
             return None
         latents, rng, found = rows_of(self.fixed, rows), self._rng(8), []
         filters = filtering.started(self.program, latents, (len(rows), 1), rng)
@@ -225,7 +229,7 @@ class FilteredRows(FilteredBelief):
             stretches={
                 name: (low.repeat(size), high.repeat(size)) for name, (low, high) in rows.stretches.items()
             },
-            fixed=self.is_smooth,
+            fixed=self.has_exact_likelihood,
         )
 
     @property

@@ -192,12 +192,17 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         return [self.accuracy(prob=prob)]
 
     def _batch(
-        self, size: int, out: list[int], make_filler: Callable[[], BatchFiller], *, is_plain: bool = True
+        self,
+        size: int,
+        out: list[int],
+        make_filler: Callable[[], BatchFiller],
+        *,
+        starts_with_ask: bool = True,
     ) -> list[int]:
         total = size + len(set(out) - self.belief.closed)
         total = total if self.budget is None else min(total, max(self.budget - self.result.n_queries, 0))
         whole("a batch, with what is pending,", total, most=_MOST_OUT)
-        return super()._batch(size, out, make_filler, is_plain=is_plain)
+        return super()._batch(size, out, make_filler, starts_with_ask=starts_with_ask)
 
     def _job_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {
