@@ -26,7 +26,7 @@ _FIRST_CELLS, _SPACED_CELLS = 500, 2000
 #: Unless its heading tells, it takes about this many cells, or different values, to judge a column of cases.
 _FEWEST = 8
 _ADDRESS = r"(?i)(?:https?://|www\.)\S+|\S+\.(?:jpe?g|png|gif|pdf)|[0-9a-f]{8}-[0-9a-f-]{27}"
-_WEB_PICTURE = r"(?i).+\.(?:jpe?g|png|gif|webp|svg|bmp|tiff?)(?:[?#]\S*)?"
+
 _CODE = r"[A-Za-z]{1,10}[-_:. ]?\d{4,}[A-Za-z]?"
 _EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
 _ODD_NUMBER = r"[$€£¥<>~]? ?-?\d[\d.,]*(?:[/:]\d+| ?[^\d\s-]{1,6})?"
@@ -57,7 +57,7 @@ def kinds_in_words(sheet: Sheet, kinds: dict[int, Kind]) -> str:
 
 def n_indexes(sheet: Sheet) -> int:
     """How many of the first columns are unnamed ones in which pandas and R count the rows."""
-    most = 0 if sheet.literal else max(len(sheet.header) - 2, 0)
+    most = max(len(sheet.header) - 2, 0)
     return next((column for column in range(most) if not _is_index(sheet, column)), most)
 
 
@@ -114,14 +114,6 @@ def holds_pictures(sheet: Sheet, column: int) -> bool:
     cells = list(dict.fromkeys(sheet.decoded(codes[codes > 0][:_FIRST_CELLS])))[:20]
     n_named = sum(map(names_a_picture, cells))
     return n_named > 0 and 2 * n_named >= sum(bool(picture_files(text)) for text in cells)
-
-
-def is_headed_as_pictures(sheet: Sheet, column: int) -> bool:
-    """The narrower test under which some searches were saved: a heading such as "photo", and only common formats."""
-    cells = _known(sheet, sheet.codes[:_FIRST_CELLS, column])
-    names = (name for text in cells for name in notation.alternatives(text))
-    is_headed = Heading(sheet.header[column]).says(headings.ANNOTATIONS)
-    return is_headed and bool(cells) and _all(_WEB_PICTURE, names)
 
 
 def kind_in_table(sheet: Sheet, column: int) -> Kind | None:

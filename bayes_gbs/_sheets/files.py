@@ -58,35 +58,28 @@ def check_cells(path: Path, count: int) -> None:
 
 
 def open_records(
-    path: Path,
-    encoding: str | None = None,
-    separator: str | None = None,
-    sheet: str | None = None,
-    *,
-    literal: bool = False,
+    path: Path, encoding: str | None = None, separator: str | None = None, sheet: str | None = None
 ) -> Records:
     """The records of a table, whose format is told from its bytes and not from its name."""
     data = read_bytes(path)
-    if not literal:
-        foreign.refuse(path, path.name, foreign.BY_NAME)
+    foreign.refuse(path, path.name, foreign.BY_NAME)
     if is_workbook(data):
         from bayes_gbs._sheets.workbook import workbook_records
 
-        return workbook_records(path, data, sheet, literal=literal)
+        return workbook_records(path, data, sheet)
     if sheet is not None:
         raise ValueError(f"sheet: {path} is no workbook, and has no sheets; leave the option out")
     is_guessed, encoding = not encoding, _encoding(path, data, encoding)
     lines = list(islice(_lines(path, data, encoding), _SAMPLE_LINES))
     start = "".join(line[:2000] for line in lines)[:4000]
-    if not literal:
-        foreign.refuse(path, start.lstrip(), foreign.BY_START)
+    foreign.refuse(path, start.lstrip(), foreign.BY_START)
     declared = re.match(r'(?i)[ \t"]*sep=([^\s"]?)[ \t"]*(?:[\r\n]|$)', start)
     if separator is None:
         separator = (declared[1] or "\t") if declared else _separator(lines)
     separator = _checked_separator(separator)
     if len(data) > MAX_CELLS:
         check_cells(path, data.count(separator.encode()))
-    rows = islice(_text_rows(path, _lines(path, data, encoding), separator, literal), bool(declared), None)
+    rows = islice(_text_rows(path, _lines(path, data, encoding), separator), bool(declared), None)
     records = Records(rows, separator, encoding=encoding, like_r=separator == "\t" or start[:1] == '"')
     if is_guessed and encoding == "cp1252":
         records.notes.append(
@@ -197,9 +190,7 @@ def _checked_separator(separator: object) -> str:
     return separator
 
 
-def _text_rows(
-    path: Path, lines: Iterator[str], separator: str, literal: bool
-) -> Iterator[tuple[int, list[str]]]:
+def _text_rows(path: Path, lines: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     ended, taken, width, spaced = False, [], 0, False
 
     def watched() -> Iterator[str]:
@@ -213,9 +204,7 @@ def _text_rows(
     try:
         for number, row in enumerate(csv.reader(watched(), delimiter=separator, skipinitialspace=True), 1):
             # The reader looks past the last line only to finish a quoted field.
-            if ended or (
-                len(taken) > 1 and not literal and _swallowed(taken, separator, max(width, 2), spaced)
-            ):
+            if ended or (len(taken) > 1 and _swallowed(taken, separator, max(width, 2), spaced)):
                 raise ValueError(
                     f'{path}, row {number}: a quotation mark is never closed; close it or write ""'
                 )

@@ -42,7 +42,6 @@ class Sheet:
     decimal: str | None
     notes: tuple[str, ...]
     transposed: bool = False
-    literal: bool = False
     hint: str = ""
 
     def cell(self, row: int, column: int) -> str:
@@ -107,7 +106,6 @@ def read_sheet(
     separator: str | None = None,
     sheet: str | None = None,
     headed: bool = True,
-    literal: bool = False,
 ) -> Sheet:
     """Read a CSV, TSV or xlsx file, passing over title rows, empty rows and empty unnamed columns.
 
@@ -115,18 +113,15 @@ def read_sheet(
     ----------
     headed
         Whether to refuse a file that has no header, or two.
-    literal
-        Take each cell's stored text for a plain number or a state, and every column for a query. Searches that were
-        saved from that reading go on with it.
     """
     if not isinstance(path, str | PathLike):
         raise ValueError(f"path must name a CSV, TSV or xlsx file, not be a {type(path).__name__}")
     path = Path(path)
-    records = open_records(path, encoding, separator, sheet, literal=literal)
-    grid, strings, rows, lengths = _encode(path, records.rows, literal)
+    records = open_records(path, encoding, separator, sheet)
+    grid, strings, rows, lengths = _encode(path, records.rows)
     if records.separator is None:
         lengths[:] = grid.shape[1]
-    elif not literal and header_row.is_short_header(grid, strings, lengths, records.like_r):
+    elif header_row.is_short_header(grid, strings, lengths, records.like_r):
         grid[0], lengths[0] = np.roll(grid[0], 1), lengths[0] + 1
         records.notes.append("The header has no heading for the first column, as when R writes a table.")
     top = header_row.find(grid, strings, rows, lengths, transposed)
@@ -149,7 +144,7 @@ def read_sheet(
         grid, rows, columns = grid.T, columns, rows
     if len(grid) < 2:
         raise ValueError(f"{path} has a header but no rows; add its rows below the header{records.hint}")
-    if headed and not literal and not transposed:
+    if headed and not transposed:
         header_row.check_one_header(path, grid, strings, rows)
         if header_row.may_be_entries(grid, strings):
             notes.append(f"Row {rows[0]} is read as the header; if it holds entries, add a header above it.")
@@ -162,17 +157,7 @@ def read_sheet(
     decimal = {";": ",", None: "."}.get(records.separator)
     codes = np.asfortranarray(grid[1:])
     return Sheet(
-        path,
-        names,
-        codes,
-        strings,
-        rows[1:],
-        columns,
-        decimal,
-        tuple(notes),
-        transposed,
-        literal,
-        records.hint,
+        path, names, codes, strings, rows[1:], columns, decimal, tuple(notes), transposed, records.hint
     )
 
 
@@ -193,7 +178,7 @@ def renamed(written: Sequence[str]) -> list[str]:
 
 
 def _encode(
-    path: Path, records: Iterable[tuple[int, list[str]]], literal: bool
+    path: Path, records: Iterable[tuple[int, list[str]]]
 ) -> tuple[np.ndarray, list[str], np.ndarray, np.ndarray]:
     """The rows that are not empty as a padded grid of codes, the strings, and each row's number and length."""
     code_of: dict[str, int] = defaultdict(count().__next__)
@@ -206,9 +191,7 @@ def _encode(
             check_cells(path, len(flat))
     check_cells(path, len(widths) * max(widths, default=0))
     clean_code = {"": 0}
-    cleaned = np.array(
-        [clean_code.setdefault(_clean(raw, literal), len(clean_code)) for raw in code_of], np.int32
-    )
+    cleaned = np.array([clean_code.setdefault(_clean(raw), len(clean_code)) for raw in code_of], np.int32)
     lengths = np.array(widths, int)
     grid = np.zeros((len(lengths), max(widths, default=0)), np.int32)
     grid[np.arange(grid.shape[1]) < lengths[:, None]] = cleaned[np.frombuffer(flat, np.int32)]
@@ -218,9 +201,9 @@ def _encode(
     return grid if kept.all() else grid[kept], list(clean_code), np.array(numbers)[kept], lengths[kept]
 
 
-def _clean(text: str, literal: bool) -> str:
+def _clean(text: str) -> str:
     text = text.strip().strip(_INVISIBLE)
-    is_error = not literal and text[:1] in "#E" and _ERROR_VALUE.fullmatch(text)
+    is_error = text[:1] in "#E" and _ERROR_VALUE.fullmatch(text)
     if is_error and text[1:4].upper() in (text[1:4], "RR:"):
         return "#N/A"
     return text if text.isascii() else unicodedata.normalize("NFC", text)

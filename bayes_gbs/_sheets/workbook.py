@@ -36,8 +36,8 @@ _FORMAT_PART = re.compile(
 _EXACT = decimal.Context(prec=400, rounding=decimal.ROUND_HALF_UP)
 
 
-def workbook_records(path: Path, data: bytes, name: str | None, *, literal: bool) -> Records:
-    """The sheet of this ``name``, or else the usual one. With ``literal``, its stored values, without formats."""
+def workbook_records(path: Path, data: bytes, name: str | None) -> Records:
+    """The sheet of this ``name``, or else the usual one."""
     with _blaming(path):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
@@ -47,7 +47,7 @@ def workbook_records(path: Path, data: bytes, name: str | None, *, literal: bool
         for sheet in book.worksheets:
             sheet.reset_dimensions()
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        chosen = _usual_sheet(visible, literal)
+        chosen = _usual_sheet(visible)
     titles = [sheet.title for sheet in book.worksheets]
     if name is not None:
         chosen = next((sheet for sheet in book.worksheets if key(sheet.title) == key(str(name))), None)
@@ -65,7 +65,7 @@ def workbook_records(path: Path, data: bytes, name: str | None, *, literal: bool
                 f"Only the sheet {chosen.title!r} was read; the option sheet can name {listing(others)}."
             )
             records.hint = f"; or give the option sheet one of {listing(titles, 20)}"
-        records.rows = _stored(path, chosen) if literal else _seen(path, data, chosen, records)
+        records.rows = _seen(path, data, chosen, records)
     return records
 
 
@@ -79,7 +79,7 @@ def _blaming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path} cannot be read as a workbook ({error}); save it as xlsx or CSV") from None
 
 
-def _usual_sheet(sheets: list[Worksheet], literal: bool) -> Worksheet | None:
+def _usual_sheet(sheets: list[Worksheet]) -> Worksheet | None:
     """The first sheet that holds a table and is no cover, or else the first that comes nearest to that."""
     best, best_rank = None, 0
     for sheet in sheets:
@@ -87,19 +87,13 @@ def _usual_sheet(sheets: list[Worksheet], literal: bool) -> Worksheet | None:
         for row in sheet.iter_rows(values_only=True):
             filled = sum(value is not None for value in row)
             rank, wide_rows = max(rank, filled > 0), wide_rows + (filled > 1)
-            if wide_rows > 1 or (literal and rank):
-                rank = 2 if _COVER.fullmatch(key(sheet.title)) and not literal else 3
+            if wide_rows > 1:
+                rank = 2 if _COVER.fullmatch(key(sheet.title)) else 3
                 break
         if rank == 3:
             return sheet
         best, best_rank = (sheet, rank) if rank > best_rank else (best, best_rank)
     return best
-
-
-def _stored(path: Path, sheet: Worksheet) -> Iterator[tuple[int, list[str]]]:
-    with _blaming(path):
-        for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield number, [_text(value) for value in row]
 
 
 def _seen(path: Path, data: bytes, sheet: Worksheet, records: Records) -> Iterator[tuple[int, list[str]]]:

@@ -37,7 +37,7 @@ class Interpreter:
         for column in columns:
             present[sheet.codes[:, column]] = True
         codes = np.flatnonzero(present[1:])[:20] + 1
-        self._has_ticks = not sheet.literal and has_ticks(sheet.strings)
+        self._has_ticks = has_ticks(sheet.strings)
         self._unlisted: list[str] = []
         texts = sheet.decoded(codes)
         spelled = crosses(texts) if self._has_ticks else {}
@@ -102,7 +102,7 @@ class Interpreter:
         only_letters = not words and any(key(text) in MISSING | {"u"} for text in texts)
         if only_letters or not notation.is_yes_no_column(words):
             return None
-        if {"x", "yes"} == words and not self.sheet.literal:
+        if {"x", "yes"} == words:
             self.notes.append(
                 f"Both X and yes are read as yes in {quoted(template.name)}; write no if X means that."
             )
@@ -125,7 +125,7 @@ class Interpreter:
         quantities: dict[int, Quantity] = {}
         for place, text in enumerate(texts):
             if (cell := parsed.get(text)) is None:
-                is_raised = not text.isascii() and not self.sheet.literal and RAISED.search(text)
+                is_raised = not text.isascii() and RAISED.search(text)
                 # As a tuple, which the garbage collector soon stops visiting: there may be millions.
                 cell = parsed[text] = (
                     () if is_raised else tuple(notation.spans(text or _BLANKS[self.blank], mark or ".") or ())
@@ -133,9 +133,9 @@ class Interpreter:
             cells.append(cell)
             if cell or not text or not self._parts(text) or key(text) in MISSING:
                 continue
-            if not self.sheet.literal and (found := measures.written(text, mark or ".")):
+            if found := measures.written(text, mark or "."):
                 quantities[place] = found
-            elif not self.sheet.literal and is_date(text):
+            elif is_date(text):
                 dates.append(place)
             else:
                 words.append(place)
@@ -201,7 +201,7 @@ class Interpreter:
         parts, declared = [self._parts(text) for text in texts], about.states
         order: Order = (about.order or "listed") if declared else "met"
         listed, spellings = [lists.Enumeration(cell) for cell in parts], dict(template.spellings)
-        if not (self.sheet.literal or about.question.is_text):
+        if not about.question.is_text:
             if not declared and (months := lists.months(parts)):
                 declared, order = tuple(months), "circular"
                 spellings |= {

@@ -36,7 +36,6 @@ _ORDERS: dict[str, Order] = {
     **dict.fromkeys(("ordered", "ordinal", "om"), "ordered"),
     "circular": "circular",
 }
-_LITERAL_TYPES = ("states", "categorical", "um", "om")
 
 
 class Description(NamedTuple):
@@ -110,7 +109,7 @@ class _Row:
         false_positive, false_negative = (
             self.number(f"false_{side}", 0, 0.5, "[)") for side in ("positive", "negative")
         )
-        reliability = None if self.sheet.literal else self.number("reliability", 0, 10, "[]")
+        reliability = self.number("reliability", 0, 10, "[]")
         question = Question(
             wording=self.text("wording") or None,
             cost=self.number("cost", 0, 1e100, "()") or cost_of(reliability),
@@ -125,8 +124,6 @@ class _Row:
         )
         states = tuple(notation.alternatives(self.text("states")))
         kind = notation.key(self.text("type"))
-        if self.sheet.literal:
-            kind = "states" if kind in _LITERAL_TYPES else ""
         return Description(question, states, kind)
 
     def text(self, field: str) -> str:

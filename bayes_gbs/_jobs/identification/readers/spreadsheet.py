@@ -50,8 +50,8 @@ def sheet_key(sheet: Sheet, questions: Sheet | None, options: TableReading) -> K
         notes.append('The column "prior" is read as the prior.')
     set_aside = [name_column, group_column, weighed, *ignored]
     kept = [*set_aside, *(sheet.find(column, "keep") for column in options.keep)]
-    rest = [] if sheet.literal else [j for j in range(len(sheet.header)) if j not in kept]
-    shown = _shown(sheet, rest, questions, options.pictures_by_heading)
+    rest = [j for j in range(len(sheet.header)) if j not in kept]
+    shown = _shown(sheet, rest, questions)
     characters, more = read_characters(sheet, set_aside, questions, options.blank, options.decimal, shown)
     if len(shown) == len(characters):
         raise ValueError(
@@ -65,18 +65,16 @@ def sheet_key(sheet: Sheet, questions: Sheet | None, options: TableReading) -> K
     return Key(taxa, characters, weights, groups, (*sheet.notes, *notes, *more), _profiles(sheet, shown))
 
 
-def _shown(sheet: Sheet, columns: list[int], questions: Sheet | None, by_heading: bool) -> dict[int, Kind]:
+def _shown(sheet: Sheet, columns: list[int], questions: Sheet | None) -> dict[int, Kind]:
     """The kinds of those ``columns`` that are only shown.
 
     Identifiers and free text are asked after all if the file of questions describes them, or if no others are left.
     """
-    pictures = {j: Kind.PICTURES for j in columns if not by_heading and classify.holds_pictures(sheet, j)}
+    pictures = {j: Kind.PICTURES for j in columns if classify.holds_pictures(sheet, j)}
     others = set(columns) - set(pictures)
     kinds = {}
     for column in others - asked_columns(questions, sheet.header) if others else ():
-        if by_heading and classify.is_headed_as_pictures(sheet, column):
-            kinds[column] = Kind.PICTURES
-        elif kind := classify.kind_in_table(sheet, column):
+        if kind := classify.kind_in_table(sheet, column):
             kinds[column] = kind
     return pictures | kinds if len(kinds) < len(others) else pictures
 
