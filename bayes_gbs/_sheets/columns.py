@@ -1,7 +1,6 @@
 """What a column holds: row numbers, identifiers, subjects, timestamps, free text or pictures.
 
-Each job decides what to do with each kind. A saved search knows its file by the columns that were asked, so a change
-of verdict here makes such a search fail to open.
+Each job decides what to do with each kind.
 """
 
 from __future__ import annotations
@@ -15,13 +14,13 @@ import numpy as np
 
 from bayes_gbs._sheets import headings
 from bayes_gbs._sheets.headings import Heading, is_name
-from bayes_gbs._sheets.pictures import names_a_picture, picture_files
+from bayes_gbs._sheets.pictures import mentions_a_picture, names_a_picture, picture_files
 from bayes_gbs._sheets.sheet import Sheet
 from bayes_gbs._support import dates, notation
 from bayes_gbs._support.quantities import common_unit, quantity
 from bayes_gbs._support.text import listing
 
-#: A table's column is judged by its first cells, and one of cases by so many, evenly spaced.
+#: Names are judged by so many first cells, and a column of cases by so many, evenly spaced.
 _FIRST_CELLS, _SPACED_CELLS = 500, 2000
 #: Unless its heading tells, it takes about this many cells, or different values, to judge a column of cases.
 _FEWEST = 8
@@ -109,16 +108,15 @@ def kind_by_heading(written: str) -> Kind | None:
 
 
 def holds_pictures(sheet: Sheet, column: int) -> bool:
-    """Whether half of a column's first distinct cells name picture files. Many rows may share one, or say none."""
-    codes = sheet.codes[:, column]
-    cells = list(dict.fromkeys(sheet.decoded(codes[codes > 0][:_FIRST_CELLS])))[:20]
-    n_named = sum(map(names_a_picture, cells))
+    """Whether half of a column's distinct cells name picture files. Many rows may share one, or say none."""
+    cells = sheet.decoded(np.unique(sheet.codes[:, column]))
+    n_named = sum(map(names_a_picture, cells)) if mentions_a_picture("\n".join(cells)) else 0
     return n_named > 0 and 2 * n_named >= sum(bool(picture_files(text)) for text in cells)
 
 
 def kind_in_table(sheet: Sheet, column: int) -> Kind | None:
     """The kind of a column with a row for each candidate, or None for answers. Those may well all differ."""
-    codes, heading = sheet.codes[:_FIRST_CELLS, column], Heading(sheet.header[column])
+    codes, heading = sheet.codes[:, column], Heading(sheet.header[column])
     counts = np.unique(codes[codes > 0], return_counts=True)[1]
     if 3 * len(counts) < counts.sum() - counts.max(initial=0) and not heading.says(headings.ANNOTATIONS):
         return None  # Most columns end here.
@@ -132,8 +130,8 @@ def kind_in_table(sheet: Sheet, column: int) -> Kind | None:
         return None if are_states or all(notation.spans(text, ".") for text in distinct) else Kind.FREE_TEXT
     if not mostly_differ:
         return None
-    whole_or_words = all(text.isdecimal() or not notation.spans(text, ".") for text in distinct)
-    if heading.says(headings.ROW_IDS) and whole_or_words and (all_differ or "name" in heading):
+    is_named_id = heading.says(headings.ROW_IDS) and (all_differ or "name" in heading)
+    if is_named_id and all(text.isdecimal() or not notation.spans(text, ".") for text in distinct):
         return Kind.IDENTIFIERS
     never_repeat = all_differ and len(cells) > 3
     if _all(_ADDRESS, distinct) or (

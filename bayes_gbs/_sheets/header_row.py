@@ -52,6 +52,8 @@ def _is_title(grid: np.ndarray, strings: list[str], rows: np.ndarray, top: int, 
         return True
     if transposed:  # Its columns hold no one type, and its header may well be numbers.
         return False
+    if this and is_name(this) and not is_name(following):
+        return False
     below = grid[top + 2 : top + 2 + _MOST_TITLE_ROWS, 1:].T[grid[top + 1, 1:] != 0]
     typed = any(column.any() and all(_is_value(strings[code]) for code in column if code) for column in below)
     set_apart = rows[top + 1] > rows[top] + 1 and rows[top + 2] == rows[top + 1] + 1
@@ -130,14 +132,14 @@ def _is_data(header: list[str], columns: list[list[str]]) -> bool:
         return False
     sure = alike = 0
     for heading, cells in zip(header[1:], columns[1:], strict=True):
-        word, kinds = notation.key(heading), {_kind(text) for text in set(cells)} - {"gap"}
+        word, kinds = notation.key(heading), {kind_of(text) for text in set(cells)} - {"gap"}
         if kinds and "word" not in kinds:
-            if _kind(heading) not in kinds | ({"gap", "digit"} if "number" in kinds else {"gap"}):
+            if kind_of(heading) not in kinds | ({"gap", "digit"} if "number" in kinds else {"gap"}):
                 return False
             has_words = not all(map(_is_entry, header[1:]))
             is_range = bool(re.search(r"\d\.+\d", word)) and has_words
             sure += (
-                (_kind(heading) in ("yes or no", "gap") and word not in "xyntf")
+                (kind_of(heading) in ("yes or no", "gap") and word not in "xyntf")
                 or header.count(heading) > 1
                 or is_range
             )
@@ -150,7 +152,8 @@ def _is_data(header: list[str], columns: list[list[str]]) -> bool:
     return sure > 0 and alike >= (len(header) - 1) / 2
 
 
-def _kind(text: str) -> str:
+def kind_of(text: str) -> str:
+    """What a cell holds: "gap", "digit" for 0 and 1, "yes or no", "number" or "word"."""
     if notation.is_unknown(text) or notation.is_inapplicable(text):
         return "gap"
     if notation.yes_or_no(text) is not None:
@@ -162,5 +165,5 @@ def may_be_entries(grid: np.ndarray, strings: list[str]) -> bool:
     """Whether the first row has numbers just where the others do, and words too, as a row of entries would."""
     if is_name(strings[grid[0, 0]]):
         return False
-    numeric = [[_kind(strings[code]) in ("number", "digit") for code in row] for row in grid[:3, 1:_SAMPLE]]
+    numeric = [[kind_of(strings[code]) in ("number", "digit") for code in row] for row in grid[:3, 1:_SAMPLE]]
     return any(numeric[0]) and not all(numeric[0]) and all(row == numeric[0] for row in numeric)

@@ -19,6 +19,8 @@ _THING = f"{_RECORD}|animal|device|study|member|child|owner"
 _NUMBERED = f"patient|subject|participant|person|customer|client|user|employee|student|{_RECORD}"
 
 NAMES = r"|(?:.*[ _])?(?:names?|taxon|taxa|species|genus|label|class|id|item|query|question)"
+#: In the corner of a table, these head a column of questions.
+QUESTIONS = "(?:attribute|characteristic|feature|predicate|question|trait)s?|quer(?:y|ies)|propert(?:y|ies)"
 LABELS = (
     r"labels?|label id|class|answer|targets?|y|y (?:true|test|val)|true y|"
     r"(?:true|truth|ground ?truth|gt|gold|actual|correct|target)(?: (?:labels?|class|answer))?"
@@ -30,7 +32,7 @@ EXAMPLES = "|example|id|idx|index|row|unnamed: 0"
 ROWS = r"|#|no\.?|nr\.?|number|row|index|unnamed: \d+"
 #: Numbers and names of a table's rows.
 ROW_IDS = (
-    r"#|no\.|nr\.?|row|index|(?:.* )?(?:id|[gu]uid|identifier|sku|doi|isbn|accession)|"
+    rf"{UNNAMED}|#|no\.|nr\.?|row|index|(?:.* )?(?:id|[gu]uid|identifier|sku|doi|isbn|accession)|"
     r"(?:(?:common|scientific|latin|vernacular|english|french|german|spanish|local|full|other|species|taxon) )?names?|"
     r"(?:catalog(?:ue)?|serial|record|specimen|accession|row|id) (?:no\.?|nr\.?|number|#)"
 )

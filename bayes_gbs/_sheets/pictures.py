@@ -11,6 +11,7 @@ _EXTENSION = (
     r"\.(?:jpe?g|jfif|png|gif|webp|svg|bmp|tiff?|hei[cf]|avif|jxl|jp2|psd|eps|dng|cr[23]|nef|arw|orf|raf|rw2)"
 )
 _PICTURE = re.compile(rf".+{_EXTENSION}(?:[?#]\S*)?", re.IGNORECASE)
+mentions_a_picture = re.compile(_EXTENSION, re.IGNORECASE).search
 _FILE = re.compile(r".+\.\w{2,5}(?:[?#]\S*)?")
 _LIST_MARK = re.compile(rf"({_EXTENSION})\s*[,;\n]", re.IGNORECASE)
 
@@ -26,6 +27,4 @@ def picture_files(cell: str) -> list[str]:
 
 def names_a_picture(cell: str) -> bool:
     """Whether any part of a cell is the name or the address of a picture file."""
-    return bool(re.search(_EXTENSION, cell, re.IGNORECASE)) and any(
-        map(_PICTURE.fullmatch, picture_files(cell))
-    )
+    return bool(mentions_a_picture(cell)) and any(map(_PICTURE.fullmatch, picture_files(cell)))

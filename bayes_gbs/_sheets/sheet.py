@@ -8,6 +8,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -43,6 +44,10 @@ class Sheet:
     notes: tuple[str, ...]
     transposed: bool = False
     hint: str = ""
+
+    @cached_property
+    def has_decimal_commas(self) -> bool:
+        return any("," in text and notation.number(text, ",") is not None for text in self.strings)
 
     def cell(self, row: int, column: int) -> str:
         return self.strings[self.codes[row, column]]
@@ -141,7 +146,9 @@ def read_sheet(
     used = grid.any(axis=0)
     grid, columns = grid if used.all() else grid[:, used], np.flatnonzero(used) + 1
     if transposed:
-        grid, rows, columns = grid.T, columns, rows
+        is_named = np.append(True, grid[1:, 0] != 0)
+        notes += [f"Left out row {row}, for lack of a name." for row in rows[~is_named]]
+        grid, rows, columns = grid[is_named].T, columns, rows[is_named]
     if len(grid) < 2:
         raise ValueError(f"{path} has a header but no rows; add its rows below the header{records.hint}")
     if headed and not transposed:
@@ -150,8 +157,8 @@ def read_sheet(
             notes.append(f"Row {rows[0]} is read as the header; if it holds entries, add a header above it.")
     header = [strings[code] for code in grid[0].tolist()]
     if "" in header[1:]:
-        place = f"{'row' if transposed else 'column'} {columns[header.index('', 1)]}"
-        raise ValueError(f"{path}, {place}: it has values but no heading; name it or delete it")
+        column = columns[header.index("", 1)]
+        raise ValueError(f"{path}, column {column}: it has values but no heading; name it or delete it")
     names = told_apart(header)
     notes += [f"Repeated heading read as {quoted(new)}." for new in renamed(header)]
     decimal = {";": ",", None: "."}.get(records.separator)

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import decimal
+import datetime
 import io
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import openpyxl
-from openpyxl.utils import range_boundaries
+from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.worksheet.worksheet import Worksheet
 
 from bayes_gbs._sheets.files import MAX_FILE_BYTES, Records, check_cells
+from bayes_gbs._sheets.formats import shown, shown_date, stored
 from bayes_gbs._support.notation import key
-from bayes_gbs._support.quantities import quantity
 from bayes_gbs._support.text import counted, listing, quoted
 
+#: A sheet is judged by this many rows.
+_ROWS_SEEN = 100
 _COVER = re.compile(
     r"read ?me|about|cover(?: ?(?:page|sheet))?|title(?: ?page)?|intro(?:duction)?|"
     r"notes?|info(?:rmation)?|instructions|meta ?data|legend|contents"
@@ -29,15 +31,11 @@ _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s[^>]*?ref=[\"']([A-Z]+\d+:[A-Z]+\d+
 #: Where a workbook keeps its pictures, whether they float over cells or lie in them.
 _MEDIA = re.compile(r"xl/(?:\w+/)?media/[^/]+")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
-#: Of a number format: quoted text, an escape, a currency, what only colours or pads, the digits, and anything else.
-_FORMAT_PART = re.compile(
-    r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|([0#?][0#?,]*(?:\.[0#?]*,*)?|\.[0#?]+)|(.)'
-)
-_EXACT = decimal.Context(prec=400, rounding=decimal.ROUND_HALF_UP)
+_HIDDEN = re.compile(rb"<(?:\w+:)?(?:row|col)\s[^>]*?\bhidden=[\"'](?:1|true)[^>]*>")
 
 
 def workbook_records(path: Path, data: bytes, name: str | None) -> Records:
-    """The sheet of this ``name``, or else the usual one."""
+    """The sheet of this ``name``, or else the first that is most like a table."""
     with _blaming(path):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
@@ -47,7 +45,7 @@ def workbook_records(path: Path, data: bytes, name: str | None) -> Records:
         for sheet in book.worksheets:
             sheet.reset_dimensions()
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        chosen = _usual_sheet(visible)
+        chosen = max(visible, key=_promise, default=None)
     titles = [sheet.title for sheet in book.worksheets]
     if name is not None:
         chosen = next((sheet for sheet in book.worksheets if key(sheet.title) == key(str(name))), None)
@@ -79,21 +77,13 @@ def _blaming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path} cannot be read as a workbook ({error}); save it as xlsx or CSV") from None
 
 
-def _usual_sheet(sheets: list[Worksheet]) -> Worksheet | None:
-    """The first sheet that holds a table and is no cover, or else the first that comes nearest to that."""
-    best, best_rank = None, 0
-    for sheet in sheets:
-        rank = wide_rows = 0
-        for row in sheet.iter_rows(values_only=True):
-            filled = sum(value is not None for value in row)
-            rank, wide_rows = max(rank, filled > 0), wide_rows + (filled > 1)
-            if wide_rows > 1:
-                rank = 2 if _COVER.fullmatch(key(sheet.title)) else 3
-                break
-        if rank == 3:
-            return sheet
-        best, best_rank = (sheet, rank) if rank > best_rank else (best, best_rank)
-    return best
+def _promise(sheet: Worksheet) -> int:
+    """3 for a sheet that holds a table, 2 if that is named like a cover, 1 for one with any cell, and else 0."""
+    counts = (sum(value is not None for value in row) for row in sheet.iter_rows(values_only=True))
+    widths = list(islice(filter(None, counts), _ROWS_SEEN))
+    if sum(width > 1 for width in widths) > 1:
+        return 2 if _COVER.fullmatch(key(sheet.title)) else 3
+    return 1 if widths else 0
 
 
 def _seen(path: Path, data: bytes, sheet: Worksheet, records: Records) -> Iterator[tuple[int, list[str]]]:
@@ -104,6 +94,7 @@ def _seen(path: Path, data: bytes, sheet: Worksheet, records: Records) -> Iterat
         for left, top, right, bottom in (range_boundaries(ref.decode()) for ref in _MERGED.findall(part)):
             merged.setdefault(top, []).append((left - 1, right, bottom))
         uncalculated = _FORMULA.search(part) and _uncalculated(data, sheet, archive)
+        records.notes += _hidden_notes(part)
     del part
     if uncalculated:
         raise ValueError(
@@ -126,19 +117,32 @@ def _seen(path: Path, data: bytes, sheet: Worksheet, records: Records) -> Iterat
         yield number, texts
 
 
+def _hidden_notes(part: bytes) -> list[str]:
+    """A note that names a sheet's hidden rows and columns, if it has any."""
+    places = []
+    for tag in _HIDDEN.findall(part) if b"hidden=" in part else ():
+        at = {name: int(number) for name, number in re.findall(rb"\b(r|min|max)=[\"'](\d+)", tag)}
+        letters = dict.fromkeys(get_column_letter(at[end]) for end in (b"min", b"max") if end in at)
+        places.append(f"column {' to '.join(letters)}" if letters else f"row {at.get(b'r', '?')}")
+    note = f"Hidden or filtered out, but read like the rest: {listing(places)}; delete what should not count."
+    return [note] if places else []
+
+
 def _formatted(path: Path, sheet: Worksheet, notes: list[str]) -> Iterator[tuple[int, list[str]]]:
     rounded = False
     with _blaming(path):
         for number, row in enumerate(sheet.iter_rows(), 1):
-            texts = [_text(cell.value) for cell in row]
+            texts = [stored(cell.value) for cell in row]
             for place, cell in enumerate(row):
-                if type(cell.value) in (int, float) and cell.number_format != "General":
+                if isinstance(cell.value, datetime.date):
+                    texts[place] = shown_date(cell.value, cell.number_format)
+                elif type(cell.value) in (int, float) and cell.number_format != "General":
                     texts[place], differs = shown(cell.value, cell.number_format)
                     if differs and not rounded:
                         rounded = True
                         notes.append(
                             f"Numbers are read as the workbook shows them: {cell.coordinate} holds "
-                            f"{_text(cell.value)} and is read as {texts[place]}."
+                            f"{stored(cell.value)} and is read as {texts[place]}."
                         )
             yield number, texts
 
@@ -158,58 +162,3 @@ def _uncalculated(data: bytes, sheet: Worksheet, archive: zipfile.ZipFile) -> st
     main = "xl/workbook.xml"
     asks = main in archive.namelist() and b'fullCalcOnLoad="1"' in archive.read(main)
     return zeros[0] if zeros and asks and not any_other else None
-
-
-def shown(value: float, number_format: str) -> tuple[str, bool]:
-    """A number under its format, but with nothing between thousands; and whether that rounds it."""
-    sections = _sections(number_format)
-    section = sections[2 if value == 0 and len(sections) > 2 else 1 if value < 0 and len(sections) > 1 else 0]
-    if section is None:
-        return _text(value), False
-    before, digits, after, percents = section
-    if not digits:
-        is_word = any(map(str.isalpha, before)) and "-" not in before
-        return before if is_word else _text(value), False
-    if not digits.strip("?") and "-" in before:  # An accountant's dash for zero.
-        return _text(value), False
-    if value < 0 and len(sections) > 1:  # Accountants put it in brackets.
-        before, after = before.strip("(-− "), after.rstrip(") ")
-    whole, _, places = digits.rstrip(",").partition(".")
-    n_thousands = len(digits) - len(digits.rstrip(","))
-    exact = decimal.Decimal(_text(abs(value))).scaleb(2 * percents - 3 * n_thousands)
-    number = exact.quantize(decimal.Decimal(1).scaleb(-len(places)), context=_EXACT)
-    padded = f"{number:f}".zfill(whole.count("0") + bool(places) + len(places))
-    sign = "-" if value < 0 and number != 0 else ""
-    text = f"{sign}{before.strip()}{padded}{after}".strip()
-    # Such as "CHF 1.50": what is no unit that the reader knows must not turn a number into a state.
-    return text if text == sign + padded or quantity(text, ".") else sign + padded, number != exact
-
-
-@lru_cache(maxsize=1024)
-def _sections(number_format: str) -> list[tuple[str, str, str, int] | None]:
-    """For positive, negative and zero: the text before, the digits, the text after, and how many percent signs.
-
-    None stands for a fraction, an exponent, a condition or text, where the stored number is read.
-    """
-    sections: list[list[tuple[str, ...]]] = [[]]
-    for part in _FORMAT_PART.findall(number_format[:255]):
-        if part[4] == ";":
-            sections.append([])
-        else:
-            sections[-1].append(part)
-    found: list[tuple[str, str, str, int] | None] = []
-    for parts in sections[:3]:
-        places = [place for place, part in enumerate(parts) if part[3]] or [len(parts)]
-        bare = "".join(part[4] for part in parts)
-        if len(places) > 1 or re.search(r"[/@eE]", bare) or re.search(r"\[[<>=]", number_format):
-            found.append(None)
-            continue
-        before, after = ("".join(map("".join, side)) for side in (parts[: places[0]], parts[places[0] + 1 :]))
-        found.append((before.lstrip(), "".join(part[3] for part in parts), after, bare.count("%")))
-    return found
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return "" if value is None else str(value).removesuffix(" 00:00:00")

@@ -26,6 +26,8 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _POINT_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?!\d)")
 _SPACE_GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[ '’]\d{3})+(?!\d)")
 _TIGHT_LIST = re.compile(r"\[[+-]?[\d.]+(?:,[+-]?[\d.]+)+\]")
+#: What stands between the ends of a range of states.
+TO = re.compile(r" ?(?:[-–—]|\.\.|\bto\b) ?")
 LONGEST_NUMERIC_CELL = 400
 #: Larger numbers are text. An answer may lie further out than any cell.
 LARGEST_CELL, LARGEST_ANSWER = 1e50, 1e100
@@ -61,6 +63,11 @@ def unaccented(text: str) -> str:
     return re.sub("(?<=[a-mo-zA-MO-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
 
 
+def loosely(word: str) -> str:
+    """A `key` without its accents, and without a full stop after its last letter."""
+    return unaccented(word.removesuffix(".") if word[-2:-1].isalpha() else word)
+
+
 def is_unknown(text: str) -> bool:
     return key(text) in _UNKNOWN
 
@@ -78,6 +85,18 @@ def alternatives(text: str) -> list[str]:
     """The states of ``a|b`` or ``[a, b]``; any other text is one state."""
     parts = re.split("[,;|]", text[1:-1]) if _bracketed(text) else text.split("|")
     return [part.strip() for part in parts if part.strip()]
+
+
+def between(text: str, states: Sequence[str], *, circular: bool) -> list[str] | None:
+    """The states of a range such as "yellow-red", in the order given; None if it is no range of these."""
+    places = {key(state): place for place, state in enumerate(states)}
+    for dash in TO.finditer(text[:LONGEST_NUMERIC_CELL]):
+        first, last = places.get(key(text[: dash.start()])), places.get(key(text[dash.end() :]))
+        if first is not None and last is not None:
+            if circular and last < first:
+                return [*states[first:], *states[: last + 1]]
+            return list(states[min(first, last) : max(first, last) + 1])
+    return None
 
 
 def is_yes_no_column(words: Iterable[str]) -> bool:

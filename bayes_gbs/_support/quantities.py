@@ -121,15 +121,15 @@ def quantity(text: str, decimal: str) -> Quantity | None:
 
 
 def common_unit(quantities: Iterable[Quantity], named: str, *, any_bare: bool) -> str:
-    """The unit for a column: the ``named`` one, or else its commonest. A ValueError if they do not go together.
+    """The unit for a column: the ``named`` one, or else the smallest of its commonest.
 
-    ``any_bare`` says whether the column has plain numbers besides.
+    A ValueError if they do not go together. ``any_bare`` says whether the column has plain numbers besides.
     """
     used = Counter(unit for found in quantities for unit in found.units)
     any_bare = bool(used.pop("", 0)) or any_bare
     if len({units.qualifier(unit) for unit in used} - {""}) > 1:
         raise ValueError(f"its units differ: {listing(list(used))}")
-    chosen = named or max(used, key=used.__getitem__, default="")
+    chosen = named or min(used, key=lambda unit: (-used[unit], units.size(unit), len(unit), unit), default="")
     if any_bare and not named and any(units.converted(1, unit, chosen) != 1 for unit in used):
         raise ValueError(f"some numbers have no unit, and others have {listing(list(used))}")
     return chosen

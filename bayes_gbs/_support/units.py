@@ -80,6 +80,11 @@ def is_known(unit: str, known: Units = IN_KEYS) -> bool:
     return _stem(unit, known) in known
 
 
+def size(unit: str) -> float:
+    """A unit's size among those of its kind; 1 for one that is not known."""
+    return IN_KEYS.get(_stem(unit, IN_KEYS), ("", 1.0))[1]
+
+
 def is_code(number: str, suffix: str) -> bool:
     """Whether letters that touch a number make a name of it, such as "4WD", "2nd", "5G" or "1960s"."""
     is_decade = suffix == "s" and re.fullmatch(r"\d{3}0", number)
@@ -90,7 +95,7 @@ def is_code(number: str, suffix: str) -> bool:
 
 def in_heading(heading: str) -> str:
     """The unit that ends a heading such as "length (mm)", "length_mm" or "length in mm", if any."""
-    match = _IN_HEADING.fullmatch(heading[-200:])
+    match = _IN_HEADING.fullmatch(heading[-200:].replace("（", "(").replace("）", ")"))
     return unit if match and is_known(unit := match[1] or match[2]) else ""
 
 

@@ -1,4 +1,4 @@
-"""Entries and layouts that a literal reading gets wrong."""
+"""Entries and layouts that say more than one plain number or state."""
 
 import datetime
 import gzip
@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayes_gbs as gbs
-from bayes_gbs._sheets.workbook import shown
+from bayes_gbs._sheets.formats import shown
 from bayes_gbs._support.quantities import quantity
 from tests.finite.test_search import told
 from tests.identification.readers.test_reader import cells, text

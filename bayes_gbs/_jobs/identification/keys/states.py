@@ -65,7 +65,7 @@ class StateColumn(Column):
 
     def _plain(self, answer: Any) -> Answer:
         is_list, text = isinstance(answer, list | tuple | set | frozenset), str(answer).strip()
-        for parts in [list(answer)] if is_list else [[answer], notation.alternatives(text)]:
+        for parts in [list(answer)] if is_list else [[answer], self._alternatives(text)]:
             numbers = {self._number(part) for part in parts}
             if numbers and None not in numbers:
                 return Answer(sorted(number for number in numbers if number is not None))
@@ -81,6 +81,16 @@ class StateColumn(Column):
                 return Answer(found, both=len(found) > 1)
         allowed = listing(self.options(), 12) + did_you_mean(text, self.states)
         raise ValueError(f"{quoted(answer)} is not one of its answers: {allowed}")
+
+    def _alternatives(self, text: str) -> list[str]:
+        """The alternatives of an answer, with each state of a range such as "small-large" if they have an order."""
+        scale, found = [self.states[state] for state in self._applicable], []
+        for part in notation.alternatives(text):
+            may_span = self._order in ("ordered", "circular") and self._number(part) is None
+            found += (may_span and notation.between(part, scale, circular=self._order == "circular")) or [
+                part
+            ]
+        return found
 
     def _divided(self, text: str, separator: re.Pattern[str]) -> list[int] | None:
         """The states in a list, although their own names may hold its separators."""
@@ -104,7 +114,7 @@ class StateColumn(Column):
             return self._numbers[word]
         if (truth := notation.truth(word)) is not None and (self.kind == "yes/no" or not whole):
             return self._by_truth.get(truth)
-        return self._unaccented.get(notation.unaccented(word))
+        return self._loosely.get(notation.loosely(word))
 
     @cached_property
     def _by_truth(self) -> dict[bool | None, int]:
@@ -115,8 +125,8 @@ class StateColumn(Column):
         }
 
     @cached_property
-    def _unaccented(self) -> dict[str, int]:
-        return _only([notation.unaccented(word) for word in self._numbers])
+    def _loosely(self) -> dict[str, int]:
+        return _only([notation.loosely(word) for word in self._numbers])
 
     @cached_property
     def _applicable(self) -> list[int]:

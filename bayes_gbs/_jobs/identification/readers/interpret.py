@@ -6,13 +6,13 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from bayes_gbs._jobs.identification.keys.key import Character, Entry, Order, entry_of
 from bayes_gbs._jobs.identification.readers import lists, measures
 from bayes_gbs._jobs.identification.readers.questions import Description
+from bayes_gbs._sheets.decimals import check_decimal, mark_of, note_on_points
 from bayes_gbs._sheets.sheet import Sheet
 from bayes_gbs._support import notation, units
 from bayes_gbs._support.dates import MONTHS, is_date
@@ -22,6 +22,7 @@ from bayes_gbs._support.quantities import RAISED, Quantity, common_unit
 from bayes_gbs._support.text import listing, quoted
 
 _BLANKS = {"no": NO, "unknown": "?", "inapplicable": INAPPLICABLE}
+_SPELLED_OUT = {"yes", "y", "true", "t", "no", "n", "false", "f"}
 _TICKS, _CROSSES = frozenset("✓✔✅☑√🗸○◯⭕"), frozenset("x×✕✖☒❎")
 
 
@@ -68,6 +69,9 @@ class Interpreter:
             unknown = np.array([not text or notation.is_unknown(text) for text in texts])[codes]
             if (unknown & void).any():
                 codes, texts = np.where(unknown & void, len(texts), codes), [*texts, INAPPLICABLE]
+        if not about.question.is_text:
+            texts, replaced = lists.in_one_spelling(texts, about.states)
+            self.notes += [f"{quoted(word)} is read as {quoted(state)}." for word, state in replaced.items()]
         spellings = crosses(texts) if self._has_ticks else {}
         texts = [spellings.get(key(text), text) for text in texts] if spellings else texts
         if self._mark is not None:
@@ -81,10 +85,6 @@ class Interpreter:
             or (None if about.order else self._numeric(template, index, texts, first, about))
             or self._states(template, texts, about)
         )
-
-    @cached_property
-    def _uses_decimal_commas(self) -> bool:
-        return any("," in text and notation.number(text, ",") is not None for text in self.sheet.strings)
 
     def _parts(self, text: str) -> list[str]:
         """The states that a cell names; none if it is unknown."""
@@ -116,10 +116,7 @@ class Interpreter:
         self, template: Character, index: int, texts: list[str], first: np.ndarray, about: Description
     ) -> Character | None:
         """The character as measurements, or None if it holds states. ``first`` is the first row of each text."""
-        mark = self.decimal or notation.decimal_mark(texts, self.sheet.decimal)
-        doubtful = (
-            mark == "." != self.decimal and self.sheet.decimal == "," and notation.points_may_group(texts)
-        )
+        mark = self.decimal or mark_of(self.sheet, texts)
         parsed, words, dates = self._spans[mark or "."], [], []
         cells: list[Entry] = []
         quantities: dict[int, Quantity] = {}
@@ -167,17 +164,10 @@ class Interpreter:
                 return None
             cells = [entries.get(place, cell) for place, cell in enumerate(cells)]
             question = question if named else replace(question, unit=unit)
-        if doubtful and self._uses_decimal_commas:
-            raise ValueError(
-                f"{self.sheet.path}, column {quoted(self.sheet.header[index])}: its points could mark decimals or "
-                "thousands, as others have decimal commas; say which mark is the decimal one with the option decimal"
-            )
-        if doubtful:
-            self.notes.append("Points in numbers are read as decimal marks; the option decimal changes that.")
         if mark is None:
-            raise comma_in_doubt(self.sheet, index, texts, first)
+            self.notes.append(note_on_points(self.sheet, index))
         counts = {"in": True, "count": True, "rn": False, "measurement": False}.get(about.type)
-        return replace(template, entries=cells, decimal=mark, question=question, counts=counts)
+        return replace(template, entries=cells, decimal=mark or ".", question=question, counts=counts)
 
     def _blame_dates(
         self, index: int, texts: list[str], row: int, date: str, cells: list[Entry], has_quantities: bool
@@ -204,11 +194,7 @@ class Interpreter:
         if not about.question.is_text:
             if not declared and (months := lists.months(parts)):
                 declared, order = tuple(months), "circular"
-                spellings |= {
-                    month[:length]: name
-                    for month, name in zip(MONTHS, months, strict=True)
-                    for length in (3, 9)
-                }
+                spellings |= {key(name[:3]): name for name in months} | dict(zip(MONTHS, months, strict=True))
             sexless = lists.without_sexes(parts, declared)
             listed, unlisted = lists.divided(sexless, declared, order)
             self._unlisted += [text for text in unlisted if not is_date(text)]
@@ -218,19 +204,22 @@ class Interpreter:
                 )
             if not declared and about.order in ("ordered", "circular"):
                 declared, order = self._natural_order(template.name, listed, about.order)
-            spellings |= self._accented(
-                [*declared, *(state for cell in listed for state in cell.usual)], declared
-            )
 
         labels: dict[str, tuple[int, str]] = {}
         spelled_out = any(key(text) in ("yes", "no", "true", "false") for text in texts)
 
         def number(label: str) -> int:
-            if spelled_out and key(label) in ("yes", "y", "true", "t", "no", "n", "false", "f"):
+            if spelled_out and key(label) in _SPELLED_OUT:
                 label = _meaning(label)
             label = spellings.get(key(label), label)
             return labels.setdefault(key(label), (len(labels), label))[0]
 
+        words = {key(state) for cell in listed for state in (*cell.usual, *cell.rare)} - {INAPPLICABLE}
+        if not declared and spelled_out and words <= _SPELLED_OUT and len({*map(_meaning, words)}) == 2:
+            declared = (
+                YES,
+                NO,
+            )  # In this order they are a question of yes and no, whichever row comes first.
         n_declared = len({number(state) for state in declared})
         entries = [
             entry_of([*map(number, cell.usual)], [*map(number, cell.rare)], together=cell.together)
@@ -241,9 +230,8 @@ class Interpreter:
             self.notes.append(
                 f"{quoted(doubtful[0])} is a state of {quoted(template.name)}; write ? if it means unknown."
             )
-        if order in ("ordered", "circular") and (
-            others := [s for s in states[n_declared:] if s != INAPPLICABLE]
-        ):
+        others = [state for state in states[n_declared:] if state != INAPPLICABLE]
+        if others and order in ("ordered", "circular"):
             self.notes.append(
                 f"The order of {quoted(template.name)} lacks {listing(others)}, and is not used; add it."
             )
@@ -266,27 +254,14 @@ class Interpreter:
         self, name: str, listed: list[lists.Enumeration], order: Order
     ) -> tuple[tuple[str, ...], Order]:
         states = list({key(state): state for cell in listed for state in (*cell.usual, *cell.rare)}.values())
-        if places := natural(states):
+        # Where the order of the rows breaks a tie, reading them backwards gives another scale.
+        backwards = [len(states) - 1 - place for place in natural(states[::-1]) or ()]
+        if (places := natural(states)) and places == backwards:
             return tuple(states[place] for place in places), order
         self.notes.append(
             f"The order of {quoted(name)} is not known; list its states in the file of questions."
         )
         return (), "met"
-
-    def _accented(self, states: list[str], declared: Sequence[str]) -> dict[str, str]:
-        """The spellings that only lack the accents of one other."""
-        accented: dict[str, dict[str, str]] = {}
-        for state in states:
-            if not state.isascii() and (bare := notation.unaccented(key(state))) != key(state):
-                accented.setdefault(bare, {}).setdefault(key(state), state)
-        bare_ones = (
-            set(map(key, states)).difference(map(key, declared)).intersection(accented) if accented else ()
-        )
-        found = {
-            bare: forms[0] for bare in sorted(bare_ones) if len(forms := [*accented[bare].values()]) == 1
-        }
-        self.notes += [f"{quoted(bare)} is read as {quoted(state)}." for bare, state in found.items()]
-        return found
 
 
 def has_ticks(texts: Iterable[str]) -> bool:
@@ -304,20 +279,6 @@ def crosses(texts: Sequence[str]) -> dict[str, str]:
     if (not words & _TICKS and others) or any(notation.yes_or_no(word) is None for word in others):
         return {}
     return dict.fromkeys(_CROSSES, NO) | dict.fromkeys(_TICKS, YES)
-
-
-def check_decimal(decimal: str | None) -> None:
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {quoted(decimal)}")
-
-
-def comma_in_doubt(sheet: Sheet, column: int, texts: list[str], first: np.ndarray) -> ValueError:
-    """The error for a column whose decimal mark is in doubt. ``first`` is the first row of each of its ``texts``."""
-    example = next(place for place, text in enumerate(texts) if notation.decimal_mark([text], None) is None)
-    return ValueError(
-        f"{sheet.where(first[example], column)}: the comma in {quoted(texts[example])} could mark "
-        "decimals or thousands; say which mark is the decimal one with the option decimal"
-    )
 
 
 def _meaning(text: str) -> str:

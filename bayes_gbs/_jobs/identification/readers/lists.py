@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bayes_gbs._support import notation
 from bayes_gbs._support.dates import MONTHS
-from bayes_gbs._support.notation import key
+from bayes_gbs._support.notation import between, key
 
 SEX = re.compile(r" ?(?:\((m|f|male|female|♂|♀)\)|(?<= )([♂♀]))$", re.IGNORECASE)
 _OR, _AND = re.compile(r",? or |[,;/]", re.IGNORECASE), re.compile(r"&|,? and |,", re.IGNORECASE)
@@ -19,7 +19,7 @@ _BESIDE_RARE = re.compile(
     re.IGNORECASE,
 )
 _RARE_ALONE = re.compile(r"(.+?) ?\(rare(?:ly)?\)|rarely (.+)", re.IGNORECASE)
-_TO = re.compile(r" ?(?:[-–—]|\.\.|\bto\b) ?")
+_BETWEEN_STATES = re.compile(r"( ?[|,;/&\[\]] ?| or | and )", re.IGNORECASE)
 _LONGEST_LIST = 300
 
 
@@ -29,22 +29,32 @@ class Enumeration(NamedTuple):
     together: bool = False
 
 
-def between(text: str, states: Sequence[str], *, circular: bool) -> list[str] | None:
-    """The states of a range such as "yellow-red", in the order given; None if it is no range of these."""
-    places = {key(state): place for place, state in enumerate(states)}
-    for dash in _TO.finditer(text[:_LONGEST_LIST]):
-        first, last = places.get(key(text[: dash.start()])), places.get(key(text[dash.end() :]))
-        if first is not None and last is not None:
-            if circular and last < first:
-                return [*states[first:], *states[: last + 1]]
-            return list(states[min(first, last) : max(first, last) + 1])
-    return None
+def in_one_spelling(texts: list[str], declared: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The cells with one spelling for a state that occurs in two, and what was replaced by what.
+
+    "woodland." is "woodland", and "si" is "sí" unless there is also "sì". A declared spelling always stays.
+    """
+    whole = "|".join([*texts, *declared])
+    if not re.search(r"\.(?<=[^\W\d_]\.)", whole) and notation.unaccented(whole) == whole:
+        return texts, {}
+    written = {key(piece): piece for piece in reversed(_BETWEEN_STATES.split(whole))}
+    fixed = {key(piece) for state in declared for piece in _BETWEEN_STATES.split(state)}
+    spellings: dict[str, list[str]] = {}
+    for word in written:
+        spellings.setdefault(notation.loosely(word), []).append(word)
+    replaced = {}
+    for words in spellings.values():
+        if len({word.removesuffix(".") for word in words if notation.unaccented(word) != word}) < 2:
+            best = min(words, key=lambda w: (w not in fixed, notation.unaccented(w) == w, w.endswith(".")))
+            replaced |= {word: written[best] for word in words if word != best and word not in fixed}
+    pieces = map(_BETWEEN_STATES.split, texts)
+    return ["".join(replaced.get(key(piece), piece) for piece in text) for text in pieces], replaced
 
 
 def months(cells: Sequence[Sequence[str]]) -> list[str] | None:
     """The twelve months as a column spells them, if it holds only months and has a range of them, such as "May-Jul"."""
     parts = {part for cell in cells for part in cell if part != notation.INAPPLICABLE}
-    if any(_TO.search(part) for part in parts):
+    if any(notation.TO.search(part) for part in parts):
         for length in (3, 9):
             names = [month[:length].title() for month in MONTHS]
             if all(part.title() in names or between(part, names, circular=True) for part in parts):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from bayes_gbs._jobs.identification.keys.key import Help, Order, Question, cost_of, pictures_in
 from bayes_gbs._sheets.columns import n_indexes
+from bayes_gbs._sheets.decimals import plain_numbers
 from bayes_gbs._sheets.sheet import Sheet
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import within
@@ -30,6 +31,7 @@ _FIELDS = {
     "help": ("help",),
     "picture": ("picture", "pictures"),
 }
+_NUMERIC = ("cost", "noise", "false_positive", "false_negative", "reliability")
 #: Types of character that are states even when written as numbers; the short ones are DELTA's.
 _ORDERS: dict[str, Order] = {
     **dict.fromkeys(("states", "categorical", "um"), "listed"),
@@ -55,7 +57,7 @@ class Description(NamedTuple):
 
 
 def read_questions(
-    sheet: Sheet | None, queries: Sequence[str], others: Sequence[str]
+    sheet: Sheet | None, queries: Sequence[str], others: Sequence[str], decimal: str | None = None
 ) -> tuple[list[Description], list[str]]:
     """A `Description` of each query, and notes. Rows about ``others``, columns that are no query, are passed over."""
     questions = [Description()] * len(queries)
@@ -66,9 +68,10 @@ def read_questions(
         field: found for field, names in _FIELDS.items() if (found := sheet.lookup(*names)) is not None
     }
     numbers = _numbering([*queries, *others])
+    values = {field: plain_numbers(sheet, columns[field], decimal) for field in _NUMERIC if field in columns}
     seen = set()
     for row, name in enumerate(sheet.filled(name_column, "query's name")):
-        query = numbers.get(notation.key(name))
+        query = numbers.get(name, numbers.get(notation.key(name)))
         if query is None or query in seen:
             problem = (
                 "is described twice" if query in seen else f"is no column of the table: {listing(queries)}"
@@ -76,26 +79,23 @@ def read_questions(
             raise ValueError(f"{sheet.where(row, name_column)}: {quoted(name)} {problem}")
         seen.add(query)
         if query < len(queries):
-            questions[query] = _Row(sheet, row, columns).description(numbers, len(queries))
-    first = n_indexes(sheet)
-    unused = [
-        name
-        for j, name in enumerate(sheet.header)
-        if j >= first and j != name_column and j not in columns.values()
-    ]
+            questions[query] = _Row(sheet, row, columns, values).description(numbers, len(queries))
+    used = {*range(n_indexes(sheet)), name_column, *columns.values()}
+    unused = [name for j, name in enumerate(sheet.header) if j not in used]
     return questions, [f"{sheet.path.name}: no use is made of {listing(unused)}."] if unused else []
 
 
 def asked_columns(sheet: Sheet | None, header: Sequence[str]) -> set[int]:
     """The columns of a table that the file of questions describes and asks."""
-    described = read_questions(sheet, header, ())[0]
+    described = read_questions(sheet, header, (), ".")[0]  # Its numbers do not matter here.
     return {column for column, about in enumerate(described) if about != Description() and about.question.ask}
 
 
 def _numbering(names: Sequence[str]) -> dict[str, int]:
     """Each column's place by its name and, as for "10. ligule", by the number that begins it."""
     numbered = {match[1]: j for j, name in enumerate(names) if (match := re.match(r"(\d+)\.\s", name))}
-    return numbered | {notation.key(name): j for j, name in enumerate(names)}
+    exact = {name: j for j, name in enumerate(names)}
+    return numbered | {notation.key(name): j for name, j in exact.items()} | exact
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,7 @@ class _Row:
     sheet: Sheet
     row: int
     columns: dict[str, int]
+    values: dict[str, list[float | None]]
 
     def description(self, numbers: dict[str, int], n_queries: int) -> Description:
         noise = self.number("noise", 0, 0.5, "[)")
@@ -135,7 +136,7 @@ class _Row:
     def number(self, field: str, low: float, high: float, ends: str) -> float | None:
         if not (text := self.text(field)):
             return None
-        value = notation.number(text, self.sheet.decimal)
+        value = self.values[field][self.row]
         return within(f"{self.where(field)}: it", text if value is None else value, low, high, ends)
 
     def truth(self, field: str) -> bool | None:
@@ -150,10 +151,9 @@ class _Row:
         for part in self.text("inapplicable_if").split(";"):
             pending = f"{pending};{part}" if pending.strip() else part
             for sign in re.finditer("=", pending):
-                if (name := notation.key(pending[: sign.start()])) in numbers:
-                    found.append(
-                        (numbers[name], pending[sign.end() :].strip(), self.where("inapplicable_if"))
-                    )
+                name, answer = pending[: sign.start()].strip(), pending[sign.end() :].strip()
+                if (query := numbers.get(name, numbers.get(notation.key(name)))) is not None:
+                    found.append((query, answer, self.where("inapplicable_if")))
                     pending = ""
                     break
         if pending.strip():

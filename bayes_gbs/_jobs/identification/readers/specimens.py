@@ -11,8 +11,9 @@ from bayes_gbs._finite.conflicts import conflicts_with
 from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.keys.likelihood import Described
-from bayes_gbs._jobs.identification.readers.interpret import check_decimal, comma_in_doubt, crosses, has_ticks
+from bayes_gbs._jobs.identification.readers.interpret import crosses, has_ticks
 from bayes_gbs._jobs.identification.readers.table import File
+from bayes_gbs._sheets.decimals import check_decimal, mark_of, note_on_points
 from bayes_gbs._sheets.sheet import Sheet, read_sheet, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
@@ -123,7 +124,7 @@ def identify(
         frame.insert(place, heading, specimens.texts(column))
     if not copied:
         frame.insert(0, "row", specimens.rows)
-    frame.attrs["notes"] = tuple(notes)
+    frame.attrs["notes"] = tuple(dict.fromkeys(notes))
     return frame
 
 
@@ -158,9 +159,9 @@ def _answers(
 ) -> list[Any]:
     """Each row's answer. Numbers follow this sheet's decimal mark, which need not be the table's."""
     (texts, first, codes), asked = sheet.distinct(column), likelihood.columns[query]
-    mark = decimal or notation.decimal_mark(texts, sheet.decimal)
+    mark = decimal or mark_of(sheet, texts)
     if mark is None and asked.kind == "numeric":
-        raise comma_in_doubt(sheet, column, texts, first)
+        notes.append(note_on_points(sheet, column))
     answers, unseen, spelled = [], [], crosses(texts) if asked.kind == "yes/no" and ticked else {}
     for text, row in zip(texts, first, strict=True):
         if asked.kind == "numeric":

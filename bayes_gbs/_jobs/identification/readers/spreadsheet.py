@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,11 +11,12 @@ from bayes_gbs._jobs.identification.keys.dependencies import read_condition
 from bayes_gbs._jobs.identification.keys.key import Character, Help, Key, Picture, Profile, pictures_in
 from bayes_gbs._jobs.identification.keys.problem import column_of
 from bayes_gbs._jobs.identification.readers.interpret import Interpreter
+from bayes_gbs._jobs.identification.readers.layouts import categories, looks_transposed, widened
 from bayes_gbs._jobs.identification.readers.questions import asked_columns, read_questions
 from bayes_gbs._jobs.identification.readers.weights import prior_column, weights_in
 from bayes_gbs._sheets import columns as classify
 from bayes_gbs._sheets.columns import Kind, n_indexes
-from bayes_gbs._sheets.files import check_cells
+from bayes_gbs._sheets.headings import REMARKS, Heading
 from bayes_gbs._sheets.sheet import Sheet, renamed, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.progress import progress
@@ -28,23 +28,27 @@ if TYPE_CHECKING:
 
 def sheet_key(sheet: Sheet, questions: Sheet | None, options: TableReading) -> Key:
     """The key in a sheet, with the optional file of ``questions``."""
-    name, layout = options.name, options.layout
-    sheet = _widened(sheet, name) if layout == "long" else sheet
-    first = name is None or name is True or layout == "long"
-    name_column = (
-        None if name is False else classify.column_of_names(sheet) if first else sheet.find(name, "name")
-    )
+    name, is_long = options.name, options.layout == "long"
+    if name is None and (other := classify.likelier_names(sheet, classify.column_of_names(sheet))):
+        sheet = sheet.noting(
+            f'The names are taken from the first column; the option name can choose "{other}" instead.'
+        )
+    elif options.layout == "wide" and name is None and looks_transposed(sheet):
+        sheet = sheet.noting(
+            'The rows look like questions. If each candidate has a column, give the option layout as "transposed".'
+        )
+    sheet = widened(sheet, name) if is_long else sheet
+    name_column = None
+    if name is not False:
+        is_first = name is None or name is True or is_long
+        name_column = classify.column_of_names(sheet) if is_first else sheet.find(name, "name")
+        sheet = _candidates(sheet, name_column)
     group_column = None if options.group is None else sheet.find(options.group, "group")
     ignored = [sheet.find(column, "ignore") for column in options.ignore]
     taxa, notes = _names(sheet, name_column)
     if indexes := [j for j in range(n_indexes(sheet)) if j not in (name_column, *ignored)]:
         ignored += indexes
         notes.append("The first column only counts the rows, and is left out.")
-    other = classify.likelier_names(sheet, name_column or 0) if name is None and layout == "wide" else None
-    if other is not None:
-        notes.append(
-            f'The names are taken from the first column; the option name can choose "{other}" instead.'
-        )
     weighed = prior_column(sheet, options.prior, [name_column, group_column, *ignored])
     if options.prior is None and weighed is not None:
         notes.append('The column "prior" is read as the prior.')
@@ -58,7 +62,7 @@ def sheet_key(sheet: Sheet, questions: Sheet | None, options: TableReading) -> K
             f"{sheet.path} has nothing to ask about but pictures; add a column of answers, or give the option keep"
         )
     groups = None if group_column is None else categories(sheet.filled(group_column, "group"))
-    weights = None if weighed is None else weights_in(sheet, weighed)
+    weights = None if weighed is None else weights_in(sheet, weighed, options.decimal)
     if shown:
         said = classify.kinds_in_words(sheet, shown)
         notes.append(f"Shown but not asked: {said}. The option keep asks a column anyway.")
@@ -108,7 +112,7 @@ def read_characters(
             f"separate its columns with commas, semicolons or tabs, or give the option separator{sheet.hint}"
         )
     others = [sheet.header[j] for j in set_aside if j is not None]
-    described, notes = read_questions(questions, [sheet.header[j] for j in kept], others)
+    described, notes = read_questions(questions, [sheet.header[j] for j in kept], others, decimal)
     interpreter = Interpreter(sheet, [j for j in kept if j not in texts], blank, decimal)
     columns = [
         (j, about.as_text() if j in texts else about) for j, about in zip(kept, described, strict=True)
@@ -122,13 +126,6 @@ def read_characters(
     return tuple(characters), list(dict.fromkeys([*interpreter.all_notes(), *notes]))
 
 
-def categories(texts: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
-    """The distinct texts, in any letter case, and each one's place among them."""
-    found: dict[str, tuple[int, str]] = {}
-    places = [found.setdefault(notation.key(text), (len(found), text))[0] for text in texts]
-    return tuple(text for _, text in found.values()), np.array(places)
-
-
 def _implies(character: Character, answer: str, place: str) -> np.ndarray:
     """The rows whose entry allows nothing but this answer."""
     column = column_of(character)
@@ -137,17 +134,33 @@ def _implies(character: Character, answer: str, place: str) -> np.ndarray:
     return (column.known & inside)[column.codes]
 
 
+def _candidates(sheet: Sheet, column: int) -> Sheet:
+    """The sheet without the rows that are no candidates, with a note on each kind of them."""
+    reasons = np.array([_why_no_candidate(sheet, row, column) for row in range(len(sheet.rows))])
+    if 2 * np.count_nonzero(reasons) > len(reasons):  # Then this is hardly a column of names.
+        return sheet
+    for reason in np.unique(reasons[reasons != ""]):
+        places = listing(sheet.rows[reasons == reason])
+        sheet = sheet.noting(f"Left out {'column' if sheet.transposed else 'row'} {places}, {reason}.")
+    return sheet.only(reasons == "") if any(reasons) else sheet
+
+
+def _why_no_candidate(sheet: Sheet, row: int, column: int) -> str:
+    name = sheet.cell(row, column)
+    if notation.key(name).rstrip(":") in ("total", "totals", "grand total"):
+        rest = sheet.decoded(np.delete(sheet.codes[row], column))
+        if all(not text or notation.number(text) is not None for text in rest):
+            return "as totals; rename it if it is a candidate"
+    if sheet.transposed and Heading(name).says(REMARKS):
+        return "as remarks; rename it if it is a candidate"
+    return "" if name else "for lack of a name"
+
+
 def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[str | int], list[str]]:
     """The name of each row, or its number, and notes."""
     if column is None:
         return range(len(sheet.codes)), []
     written = sheet.filled(column, "name")
-    rest = sheet.decoded(np.delete(sheet.codes[-1], column))
-    is_total = notation.key(written[-1]).rstrip(":") in ("total", "totals", "grand total")
-    if is_total and all(not text or notation.number(text) is not None for text in rest):
-        raise ValueError(
-            f"{sheet.where(len(written) - 1, column)}: this looks like a row of totals; delete or rename it"
-        )
     names, bare = told_apart(written), np.count_nonzero(sheet.codes, axis=1) == 1
     notes = []
     if lone := [names[row] for row in np.flatnonzero(bare)]:
@@ -159,30 +172,3 @@ def _names(sheet: Sheet, column: int | None) -> tuple[Sequence[str | int], list[
     elif repeats:
         notes.append(f"Repeated names are told apart as {listing(repeats)}.")
     return names, notes
-
-
-def _widened(sheet: Sheet, name: str | bool | None) -> Sheet:
-    """Turn rows of (hypothesis, query) or (hypothesis, query, cell) into a row for each hypothesis."""
-    if n_indexes(sheet) == 1 and len(sheet.header) == 4:
-        sheet = replace(sheet, header=sheet.header[1:], codes=sheet.codes[:, 1:], columns=sheet.columns[1:])
-    if len(sheet.header) not in (2, 3):
-        raise ValueError(
-            f"{sheet.path} has {len(sheet.header)} columns; a long list has hypothesis, query and perhaps value"
-        )
-    first = sheet.find(name, "name") if isinstance(name, str) else 0
-    second, *third = (j for j in range(len(sheet.header)) if j != first)
-    names, rows = categories(sheet.filled(first, "name"))
-    queries, columns = categories(sheet.filled(second, "query"))
-    check_cells(sheet.path, len(names) * len(queries))
-    cells: dict[tuple[int, int], dict[str, None]] = {}
-    entries = sheet.texts(third[0]) if third else ["yes"] * len(rows)
-    for row, column, value in zip(rows, columns, entries, strict=True):
-        cells.setdefault((row, column + 1), {})[value] = None
-    strings = {"": 0}
-    codes = np.zeros((len(names), len(queries) + 1), np.int32, order="F")
-    codes[:, 0] = [strings.setdefault(text, len(strings)) for text in names]
-    for place, values in cells.items():
-        codes[place] = strings.setdefault("|".join(filter(None, values)), len(strings))
-    numbers = sheet.rows[np.unique(rows, return_index=True)[1]]
-    header = told_apart([sheet.header[first], *queries])
-    return replace(sheet, header=header, codes=codes, strings=list(strings), rows=numbers)

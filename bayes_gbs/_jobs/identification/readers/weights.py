@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_gbs._sheets.columns import column_of_names
+from bayes_gbs._sheets.decimals import plain_numbers
 from bayes_gbs._sheets.sheet import Sheet, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.checks import distribution
@@ -26,30 +27,32 @@ def prior_column(sheet: Sheet, prior: object, taken: list[int | None]) -> int | 
     return column if any(notation.number(text) is not None for text in sheet.texts(column)) else None
 
 
-def weights_in(sheet: Sheet, column: int) -> np.ndarray:
-    texts = sheet.texts(column)
-    mark = notation.decimal_mark(texts, sheet.decimal)
-    weights = [notation.number(text, mark) for text in texts]
+def weights_in(sheet: Sheet, column: int, decimal: str | None) -> np.ndarray:
+    weights = plain_numbers(sheet, column, decimal)
     for row, weight in enumerate(weights):
         if weight is None or weight < 0:
+            written = quoted(sheet.cell(row, column))
             raise ValueError(
-                f"{sheet.where(row, column)}: a prior must be a number, 0 or more, not {quoted(texts[row])}"
+                f"{sheet.where(row, column)}: a prior must be a number, 0 or more, not {written}"
             )
     return np.array(weights)
 
 
-def weights_from_file(sheet: Sheet, hypotheses: Sequence[Any]) -> np.ndarray:
+def weights_from_file(sheet: Sheet, hypotheses: Sequence[Any], decimal: str | None = None) -> np.ndarray:
     if len(sheet.header) < 2:
         raise ValueError(f"{sheet.path} must have a column of names and then one of weights")
     names = {notation.key(str(name)): name for name in hypotheses} | {str(name): name for name in hypotheses}
-    first = column_of_names(sheet)
-    if notation.key(sheet.header[first]) in names and notation.number(sheet.header[first + 1]) is not None:
+    columns = (column_of_names(sheet), *range(len(sheet.header)))
+    first = next((j for j in columns if notation.key(sheet.cell(0, j)) in names), columns[0])
+    second = first + 1 if first + 1 < len(sheet.header) else first - 1
+    if notation.key(sheet.header[first]) in names and notation.number(sheet.header[second]) is not None:
         sheet = _headless(sheet)
     written = [
         names.get(name, names.get(notation.key(name), name))
         for name in told_apart(sheet.filled(first, "name"))
     ]
-    weights = weights_in(sheet, sheet.lookup("prior", "weight", "count") or first + 1)
+    headed = sheet.lookup("prior", "weight", "count")
+    weights = weights_in(sheet, second if headed is None or headed == first else headed, decimal)
     return distribution(f"the prior in {sheet.path}", dict(zip(written, weights, strict=True)), hypotheses)
 
 
