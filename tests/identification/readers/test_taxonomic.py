@@ -90,7 +90,7 @@ NEXUS_ENTRIES = {
             "INTERLEAVE",
             "Carex_alpha (01)0\n'Carex beta' 1-\ngamma 01\n\nCarex_alpha {12}1\n'Carex beta' 01\ngamma ?2",
         ),
-        ("TRANSPOSE", "a (01)10\nb 0-1\nc (12)0?\nd 112"),
+        ("TRANSPOSE", "awns (01)10\ntip 0-1\ntip (12)0?\n4 112"),
         ("NOLABELS", "(01)0(12)1 1-01\n01\n?2"),
     ],
 )
@@ -161,6 +161,56 @@ def test_identikit(read):
     assert told(read(IDENTIKIT, group="Family"), [("Saddle", "clear")]).result.best == ("Phalangiidae",)
 
 
+def test_identikit_names_what_it_does_not_use(read):
+    content = edited(edited(IDENTIKIT, "Weight,", "Weight,Latitude"), "numeric,5,", "numeric,5,2")
+    assert read(content).notes[-1] == "Not used: 'Latitude'."
+    unordered = read(edited(IDENTIKIT, "novalue,summer", "novalue,monsoon")).notes
+    assert "Read without an order, since values.csv lacks some of their states: 'Season'." in unordered
+    assert not any("Not used" in note or "order" in note for note in read(IDENTIKIT).notes)
+
+
+def test_a_range_of_identikit_may_run_between_groups_of_states(read):
+    months = ["jan,winter", "feb,winter", "apr,spring", "jul,summer", "oct,autumn"]
+    values = "Character,CharacterState,StateGroup\n" + "".join(f"Season,{month}\n" for month in months)
+    assert said(read(IDENTIKIT | {"values.csv": values}), "Season")[:2] == ["jan or feb or apr or oct", "jul"]
+
+
+def test_identikit_does_not_guess_what_a_comma_in_a_number_means(read):
+    with pytest.raises(
+        ValueError, match="'Length' in taxa.csv has numbers such as 1,250; write 1250 or 1.25"
+    ):
+        read(edited(IDENTIKIT, "[2-4.5]", '"1,250"'))
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "query", "expected"),
+    [
+        ("DELTA", "2. yellow", "2. white.", "4. (colour)", ["white", "orange", "red"]),
+        ("NEXUS", "pale mid dark", "pale. mid pale", "tip (2)", ["pale", "mid"]),
+        ("SDD", "<Label>curly<", "<Label>bent.<", "tip", ["straight", "bent", "n/a"]),
+        ("Identikit", "novalue", "clear.", "Saddle", ["hardly visible", "clear", "n/a"]),
+        (
+            "Identikit",
+            "Saddle,clear",
+            "Saddle,clear.",
+            "Saddle",
+            ["hardly visible", "clear", "not manifest", "n/a"],
+        ),
+    ],
+)
+def test_a_final_full_stop_makes_no_other_state(read, kind, old, new, query, expected):
+    problem = read(edited(KEYS[kind], old, new))
+    assert likelihood_of(problem).columns[problem.queries.index(query)].options() == expected
+    dotted = re.search(r"[a-z]+\.", new)[0]
+    assert told(problem, [(query, dotted)]).history == ((query, dotted[:-1]),)
+
+
+def test_a_final_full_stop_leaves_an_ordinal_character_its_order(read):
+    dotted = read(edited(IDENTIKIT, "Season,autumn", "Season,autumn."))
+    assert said(dotted, "Season")[:2] == ["spring or autumn or winter", "summer"]
+    assert dotted.notes == read(IDENTIKIT).notes
+
+
 def test_the_options_of_a_table_apply(read, write):
     questions = write("query,wording,do not ask\n3,How long?,\n4,,yes\n")
     problem = read(DELTA, ignore="1. awns (presence)", questions=questions, prior=[1, 1, 1, 1])
@@ -214,7 +264,7 @@ def line_of(text):
     ("kind", "old", "new", "message"),
     [
         ("DELTA", "1,2 3,10", "1,7 3,10", "items, line 5: character 1 has no state '7'"),
-        ("DELTA", "3,8", "9,8", "items, line 7: there is no character 9"),
+        ("DELTA", "3,8", "9,8", "items, line 7: there is no character '9'"),
         ("DELTA", "3,8", "3,8-2", "items, line 7: character 3 needs rising numbers"),
         ("DELTA", "<rarely>", "<rarely", "items, line 5: the comment .* is never closed"),
         ("DELTA", "<rarely>", "<" * 60 + ">" * 60, "items, line 5: comments lie more than 50 deep"),
@@ -232,7 +282,7 @@ def line_of(text):
         ("NEXUS", "NCHAR=4", "NCHAR=400000000", "past the limit"),
         ("NEXUS", "'faded';\nEND;", "'fad", "line 20: a quotation mark is never closed"),
         ("NEXUS", "'faded';\nEND;", "", "line 18: this block has no END"),
-        ("NEXUS", "GAP=-", "GAP=- TOKENS", "line 9: FORMAT cannot be read"),
+        ("NEXUS", "GAP=-", "GAP=- TOKENS", "line 13: '1-0.' in 'Carex beta' is none of the SYMBOLS"),
         ("DELTA", "# Carex gamma/", "*COMMENT checked\n# Carex gamma/", "items, line 8: .*cuts short"),
         (
             "DELTA",
@@ -241,7 +291,7 @@ def line_of(text):
             "line 3: .*never closed",
         ),
         ("SDD", 'id="c2"', 'id="c1"', "another character has the id"),
-        ("NEXUS", "FORMAT", "FORMAT DATATYPE=CONTINUOUS", "only continuous characters"),
+        ("NEXUS", "FORMAT", "FORMAT DATATYPE=CONTINUOUS", "line 12: '.1,2.' in .* is no rising numbers"),
         ("SDD", "</Characters>", "", r"line \d+: Opening and ending tag mismatch"),
         (
             "SDD",
@@ -255,6 +305,8 @@ def line_of(text):
         ("SDD", "<Datasets", '<!DOCTYPE d [<!ENTITY e SYSTEM "other.txt">]><Datasets', "declares entities"),
         ("Identikit", "[2-4.5]", "02-Apr", "taxa.csv, row 2, column 'Length'.*into a date"),
         ("Identikit", "[autumn-spring]", "[fall-spring]", "taxa.csv, row 2, column 'Season'.*no range"),
+        ("Identikit", "text,7", "text,high", "characters.csv, row 4: the Weight must be a number"),
+        ("Identikit", "Taxon,Family", "Taxon,Length", "taxa.csv has two columns with the same heading"),
         ("Identikit", "summer,6", "summer", "taxa.csv, row 4: it has 4 cells"),
         ("Identikit", "Body,Length", "Body,Width", "characters.csv, row 6: taxa.csv has no column 'Width'"),
     ],

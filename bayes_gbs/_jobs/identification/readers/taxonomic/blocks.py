@@ -1,29 +1,45 @@
-"""The syntax of NEXUS: blocks of commands, whose words know their lines.
-
-commonnexus reads the settings and the labels. It is not given the whole file, since it knows no lines, is slow on a
-large matrix or many trees, merges characters or taxa of one name, and drops a row that is cut short.
-"""
+"""The syntax of NEXUS: blocks of commands, whose words know their lines."""
 
 from __future__ import annotations
 
 import re
-import warnings
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from commonnexus import Nexus
+from bayes_gbs._jobs.identification.readers.taxonomic.drafts import MAX_NESTING, MAX_TEXT_BYTES
+from bayes_gbs._sheets.files import read_text
+from bayes_gbs._support.notation import key
 
-from bayes_gbs._jobs.identification.readers.taxonomic.drafts import MAX_NESTING
-
+QUOTED = r"'(?:[^']++|'')*+'" + r'|"[^"]*"'
 #: A quotation mark opens only at the start of a word, so that one in "bob's.log" is plain text.
 _SYNTAX = re.compile(r"(?<!\w)'(?:[^']++|'')*+(')?|[\[;]")
 _BRACKET = re.compile(r"[\[\]]")
 _NAME = re.compile(r"\s*(?:#NEXUS\s*)?(\w*)", re.IGNORECASE)
+_SETTING = re.compile(rf"(\w+|\S)(?:\s*=\s*({QUOTED}|\w*\s*\([^()]*\)|\S+))?")
+
+
+def unquoted(word: str) -> str:
+    return word[1:-1].replace("''", "'") if re.fullmatch(QUOTED, word) else word
+
+
+def name_of(word: str) -> str:
+    """The name that a word spells, without its quotation marks and with spaces for underscores."""
+    return " ".join(unquoted(word).replace("_", " ").split())
+
+
+def settings(text: str) -> dict[str, str]:
+    """The values in a text such as "gap=- transpose", as written, by their names in capitals."""
+    return {name.upper(): value for name, value in _SETTING.findall(text)}
 
 
 class Word(NamedTuple):
     text: str
     line: int
+
+    @property
+    def name(self) -> str:
+        return name_of(self.text)
 
 
 class Command(NamedTuple):
@@ -37,42 +53,59 @@ class Command(NamedTuple):
     def error(self, message: str, line: int | None = None) -> ValueError:
         return ValueError(f"{self.path}, line {line or self.line}: {message}")
 
-    def words(self, apart: str = "") -> list[Word]:
-        """The words of the text. Punctuation stays within them, but for that in ``apart``."""
+    def words(self, pattern: str = r"\S+") -> list[Word]:
+        """The words of the text: those in quotation marks, and those that match ``pattern``."""
         found, line, end = [], self.line, 0
-        for word in re.finditer(rf"'((?:[^']++|'')*+)'|[^\s{apart}]+|\S", self.text):
+        for word in re.finditer(f"{QUOTED}|{pattern}", self.text):
             line, end = line + self.text.count("\n", end, word.start()), word.start()
-            found.append(Word(word[0] if word[1] is None else word[1].replace("''", "'"), line))
+            found.append(Word(word[0], line))
         return found
 
-    def parsed(self, kind: type) -> Any:
-        """The command as the class ``kind`` of commonnexus reads it, which meets damage with any kind of error."""
-        try:
-            with warnings.catch_warnings(action="ignore"):  # Of repeated names, which are told apart later.
-                return kind(self.text, nexus=Nexus())
-        except Exception as error:
-            why = f" ({error})" if isinstance(error, ValueError | NotImplementedError) else ""
-            raise self.error(f"{self.name} cannot be read{why}; correct it") from None
+    def lists(self) -> list[list[Word]]:
+        """The words between commas. A slash is a word of its own."""
+        found: list[list[Word]] = [[]]
+        for word in self.words(r"[^\s,/]+|\S"):
+            if word.text == ",":
+                found.append([])
+            else:
+                found[-1].append(word)
+        return [words for words in found if words]
 
 
-class NexusBlock(NamedTuple):
+@dataclass(eq=False)
+class NexusBlock:
     name: str
     begin: Command
     commands: list[Command]
 
-    def find(self, name: str) -> Command | None:
-        return next((command for command in self.commands if command.name == name), None)
+    def find(self, name: str) -> Command:
+        """The command of this name, which has no text if the block lacks it."""
+        first, *more = [one for one in self.commands if one.name == name] or [self.begin._replace(text="")]
+        if more and name != "LINK":
+            raise more[0].error(f"{name} comes a second time; join the two")
+        return first._replace(text=" ".join(command.text for command in (first, *more)))
 
-    def needed(self, name: str) -> Command:
-        if (command := self.find(name)) is None:
-            raise self.begin.error(f"this block has no {name}; add it")
-        return command
+    def said(self, name: str) -> dict[str, str]:
+        return settings(self.find(name).text)
+
+    @property
+    def title(self) -> str:
+        return name_of(self.find("TITLE").text.strip())
 
 
-def blocks_of(path: Path, text: str) -> list[NexusBlock]:
+def linked(
+    blocks: list[NexusBlock], block: NexusBlock, kinds: tuple[str, ...], title: str
+) -> NexusBlock | None:
+    """The block of ``kinds`` that has ``title``, if one is given: the last up to ``block``, or else the next."""
+    place = blocks.index(block) + 1
+    nearest = (other for other in (*reversed(blocks[:place]), *blocks[place:]) if other.name in kinds)
+    return next((other for other in nearest if not title or key(name_of(title)) == key(other.title)), None)
+
+
+def blocks_of(path: Path, encoding: str | None) -> list[NexusBlock]:
     blocks: list[NexusBlock] = []
-    opened, commands = None, _commands(path, text)
-    for command in commands:
+    opened = None
+    for command in _commands(path, read_text(path, encoding, MAX_TEXT_BYTES)):
         if command.name == "BEGIN" and opened is None:
             blocks.append(opened := NexusBlock(command.text.strip().upper(), command, []))
         elif command.name == "BEGIN":

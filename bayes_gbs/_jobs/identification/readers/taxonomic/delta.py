@@ -2,378 +2,216 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from bayes_gbs._jobs.identification.keys.key import About, Entry, Help, Key, Picture, Qualified, entry_of
-from bayes_gbs._jobs.identification.readers.taxonomic.directives import (
-    HIDDEN,
-    Directive,
-    between,
-    directives_of,
-    readable,
-    without_rtf,
-)
-from bayes_gbs._jobs.identification.readers.taxonomic.drafts import VOID, Draft, built, check_size
-from bayes_gbs._support.notation import NO_SPAN, Span
-from bayes_gbs._support.text import quoted
+from bayes_gbs._jobs.identification.keys.key import About, Help, Key, Picture
+from bayes_gbs._jobs.identification.readers.taxonomic.attributes import Attributes
+from bayes_gbs._jobs.identification.readers.taxonomic.directives import directives_of
+from bayes_gbs._jobs.identification.readers.taxonomic.drafts import Draft, built, check_size, note
+from bayes_gbs._jobs.identification.readers.taxonomic.passages import HIDDEN, Passage, readable
 
-_RANGE, _DECIMAL = r"\d{1,9}(?:-\d{1,9})?", r"\d{1,2}(?:\.\d+)?"
-_NUMBER = r"-?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})"
-_MEASUREMENT = re.compile(
-    rf"(?:\(({_NUMBER})-\))?({_NUMBER})(?:-({_NUMBER}))?(?:-({_NUMBER}))?(?:\(-({_NUMBER})\))?"
-)
-_END = re.compile(r"/(?=\s|$)")
-_ATTRIBUTE = re.compile(rf"(\d{{1,9}}){HIDDEN}*(?:,(.*))?")
-_COMMENTS = re.compile(f"{HIDDEN}+")
-#: A comment that says only how seldom its value is met.
-_RARELY = re.compile(
-    r"(?:[<> ,]|very|rare(?:ly)?|occasionally|seldom|(?<![\d.])(?:1?\d|2[0-5])%)+", re.IGNORECASE
-)
-#: A character's number, its entry, and its text or comments.
-_Attribute = tuple[int, Entry, str]
+_RANGE = r"\d{1,9}(?:-\d{1,9})?"
+_CHARACTERS = re.compile(rf"(?<!\S)# ?({_RANGE}(?::{_RANGE})*)\.(?!\S)")
 
 
 def read(path: Path, encoding: str | None) -> Key:
-    found = directives_of(path, encoding)
-    if not found:
+    found, unused = directives_of(path, encoding)
+    if not found and path.is_dir():
         raise ValueError(
             f"{path}: Is a directory, and holds no key; give a table in it, or a folder with DELTA's chars, items and "
             "specs, or with Identikit's taxa.csv and characters.csv"
-            if path.is_dir()
-            else f"{path} has no DELTA directive that describes a key; give the folder with chars, items and specs"
         )
     for phrase, usual in (("CHARACTER LIST", "chars"), ("ITEM DESCRIPTIONS", "items")):
         if phrase not in found:
             raise ValueError(f"{path}: no file of this DELTA key has *{phrase}; add it, usually as {usual!r}")
-    parser = _DeltaParser(found)
-    taxa, helps = parser.items(found["ITEM DESCRIPTIONS"])
-    key = built(path, taxa, parser.drafts, helps, [])
-    return replace(key, weights=parser.abundances(len(taxa)), about=About(_title(found.get("HEADING"))))
-
-
-def _title(heading: Directive | None) -> str:
-    """The key's title, without the rest of the directive's name or the marks for the time of a run."""
-    return readable(re.sub(r"\A[A-Z]*[ :~]*|#(?:TIME|DATE)", "", heading.text if heading else ""))
+    return _DeltaParser(path, found, unused).key()
 
 
 class _DeltaParser:
-    def __init__(self, found: dict[str, Directive]) -> None:
-        self.found = found
-        self.drafts: list[Draft] = []
-        #: By character: the state of a taxon that leaves it out, and of one that names it without a value.
-        self.implicit: dict[int, tuple[int, int | None]] = {}
-        self._parsed: dict[str, _Attribute] = {}
-        self._characters(found["CHARACTER LIST"])
-        self._specifications()
+    def __init__(self, path: Path, found: dict[str, Passage], unused: list[str]) -> None:
+        self.path, self.found, self.unused, self.notes = path, found, unused, list[str]()
+        characters, self.items = found["CHARACTER LIST"].records(), found["ITEM DESCRIPTIONS"].records()
+        check_size(path, len(self.items), len(characters))
+        self.drafts = [_character(record, number) for number, record in enumerate(characters, 1)]
+        self.attributes = Attributes(self.drafts)
+
+    def key(self) -> Key:
+        self._check_counts()
+        self._types()
         self._dependencies()
         self._help()
+        for number, word, field in self._given("IMPLICIT VALUES", r",(\d+)(?::(\d+))?", "6-7,2"):
+            self.attributes.imply(word, number, field[2], field[3])
+        self.attributes.absolute_errors = self._amounts("ABSOLUTE ERROR")
+        self.attributes.percent_errors = self._amounts("PERCENT ERROR")
+        for number, points in self._points("CHARACTER RELIABILITIES", "CHARACTER WEIGHTS").items():
+            self.drafts[number].reliability = points
+        for number in self._excluded("CHARACTERS", len(self.drafts)):
+            self.drafts[number].ask = False
+        excluded = self._excluded("ITEMS", len(self.items))
+        taxa, helps = self._taxa(excluded)
+        points_of = self._points("ITEM ABUNDANCES", "ITEM WEIGHTS")
+        weights = np.exp2(
+            [points_of.get(item, 5) - 5 for item in range(len(self.items)) if item not in excluded]
+        )
+        key = built(self.path, taxa, self.drafts, helps, self.notes, self.unused)
+        title = readable(re.sub(r"\A[ :~]*|#(?:TIME|DATE)", "", self._data("HEADING").text))
+        return replace(key, weights=weights if np.ptp(weights) else None, about=About(title))
 
-    def _fields(
-        self, phrase: str, pattern: str, example: str
-    ) -> Iterator[tuple[Directive, int, re.Match[str]]]:
-        if directive := self.found.get(phrase):
-            yield from ((directive, *field) for field in directive.fields(pattern, example))
+    def _data(self, phrase: str) -> Passage:
+        """The data of a directive, which are empty if the key lacks it."""
+        return self.found.get(phrase, Passage(self.path, "", 0, "", ""))
 
-    def _numbers(
-        self, directive: Directive, at: int, text: str, count: int = 0, what: str = "character"
-    ) -> range:
-        """The numbers in "3" or "3-5", counted from 0."""
-        first, last, count = int(text.split("-")[0]), int(text.split("-")[-1]), count or len(self.drafts)
-        if not 1 <= first <= last <= count:
-            raise directive.error(at, f"there is no {what} {text}, only 1 to {count}")
-        return range(first - 1, last)
-
-    def _state(self, directive: Directive, at: int, number: int, text: str) -> int:
-        states = self.drafts[number].states or ()
-        if not (text.isascii() and text.isdecimal() and len(text) < 9 and 1 <= int(text) <= len(states)):
-            has = f"only 1 to {len(states)}" if states else "nor any other"
-            raise directive.error(at, f"character {number + 1} has no state {quoted(text)}, {has}")
-        return int(text) - 1
-
-    def _characters(self, directive: Directive) -> None:
-        records = list(directive.records())
-        check_size(directive.path, 1, len(records))
-        for number, (start, end) in enumerate(records, 1):
-            parts, states, helps = [], [], {}
-            for slash in _END.finditer(directive.mask, start, end):
-                parts.append(
-                    (slash.start() - len(directive.mask[start : slash.start()].lstrip()), slash.start())
-                )
-                start = slash.end()
-            if directive.mask[start:end].strip() or not parts:
-                raise directive.error(
-                    end - len(directive.mask[start:end].lstrip()), "this text does not end in /; add it"
-                )
-            name = readable(directive.text[slice(*self._numbered(directive, parts[0], number, "character"))])
-            draft = Draft(
-                f"{number}. {name}".strip(), wording=name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name
+    def _given(self, phrase: str, value: str, example: str) -> Iterator[tuple[int, Passage, re.Match[str]]]:
+        """Each character or item in a list such as "1,TE 2-4,RN", with its word and that word's match."""
+        count, what = (len(self.items), "item") if "ITEM" in phrase else (len(self.drafts), "character")
+        for word, field in self._data(phrase).fields(f"({_RANGE}){value}", example):
+            yield from (
+                (number, word, field) for number in word.numbers(field[1], count, f"there is no {what}")
             )
-            if len(parts) == 2 and not re.match(r"1\.\s", directive.mask[slice(*parts[1])]):
-                draft.unit = _uncommented(directive, *parts[1])
-            else:
-                for state, part in enumerate(parts[1:]):
-                    begin, stop = self._numbered(directive, part, state + 1, "state")
-                    states.append(_uncommented(directive, begin, stop))
-                    helps[state] = readable(directive.text[begin:stop])
-            # Where only their comments tell two states apart, those stay in the names.
-            uses = Counter(states)
-            draft.states = [
-                name if name and uses[name] == 1 else helps[state] for state, name in enumerate(states)
-            ] or None
-            draft.state_help = {state: Help(text) for state, text in helps.items() if text != states[state]}
-            self.drafts.append(draft)
 
-    def _numbered(
-        self, directive: Directive, part: tuple[int, int], number: int, what: str
-    ) -> tuple[int, int]:
-        """The text after "3."."""
-        label = re.compile(r"(\d{1,9})\.").match(directive.mask, *part)
-        if not label or int(label[1]) != number:
-            raise directive.error(
-                part[0], f"{what} {number} should begin here, as '{number}.'; look for a missing /"
-            )
-        return label.end(), part[1]
+    def _amounts(self, phrase: str) -> dict[int, float]:
+        given = self._given(phrase, r",(\d{1,9}(?:\.\d*)?|\.\d+)", "2-5,7.5")
+        return {number: float(field[2]) for number, _, field in given}
 
-    def _specifications(self) -> None:
-        for directive, at, field in self._fields("NUMBER OF CHARACTERS", r"\d{1,9}", "89"):
+    def _points(self, in_points: str, in_weights: str) -> dict[int, float]:
+        """Reliabilities or abundances, from 0 to 10. A weight w is 5 + log₂ w points."""
+        points, weights = self._amounts(in_points), self._amounts(in_weights)
+        if points.keys() & weights.keys():
+            self.unused.append(f"*{in_weights}, where there are {in_points}")
+        points = {
+            number: 5 + math.log2(weight) if weight else 0 for number, weight in weights.items()
+        } | points
+        return {number: min(max(value, 0), 10) for number, value in points.items()}
+
+    def _excluded(self, what: str, count: int) -> set[int]:
+        included, excluded = (
+            {number for number, _, _ in self._given(f"{verb} {what}", "", "2-5")}
+            for verb in ("INCLUDE", "EXCLUDE")
+        )
+        return excluded | (set(range(count)) - included if included else set())
+
+    def _check_counts(self) -> None:
+        for word, field in self._data("NUMBER OF CHARACTERS").fields(r"\d{1,9}", "89"):
             if int(field[0]) != len(self.drafts):
                 listed = f"{self.found['CHARACTER LIST'].path} lists {len(self.drafts)}"
-                raise directive.error(
-                    at, f"there should be {field[0]} characters, but {listed}; one may be cut short"
+                raise word.error(f"there should be {field[0]} characters, but {listed}; one may be cut short")
+        for number, word, field in self._given("NUMBERS OF STATES", r",(\d{1,9})", "8-9,4"):
+            if (states := self.drafts[number].states) and len(states) != int(field[2]):
+                raise word.error(
+                    f"character {number + 1} should have {field[2]} states, but lists {len(states)}"
                 )
-        for directive, at, field in self._fields("NUMBERS OF STATES", rf"({_RANGE}),(\d{{1,9}})", "8-9,4"):
-            for number in self._numbers(directive, at, field[1]):
-                if (states := self.drafts[number].states) and len(states) != int(field[2]):
-                    raise directive.error(
-                        at, f"character {number + 1} should have {field[2]} states, but lists {len(states)}"
-                    )
-        typed = set()
-        for directive, at, field in self._fields(
-            "CHARACTER TYPES", rf"({_RANGE}),E?(UM|OM|IN|RN|TE)", "2-3,RN"
-        ):
-            for number in self._numbers(directive, at, field[1]):
-                draft, kind = self.drafts[number], field[2]
-                if (kind in ("UM", "OM")) != bool(draft.states):
-                    has = "lists states" if draft.states else "lists no states"
-                    raise directive.error(at, f"character {number + 1} is of the type {kind}, but {has}")
-                draft.is_text, draft.order = kind == "TE", "ordered" if kind == "OM" else "listed"
-                draft.counts = kind == "IN"
-                typed.add(number)
-        for number, draft in enumerate(self.drafts):
-            if not draft.states and number not in typed:
+
+    def _types(self) -> None:
+        with_states = []
+        for number, word, field in self._given("CHARACTER TYPES", ",E?(UM|OM|IN|RN|TE)", "2-3,RN"):
+            draft, kind = self.drafts[number], field[2]
+            if kind in ("UM", "OM") and not draft.states:
+                raise word.error(f"character {number + 1} is of the type {kind}, but lists no states")
+            if kind not in ("UM", "OM") and draft.states:
+                with_states.append(draft.name)
+                draft.unit, draft.states, draft.state_help = draft.states[0], None, {}
+            draft.is_text, draft.counts = kind == "TE", kind == "IN"
+            draft.order = "ordered" if kind == "OM" else "listed"
+        self.notes += note("Read by their type, with the first of their states as a unit: {}.", with_states)
+        for number, draft in enumerate(self.drafts, 1):
+            if not draft.states and draft.counts is None:
                 raise ValueError(
-                    f"{self.found['CHARACTER LIST'].path}: character {number + 1} has neither states nor a type; "
+                    f"{self.found['CHARACTER LIST'].path}: character {number} has neither states nor a type; "
                     "give it one in *CHARACTER TYPES, usually in the file 'specs'"
                 )
-        for directive, at, field in self._fields("IMPLICIT VALUES", rf"({_RANGE}),(\d+)(?::(\d+))?", "6-7,2"):
-            for number in self._numbers(directive, at, field[1]):
-                unstated = self._state(directive, at, number, field[3]) if field[3] else None
-                self.implicit[number] = self._state(directive, at, number, field[2]), unstated
-        for directive, at, field in self._fields(
-            "CHARACTER RELIABILITIES", rf"({_RANGE}),({_DECIMAL})", "2-5,7"
-        ):
-            for number in self._numbers(directive, at, field[1]):
-                self.drafts[number].reliability = min(float(field[2]), 10)
 
     def _dependencies(self) -> None:
-        pattern = rf"(\d{{1,9}}),({_RANGE}(?:/{_RANGE})*)((?::{_RANGE})+)"
-        enabling: dict[tuple[int, int], tuple[set[int], str]] = {}
-        for phrase in ("DEPENDENT CHARACTERS", "INAPPLICABLE CHARACTERS", "APPLICABLE CHARACTERS"):
-            for directive, at, field in self._fields(phrase, pattern, "10,1/2:11:14-16"):
-                (number,), place = self._numbers(directive, at, field[1]), directive.where(at)
-                ends = (
-                    [self._state(directive, at, number, end) for end in span.split("-")]
-                    for span in field[2].split("/")
-                )
-                states = sorted({state for span in ends for state in range(span[0], span[-1] + 1)})
-                for dependant in {
-                    other for part in field[3][1:].split(":") for other in self._numbers(directive, at, part)
-                }:
-                    if phrase == "APPLICABLE CHARACTERS":
-                        enabling.setdefault((dependant, number), (set(), place))[0].update(states)
-                    else:
-                        self.drafts[dependant].conditions.append((self.drafts[number], states, place))
-        for (dependant, number), (enabled, place) in enabling.items():
-            blocking = [
-                state for state in range(len(self.drafts[number].states or ())) if state not in enabled
-            ]
-            self.drafts[dependant].conditions.append((self.drafts[number], blocking, place))
+        pattern = rf",({_RANGE}(?:/{_RANGE})*):({_RANGE}(?::{_RANGE})*)"
+        named: dict[tuple[int, int, str], tuple[set[int], str]] = {}
+        for kind in ("DEPENDENT", "INAPPLICABLE", "APPLICABLE"):
+            for number, word, field in self._given(f"{kind} CHARACTERS", pattern, "10,1/2:11:14-16"):
+                states = {
+                    one for part in field[2].split("/") for one in self.attributes.states(word, number, part)
+                }
+                place = word.where
+                for dependant in self._listed(word, field[3]):
+                    named.setdefault((dependant, number, kind), (set(), place))[0].update(states)
+        for (dependant, number, kind), (states, place) in named.items():
+            if kind == "APPLICABLE":
+                states = set(range(len(self.drafts[number].states or ()))) - states
+            self.drafts[dependant].conditions.append((self.drafts[number], sorted(states), place))
+
+    def _listed(self, place: Passage, text: str) -> set[int]:
+        """The characters in "11:14-16"."""
+        return {number for part in text.split(":") for number in place.numbers(part, len(self.drafts))}
 
     def _help(self) -> None:
-        for phrase in ("CHARACTER NOTES", "CHARACTER IMAGES"):
-            if not (directive := self.found.get(phrase)):
-                continue
-            # Notes are prose, in which < and # need be no syntax.
-            marks = list(re.finditer(rf"(?<!\S)# ?({_RANGE}(?::{_RANGE})*)\.(?!\S)", directive.text))
-            for mark, text in between(marks, directive.text):
-                said: dict[str, Any] = (
-                    {"text": without_rtf(text)}
-                    if phrase == "CHARACTER NOTES"
-                    else {"pictures": _pictures(text)}
-                )
-                for part in set(mark[1].split(":")):
-                    for number in self._numbers(directive, mark.start(), part):
-                        self.drafts[number].help = self.drafts[number].help._replace(**said)
+        for mark, data in self._data("CHARACTER NOTES").after(_CHARACTERS):
+            for number in self._listed(data, mark[1]):
+                self.drafts[number].help = Help(readable(data.text))
+        for mark, data in self._data("CHARACTER IMAGES").after(_CHARACTERS):
+            for number in self._listed(data, mark[1]):
+                self.drafts[number].help = Help(self.drafts[number].help.text, _pictures(data))
 
-    def items(self, directive: Directive) -> tuple[list[str], list[Help]]:
-        """Fill in the entries, and return each taxon's name and help."""
-        records, pictures = list(directive.records()), self._taxon_pictures()
-        check_size(directive.path, len(records), len(self.drafts))
-        taxa, helps = [], []
-        rows: list[list[Entry]] = []
-        defaults: list[Entry] = [()] * len(self.drafts)
-        for number, (state, _) in self.implicit.items():
-            defaults[number] = Qualified((state,), implicit=True)
-        main = defaults, dict[int, str]()
-        for taxon, (start, end) in enumerate(records):
-            # A variant differs from the item before only where it says.
-            is_variant = directive.text.startswith("+", start)
-            slash = _END.search(directive.mask, start, end)
-            if not slash or not (name := _uncommented(directive, start + is_variant, slash.start())):
-                raise directive.error(start, "a taxon needs a name that ends in /")
-            full = readable(directive.text[start + is_variant : slash.start()])
+    def _taxa(self, excluded: set[int]) -> tuple[list[str], list[Help]]:
+        """Fill in the entries, and return the name and the help of each item that is not ``excluded``."""
+        images = (record.named("a taxon's name") for record in self._data("TAXON IMAGES").records())
+        pictures = {name.bare: _pictures(files) for name, files in images}
+        taxa, helps, left_out = list[str](), [], []
+        main = self.attributes.implicit
+        for item, record in enumerate(self.items):
+            is_variant = record.text.startswith("+")  # It differs from the main item only where it says.
+            heading, body = record.part(is_variant).named("a taxon's name")
+            if not (name := heading.bare):
+                raise record.error("a taxon needs a name; add it before the /")
+            description = (main if is_variant else self.attributes.implicit) | self.attributes.of_item(body)
+            main = main if is_variant else description
+            if item in excluded:
+                left_out.append(name)
+                continue
+            for number, (entry, text) in description.items():
+                self.drafts[number].entries[len(taxa)] = entry
+                if text:
+                    self.drafts[number].texts[len(taxa)] = text
+            full = readable(heading.text)
             taxa.append(name)
             helps.append(Help("" if full == name else full, pictures.get(name, ())))
-            row, texts = (list(main[0]), dict(main[1])) if is_variant else (list(defaults), {})
-            attributes = self._attributes(directive, slash.end(), end)
-            for number, entry, text in attributes:
-                row[number] = entry
-                if text or is_variant:
-                    texts[number] = text
-            if len({attribute[0] for attribute in attributes}) < len(attributes):
-                raise self._twice(directive, slash.end(), end, name)
-            main = main if is_variant else (row, texts)
-            rows.append(row)
-            for number, text in texts.items():
-                self.drafts[number].texts[taxon] = text
-        for draft, entries in zip(self.drafts, zip(*rows, strict=True), strict=False):
-            draft.entries = dict(enumerate(entries))
+        self.notes += note("Left out, since the key excludes them: {}.", left_out)
         return taxa, helps
 
-    def _attributes(self, directive: Directive, start: int, end: int) -> list[_Attribute]:
-        """The attributes of one item. Most have been met before, with or without a comment at their end."""
-        found, at = [], 0
-        words = " " + re.sub(r"[^\S ]", " ", directive.mask[start:end]) + " "
-        for masked in words.split():
-            if (attribute := self._parsed.get(masked)) is None:
-                at = words.index(f" {masked} ", at)
-                written, bare = directive.text[start + at : start + at + len(masked)], masked.rstrip(HIDDEN)
-                comment = written[len(bare) :]
-                if bare in self._parsed and comment.count("<") == 1 and not _RARELY.fullmatch(comment):
-                    attribute = *self._parsed[bare][:2], without_rtf(comment[1:-1])
-                else:
-                    attribute = self._attribute(directive, start + at, written, masked)
-                if written == masked:
-                    self._parsed[masked] = attribute
-                at += len(masked)
-            found.append(attribute)
-        return found
 
-    def _twice(self, directive: Directive, start: int, end: int, name: str) -> ValueError:
-        seen, word = set(), None
-        for word in re.compile(r"(?<!\S)\d+").finditer(directive.mask, start, end):
-            if int(word[0]) in seen:
-                break
-            seen.add(int(word[0]))
-        assert word is not None
-        return directive.error(word.start(), f"{quoted(name)} has character {word[0]} twice; is a # missing?")
-
-    def _attribute(self, directive: Directive, at: int, written: str, masked: str) -> _Attribute:
-        if not (match := _ATTRIBUTE.fullmatch(masked)):
-            raise directive.error(
-                at, f"{quoted(written)} is no attribute; write it like 12,1/2, with no spaces"
-            )
-        if not 0 <= (number := int(match[1]) - 1) < len(self.drafts):
-            self._numbers(directive, at, match[1])  # Which says what is wrong.
-        is_text, text, rarities = self.drafts[number].is_text, "", []
-        if HIDDEN in masked:
-            comments = {
-                comment.start(): written[comment.start() : comment.end()]
-                for comment in _COMMENTS.finditer(masked)
-            }
-            said = (
-                readable(comment[1:-1]) if is_text or "<" not in comment[1:] else readable(comment)[1:-1]
-                for comment in comments.values()
-            )
-            text = "; ".join(filter(None, said))
-            rarities = [
-                start
-                for start, comment in comments.items()
-                if _RARELY.fullmatch(comment) and comment.strip("<> ,")
-            ]
-        if is_text or not (values := (match[2] or "").replace(HIDDEN, "")):
-            unstated = self.implicit.get(number, (0, None))[1]
-            return number, () if unstated is None else (unstated,), text
-        rare_places = (
-            {masked.count("/", 0, start) for start in rarities if start >= match.start(2)} if rarities else ()
-        )
-        usual, rare = list[Any](), list[Any]()
-        for place, value in enumerate(values.split("/")):
-            if value == "U":
-                return number, (), text
-            pieces, extremes = self._value(directive, at, number, value)
-            (rare if place in rare_places else usual).extend(pieces)
-            rare += extremes
-        return number, entry_of(usual, rare), text
-
-    def _value(self, directive: Directive, at: int, number: int, value: str) -> tuple[list[Any], list[Span]]:
-        """The states or spans of one alternative, and its extremes. As in Intkey, "and" allows each of its states."""
-        draft = self.drafts[number]
-        if value == "-":
-            return [VOID if draft.states else NO_SPAN], []
-        if value == "V":
-            return list(range(len(draft.states or ()))), []
-        if draft.states:
-            found: list[int] = []
-            for part in value.split("&"):
-                states = [self._state(directive, at, number, end) for end in part.split("-")]
-                found += range(min(states), max(states) + 1) if draft.order == "ordered" else states
-            return found, []
-        usual, extremes = [], []
-        for part in value.split("&"):
-            match = _MEASUREMENT.fullmatch(part)
-            numbers = list(map(float, filter(None, match.groups()))) if match else []
-            if not match or numbers != sorted(numbers):
-                raise directive.error(
-                    at,
-                    f"character {number + 1} needs rising numbers such as (1-)2-5(-7), not {quoted(value)}",
-                )
-            usual.append((numbers[bool(match[1])], numbers[-1 - bool(match[5])]))
-            if match[1] or match[5]:
-                extremes.append((numbers[0], numbers[-1]))
-        return usual, extremes
-
-    def _taxon_pictures(self) -> dict[str, tuple[Picture, ...]]:
-        found = {}
-        if directive := self.found.get("TAXON IMAGES"):
-            for start, end in directive.records():
-                if slash := _END.search(directive.mask, start, end):
-                    found[_uncommented(directive, start, slash.start())] = _pictures(
-                        directive.text[slash.end() : end]
-                    )
-        return found
-
-    def abundances(self, n_taxa: int) -> np.ndarray | None:
-        """The taxa's weights, or None if all are alike. Each point from 0 to 10, with 5 as the default, doubles one."""
-        weights = np.ones(n_taxa)
-        for directive, at, field in self._fields("ITEM ABUNDANCES", rf"({_RANGE}),({_DECIMAL})", "2-5,7"):
-            weights[self._numbers(directive, at, field[1], n_taxa, "item")] = 2 ** (float(field[2]) - 5)
-        return weights if np.ptp(weights) else None
+def _character(record: Passage, number: int) -> Draft:
+    """The draft of a record such as "3. awns/ 1. present/ 2. absent/" or "4. leaves/ mm/"."""
+    parts: list[Passage] = []
+    while record.mask.strip() or not parts:
+        part, record = record.named("this text")
+        parts.append(part)
+    name = readable(_numbered(parts[0], number, "character").text)
+    draft = Draft(
+        f"{number}. {name}".strip(), wording=name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name
+    )
+    if len(parts) == 2 and not re.match(r"\s*1\.\s", parts[1].mask):
+        draft.unit = parts[1].bare
+    elif states := [_numbered(part, state, "state") for state, part in enumerate(parts[1:], 1)]:
+        draft.states, uses = [], Counter(state.bare for state in states)
+        for place, state in enumerate(states):
+            bare, full = state.bare, readable(state.text)
+            # Where only their comments tell two states apart, those stay in the names.
+            draft.states.append(bare if bare and uses[bare] == 1 else full)
+            draft.state_help[place] = Help("" if full == bare else full)
+    return draft
 
 
-def _uncommented(directive: Directive, start: int, end: int) -> str:
-    return re.sub(r" ([,;:.])(?!\S)", r"\1", readable(directive.mask[start:end].replace(HIDDEN, "")))
+def _numbered(part: Passage, number: int, what: str) -> Passage:
+    """The text after "3."."""
+    if not (label := re.match(rf"\s*0*{number}\.", part.mask)):
+        raise part.error(f"{what} {number} should begin here, as '{number}.'; look for a missing /")
+    return part.part(label.end())
 
 
-def _pictures(text: str) -> tuple[Picture, ...]:
+def _pictures(files: Passage) -> tuple[Picture, ...]:
     """The pictures in a list of files, each of which may have a comment on how to overlay it."""
-    for _ in range(5):
-        text = re.sub("<[^<>]*>", " ", text)
-    return tuple(Picture(name) for name in text.split())
+    return tuple(map(Picture, files.mask.replace(HIDDEN, " ").split()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,15 +17,16 @@ from bayes_gbs._jobs.identification.keys.key import (
     Key,
     Order,
     Profile,
-    Qualified,
     Question,
     cost_of,
     entry_of,
 )
 from bayes_gbs._sheets.sheet import renamed, told_apart
 from bayes_gbs._support import notation
-from bayes_gbs._support.notation import INAPPLICABLE
+from bayes_gbs._support.notation import INAPPLICABLE, Span, key
+from bayes_gbs._support.quantities import OPEN
 from bayes_gbs._support.text import listing
+from bayes_gbs._support.units import rounded
 
 #: Of one file of DELTA or NEXUS, and of an SDD file.
 MAX_TEXT_BYTES, MAX_XML_BYTES = 50 * 10**6, 200 * 10**6
@@ -34,6 +35,7 @@ MAX_CHARACTERS, MAX_ENTRIES, MAX_STATES = 20_000, 10**7, 2000
 MAX_NESTING = 50
 #: "n/a" among the numbers of states.
 VOID = -1
+_Ends = tuple[float | None, float | None]
 
 _TAG = re.compile(
     r"</?(?:(br|p|div|li|ul|ol|tr|td|th|table|tbody|h[1-6]|hr)|a|b|i|u|em|strong|su[bp]|span|font|img|small|big|center)"
@@ -54,6 +56,7 @@ class Draft:
     name: str
     states: list[str] | None = None
     is_text: bool = False
+    ask: bool = True
     order: Order = "listed"
     wording: str | None = None
     unit: str = ""
@@ -81,18 +84,37 @@ def check_size(path: Path, n_taxa: int, n_characters: int) -> None:
         )
 
 
+def note(template: str, subjects: Iterable[str], most: int = 3) -> list[str]:
+    """A note that names the first few of its subjects in place of {}, or none if there are no subjects."""
+    distinct = list(dict.fromkeys(subjects))
+    return [template.format(listing(distinct, most))] if distinct else []
+
+
+def summarised(usual: _Ends, extremes: _Ends, centre: float | None, sd: float) -> list[Span] | None:
+    """The usual range of some statistics, and that with the extremes. None if they fall, and [] if there are none.
+
+    An end of the usual range is the first that is given of: itself, the centre ± 2 sd, the extreme, the centre.
+    """
+    ends = []
+    for sign, end, extreme in zip((-1, 1), usual, extremes, strict=True):
+        spread = None if centre is None or not sd else rounded(centre + sign * 2 * sd)
+        if spread is not None and extreme is not None and sign * spread > sign * extreme:
+            spread = extreme
+        ends.append(next(value for value in (end, spread, extreme, centre, sign * OPEN) if value is not None))
+    if ends[0] > ends[1]:
+        return None
+    outer = [*ends, *(extreme for extreme in extremes if extreme is not None)]
+    return [] if ends == [-OPEN, OPEN] else [(ends[0], ends[1]), (min(outer), max(outer))]
+
+
 def built(
-    path: Path, taxa: Sequence[str], drafts: Sequence[Draft], helps: Sequence[Help], notes: list[str]
+    path: Path, taxa: list[str], drafts: list[Draft], helps: list[Help], notes: list[str], unused: list[str]
 ) -> Key:
-    """The key of these drafts. ``helps`` has one for each taxon."""
+    """The key of these drafts. ``helps`` has one for each taxon, and ``unused`` names what was passed over."""
     asked = [draft for draft in drafts if not draft.is_text]
-    if not taxa or not asked:
-        raise ValueError(
-            f"{path} has no {'taxa' if not taxa else 'characters to ask about'}; a key needs both"
-        )
+    if not taxa or not any(draft.ask for draft in asked):
+        raise ValueError(f"{path} has no {'characters to ask about' if taxa else 'taxa'}; a key needs both")
     names = told_apart(taxa)
-    if repeats := renamed(taxa):
-        notes.append(f"Repeated names are told apart as {listing(repeats)}.")
     wordings: dict[str, str] = {}
     profiles = [Profile(about, {}, {}, wordings) for about in helps]
     for draft, name in zip(drafts, told_apart([draft.name for draft in drafts]), strict=True):
@@ -108,58 +130,62 @@ def built(
         for taxon, text in draft.written.items():
             profiles[taxon].written[name] = text
     scored = {taxon for draft in asked for taxon, entry in draft.entries.items() if entry}
-    if bare := [name for taxon, name in enumerate(names) if taxon not in scored]:
-        notes.append(f"Nothing is recorded for {listing(bare)}, so no answer conflicts with them.")
-    if texts := [draft.name for draft in drafts if draft.is_text]:
-        notes.append(f"Shown but not asked: {listing(texts, 3)}.")
     places = {draft: place for place, draft in enumerate(asked)}
     states = {draft: _state_names(draft) for draft in asked}
+    merged = [draft.name for draft in asked if len(set(states[draft][:-1])) < len(draft.states or ())]
+    bare = [name for taxon, name in enumerate(names) if taxon not in scored]
+    notes += note("Repeated names are told apart as {}.", renamed(taxa), 8)
+    notes += note("Nothing is recorded for {}, so no answer conflicts with them.", bare, 8)
+    notes += note("Shown but not asked: {}.", (draft.name for draft in drafts if draft.is_text))
+    notes += note("Never asked, but open to an answer: {}.", (draft.name for draft in asked if not draft.ask))
+    notes += note("States that differ only in spelling, as by a final full stop, are one in {}.", merged)
+    notes += note("Not used: {}.", unused, 40)
     characters = tuple(_character(draft, len(taxa), places, states) for draft in asked)
-    return Key(names, characters, notes=tuple(notes), profiles=profiles)
+    return Key(names, characters, notes=tuple(dict.fromkeys(notes)), profiles=profiles)
 
 
 def _state_names(draft: Draft) -> list[str]:
-    """Names that can be typed as answers: none is empty, has a bar, or differs from another only in case."""
-    names, seen = [], set()
+    """The answer that names each state, and last that of `VOID`. "woodland." beside "woodland" has the latter's name.
+
+    None is empty, has a bar, or differs from another only in case.
+    """
+    names, by_key = [], {}
     for number, label in enumerate(draft.states or (), 1):
         name = (
             INAPPLICABLE if notation.is_inapplicable(label) else label.replace("|", "/") or f"state {number}"
         )
-        while notation.key(name) in seen:
+        while key(name) in by_key and name != INAPPLICABLE:
             name = f"{name} ({number})"
-        seen.add(notation.key(name))
+        by_key[key(name)] = name
         names.append(name)
-    return names
+    return [*(by_key.get(key(name).removesuffix("."), name) for name in names), INAPPLICABLE]
 
 
 def _character(
     draft: Draft, n_taxa: int, places: dict[Draft, int], names: dict[Draft, list[str]]
 ) -> Character:
     distinct: dict[Entry, int] = {}
-    codes = np.array(
-        [distinct.setdefault(draft.entries.get(taxon, ()), len(distinct)) for taxon in range(n_taxa)]
-    )
-    entries, states = list(distinct), list(names[draft])
+    codes = [distinct.setdefault(draft.entries.get(taxon, ()), len(distinct)) for taxon in range(n_taxa)]
+    entries, states = list(distinct), names[draft]
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(states[:-1]))}
 
-    def numbered(pieces: tuple[int, ...]) -> list[int]:
-        if VOID in pieces and INAPPLICABLE not in states:
-            states.append(INAPPLICABLE)
-        return [states.index(INAPPLICABLE) if state == VOID else state for state in pieces]
+    def numbered(pieces: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted({numbers.setdefault(states[state], len(numbers)) for state in pieces}))
+
+    def renumbered(entry: Entry) -> Entry:
+        if isinstance(entry, tuple):
+            return numbered(entry)
+        usual = numbered(entry.usual)
+        return replace(entry, usual=usual) if entry.implicit else entry_of(usual, numbered(entry.rare))
 
     if draft.states is not None:
-        entries = [
-            replace(
-                entry, usual=tuple(sorted(numbered(entry.usual))), rare=tuple(sorted(numbered(entry.rare)))
-            )
-            if isinstance(entry, Qualified)
-            else entry_of(numbered(entry))
-            for entry in entries
-        ]
+        entries = list(map(renumbered, entries))
     elif all(entry in ((), (notation.NO_SPAN,)) for entry in entries):
         entries.append(((0.0, 0.0),))  # No taxon has it, and it gives the empty column a scale.
     question = Question(
         wording=draft.wording or None,
         cost=cost_of(draft.reliability),
+        ask=draft.ask,
         conditions=tuple(
             (places[other], "|".join(names[other][state] for state in blocking), place)
             for other, blocking, place in draft.conditions
@@ -169,6 +195,9 @@ def _character(
         help=draft.help,
         state_help={states[state]: about for state, about in draft.state_help.items() if any(about)},
     )
-    spellings = {notation.key(text): states[state] for text, state in draft.spellings.items()}
-    named = None if draft.states is None else tuple(states) or (INAPPLICABLE,)
-    return Character(draft.name, named, entries, codes, ".", question, draft.order, spellings, draft.counts)
+    written = {label: state for state, label in enumerate(draft.states or ()) if label.endswith(".")}
+    spellings = {key(text): states[state] for text, state in (written | draft.spellings).items()}
+    named = None if draft.states is None else tuple(numbers) or (INAPPLICABLE,)
+    return Character(
+        draft.name, named, entries, np.array(codes), ".", question, draft.order, spellings, draft.counts
+    )

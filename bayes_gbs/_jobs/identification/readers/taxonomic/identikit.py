@@ -12,7 +12,14 @@ from typing import NamedTuple
 
 from bayes_gbs._jobs.identification.keys.key import About, Help, Key, Order, Picture, entry_of
 from bayes_gbs._jobs.identification.readers import lists, measures
-from bayes_gbs._jobs.identification.readers.taxonomic.drafts import VOID, Draft, built, check_size, plain
+from bayes_gbs._jobs.identification.readers.taxonomic.drafts import (
+    VOID,
+    Draft,
+    built,
+    check_size,
+    note,
+    plain,
+)
 from bayes_gbs._sheets.files import open_records
 from bayes_gbs._support import dates, notation, units
 from bayes_gbs._support.notation import NO_SPAN, key
@@ -49,29 +56,31 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
     check_size(path, len(taxa), len(characters))
     values, pictures = defaultdict(list), defaultdict(list)
     for row in rows("values.csv", "Character", "CharacterState"):
-        values[key(row("Character"))].append(row)
+        values[_stem(row("Character"))].append(row)
     for row in sorted(rows("media.csv", "URI"), key=_priority):
         if row("Type").startswith("image"):
             subject = tuple(key(row(heading)) for heading in ("Taxon", "Character", "State"))
             pictures[subject].append(Picture(row("URI"), plain(row("Caption"))))
-    drafts, unused = [], []
+    by_status, drafts, unordered = defaultdict(list), [], []
     for row in characters:
-        name, status = key(row("Character")), key(row("Status"))
-        if status == "unused":
-            unused.append(row("Character"))
-        elif name != "taxon" and taxa and (name in taxa[0].cells or status == "key"):
-            drafts.append(_draft(row, values[name], taxa, pictures))
-    if unused:
-        notes.append(f"Left out, since their Status is unused: {listing(unused, 3)}.")
-    if odd := sorted(
-        {row("Status") for row in characters if key(row("Status")) not in ("key", "display", "unused", "")}
-    ):
-        notes.append(f"Only characters whose Status is key are asked, and not those with {listing(odd)}.")
-    listed = {key(row("Character")) for row in characters}
-    if extra := [heading for heading in (taxa[0].cells if taxa else ()) if heading not in {"taxon", *listed}]:
-        notes.append(f"Left out, since characters.csv does not list them: {listing(extra)}.")
+        name, status = key(row("Character")), _stem(row("Status"))
+        by_status[status].append(row)
+        if status != "unused" and name != "taxon" and taxa and (name in taxa[0].cells or status == "key"):
+            drafts.append(draft := _draft(row, values[_stem(name)], taxa, pictures))
+            if draft.states and "ordinal" in key(row("ValueType")) and draft.order in ("met", "listed"):
+                unordered.append(draft.name)
+    odd = [status for status in by_status if status not in ("key", "display", "unused", "")]
+    listed = {"taxon", *(key(row("Character")) for row in characters)}
+    unlisted = [heading for row in taxa[:1] for heading in row.cells if heading not in listed]
+    notes += note(
+        "Left out, since their Status is unused: {}.", (r("Character") for r in by_status["unused"])
+    )
+    notes += note("Only characters whose Status is key are asked, and not those with {}.", odd)
+    notes += note("Left out, since characters.csv does not list them: {}.", unlisted, 8)
+    notes += note("Read without an order, since values.csv lacks some of their states: {}.", unordered)
     if any(draft.texts for draft in drafts if not draft.is_text):
         notes.append("A state that is marked for one sex counts for the whole taxon.")
+    unused = [name for name in ("Latitude", "Strictness") for row in by_status["key"] if row(name).strip("0")]
     helps = [Help("", tuple(pictures[key(row("Taxon")), "", ""])) for row in taxa]
     try:
         about = _about(rows("config.csv", "Key", "Value"))
@@ -79,12 +88,17 @@ def read(path: Path, encoding: str | None, separator: str | None) -> Key:
         about = About()
         notes.append(f"The title and the authors were not read: {error}.")
     names = [plain(row("Taxon")) for row in taxa]
-    return replace(built(path, names, drafts, helps, list(dict.fromkeys(notes))), about=about)
+    return replace(built(path, names, drafts, helps, notes, unused), about=about)
+
+
+def _stem(text: str) -> str:
+    """What two spellings share if they differ only in case, spacing or a final full stop."""
+    return key(text).removesuffix(".")
 
 
 def _priority(medium: _IdentikitRow) -> float:
     """A sort key: the lowest number comes first, and a picture without one last."""
-    number = notation.number(medium("Priority").replace(",", "."))
+    number = notation.number(medium("Priority"))
     return math.inf if number is None else number
 
 
@@ -108,6 +122,8 @@ def _rows(
             break
     if lacking := [heading for heading in needed if key(heading) not in header]:
         raise ValueError(f"{path} has no column {listing(lacking)}, which Identikit needs; add it")
+    if len(header) < sum(bool(heading.strip()) for heading in cells):
+        raise ValueError(f"{path} has two columns with the same heading; rename one")
     last, commented = max(header.values()), 0
     for number, cells in filled:
         row = _IdentikitRow(
@@ -134,7 +150,7 @@ def _rows(
 def _draft(
     row: _IdentikitRow, values: list[_IdentikitRow], taxa: list[_IdentikitRow], pictures: _Pictures
 ) -> Draft:
-    name, kind = row("Character"), key(row("ValueType")) or "text"
+    name, kind = row("Character"), _stem(row("ValueType")) or "text"
     if key(name) not in taxa[0].cells:
         raise ValueError(f"{row.place}: taxa.csv has no column {quoted(name)}; add it, or change this Status")
     cells = {
@@ -142,7 +158,7 @@ def _draft(
         for taxon, taxon_row in enumerate(taxa)
         if (text := taxon_row(name)) and text[0] != "#" and not notation.is_unknown(text)
     }
-    if key(row("Status")) != "key":
+    if _stem(row("Status")) != "key":
         texts = {taxon: _in_words(text, values) for taxon, text in cells.items()}
         written = {taxon: plain(text) for taxon, text in cells.items() if plain(text) != texts[taxon]}
         return Draft(name, is_text=True, wording=plain(row("Label")), texts=texts, written=written)
@@ -151,6 +167,10 @@ def _draft(
             f"{row.place}: the ValueType must be one of {listing(['numeric', *_ORDERS])}, not {quoted(kind)}"
         )
     weight = notation.number(row("Weight"))
+    if weight is None and not notation.is_gap(row("Weight")):
+        raise ValueError(
+            f"{row.place}: the Weight must be a number from 0 to 10, not {quoted(row('Weight'))}"
+        )
     draft = Draft(
         name,
         wording=plain(row("Label")),
@@ -196,7 +216,8 @@ def _in_words(cell: str, values: list[_IdentikitRow]) -> str:
 
 def _measure(draft: Draft, parts: dict[int, list[str]], taxa: list[_IdentikitRow]) -> None:
     draft.unit = units.in_heading(draft.wording or "")
-    mark = notation.decimal_mark([part for cell in parts.values() for part in cell], None) or "."
+    if not (mark := notation.decimal_mark([part for cell in parts.values() for part in cell], None)):
+        raise ValueError(f"{draft.name!r} in taxa.csv has numbers such as 1,250; write 1250 or 1.25")
     for taxon, cell in parts.items():
         spans = []
         for part in cell:
@@ -221,35 +242,37 @@ def _enumerate(
 
     def number(written: str, shown: str = "") -> int:
         assert draft.states is not None
-        if key(written) not in numbers:
-            numbers[key(written)] = draft.spellings[written] = len(draft.states)
+        if (name := _stem(written)) not in numbers:
+            numbers[name] = len(draft.states)
             draft.states.append(plain(shown or written))
-        return numbers[key(written)]
+        elif draft.states[numbers[name]] == f"{written}.":
+            draft.states[numbers[name]] = written
+        draft.spellings[written] = numbers[name]
+        return numbers[name]
 
-    scale = [value("CharacterState") for value in values]
     for value in values:
         state = number(value("CharacterState"), value("CharacterStateTranslation"))
         shown = tuple(pictures["", key(draft.name), key(value("CharacterState"))])
         draft.state_help[state] = Help(plain(value("StateHelp") or value("StateHelpShort")), shown)
-        groups[key(value("StateGroup"))].append(value("CharacterState"))
+        groups[_stem(value("StateGroup"))].append(value("CharacterState"))
+    scale = list(numbers)
     for taxon, own_parts in parts.items():
         states = []
         for part in own_parts:
-            if notation.is_inapplicable(part):
-                states.append(VOID)
-            elif part[0] + part[-1] == "[]" and draft.order != "met" and key(part) not in numbers:
-                if not (found := lists.between(part[1:-1], scale, circular=draft.order == "circular")):
-                    place = f"{taxa[taxon].place}, column {quoted(draft.name)}"
-                    raise ValueError(
-                        f"{place}: {quoted(part)} is no range of its states in values.csv; correct either"
-                    )
-                states += map(number, found)
-            else:
-                states += [
-                    number(one, _NOT_SHOWN if key(one) == "novalue" else "")
-                    for one in groups.get(key(part), [part])
-                ]
+            listed: list[str] | None = [part]
+            if part[0] + part[-1] == "[]" and draft.order != "met" and key(part) not in numbers:
+                ends, is_circular = re.sub(r"\.(?= *[-–]|$)", "", part[1:-1]), draft.order == "circular"
+                listed = lists.between(ends, scale, circular=is_circular)
+                listed = listed or lists.between(ends, list(filter(None, groups)), circular=is_circular)
+            if not listed:
+                place = f"{taxa[taxon].place}, column {quoted(draft.name)}"
+                raise ValueError(
+                    f"{place}: {quoted(part)} is no range of its states in values.csv; correct either"
+                )
+            for state_name in (member for one in listed for member in groups.get(_stem(one), [one])):
+                shown_as = _NOT_SHOWN if key(state_name) == "novalue" else ""
+                states.append(VOID if notation.is_inapplicable(state_name) else number(state_name, shown_as))
         draft.entries[taxon] = entry_of(states)
     # A state that values.csv lacks has no place in the order.
-    if values and (draft.order == "met" or len(numbers) > len(set(map(key, scale)))):
+    if values and (draft.order == "met" or len(numbers) > len(scale)):
         draft.order = "listed"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +21,32 @@ from bayes_gbs._jobs.identification.readers.taxonomic.drafts import (
     built,
     check_size,
     plain,
+    summarised,
 )
 from bayes_gbs._sheets.files import read_bytes, read_text
 from bayes_gbs._support import notation
 from bayes_gbs._support.notation import NO_SPAN, Span
-from bayes_gbs._support.quantities import OPEN
 from bayes_gbs._support.text import counted, quoted
-from bayes_gbs._support.units import rounded
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _PREFIXES = {"kilo": "k", "deci": "d", "centi": "c", "milli": "m", "micro": "μ", "nano": "n"}
 #: Lucid's word for a character that says nothing of a taxon.
 _UNSCOPED = re.compile(r"\b(?:un|not ?)scoped", re.IGNORECASE)
 _RARE_WORDS = re.compile(r"rare|seldom|occasional|misinterpret|misappl|selten", re.IGNORECASE)
+#: The classes of modifier that say how often a state is met, or how sure it is. Some exports name no class.
+_OF_FREQUENCY = ("Frequency", "Certainty", "TreatAsMisinterpretation", "")
+#: The measures that stand for each statistic, with the preferred first.
+_MEASURES = {
+    "low": ("UMethLower", "ObserverEstLower"),
+    "high": ("UMethUpper", "ObserverEstUpper"),
+    "centre": ("Mean", "Median", "Med", "Mode", "Single", "UMethCentral", "ObserverEstCentral"),
+    **{name: (name,) for name in ("Min", "Max", "SD", "N")},
+}
+#: Where a data set has what could bear on a search, and is not used.
+_UNUSED = (
+    "Characters/*/Mappings[*] | CodedDescriptions/*/SampleData | CodedDescriptions/*/Scope/*[name() != 'TaxonName']"
+    " | CodedDescriptions/*/SummaryData/Quantitative//Modifier | TaxonHierarchies[.//Parent] | IdentificationKeys"
+)
 
 
 def read(path: Path, encoding: str | None) -> Key:
@@ -51,11 +65,7 @@ def read(path: Path, encoding: str | None) -> Key:
         raise ValueError(f"{path} declares entities, which are never expanded; write their text out")
     for element in root.iter(etree.Element):  # Some exports have no namespace.
         element.tag = element.tag.rpartition("}")[2]
-    datasets = [
-        element
-        for element in root.iter("Dataset")
-        if element.find("CodedDescriptions/CodedDescription") is not None
-    ]
+    datasets = root.xpath("//Dataset[CodedDescriptions/CodedDescription]")
     if not datasets:
         raise ValueError(
             f"{path} has no CodedDescriptions, which hold the taxa's states; export the matrix as well"
@@ -67,6 +77,7 @@ def read(path: Path, encoding: str | None) -> Key:
 class _Dataset:
     def __init__(self, path: Path, root: Element, dataset: Element, notes: list[str]) -> None:
         self.path, self.dataset, self.notes = path, dataset, notes
+        self.unused = [element.tag for element in dataset.xpath(_UNUSED)]
         self.language = dataset.get(_LANGUAGE, "")
         kinds = "TaxonName MediaObject Modifier StateDefinition Node DescriptiveConcept Agent".split()
         self.defined = {
@@ -90,6 +101,7 @@ class _Dataset:
                     element, f"another character has the id {quoted(element.get('id'))}; change one"
                 )
             self.drafts[element.get("id")] = self._character(element, number)
+            self._rate(self.drafts[element.get("id")], element)
         self._dependencies()
         taxa, helps = [], []
         prose = {
@@ -112,16 +124,14 @@ class _Dataset:
             helps.append(Help(" ".join(texts), tuple(pictures)))
             self._describe(taxon, description)
         for draft, ratings in self.ratings.items():
-            draft.reliability = 2.5 * (sum(ratings) / len(ratings) - 1) if ratings else None
-        described = {
-            scope.get("ref") for scope in self.dataset.iterfind("CodedDescriptions/*/Scope/TaxonName")
-        }
+            draft.reliability = 2.5 * (sum(ratings) / len(ratings) - 1)
+        described = set(self.dataset.xpath("CodedDescriptions/*/Scope/TaxonName/@ref"))
         names = [name for name in self.dataset.iterfind("TaxonNames/*") if name.get("id") not in described]
         if left := [label for name in names if (label := self._label(name)) not in set(taxa)]:
             self.notes.append(
                 f"Left out {counted(len(left), 'name')} with no description, such as {quoted(left[0])}."
             )
-        key = built(self.path, taxa, list(self.drafts.values()), helps, self.notes)
+        key = built(self.path, taxa, list(self.drafts.values()), helps, self.notes, self.unused)
         return replace(key, about=self._about())
 
     def _about(self) -> About:
@@ -138,8 +148,9 @@ class _Dataset:
 
     def _referred(self, element: Element, path: str, tag: str) -> list[Element]:
         """The definitions, of this ``tag``, to which the elements at ``path`` refer."""
-        found = (self.defined.get((tag, reference.get("ref"))) for reference in element.iterfind(path))
-        return [definition for definition in found if definition is not None]
+        refs = [reference.get("ref") for reference in element.iterfind(path)]
+        self.unused += [f"the undefined {tag} {ref}" for ref in refs if (tag, ref) not in self.defined]
+        return [self.defined[tag, ref] for ref in refs if (tag, ref) in self.defined]
 
     def _said(self, elements: list[Element]) -> str:
         """The text of the first element, preferring the data set's language; empty if there is none."""
@@ -181,7 +192,7 @@ class _Dataset:
             )
             prefix = element.findtext("Default/MeasurementUnitPrefix", "").strip()
             is_bare = unit.lower() in ("metre", "meter", "gram", "litre", "liter", "second")
-            prefix = _PREFIXES.get(prefix, "") if len(unit) == 1 else prefix if is_bare else ""
+            prefix = _PREFIXES.get(prefix, prefix) if len(unit) == 1 else prefix if is_bare else ""
             draft.unit = prefix if unit == "undefined" else prefix + unit
         else:
             draft.is_text = True
@@ -200,19 +211,7 @@ class _Dataset:
             draft, depth = self._draft(node.find("Character")), 0
             while node is not None:
                 for rule in node.iterfind("DependencyRules/*"):
-                    named = defaultdict(list)
-                    for state in rule.iterfind("State"):
-                        if (owner := owners.get(state.get("ref"))) is None:
-                            raise self._error(
-                                state, f"no state has the id {quoted(state.get('ref'))}; correct it"
-                            )
-                        named[owner].append(self.states[owner][state.get("ref")])
-                    for owner, states in named.items():
-                        if rule.tag == "OnlyApplicableIf":
-                            states = sorted(set(self.states[owner].values()).difference(states))
-                        draft.conditions.append(
-                            (self.drafts[owner], states, f"{self.path}, line {rule.sourceline}")
-                        )
+                    self._add_rule(draft, rule, owners)
                 for concept in self._referred(node, "DescriptiveConcept", "DescriptiveConcept"):
                     groups.setdefault(draft, self._label(concept))
                 if (depth := depth + 1) > MAX_NESTING:
@@ -224,20 +223,47 @@ class _Dataset:
         for draft, group in groups.items():
             draft.name = f"{group}: {draft.name}" if group and repeated[draft.name] > 1 else draft.name
 
+    def _add_rule(self, draft: Draft, rule: Element, owners: dict[str, str]) -> None:
+        named = defaultdict(list)
+        for state in rule.iterfind("State"):
+            if (owner := owners.get(state.get("ref"))) is None:
+                raise self._error(state, f"no state has the id {quoted(state.get('ref'))}; correct it")
+            named[owner].append(self.states[owner][state.get("ref")])
+        if (
+            rule.tag == "OnlyApplicableIf" and len(named) > 1
+        ):  # No single answer rules out all its alternatives.
+            self.unused.append(f"OnlyApplicableIf on line {rule.sourceline}")
+            return
+        for owner, states in named.items():
+            if rule.tag == "OnlyApplicableIf":
+                states = sorted(set(self.states[owner].values()).difference(states))
+            draft.conditions.append((self.drafts[owner], states, f"{self.path}, line {rule.sourceline}"))
+
+    def _rate(self, draft: Draft, element: Element) -> None:
+        """Add an element's ratings, from 1 to 5. A high one is good, but for the expertise that is required."""
+        for rating in element.iter("Rating"):
+            context, mark = rating.get("context"), re.fullmatch("Rating([1-5])of5", rating.get("rating", ""))
+            if context == "PhylogeneticWeighting":
+                self.unused.append(context)
+            elif mark:
+                self.ratings[draft].append(
+                    6 - int(mark[1]) if context == "RequiredExpertise" else int(mark[1])
+                )
+
     def _describe(self, taxon: int, description: Element) -> None:
         """Fill in a taxon's entries. A character may come several times, and then allows all that they say."""
         found: dict[Draft, tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
         for element in description.iterfind("SummaryData/*[@ref]"):
             draft = self._draft(element)
             usual, rare = found[draft]
+            self._rate(draft, element)
+            if element.get("statemodel") == "Between":
+                self.unused.append("the statemodel Between")
             for child in element:
                 if child.tag == "State":
                     self._state(element, child, usual, rare)
                 elif child.tag == "Status" and child.get("code") == "NotApplicable":
                     usual.append(NO_SPAN if draft.states is None else VOID)
-                elif child.tag == "Ratings":
-                    ratings = (re.fullmatch("Rating([1-5])of5", rating.get("rating", "")) for rating in child)
-                    self.ratings[draft] += [int(rating[1]) for rating in ratings if rating]
                 elif child.tag in ("Content", "Note"):
                     draft.texts[taxon] = plain(" ".join(child.itertext()))
             if draft.states is None and not draft.is_text:
@@ -248,40 +274,36 @@ class _Dataset:
             draft.entries[taxon] = entry_of(usual, rare)
 
     def _state(self, element: Element, state: Element, usual: list[Any], rare: list[Any]) -> None:
-        number = self.states[element.get("ref")].get(state.get("ref"))
-        if number is None:
-            raise self._error(
-                state,
-                f"{quoted(self._draft(element).name)} has no state {quoted(state.get('ref'))}; correct it",
-            )
+        if (number := self.states[element.get("ref")].get(state.get("ref"))) is None:
+            name = quoted(self._draft(element).name)
+            raise self._error(state, f"{name} has no state {quoted(state.get('ref'))}; correct it")
         is_rare = False
         for modifier in self._referred(state, "Modifier", "Modifier") if len(state) else ():
-            label, share = self._label(modifier), modifier.find("ProportionRange")
-            most = None if share is None else notation.number(share.get("upperestimate", ""))
-            if _UNSCOPED.search(label) or most == 0:
+            label, kind = self._label(modifier), modifier.findtext("ModifierClass", "").strip()
+            most = notation.number(modifier.xpath("string(ProportionRange/@upperestimate)"))
+            if _UNSCOPED.search(label) or (most == 0 and kind in _OF_FREQUENCY):
                 return
-            is_worded_rare = _RARE_WORDS.search(f"{label} {modifier.findtext('ModifierClass')}")
-            is_rare = is_rare or bool(is_worded_rare) or (most or 1) <= 0.25
+            if kind not in _OF_FREQUENCY:
+                self.unused.append(f"the modifier {label}")
+            elif _RARE_WORDS.search(f"{label} {kind}") or (most or 1) <= 0.25:
+                is_rare = True
         (rare if is_rare else usual).append(number)
 
     def _measures(self, element: Element) -> list[Span]:
         """The usual range, and then that with the extremes; nothing if no number is given."""
         values = {}
-        for measure in element.iterfind("Measure"):
-            text = measure.get("value", "").strip()
-            if text.lower() not in ("", "nan", "null", "unknown"):
-                if (value := notation.number(text, ".")) is None:
-                    raise self._error(measure, f"{quoted(text)} is no number; correct it")
-                values[measure.get("type")] = value
-        middle = next((values[name] for name in ("Mean", "Median", "Mode", "Single") if name in values), None)
-        least, most = values.get("Min"), values.get("Max")
-        low, high = values.get("UMethLower", least), values.get("UMethUpper", most)
-        if low == high == 0 and most:  # Xper writes zeros for a range that was not filled in.
-            low, high = least, most
-        if low is None and high is None:
-            if middle is None:
-                return []
-            low, high = (rounded(middle + sign * 2 * values.get("SD", 0)) for sign in (-1, 1))
-        low, high = sorted((-OPEN if low is None else low, OPEN if high is None else high))
-        outer = [low, high, *(end for end in (least, most) if end is not None)]
-        return [(low, high), (min(outer), max(outer))]
+        for measure in element.iterchildren("Measure", "PMeasure"):
+            if (text := measure.get("value", "").strip()).lower() not in ("", "nan", "null", "unknown"):
+                values[measure.get("type")] = notation.number(text, ".") if "," not in text else None
+                if values[measure.get("type")] is None:
+                    raise self._error(measure, f"{quoted(text)} is no number; write it like 4.5")
+        self.unused += [f"the measure {name}" for name in values if name not in chain(*_MEASURES.values())]
+        given = {
+            what: next((values[n] for n in names if n in values), None) for what, names in _MEASURES.items()
+        }
+        usual, extremes = (given["low"], given["high"]), (given["Min"], given["Max"])
+        if usual == (0, 0) and given["Max"]:  # Xper writes zeros for a range that was not filled in.
+            usual = extremes
+        if (spans := summarised(usual, extremes, given["centre"], given["SD"] or 0)) is None:
+            raise self._error(element, "the lower of these measures lies above the upper; correct either")
+        return spans
