@@ -125,7 +125,9 @@ def kind_in_table(sheet: Sheet, column: int) -> Kind | None:
         return None
     all_differ, mostly_differ = len(distinct) == len(cells), len(distinct) > 0.7 * len(cells)
     is_sparse = len(cells) < len(codes) / 2
-    if heading.says(headings.ANNOTATIONS) and (mostly_differ or is_sparse or heading.says("notes|comments")):
+    if heading.says(headings.ANNOTATIONS) and (
+        mostly_differ or is_sparse or heading.says("notes|comments|remarks")
+    ):
         are_states = heading.endswith(("source", "link", "image")) and all(map(str.isalpha, distinct))
         return None if are_states or all(notation.spans(text, ".") for text in distinct) else Kind.FREE_TEXT
     if not mostly_differ:
@@ -138,8 +140,8 @@ def kind_in_table(sheet: Sheet, column: int) -> Kind | None:
         never_repeat and not heading.says(headings.READINGS) and _all(_CODE, distinct)
     ):
         return Kind.IDENTIFIERS
-    is_prose = _mean_spaces(distinct) >= 5 and not any("|" in text for text in distinct)
-    return Kind.FREE_TEXT if never_repeat and is_prose else None
+    is_prose = never_repeat and _mean_spaces(distinct) >= 5 and not any("|" in text for text in distinct)
+    return Kind.FREE_TEXT if is_prose else None
 
 
 def kind_in_cases(sheet: Sheet, column: int) -> Kind | None:

@@ -147,6 +147,10 @@ def read_sheet(
     grid, columns = grid if used.all() else grid[:, used], np.flatnonzero(used) + 1
     if transposed:
         is_named = np.append(True, grid[1:, 0] != 0)
+        if 2 * is_named[1:].sum() < len(grid) - 1:
+            raise ValueError(
+                f"{path}, column {columns[0]}: most rows have no name; name their questions there"
+            )
         notes += [f"Left out row {row}, for lack of a name." for row in rows[~is_named]]
         grid, rows, columns = grid[is_named].T, columns, rows[is_named]
     if len(grid) < 2:

@@ -16,6 +16,7 @@ _FOREIGN_YES = set("sí si sì sim oui ja tak да wahr waar vrai vero verdadero
 _FOREIGN_NO = set("non não nein nee nej nei nie нет falsch onwaar faux falso".split())
 _UNKNOWN = {"?", "??", "unknown", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _INAPPLICABLE = {INAPPLICABLE, "n.a.", "inapplicable", "not applicable"}
+_GAPS = _UNKNOWN | _INAPPLICABLE
 #: Missing values as programs write them. In a column of words they could be real states, and stay so.
 MISSING = frozenset({"na", "nan", "null"})
 
@@ -78,7 +79,7 @@ def is_inapplicable(text: str) -> bool:
 
 def is_gap(text: str) -> bool:
     """Whether a cell is blank, unknown or inapplicable."""
-    return not text or is_unknown(text) or is_inapplicable(text)
+    return not text or (not text[0].isdigit() and key(text) in _GAPS)  # There may be millions of numbers.
 
 
 def alternatives(text: str) -> list[str]:

@@ -137,6 +137,16 @@ def test_a_table_that_looks_transposed_gets_a_hint(write, content):
     assert not gbs.read_table(write(content), layout="transposed").notes
 
 
+def test_a_transposed_table_without_names_is_refused(write):
+    with pytest.raises(ValueError, match="column 1: most rows have no name"):
+        gbs.read_table(write("name,ash,oak\n,oval,lobed\n,7,0\n"), layout="transposed")
+
+
+def test_remarks_that_repeat_are_not_asked(write):
+    problem = column(write, ["seen", "seen", "to do", "to do"], "Remarks")
+    assert noted(problem, "'Remarks' (free text)")
+
+
 def test_real_tables_get_no_such_hint(shared):
     for name in ("zoo", "guess_who", "mushroom_species", "grass_genera", "ant_genera"):
         assert not noted(gbs.read_table(shared / "data" / "tables" / f"{name}.csv"), "transposed")

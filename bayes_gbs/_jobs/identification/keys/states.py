@@ -87,9 +87,8 @@ class StateColumn(Column):
         scale, found = [self.states[state] for state in self._applicable], []
         for part in notation.alternatives(text):
             may_span = self._order in ("ordered", "circular") and self._number(part) is None
-            found += (may_span and notation.between(part, scale, circular=self._order == "circular")) or [
-                part
-            ]
+            spanned = notation.between(part, scale, circular=self._order == "circular") if may_span else None
+            found += spanned or [part]
         return found
 
     def _divided(self, text: str, separator: re.Pattern[str]) -> list[int] | None:

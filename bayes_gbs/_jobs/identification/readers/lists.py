@@ -42,7 +42,7 @@ def in_one_spelling(texts: list[str], declared: Sequence[str]) -> tuple[list[str
     spellings: dict[str, list[str]] = {}
     for word in written:
         spellings.setdefault(notation.loosely(word), []).append(word)
-    replaced = {}
+    replaced: dict[str, str] = {}
     for words in spellings.values():
         if len({word.removesuffix(".") for word in words if notation.unaccented(word) != word}) < 2:
             best = min(words, key=lambda w: (w not in fixed, notation.unaccented(w) == w, w.endswith(".")))
