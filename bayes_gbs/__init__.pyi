@@ -8,6 +8,7 @@ from . import models as models
 from . import oracles as oracles
 from . import plots as plots
 from . import policies as policies
+from ._answers import export_answers as export_answers
 from ._core.belief import Belief as Belief
 from ._core.belief import Summary as Summary
 from ._core.loop import Loop as Loop

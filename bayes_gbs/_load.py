@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bayes_gbs._core import storage
+from bayes_gbs._core import migration, storage
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.criterion import Criterion
-from bayes_gbs._core.loop import Loop, retell
-from bayes_gbs._core.order import OrderedLoop, restore_pending
-from bayes_gbs._core.parametric import parametric
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.parametric import Parametric, parametric
+from bayes_gbs._core.resuming import edit_notes, resume, unplaced_notes
+from bayes_gbs._core.saved import Saved, is_place
+from bayes_gbs._finite import recipes
 from bayes_gbs._finite.problem import checked_problem
 from bayes_gbs._finite.search import restore
 from bayes_gbs._support.packing import differences
@@ -25,15 +29,21 @@ KINDS = {
     **dict.fromkeys(("search", "experiment"), ("problem", "reanalyse", *_RULES)),
     **dict.fromkeys(("agnostic", "volume_splitting"), ("problem", "policy")),
     **dict.fromkeys(("gbs", "ngbs", "adaptive_repetition", "lies"), ("problem", "policy")),
-    **dict.fromkeys(("bisection", "active_learning", "model_selection", "evaluation"), _RULES),
+    "bisection": _RULES,
+    "model_selection": ("problem", "ids", *_RULES),
+    **dict.fromkeys(("active_learning", "evaluation"), ("problem", *_RULES)),
 }
-#: The module that restores each job. It is imported only for a file of its kind, since some bring heavy libraries.
+#: The module whose ``resumed`` opens each job. It is imported only for a file of its kind, since some bring heavy
+#: libraries.
 _JOBS = {
     "bisection": "bisection.bisection",
     "active_learning": "active.learner",
     "model_selection": "selection.selection",
     "evaluation": "evaluation.evaluation",
 }
+
+#: A loop with its saved answers, and lines that say what has been edited.
+Resumed = tuple[Loop[Any], list[str]]
 
 
 def load(
@@ -47,25 +57,32 @@ def load(
     reanalyse: bool = False,
     goal: Any = None,
     decisions: Any = None,
+    ids: Any = None,
 ) -> Any:
-    """Resume what ``save`` wrote. It asks the same next query as the original would.
+    """Resume what ``save`` wrote. If nothing was edited, it asks the same next query as the original would.
+
+    Answers go by name, so a table may have gained, lost or moved rows and columns. A warning then says what has
+    changed, and lists any answers that are `Loop.unplaced`. What is plainly another table is refused.
 
     Parameters
     ----------
     path
         The saved JSON file.
     problem
-        The problem, where the file cannot hold it (one built from a NumPyro model) or its table has moved.
-        It must be the one that was searched.
+        What is searched, as it is now. A NumPyro model's problem is always needed, and may have other designs. A
+        table's is needed only if its file has moved. The other jobs' files hold their own, but may be given edited
+        predictions, an edited pool, or an evaluation's pair (systems, items).
     policy, stop, allow
         The functions that the search was given, which a file cannot hold. It is refused without them, so that no rule
         is lost.
     belief
         For a plain `Loop`, the belief with which it began.
     reanalyse
-        Tell the saved designs and answers to a ``problem`` from another model, grid, prior or list of designs.
+        Tell the saved answers to a ``problem`` from another model, grid, prior or noise.
     goal, decisions
         For a NumPyro model's search, the loss and the decisions that it was given, or another goal to go on with.
+    ids
+        For edited predictions, as `ModelSelection` takes them.
     """
     if goal is not None or decisions is not None:
         if policy is not None or problem is None:
@@ -73,7 +90,7 @@ def load(
         policy = Criterion.of(goal, decisions).checked(
             parametric("a goal", checked_problem(problem).initial_belief())
         )
-    given = {"problem": problem, "policy": policy, "belief": belief, "stop": stop, "allow": allow}
+    given = {"problem": problem, "policy": policy, "belief": belief, "stop": stop, "allow": allow, "ids": ids}
     given = {
         name: value for name, value in (given | {"reanalyse": reanalyse or None}).items() if value is not None
     }
@@ -85,79 +102,92 @@ def load(
             raise ValueError(
                 f"a search of the kind {saved.kind!r} takes no {' or '.join(needless)}; leave it out"
             )
-        if given.pop("reanalyse", False):
-            return _reanalysed(saved, **given)
-        loop = _fresh(saved, **given)
-        retell(loop, saved.told(loop.initial.queries), saved)
-        if isinstance(loop, OrderedLoop):
-            restore_pending(loop, saved.out(loop.initial.queries))
-        if saved.kind == "loop" and abs(storage.standing(loop.belief) - saved.settings["reached"]) > 1e-4:
-            raise ValueError(
-                "the belief draws another posterior from these answers; pass the one with which it began"
-            )
+        loop, notes = _resumed(saved, **given)
+    if notes := [*notes, *unplaced_notes(loop)]:
+        warnings.warn(" ".join(notes), stacklevel=2)
     return loop
 
 
-def _fresh(saved: storage.Saved, problem: Any = None, **given: Any) -> Loop[Any]:
-    """The loop of a file, before any answer."""
-    settings = saved.settings
-    if "problem" in settings:
+def _resumed(saved: Saved, **given: Any) -> Resumed:
+    if saved.kind in _JOBS:
+        return import_module(f"bayes_gbs._jobs.{_JOBS[saved.kind]}").resumed(saved, **given)
+    if saved.kind == "loop":
+        return _plain_loop(saved, **given), []
+    problem, reanalyse = given.pop("problem", None), given.pop("reanalyse", False)
+    has_model = saved.kind == "search" and hasattr(problem, "setup")
+    if saved.kind == "experiment" or has_model:
+        return _experiment(saved, problem, reanalyse, given)
+    recipe, notes = saved.settings.get("problem"), list[str]()
+    is_file = recipe is not None and recipe["type"] == "file"
+    if is_file:
         from bayes_gbs._jobs.identification.loading import reopen
 
-        problem = reopen(settings["problem"], problem, saved.path.parent)
-    match saved.kind:
-        case "loop":
-            return _plain_loop(settings, **given)
-        case "search":
-            return restore(settings, problem, **given)
-        case "experiment":
-            if changed := differences(_model_of(problem).fingerprint(), settings["model"]):
-                raise ValueError(
-                    f"the problem has changed since the search was saved (it differs in: {', '.join(changed)}); "
-                    "build it as before, or pass reanalyse=True to tell it the same answers"
-                )
-            return restore(settings, problem, **given)
-        case kind if kind in _JOBS:
-            return import_module(f"bayes_gbs._jobs.{_JOBS[kind]}").restore(settings, **given)
-    from bayes_gbs.algorithms import _saved
+        saved, problem, notes = reopen(saved, problem, checked=not reanalyse)
+    elif recipe is not None and not reanalyse:
+        problem = recipes.reopen(recipe, problem)
+    if reanalyse and not is_file:
+        raise ValueError("reanalyse=True needs the problem= of a NumPyro model, or the search of a file")
+    if saved.kind == "search":
+        loop: Loop[Any] = restore(saved.settings, problem, **given)
+    else:
+        from bayes_gbs.algorithms import _saved
 
-    return _saved.restore(saved.kind, settings, problem, given.get("policy"))
+        loop = _saved.restore(saved.kind, saved.settings, problem, given.get("policy"))
+    resume(loop, saved, edited=is_file)
+    return loop, notes
 
 
-def _model_of(problem: Any) -> Any:
-    """The belief before any answer, or a ValueError unless the problem is a NumPyro model's."""
+def _experiment(saved: Saved, problem: Any, reanalyse: bool, rules: dict[str, Any]) -> Resumed:
     if problem is None:
         raise ValueError("JSON cannot hold its model; build the problem again and pass it as problem=")
-    return parametric("it", checked_problem(problem).initial_belief())
+    belief = parametric("it", checked_problem(problem).initial_belief())
+    saved = migration.with_model(saved, problem, recipes.fingerprint, checked=not reanalyse)
+    if reanalyse:
+        return _reanalysed(saved, problem, belief, rules), []
+    if saved.kind != "experiment":
+        raise ValueError("it is no search of a NumPyro model; pass its own problem, or reanalyse=True")
+    if edits := belief.edits_since(saved.settings["model"]):
+        _check_named(saved)
+    search = restore(saved.settings, problem, **rules)
+    resume(search, saved, edited=bool(edits))
+    return search, edit_notes("the problem", edits)
 
 
-def _reanalysed(saved: storage.Saved, problem: Any = None, **rules: Any) -> Loop[Any]:
-    """It is another search, and so has no narrowing, and does not save over the file unasked."""
-    belief = _model_of(problem)
-    known = {*belief.sample.values, *belief.sample.columns}
-    precision = {name: sd for name, sd in (saved.settings.get("precision") or {}).items() if name in known}
-    search = restore(saved.settings | {"precision": precision or None, "changes": []}, problem, **rules)
-    by_design = all(isinstance(entry, dict) and "design" in entry for entry in saved.history)
-    if not (by_design or belief.lists_as_saved(saved.settings)):
+def _check_named(saved: Saved) -> None:
+    if any(is_place(entry["query"]) for entry in saved.history):
         raise ValueError(
             "it names its designs by their places in the list; give the problem that same list, of numbers or text"
         )
-    history = saved.told(belief.queries)
+
+
+def _reanalysed(saved: Saved, problem: Any, belief: Parametric, rules: dict[str, Any]) -> Loop[Any]:
+    """It is another search, and so has no narrowing, and does not save over the file unasked."""
+    _check_named(saved)
+    known = {*belief.sample.values, *belief.sample.columns}
+    precision = {name: sd for name, sd in (saved.settings.get("precision") or {}).items() if name in known}
+    settings: dict[str, Any] = saved.settings | {"precision": precision or None, "changes": [], "out": []}
+    search, history = restore(settings, problem, **rules), saved.history
     if not saved.settings.get("model", {}).get("repeat", True):  # A second answer corrected the first.
-        history = list({belief.index(query): (query, answer) for query, answer in history}.values())
-    retell(search, history)
-    if not belief.repeatable and len(search.history) < len(history):
+        history = list({repr(entry["query"]): entry for entry in history}.values())
+    resume(search, replace(saved, settings=settings, history=history, digest=""))
+    if not belief.repeatable and len(search.history) + len(search.unplaced) < len(history):
         raise ValueError(
             "it repeats designs, whose earlier answers would be lost; build the problem with repeat=True"
         )
     return search
 
 
-def _plain_loop(settings: dict[str, Any], belief: Any = None, **rules: Any) -> Loop[Any]:
+def _plain_loop(saved: Saved, belief: Any = None, **rules: Any) -> Loop[Any]:
+    settings = saved.settings
     loop = Loop(**storage.loop_arguments(settings, belief=belief, **rules))
     if changed := differences(storage.fingerprint(belief), settings["belief"]):
         raise ValueError(
             f"the belief is not the one with which it began (it differs in: {', '.join(changed)}); "
             "pass that one, before any answer"
+        )
+    resume(loop, saved)
+    if abs(storage.standing(loop.belief) - settings["reached"]) > 1e-4:
+        raise ValueError(
+            "the belief draws another posterior from these answers; pass the one with which it began"
         )
     return loop

@@ -26,7 +26,7 @@ LAYERS = [
     ["_experiments", "_kernel", "kernel", "algorithms"],
     ["_simulation", "diagnostics", "plots", "_console"],
     ["_jobs"],
-    ["_load", "_cli", "__main__"],
+    ["_load", "_answers", "_cli", "__main__"],
 ]
 #: These only list public names, some of which belong to a job.
 FACADES = {Path("bayes_gbs", folder, "__init__.py") for folder in ("", "diagnostics", "plots")}

@@ -15,8 +15,8 @@ from typing import Any, NoReturn
 from bayes_gbs import __version__
 from bayes_gbs._console.output import note
 
-_TABLES = "identification.commands"
-#: Each command's module in `_jobs`, and its summary.
+_TABLES = "_jobs.identification.commands"
+#: Each command's module, and its summary.
 COMMANDS = {
     "ask": (f"{_TABLES}.ask", "identify something from a table or a key, by answering questions"),
     "identify": (f"{_TABLES}.identify", "identify every row of a sheet of specimens, and write a CSV"),
@@ -24,9 +24,10 @@ COMMANDS = {
     "simulate": (f"{_TABLES}.simulate", "run many searches of a table and report how fast the error falls"),
     "tree": (f"{_TABLES}.tree", "print a table as an identification key"),
     "page": (f"{_TABLES}.page", "write a table or a key as one web page that works offline"),
-    "bisect": ("bisection.command", "find the commit at which a test became flaky, slow or fixed"),
-    "select": ("selection.command", "pick the best of many models with few labels"),
-    "evaluate": ("evaluation.command", "find the best of many models, prompts or agents in few runs"),
+    "bisect": ("_jobs.bisection.command", "find the commit at which a test became flaky, slow or fixed"),
+    "select": ("_jobs.selection.command", "pick the best of many models with few labels"),
+    "evaluate": ("_jobs.evaluation.command", "find the best of many models, prompts or agents in few runs"),
+    "answers": ("_answers", "write the answers of any saved search as a CSV"),
 }
 
 
@@ -89,7 +90,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False
         )
         if name == chosen:
-            job = import_module(f"bayes_gbs._jobs.{module}")
+            job = import_module(f"bayes_gbs.{module}")
             job.add_arguments(command)
             command.set_defaults(run=job.run)
             command.add_argument("--json", action="store_true", help="print one JSON object")

@@ -7,14 +7,15 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bayes_gbs._console.output import note
 from bayes_gbs._console.terminal import completing, impatient, is_terminal, typed
 from bayes_gbs._core import storage
-from bayes_gbs._core.loop import Loop, retell
+from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.resuming import unplaced_notes
+from bayes_gbs._core.saved import Saved
 from bayes_gbs._support.disk import claim
 from bayes_gbs._support.text import counted, quoted
 
@@ -42,33 +43,18 @@ def add_dialogue_arguments(parser: argparse.ArgumentParser, confidence: float | 
 
 
 @contextmanager
-def opened(
-    args: argparse.Namespace,
-    fresh: Any,
-    changeable: Sequence[str],
-    restore: Callable[[storage.Saved], Loop[Any]],
-) -> Iterator[Any]:
-    """The search in ``args.state`` if there is one, else ``fresh``. No other process can save there meanwhile.
+def opened(state: Path | None, kind: str) -> Iterator[Saved | None]:
+    """The search of some ``kind`` in a ``state`` file, if there is one. No other process can save there meanwhile."""
+    with nullcontext() if state is None else claim(state):
+        saved = storage.read(state) if state is not None and state.exists() else None
+        if saved is not None and saved.kind != kind:
+            raise ValueError(f"{state} holds another kind of search; name another file")
+        yield saved
 
-    Its limits, and the settings in ``changeable``, are those of ``fresh`` where an option gave them. ``restore``
-    gives the loop of a file before any answer.
-    """
-    with nullcontext() if args.state is None else claim(args.state):
-        if args.state is None or not args.state.exists():
-            if args.state is not None:
-                note(f"{args.state} does not exist, so this starts a new search, and saves it there.")
-            yield fresh
-            return
-        saved = storage.read(args.state)
-        if saved.kind != fresh.kind:
-            raise ValueError(f"{args.state} holds another kind of search; name another file")
-        settings = fresh.settings()
-        given = [name for name in ("confidence", "budget", *changeable) if getattr(args, name) is not None]
-        with storage.blaming(args.state):
-            loop = restore(replace(saved, settings=saved.settings | {name: settings[name] for name in given}))
-            retell(loop, saved.told(loop.initial.queries), saved)
-        note(f"Resuming {args.state} after {counted(loop.result.n_queries, 'answer')}.")
-        yield loop
+
+def note_resumed(state: Path, loop: Loop[Any], edits: Sequence[str]) -> None:
+    """Say that a saved search goes on, what has been edited, and which answers have no place."""
+    note(f"Resuming {state} after {counted(loop.result.n_queries, 'answer')}.", *edits, *unplaced_notes(loop))
 
 
 class _Unasked(ValueError):

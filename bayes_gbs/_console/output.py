@@ -31,6 +31,15 @@ def print_json(content: dict[str, Any]) -> None:
     print(json.dumps(_plain(content), allow_nan=False))
 
 
+def print_csv(rows: Sequence[Sequence[Any]]) -> None:
+    """Print rows as CSV. For a terminal, control characters are spelled out."""
+    from bayes_gbs._sheets.files import csv_text
+
+    if sys.stdout.isatty():
+        rows = [[printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+    sys.stdout.write(csv_text(rows))
+
+
 def print_result(result: Result, as_json: bool, fields: dict[str, Any], lines: Iterable[str] = ()) -> None:
     """Print a search's result, with a job's own ``fields`` as JSON or its own ``lines`` as text."""
     if as_json:

@@ -23,7 +23,9 @@ from bayes_gbs._core.parametric import Parametric, described, is_never_sure, par
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow, Permission, SearchState
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
+from bayes_gbs._core.saved import Entry, written_name
 from bayes_gbs._core.stopping import StoppingRule, has_nothing_to_ask, is_user_written, reason_for, usual_rule
+from bayes_gbs._core.unplaced import UnplacedAnswers
 from bayes_gbs._support.checks import seed_from, whole, within
 from bayes_gbs._support.text import listing, quoted
 
@@ -96,6 +98,7 @@ class Loop(Generic[AnyBelief]):
     _criterion: Criterion = Criterion()
     _now: _Position
     _changes: tuple[Change, ...] = ()
+    _unplaced = UnplacedAnswers()
     #: Gives the initial belief after some changes.
     _start: Callable[[Sequence[Change]], AnyBelief]
 
@@ -178,12 +181,21 @@ class Loop(Generic[AnyBelief]):
         return self._now.answers
 
     @property
+    def unplaced(self) -> tuple[tuple[Any, Any], ...]:
+        """The saved (query, answer) pairs that have no place in what is searched now, such as a deleted column's.
+
+        They do not count, but are saved again, and count once the search is loaded where they have a place.
+        """
+        return self._unplaced.pairs
+
+    @property
     def result(self) -> Result:
         """The leader, its probability, the number of answers and the reason for stopping."""
         with self._lock:
             now = self._now
             if "result" not in now.known:
-                now.known["result"] = self._described(self._conclusion())
+                result = self._described(self._conclusion())
+                now.known["result"] = replace(result, notes=(*result.notes, *self._unplaced.notes))
             return now.known["result"]
 
     def summary(self, prob: float = USUAL_PROB) -> pd.DataFrame:
@@ -268,6 +280,7 @@ class Loop(Generic[AnyBelief]):
                 self._rebase(self._start, self._changes[:-1])
             elif self._now.log:
                 self._take_back()
+                self._unplaced = self._unplaced.within(len(self._now.log))
             else:
                 raise ValueError("there is no answer to undo")
 
@@ -291,14 +304,19 @@ class Loop(Generic[AnyBelief]):
         """
         target = Path(path).resolve()
         with self._lock:
-            content = self.kind, self.settings(), list(map(self._written, self._now.log))
+            content = (
+                self.kind,
+                self.settings(),
+                self._unplaced.among(list(map(self._written, self._now.log))),
+            )
             digest = storage.write(target, *content, self._digests.get(target), overwrite=overwrite)
             self._digests = self._digests | {target: digest}
 
     def settings(self) -> dict[str, Any]:
         """All that `save` writes beside the history, as JSON values."""
         settings = {"confidence": self._confidence, "budget": self._budget, "seed": self._seed}
-        extras = {"changes": list(self._changes), "rules": self._rules}
+        changes = [change | {"at": self._unplaced.n_told(change["at"])} for change in self._changes]
+        extras = {"changes": changes, "rules": self._rules}
         return settings | self._job_settings() | {name: value for name, value in extras.items() if value}
 
     def _job_settings(self) -> dict[str, Any]:
@@ -365,9 +383,15 @@ class Loop(Generic[AnyBelief]):
         """The answers that stand after some tells."""
         return log if self._initial.repeatable else tuple(dict(log).items())
 
-    def _written(self, told: Told) -> Any:
+    def _written(self, told: Told) -> Entry:
         """One entry of the saved history."""
-        return self._initial.written(*told) if isinstance(self._initial, Parametric) else told
+        if isinstance(self._initial, Parametric):
+            return self._initial.written(*told)
+        return {"query": written_name(self._initial.queries, told[0]), "answer": told[1]}
+
+    def _read(self, index: Any, entry: Entry) -> Told:
+        """The inverse of `_written`, given the index of the entry's query; or a ValueError for its answer."""
+        return index, None if entry["answer"] is None else self._initial.parse(index, entry["answer"])
 
     @property
     def _n_spent(self) -> int:
@@ -504,11 +528,9 @@ def conclusion(loop: Loop[Any], belief: Belief, allowed: Belief | None = None) -
     return Result(best, probability, n_queries, reason, summary.none_of_these)
 
 
-def retell(loop: Loop[Any], history: Sequence[tuple[Any, Any]], saved: storage.Saved | None = None) -> None:
-    """Give a fresh loop a whole history, in one replay. It may then save over the file that this came from."""
+def retell(loop: Loop[Any], history: Sequence[tuple[Any, Any]]) -> None:
+    """Give a fresh loop a whole history of (query, answer) pairs, in one replay."""
     loop._rewrite(tuple(loop._checked(query, answer) for query, answer in history))
-    if saved is not None:
-        loop._digests = {saved.path: saved.digest}
 
 
 def _check_belief(belief: Any) -> None:

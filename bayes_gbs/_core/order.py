@@ -13,6 +13,7 @@ from bayes_gbs._core.choice import BatchFiller
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.placing import Placed, in_order
 from bayes_gbs._core.result import Result
+from bayes_gbs._core.saved import Entry, read_name
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import listing, quoted
@@ -106,13 +107,7 @@ class OrderedLoop(Loop[Any]):
         others = [entry for entry in self._recent if len(entry[1]) != len(steps)]
         self._recent = (*others[1 - _REMEMBERED :], (initial, steps, copy.copy(belief)))
 
-    def _checked(self, query: Any, answer: Any) -> Told:
-        if not isinstance(answer, Placed):
-            return super()._checked(query, answer)
-        index, parsed = super()._checked(query, answer.answer)
-        return index, Placed(parsed, answer.step, tuple(map(self._initial.index, answer.skipped)))
-
-    def _written(self, told: Told) -> Any:
+    def _written(self, told: Told) -> Entry:
         query, placed = told
         if not isinstance(placed, Placed):
             return super()._written(told)
@@ -120,6 +115,16 @@ class OrderedLoop(Loop[Any]):
         return super()._written((query, placed.answer)) | (
             {"skipped": skipped} if skipped else {"step": placed.step}
         )
+
+    def _read(self, index: Any, entry: Entry) -> Told:
+        told = super()._read(index, entry)
+        if entry.keys().isdisjoint(("step", "skipped")):
+            return told
+        return index, Placed(told[1], entry.get("step"), tuple(self._indices(entry.get("skipped", ()))))
+
+    def _indices(self, entries: Sequence[Entry]) -> list[Any]:
+        """The indices of some entries' queries."""
+        return [self._initial.index(read_name(entry["query"], self._initial.queries)) for entry in entries]
 
     def _batch(
         self,
@@ -148,8 +153,3 @@ class OrderedLoop(Loop[Any]):
             f"Steps that came earlier in a batch count as done, and still wait for their answers: {designs}."
         )
         return replace(result, notes=(*result.notes, note))
-
-
-def restore_pending(loop: OrderedLoop, queries: Sequence[Any]) -> None:
-    """Let a loop that was loaded know the queries that were out, by their names."""
-    loop._out = tuple(map(loop.initial.index, queries))

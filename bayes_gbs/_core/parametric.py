@@ -118,6 +118,10 @@ class Parametric(Belief):
     def fingerprint(self) -> dict[str, Any]:
         """What notices that a saved experiment is resumed under another model."""
 
+    @abstractmethod
+    def edits_since(self, fingerprint: dict[str, Any]) -> list[str]:
+        """Phrases for how its designs differ from those of a saved `fingerprint`; a ValueError if its model does."""
+
     @property
     @abstractmethod
     def is_continuous(self) -> bool:

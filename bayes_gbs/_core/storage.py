@@ -8,23 +8,23 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core import migration
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.named import read_policy
 from bayes_gbs._core.parametric import Parametric
-from bayes_gbs._core.placing import Placed
-from bayes_gbs._support.checks import whole
+from bayes_gbs._core.saved import Entry, Saved, is_place
 from bayes_gbs._support.disk import replace_file, writing
 from bayes_gbs._support.packing import checksum, names_digest, to_plain
 from bayes_gbs._support.text import quoted
 
 FORMAT = "bayes-gbs"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 2**30
 
 #: Settings that change no answer's meaning.
@@ -38,7 +38,6 @@ _INCIDENTAL = (
     "check_fit",
     "min_gain",
     "rules",
-    "own_stop",
     "out",
     "goal",
 )
@@ -46,37 +45,11 @@ _INCIDENTAL = (
 _PROBES = 16
 
 
-@dataclass(frozen=True)
-class Saved:
-    """A file as it was read. ``history`` holds [query index, answer] in the order told, or `Parametric.written`."""
+def read(path: Path, later: Sequence[Any] = ()) -> Saved:
+    """Read a saved search in today's format, refusing what is damaged, foreign or newer than this release.
 
-    path: Path
-    digest: str
-    kind: str
-    settings: dict[str, Any]
-    history: list[Any]
-
-    def told(self, queries: Sequence[Any]) -> list[tuple[Any, Any]]:
-        """The history, with the names of the queries."""
-        return [_named(entry, queries) for entry in self.history]
-
-    def out(self, queries: Sequence[Any]) -> list[Any]:
-        """The names of the queries that were out, where their order matters."""
-        return [_named(entry, queries)[0] for entry in self.settings.get("out", ())]
-
-
-def _named(entry: Any, queries: Sequence[Any]) -> tuple[Any, Any]:
-    if not isinstance(entry, dict):
-        entry = dict(zip(("index", "answer"), entry, strict=True))
-    query = entry["design"] if "design" in entry else queries[whole("a saved query", entry["index"])]
-    if entry.keys().isdisjoint(("step", "skipped")):
-        return query, entry["answer"]
-    skipped = tuple(_named(earlier, queries)[0] for earlier in entry.get("skipped", ()))
-    return query, Placed(entry["answer"], entry.get("step"), skipped)
-
-
-def read(path: Path) -> Saved:
-    """Read a saved search, refusing what is damaged, foreign or newer than this release."""
+    ``later`` has more entries of its history, which were written beside the file.
+    """
     if path.stat().st_size > MAX_FILE_BYTES or not path.is_file():
         raise ValueError(f"{path} is not a saved search, which is a regular file of at most 1 GB")
     data = path.read_bytes()
@@ -101,14 +74,21 @@ def read(path: Path) -> Saved:
             raise ValueError(
                 f"{path} is damaged: its {field} is {quoted(content.get(field))}; restore a copy"
             )
-    return Saved(path.resolve(), _digest(data), content["kind"], content["settings"], content["history"])
+    parts = content["version"], content["kind"], content["settings"], [*content["history"], *later]
+    with blaming(path):
+        saved = migration.upgraded(Saved(path.resolve(), _digest(data), *parts))
+        if not all(
+            isinstance(entry, dict) and entry.keys() >= {"query", "answer"} for entry in saved.history
+        ):
+            raise ValueError("its history is damaged; restore a copy")
+    return saved
 
 
 def write(
     path: Path,
     kind: str,
     settings: dict[str, Any],
-    history: Sequence[Any],
+    history: Sequence[Entry],
     last_seen: str | None,
     *,
     overwrite: bool = False,
@@ -117,14 +97,13 @@ def write(
 
     ``last_seen`` is the digest of the file when the caller last read or wrote it, if it ever did.
     """
-    content = {"format": FORMAT, "version": VERSION, "kind": kind, "history": history, "settings": settings}
-    text = json.dumps(content, allow_nan=False, default=to_plain) + "\n"
-    if history and isinstance(history[0], dict):  # A line for each design, for people to read.
-        text = text.replace('{"design": ', '\n{"design": ').replace(
-            '], "settings": ', '\n],\n"settings": ', 1
-        )
-    data = text.encode()
-    del text  # It may hold a pool of hundreds of megabytes.
+    dumps = partial(json.dumps, allow_nan=False, default=to_plain)
+    # A line for each answer, for people to read.
+    lines = dumps(history).replace('{"query": ', '\n{"query": ')
+    start = (
+        f'{{"format": "{FORMAT}", "version": {VERSION}, "kind": {dumps(kind)}, "history": {lines[:-1]}\n],\n'
+    )
+    data = f'{start}"settings": {dumps(settings)}}}\n'.encode()
     if len(data) > MAX_FILE_BYTES:
         raise ValueError(
             f"cannot save to {path}: the search takes {len(data):,} bytes, and a file of over {MAX_FILE_BYTES:,} "
@@ -132,7 +111,7 @@ def write(
         )
     with writing(path):
         there = path.read_bytes() if path.exists() and path.stat().st_size <= MAX_FILE_BYTES else b""
-        if not overwrite and _digest(there) != last_seen and _would_lose(there, data):
+        if not overwrite and _digest(there) != last_seen and _would_lose(path, there, data):
             cause = (
                 "holds the answers of another search"
                 if last_seen is None
@@ -143,23 +122,31 @@ def write(
     return _digest(data)
 
 
-def _would_lose(old: bytes, new: bytes) -> bool:
-    """Whether ``old`` is a saved search with answers or changes, other than the first ones of ``new``."""
+def _would_lose(path: Path, old: bytes, new: bytes) -> bool:
+    """Whether the ``old`` file is a search with answers or changes, other than the first ones of ``new``."""
     if not re.search(rf'"format"\s*:\s*"{FORMAT}"'.encode(), old):
         return False
-
-    def parts(text: bytes) -> tuple[Any, tuple[list[Any], list[Any]]]:
-        content = json.loads(text)
-        settings = {name: value for name, value in content["settings"].items() if name not in _INCIDENTAL}
-        work = content["history"], settings.pop("changes", [])
-        return (content["version"], content["kind"], settings), work
-
     try:
-        (subject, work), (new_subject, new_work) = parts(old), parts(new)
-        kept = all(before == after[: len(before)] for before, after in zip(work, new_work, strict=True))
-        return any(work) and not (kept and subject == new_subject)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        before, after = read(path), json.loads(new)
+    except ValueError:
         return True  # What is left of a damaged one may be its only copy.
+    subject = {name: value for name, value in before.settings.items() if name not in _INCIDENTAL}
+    changes = subject.pop("changes", [])
+    earlier = [before.kind, subject, before.history, changes]
+    later = [after["kind"], after["settings"], after["history"][: len(before.history)]]
+    later.append(after["settings"].get("changes", [])[: len(changes)])
+    return bool(before.history or changes) and not _is_kept(earlier, later)
+
+
+def _is_kept(old: Any, new: Any) -> bool:
+    """Whether a JSON value says all that an ``old`` one did. It may say more, or give a name for a place."""
+    if is_place(old) and not is_place(new):
+        return True
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and _is_kept(value, new[key]) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return old == new or (len(old) == len(new) and all(map(_is_kept, old, new)))
+    return bool(old == new)
 
 
 def loop_arguments(settings: dict[str, Any], **given: Any) -> dict[str, Any]:
@@ -170,7 +157,7 @@ def loop_arguments(settings: dict[str, Any], **given: Any) -> dict[str, Any]:
     policy, rules = settings.get("policy", "information"), settings.get("rules", [])
     needed = {
         "policy": policy is None,
-        "stop": "stop" in rules or settings.get("own_stop"),
+        "stop": "stop" in rules,
         "allow": "allow" in rules,
     }
     needed = {"belief": "belief" in settings} | needed

@@ -17,6 +17,7 @@ from bayes_gbs._core.horizon import Horizon
 from bayes_gbs._core.parametric import Parametric
 from bayes_gbs._core.rules import SearchState
 from bayes_gbs._core.sample import Sample, resampled
+from bayes_gbs._core.saved import PLACE
 from bayes_gbs._core.shortlist import Shortlist
 from bayes_gbs._experiments import doubts, smc
 from bayes_gbs._experiments.answers import check_design, parsed, stacked
@@ -30,6 +31,7 @@ from bayes_gbs._experiments.choice.plans import ModelPlanner
 from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import REPORTED, Scorer
 from bayes_gbs._experiments.designs import Designs
+from bayes_gbs._experiments.fingerprint import edits_since
 from bayes_gbs._experiments.given import with_given
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
@@ -39,7 +41,6 @@ from bayes_gbs._experiments.spelling import as_json, plain
 from bayes_gbs._math.information import normalised
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.datatree import datatree
-from bayes_gbs._support.packing import names_digest
 from bayes_gbs._support.progress import progress
 from bayes_gbs._support.text import quoted
 
@@ -313,22 +314,19 @@ class ModelBelief(Parametric):
 
     def written(self, query: int | Unlisted, answer: Any) -> dict[str, Any]:
         try:
-            return {"design": as_json(name_of(self, query)), "answer": as_json(answer)}
+            return {"query": as_json(name_of(self, query)), "answer": as_json(answer)}
         except TypeError as error:
             if isinstance(query, Unlisted):
                 raise ValueError(
                     f"the design {quoted(query.name)} cannot be saved: {error}; list it"
                 ) from None
-            return {"index": query, "answer": as_json(answer)}
+            return {"query": {PLACE: query}, "answer": as_json(answer)}
 
     def fingerprint(self) -> dict[str, Any]:
         return self.setup.fingerprint
 
-    def lists_as_saved(self, settings: dict[str, Any]) -> bool:
-        """Whether a file that names designs by their places meant this list."""
-        if "model" in settings:
-            return False  # Nothing tells such designs apart.
-        return names_digest(list(map(plain, self.queries))) == settings["problem"]["fingerprint"]["queries"]
+    def edits_since(self, fingerprint: dict[str, Any]) -> list[str]:
+        return edits_since(self.setup, fingerprint)
 
     def draws(self, answers: Sequence[Told], count: int, rng: np.random.Generator) -> DataTree:
         if not self.weights.any():

@@ -16,7 +16,7 @@ from bayes_gbs._core.loop import Change
 from bayes_gbs._experiments.handlers import Model
 from bayes_gbs._experiments.setup import Setup, checked_priors, has_laws
 from bayes_gbs._experiments.spelling import as_json
-from bayes_gbs._finite.narrowing import Narrowing, kept_weights, net_change, with_queries
+from bayes_gbs._finite.narrowing import Narrowing, net_change
 from bayes_gbs._support.laws import family_of, from_family
 from bayes_gbs._support.text import listing, quoted
 
@@ -32,7 +32,7 @@ class ModelNarrowing(Narrowing):
 
     def hypotheses(self, names: Iterable[Any]) -> list[Any]:
         if len(self.problem.hypotheses):
-            return sorted(set(map(self.problem.hypothesis_index, names)))
+            return super().hypotheses(names)
         start = self.problem.start
         if start.has_moving_target:
             raise ValueError(
@@ -49,6 +49,9 @@ class ModelNarrowing(Narrowing):
         seen = np.unique(seen, axis=0).astype(float).tolist()
         return [self._value(name, seen) for name in names]
 
+    def subset(self, names: Iterable[Any]) -> list[Any] | None:
+        return self.hypotheses(names)
+
     def _value(self, name: Any, seen: list[list[float]]) -> list[float]:
         """A value of the targets as one flat list."""
         parts = name if len(self.problem.setup.targets) > 1 and isinstance(name, tuple | list) else [name]
@@ -62,12 +65,13 @@ class ModelNarrowing(Narrowing):
         return value
 
     def queries(self, names: Iterable[Any]) -> list[Any]:
-        queries = list(map(self.problem.initial_belief().index, names))
+        belief = self.problem.initial_belief()
+        queries = list(map(belief.index, names))
         if not len(self.problem.queries):
             return [as_json(query.name) for query in queries]
         if unlisted := [query.name for query in queries if isinstance(query, Unlisted)]:
             raise ValueError(f"{quoted(unlisted[0])} is not one of the listed designs; keep only those")
-        return sorted(queries)
+        return [belief.written(query, None)["query"] for query in sorted(queries)]
 
     def prior(self, prior: Any) -> Any:
         setup = self.problem.setup
@@ -93,27 +97,26 @@ class ModelNarrowing(Narrowing):
             laws = {site: from_family(*family) for site, family in change.pop("prior").items()}
             problem = problem.replace(prior=laws)
         if change["out"] or change.keys() & {"prior", "hypotheses"}:
-            problem = _with_hypotheses(problem, change)
+            problem = self._with_hypotheses(problem, change)
         if len(problem.queries) or "queries" not in change:
-            return with_queries(problem.initial_belief(), change.get("queries"))
+            return self._with_queries(problem.initial_belief(), change.get("queries"))
         return problem._offering(dict.fromkeys(map(problem.start.index, change["queries"]))).start
 
-
-def _with_hypotheses(problem: Any, change: Change) -> Any:
-    """The problem under a change's weights, subset and rulings."""
-    if len(problem.hypotheses):
-        weights, out = kept_weights(change.get("prior", problem.prior), change, len(problem.hypotheses))
-        return problem.replace(prior=weights * ~out)
-    setup: Setup = problem.setup
-    model, old = setup.program.model, setup.program
-    conditioned = _Conditioned(model.model, setup.targets, change.get("hypotheses"), change["out"])
-    narrowed = replace(setup, program=old.changed(conditioned, model.priors))
-    try:
-        return problem.of(narrowed)
-    except ValueError:
-        raise ValueError(
-            "that would leave no value of the target that the particles find; keep more"
-        ) from None
+    def _with_hypotheses(self, problem: Any, change: Change) -> Any:
+        """The problem under a change's weights, subset and rulings."""
+        if len(problem.hypotheses):
+            weights, out = self._kept_weights(change.get("prior", problem.prior), change)
+            return problem.replace(prior=weights * ~out)
+        setup: Setup = problem.setup
+        model, old = setup.program.model, setup.program
+        conditioned = _Conditioned(model.model, setup.targets, change.get("hypotheses"), change["out"])
+        narrowed = replace(setup, program=old.changed(conditioned, model.priors))
+        try:
+            return problem.of(narrowed)
+        except ValueError:
+            raise ValueError(
+                "that would leave no value of the target that the particles find; keep more"
+            ) from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
 from numpyro.distributions import Distribution
 
 from bayes_gbs._core.sample import Sample
 from bayes_gbs._experiments import doubts
 from bayes_gbs._experiments.coordinates import Coordinates
+from bayes_gbs._experiments.fingerprint import fingerprint
 from bayes_gbs._experiments.outline import check_latent
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.rows import Rows, hypotheses_of
-from bayes_gbs._experiments.runs import Values, first_row, imagined_steps, log_likelihoods, rows_of
+from bayes_gbs._experiments.runs import Values
 from bayes_gbs._experiments.sources import Sources
-from bayes_gbs._experiments.spelling import as_json, spelled
-from bayes_gbs._experiments.stepping import KEY
-from bayes_gbs._math.information import Array
-from bayes_gbs._support.keys import as_key
-from bayes_gbs._support.packing import checksum, digest
 from bayes_gbs._support.text import listing, quoted
 
 #: With at most this many possible answers, a design's worth is summed over them all.
@@ -128,56 +123,8 @@ class Setup:
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
-        """Checksums of all that decides the posterior and the next design."""
-        program = self.program
-        designs = self.program.designs
-        sources = self.sources
-
-        def total(*parts: Array) -> float:
-            flat = np.concatenate([np.zeros(0), *(np.ravel(part) for part in parts)]).astype(float)
-            return checksum(np.arcsinh(np.nan_to_num(flat, posinf=0, neginf=0)))
-
-        def densities(names: Iterable[str]) -> float:
-            return total(
-                *(inspection.log_densities[name] for inspection in program.inspections for name in names)
-            )
-
-        splits = program.batcher.splits or [program.batcher.split(design) for design in designs.probes(256)]
-        answers = {
-            name: np.broadcast_to(like, (len(splits), *like.shape)) for name, like in program.answers.items()
-        }
-        everywhere = program.over(log_likelihoods, splits, answers, rows_of(program.few, slice(4)), 256)
-        derived = program.with_derived(program.survey)
-        return {
-            "sites": digest(
-                [[name, like.shape] for name, like in (program.latents | program.answers).items()]
-            ),
-            "targets": list(self.targets),
-            "derived": total(*(derived[name] for name in self.targets if name in program.derived)),
-            "designs": digest([_written(design) for design in designs.given or designs.probes(4)]),
-            "repeat": designs.repeat,
-            "cost": None if designs.has_moving_cost else total(designs.costs(designs.probes(64))),
-            "prior": densities([*program.latents, *program.outline.evidence])
-            + (total() if self.weights is None else total(self.weights)),
-            "likelihood": densities(program.answers) + total(everywhere),
-            "grid": total(*sources.grid.values()),
-            "draws": total(*sources.drawn.values()),
-            "particles": None if self.rows else self.particles,
-            "seed": None if self.rows else self.seed,
-        } | ({} if program.stepped is None else {"state": total(*_first_steps(program))})
-
-
-def _first_steps(program: Program) -> list[Array]:
-    """The states and the moving sites of a few simulated steps, under a few draws."""
-    assert program.stepped is not None
-    values, found = rows_of(program.few, slice(4)), []
-    with jax.enable_x64(True):
-        values |= jax.vmap(program.stepped.first_state)(as_key(values[KEY]))
-    for design in program.probes[:4]:
-        step = first_row(program.over(imagined_steps, [program.batcher.split(design)], None, values))
-        values |= step.state
-        found += [*step.state.values(), *(step.sites[name] for name in program.moving)]
-    return found
+        """Kept, since every save writes it."""
+        return fingerprint(self)
 
 
 def has_laws(prior: Any) -> bool:
@@ -190,17 +137,3 @@ def checked_priors(priors: Any) -> dict[str, Distribution]:
         if not hasattr(law, "log_prob"):
             raise ValueError(f"the prior of {quoted(name)} must be a NumPyro distribution, not {quoted(law)}")
     return dict(priors)
-
-
-def _written(design: Any) -> Any:
-    """A design as JSON, rounded to the digits on which any two machines agree; None if JSON cannot hold it."""
-
-    def rounded(value: Any) -> Any:
-        if isinstance(value, dict | list | tuple):
-            return [rounded(part) for part in (value.items() if isinstance(value, dict) else value)]
-        return f"{value:.9g}" if isinstance(value, float) else value
-
-    try:
-        return rounded(as_json(spelled(design)))
-    except TypeError:
-        return None

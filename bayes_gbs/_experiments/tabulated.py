@@ -24,7 +24,7 @@ from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import Values, first_row, log_chances, rows_of
 from bayes_gbs._experiments.setup import Setup
-from bayes_gbs._experiments.spelling import Vector, plain, spelled
+from bayes_gbs._experiments.spelling import Vector, spelled
 from bayes_gbs._experiments.weighted import WeightedBelief
 from bayes_gbs._finite.layout import Layout, ties
 from bayes_gbs._finite.likelihood import MAX_OUTCOME_ENTRIES, Likelihood, TooLarge, fixed_terms, plausible
@@ -33,7 +33,7 @@ from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.state import State
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import Array, by_segment, log, mutual_information
-from bayes_gbs._support.packing import checksum, names_digest
+from bayes_gbs._support.packing import checksum
 from bayes_gbs._support.text import listing, quoted
 
 #: An answer is checked under this many draws of the posterior.
@@ -77,21 +77,6 @@ class Tabulated(Experiment):
 
     def reweighted(self, setup: Setup) -> Tabulated:
         return Problem.replace(self, prior=setup.weights).changed(setup=setup)
-
-    def as_released(self, fingerprint: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
-        """Its ``fingerprint``, less the parts that the release which ``saved`` a search worked out differently."""
-        program, rows = self.setup.program, self.setup.rows
-        assert rows is not None
-        misread = program.outline.evidence or program.scaled or program.shifting or rows.are_moved
-        # It ran the model in the precision of the draws.
-        narrow = any(values.dtype.kind == "f" and values.itemsize < 8 for values in rows.names.values())
-        same_names = names_digest([plain(query) for query in self.queries]) == saved["queries"]
-        skipped = {"hypotheses", "prior", "cells"} if misread else set()
-        if narrow:
-            skipped.add("cells")
-        if same_names:
-            skipped.add("queries")
-        return {part: value for part, value in fingerprint.items() if part not in skipped}
 
 
 class ModelLikelihood(Likelihood):

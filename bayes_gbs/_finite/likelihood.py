@@ -53,6 +53,16 @@ class Likelihood(ABC):
     #: This likelihood before `split_by`, if that made it.
     _unsplit: Likelihood | None = None
 
+    def unit(self, query: int) -> str:
+        """The unit of a query's answers, if they have one."""
+        return ""
+
+    def with_unit(self, query: int, answer: Any, unit: str) -> Any:
+        """An answer that was parsed in another ``unit``, in a form that `parse` takes; or a ValueError."""
+        if unit != self.unit(query):
+            raise ValueError(f"it is in {unit}, and its query no longer is")
+        return answer
+
     def split_by(self, noise: Noise) -> Likelihood:
         """With cells whose queries share a rate as well, since only those are interchangeable."""
         whole = self._unsplit or self

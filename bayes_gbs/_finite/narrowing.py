@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.loop import Change
+from bayes_gbs._core.saved import read_name, written_name
 from bayes_gbs._support.checks import distribution
 
 if TYPE_CHECKING:
@@ -38,16 +40,25 @@ class Narrowing:
     """Writes changes as JSON, and applies them.
 
     A change has any of the ``hypotheses`` and the ``queries`` to keep, a ``prior``, and the hypotheses that are ruled
-    ``out``.
+    ``out``. All but the prior go by name, and a subset of None keeps all, also those that a table gains later.
     """
 
     problem: Problem
 
     def hypotheses(self, names: Iterable[Any]) -> list[Any]:
-        return members(self.problem, names)
+        problem, names = self.problem, list(names)
+        groups = [name for name in names if name in (problem.layout.groups or ())]
+        others = members(problem, [name for name in names if name not in groups])
+        return [*groups, *(written_name(problem.hypotheses, place) for place in others)]
 
-    def queries(self, names: Iterable[Any]) -> list[Any]:
-        return sorted(map(self.problem.query_index, names))
+    def subset(self, names: Iterable[Any]) -> list[Any] | None:
+        """`hypotheses` to keep."""
+        written = self.hypotheses(names)
+        return None if len(self._members(written)) == len(self.problem.hypotheses) else written
+
+    def queries(self, names: Iterable[Any]) -> list[Any] | None:
+        places, queries = sorted(set(map(self.problem.query_index, names))), self.problem.queries
+        return None if len(places) == len(queries) else [written_name(queries, place) for place in places]
 
     def prior(self, prior: Any) -> Any:
         return distribution("prior", prior, self.problem.hypotheses).tolist()
@@ -55,26 +66,38 @@ class Narrowing:
     def __call__(self, changes: Sequence[Change]) -> Belief:
         """The belief before any answer."""
         problem, change = self.problem, net_change(changes)
-        weights, out = kept_weights(change.get("prior", problem.prior), change, len(problem.hypotheses))
+        weights, out = self._kept_weights(change.get("prior", problem.prior), change)
         problem = problem.replace(prior=weights) if change.keys() & {"prior", "hypotheses"} else problem
         problem = problem.changed(layout=replace(problem.layout, out=tuple(np.flatnonzero(out).tolist())))
-        return with_queries(problem.initial_belief(), change.get("queries"))
+        return self._with_queries(problem.initial_belief(), change.get("queries"))
+
+    def _kept_weights(self, prior: Any, change: Change) -> tuple[np.ndarray, np.ndarray]:
+        """The weights of the hypotheses, 0 outside any subset, and which of them are ruled out."""
+        places = range(len(self.problem.hypotheses))
+        weights, out = distribution("prior", prior, places), np.isin(places, self._members(change["out"]))
+        if change.get("hypotheses") is not None:
+            weights = weights * np.isin(places, self._members(change["hypotheses"]))
+        if not weights[~out].any():
+            why = "all that it keeps are ruled out" if weights.any() else "keep at least one"
+            raise ValueError(f"that would leave no candidate; {why}")
+        return weights, out
+
+    def _members(self, written: Sequence[Any]) -> list[int]:
+        found = _found(lambda name: members(self.problem, [name]), written, self.problem.hypotheses)
+        return sorted({place for places in found for place in places})
+
+    def _with_queries(self, belief: Belief, kept: Sequence[Any] | None) -> Belief:
+        """The belief in which only some queries are open."""
+        if kept is None:
+            return belief
+        places = set(_found(belief.index, kept, belief.queries))
+        return belief.closing([place for place in range(len(belief.queries)) if place not in places])
 
 
-def kept_weights(prior: Any, change: Change, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The weights of ``count`` hypotheses, 0 outside any subset, and which of them are ruled out."""
-    weights = distribution("prior", prior, range(count)) * _among(change.get("hypotheses"), count)
-    out = _among(change["out"], count)
-    if not weights[~out].any():
-        why = "all that it keeps are ruled out" if weights.any() else "keep at least one"
-        raise ValueError(f"that would leave no candidate; {why}")
-    return weights, out
-
-
-def with_queries(belief: Belief, kept: Sequence[int] | None) -> Belief:
-    """The belief in which only the queries with some indices are open; None keeps them all."""
-    return belief.closing(np.flatnonzero(~_among(kept, len(belief.queries))).tolist())
-
-
-def _among(indices: Sequence[int] | None, count: int) -> np.ndarray:
-    return np.ones(count, bool) if indices is None else np.isin(np.arange(count), indices)
+def _found(find: Callable[[Any], Any], written: Sequence[Any], names: Sequence[Any]) -> list[Any]:
+    """What ``find`` gives for each written name that is still among the ``names``."""
+    found = []
+    for name in [read_name(name, names) for name in written]:
+        with suppress(ValueError):
+            found.append(find(name))
+    return found

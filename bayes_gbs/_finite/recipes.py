@@ -1,7 +1,7 @@
 """Problems in saved files: what rebuilds one, and a fingerprint that notices if it has changed.
 
-A matrix is stored whole. A table is stored as the call that read it. A problem built from a user's model is
-stored as its fingerprint alone, and must be supplied to `load`.
+A matrix is stored whole. A table is stored as the call that read it, with its names. A problem with other names
+than JSON can hold is stored as its fingerprint alone, and must be supplied to `load`.
 """
 
 from __future__ import annotations
@@ -37,30 +37,23 @@ def recipe(problem: Problem) -> dict[str, Any]:
     return finite(problem)._derived("recipe", write)
 
 
-def reopen(saved: dict[str, Any], given: Any, as_then: dict[str, Any] | None = None) -> Problem:
-    """The problem of a `recipe`: ``given``, or else rebuilt. Either way it must be the same.
-
-    ``as_then`` has any parts of its fingerprint as the release that saved it would have worked them out.
-    """
-    problem: Any = _rebuild(saved) if given is None else finite(given)
-    now = fingerprint(problem) | (as_then or {})
-    now = problem.as_released(now, saved["fingerprint"]) if hasattr(problem, "as_released") else now
-    if changed := differences(now, saved["fingerprint"]):
-        what = f"the table {problem.source['path']}" if problem.source else "the problem"
+def reopen(saved: dict[str, Any], given: Any) -> Problem:
+    """The problem of a `recipe` that is no file's: ``given``, or else rebuilt. Either way it must be the same."""
+    problem = _rebuild(saved) if given is None else finite(given)
+    if changed := differences(fingerprint(problem), saved["fingerprint"]):
         raise ValueError(
-            f"{what} has changed since the search was saved (it differs in: {', '.join(changed)}); "
-            "restore it and the options it was read with, or start a new search"
+            f"the problem has changed since the search was saved (it differs in: {', '.join(changed)}); "
+            "build it as before, or start a new search"
         )
     return problem
 
 
-def noise_and_prior(saved: dict[str, Any]) -> dict[str, Any]:
-    """Those arguments of a recipe's problem."""
-    return {"noise": Noise.from_json(saved["noise"]), "prior": saved["prior"] and unpack(saved["prior"])}
-
-
 def fingerprint(problem: Problem) -> dict[str, Any]:
     """What notices that a problem has changed, part by part."""
+    return finite(problem)._derived("fingerprint", _fingerprint)
+
+
+def _fingerprint(problem: Problem) -> dict[str, Any]:
     layout, noise = problem.layout, problem.noise_rates
     moments = np.exp(noise.log_weight) @ np.hstack([noise.basis**k for k in (1, 2)])
     return {
@@ -88,6 +81,7 @@ def _contents(problem: Problem) -> dict[str, Any]:
         return {
             "type": "file",
             "source": problem.source,
+            "names": {"hypotheses": list(problem.hypotheses), "queries": list(problem.queries)},
             "prior": prior if problem.source.get("own_prior") else None,
         }
     if isinstance(problem.likelihood, Thresholds):
@@ -106,17 +100,18 @@ def _contents(problem: Problem) -> dict[str, Any]:
 def _rebuild(saved: dict[str, Any]) -> Problem:
     if saved["type"] == "supplied":
         raise ValueError("JSON cannot hold its problem; build the problem again and pass it as problem=")
+    options = {"noise": Noise.from_json(saved["noise"]), "prior": saved["prior"] and unpack(saved["prior"])}
     if saved["type"] == "thresholds":
         from bayes_gbs.families import thresholds
 
-        return thresholds(saved["n"], **noise_and_prior(saved))
+        return thresholds(saved["n"], **options)
     plus = as_plus(unpack(saved["plus"]))
     hypotheses, queries = (
         range(size) if saved[axis] is None else from_plain(saved[axis])
         for axis, size in zip(("hypotheses", "queries"), plus.shape, strict=True)
     )
     points = None if saved["points"] is None else unpack(saved["points"])
-    return sign_problem(hypotheses, queries, plus, points=points, **noise_and_prior(saved))
+    return sign_problem(hypotheses, queries, plus, points=points, **options)
 
 
 def _plain_names(names: Sequence[Any]) -> Any:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_gbs._core import storage
+from bayes_gbs._core.belief import Told
 from bayes_gbs._core.choice import Choose, is_built_in
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.criticism import RULED_OUT
@@ -20,6 +21,7 @@ from bayes_gbs._core.parametric import ModelRule, Parametric, parametric
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.sample import Estimate
+from bayes_gbs._core.saved import Entry
 from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._finite import policies
 from bayes_gbs._finite.batch import AveragedFutures
@@ -238,7 +240,7 @@ class Search(OrderedLoop):
         """
         narrowing, change = self.problem._narrowing(), dict[str, Any]()
         if hypotheses is not None:
-            change["hypotheses"] = narrowing.hypotheses(_several("hypotheses", hypotheses))
+            change["hypotheses"] = narrowing.subset(_several("hypotheses", hypotheses))
         if queries is not None:
             change["queries"] = narrowing.queries(_several("queries", queries))
         if prior is not None:
@@ -260,6 +262,19 @@ class Search(OrderedLoop):
 
     def _narrow_as_saved(self, changes: list[Change]) -> None:
         self._rebase(self.problem._narrowing(), changes)
+
+    def _written(self, told: Told) -> Entry:
+        # A column's unit can be that of most of its entries, and so change with them.
+        is_measured = told[1] is not None and not isinstance(self.initial, Parametric)
+        unit = self.problem.likelihood.unit(told[0]) if is_measured else ""
+        return super()._written(told) | ({"unit": unit} if unit else {})
+
+    def _read(self, index: Any, entry: Entry) -> Told:
+        if "unit" in entry and not isinstance(self.initial, Parametric):
+            entry = entry | {
+                "answer": self.problem.likelihood.with_unit(index, entry["answer"], entry["unit"])
+            }
+        return super()._read(index, entry)
 
     def _job_settings(self) -> dict[str, Any]:
         policy = {"policy": policies.to_json(self.policy)}

@@ -180,6 +180,8 @@ class Agnostic(SignLoop[ThreeParts]):
 
 def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Agnostic:
     """A fresh procedure from its saved settings."""
+    if settings["problem"].get("names", {}).get("queries", queries := list(problem.queries)) != queries:
+        raise ValueError("its distribution is over the table's columns as they were; restore those")
     first: Any = storage.loop_arguments(settings | {"policy": settings["first"]}, policy=policy)["policy"]
     first, weights = first if callable(first) else rules.from_json(first), unpack(settings["distribution"])
     return Agnostic(

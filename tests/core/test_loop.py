@@ -143,4 +143,5 @@ def test_a_batch_splits_a_range_evenly_and_repeats_only_what_noise_leaves_open()
 
 def test_a_plain_loop_saves_its_answers_as_json(tmp_path):
     (loop := begun("own")).save(path := tmp_path / "coins.json")
-    assert [answer for _, answer in json.loads(path.read_text())["history"]] == [a for _, a in loop.history]
+    entries = json.loads(path.read_text())["history"]
+    assert [(tuple(entry["query"]), entry["answer"]) for entry in entries] == list(loop.history)

@@ -22,7 +22,7 @@ def calls():
 
 def saved(path="evaluation.json"):
     """Each (system, item, score) in the history of a state file."""
-    return [(*entry["design"], entry["answer"]) for entry in json.loads(Path(path).read_text())["history"]]
+    return [(*entry["query"], entry["answer"]) for entry in json.loads(Path(path).read_text())["history"]]
 
 
 class Evaluate:

@@ -238,7 +238,7 @@ def test_all_that_it_was_given_is_saved_with_the_names_of_its_runs(tmp_path):
     loaded = gbs.load(path)
     assert loaded.report().equals(search.report()) and loaded.settings() == search.settings()
     (system, item), score = search.history[0]
-    assert json.loads(path.read_text())["history"][0] == {"design": [list(system), item], "answer": score}
+    assert json.loads(path.read_text())["history"][0] == {"query": [list(system), item], "answer": score}
 
 
 @pytest.mark.parametrize(
@@ -296,3 +296,21 @@ def test_a_real_table(name, shared):
     search = searched(table)
     assert table[search.result.best[0]].mean() >= table.mean(axis=1).max() - 0.01
     assert search.spent.runs < 0.12 * table.size
+
+
+def test_runs_outlive_edits_to_the_systems_and_items(tmp_path):
+    past = pd.DataFrame({"old": [0, 1, 1, 0], "older": [0, 1, 0, 0]}, list("wxyz"))
+    search = gbs.Evaluation(["a", "b", "c"], list("wxyz"), cost={"a": 1, "b": 2, "c": 6}, past=past)
+    for query, answer in (("a", "w"), 1), (("c", "x"), 0), (("b", "z"), 1), (("b", "y"), 0):
+        search.tell(query, answer)
+    search.save(path := tmp_path / "evaluation.json")
+    with pytest.warns(
+        UserWarning, match=r"1 new system \('d'\), 1 system fewer \('c'\).*2 saved answers have no"
+    ):
+        edited = gbs.load(path, problem=(["d", "b", "a"], list("vyxw")))
+    assert edited.history == ((("a", "w"), 1), (("b", "y"), 0)) and edited.spent.cost == 3
+    edited.save(path)
+    with pytest.warns(UserWarning, match="1 new item"):
+        assert gbs.load(path, problem=(search.systems, search.items)).history == search.history
+    with pytest.raises(ValueError, match="none of the items"):
+        gbs.load(path, problem=(search.systems, [1, 2]))

@@ -74,7 +74,7 @@ def test_tell_takes_a_design_in_any_spelling_listed_or_not(on_grid, tmp_path):
     assert len(search.ask_batch(2, pending=[search.history[1][0]])) == 2
     search.save(path := tmp_path / "test.json")
     assert json.loads(path.read_text())["history"][2] == {
-        "design": {"name": "new", "b": 0.123, "minutes": 1},
+        "query": {"name": "new", "b": 0.123, "minutes": 1},
         "answer": 0,
     }
     loaded = gbs.load(path, problem=search.problem)
@@ -145,7 +145,7 @@ def test_an_experiment_resumes_and_is_reanalysed_on_a_grid(tmp_path):
     search.run(lambda x: 1 - x)
     search.undo()
     search.save(path := tmp_path / "line.json")
-    assert path.read_text().count('\n{"design": ') == 3
+    assert path.read_text().count('\n{"query": ') == 3
     loaded = gbs.load(path, problem=lined())
     assert (loaded.ask(), loaded.stop, loaded.result) == (search.ask(), search.stop, search.result)
     with pytest.raises(ValueError, match="pass it as problem="):
@@ -239,3 +239,25 @@ def test_a_design_that_cannot_be_answered_is_not_asked_again():
     search.run(lambda x: None if abs(x) > 1.5 else x)
     declined = [x for x, answer in search.history if answer is None]
     assert search.result.reason == "budget" and len(set(declined)) == len(declined) > 1
+
+
+def test_a_search_resumes_on_other_designs_but_not_under_another_model(tmp_path):
+    def problem(designs, slope=1.0):
+        def model(x):
+            threshold = numpyro.sample("threshold", dist.Normal(0, 1))
+            numpyro.sample("seen", dist.Bernoulli(logits=slope * (x - threshold)))
+
+        return gbs.from_numpyro(model, designs, grid={"threshold": np.linspace(-2, 2, 9)})
+
+    search = gbs.Search(problem([-1.0, 0.0, 1.0, 2.0]), seed=0)
+    for query, answer in (-1.0, 0), (2.0, 1), (0.0, 1):
+        search.tell(query, answer)
+    search.rule_out(0.5)
+    search.narrow(queries=[1.0])
+    search.save(path := tmp_path / "search.json")
+    with pytest.warns(UserWarning, match="has 5 listed designs, where it had 4"):
+        again = gbs.load(path, problem=problem([3.0, 1.0, 0.5, 0.0, -1.0]))
+    assert again.history == search.history and again.ask() == 1
+    np.testing.assert_allclose(again.posterior, search.posterior)
+    with pytest.raises(ValueError, match="reanalyse=True"):
+        gbs.load(path, problem=problem([3.0, 1.0, 0.5, 0.0, -1.0], slope=1.01))

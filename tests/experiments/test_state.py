@@ -111,7 +111,7 @@ def test_the_answers_to_a_batch_come_in_any_order_across_saving_and_undo(tmp_pat
     assert np.allclose(search.posterior, heater_posterior(history))
     search.save(path)
     assert gbs.load(path, problem=heater(), allow=is_new).history == history
-    assert json.loads(path.read_text())["history"][-1] == {"design": first, "answer": 0.1, "step": 1}
+    assert json.loads(path.read_text())["history"][-1] == {"query": first, "answer": 0.1, "step": 1}
 
 
 def test_a_batch_that_was_dropped_leaves_no_steps_behind():

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import time
 from contextlib import suppress
-from dataclasses import replace
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import Protocol
 
 from bayes_gbs._core import storage
+from bayes_gbs._core.saved import Saved
 from bayes_gbs._support.disk import replace_file
 
 #: A save takes time in proportion to the size of the search, and may have this share of the search's time.
@@ -64,10 +64,9 @@ class StateFile:
         return aside
 
 
-def read(path: Path) -> storage.Saved:
+def read(path: Path) -> Saved:
     """A saved search, with the runs in its tail."""
-    saved = storage.read(path)
-    return replace(saved, history=saved.history + _appended(path))
+    return storage.read(path, _appended(path))
 
 
 def _appended(path: Path) -> list[object]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,21 +12,26 @@ import numpy as np
 from scipy.sparse import issparse
 
 from bayes_gbs._core import storage
+from bayes_gbs._core.belief import Told
 from bayes_gbs._core.choice import BatchFiller, Choose
 from bayes_gbs._core.loop import Change, Loop
+from bayes_gbs._core.resuming import resume
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
+from bayes_gbs._core.saved import Entry, Saved
 from bayes_gbs._core.stopping import StoppingRule
+from bayes_gbs._core.unplaced import WHY
 from bayes_gbs._jobs.active import outlook
 from bayes_gbs._jobs.active.belief import HalfspaceBelief
 from bayes_gbs._jobs.active.classes import ClassName, checked_classes, checked_labels, class_array
 from bayes_gbs._jobs.active.doubts import doubts
 from bayes_gbs._jobs.active.embedding import Embedded, Embedding
+from bayes_gbs._jobs.active.following import NamedPool, RowFinder, followed
 from bayes_gbs._kernel.bridge import as_problem
 from bayes_gbs._kernel.inputs import checked_points, packed_points, unpacked_points
 from bayes_gbs._kernel.mixture import Draws, checked_n_draws
 from bayes_gbs._support.checks import whole, within
-from bayes_gbs._support.text import listing, quoted
+from bayes_gbs._support.text import counted, listing, quoted
 from bayes_gbs._support.threads import one_thread
 
 if TYPE_CHECKING:
@@ -89,15 +95,14 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         classes = checked_classes(classes)
         self._min_gain = None if min_gain is None else within("min_gain", min_gain, 0, 1, "()")
         _check_size(X_pool)  # Before the copy, where the shape is known.
-        self._pool = checked_points("X_pool", X_pool)
-        _check_size(self._pool)
-        self._columns = _column_names(X_pool)
+        self._pool = NamedPool.of(X_pool, points := checked_points("X_pool", X_pool))
+        _check_size(points)
         self._index = (
-            X_pool.index if self._columns and hasattr(X_pool, "index") else range(self._pool.shape[0])
+            X_pool.index if self._pool.columns and hasattr(X_pool, "index") else range(points.shape[0])
         )
         with one_thread():
-            self._embedding = Embedding.fit(self._pool, len(classes))
-        belief = HalfspaceBelief.start(self._embedding(self._pool), classes, {})
+            self._embedding = Embedding.fit(points, len(classes))
+        belief = HalfspaceBelief.start(self._embedding(points), classes, {})
         super().__init__(
             belief, policy=policy, stop=stop, allow=allow, confidence=None, budget=budget, seed=seed
         )
@@ -206,14 +211,18 @@ class ActiveLearner(Loop[HalfspaceBelief]):
 
     def _job_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {
-            "pool": packed_points(self._pool),
-            "columns": self._columns,
+            "pool": packed_points(self._pool.points),
+            "columns": self._pool.columns,
+            "ids": self._pool.ids,
             "min_gain": self._min_gain,
         }
         # Left out where they say nothing, so that a file which never had them is seen to hold the same learner.
         if repr(self.classes) != "(0, 1)":
             settings["classes"] = list(self.classes)
         return settings | self._policy_setting()
+
+    def _written(self, told: Told) -> Entry:
+        return super()._written(told) | self._pool.names(told[0])
 
     def _vet(self, query: int, answer: ClassName | None) -> None:
         if query in self.initial.closed:
@@ -227,26 +236,35 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         self._rebase(self._knowing(), changes)
 
     def _embedded(self, X: Any) -> Embedded:
-        points = checked_points("X", X, self._pool.shape[1])
-        names = _column_names(X)
-        if names and self._columns and names != self._columns:
-            raise ValueError(
-                f"X has the columns {quoted(names)}; give those of the pool, {quoted(self._columns)}"
-            )
+        points = checked_points("X", X, self._pool.points.shape[1])
+        names, columns = NamedPool.of(X, points).columns, self._pool.columns
+        if names and columns and names != columns:
+            raise ValueError(f"X has the columns {quoted(names)}; give those of the pool, {quoted(columns)}")
         return self._embedding(points)
 
 
-def restore(settings: dict[str, Any], **rules: Any) -> ActiveLearner:
-    """A fresh learner from its saved settings."""
+def resumed(saved: Saved, problem: Any = None, **rules: Any) -> tuple[ActiveLearner, list[str]]:
+    """A saved learner, on the edited pool ``problem`` if that is given, and lines that say what has changed."""
+    settings, notes = saved.settings, []
     options = storage.loop_arguments(settings, **rules)
     options["seed"] = whole("seed", settings["seed"])
     del options["confidence"]
     options |= {"classes": settings.get("classes", (0, 1)), "min_gain": settings.get("min_gain")}
-    learner = ActiveLearner(unpacked_points(settings["pool"]), **options)
-    learner._columns = [str(name) for name in settings["columns"]]
-    if changes := settings.get("changes"):
+    then = NamedPool(
+        unpacked_points(settings["pool"]), list(map(str, settings["columns"])), settings.get("ids")
+    )
+    learner = ActiveLearner(then.points if problem is None else problem, **options)
+    if problem is None:
+        learner._pool = replace(then, points=learner._pool.points)
+    else:
+        finder = RowFinder(then, learner._pool)
+        saved, notes = followed(saved, finder), finder.notes
+    if changes := saved.settings.get("changes"):
         learner._know(changes)
-    return learner
+        if n_unplaced := sum(len(change.get(WHY, ())) for change in changes):
+            notes.append(f"No row is left for {counted(n_unplaced, 'known label')}, which the file keeps.")
+    resume(learner, saved)
+    return learner, notes
 
 
 def _knowing(pool: Embedded, classes: tuple[ClassName, ...], changes: Sequence[Change]) -> HalfspaceBelief:
@@ -269,7 +287,3 @@ def _check_size(pool: Any) -> None:
             f"X_pool has shape {tuple(shape)}, over the limit of {_MOST_ROWS:,} rows or {_MOST_CELLS:,} numbers; "
             "pass a sample, or fewer features"
         )
-
-
-def _column_names(X: Any) -> list[str]:
-    return [str(name) for name in getattr(X, "columns", ())]

@@ -13,7 +13,9 @@ from bayes_gbs._core import storage
 from bayes_gbs._core.choice import Choose, filler_for
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.result import Result
+from bayes_gbs._core.resuming import resume
 from bayes_gbs._core.rules import Allow
+from bayes_gbs._core.saved import Saved
 from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._jobs.bisection.belief import CulpritBelief
 from bayes_gbs._jobs.bisection.choice import ForWorker
@@ -264,8 +266,9 @@ class _SavedPrior(NamedTuple):
     weights: np.ndarray
 
 
-def restore(settings: dict[str, Any], **rules: Any) -> Bisection:
-    """A fresh bisection from its saved settings."""
+def resumed(saved: Saved, **rules: Any) -> tuple[Bisection, list[str]]:
+    """A saved bisection, and no notes, since its file holds the commits."""
+    settings = saved.settings
     commits, prior = History.from_saved(settings["graph"]), unpack(settings["prior"])
     if not np.allclose(commits.prior(prior), prior, rtol=1e-9, atol=0):
         raise ValueError("its prior is damaged; restore a copy")
@@ -276,4 +279,6 @@ def restore(settings: dict[str, Any], **rules: Any) -> Bisection:
     }
     options |= storage.loop_arguments(settings, **rules)
     earlier = from_runs(settings["earlier"], commits.names)
-    return Bisection(commits, prior=_SavedPrior(prior), earlier=earlier, **options)
+    bisection = Bisection(commits, prior=_SavedPrior(prior), earlier=earlier, **options)
+    resume(bisection, saved)
+    return bisection, []

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayes_gbs._core import storage
-from bayes_gbs._core.belief import Told
 from bayes_gbs._core.choice import Choose
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.result import Result
+from bayes_gbs._core.resuming import carried, edit_notes, names_changed, resume, shared_share
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.sample import USUAL_PROB
+from bayes_gbs._core.saved import Saved
 from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._jobs.evaluation.belief import ScoreBelief
 from bayes_gbs._jobs.evaluation.notes import Spending, costs_by_system, notes_on, spending
@@ -216,9 +217,6 @@ class Evaluation(Loop[ScoreBelief]):
             result, estimates=estimates, notes=notes_on(belief.scores, self.verdict, belief.closed)
         )
 
-    def _written(self, told: Told) -> Any:
-        return {"design": self.initial.queries[told[0]], "answer": told[1]}
-
     def _job_settings(self) -> dict[str, Any]:
         study = self.initial.study
         costs = {"systems": study.system_costs, "items": study.item_costs}
@@ -236,9 +234,35 @@ class Evaluation(Loop[ScoreBelief]):
         } | self._policy_setting()
 
 
-def restore(settings: dict[str, Any], **rules: Any) -> Evaluation:
-    """A fresh evaluation from its saved settings."""
-    return Evaluation(**saved_options(settings, **rules))
+def resumed(saved: Saved, problem: Any = None, **rules: Any) -> tuple[Evaluation, list[str]]:
+    """A saved evaluation, with the (systems, items) of any ``problem``, and a line that says how those have changed."""
+    options, phrases = saved_options(saved.settings, **rules), []
+    if problem is not None:
+        if not isinstance(problem, tuple | list) or len(problem) != 2:
+            raise ValueError(f"problem must be the pair (systems, items), not {quoted(problem)}")
+        pairs = Pairs.of(*problem)
+        now = {"systems": pairs.systems, "items": pairs.items}
+        for what, names in now.items():
+            if not shared_share(options[what], names):
+                raise ValueError(f"none of the {what} is among those that were saved; start a new evaluation")
+            phrases += names_changed(what.removesuffix("s"), options[what], names)
+        costs = {
+            what: carried(numbers, options[what], now[what]).tolist()
+            for what, numbers in saved.settings["cost"].items()
+        }
+        options |= now | {"cost": _cost_argument(costs, now)}
+        if options["past"] is not None:
+            options["past"] = options["past"][options["past"].index.isin(pairs.items)]
+    evaluation = Evaluation(**options)
+    resume(evaluation, saved, edited=bool(phrases))
+    return evaluation, edit_notes("the evaluation", phrases)
+
+
+def _cost_argument(costs: dict[str, list[float]], names: Mapping[str, Any]) -> Any:
+    """The saved costs of the systems or the items, or both, as `Evaluation` takes them."""
+    if "items" not in costs:  # As a list where it can be, since systems and items may have the same names.
+        return costs.get("systems")
+    return {name: cost for what in costs for name, cost in zip(names[what], costs[what], strict=True)}
 
 
 def saved_options(settings: dict[str, Any], **rules: Any) -> dict[str, Any]:
@@ -246,13 +270,7 @@ def saved_options(settings: dict[str, Any], **rules: Any) -> dict[str, Any]:
     options = {name: settings[name] for name in ("margin", "precision", "scale", "repeats", "deterministic")}
     options |= {name: from_plain(settings[name]) for name in ("systems", "items")}
     options["baseline"] = None if settings["baseline"] is None else from_plain(settings["baseline"])
-    costs, options["past"] = settings["cost"], None
-    # As a list where it can be, since systems and items may have the same names.
-    options["cost"] = costs.get("systems")
-    if "items" in costs:
-        options["cost"] = {
-            name: cost for what in costs for name, cost in zip(options[what], costs[what], strict=True)
-        }
+    options |= {"cost": _cost_argument(settings["cost"], options), "past": None}
     if settings["past"] is not None:
         import pandas as pd
 

@@ -10,14 +10,14 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bayes_gbs._console.files import write_csv
 from bayes_gbs._jobs.selection.codings import in_order
 from bayes_gbs._jobs.selection.predictions import PredictionFile
 from bayes_gbs._jobs.selection.typed_labels import announced, typed_label
 from bayes_gbs._jobs.selection.votes import Label, loosely
-from bayes_gbs._sheets.files import STURDY, csv_text
+from bayes_gbs._sheets.files import STURDY
 from bayes_gbs._sheets.sheet import Sheet, read_sheet, told_apart
 from bayes_gbs._support import notation
-from bayes_gbs._support.disk import replace_file
 from bayes_gbs._support.names import places_of
 from bayes_gbs._support.text import counted, listing, quoted
 
@@ -59,9 +59,7 @@ class Batches:
         for heading, column in zip(self._headings, self._text, strict=True):
             columns[heading] = [table.sheet.cell(row, column) for row in rows]
         columns[_LABEL] = [""] * len(rows)
-        text = csv_text([columns, *zip(*columns.values(), strict=True)])
-        # Without the mark, Excel takes UTF-8 for the computer's own code page.
-        replace_file(path, text.encode("ascii" if text.isascii() else "utf-8-sig"))
+        write_csv(path, [columns, *zip(*columns.values(), strict=True)])
 
     def check_replaceable(self, path: Path, kept: dict[int, Label | None]) -> None:
         """Refuse any file but a batch whose labels are all ``kept`` elsewhere."""
@@ -91,26 +89,12 @@ class Batches:
         A batch is saved by another program than the predictions were, so their form is only the second guess.
         """
         try:
-            return self._returned(self._sheet(path), told)
+            return self._returned(read_sheet(path, headed=False), told)
         except ValueError:
             for option in (self._form, *({name: value} for name, value in self._form.items())):
                 if any(option.values()):
                     with suppress(ValueError):
-                        return self._returned(self._sheet(path, **option), told)
-            raise
-
-    def _sheet(self, path: Path, **form: Any) -> Sheet:
-        try:
-            return read_sheet(path, headed=False, **form)
-        except ValueError:
-            # Lines of the user's own text can look like rows that an open quotation mark has swallowed.
-            with suppress(ValueError):
-                sheet = read_sheet(path, headed=False, literal=True, **form)
-                written = {tuple(text.split()) for text in self._table.sheet.strings if "\n" in text}
-                if all(
-                    tuple(text.removeprefix("'").split()) in written for text in sheet.strings if "\n" in text
-                ):
-                    return sheet
+                        return self._returned(read_sheet(path, headed=False, **option), told)
             raise
 
     def _returned(self, sheet: Sheet, told: Collection[Label]) -> Returned:

@@ -12,7 +12,8 @@ from bayes_gbs._console.dialogue import add_dialogue_arguments
 from bayes_gbs._console.files import add_text_arguments
 from bayes_gbs._console.output import note
 from bayes_gbs._core import storage
-from bayes_gbs._core.loop import MAX_BATCH, retell
+from bayes_gbs._core.loop import MAX_BATCH
+from bayes_gbs._core.resuming import resume
 from bayes_gbs._jobs.selection.labelling import Labelling, exchange
 from bayes_gbs._jobs.selection.metrics import METRICS
 from bayes_gbs._jobs.selection.predictions import PredictionFile, Roles, read_predictions
@@ -130,7 +131,7 @@ def _opened(args: argparse.Namespace) -> tuple[ModelSelection, PredictionFile]:
     table = _read(args, votes)
     with storage.blaming(args.state):
         selection = ModelSelection(table.votes, **options | given)
-        retell(selection, saved.told(selection.initial.queries), saved)
+        resume(selection, saved)
     note(f"Resuming {args.state} after {counted(selection.result.n_queries, 'answer')}.")
     return selection, table
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,21 +72,8 @@ def read_predictions(
     A search that was ``saved`` keeps its models and classes, however the file reads now; the result is None if the
     file no longer holds them. ``form`` has the options of `read_sheet`.
     """
-    read = partial(read_sheet, path, **form)
-    if saved is None:
-        return _Reader(read(), roles).afresh()
-    try:
-        reader = _Reader(read(), roles)
-    except ValueError:
-        with suppress(ValueError):
-            if table := _Reader(read(literal=True), roles).as_saved(saved):
-                return table
-        raise
-    if table := reader.as_saved(saved):
-        return table
-    with suppress(ValueError):
-        return _Reader(read(literal=True), roles).as_saved(saved)
-    return None
+    reader = _Reader(read_sheet(path, **form), roles)
+    return reader.afresh() if saved is None else reader.as_saved(saved)
 
 
 class _Reader:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from bayes_gbs._core import storage
 from bayes_gbs._core.choice import Choose
 from bayes_gbs._core.loop import Loop
+from bayes_gbs._core.resuming import resume
 from bayes_gbs._core.rules import Allow
+from bayes_gbs._core.saved import Saved
 from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._jobs.selection.belief import LabelBelief
 from bayes_gbs._jobs.selection.codings import FEWEST_EXAMPLES, check_label, other_coding
@@ -164,9 +166,12 @@ class ModelSelection(Loop[LabelBelief]):
         return belief.confirmed if spent or belief.may_stop(self.confidence) else belief
 
 
-def restore(settings: dict[str, Any], **rules: Any) -> ModelSelection:
-    """A fresh selection from its saved settings."""
-    return ModelSelection(Predictions.unpacked(settings["predictions"]), **saved_options(settings, **rules))
+def resumed(saved: Saved, **rules: Any) -> tuple[ModelSelection, list[str]]:
+    """A saved selection."""
+    votes = Predictions.unpacked(saved.settings["predictions"])
+    selection = ModelSelection(votes, **saved_options(saved.settings, **rules))
+    resume(selection, saved)
+    return selection, []
 
 
 def saved_options(settings: dict[str, Any], **rules: Any) -> dict[str, Any]:

@@ -40,8 +40,11 @@ def test_a_confirmed_case_is_learned_from_and_saved_searches_still_open(write, t
     gbs.add_case(search, 'new, "odd" one')
     later = gbs.read_cases(path)
     assert later.hypotheses[-1] == 'new, "odd" one' and later.prior[0] == pytest.approx(31.5 / 94)
-    for opened in gbs.load(state), gbs.load(state, problem=later):
-        np.testing.assert_array_equal(opened.posterior, search.posterior)
+    for given in None, later:
+        with pytest.warns(UserWarning, match="1 new candidate .*, 2 new cases"):
+            opened = gbs.load(state, problem=given)
+        np.testing.assert_array_equal(opened.posterior, told(later, search.history).posterior)
+    opened.save(state)
     monkeypatch.setenv("BAYES_GBS_CACHE", str(tmp_path / "elsewhere"))
     monkeypatch.setattr(growing, "_TRIED", 1.0)  # As if another version grew other trees.
     assert gbs.load(state).history == search.history
@@ -137,17 +140,19 @@ def test_a_whole_number_is_the_label_that_the_file_has(write, uncalibrated):
     assert gbs.add_case(told(problem, [("light", "red")]), 1.0)["fault"] == "1"
 
 
-def test_a_released_search_keeps_its_id_column_and_merged_labels(cli, tmp_path, uncalibrated):
+def test_a_released_search_keeps_the_column_of_ids_that_it_answered(cli, tmp_path, uncalibrated):
     state, path = (
         shutil.copy(SAVED / name, tmp_path) for name in ("search_cases_literal.json", "vowels.csv")
     )
     now, then = gbs.read_cases(path), gbs.load(state)
     assert (now.hypotheses, now.queries) == (("hid", "hId"), ("high", "long"))
-    assert (then.problem.hypotheses, then.problem.queries) == (("hid", "?"), ("Id", "high", "long"))
+    assert (then.problem.hypotheses, then.problem.queries) == (now.hypotheses, ("Id", "high", "long"))
     np.testing.assert_array_equal(gbs.load(state, problem=now).posterior, then.posterior)
     command = "ask", path, "--cases", "--json", "--state", state
     first, second = (json.loads(cli(*command, *more)[1]) for more in (["--append-as", "hid"], []))
-    assert first["probability"] == second["probability"] == then.result.probability and first["appended"]
+    assert first["probability"] == then.result.probability and first["appended"]
+    assert first["answers"] == second["answers"] == [["Id", 24], ["high", "yes"]]
+    assert "already added" in cli(*command, "--append-as", "hid")[2]
 
 
 def test_a_search_saved_under_the_exemplar_model_goes_on_under_the_forest(
@@ -161,9 +166,9 @@ def test_a_search_saved_under_the_exemplar_model_goes_on_under_the_forest(
         assert search.history == history and "under the forest" in " ".join(search.problem.notes)
         np.testing.assert_array_equal(search.posterior, told(forest, history).posterior)
     cases = (path := Path("faults.csv")).read_text()
-    path.write_text(cases.replace("green", "red", 1))
-    with pytest.raises(ValueError, match="has changed since"):
-        gbs.load("search.json")
+    path.write_text(cases.replace("green", "red", 1) + cases.splitlines()[1] + "\n")
+    with pytest.warns(UserWarning, match="1 new case"):
+        assert gbs.load("search.json").history == history
     path.write_text(cases)
     status, _, notes = cli("ask", path, "--cases", "--json", "--state", "search.json", "--answer", "hums=no")
     assert status == 0 and "under the forest" in notes

@@ -156,10 +156,8 @@ def test_an_export_resumes_on_the_pages_model_and_caches_nothing(cli, write, tmp
     assert cli("page", path, "--cases", "--no-cache")[0] == 0
     key = json.loads(contents(tmp_path / "table.html"))
     assert {"--private", "--no-cache"} <= set(key["resuming"]["command"].split())
-    fever = next(own["index"] for own in key["questions"] if own["name"] == "fever")
-    saved = write(
-        json.dumps(key["saved"] | {"settings": key["settings"], "history": [[fever, "yes"]]}), "search.json"
-    )
+    history = [{"query": "fever", "answer": "yes"}]
+    saved = write(json.dumps(key["saved"] | {"settings": key["settings"], "history": history}), "search.json")
     expected = told(gbs.read_cases(path, private=True, cache=False), [("fever", "yes")]).result.probability
     assert gbs.load(saved).result.probability == expected
     assert as_json(cli, "ask", path, "--cases", "--state", saved)["probability"] == expected

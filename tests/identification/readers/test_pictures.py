@@ -112,7 +112,7 @@ def test_a_search_saved_while_pictures_were_a_question_opens(cli, tmp_path, monk
     assert asked(gbs.read_table("moths.csv")) == ["span"]
     assert list(gbs.load("moths.json", problem=gbs.read_table("moths.csv")).history) == history
     status, _, notes = cli("ask", "moths.csv", "--state", "moths.json")
-    assert status == 0 and "as it was read when the search began" in notes
+    assert status == 0 and "is now read better" in notes
     assert list(gbs.load("moths.json").history) == history  # As the command saved it again.
 
 

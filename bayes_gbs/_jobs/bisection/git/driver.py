@@ -201,7 +201,7 @@ class Driver:
                 self._bisection.initial.parse(number, answer)  # What cannot be told must not be saved.
                 if turn is not None:
                     turn.left -= 1
-            self._past.file.append([number, answer])
+            self._past.file.append({"query": stay.commit, "answer": answer})
             self._untold.append(((stay.commit, answer), self._built_last))
         journal.endings[outcome.ending] = journal.endings.get(outcome.ending, 0) + 1
         journal.gave_up = self._retries.hopeless

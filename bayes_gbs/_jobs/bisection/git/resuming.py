@@ -12,6 +12,7 @@ from bayes_gbs._console.running.named_files import NamedFiles
 from bayes_gbs._core import storage
 from bayes_gbs._core.loop import retell
 from bayes_gbs._core.result import Result
+from bayes_gbs._core.saved import Saved
 from bayes_gbs._jobs.bisection.bisection import Bisection
 from bayes_gbs._jobs.bisection.earlier import Sitting, earlier_runs
 from bayes_gbs._jobs.bisection.git.named_files import named_paths
@@ -178,7 +179,7 @@ class Past:
         self.save(bisection)
         return aside
 
-    def _take_over(self, saved: storage.Saved) -> None:
+    def _take_over(self, saved: Saved) -> None:
         """Take the journal of the search's own file, and those of its runs that are still of this test."""
         with storage.blaming(self._path):
             fits = saved.kind == Bisection.kind and self._continues(saved)
@@ -188,7 +189,7 @@ class Past:
                 "name another file, or add --fresh to set it aside"
             )
         with storage.blaming(self._path):
-            self.journal, runs = _journal(saved), saved.told(_names(saved))
+            self.journal, runs = _journal(saved), saved.told()
             self._runs = self._still_valid(saved)
             edited = self._named_files.changed_since(self.journal.files)
             self._named_files.learn_outputs(self.journal.files)
@@ -199,16 +200,16 @@ class Past:
             if not self._runs:
                 self.journal = Journal(generation=self.journal.generation)
 
-    def _still_valid(self, saved: storage.Saved) -> list[Answered]:
+    def _still_valid(self, saved: Saved) -> list[Answered]:
         """The saved runs that were made on the same tree and the same files as they would be now, in this range."""
         journal, names, now = _journal(saved), _names(saved), self._subject.replacements
         then = journal.replacements
         if self._named_files.changed_since(journal.files) or then.get("", "") != now.get("", ""):
             return []
         shared = self._subject.shared(names)
-        return [run for run in saved.told(names) if run[0] in shared and then.get(run[0]) == now.get(run[0])]
+        return [run for run in saved.told() if run[0] in shared and then.get(run[0]) == now.get(run[0])]
 
-    def _continues(self, saved: storage.Saved) -> bool:
+    def _continues(self, saved: Saved) -> bool:
         """Whether a saved search is of this range and recipe, or of a part of the range."""
         if saved.settings.get("key") == self._key:
             return True
@@ -260,14 +261,14 @@ class Past:
                 with storage.blaming(path):
                     if saved.kind != Bisection.kind or not self._by_this_recipe(saved):
                         continue
-                    n_answers = sum(answer is not None for _, answer in saved.told(_names(saved)))
+                    n_answers = sum(answer is not None for _, answer in saved.told())
                     found = self._still_valid(saved), n_answers, _journal(saved)
             except (ValueError, OSError) as error:
                 self.notes.append(f"Left out: {error}")
                 continue
             yield found
 
-    def _by_this_recipe(self, saved: storage.Saved) -> bool:
+    def _by_this_recipe(self, saved: Saved) -> bool:
         if "journal" in saved.settings:
             return _journal(saved).recipe == digest(self._recipe.meaning)[:20]
         if not isinstance(self._subject, Commits):
@@ -290,11 +291,11 @@ class Past:
         return answer if self._recipe.measure is None else self.journal.number(Measured(answer, theirs.unit))
 
 
-def _names(saved: storage.Saved) -> list[str]:
+def _names(saved: Saved) -> list[str]:
     return saved.settings["graph"]["commits"]
 
 
-def _journal(saved: storage.Saved) -> Journal:
+def _journal(saved: Saved) -> Journal:
     journal = Journal(**saved.settings.get("journal", {}))
     for count in journal.generation, *journal.endings.values():
         whole("a saved count", count)

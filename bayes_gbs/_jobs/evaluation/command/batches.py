@@ -8,16 +8,16 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
+from bayes_gbs._console.files import write_csv
 from bayes_gbs._console.output import note
 from bayes_gbs._jobs.evaluation.command.ledger import Ledger
 from bayes_gbs._jobs.evaluation.command.options import ROWS
 from bayes_gbs._jobs.evaluation.evaluation import Evaluation
 from bayes_gbs._jobs.evaluation.pairs import Scale
 from bayes_gbs._jobs.evaluation.readers.scores import parsed, refusal
-from bayes_gbs._sheets.files import STURDY, csv_text
+from bayes_gbs._sheets.files import STURDY
 from bayes_gbs._sheets.sheet import Sheet, read_sheet
 from bayes_gbs._support import notation
-from bayes_gbs._support.disk import replace_file
 from bayes_gbs._support.text import counted, listing, quoted
 
 #: The number of each row tells a second run from a second reading, and survives a spreadsheet that makes 7 of 007.
@@ -78,9 +78,7 @@ def hand_out(search: Evaluation, ledger: Ledger, scale: Scale, args: argparse.Na
     ledger.begin_saving()
     if tickets:
         rows = [(*ledger.pair_of(ticket), "", ticket) for ticket in tickets]
-        text = csv_text([_HEADER, *rows])
-        # Without the mark, Excel takes UTF-8 for the computer's own code page.
-        replace_file(path, text.encode("ascii" if text.isascii() else "utf-8-sig"))
+        write_csv(path, [_HEADER, *rows])
         given = [f"--{name}={value}" for name in ("batch", "state") if (value := getattr(args, name))]
         again = shlex.join(["bayes-gbs", "evaluate", str(path), "--to", str(path), *given])
         note(f"Wrote {counted(len(rows), 'run')} to {path}. Fill in its column 'score', and then: {again}")

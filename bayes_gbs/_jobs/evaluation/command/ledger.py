@@ -13,6 +13,7 @@ from bayes_gbs._console.output import note
 from bayes_gbs._console.running import state_file
 from bayes_gbs._core import storage
 from bayes_gbs._core.loop import retell
+from bayes_gbs._core.unplaced import WHY
 from bayes_gbs._jobs.evaluation.evaluation import Evaluation, saved_options
 from bayes_gbs._jobs.evaluation.pairs import Scale
 from bayes_gbs._support.text import counted
@@ -35,13 +36,13 @@ class Entry(NamedTuple):
 
     @property
     def written(self) -> dict[str, Any]:
-        """It as an entry of a saved history, of which `bayes_gbs.load` reads the design and the answer."""
+        """It as an entry of a saved history, of which `bayes_gbs.load` reads the query and the answer."""
         origin = {} if self.source == "command" else {"source": self.source, "ticket": self.ticket}
-        return {"design": self.pair, "answer": self.score} | origin
+        return {"query": self.pair, "answer": self.score} | origin
 
     @classmethod
     def read(cls, written: dict[str, Any]) -> Entry:
-        system, item = written["design"]
+        system, item = written["query"]
         return cls(system, item, written["answer"], written.get("source", "command"), written.get("ticket"))
 
 
@@ -191,9 +192,9 @@ class Ledger:
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Write the evaluation with every entry, also those that it has yet to be told."""
-        history = [entry.written for entry in self.entries if self._holds(entry.pair)]
-        left_out = [entry.written for entry in self.entries if not self._holds(entry.pair)]
-        settings = self._settings | {"journal": vars(self.journal) | {"left_out": left_out}}
+        unplaced = {WHY: "its system or item is not listed"}
+        history = [entry.written | ({} if self._holds(entry.pair) else unplaced) for entry in self.entries]
+        settings = self._settings | {"journal": vars(self.journal)}
         storage.write(path, Evaluation.kind, settings, history, None, overwrite=overwrite)
 
     def _holds(self, pair: NamedPair) -> bool:
@@ -207,9 +208,8 @@ class Ledger:
             self.options = saved_options(saved.settings)
             if not all(isinstance(name, str) for name in (*self.options["systems"], *self.options["items"])):
                 raise ValueError("some of its names are not text; go on with it in Python")
-            journal = dict(saved.settings.get("journal", {}))
-            entries = list(map(Entry.read, saved.history + journal.pop("left_out", [])))
-            self.journal = EvaluationJournal(**journal)
+            entries = list(map(Entry.read, saved.history))
+            self.journal = EvaluationJournal(**saved.settings.get("journal", {}))
             failed = dict.fromkeys((system, item) for system, item in self.journal.failed)
         # What the command failed on is open again, since the cause may have passed.
         for entry in entries:

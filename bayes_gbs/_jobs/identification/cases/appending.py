@@ -26,8 +26,7 @@ def add_case(search: Search, label: Any = None) -> dict[str, str]:
     """Append a search's answers to the file that `read_cases` learned from, and return the new row by column.
 
     A question that was not answered gets ``?``. The row is written in the file's own encoding, separator and
-    spellings, whole or not at all. The next `read_cases` learns from it. A saved search goes on with the cases that
-    it began with; one that the first release saved must be opened and saved again before any is added.
+    spellings, whole or not at all. The next `read_cases` learns from it, as does a saved search that is resumed.
 
     Parameters
     ----------
@@ -46,12 +45,12 @@ def appended(search: Search, label: Any, *, once: bool) -> dict[str, str]:
     if not answers:
         raise ValueError("the search has no answers, so there is no case to add")
     label, reading, path = _label(search, label), Reading.of(source), Path(source["path"])
-    reading = replace(reading, rows=None, private=False)  # The file itself has every state and label.
+    reading = replace(reading, private=False)  # The file itself has every state and label.
     with writing(path):
         sheet = (table := reading.table()).sheet
         row = _row(table, answers, label)
         if once:
-            _check_new(table, row, source["rows"])
+            _check_new(table, row, source.get("first_rows", source["rows"]))
         data = _with_row(reading, table, row)
         with tempfile.TemporaryDirectory() as folder:
             (draft := Path(folder) / path.name).write_bytes(data)
@@ -132,7 +131,7 @@ def _as_the_file_has_it(table: CaseFile, query: str, column: StateColumn, answer
 def _with_row(reading: Reading, table: CaseFile, row: list[str]) -> bytes:
     """The bytes of the file with one more row."""
     path = table.sheet.path
-    records = open_records(path, reading.encoding, reading.separator, literal=reading.literal)
+    records = open_records(path, reading.encoding, reading.separator)
     if records.separator is None or records.encoding is None:
         raise ValueError(
             f"{path} is a workbook, which could lose its charts and formulas if it were rewritten; "

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from bayes_gbs._jobs.identification.cases.posterior import forest_problem
 from bayes_gbs._jobs.identification.cases.reading import Reading
 from bayes_gbs._jobs.identification.cases.validation import Learning, learn
 from bayes_gbs._jobs.identification.readers.table import File
+from bayes_gbs._sheets.sheet import Sheet
 from bayes_gbs._support.text import counted, listing, percent, quoted
 
 #: With fewer held-out searches, or a wider margin, the notes call the probabilities rough.
@@ -24,10 +24,6 @@ _FEW, _WIDE = 200, 0.05
 #: A query can be seen to give the label away only if guessing makes this many errors.
 _FEWEST_ERRORS = 8
 _LEARNED, _ROUGH, _PRIVATE = "Learned from", "The probabilities are rough", "Nothing in this model rests"
-_NO_EXEMPLARS = (
-    "This search was saved with the exemplar model of the option settings, which has been removed. "
-    "It goes on with the same answers under the forest, so its probabilities differ."
-)
 
 
 def read_cases(
@@ -83,27 +79,14 @@ def read_cases(
     return problem_from(Reading(**locals()))
 
 
-def problem_from(reading: Reading) -> Problem:
-    sheet, _, _, cases, none_of_these, notes = reading.table()
-    source = reading.source(sheet)
-    del sheet  # Its text can take as much memory as the forest.
+def problem_from(reading: Reading, sheet: Sheet | None = None, questions: Sheet | None = None) -> Problem:
+    """The problem learned from `Reading.table`."""
+    table = reading.table(sheet, questions)
+    source, cases, none_of_these, notes = reading.source(table), table.cases, table.none_of_these, table.notes
+    del table  # Its text can take as much memory as the forest.
     forest, blend, learned = _fitted(cases, none_of_these, reading)
-    if reading.had_exemplars:
-        notes.append(_NO_EXEMPLARS)
     problem = forest_problem(cases, forest, blend, none_of_these, reading.overclaim)
     return problem.changed(source=source, notes=(*notes, *learned))
-
-
-def exemplar_fingerprint(problem: Problem, saved: dict[str, Any]) -> dict[str, Any]:
-    """The parts of a fingerprint that the exemplar model of a ``saved`` recipe would give the problem's cases.
-
-    Its prior was a checksum over the exemplars, which cannot be rebuilt. The labels behind it are among the cells.
-    """
-    likelihood = problem.likelihood
-    if not isinstance(likelihood, Learned):
-        return {}
-    then = Learned(likelihood.cases, np.empty((1, 0)), saved["source"]["options"]["settings"], outsider=True)
-    return {"cells": then.fingerprint(), "prior": saved["fingerprint"]["prior"]}
 
 
 def calibration_notes(problem: Problem) -> list[str]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.cases.cases import Answers, Cases
 from bayes_gbs._jobs.identification.cases.coarsening import TooFewSubjects, publishable
 from bayes_gbs._jobs.identification.cases.copies import near_copies
@@ -27,6 +28,7 @@ from bayes_gbs._jobs.identification.readers.table import (
     file_option,
     options_of,
     source_of,
+    still_there,
 )
 from bayes_gbs._math.cells import distinct
 from bayes_gbs._sheets.columns import Kind, kind_in_cases, kinds_in_words, n_indexes, names_subject
@@ -66,19 +68,9 @@ class CaseFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """The arguments of `read_cases`, and four that only a saved search gives.
+    """The arguments of `read_cases`.
 
-    Attributes
-    ----------
-    rows
-        Read only this many, since cases may have been appended.
-    literal
-        As for `read_sheet`, and take any text for a label and all its spellings for one. That is how searches were
-        saved that record no option ``keep``.
-    unscreened
-        Look for no subjects and no row of totals. That is how searches were saved that record no option ``subject``.
-    had_exemplars
-        Whether it was saved under the exemplar model of earlier releases, as those with the option ``settings`` were.
+    The last two come from a saved search, as for a `TableReading`. ``heading`` is that of the column of labels.
     """
 
     path: File
@@ -97,10 +89,8 @@ class Reading:
     sheet: str | None = None
     subject: str | bool | None = None
     private: bool = False
-    rows: int | None = None
-    literal: bool = False
-    unscreened: bool = False
-    had_exemplars: bool = False
+    heading: str | None = None
+    optional: Sequence[str] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if self.spellings not in SPELLINGS:
@@ -118,47 +108,38 @@ class Reading:
     @classmethod
     def of(cls, source: dict[str, Any], locate: Callable[[str], File] = str) -> Reading:
         """The reading that `source` recorded. ``locate`` finds a file that it names."""
-        options = {name: value for name, value in options_of(source, locate).items() if name != "settings"}
-        return cls(locate(source["path"]), **options).as_saved(source)
+        return cls(locate(source["path"]), **options_of(source, locate))
 
-    def as_saved(self, source: dict[str, Any]) -> Reading:
-        """Fill the options that the caller left unset from a saved search, and read only the rows that it read."""
-        then = source["options"]
-        return replace(
-            self,
-            overclaim=self.overclaim or then.get("overclaim", 0),
-            subject=then.get("subject") if self.subject is None else self.subject,
-            private=self.private or then.get("private", False),
-            cache=self.cache and then.get("cache", True),
-            rows=source.get("rows"),
-            literal="keep" not in then,
-            unscreened="subject" not in then,
-            had_exemplars=bool(then.get("settings")),
-        )
-
-    def source(self, sheet: Sheet) -> dict[str, Any]:
+    def source(self, table: CaseFile) -> dict[str, Any]:
         """Return this call as a saved search records it."""
-        names = ["label", "none_of_these", "ignore", "blank", "decimal"]
-        names += [] if self.literal else ["keep", "spellings", "overclaim"]
-        names += [] if self.unscreened else ["subject", "private"]
-        names += [] if self.cache else ["cache"]
+        names = ["label", "none_of_these", "ignore", "blank", "decimal", "keep", "spellings", "overclaim"]
+        names += ["subject", "private"] if self.cache else ["subject", "private", "cache"]
         options = {name: getattr(self, name) for name in names} | {"questions": file_option(self.questions)}
-        return source_of("read_cases", self, options) | {"rows": len(sheet.rows)}
+        read = {"rows": len(table.sheet.rows), "heading": table.sheet.header[table.label_column]}
+        return source_of("read_cases", self, options) | read
 
-    def table(self) -> CaseFile:
-        """Read the file."""
-        whole = self._read(self.path, self.sheet)
-        sheet, notes = whole.only(slice(self.rows)), list(whole.notes)
-        if added := len(whole.rows) - len(sheet.rows):
-            notes.append(f"This search does not use the {counted(added, 'row')} added since it began.")
-        label_column = n_indexes(sheet) if self.label is None else sheet.find(self.label, "label")
+    def problem(self, sheet: Sheet | None = None, questions: Sheet | None = None) -> Problem:
+        """The problem that is learned from the `table`."""
+        from bayes_gbs._jobs.identification.cases.read import problem_from
+
+        return problem_from(self, sheet, questions)
+
+    def table(self, sheet: Sheet | None = None, questions: Sheet | None = None) -> CaseFile:
+        """The cases in the files, or in a ``sheet`` and ``questions`` that were read some other way."""
+        sheet = sheet or self._read(self.path, self.sheet)
+        questions = questions if self.questions is None else self._read(self.questions)
+        return replace(self, **still_there(self, sheet))._cases(sheet, questions)
+
+    def _cases(self, sheet: Sheet, questions: Sheet | None) -> CaseFile:
+        notes = list(sheet.notes)
+        heading = self.heading if self.label is None and self.heading in sheet.header else self.label
+        label_column = n_indexes(sheet) if heading is None else sheet.find(heading, "label")
         rows = self._labelled(sheet, label_column, notes)
         known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)
         naming = self._naming(known, label_column)
-        characters = self._characters(known, label_column, naming, notes)
+        characters = self._characters(known, label_column, naming, questions, notes)
         answers = _answers(characters)
-        spellings = "merge" if self.literal else self.spellings
-        labels, label, spelled = labelled(known.texts(label_column), answers, spellings)
+        labels, label, spelled = labelled(known.texts(label_column), answers, self.spellings)
         if len(labels) == len(rows):
             raise _no_repeats(sheet, label_column)
         if len(labels) * (width := int(answers.sizes.sum())) > MAX_LABEL_ENTRIES:
@@ -166,7 +147,7 @@ class Reading:
                 f"{sheet.path} has {len(labels):,} labels and {width:,} possible answers in all; the limit is "
                 f"{MAX_LABEL_ENTRIES:,} labels × answers; merge rare labels or ignore some columns"
             )
-        kind = kind_in_cases(sheet, label_column) if self.label is None else None
+        kind = kind_in_cases(sheet, label_column) if heading is None else None
         if kind in (Kind.TIMESTAMPS, Kind.IDENTIFIERS):
             notes.append(
                 f"The labels are taken from the first column, {quoted(sheet.header[label_column])}, which looks "
@@ -206,33 +187,30 @@ class Reading:
             raise ValueError(
                 f"{quoted(self.subject)} names the subject, so it cannot be the label or be kept"
             )
-        others = [] if self.unscreened else [j for j in range(len(sheet.header)) if j not in (*kept, *given)]
+        others = [j for j in range(len(sheet.header)) if j not in (*kept, *given)]
         return given + [column for column in others if names_subject(sheet, column)]
 
     def _subjects(
         self, sheet: Sheet, naming: list[int], answers: Answers, label: np.ndarray
     ) -> tuple[np.ndarray, str]:
         """The number of each row's subject, and how they were found, in words."""
-        if self.subject is False or self.unscreened:
+        if self.subject is False:
             return np.arange(len(sheet.rows)), "as asked"
         if isinstance(self.subject, str):
             return subjects_in(sheet, naming[:1]), f"by {quoted(sheet.header[naming[0]])}"
         return found_subjects(sheet, naming, partial(near_copies, answers, label, exact_too=self.private))
 
     def _characters(
-        self, sheet: Sheet, label_column: int, naming: list[int], notes: list[str]
+        self, sheet: Sheet, label_column: int, naming: list[int], described: Sheet | None, notes: list[str]
     ) -> tuple[Character, ...]:
-        described = None if self.questions is None else self._read(self.questions)
         set_aside = [label_column, *(sheet.find(column, "ignore") for column in self.ignore)]
-        set_aside += [] if self.literal else self._screened(sheet, set_aside, naming, described, notes)
+        set_aside += self._screened(sheet, set_aside, naming, described, notes)
         characters, more = read_characters(sheet, set_aside, described, self.blank, self.decimal)
         notes += more
         return characters
 
     def _read(self, path: File, sheet: str | None = None) -> Sheet:
-        return read_sheet(
-            path, encoding=self.encoding, separator=self.separator, sheet=sheet, literal=self.literal
-        )
+        return read_sheet(path, encoding=self.encoding, separator=self.separator, sheet=sheet)
 
     def _labelled(self, sheet: Sheet, column: int, notes: list[str]) -> np.ndarray:
         """The rows that have a label in ``column``."""
@@ -241,9 +219,9 @@ class Reading:
                 f"{sheet.path} has over {MAX_ANSWERS:,} cases × questions, the limit; use a sample"
             )
         texts, heading = sheet.texts(column), quoted(sheet.header[column])
-        kept = self.literal or any(sheet.lookup(name) == column for name in self.keep)
+        kept = any(sheet.lookup(name) == column for name in self.keep)
         missing = [] if kept else sorted(set(texts).intersection(MISSING_LABEL))
-        no_label = {""} if self.literal else {*NO_LABEL, *missing}
+        no_label = {*NO_LABEL, *missing}
         known = np.array([text not in no_label for text in texts])
         if not known.any():
             raise ValueError(
@@ -254,7 +232,7 @@ class Reading:
         if rows := sheet.rows[~known].tolist():
             hint = f" If {listing(missing)} is a label, give {heading} to the option keep." if missing else ""
             notes.append(f"Left out {counted(len(rows), 'row')} with no label yet: {listing(rows)}.{hint}")
-        if not (kept or self.unscreened) and (totals := _totals(texts)):
+        if not kept and (totals := _totals(texts)):
             known[totals] = False
             notes.append(
                 f"Left out {counted(len(totals), 'row')} of totals: {listing(sheet.rows[totals].tolist())}. "

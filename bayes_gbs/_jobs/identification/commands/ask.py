@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from bayes_gbs._console.dialogue import add_dialogue_arguments, opened
-from bayes_gbs._console.output import print_result, say
-from bayes_gbs._core.storage import Saved
+from bayes_gbs._console.dialogue import add_dialogue_arguments, note_resumed, opened
+from bayes_gbs._console.output import note, print_result, say
+from bayes_gbs._core import storage
+from bayes_gbs._core.resuming import resume
+from bayes_gbs._core.saved import Saved
 from bayes_gbs._finite import policies as rules
 from bayes_gbs._finite.conflicts import conflicts_with
 from bayes_gbs._finite.search import Search, restore
@@ -20,7 +22,12 @@ from bayes_gbs._jobs.identification.commands.browsing import (
 )
 from bayes_gbs._jobs.identification.commands.options import offered
 from bayes_gbs._jobs.identification.commands.questions import Questions
-from bayes_gbs._jobs.identification.commands.tables import add_table_arguments, are_cases, read_problem
+from bayes_gbs._jobs.identification.commands.tables import (
+    add_table_arguments,
+    are_cases,
+    read_problem,
+    reading_of,
+)
 from bayes_gbs._jobs.identification.loading import reopen
 
 
@@ -42,18 +49,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if (appends := args.append or args.append_as is not None) and not are_cases(args):
         raise ValueError("--append applies only to cases; add --cases or --label")
-    problem = read_problem(args)
-    confidence = 0.95 if args.confidence is None else args.confidence
-    fresh = Search(problem, policy=args.policy, confidence=confidence, budget=args.budget, seed=args.seed)
-    if args.explain is not None:
-        Browser(fresh).candidate(args.explain)
     if args.suggest is not None and args.suggest < 1:
         raise ValueError(f"--suggest must be at least 1, not {args.suggest}")
-
-    def restored(saved: Saved) -> Search:
-        return restore(saved.settings, reopen(saved.settings["problem"], problem, saved.path.parent))
-
-    with opened(args, fresh, ["policy"], restored) as search:
+    with opened(args.state, Search.kind) as saved:
+        search = _new(args) if saved is None else _resumed(saved, args)
+        if args.explain is not None:
+            Browser(search).candidate(args.explain)
         handed = Questions(search, args, stays=not appends).run(
             hands_over=args.append and args.append_as is None
         )
@@ -69,6 +70,31 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _new(args: argparse.Namespace) -> Search:
+    problem, confidence = read_problem(args), 0.95 if args.confidence is None else args.confidence
+    search = Search(problem, policy=args.policy, confidence=confidence, budget=args.budget, seed=args.seed)
+    if args.state is not None:
+        note(f"{args.state} does not exist, so this starts a new search, and saves it there.")
+    return search
+
+
+def _resumed(saved: Saved, args: argparse.Namespace) -> Search:
+    """The saved search on the table as it is now, with the limits and the policy of any options."""
+    reading = reading_of(args)
+    with storage.blaming(args.state):
+        if saved.settings["problem"]["type"] != "file":
+            raise ValueError("it is no search of a file; go on with it in Python, or name another file")
+        saved, problem, edits = reopen(saved, reading)
+        limits = {
+            name: value for name in ("confidence", "budget") if (value := getattr(args, name)) is not None
+        }
+        search = restore(saved.settings | limits, problem, policy=args.policy)
+        resume(search, saved, edited=True)
+    note(*problem.notes)
+    note_resumed(args.state, search, edits)
+    return search
+
+
 def _report(search: Search, args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     query = search.ask()
     browser = Browser(search)
@@ -79,6 +105,7 @@ def _report(search: Search, args: argparse.Namespace) -> tuple[dict[str, Any], l
         "options": options,
         "leaves": counts,
         "answers": search.history,
+        "unplaced": search.unplaced,
         "candidates": [{"names": names, "probability": p} for names, p in leaders(search)],
         "conflicts": [
             conflict._asdict()

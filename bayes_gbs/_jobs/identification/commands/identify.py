@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from pathlib import Path
 
-from bayes_gbs._console.output import note, print_json
+from bayes_gbs._console.output import note, print_csv, print_json
 from bayes_gbs._jobs.identification.commands.tables import add_table_arguments, read_problem, table_path
 from bayes_gbs._jobs.identification.readers.specimens import BLANKS, identify
 from bayes_gbs._sheets.files import csv_text
 from bayes_gbs._support.disk import check_writable, is_one_of, replace_file
-from bayes_gbs._support.text import counted, printable
+from bayes_gbs._support.text import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +57,5 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json({"specimens": [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]})
     elif args.output is None:
-        if sys.stdout.isatty():
-            rows = [[printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
-        sys.stdout.write(csv_text(rows))
+        print_csv(rows)
     return 0

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import argparse
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayes_gbs import examples
 from bayes_gbs._console.files import add_text_arguments
 from bayes_gbs._console.output import note
-from bayes_gbs._core import storage
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.readers.table import LAYOUTS, TableReading
 from bayes_gbs._support.disk import seen_from
+
+if TYPE_CHECKING:
+    from bayes_gbs._jobs.identification.cases.reading import Reading
 
 _SHARED = (
     "none_of_these",
@@ -146,35 +147,17 @@ def table_path(args: argparse.Namespace) -> Path:
     )
 
 
+def reading_of(args: argparse.Namespace) -> TableReading | Reading:
+    """How the options say to read the file."""
+    if not are_cases(args):
+        return TableReading(table_path(args), **reader_options(args))
+    from bayes_gbs._jobs.identification.cases.reading import Reading
+
+    return Reading(table_path(args), cache=not args.no_cache, **reader_options(args))
+
+
 def read_problem(args: argparse.Namespace) -> Problem:
     """Read what the options name, and print the reader's notes."""
-    options = reader_options(args)
-    if are_cases(args):
-        from bayes_gbs._jobs.identification.cases.read import Reading, problem_from
-
-        reading = Reading(table_path(args), cache=not args.no_cache, **options)
-        saved = _saved(args, "read_cases")
-        problem = problem_from(reading if saved is None else reading.as_saved(saved["source"]))
-    else:
-        table = TableReading(table_path(args), **options)
-        saved = _saved(args, "read_table")
-        problem = table.problem() if saved is None else table.as_saved(saved)
+    problem = reading_of(args).problem()
     note(*problem.notes)
     return problem
-
-
-def _saved(args: argparse.Namespace, reader: str) -> dict[str, Any] | None:
-    """The recipe of the search in ``--state``, which says how the file was read when it began."""
-    state = getattr(args, "state", None)
-    if state is None or not state.exists():
-        return None
-    saved = storage.read(state)
-    with suppress(LookupError, TypeError):
-        recipe = saved.settings["problem"]
-        source = recipe["source"]
-        parts = {"hypotheses", "queries", "cells", "groups", "prior", "noise", "none_of_these"}
-        is_whole = parts <= set(recipe["fingerprint"]) and (
-            reader == "read_table" or "label" in source["options"]
-        )
-        return recipe if source["reader"] == reader and is_whole else None
-    return None

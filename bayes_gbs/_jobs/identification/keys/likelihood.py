@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -80,6 +81,16 @@ class Described(Likelihood):
             if notation.key(answer) not in map(notation.key, states):
                 return None
         return column.respell(column.understand(answer))
+
+    def unit(self, query: int) -> str:
+        column = self.columns[query]
+        return column.unit if isinstance(column, NumericColumn) else ""
+
+    def with_unit(self, query: int, answer: Any, unit: str) -> Any:
+        column = self.columns[query]
+        if isinstance(column, NumericColumn) and column.unit != unit:
+            return re.sub(r"(?<=\d)(?=\||$)", lambda _: f" {unit}", column.with_decimal_mark(str(answer)))
+        return super().with_unit(query, answer, unit)
 
     def closes(self, query: int, answer: Any) -> Sequence[int]:
         column = self.columns[query]
@@ -161,7 +172,7 @@ class KeyLikelihood(Described):
     """One row for each hypothesis, and with ``outsider`` the fresh row and the copies of `_math.outsiders`.
 
     ``character`` is the first query that is equal to each, and ``is_shared`` says whether an outsider's one value of it
-    may be asked for again. Unless it is ``independent``, ``links`` says how answers depend on a taxon's `forms`.
+    may be asked for again. ``links`` says how answers depend on a taxon's `forms`.
     """
 
     def __init__(
@@ -173,7 +184,6 @@ class KeyLikelihood(Described):
         *,
         repeat: bool,
         outsider: bool,
-        independent: bool,
     ) -> None:
         super().__init__(columns, questions, repeat=repeat)
         self.profiles, self.about, self.outsider = profiles, about, outsider
@@ -192,7 +202,7 @@ class KeyLikelihood(Described):
         self.rate_weights = np.ones(1)
         if outsider:
             self._fit_outsider()
-        self.links = {} if independent else links_of(self.gates, columns, self.pieces)
+        self.links = links_of(self.gates, columns, self.pieces)
         self.has_forms = bool(self.links)
 
     def __getstate__(self) -> dict[str, Any]:

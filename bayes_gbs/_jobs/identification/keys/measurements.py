@@ -224,7 +224,11 @@ class NumericColumn(Column):
 
     def written(self, pieces: list[Span]) -> str:
         """The spans as a cell of the column's file, with its decimal mark."""
-        text = _written(spelled) if isinstance(spelled := self.spell(pieces), float) else spelled
+        spelled = self.spell(pieces)
+        return self.with_decimal_mark(_written(spelled) if isinstance(spelled, float) else spelled)
+
+    def with_decimal_mark(self, text: str) -> str:
+        """Spelled numbers with the decimal mark of the column's file."""
         return re.sub(r"(?<=\d)\.(?=\d)", self.decimal, text)
 
     def outcomes(self, most: int) -> list[list[Span]]:

@@ -34,17 +34,13 @@ def key_problem(
     none_of_these: float,
     repeat: bool,
     source: dict[str, Any] | None = None,
-    literal: bool = False,
 ) -> Problem:
-    """``source`` is the call that read the key, which a saved search records.
-
-    With ``literal``, no entry follows from those of its controllers.
-    """
+    """``source`` is the call that read the key, which a saved search records."""
     names, questions = (
         tuple(character.name for character in key.characters),
         [character.question for character in key.characters],
     )
-    characters = key.characters if literal else with_voids(key.characters, column_of)
+    characters = with_voids(key.characters, column_of)
     columns = [column_of(character) for character in progress(characters, "preparing columns")]
     likelihood = KeyLikelihood(
         columns,
@@ -53,7 +49,6 @@ def key_problem(
         key.about,
         repeat=repeat,
         outsider=none_of_these > 0,
-        independent=literal,
     )
     outsiders = outsider_prior(likelihood.rate_weights, len(key.taxa))
     layout = Layout(none_of_these=none_of_these, outsiders=outsiders, blank=likelihood.blank_rows())
@@ -69,7 +64,7 @@ def key_problem(
         "with exactly. A search uses them in full, but tree, check and simulate make them look weaker."
     )
     blank = f"No entry is known of {listing([key.taxa[row] for row in layout.blank])}, so a search never ends there."
-    is_product = literal or not (likelihood.has_forms or likelihood.has_memory)
+    is_product = not (likelihood.has_forms or likelihood.has_memory)
     problem = Problem.from_likelihood(
         key.taxa,
         names,

@@ -37,7 +37,7 @@ def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
         )
         found.append(
             {
-                "index": query,
+                "unit": likelihood.unit(query),
                 "name": str(name),
                 "wording": question.wording or str(name),
                 "help": _help(question.help, album),

@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from bayes_gbs._finite.problem import Problem
-from bayes_gbs._finite.recipes import fingerprint
 from bayes_gbs._jobs.identification.keys.key import Key
 from bayes_gbs._jobs.identification.keys.problem import key_problem
 from bayes_gbs._jobs.identification.readers import taxonomic
 from bayes_gbs._jobs.identification.readers.spreadsheet import sheet_key
 from bayes_gbs._jobs.identification.readers.weights import weights_from_file
-from bayes_gbs._sheets.files import SEPARATORS
+from bayes_gbs._sheets.columns import column_of_names
 from bayes_gbs._sheets.sheet import Sheet, read_sheet
 from bayes_gbs._support.checks import within
-from bayes_gbs._support.packing import differences
 from bayes_gbs._support.text import listing, quoted
 
 LAYOUTS = ("wide", "transposed", "long")
 File = str | PathLike[str]
-_READ_AS_THEN = (
-    "This search goes on with the table as it was read when the search began. A new search reads it better."
-)
 
 
 def read_table(
@@ -97,8 +91,8 @@ def read_table(
 class TableReading:
     """The arguments of `read_table`.
 
-    The last two give the readings of earlier releases, for the searches that those saved. ``literal`` is that of
-    `read_sheet`. With ``pictures_by_heading``, a column of pictures under another heading may be a question.
+    The last two come from a saved search. ``heading`` is that of the column which held the names: unless ``name`` says
+    otherwise it still does, wherever it has moved. The ``optional`` columns to keep or ignore may have been deleted.
     """
 
     path: File
@@ -117,8 +111,8 @@ class TableReading:
     separator: str | None = None
     sheet: str | None = None
     keep: Iterable[str] = ()
-    literal: bool = False
-    pictures_by_heading: bool = False
+    heading: str | None = None
+    optional: Sequence[str] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if self.layout not in LAYOUTS:
@@ -130,72 +124,55 @@ class TableReading:
             repeat=bool(self.repeat),
         )
 
-    def problem(self) -> Problem:
-        key, headings = self._key()
+    @classmethod
+    def of(cls, source: dict[str, Any], noise: Any, locate: Callable[[str], File] = str) -> TableReading:
+        """The reading that a problem's ``source`` recorded. ``locate`` finds a file that it names."""
+        return cls(locate(source["path"]), noise, **options_of(source, locate))
+
+    def problem(self, sheet: Sheet | None = None, questions: Sheet | None = None) -> Problem:
+        """The problem in the files, or in a ``sheet`` and ``questions`` that were read some other way."""
+        questions = questions if self.questions is None else self._read(self.questions)
+        if sheet is None and (kind := taxonomic.format_of(self.path)):
+            key, heading = self._taxonomic_key(kind, questions), None
+        else:
+            sheet = sheet or self._sheet()
+            is_known = self.name is None and self.heading in sheet.header
+            roles = replace(self, name=self.heading if is_known else self.name, **still_there(self, sheet))
+            key = sheet_key(sheet, questions, roles)
+            heading = self.heading if is_known else sheet.header[column_of_names(sheet)]
         prior = self.prior
         from_file = isinstance(prior, PathLike) or (
-            isinstance(prior, str) and (not headings or headings.lookup(prior) is None)
+            isinstance(prior, str) and (not sheet or sheet.lookup(prior) is None)
         )
         if from_file:
-            key = replace(key, weights=weights_from_file(self._read(prior, headed=False), key.taxa))
+            weights = weights_from_file(self._read(prior, headed=False), key.taxa, self.decimal)
+            key = replace(key, weights=weights)
         names = ("none_of_these", "name", "group", "ignore", "blank", "repeat", "layout", "decimal")
         options = {name: getattr(self, name) for name in names} | {
             "questions": file_option(self.questions),
             "prior": file_option(prior) if from_file else prior if isinstance(prior, str) else None,
         }
         source = source_of("read_table", self, options | ({"keep": self.keep} if self.keep else {}))
-        settings = {name: getattr(self, name) for name in ("noise", "none_of_these", "repeat", "literal")}
+        source |= {"heading": heading} if self.name is None else {}
+        settings = {name: getattr(self, name) for name in ("noise", "none_of_these", "repeat")}
         problem = key_problem(key, source=source, **settings)
         return problem if prior is None or isinstance(prior, str | PathLike) else problem.replace(prior=prior)
 
-    def as_saved(self, saved: dict[str, Any], today: Problem | None = None) -> Problem:
-        """The problem under whichever reading has the fingerprint of a ``saved`` recipe.
+    def _taxonomic_key(self, kind: str, questions: Sheet | None) -> Key:
+        usual = dict.fromkeys(("name", "blank", "decimal", "sheet")) | {"layout": "wide", "keep": []}
+        if unfit := [name for name, value in usual.items() if getattr(self, name) != value]:
+            raise ValueError(
+                f"the option {unfit[0]} is for spreadsheets, and {self.path} is in {kind}; leave it out"
+            )
+        key = taxonomic.read_key(Path(self.path), kind, self.encoding, self.separator)
+        return taxonomic.adjusted(key, self.group, list(self.ignore), questions)
 
-        If none has, it is today's reading, or that reading's error. ``today`` is that problem, if it is at hand.
-        """
-        from_the_file = {"hypotheses", "queries", "cells", "groups"}
-        from_the_file |= set() if saved["source"].get("own_prior") else {"prior"}
-
-        def agrees(problem: Problem) -> bool:
-            return from_the_file.isdisjoint(differences(fingerprint(problem), saved["fingerprint"]))
-
-        refusal = None
-        try:
-            if agrees(today := today or self.problem()):
-                return today
-        except ValueError as error:
-            refusal = error
-        separators = [self.separator] if self.separator else [None, *SEPARATORS]
-        literal = [replace(self, literal=True, separator=separator) for separator in separators]
-        for reading in (replace(self, pictures_by_heading=True), *literal):
-            with suppress(ValueError):
-                if agrees(then := reading.problem()):
-                    return then.changed(notes=(*then.notes, _READ_AS_THEN))
-        if today is None:
-            raise refusal or ValueError(f"{self.path} cannot be read")
-        return today
-
-    def _key(self) -> tuple[Key, Sheet | None]:
-        """The key, and its sheet if it is one."""
-        if not self.literal and (kind := taxonomic.format_of(self.path)):
-            usual = dict.fromkeys(("name", "blank", "decimal", "sheet")) | {"layout": "wide", "keep": []}
-            if unfit := [name for name, value in usual.items() if getattr(self, name) != value]:
-                raise ValueError(
-                    f"the option {unfit[0]} is for spreadsheets, and {self.path} is in {kind}; leave it out"
-                )
-            key = taxonomic.read_key(Path(self.path), kind, self.encoding, self.separator)
-            return taxonomic.adjusted(key, self.group, list(self.ignore), self._questions()), None
+    def _sheet(self) -> Sheet:
         transposed, headed = self.layout == "transposed", not isinstance(self.name, str)
-        sheet = self._read(self.path, transposed=transposed, sheet=self.sheet, headed=headed)
-        return sheet_key(sheet, self._questions(), self), sheet
-
-    def _questions(self) -> Sheet | None:
-        return None if self.questions is None else self._read(self.questions)
+        return self._read(self.path, transposed=transposed, sheet=self.sheet, headed=headed)
 
     def _read(self, path: File, **options: Any) -> Sheet:
-        return read_sheet(
-            path, encoding=self.encoding, separator=self.separator, literal=self.literal, **options
-        )
+        return read_sheet(path, encoding=self.encoding, separator=self.separator, **options)
 
 
 def source_of(reader: str, call: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -206,8 +183,16 @@ def source_of(reader: str, call: Any, options: dict[str, Any]) -> dict[str, Any]
 
 def options_of(source: dict[str, Any], locate: Callable[[str], File] = str) -> dict[str, Any]:
     """The arguments that `source_of` recorded. ``locate`` finds a file that one of them names."""
-    options = source["options"].items()
-    return {name: locate(value["path"]) if isinstance(value, dict) else value for name, value in options}
+    options = source["options"]
+    files = {name: locate(value["path"]) for name, value in options.items() if isinstance(value, dict)}
+    optional = [*options.get("keep", ()), *options["ignore"]]
+    return options | files | {"heading": source.get("heading"), "optional": optional}
+
+
+def still_there(call: Any, sheet: Sheet) -> dict[str, Any]:
+    """A reader's options ``keep`` and ``ignore``, without those ``optional`` columns that the sheet lacks."""
+    gone = {name for name in call.optional if sheet.lookup(name) is None}
+    return {role: [name for name in getattr(call, role) if name not in gone] for role in ("keep", "ignore")}
 
 
 def column_names(names: Iterable[str] | None) -> list[str]:

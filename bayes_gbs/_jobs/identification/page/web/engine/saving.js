@@ -84,8 +84,10 @@ export function savedFile({ questions, model, saved, settings }, { answers, out 
     const isNumber = Array.isArray(first) && first[0] === first[1] && !others.length;
     const parts = pieces && togetherIn(model.columns[question], pieces)?.parts;
     const said = (parts ?? pieces)?.map((piece) => spelled(questions[question], piece)).join(parts ? "&" : "|") ?? null;
-    return [questions[question].index, isNumber ? first[0] : said];
+    const { name, unit } = questions[question];
+    return { query: name, answer: isNumber ? first[0] : said, ...(unit && pieces ? { unit } : {}) };
   });
-  const changes = out.length ? { changes: [{ out, at: history.length }] } : {};
+  const names = out.map((candidate) => settings.problem.names.hypotheses[candidate]);
+  const changes = out.length ? { changes: [{ out: names, at: history.length }] } : {};
   return `${JSON.stringify({ ...saved, history, settings: { ...settings, ...changes } })}\n`;
 }

@@ -145,7 +145,7 @@
 
 /**
  * @typedef {object} Question
- * @property {number} index Its place in a saved search.
+ * @property {string} unit That of its numbers in a saved search, if they have one.
  * @property {string} name
  * @property {string} wording
  * @property {Help} help
@@ -164,7 +164,7 @@
  * @property {string[] | null} groups The name of each target.
  * @property {Model} model
  * @property {object} saved What every saved search begins with.
- * @property {object} settings Those of a saved search.
+ * @property {{problem: {names: {hypotheses: (string | number)[]}}}} settings Those of a saved search.
  * @property {{command: string, table: string | null}} resuming What takes it up, and beside which file or folder.
  * @property {(string | null)[]} remote The address of each picture that is not in the page.
  */

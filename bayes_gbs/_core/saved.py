@@ -1,0 +1,52 @@
+"""A saved search as it was read, and how its names are written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bayes_gbs._support.checks import whole
+from bayes_gbs._support.packing import to_plain
+
+#: One tell: its ``query`` and ``answer`` by name, and whatever else its job adds.
+Entry = dict[str, Any]
+
+#: The key of ``{"#": 3}``, which stands for a name that JSON cannot hold, by its place in a list that cannot change.
+PLACE = "#"
+
+
+@dataclass(frozen=True)
+class Saved:
+    """``history`` holds every tell in order. ``version`` is that of the file on the disk."""
+
+    path: Path
+    digest: str
+    version: int
+    kind: str
+    settings: dict[str, Any]
+    history: list[Entry]
+
+    def told(self) -> list[tuple[Any, Any]]:
+        """The (query, answer) pairs of a job whose queries all have names."""
+        return [(read_name(entry["query"], ()), entry["answer"]) for entry in self.history]
+
+
+def written_name(names: Sequence[Any], place: int) -> Any:
+    """One of some names as a JSON value."""
+    try:
+        return to_plain(names[place])
+    except TypeError:
+        return {PLACE: place}
+
+
+def read_name(written: Any, names: Sequence[Any]) -> Any:
+    """The inverse of `written_name`."""
+    if is_place(written):
+        return names[whole("a saved place", written[PLACE], most=len(names) - 1)]
+    return tuple(read_name(part, names) for part in written) if isinstance(written, list) else written
+
+
+def is_place(written: Any) -> bool:
+    return isinstance(written, dict) and written.keys() == {PLACE}
