@@ -144,14 +144,12 @@ class Profile:
     """What is shown of a taxon and never asked: text characters by name, and comments on its entries by character.
 
     ``wordings`` has the heading of each text character that the key words otherwise than it names it.
-    ``written`` has the texts that the file gives in a notation of its own, as it gives them.
     """
 
     help: Help = Help()
     texts: dict[str, str] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
     wordings: Mapping[str, str] = field(default_factory=dict)
-    written: dict[str, str] = field(default_factory=dict)
 
 
 class About(NamedTuple):

@@ -74,8 +74,7 @@ def adjusted(key: Key, group: str | None, ignore: list[str], questions: Sheet | 
 
 def _groups(key: Key, place: int, name: str) -> list[str]:
     if place >= len(key.characters):
-        # A saved search knows its groups by their names, which must not change with how a text is worded.
-        found = [profile.written.get(name) or profile.texts.get(name, "") for profile in key.profiles]
+        found = [profile.texts.get(name, "") for profile in key.profiles]
     else:
         character = key.characters[place]
         entries = (character.entries[code] for code in character.codes)

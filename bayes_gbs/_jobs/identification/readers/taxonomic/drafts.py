@@ -48,7 +48,7 @@ _TAG = re.compile(
 class Draft:
     """A character, with ``states`` of None for a measurement. ``entries`` and ``texts`` are by taxon.
 
-    ``texts`` holds the values of a text character, or else comments on the entries; ``written`` is that of `Profile`.
+    ``texts`` holds the values of a text character, or else comments on the entries.
     Each of ``conditions`` is another draft, those of its states that make this one inapplicable, and the place in
     the file.
     """
@@ -68,7 +68,6 @@ class Draft:
     conditions: list[tuple[Draft, list[int], str]] = field(default_factory=list)
     entries: dict[int, Entry] = field(default_factory=dict)
     texts: dict[int, str] = field(default_factory=dict)
-    written: dict[int, str] = field(default_factory=dict)
 
 
 def plain(text: str | None) -> str:
@@ -127,8 +126,6 @@ def built(
             if text:
                 shown = profiles[taxon].texts if draft.is_text else profiles[taxon].comments
                 shown[name] = text
-        for taxon, text in draft.written.items():
-            profiles[taxon].written[name] = text
     scored = {taxon for draft in asked for taxon, entry in draft.entries.items() if entry}
     places = {draft: place for place, draft in enumerate(asked)}
     states = {draft: _state_names(draft) for draft in asked}

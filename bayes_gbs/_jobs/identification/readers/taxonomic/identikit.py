@@ -160,8 +160,7 @@ def _draft(
     }
     if _stem(row("Status")) != "key":
         texts = {taxon: _in_words(text, values) for taxon, text in cells.items()}
-        written = {taxon: plain(text) for taxon, text in cells.items() if plain(text) != texts[taxon]}
-        return Draft(name, is_text=True, wording=plain(row("Label")), texts=texts, written=written)
+        return Draft(name, is_text=True, wording=plain(row("Label")), texts=texts)
     if kind != "numeric" and kind not in _ORDERS:
         raise ValueError(
             f"{row.place}: the ValueType must be one of {listing(['numeric', *_ORDERS])}, not {quoted(kind)}"
