@@ -12,6 +12,8 @@ import io
 import math
 import re
 import unicodedata
+import warnings
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,9 +25,10 @@ import numpy as np
 
 from bayes_gbs._core.saved import PLACE, Entry, Saved, is_place
 from bayes_gbs._core.unplaced import WHY
-from bayes_gbs._support import notation
+from bayes_gbs._support import notation, units
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.packing import differences, names_digest
+from bayes_gbs._support.quantities import quantity
 
 if TYPE_CHECKING:
     from bayes_gbs._sheets.sheet import Sheet
@@ -163,44 +166,45 @@ def with_table(saved: Saved, problem: Any, fingerprint: dict[str, Any]) -> Saved
     recipe = saved.settings["problem"]
     if "names" in recipe:
         return saved
-    then, source, path = recipe["fingerprint"], recipe["source"], Path(problem.source["path"])
-    today, grid = list(problem.queries), None
-    queries = today if names_digest(today) == then["queries"] else None
-    if queries is None and (found := _first_table(path, source, then["queries"], today)):
-        grid, queries = found
-    if (queries := queries or _with_digest(then["queries"], today, today)) is None:
-        raise ValueError(
-            f"it holds its questions by their places, and those of {path} are others now; "
-            "restore the columns as they were, and resume once before you edit them"
-        )
-    hypotheses = _hypotheses(then["hypotheses"], problem.hypotheses, grid)
+    then, source, path = recipe["fingerprint"], dict(recipe["source"]), Path(problem.source["path"])
+    is_reread = bool(set(differences(fingerprint, then)) - {"noise", "none_of_these"})
+    grid, queries = list[list[str]](), list(problem.queries)
+    if is_reread:
+        stored = _first_table(path, source, then["queries"], queries)
+        grid, queries = stored or (grid, _first_queries(then["queries"], queries, path))
+    heading, hypotheses = _first_hypotheses(then["hypotheses"], problem.hypotheses, grid, queries)
     changes = saved.settings.get("changes", [])
-    if hypotheses is None and (
-        recipe["prior"] or any(change.keys() - {"at", "queries"} for change in changes)
-    ):
-        raise ValueError(
-            f"it holds some candidates by their places, and those of {path} are others now; "
-            "restore the rows as they were, and resume once before you edit them"
-        )
+    has_places = recipe["prior"] or any(change.keys() - {"at", "queries"} for change in changes)
+    if hypotheses is None and has_places:
+        raise _lost("some candidates", "rows", path)
     names = {"hypotheses": hypotheses or list(problem.hypotheses), "queries": queries}
     history = [entry | {"query": queries[entry["query"][PLACE]]} for entry in saved.history]
-    changes = [_named(change, names) for change in changes]
-    is_reread = bool({"hypotheses", "cells", "prior", "groups"}.intersection(differences(fingerprint, then)))
-    if is_reread and (stored := _first_table(path, source, then["queries"], queries)):
-        history = [_in_percent(entry, problem, stored[0]) for entry in history]
-    askable = problem.likelihood.askable
-    asked = {query for place, query in enumerate(today) if askable is None or askable[place]}
-    options, notes = dict(source["options"]), source.get("notes") or ([_REREAD] if is_reread else [])
-    if problem.source.get("heading") is not None or options.get("name") is not None:
-        unasked = [
-            query for query in dict.fromkeys(entry["query"] for entry in history) if query not in asked
-        ]
-        options["keep"] = [*options.get("keep", ()), *unasked]
-    source = source | {"options": options, "notes": notes} | ({"heading": grid[0][0]} if grid else {})
+    history = [_measured(entry, problem, grid, source["options"]) for entry in history]
+    if heading is not None:
+        source["heading"] = heading
+    if grid or problem.source.get("heading") is not None:  # A taxonomist's key takes no such option.
+        keep = [*source["options"].get("keep", ()), *_unasked(history, problem)]
+        source["options"] = source["options"] | {"keep": keep}
+    if is_reread:
+        source.setdefault("notes", [_REREAD])
     comparable = {part: then[part] for part in ("queries", "noise", "none_of_these")}
     recipe = recipe | {"names": names, "source": source, "fingerprint": comparable}
-    settings = saved.settings | {"problem": recipe} | ({"changes": changes} if changes else {})
+    settings = saved.settings | {"problem": recipe, "changes": [_named(change, names) for change in changes]}
     return replace(saved, settings=settings, history=history)
+
+
+def _lost(what: str, where: str, path: Path) -> ValueError:
+    return ValueError(
+        f"it holds {what} by their places, and those of {path} are others now; "
+        f"restore the {where} as they were, and resume once before you edit them"
+    )
+
+
+def _unasked(history: list[Entry], problem: Any) -> list[str]:
+    """The queries that were answered, and that today's reading only shows or leaves out."""
+    askable = problem.likelihood.askable
+    asked = {query for place, query in enumerate(problem.queries) if askable is None or askable[place]}
+    return [query for query in dict.fromkeys(entry["query"] for entry in history) if query not in asked]
 
 
 def _named(change: dict[str, Any], names: dict[str, list[Any]]) -> dict[str, Any]:
@@ -213,11 +217,38 @@ def _named(change: dict[str, Any], names: dict[str, list[Any]]) -> dict[str, Any
     return named
 
 
-def _hypotheses(digest: str, today: Sequence[Any], grid: list[list[str]] | None) -> list[Any] | None:
+def _first_queries(digest: str, today: list[str], path: Path) -> list[str]:
+    """Today's names for the list of queries with a hash, where no header gives that list."""
+    # DELTA took every angle bracket for a comment's, and a transposed NEXUS matrix had lost its labels.
+    spellings = [today, list(map(_with_comments, today))]
+    if path.is_file() and re.search(rb"(?is)#nexus.*\btranspose\b", path.read_bytes()):
+        spellings.append([f"character {place + 1}" for place in range(len(today))])
+    for then in spellings:
+        if found := _with_digest(digest, then, then):
+            return [today[then.index(name)] for name in found]
+    raise _lost("its questions", "columns", path)
+
+
+def _with_comments(name: str) -> str:
+    return re.sub(r"<\s*([^<>]*?)\s*>", r"(\1)", name)
+
+
+def _first_hypotheses(
+    digest: str, today: Sequence[Any], grid: list[list[str]], queries: list[str]
+) -> tuple[str | None, list[Any] | None]:
+    """The heading of the column that holds the hypotheses with a hash, and those; None for what cannot be found."""
+    from bayes_gbs._sheets.sheet import told_apart
+
     if numbered := re.fullmatch(r"(\d{1,7}) numbered", digest):
-        return list(range(int(numbered[1])))
-    first_column = [row[0] for row in (grid or ())[1:]]
-    return first_column if names_digest(first_column) == digest else _with_digest(digest, today, today)
+        return None, list(range(int(numbered[1])))
+    if names_digest(today) == digest:
+        return None, list(today)
+    for heading, *cells in zip(*grid, strict=True):
+        # A table has a row for each, and cases repeat them.
+        for names in () if heading in queries else (list(told_apart(cells)), list(dict.fromkeys(cells))):
+            if names_digest(names) == digest:
+                return heading, names
+    return None, _with_digest(digest, today, today)
 
 
 def _with_digest(digest: str, names: Sequence[Any], likely: Collection[Any]) -> list[Any] | None:
@@ -289,8 +320,6 @@ def _stored_grids(path: Path, options: dict[str, Any]) -> Iterator[list[list[str
 
 
 def _stored_sheets(path: Path) -> Iterator[Any]:
-    import warnings
-
     import openpyxl
 
     try:
@@ -305,22 +334,35 @@ def _stored_text(value: Any) -> str:
     return unicodedata.normalize("NFC", "" if value is None else str(value)).strip().strip("\ufeff\u200b")
 
 
-def _in_percent(entry: Entry, problem: Any, grid: list[list[str]]) -> Entry:
-    """The entry with 8.9 for 0.089, where a workbook stores shares and shows percentages.
+def _measured(entry: Entry, problem: Any, grid: list[list[str]], options: dict[str, Any]) -> Entry:
+    """The entry with the unit or on the scale that its numbers had, where today's reading gives its column another."""
+    query = entry["query"]
+    if entry["answer"] is None or not grid or query not in grid[0] or query not in problem.queries:
+        return entry
+    place = problem.queries.index(query)
+    if not (unit := problem.likelihood.unit(place)):
+        return entry
+    cells = list(dict.fromkeys(row[grid[0].index(query)] for row in grid[1:]))
+    if unit == "%":
+        return entry | {"answer": _in_percent(entry["answer"], cells, problem.likelihood.columns[place].high)}
+    # The unit was the first of the commonest, unless a heading or a file of questions gave it.
+    counts = Counter(used for cell in cells if (found := quantity(cell, ".")) for used in found.units if used)
+    is_given = units.in_heading(query) or options.get("questions")
+    has_own = isinstance(entry["answer"], str) and re.search(r"\d ?[^\W\de]", entry["answer"])
+    return entry if is_given or has_own or not counts else entry | {"unit": counts.most_common(1)[0][0]}
+
+
+def _in_percent(answer: Any, cells: list[str], most_shown: float) -> Any:
+    """8.9 for 0.089, where a workbook's ``cells`` store shares and show percentages.
 
     The first release read what is stored and the second what is shown, so the nearer of the two scales decides.
     """
-    query, text = entry["query"], str(entry["answer"])
-    if query not in problem.queries or query not in grid[0] or "%" in text:
-        return entry
-    place, column = problem.queries.index(query), grid[0].index(query)
-    if problem.likelihood.unit(place) != "%":
-        return entry
-    stored = max((float(row[column]) for row in grid[1:] if _NUMBER.fullmatch(row[column])), default=0)
-    is_share = math.isclose(100 * stored, problem.likelihood.columns[place].high, rel_tol=0.5)
-    if is_share and 0 < max(map(float, _NUMBER.findall(text)), default=0) <= min(10 * stored, max(stored, 1)):
-        return entry | {"answer": _NUMBER.sub(lambda number: f"{100 * float(number[0]):.12g}", text)}
-    return entry
+    most_stored = max((float(cell) for cell in cells if _NUMBER.fullmatch(cell)), default=0)
+    most_said = max(map(float, _NUMBER.findall(text := str(answer))), default=0)
+    holds_shares = math.isclose(100 * most_stored, most_shown, rel_tol=0.5)
+    if holds_shares and "%" not in text and most_said <= min(10 * most_stored, max(most_stored, 1)):
+        return _NUMBER.sub(lambda number: f"{100 * float(number[0]):.12g}", text)
+    return answer
 
 
 def unchecked_sheets(saved: Saved, path: Path) -> tuple[Sheet, Sheet | None] | None:

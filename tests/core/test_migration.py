@@ -129,3 +129,16 @@ def test_a_kill_at_any_step_of_a_migration_and_its_save_loses_nothing(within):
         if status != 9:
             break
     assert seen == {(9, 1), (9, 2), (0, 2)}
+
+
+@pytest.mark.parametrize(
+    ("name", "told", "best"),
+    [
+        ("units", ("length", 30), "long"),
+        ("turned", ("leaf", "0"), "sloe"),
+        ("angles", ("1. leaf<lower>", "oval"), "sloe"),
+    ],
+)
+def test_an_answer_keeps_its_meaning_where_its_question_has_another_name_or_unit_now(name, told, best):
+    search = gbs.load(SAVED / "336d327" / "reread" / f"{name}.json")
+    assert (search.history, search.result.best) == ((told,), (best,))

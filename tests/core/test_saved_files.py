@@ -81,6 +81,7 @@ def damaged(content, places, junk):
     st.sampled_from(JUNK),
 )
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*(saved answers? ha(s|ve) no place|Since the search was saved)")
 def test_a_damaged_file_is_refused_or_works(tmp_path_factory, name, part, places, junk):
     folder = shutil.copytree(SAVED, tmp_path_factory.getbasetemp() / "damaged", dirs_exist_ok=True)
     content = json.loads((path := folder / f"{name}.json").read_text())
