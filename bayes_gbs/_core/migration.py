@@ -44,6 +44,11 @@ _REREAD = (
     "The file has been edited since the search was saved, or is now read better; "
     "the answers are the same, and the probabilities may differ."
 )
+_OF_ROWS = ("hypotheses", "out", "prior")
+_ROWS_LOST = (
+    "The search named the candidates that it had dropped, ruled out or weighted by their places, which are others now. "
+    "Its answers count, but those changes do not; make them again."
+)
 _NO_EXEMPLARS = (
     "This search was saved with the exemplar model of the option settings, which has been removed. "
     "It goes on with the same answers under the forest, so its probabilities differ."
@@ -174,9 +179,10 @@ def with_table(saved: Saved, problem: Any, fingerprint: dict[str, Any]) -> Saved
         grid, queries = stored or (grid, _first_queries(then["queries"], queries, path))
     heading, hypotheses = _first_hypotheses(then["hypotheses"], problem.hypotheses, grid, queries)
     changes = saved.settings.get("changes", [])
-    has_places = recipe["prior"] or any(change.keys() - {"at", "queries"} for change in changes)
-    if hypotheses is None and has_places:
-        raise _lost("some candidates", "rows", path)
+    if hypotheses is None and recipe["prior"] and not problem.source.get("own_prior"):
+        raise _lost("its prior's weights", "rows", path)
+    if hypotheses is None and any(change.keys() & _OF_ROWS for change in changes):
+        changes, source["losses"] = list(map(_without_rows, changes)), [_ROWS_LOST]
     names = {"hypotheses": hypotheses or list(problem.hypotheses), "queries": queries}
     history = [entry | {"query": queries[entry["query"][PLACE]]} for entry in saved.history]
     history = [_measured(entry, problem, grid, source["options"]) for entry in history]
@@ -191,6 +197,14 @@ def with_table(saved: Saved, problem: Any, fingerprint: dict[str, Any]) -> Saved
     recipe = recipe | {"names": names, "source": source, "fingerprint": comparable}
     settings = saved.settings | {"problem": recipe, "changes": [_named(change, names) for change in changes]}
     return replace(saved, settings=settings, history=history)
+
+
+def _without_rows(change: dict[str, Any]) -> dict[str, Any]:
+    """The change with what it says of rows kept aside, where nothing applies it."""
+    aside = {part: change[part] for part in _OF_ROWS if part in change}
+    return {part: value for part, value in change.items() if part not in aside} | (
+        {WHY: aside} if aside else {}
+    )
 
 
 def _lost(what: str, where: str, path: Path) -> ValueError:

@@ -75,13 +75,20 @@ def test_cases_may_be_added_before_it_is_opened(commit, within):
 
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
-    [("transposed", "leaf", "leaves", "restore the columns"), ("narrowed", "oak", "elm", "restore the rows")],
+    [("transposed", "leaf", "leaves", "restore the columns"), ("weighted", "oak", "elm", "restore the rows")],
 )
 def test_a_place_whose_name_cannot_be_found_is_never_guessed(name, old, new, message, within):
     within("336d327")
     Path("across.csv").write_text(Path("across.csv").read_text().replace(old, new))
     with pytest.raises(ValueError, match=message):
         gbs.load(f"{name}.json")
+
+
+def test_rulings_on_rows_that_cannot_be_found_are_named_and_the_answers_count(within):
+    within("336d327")
+    Path("across.csv").write_text(Path("across.csv").read_text().replace("oak", "elm"))
+    search, warning = loaded("narrowed.json")
+    assert search.history == (("thorns", "no"),) and search.posterior.all() and "make them again" in warning
 
 
 def test_a_script_that_is_run_again_may_save_over_its_own_answers(within):

@@ -64,6 +64,7 @@ def reopen(saved: Saved, given: Problem | TableReading | Reading | None, *, chec
     ]
     if notes:
         notes += _notes_on_new_names(problem, recipe, net_change(changes))
+    notes += source.get("losses", ())
     began = {"first_rows": source.get("first_rows", source["rows"])} if "rows" in source else {}
     problem = problem.changed(
         source=_source(problem) | began, notes=(*problem.notes, *source.get("notes", ()))
