@@ -75,25 +75,26 @@ def test_what_json_cannot_hold_is_supplied(path):
         gbs.load(path)
     with pytest.raises(ValueError, match="policy="):
         gbs.load(path, problem=problem)
-    with pytest.raises(ValueError, match="differs in: designs, likelihood"):
-        gbs.load(path, problem=gbs.from_numpyro(coin, [1, 3], grid={"bias": [0.2, 0.7]}), policy=policy)
+    with pytest.raises(ValueError, match="differs in: designs, likelihood, grid"):
+        gbs.load(path, problem=gbs.from_numpyro(coin, [1, 3], grid={"bias": [0.2, 0.8]}), policy=policy)
     assert gbs.load(path, problem=problem, policy=policy).ask() == 2
 
 
 @pytest.mark.parametrize(
     ("old", "new", "part"),
     [
-        ("9..12", "9..13", "cells"),
-        ("brown", "grey", "cells"),
-        ("swan", "goose", "hypotheses"),
-        ("flies", "swims", "queries"),
+        ("9..12", "9..13", "other entries"),
+        ("brown", "grey", "other entries"),
+        ("swan", "goose", "1 new candidate"),
+        ("flies", "swims", "1 new question"),
     ],
 )
-def test_a_changed_table_is_refused(path, write, old, new, part):
+def test_a_changed_table_is_noticed(path, write, old, new, part):
     told(gbs.read_table(write(ZOO)), [("flies", "yes")]).save(path)
     write(ZOO.replace(old, new))
-    with pytest.raises(ValueError, match=f"table.csv has changed.*differs in: {part}"):
-        gbs.load(path)
+    with pytest.warns(UserWarning, match=f"table.csv has {part}"):
+        search = gbs.load(path)
+    assert search.history + search.unplaced == (("flies", "yes"),)
 
 
 def test_a_table_may_be_saved_again_or_moved_with_its_search(path, write, tmp_path):
@@ -116,11 +117,12 @@ def test_a_table_may_be_saved_again_or_moved_with_its_search(path, write, tmp_pa
         (lambda text: "[" * 100_000, "truncated"),
         (lambda text: text.replace("0.0", "NaN"), "damaged"),
         (lambda text: "[1]", "not a search saved"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, newer.*upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3, newer.*upgrade"),
         (lambda text: text.replace('"search"', '"quest"'), "unknown kind"),
-        (lambda text: text.replace("[[1, 1]]", "[[9, 1]]"), "damaged"),
-        (lambda text: text.replace("[[1, 1]]", "[[-1, 1]]"), "saved query"),
-        (lambda text: text.replace("[[1, 1]]", "[[1, 7]]"), "not an answer"),
+        (lambda text: text.replace('"query": 1', '"query": 9'), "9 is not a query"),
+        (lambda text: text.replace('"query": 1', '"query": {"#": -1}'), "saved place"),
+        (lambda text: text.replace('"query": 1', '"question": 1'), "damaged"),
+        (lambda text: text.replace('"answer": 1', '"answer": 7'), "not an answer"),
     ],
 )
 def test_damaged_files_are_refused_with_the_cause(path, damage, message):
@@ -170,9 +172,9 @@ def test_the_file_is_strict_versioned_json(path):
     content = json.loads(path.read_text(), parse_constant=pytest.fail)
     assert [content[field] for field in ("format", "version", "kind", "history")] == [
         "bayes-gbs",
-        1,
+        2,
         "search",
-        [[1, 1], [2, None]],
+        [{"query": 1, "answer": 1}, {"query": 2, "answer": None}],
     ]
 
 

@@ -58,7 +58,9 @@ def test_runs_that_are_under_way_at_an_error_are_saved(evaluate):
 def test_systems_and_items_come_and_go_without_losing_runs(evaluate):
     evaluate(*ALL, *sh())
     assert evaluate(*ALL, "--systems", "good", "new", "--items", "b", "c", *sh())["n_queries"] == 4
-    assert "Leaving out 3 runs" in evaluate.notes and gbs.load("evaluation.json").result.n_queries == 4
+    assert "Leaving out 3 runs" in evaluate.notes
+    with pytest.warns(UserWarning, match="3 saved answers have no place"):
+        assert gbs.load("evaluation.json").result.n_queries == 4
     assert evaluate(*ALL, "--systems", "bad", "good", "new", "--items", *"abc", *sh())["n_queries"] == 9
     assert len(calls()) == len(set(calls())) == 9
 

@@ -188,6 +188,14 @@ def test_other_assumptions_are_refused(birds, cli, option):
     assert status == 2 and "has changed since the search was saved, when it was" in error
 
 
+def test_a_forgotten_option_is_named_beside_the_edits(write, tmp_path, cli):
+    told(gbs.read_table(table := write(BIRDS), prior=[1, 2, 3, 4]), ANSWERS).save(
+        state := tmp_path / "s.json"
+    )
+    edit(table, lambda frame: frame.drop(index=1))
+    assert "('crow'), another option prior." in cli("ask", table, "--state", state)[2]
+
+
 def random_table(rng):
     n = int(rng.integers(4, 9))
     columns = {"name": [f"taxon {row}" for row in range(n)]}

@@ -187,7 +187,18 @@ def _edits(problem: Problem, recipe: dict[str, Any]) -> list[str]:
     # These hashes change with the names too, and then say nothing more.
     words = {"cells": "other entries", "prior": "another prior", "groups": "other groups"}
     changed = differences(now, now | recipe["fingerprint"])
-    return phrases or [phrase for part, phrase in words.items() if part in changed]
+    phrases = phrases or [phrase for part, phrase in words.items() if part in changed]
+    before, after = _choices(source), _choices(_source(problem))
+    if options := [name for name in before if before[name] != after[name]]:
+        phrases.append(f"another option {' and '.join(options)}")
+    return phrases
+
+
+def _choices(source: dict[str, Any]) -> dict[str, Any]:
+    """The options of a reading whose change an edit to the names could hide."""
+    options = source["options"]
+    has_prior = bool(options.get("prior") or source.get("own_prior"))
+    return {"group": options.get("group"), "blank": options["blank"], "prior": has_prior}
 
 
 def _notes_on_new_names(problem: Problem, recipe: dict[str, Any], change: dict[str, Any]) -> list[str]:
