@@ -51,13 +51,16 @@ def test_the_dialogue_shows_text_catches_slips_saves_and_resumes(cli, pets, tmp_
     assert (result["n_queries"], result["reason"], result["margin"]) == (4, "exhausted", 0.2)
 
 
-def test_changed_predictions_do_not_resume(cli, pets, tmp_path):
+def test_changed_predictions_resume_and_another_table_does_not(cli, pets, tmp_path):
     state = tmp_path / "state.json"
     cli("select", pets, "--state", state, "--answer", "cat")
-    saved = state.read_bytes()
     pets.write_text(PETS.replace("cat,bird\n", "cat,cat\n"))
+    status, _, err = cli("select", pets, "--state", state)
+    assert status == 0 and "after 1 answer" in err and "has other predictions of 'worse'." in err
+    saved = state.read_bytes()
+    pets.write_text("sentence,good,bad\nIt flies,bird,dog\nIt hunts,cat,bird\nIt howls,dog,bird\n")
     status, _, err = cli("select", pets, "--state", state, "--answer", "cat")
-    assert status == 2 and "other predictions" in err and state.read_bytes() == saved
+    assert status == 2 and "these are other predictions" in err and state.read_bytes() == saved
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import bayes_gbs as gbs
+
 SAVED = Path(__file__).parents[1] / "saved" / "selections"
 MAIL = """key,text,a,b,c
 m1,=1+1,spam,ham,ham
@@ -104,7 +106,7 @@ def test_ids_and_the_metric_are_resumed_and_may_be_changed(select, cli):
     assert select("mail.csv --state s.json") == result
     assert select("mail.csv --state s.json --metric accuracy")["positive"] is None
     assert "no example has the id '0'" in select("mail.csv --state s.json --answer 0=ham")
-    assert "other predictions or ids" in select("mail.csv --state s.json --id text")
+    assert select("mail.csv --state s.json --id text")["answers"] == [["Hi there", "ham"], ["=1+1", "spam"]]
     assert "row 4, column 'a': the id 'spam' is also that of row 2" in select("mail.csv --id a")
     assert "row 5, column 'b': the id is blank" in select("mail.csv --id b")
 
@@ -149,7 +151,8 @@ def test_labels_are_taken_whole_or_not_at_all_and_changes_are_reported(select, w
 def test_ids_and_classes_survive_a_spreadsheet(select, write):
     write("id,a,b\n007,01,02\n7,02,01\n1-2,01,02\n12345678901234567,02,01\n", "codes.csv")
     select("codes.csv --id id --batch 4 --to b.csv")
-    assert sorted(rows_of("b.csv"))[::4] == [["007", "0", ""], ["id", "example", "label"]]
+    first, header = sorted(rows_of("b.csv"))[::4]
+    assert (first[:2], header) == (["007", "0"], ["id", "example", "check", "label"])
     write("id;example;label\n7;0;1\n7;1;2\n02. Jan;2;1\n1,23457E+16;3;2\n")
     answers = select("codes.csv --id id --labels table.csv")["answers"]
     assert answers == [["007", "01"], ["7", "02"], ["1-2", "01"], ["12345678901234567", "02"]]
@@ -160,7 +163,7 @@ def test_ids_and_classes_survive_a_spreadsheet(select, write):
 @pytest.mark.parametrize(
     ("name", "models", "answers"),
     [
-        ("dropped", ["old", "older"], [[0, "12"], [2, "31"]]),
+        ("dropped", ["new", "old", "older"], [[0, "12"], [2, "31"]]),
         ("kept", ["a", "b", "p", "signs"], [[0, "1"], [1, "0"]]),
         ("merged", ["a", "b"], [[1, "had"], [2, "hid"]]),
     ],
@@ -171,5 +174,5 @@ def test_a_state_of_the_first_release_keeps_its_models(select, name, models, ans
     result = select(f"{name}.csv --state {name}.json")
     assert sorted(model for row in result["models"] for model in row["models"]) == models
     assert result["answers"] == answers
-    assert result["left_out"] == ({"new": "not in the saved search"} if name == "dropped" else {})
-    assert "other predictions" in select(f"{name}.csv --state {name}.json --ignore {models[0]}")
+    assert any("1 new model ('new')" in line for line in result["edits"]) == (name == "dropped")
+    assert [list(pair) for pair in gbs.load(SAVED / f"{name}.json").history] == answers

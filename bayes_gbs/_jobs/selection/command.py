@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import argparse
 import warnings
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from bayes_gbs._console.dialogue import add_dialogue_arguments
+from bayes_gbs._console.dialogue import add_dialogue_arguments, note_resumed, opened
 from bayes_gbs._console.files import add_text_arguments
 from bayes_gbs._console.output import note
 from bayes_gbs._core import storage
 from bayes_gbs._core.loop import MAX_BATCH
-from bayes_gbs._core.resuming import resume
+from bayes_gbs._core.saved import Saved
 from bayes_gbs._jobs.selection.labelling import Labelling, exchange
 from bayes_gbs._jobs.selection.metrics import METRICS
 from bayes_gbs._jobs.selection.predictions import PredictionFile, Roles, read_predictions
 from bayes_gbs._jobs.selection.replay import replay
-from bayes_gbs._jobs.selection.selection import CodingWarning, ModelSelection, saved_options
+from bayes_gbs._jobs.selection.selection import CodingWarning, ModelSelection, resumed_on, saved_options
 from bayes_gbs._jobs.selection.standings import print_standings
 from bayes_gbs._jobs.selection.votes import Predictions
 from bayes_gbs._support.checks import whole
-from bayes_gbs._support.disk import claim
 from bayes_gbs._support.text import counted
 
 _REPLAY_BUDGET = 100
@@ -67,6 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="take in the labels of a batch that has been filled in; may be repeated",
     )
+    add("--retry", action="store_true", help="ask again for the examples that are out or were skipped")
     add_dialogue_arguments(parser, confidence=None)
 
 
@@ -74,13 +73,15 @@ def run(args: argparse.Namespace) -> int:
     _check_options(args)
     # The dialogue and the report say what the warning would.
     with (
-        nullcontext() if args.state is None else claim(args.state),
+        opened(args.state, ModelSelection.kind) as saved,
         warnings.catch_warnings(action="ignore", category=CodingWarning),
     ):
-        selection, table = _opened(args)
+        selection, table, edits = _selection(args, saved)
+        if args.retry:
+            selection._retry()
         votes = table.votes
         outcome = None
-        fields = {}
+        fields: dict[str, Any] = {"edits": edits}
         note(
             *table.sheet.notes,
             f"{counted(len(votes.codes), 'example')}, {counted(len(votes.names), 'model')} "
@@ -89,7 +90,7 @@ def run(args: argparse.Namespace) -> int:
         if table.labels is not None:
             outcome = replay(selection, table.labels, args.state)
         elif args.labels or args.to:
-            fields = exchange(selection, table, args)
+            fields |= exchange(selection, table, args)
         else:
             Labelling(selection, table, args).run()
     print_standings(selection, table, outcome, fields, args)
@@ -102,6 +103,8 @@ def _check_options(args: argparse.Namespace) -> None:
         raise ValueError(
             "--replay takes every label from its column; leave out --answer, --undo, --labels and --batch"
         )
+    if args.retry and args.state is None:
+        raise ValueError("--retry goes with the --state file that remembers what is out")
     if (args.batch is None) != (args.to is None):
         raise ValueError("--batch and --to go together, as in --batch 20 --to batch.csv")
     if args.batch is not None:
@@ -112,36 +115,29 @@ def _check_options(args: argparse.Namespace) -> None:
             raise ValueError("--to and --state name the same file; name two")
 
 
-def _opened(args: argparse.Namespace) -> tuple[ModelSelection, PredictionFile]:
-    """The selection in ``args.state`` if there is one, with whatever the options change, or else a new one."""
+def _selection(
+    args: argparse.Namespace, saved: Saved | None
+) -> tuple[ModelSelection, PredictionFile, list[str]]:
+    """The ``saved`` selection with whatever the options change, or else a new one; its file; and what was edited."""
     names = ("budget", "confidence", "margin", "metric", "positive")
     given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-    if args.state is None or not args.state.exists():
+    if saved is None:
         table = _read(args, None)
         unlimited = args.replay is not None and args.confidence is None
         defaults = {"budget": _REPLAY_BUDGET if unlimited else None, "seed": args.seed}
-        return ModelSelection(table.votes, **defaults | given), table
-    saved = storage.read(args.state)
-    if saved.kind != ModelSelection.kind:
-        raise ValueError(f"{args.state} holds another kind of search; name another file")
+        return ModelSelection(table.votes, **defaults | given), table, []
     with storage.blaming(args.state):
         votes, options = Predictions.unpacked(saved.settings["predictions"]), saved_options(saved.settings)
     if args.metric not in (None, options.get("metric")):
         options.pop("positive", None)
     table = _read(args, votes)
     with storage.blaming(args.state):
-        selection = ModelSelection(table.votes, **options | given)
-        resume(selection, saved)
-    note(f"Resuming {args.state} after {counted(selection.result.n_queries, 'answer')}.")
-    return selection, table
+        selection, edits = resumed_on(saved, votes, table.votes, options | given)
+    note_resumed(args.state, selection, edits)
+    return selection, table, edits
 
 
 def _read(args: argparse.Namespace, saved: Predictions | None) -> PredictionFile:
     roles = Roles(args.replay, args.id, args.text, args.ignore, args.model)
     form = {"encoding": args.encoding, "separator": args.separator, "sheet": args.sheet}
-    if (table := read_predictions(args.predictions, roles, saved, **form)) is None:
-        raise ValueError(
-            f"{args.state} was saved for other predictions or ids than those now in {args.predictions}; "
-            "restore them and the same --id, --text, --ignore and --model, or name another state file"
-        )
-    return table
+    return read_predictions(args.predictions, roles, saved, **form)

@@ -11,6 +11,7 @@ import numpy as np
 from bayes_gbs._jobs.selection.codebook import coded_votes, missing_notes
 from bayes_gbs._jobs.selection.columns import Remedies, left_out_note, sort_columns
 from bayes_gbs._jobs.selection.excerpt import Cells
+from bayes_gbs._jobs.selection.roles import holds_ids, read_content, saved_id_column, saved_models
 from bayes_gbs._jobs.selection.votes import Predictions, check_shape
 from bayes_gbs._sheets.columns import Kind
 from bayes_gbs._support.text import listing, quoted
@@ -21,11 +22,21 @@ _REMEDIES = Remedies(
 )
 
 
-def read_votes(predictions: Any, models: Any = None, ids: Any = None) -> tuple[Predictions, list[str]]:
-    """The predictions, and notes on what was left out, merged or missing."""
+def read_votes(
+    predictions: Any, models: Any = None, ids: Any = None, saved: Predictions | None = None
+) -> tuple[Predictions, list[str]]:
+    """The predictions, and notes on what was left out, merged or missing.
+
+    A column keeps the role that it had in a ``saved`` search, whose ids are looked for if none are given.
+    """
     headed = hasattr(predictions, "columns")
     cells = _frame_cells(predictions) if headed else _array_cells(predictions)
+    columns = range(len(cells.names))
     id_column = None
+    if saved is not None and saved.ids is not None and ids is None and headed:
+        id_column, index = saved_id_column(cells, columns, saved), getattr(predictions, "index", None)
+        if id_column is None and index is not None and holds_ids(index, saved):
+            ids = index
     if ids is not None and (not _is_listing(ids) or (isinstance(ids, tuple) and ids in cells.names)):
         (id_column,) = _columns(cells.names, [ids], "ids", ", or give the ids, as in ids=frame.index")
     forced = []
@@ -34,10 +45,15 @@ def read_votes(predictions: Any, models: Any = None, ids: Any = None) -> tuple[P
             raise ValueError(f"models must be a list of the columns that are models, not {quoted(models)}")
         if id_column in (forced := _columns(cells.names, models, "models")):
             raise ValueError(f"column {quoted(ids)} is named in both ids and models; leave it out of one")
-    candidates = forced or [column for column in range(len(cells.names)) if column != id_column]
+    candidates = forced or [column for column in columns if column != id_column]
+    if saved is not None:
+        candidates = [
+            column for column in candidates if str(cells.names[column]) not in saved.content.set_aside
+        ]
     # A table of 1,000 models may have some columns besides.
     check_shape((cells.n_rows, len(candidates) if forced or not headed else max(len(candidates) - 10, 1)))
-    sorting = sort_columns(cells, candidates, set(forced), _REMEDIES, headed=headed)
+    kept = set(forced) if saved is None else saved_models(cells, candidates, saved)
+    sorting = sort_columns(cells, candidates, kept, _REMEDIES, headed=headed)
     notes = []
     for column, held in sorting.left_out.items():
         name = cells.names[column]
@@ -49,8 +65,11 @@ def read_votes(predictions: Any, models: Any = None, ids: Any = None) -> tuple[P
         raise ValueError(" ".join(["predictions has no column of predicted classes.", *notes[:3]]))
     names = [cells.names[column] for column in sorting.models]
     votes, spellings = coded_votes(map(cells.column, sorting.models), names, cells.n_rows)
-    if ids is not None:
-        votes = replace(votes, ids=_listed(ids) if id_column is None else tuple(cells.column(id_column)))
+    if id_column is not None:
+        ids = cells.column(id_column)
+    others = set(columns) - {*sorting.models, id_column}
+    content = read_content(cells, sorted(others), id_column, others - set(candidates))
+    votes = replace(votes, ids=None if ids is None else _listed(ids), content=content)
     return votes, [*notes, *sorting.notes, *spellings, *missing_notes(votes)]
 
 

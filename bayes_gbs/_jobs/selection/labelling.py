@@ -54,6 +54,9 @@ class Labelling(Dialogue):
         classes = in_order(map(str, (*self.selection.classes, *_told(self.selection))))
         return [*lines, "  " + together(classes, _MOST_CLASSES, " / ")]
 
+    def current(self) -> Hashable:
+        return self.selection._next_example()
+
     def query(self, text: str) -> Hashable:
         votes = self.table.votes
         is_number = votes.ids is None and text.isdecimal() and len(text) < 10
@@ -77,7 +80,7 @@ class Labelling(Dialogue):
 
 def exchange(selection: ModelSelection, table: PredictionFile, args: argparse.Namespace) -> dict[str, Any]:
     """Take in ``--labels``, save, and write ``--batch``; a refusal changes no file. Returns the fields for JSON."""
-    batches = Batches(table, encoding=args.encoding, separator=args.separator)
+    batches = Batches(table, selection._handouts, args.encoding)
     if args.undo:
         selection.undo()
     fields: dict[str, Any] = {}
@@ -87,10 +90,8 @@ def exchange(selection: ModelSelection, table: PredictionFile, args: argparse.Na
     for text in args.answer:
         Labelling(selection, table, args).heed(text)
     if args.to is not None:
-        fields["batch"] = selection.ask_batch(args.batch)
-    if batch := fields.get("batch"):
-        check_writable(args.to)
-        batches.check_replaceable(args.to, {} if args.state is None else _by_row(selection))
+        fields["batch"] = _hand_out(selection, batches, args)
+    batch = fields.get("batch")
     if args.state is not None:
         selection.save(args.state)
     elif args.labels:
@@ -103,9 +104,27 @@ def exchange(selection: ModelSelection, table: PredictionFile, args: argparse.Na
             f"Wrote {counted(len(batch), 'example')} to {args.to}. Fill in its column 'label' with {classes}, "
             f"and give --labels {args.to}."
         )
+    elif args.to is not None and selection.result.reason == "running":
+        note(f"All that is worth labelling is out, so {args.to} was not written.")
     elif args.to is not None:
         note(f"The search has stopped, so {args.to} was not written.")
     return fields
+
+
+def _hand_out(selection: ModelSelection, batches: Batches, args: argparse.Namespace) -> list[Hashable]:
+    """Choose the next batch, and remember that it is out. Rows that are still blank in ``--to`` stay in it."""
+    if selection.result.reason != "running":
+        return []
+    votes, out = selection.initial.predictions, selection._out()
+    check_writable(args.to)
+    kept = {} if args.state is None else _by_row(selection)
+    blank = batches.still_blank(args.to, kept, selection._unplaced_labels())
+    batch = [example for example in out if votes.row(example) in blank]
+    if len(batch) < args.batch:
+        batch += selection.ask_batch(args.batch - len(batch), pending=out)
+    if args.state is not None:
+        selection._handouts = selection._handouts.adding(votes, map(votes.row, batch))
+    return batch
 
 
 def _take_in(
@@ -128,6 +147,10 @@ def _take_in(
         }
         besides = "".join(f"; {count:,} {words}" for words, count in counts.items() if count)
         notes += [*returned.sheet.notes, f"Took {counted(len(news), 'label')} from {path}{besides}."]
+        if strays := [entry for entry in returned.unplaced if entry not in selection._unplaced_labels()]:
+            notes.append(f"Kept {counted(len(strays), 'more label')}, whose examples have no place now.")
+        for entry in strays:
+            selection._keep_unplaced(entry)
         for row, label in news.items():
             selection.tell(example := selection.initial.queries[row], label)
             if (was := earlier.get(row)) is not None:

@@ -14,7 +14,8 @@ from bayes_gbs._jobs.selection.codebook import coded_votes, missing_notes
 from bayes_gbs._jobs.selection.codings import check_label, in_order, other_coding, polarity
 from bayes_gbs._jobs.selection.columns import Remedies, Sorting, left_out_note, sort_columns
 from bayes_gbs._jobs.selection.excerpt import Cells
-from bayes_gbs._jobs.selection.votes import MISSING, Predictions, loosely
+from bayes_gbs._jobs.selection.roles import read_content, saved_id_column, saved_models
+from bayes_gbs._jobs.selection.votes import Predictions
 from bayes_gbs._sheets.columns import Kind
 from bayes_gbs._sheets.sheet import Sheet, read_sheet
 from bayes_gbs._support import notation
@@ -29,7 +30,6 @@ _USES = {
     Kind.IDENTIFIERS: "--id names the examples by it",
     Kind.FREE_TEXT: "--text shows it with each example",
 }
-_UNSAVED = "not in the saved search"
 
 
 class Roles(NamedTuple):
@@ -66,14 +66,16 @@ class PredictionFile:
 
 def read_predictions(
     path: Path, roles: Roles, saved: Predictions | None = None, **form: Any
-) -> PredictionFile | None:
+) -> PredictionFile:
     """Read a row for each example and a column for each model. The sheet's notes say what was left out.
 
-    A search that was ``saved`` keeps its models and classes, however the file reads now; the result is None if the
-    file no longer holds them. ``form`` has the options of `read_sheet`.
+    A column keeps the role that it had in a ``saved`` search, unless an option gives it another. ``form`` has the
+    options of `read_sheet`.
     """
     reader = _Reader(read_sheet(path, **form), roles)
-    return reader.afresh() if saved is None else reader.as_saved(saved)
+    if saved is not None:
+        reader.keep_roles(saved)
+    return reader.read()
 
 
 class _Reader:
@@ -89,9 +91,24 @@ class _Reader:
         self.candidates = [column for column in range(len(sheet.header)) if column not in taken]
         self.cells = _cells(sheet)
 
-    def afresh(self) -> PredictionFile:
+    def keep_roles(self, saved: Predictions) -> None:
+        """Give the columns that no option names the roles that they had."""
+        header = self.sheet.header
+        free = [column for column in self.candidates if column not in self.forced]
+        self.forced |= saved_models(self.cells, free, saved)
+        if self.id is None:
+            unused = [column for column in range(len(header)) if column not in {*self.forced, self.label}]
+            self.id = saved_id_column(self.cells, unused, saved)
+        aside = [column for column in free if header[column] in saved.content.set_aside and column != self.id]
+        self.candidates = [column for column in self.candidates if column not in (*aside, self.id)]
+        if names := [header[column] for column in aside]:
+            self.sheet = self.sheet.noting(
+                f"As in the saved search, no model is read from {listing(names)}; --model changes that."
+            )
+
+    def read(self) -> PredictionFile:
         try:
-            sorting = self._sorted(self.forced)
+            sorting = sort_columns(self.cells, self.candidates, self.forced, _REMEDIES, labels=self.label)
             names = [self.sheet.header[column] for column in sorting.models]
             if len(names) < 2:
                 found = f"only {quoted(names[0])}" if names else "none"
@@ -102,58 +119,11 @@ class _Reader:
             votes, notes = coded_votes(map(self.cells.column, sorting.models), names, self.cells.n_rows)
         except ValueError as error:
             raise ValueError(f"{self.sheet.path}: {error}") from None
-        return self._table(replace(votes, ids=self._ids()), sorting, notes)
-
-    def as_saved(self, saved: Predictions) -> PredictionFile | None:
-        """The file with the ``saved`` models and classes, or None if its cells no longer spell those."""
-        columns = {self.sheet.header[column]: column for column in self.candidates}
-        models = [columns[name] for name in saved.names if name in columns]
-        if (self.cells.n_rows, len(models)) != saved.codes.shape or not self.forced <= set(models):
-            return None
-        if not all(self._holds(column, saved, model) for model, column in enumerate(models)):
-            return None
-        try:
-            sorting = self._sorted(set(models))
-        except ValueError:
-            return None
-        added = [column for column in sorting.models if column not in models]
-        # Only a column of mostly different values may have been left out then, and be a model now.
-        if any(len(np.unique(self.sheet.codes[:, column])) <= self.cells.n_rows / 2 for column in added):
-            return None
-        notes = [
-            f"Column {quoted(self.sheet.header[column])} looks like a model, but is {_UNSAVED}; "
-            "name another state file to take it in."
-            for column in added
-        ]
-        ids = self._ids()
-        if saved.ids is not None:
-            ids = tuple(map(str, saved.packed["ids"]))
-            columns_of_ids = range(len(self.sheet.header)) if self.id is None else [self.id]
-            alike = (column for column in columns_of_ids if self.sheet.cell(0, column) == ids[0])
-            self.id = next((column for column in alike if tuple(self.sheet.texts(column)) == ids), None)
-            if self.id is None:
-                return None
-            sorting.left_out.pop(self.id, None)
-        table = self._table(replace(saved, ids=saved.ids or ids), sorting, notes)
-        return replace(
-            table, left_out=table.left_out | {self.sheet.header[column]: _UNSAVED for column in added}
+        others = set(range(len(self.sheet.header))) - {*sorting.models, self.id}
+        content = read_content(
+            self.cells, sorted(others - {self.label}), self.id, others - set(self.candidates)
         )
-
-    def _holds(self, column: int, saved: Predictions, model: int) -> bool:
-        """Whether each cell of a column spells the class that was saved for it."""
-        cells, codes = self.sheet.codes[:, column], saved.codes[:, model]
-        code_of = np.full(len(self.sheet.strings), MISSING - 1, np.int16)
-        code_of[cells] = codes
-        for cell in np.flatnonzero(code_of >= MISSING).tolist():
-            text, code = self.sheet.strings[cell], code_of[cell]
-            if code == MISSING and not (_is_missing(text) or text.lower() in notation.MISSING):
-                return False
-            if code != MISSING and loosely(text) != loosely(saved.classes[code]):
-                return False
-        return np.array_equal(code_of[cells], codes)
-
-    def _sorted(self, forced: set[int]) -> Sorting:
-        return sort_columns(self.cells, self.candidates, forced, _REMEDIES, labels=self.label)
+        return self._table(replace(votes, ids=self._ids(), content=content), sorting, notes)
 
     def _left_out_notes(self, sorting: Sorting) -> list[str]:
         return [

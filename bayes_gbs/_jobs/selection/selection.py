@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from bayes_gbs._core import storage
+from bayes_gbs._core.belief import Told
 from bayes_gbs._core.choice import Choose
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.resuming import resume
 from bayes_gbs._core.rules import Allow
-from bayes_gbs._core.saved import Saved
+from bayes_gbs._core.saved import Entry, Saved
 from bayes_gbs._core.stopping import StoppingRule
+from bayes_gbs._core.unplaced import UnplacedAnswers
 from bayes_gbs._jobs.selection.belief import LabelBelief
 from bayes_gbs._jobs.selection.codings import FEWEST_EXAMPLES, check_label, other_coding
+from bayes_gbs._jobs.selection.following import Follower
 from bayes_gbs._jobs.selection.frames import read_votes
+from bayes_gbs._jobs.selection.handouts import Handouts, row_of
 from bayes_gbs._jobs.selection.metrics import Metric
 from bayes_gbs._jobs.selection.votes import Label, Predictions
 from bayes_gbs._support.checks import seed_from, within
@@ -75,6 +80,7 @@ class ModelSelection(Loop[LabelBelief]):
     kind = "model_selection"
     _estimated = "model"
     _warned = False
+    _handouts = Handouts()
 
     def __init__(
         self,
@@ -99,6 +105,10 @@ class ModelSelection(Loop[LabelBelief]):
             for note in notes:
                 warnings.warn(note, stacklevel=2)
         belief = LabelBelief.start(predictions, margin, seed, Metric.named(metric, positive, predictions))
+        #: The content of labelled rows as a saved file had it, for predictions that hold only its hashes.
+        self._contents: dict[int | None, dict[str, str]] = {}
+        #: The packed predictions in which the unplaced entries had their rows, by digest.
+        self._origins: dict[str, Any] = {}
         super().__init__(
             belief, policy=policy, stop=stop, allow=allow, confidence=confidence, budget=budget, seed=seed
         )
@@ -144,7 +154,49 @@ class ModelSelection(Loop[LabelBelief]):
             "margin": belief.margin,
             "predictions": belief.predictions.packed,
         } | self._policy_setting()
+        extras = {
+            "handed_out": list(map(self._with_content, self._handouts.entries)),
+            "origins": self._origins,
+        }
+        settings |= {name: value for name, value in extras.items() if value}
         return settings if belief.metric.name == "accuracy" else metric | settings
+
+    def _written(self, told: Told) -> Entry:
+        return self._with_content({"query": self.initial.predictions.written(told[0]), "answer": told[1]})
+
+    def _with_content(self, entry: Entry) -> Entry:
+        """The entry with what a person knows its example by."""
+        votes = self.initial.predictions
+        if (row := row_of(entry, votes)) is None:
+            return entry
+        content = votes.content.of_row(row) or self._contents.get(row)
+        return entry | {"content": content} if content else entry
+
+    def _out(self) -> list[Any]:
+        """The examples that are in batches and wait for their labels."""
+        rows = self._handouts.out(self.initial.predictions, self.belief.closed)
+        return [self.initial.queries[row] for row in rows]
+
+    def _next_example(self) -> Any:
+        """The next query that is not out; None if there is none."""
+        out = self._out()
+        return next(iter(self.ask_batch(1, pending=out)), None) if out else self.ask()
+
+    def _retry(self) -> None:
+        """Let the examples that are out, or were skipped, be chosen again."""
+        self._handouts = self._handouts.freed()
+        if skipped := {row for row, label in self.answers if label is None}:
+            kept = [row not in skipped for row, _ in self._now.log]
+            unplaced = tuple((sum(kept[:at]), entry) for at, entry in self._unplaced.entries)
+            self._unplaced = UnplacedAnswers(unplaced)
+            self._rewrite(tuple(told for told in self._now.log if told[0] not in skipped))
+
+    def _unplaced_labels(self) -> list[Entry]:
+        return [entry for _, entry in self._unplaced.entries]
+
+    def _keep_unplaced(self, entry: Entry) -> None:
+        """Add a label whose example has no row now."""
+        self._unplaced = UnplacedAnswers((*self._unplaced.entries, (len(self._now.log), entry)))
 
     def _vet(self, query: int, answer: Label | None) -> None:
         if answer is None:
@@ -166,12 +218,37 @@ class ModelSelection(Loop[LabelBelief]):
         return belief.confirmed if spent or belief.may_stop(self.confidence) else belief
 
 
-def resumed(saved: Saved, **rules: Any) -> tuple[ModelSelection, list[str]]:
-    """A saved selection."""
-    votes = Predictions.unpacked(saved.settings["predictions"])
-    selection = ModelSelection(votes, **saved_options(saved.settings, **rules))
-    resume(selection, saved)
-    return selection, []
+def resumed(
+    saved: Saved, problem: Any = None, ids: Any = None, **rules: Any
+) -> tuple[ModelSelection, list[str]]:
+    """A saved selection, on any edited predictions ``problem``, and lines that say what has changed."""
+    if problem is None and ids is not None:
+        raise ValueError("ids= names the rows of edited predictions; pass those as problem=")
+    then = Predictions.unpacked(saved.settings["predictions"])
+    now, notes = (then, []) if problem is None else read_votes(problem, ids=ids, saved=then)
+    selection, edits = resumed_on(saved, then, now, saved_options(saved.settings, **rules))
+    # What the reader says of the columns was said when the search began.
+    return selection, [*edits, *notes] if edits else []
+
+
+def resumed_on(
+    saved: Saved, then: Predictions, now: Predictions, options: dict[str, Any]
+) -> tuple[ModelSelection, list[str]]:
+    """The selection that was saved for some predictions, on those of ``now``, and the line that says what differs."""
+    history, handed_out = saved.history, saved.settings.get("handed_out", [])
+    origins, notes = saved.settings.get("origins", {}), []
+    if now is not then:
+        follower = Follower(then, origins, now)
+        history, handed_out = follower.history(history), list(map(follower.moved, handed_out))
+        follower.check_related()
+        origins, notes = follower.origins([*history, *handed_out]), follower.notes
+        if options.get("positive") is not None and options["positive"] == saved.settings.get("positive"):
+            options = options | {"positive": follower.label(options["positive"])}
+    selection = ModelSelection(now, **options)
+    selection._origins, selection._handouts = origins, Handouts(tuple(handed_out))
+    selection._contents = {row_of(entry, now): entry["content"] for entry in history if "content" in entry}
+    resume(selection, replace(saved, history=history))
+    return selection, notes
 
 
 def saved_options(settings: dict[str, Any], **rules: Any) -> dict[str, Any]:

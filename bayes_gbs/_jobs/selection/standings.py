@@ -27,12 +27,15 @@ def print_standings(
     args: argparse.Namespace,
 ) -> None:
     """Print the result and the table. ``outcome`` is that of a replay, and ``fields`` are more for the JSON."""
-    query = selection.ask()
+    query = selection._next_example()
     rows = selection.report().to_dict("records")
     metric = selection.initial.metric
     place = None if query is None else table.votes.row(query)
     warnings = [warning] if (warning := coding_warning(selection)) else []
     note(*warnings)
+    if out := selection._out():
+        waiting = counted(len(out), "example is", "examples are")
+        note(f"{waiting} out in batches; --labels takes the labels in, and --retry asks for them again.")
     fields = {
         "metric": metric.name,
         "positive": metric.positive,
@@ -42,6 +45,8 @@ def print_standings(
         "text": None if place is None else table.texts(place),
         "classes": selection.classes,
         "answers": selection.history,
+        "unplaced": selection.unplaced,
+        "out": out,
         "models": rows,
         "left_out": table.left_out,
         "missing": table.votes.missing,

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bayes_gbs._jobs.selection.content import Content, counts_rows
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.names import places_of
 from bayes_gbs._support.packing import from_plain, pack, to_plain, unpack
@@ -38,6 +40,7 @@ class Predictions:
     names: tuple[Hashable, ...]
     #: The user's own names of the examples, if any.
     ids: tuple[Hashable, ...] | None = None
+    content: Content = field(default_factory=Content)
 
     def __post_init__(self) -> None:
         check_shape(self.codes.shape)
@@ -48,6 +51,8 @@ class Predictions:
             raise ValueError("the predictions name classes that are not listed")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"more than one model is named {listing(repeated)}; give each its own name")
+        if any(column.hashes.shape != codes.shape[:1] for column in self.content.columns.values()):
+            raise ValueError("the content of the examples does not match the predictions")
         if self.ids is not None:
             self._check_ids(self.ids)
 
@@ -61,8 +66,12 @@ class Predictions:
         if self.ids is None:
             return whole("the query, a row number,", query, most=len(self.codes) - 1)
         with suppress(KeyError):
-            return self._rows[str(_saved_id(query))]
+            return self.rows_by_id[id_text(query)]
         raise ValueError(f"no example has the id {quoted(query)}; the ids are {listing(self.ids, 3)}")
+
+    def written(self, row: int) -> Any:
+        """The name of a row's example as a JSON value."""
+        return _saved_id(self.examples[row])
 
     def parse(self, row: int, answer: Any) -> Label:
         """The class that ``answer`` names, spelled as in ``classes`` if some model predicts it."""
@@ -104,11 +113,32 @@ class Predictions:
         return {name: count for name, count in zip(self.names, counts, strict=True) if count}
 
     @cached_property
+    def rows_by_id(self) -> dict[str, int]:
+        """The row of each example by the text of its name, in their order."""
+        return {name if type(name) is str else id_text(name): row for row, name in enumerate(self.examples)}
+
+    @cached_property
+    def ids_count_rows(self) -> bool:
+        """Whether there are ids, and they say no more than the numbers of the rows."""
+        return self.ids is not None and counts_rows(list(self.rows_by_id))
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the rows in their order: their predictions, ids and content."""
+        texts = [*map(spelling, self.classes), *(() if self.ids is None else self.rows_by_id)]
+        digest = hashlib.sha256("\n".join(texts).encode(errors="replace"))
+        digest.update(np.ascontiguousarray(self.codes, "<i2").data)
+        for column in self.content.columns.values():
+            digest.update(np.ascontiguousarray(column.hashes, "<i8").data)
+        return digest.hexdigest()[:16]
+
+    @cached_property
     def packed(self) -> dict[str, Any]:
         """Everything as JSON values, encoded once however often it is saved."""
         codes = self.codes.astype(np.int8 if len(self.classes) <= 128 else np.int16)
         ids = {} if self.ids is None else {"ids": list(map(_saved_id, self.ids))}
-        return {"codes": pack(codes), "classes": list(self.classes), "names": to_plain(self.names)} | ids
+        votes = {"codes": pack(codes), "classes": list(self.classes), "names": to_plain(self.names)}
+        return votes | ids | self.content.packed()
 
     @classmethod
     def unpacked(cls, packed: dict[str, Any]) -> Predictions:
@@ -117,7 +147,7 @@ class Predictions:
         ids = tuple(from_plain(packed["ids"])) if "ids" in packed else None
         codes = unpack(packed["codes"])
         codes = codes.astype(np.int16) if codes.dtype == np.int8 else codes  # Room to count from 1.
-        return cls(codes, classes, tuple(from_plain(packed["names"])), ids)
+        return cls(codes, classes, tuple(from_plain(packed["names"])), ids, Content.unpacked(packed))
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -127,10 +157,6 @@ class Predictions:
     def _alike(self) -> dict[str, list[int]]:
         return places_of(map(loosely, self.classes))
 
-    @cached_property
-    def _rows(self) -> dict[str, int]:
-        return {str(_saved_id(name)): row for row, name in enumerate(self.examples)}
-
     def _check_ids(self, ids: tuple[Hashable, ...]) -> None:
         if len(ids) != len(self.codes):
             raise ValueError(
@@ -138,7 +164,7 @@ class Predictions:
             )
         if blank := [row for row, name in enumerate(ids) if is_blank(name)]:
             raise ValueError(f"the id is blank at position {listing(blank)}; give every example an id")
-        if len(self._rows) < len(ids):
+        if len(self.rows_by_id) < len(ids):
             repeated = dict.fromkeys(name for row, name in enumerate(ids) if self.row(name) != row)
             raise ValueError(f"more than one example has the id {listing(list(repeated))}; give each its own")
 
@@ -146,6 +172,11 @@ class Predictions:
 def class_counts(column: np.ndarray, n_classes: int) -> np.ndarray:
     """How often one model predicts each class."""
     return np.bincount(column[column != MISSING], minlength=n_classes)
+
+
+def id_text(name: Any) -> str:
+    """An id as a file holds it."""
+    return str(_saved_id(name))
 
 
 def _saved_id(name: Any) -> Any:
