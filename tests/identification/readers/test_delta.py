@@ -113,13 +113,44 @@ def test_other_directives_are_named_unless_they_only_print(read):
 
 
 @pytest.mark.parametrize(
+    ("phrase", "data", "cause"),
+    [
+        ("*EXCLUDE ITEMS", "1 4", "there is no item '4', only 1 to 3"),
+        ("*INCLUDE CHARACTERS", "1,2", "'1,2' cannot be read"),
+        ("*ITEM WEIGHTS", "2,8 1,heavy", "'1,heavy' cannot be read"),
+        ("*PERCENT ERROR", "2-9,10", "there is no character '2-9'"),
+        ("*TAXON IMAGES", "# Ash ash.png", "a taxon's name does not end in /"),
+        ("*CHARACTER IMAGES", "#1. buds.png <@feature", "the comment '<@feature' is never closed"),
+    ],
+)
+def test_a_directive_that_cannot_be_read_is_named_and_changes_nothing(read, phrase, data, cause):
+    problem = read(f"{phrase} {data}")
+    assert problem.notes[0] == f"Not used: '{phrase}'." and f"specs, line 2: {cause}" in problem.notes[1]
+    assert said(problem, "2. leaf") == ["10 cm", "2 to 4 cm", "6 cm"] and problem.likelihood.askable.all()
+    assert problem.prior.tolist() == pytest.approx([1 / 3] * 3)
+
+
+def test_the_first_of_a_repeated_directive_counts(read):
+    problem = read("*EXC ITE 1\n*EXC ITE 2")
+    assert problem.hypotheses == ("Box", "Elm")
+    assert problem.notes[-1] == "Not used: 'a second *EXCLUDE ITEMS in specs'."
+
+
+def test_a_star_within_a_comment_begins_no_directive(read):
+    problem = read(content=edited(TREES, "2,10", "2,10<see *NOTE below>"))
+    assert problem.likelihood.profiles[0].comments == {"2. leaf": "see *NOTE below"} and not problem.notes
+
+
+def test_other_codes_for_the_states_are_named(read):
+    assert read("*STATE CODES 012 *STARTUP IMAGES a.png").notes == ("Not used: '*STATE CODES in specs'.",)
+
+
+@pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("few/\n2. many", "<3/\n2. >3", "chars, line 3: the comment .* is never closed"),
         ("few/\n2. many", "< 3/\n2. > 3", "chars, line 3: the comment .* is never closed"),
-        ("2,RN", "2,RN\n*EXCLUDE ITEMS 4", "specs, line 2: there is no item '4', only 1 to 3"),
-        ("2,RN", "2,RN\n*ITEM WEIGHTS 1,heavy", "specs, line 2: '1,heavy' cannot be read"),
-        ("2,RN", "2,RN\n*EXC ITE 1\n*EXC ITE 2", r"specs, line 3: \*EXCLUDE ITEMS comes a second time"),
+        ("2,RN", "2,RN\n*CHA TYP 2,IN", r"specs, line 2: \*CHARACTER TYPES comes a second time"),
         ("2,RN", "2,RN\n*EXCLUDE CHARACTERS 1-3", "no characters to ask about"),
         ("2,RN", "2,UM", "specs, line 1: character 2 is of the type UM, but lists no states"),
     ],

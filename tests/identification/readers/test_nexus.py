@@ -178,9 +178,9 @@ def test_what_is_not_used_is_named(read):
         "begin assumptions; wtset * w = 2: 1; exset x = 1; typeset * t = dollo: 2; end;\n",
         "begin paup; delete Ash; log start; end; begin notes; text character=9 text=gone; end;",
     )
-    assert problem.notes == (
+    assert problem.notes[0] == (
         "Not used: 'CHARLABLES on line 3', 'WTSET on line 6', 'EXSET on line 6', 'the type DOLLO', "
-        "'DELETE on line 7', 'TEXT on line 7'.",
+        "'DELETE on line 7', 'TEXT on line 7'."
     )
     assert problem.likelihood.askable.all()
 
@@ -189,14 +189,75 @@ ROWS = "Ash 0 Box 1 Elm 1"
 
 
 @pytest.mark.parametrize(
+    ("commands", "unused", "cause"),
+    [
+        ("typeset * t = ord: 1, unord: set2;", "TYPESET", "'SET2' is no set"),
+        ("typeset * t = ord: 1-9;", "TYPESET", "'9' is no set, label or number up to 4"),
+        ("typeset * t = ord 1;", "TYPESET", "'ord 1' is no type with its list"),
+        ("typeset * t (characters = gone) = ord: 1;", "TYPESET", "'1' is no set, label or number up to 0"),
+        ("charset a = a; exset * x = 1 a;", "EXSET", "'a' is no set"),
+        ("exset * x (vector) = 01;", "EXSET", "this VECTOR needs"),
+    ],
+)
+def test_an_assumption_that_cannot_be_read_is_named_and_changes_nothing(
+    read, ordered, commands, unused, cause
+):
+    assumptions = f"begin assumptions; {commands} end;"
+    problem = read(FOUR, assumptions)
+    assert problem.notes[0] == f"Not used: '{unused} on line 6'." and f"line 6: {cause}" in problem.notes[1]
+    assert problem.likelihood.askable.all() and ordered(FOUR, assumptions) == []
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ("statesformat=count", "STATESFORMAT=count is not read"),
+        ("datatype=geographic", "DATATYPE=geographic is not read"),
+        ("datatype=continuous", "'1,5' in 'Ash' is no rising numbers"),
+    ],
+)
+def test_a_further_block_that_cannot_be_read_is_named(read, form, cause):
+    damaged = block("Ash 1,5 Box 2 Elm 3", form=form)
+    problem = read(block(ROWS), damaged)
+    assert entries(problem) == {"character 1": ["0", "1", "1"]}
+    assert problem.notes[0] == "Not used: 'MATRIX on line 6'." and cause in problem.notes[1]
+    with pytest.raises(ValueError, match=cause):
+        read(damaged)
+
+
+def test_a_full_stop_is_the_first_taxons_entry_unless_it_is_declared(read):
+    problem = read(block("Ash 1 Box . Elm 0"))
+    assert entries(problem) == {"character 1": ["1", "1", "0"]} and "MISSING=." in problem.notes[0]
+    problem = read(block("Ash 1 Box . Elm 0", form="missing=."))
+    assert entries(problem) == {"character 1": ["1", "not recorded", "0"]}
+    assert not any("MISSING" in note for note in problem.notes)
+
+
+def test_labels_beyond_the_symbols_are_named(read):
+    problem = read(block(ROWS, 1, 'symbols="01"', "statelabels 1 tan red grey _;"))
+    assert entries(problem) == {"character 1": ["tan", "red", "red"]}
+    assert problem.notes[0].startswith("Not used, for lack of SYMBOLS: the labels 'grey'; put quotation")
+    assert not read(block(ROWS, 1, 'symbols="01"', "statelabels 1 tan red _ _;")).notes
+
+
+def test_the_first_of_a_repeated_command_counts(read):
+    problem = read(block(ROWS, more="charlabels bud;\ncharlabels bark;"))
+    assert problem.queries == ("bud",) and problem.notes == ("Not used: 'CHARLABELS on line 4'.",)
+
+
+@pytest.mark.parametrize("size", ["ntax = 3, nchar = 1", "ntax=3; dimensions nchar=1"])
+def test_dimensions_in_two_parts(read, size):
+    problem = read(f"begin data; dimensions {size}; matrix {ROWS}; end;")
+    assert entries(problem) == {"character 1": ["0", "1", "1"]} and not problem.notes
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
-        (block(ROWS, more="charstatelabels 1 size / < 5mm more;"), "line 3: the labels of 1 do not fit"),
-        (block(ROWS, 1, 'symbols="01"', "statelabels 1 light brown red;"), "line 3: the labels of 1 do not"),
+        (block(ROWS, more="charstatelabels 1 size / < 5mm more;"), "line 3: the labels of 1 have a lone <"),
         (block(ROWS, more="charstatelabels 1 leaf size / a b;"), "line 3: a / must follow"),
         (block(ROWS, more="statelabels 1 1,5mm 2mm;"), "line 3: '5mm' is no character's number"),
         (block(ROWS, more="charlabels leaf size;"), "line 3: there are labels for over 1"),
-        (block(ROWS, more="charlabels a; charlabels b;"), "line 3: CHARLABELS comes a second time"),
         (block(ROWS, more="charlabels a"), "line 3: this block has no MATRIX"),
         (block(ROWS, form="t"), "line 3: FORMAT has no 'T'"),
         (block(ROWS, form='equate="x=(0z)"'), r"line 3: 'x=\(0z\)' equates no SYMBOLS"),
@@ -208,9 +269,6 @@ ROWS = "Ash 0 Box 1 Elm 1"
         (block("Ash . Box 1 Elm 1", form="matchchar=."), "line 4: '.' in 'Ash'"),
         (block("Ash 01 Box 1 Elm 1"), "line 4: 'Ash' has over 1 entries"),
         (block("b 011\na 001", 2, "transpose", "charlabels a b;"), "line 4: 'b' is not in its labels' order"),
-        (FOUR + "begin assumptions; typeset * t = ord: set2; end;", "line 6: 'SET2' is no set"),
-        (FOUR + "begin assumptions; charset a = a; exset * x = a; end;", "line 6: 'a' is no set"),
-        (FOUR + "begin assumptions; exset * x (vector) = 01; end;", "line 6: this VECTOR needs"),
     ],
     ids=lambda value: value[-24:],
 )

@@ -26,6 +26,7 @@ def measured(read, measures):
             "6 to 8 mm (rarely 2 to 30 mm)",
         ),
         ({"UMethCentral": 7}, "7 mm"),
+        ({"Min": "2,5", "Max": 4}, "2.5 to 4 mm"),
         ({"Mean": 9, "UMethUpper": 14}, "9 to 14 mm"),
         ({"Min": 4, "Median": 9}, "4 to 9 mm"),
         ({"Min": 4, "Mean": 9, "Max": 14, "N": 30}, "4 to 14 mm"),
@@ -41,12 +42,14 @@ def test_measures(read, measures, expected):
     ("measures", "message"),
     [
         ({"Min": 9, "Max": 4}, "the lower of these measures lies above"),
-        ({"Min": "1,250"}, "'1,250' is no number"),
+        ({"Min": "1,250"}, "'1,250' is no plain number"),
+        ({"Min": 2, "Max": "long"}, "'long' is no plain number"),
     ],
 )
-def test_measures_in_doubt_are_refused(read, measures, message):
-    with pytest.raises(ValueError, match=rf"line \d+: {message}"):
-        measured(read, measures)
+def test_measures_in_doubt_are_named_and_leave_the_entry_unknown(read, measures, message):
+    problem = measured(read, measures)
+    assert said(problem, "leaves")[1:] == ["10 to 20 mm", "not recorded"]
+    assert problem.notes[-2].startswith("Not used: 'the measures on line") and message in problem.notes[-1]
 
 
 @pytest.mark.parametrize(

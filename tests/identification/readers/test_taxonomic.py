@@ -175,11 +175,23 @@ def test_a_range_of_identikit_may_run_between_groups_of_states(read):
     assert said(read(IDENTIKIT | {"values.csv": values}), "Season")[:2] == ["jan or feb or apr or oct", "jul"]
 
 
-def test_identikit_does_not_guess_what_a_comma_in_a_number_means(read):
-    with pytest.raises(
-        ValueError, match="'Length' in taxa.csv has numbers such as 1,250; write 1250 or 1.25"
-    ):
-        read(edited(IDENTIKIT, "[2-4.5]", '"1,250"'))
+def test_identikit_says_how_it_reads_a_comma_in_a_number(read):
+    problem = read(edited(IDENTIKIT, "[2-4.5]", '"1,250"'))
+    assert said(problem, "Length")[0] == "1250 mm"
+    assert (
+        "In 'Length', a number such as 1,250 is read as 1250; write 1.25 if that is meant." in problem.notes
+    )
+
+
+def test_identikit_names_a_weight_that_is_no_number(read):
+    problem = read(edited(IDENTIKIT, "text,7", "text,high"))
+    assert problem.likelihood.cost[0] == 1
+    assert problem.notes[-1] == "Not used: 'the Weight of Saddle, which is no number'."
+
+
+def test_identikit_is_searched_without_a_config_that_cannot_be_read(read):
+    problem = read(IDENTIKIT | {"config.csv": "title,Harvestmen\n"})
+    assert problem.notes[-2] == "Not used: 'config.csv'." and "has no column 'Key'" in problem.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -299,13 +311,11 @@ def line_of(text):
             '<State ref="wavy">',
             f"line {line_of('<State ref=' + chr(34) + 'curly')}: 'tip' has no state 'wavy'",
         ),
-        ("SDD", 'value="20"', 'value="long"', r"line \d+: 'long' is no number"),
         ("SDD", '<Node id="n1">', '<Node id="n1"><Parent ref="n1"/>', "within themselves"),
         ("SDD", "<Characters>", "<a>" * 300 + "</a>" * 300 + "<Characters>", r"line \d+: Excessive depth"),
         ("SDD", "<Datasets", '<!DOCTYPE d [<!ENTITY e SYSTEM "other.txt">]><Datasets', "declares entities"),
         ("Identikit", "[2-4.5]", "02-Apr", "taxa.csv, row 2, column 'Length'.*into a date"),
         ("Identikit", "[autumn-spring]", "[fall-spring]", "taxa.csv, row 2, column 'Season'.*no range"),
-        ("Identikit", "text,7", "text,high", "characters.csv, row 4: the Weight must be a number"),
         ("Identikit", "Taxon,Family", "Taxon,Length", "taxa.csv has two columns with the same heading"),
         ("Identikit", "summer,6", "summer", "taxa.csv, row 4: it has 4 cells"),
         ("Identikit", "Body,Length", "Body,Width", "characters.csv, row 6: taxa.csv has no column 'Width'"),

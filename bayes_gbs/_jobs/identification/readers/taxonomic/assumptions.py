@@ -16,16 +16,15 @@ from bayes_gbs._jobs.identification.readers.taxonomic.blocks import (
     settings,
     unquoted,
 )
-from bayes_gbs._jobs.identification.readers.taxonomic.drafts import Draft
+from bayes_gbs._jobs.identification.readers.taxonomic.drafts import Draft, KeyBuilder
 from bayes_gbs._support.notation import key
 from bayes_gbs._support.text import quoted
 
 #: These could bear on a search, in whatever block. The last three are commands of PAUP and MrBayes.
 _OF_BEARING = ("TYPESET", "EXSET", "WTSET", "PICTURE", "MATRIX", "CTYPE", "EXCLUDE", "DELETE")
-#: In a block of characters, any other command is named in a note.
-_OF_A_MATRIX = re.compile(
-    "|TITLE|LINK|IDS|BLOCKID|DIMENSIONS|FORMAT|MATRIX|(?:TAX|CHAR|STATE|CHARSTATE)LABELS"
-)
+#: In a block of characters, the first of each of the former is read, and any of the latter.
+_READ_ONCE = ("TITLE", "FORMAT", "MATRIX", "TAXLABELS", "CHARLABELS", "STATELABELS", "CHARSTATELABELS")
+_REPEATABLE = ("", "LINK", "DIMENSIONS", "IDS", "BLOCKID", "OPTIONS")
 _WORD = rf"{QUOTED}|[^\s\\-]+"
 _RANGE = re.compile(rf"({_WORD})(?:\s*-\s*({_WORD}))?(?:\s*\\\s*([1-9]\d{{0,8}}))?|\S")
 _DEFINITION = re.compile(rf"(?s)\s*(\*?)\s*({QUOTED}|[^\s(=]*)\s*(?:\(((?:{QUOTED}|[^()])*+)\))?\s*=(.*)")
@@ -44,10 +43,9 @@ class Matrix(NamedTuple):
 
 
 def annotate(
-    blocks: list[NexusBlock], matrices: dict[NexusBlock, Matrix], rows: dict[str, int]
-) -> tuple[list[Help], list[str]]:
-    """Apply the commands to the drafts. Return the help on the taxa of ``rows``, and what was not used."""
-    helps, unused = [Help()] * len(rows), list[str]()
+    builder: KeyBuilder, blocks: list[NexusBlock], matrices: dict[NexusBlock, Matrix], rows: dict[str, int]
+) -> None:
+    """Apply the commands to the drafts and to the taxa of ``rows``, and name those that are not used."""
     for block in blocks:
         title = block.said("LINK").get("CHARACTERS", "")
         for command in sorted(block.commands, key=lambda command: command.name != "OPTIONS"):
@@ -56,26 +54,27 @@ def annotate(
             if command.name == "CHARACTERS":  # Mesquite turns to another matrix with this.
                 title = settings(command.name + text).get("CHARACTERS", "")
             about = linked(blocks, block, ("DATA", "CHARACTERS"), settings(options).get("CHARACTERS", title))
-            matrix = matrices[about] if about else Matrix([], [], {})
-            if "VECTOR" in settings(options) and command.name in ("CHARSET", "EXSET", "TYPESET"):
-                text = _as_list(command, text, len(matrix.drafts))
-            if command.name == "CHARSET":
-                matrix.sets[key(name_of(name))] = text
-            elif command.name == "OPTIONS":
-                kind = settings(text).get("DEFTYPE")
-                unused += _set_types(command, f"{kind}: ALL", matrix) if kind else []
-            elif command.name == "TYPESET" and star:
-                unused += _set_types(command, text, matrix)
-            elif command.name == "ELIMINATE" or (command.name == "EXSET" and star):
-                for draft in matrix.listed(command, text):
-                    draft.ask = False
-            elif command.name == "TEXT":
-                unused += _add_text(command, matrix, rows, helps)
-            elif (
-                not _OF_A_MATRIX.fullmatch(command.name) if block in matrices else command.name in _OF_BEARING
-            ):
-                unused.append(f"{command.name} on line {command.line}")
-    return helps, unused
+            matrix = matrices[about] if about in matrices else Matrix([], [], {})
+            with builder.optional(command.place):
+                if "VECTOR" in settings(options) and command.name in ("CHARSET", "EXSET", "TYPESET"):
+                    text = _as_list(command, text, len(matrix.drafts))
+                if command.name == "CHARSET":
+                    matrix.sets[key(name_of(name))] = text
+                elif command.name == "OPTIONS" and (kind := settings(text).get("DEFTYPE")):
+                    builder.unused += _set_types(command, f"{kind}: ALL", matrix)
+                elif command.name == "TYPESET" and star:
+                    builder.unused += _set_types(command, text, matrix)
+                elif command.name == "ELIMINATE" or (command.name == "EXSET" and star):
+                    for draft in matrix.listed(command, text):
+                        draft.ask = False
+                elif command.name == "TEXT":
+                    _add_text(command, matrix, rows, builder.helps)
+                elif not _is_read(command, block) if block in matrices else command.name in _OF_BEARING:
+                    builder.unused.append(command.place)
+
+
+def _is_read(command: Command, block: NexusBlock) -> bool:
+    return command.name in _REPEATABLE or (command.name in _READ_ONCE and command is block.find(command.name))
 
 
 def _as_list(command: Command, vector: str, count: int) -> str:
@@ -112,32 +111,31 @@ def _members(command: Command, text: str, names: Sequence[str], sets: Mapping[st
             yield from range(low, high + 1, step)
 
 
-def _set_types(command: Command, text: str, matrix: Matrix) -> Iterator[str]:
-    """Order the characters as a text such as "unord: 1-3, ord: 4" says, and yield the types that are not read."""
-    remainder = set(matrix.drafts)
+def _set_types(command: Command, text: str, matrix: Matrix) -> list[str]:
+    """Order the characters as a text such as "unord: 1-3, ord: 4" says. Return the types that are not read."""
+    types: dict[Draft, str] = {}
     for part in re.findall(rf"(?:{QUOTED}|[^,])+", text.strip()):
-        kind, _, members = map(str.strip, part.upper().partition(":"))
-        for draft in list(remainder) if members == "REMAINDER" else matrix.listed(command, members):
-            draft.order = "ordered" if kind == "ORD" else "listed"
-            remainder.discard(draft)
-        if kind not in ("ORD", "UNORD"):
-            yield f"the type {kind}"
+        kind, colon, members = map(str.strip, part.upper().partition(":"))
+        if not colon:
+            raise command.error(f"{quoted(part.strip())} is no type with its list; write it like ord: 1-3")
+        drafts = (
+            set(matrix.drafts) - set(types) if members == "REMAINDER" else matrix.listed(command, members)
+        )
+        types |= dict.fromkeys(drafts, kind)
+    for draft, kind in types.items():
+        draft.order = "ordered" if kind == "ORD" else "listed"
+    return [f"the type {kind}" for kind in types.values() if kind not in ("ORD", "UNORD")]
 
 
-def _add_text(command: Command, matrix: Matrix, rows: dict[str, int], helps: list[Help]) -> list[str]:
-    """Give a TEXT to its characters, their entries, or else its taxa. Return its place if there are no such."""
+def _add_text(command: Command, matrix: Matrix, rows: dict[str, int], helps: list[Help]) -> None:
+    """Give a TEXT to its characters, their entries, or else its taxa."""
     said = settings(command.text)
     text = " ".join(unquoted(said.get("TEXT", "")).replace("^n", " ").split())
     taxa, characters = (said.get(name, "").strip("()") for name in ("TAXON", "CHARACTER"))
-    try:
-        names = [key(matrix.taxa[place]) for place in _members(command, taxa, matrix.taxa, {})]
-        drafts = matrix.listed(command, characters) if "STATE" not in said else []
-    except ValueError:  # The key can be searched without it.
-        return [f"TEXT on line {command.line}"]
+    names = [key(matrix.taxa[place]) for place in _members(command, taxa, matrix.taxa, {})]
     about = [rows[name] for name in names if name in rows]
-    for draft in drafts:
+    for draft in matrix.listed(command, characters) if "STATE" not in said else ():
         draft.texts |= dict.fromkeys(about, text)
         draft.help = draft.help if taxa else Help(text)
     for row in about if not characters else ():
         helps[row] = Help(text)
-    return []

@@ -50,9 +50,7 @@ class Attributes:
                 self._known[text] = self._attribute(body.part(*word.span()))
             number, said = self._known[text]
             if number in found:
-                raise body.part(word.start()).error(
-                    f"a taxon has character {number + 1} twice; is a # missing?"
-                )
+                raise body.error(f"a taxon has character {number + 1} twice; is a # missing?", word.start())
             found[number] = said
         return found
 
@@ -61,9 +59,8 @@ class Attributes:
             raise word.error(f"{quoted(word.written)} is no attribute; write it like 12,1/2, with no spaces")
         (number,) = word.numbers(match[1], len(self.drafts))
         comments = [comment.span() for comment in _COMMENT.finditer(word.mask)]
-        text = "; ".join(
-            filter(None, (self._comment(number, word.text[start:end]) for start, end in comments))
-        )
+        said = (self._comment(number, word.text[start:end]) for start, end in comments)
+        text = "; ".join(filter(None, said))
         if self.drafts[number].is_text or not (values := (match[2] or "").replace(HIDDEN, "")):
             return number, (self.unstated.get(number, ()), text)
         rare_places = {

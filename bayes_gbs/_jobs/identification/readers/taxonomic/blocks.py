@@ -50,6 +50,10 @@ class Command(NamedTuple):
     name: str
     text: str
 
+    @property
+    def place(self) -> str:
+        return f"{self.name} on line {self.line}"
+
     def error(self, message: str, line: int | None = None) -> ValueError:
         return ValueError(f"{self.path}, line {line or self.line}: {message}")
 
@@ -79,14 +83,12 @@ class NexusBlock:
     commands: list[Command]
 
     def find(self, name: str) -> Command:
-        """The command of this name, which has no text if the block lacks it."""
-        first, *more = [one for one in self.commands if one.name == name] or [self.begin._replace(text="")]
-        if more and name != "LINK":
-            raise more[0].error(f"{name} comes a second time; join the two")
-        return first._replace(text=" ".join(command.text for command in (first, *more)))
+        """The first command of this name, which has no text if the block lacks it."""
+        return next((one for one in self.commands if one.name == name), self.begin._replace(text=""))
 
     def said(self, name: str) -> dict[str, str]:
-        return settings(self.find(name).text)
+        """The settings of all the commands of this name. The first of each counts."""
+        return settings(" ".join(one.text for one in reversed(self.commands) if one.name == name))
 
     @property
     def title(self) -> str:
@@ -125,13 +127,13 @@ def _commands(path: Path, text: str) -> list[Command]:
     commands: list[Command] = []
     parts, start, at, line = list[str](), 0, 0, 1
 
-    def unclosed(offset: int, what: str) -> ValueError:
-        return ValueError(f"{path}, line {text.count(chr(10), 0, offset) + 1}: {what}")
+    def unclosed(what: str) -> ValueError:
+        return ValueError(f"{path}, line {text.count(chr(10), 0, opening) + 1}: {what}")
 
     while mark := _SYNTAX.search(text, at):
-        at = mark.end()
+        opening, at = mark.span()
         if mark[0] == ";":
-            whole = "".join(parts) + text[start : mark.start()]
+            whole = "".join(parts) + text[start:opening]
             name = _NAME.match(whole)
             assert name is not None
             commands.append(Command(path, line + name[0].count("\n"), name[1].upper(), whole[name.end() :]))
@@ -141,11 +143,9 @@ def _commands(path: Path, text: str) -> list[Command]:
             while 0 < depth <= MAX_NESTING and (bracket := _BRACKET.search(text, at)):
                 depth, at = depth + (1 if bracket[0] == "[" else -1), bracket.end()
             if depth:
-                raise unclosed(
-                    mark.start(), f"this comment is never closed, or lies over {MAX_NESTING} deep; add its ]"
-                )
-            parts += [text[start : mark.start()], "\n" * text.count("\n", mark.start(), at)]
+                raise unclosed(f"this comment is never closed, or lies over {MAX_NESTING} deep; add its ]")
+            parts += [text[start:opening], "\n" * text.count("\n", opening, at)]
             start = at
         elif not mark[1] and not (commands and commands[-1].name in ("END", "ENDBLOCK")):
-            raise unclosed(mark.start(), "a quotation mark is never closed; the file may be cut short")
+            raise unclosed("a quotation mark is never closed; the file may be cut short")
     return commands

@@ -14,7 +14,7 @@ import numpy as np
 from bayes_gbs._jobs.identification.keys.key import About, Help, Key, Picture
 from bayes_gbs._jobs.identification.readers.taxonomic.attributes import Attributes
 from bayes_gbs._jobs.identification.readers.taxonomic.directives import directives_of
-from bayes_gbs._jobs.identification.readers.taxonomic.drafts import Draft, built, check_size, note
+from bayes_gbs._jobs.identification.readers.taxonomic.drafts import Draft, KeyBuilder
 from bayes_gbs._jobs.identification.readers.taxonomic.passages import HIDDEN, Passage, readable
 
 _RANGE = r"\d{1,9}(?:-\d{1,9})?"
@@ -34,11 +34,13 @@ def read(path: Path, encoding: str | None) -> Key:
     return _DeltaParser(path, found, unused).key()
 
 
-class _DeltaParser:
+class _DeltaParser(KeyBuilder):
     def __init__(self, path: Path, found: dict[str, Passage], unused: list[str]) -> None:
-        self.path, self.found, self.unused, self.notes = path, found, unused, list[str]()
-        characters, self.items = found["CHARACTER LIST"].records(), found["ITEM DESCRIPTIONS"].records()
-        check_size(path, len(self.items), len(characters))
+        super().__init__(path)
+        self.found, self.unused = found, unused
+        characters = self._data("CHARACTER LIST").records()
+        self.items = self._data("ITEM DESCRIPTIONS").records()
+        self.check_size(len(self.items), len(characters))
         self.drafts = [_character(record, number) for number, record in enumerate(characters, 1)]
         self.attributes = Attributes(self.drafts)
 
@@ -56,47 +58,49 @@ class _DeltaParser:
         for number in self._excluded("CHARACTERS", len(self.drafts)):
             self.drafts[number].ask = False
         excluded = self._excluded("ITEMS", len(self.items))
-        taxa, helps = self._taxa(excluded)
-        points_of = self._points("ITEM ABUNDANCES", "ITEM WEIGHTS")
-        weights = np.exp2(
-            [points_of.get(item, 5) - 5 for item in range(len(self.items)) if item not in excluded]
-        )
-        key = built(self.path, taxa, self.drafts, helps, self.notes, self.unused)
-        title = readable(re.sub(r"\A[ :~]*|#(?:TIME|DATE)", "", self._data("HEADING").text))
-        return replace(key, weights=weights if np.ptp(weights) else None, about=About(title))
+        self._taxa(excluded)
+        abundances = self._points("ITEM ABUNDANCES", "ITEM WEIGHTS")
+        kept = [item for item in range(len(self.items)) if item not in excluded]
+        weights = np.exp2([abundances.get(item, 5) - 5 for item in kept])
+        self.about = About(readable(re.sub(r"\A[ :~]*|#(?:TIME|DATE)", "", self._data("HEADING").text)))
+        return replace(self.built(), weights=weights if np.ptp(weights) else None)
 
     def _data(self, phrase: str) -> Passage:
         """The data of a directive, which are empty if the key lacks it."""
-        return self.found.get(phrase, Passage(self.path, "", 0, "", ""))
+        data = self.found.get(phrase, Passage(self.path, "", 0, "", ""))
+        return data if phrase in ("CHARACTER NOTES", "HEADING") else data.marked(phrase)
 
     def _given(self, phrase: str, value: str, example: str) -> Iterator[tuple[int, Passage, re.Match[str]]]:
         """Each character or item in a list such as "1,TE 2-4,RN", with its word and that word's match."""
         count, what = (len(self.items), "item") if "ITEM" in phrase else (len(self.drafts), "character")
         for word, field in self._data(phrase).fields(f"({_RANGE}){value}", example):
-            yield from (
-                (number, word, field) for number in word.numbers(field[1], count, f"there is no {what}")
-            )
+            for number in word.numbers(field[1], count, f"there is no {what}"):
+                yield number, word, field
 
     def _amounts(self, phrase: str) -> dict[int, float]:
-        given = self._given(phrase, r",(\d{1,9}(?:\.\d*)?|\.\d+)", "2-5,7.5")
-        return {number: float(field[2]) for number, _, field in given}
+        """The number that a directive gives each character or item; none at all if it cannot be read."""
+        with self.optional(f"*{phrase}"):
+            given = self._given(phrase, r",(\d{1,9}(?:\.\d*)?|\.\d+)", "2-5,7.5")
+            return {number: float(field[2]) for number, _, field in given}
+        return {}
 
     def _points(self, in_points: str, in_weights: str) -> dict[int, float]:
         """Reliabilities or abundances, from 0 to 10. A weight w is 5 + log₂ w points."""
         points, weights = self._amounts(in_points), self._amounts(in_weights)
         if points.keys() & weights.keys():
             self.unused.append(f"*{in_weights}, where there are {in_points}")
-        points = {
-            number: 5 + math.log2(weight) if weight else 0 for number, weight in weights.items()
-        } | points
-        return {number: min(max(value, 0), 10) for number, value in points.items()}
+        converted = {number: 5 + math.log2(weight) if weight else 0 for number, weight in weights.items()}
+        return {number: min(max(value, 0), 10) for number, value in (converted | points).items()}
+
+    def _chosen(self, phrase: str) -> set[int]:
+        """The characters or items that a directive lists; none at all if it cannot be read."""
+        with self.optional(f"*{phrase}"):
+            return {number for number, _, _ in self._given(phrase, "", "2-5")}
+        return set()
 
     def _excluded(self, what: str, count: int) -> set[int]:
-        included, excluded = (
-            {number for number, _, _ in self._given(f"{verb} {what}", "", "2-5")}
-            for verb in ("INCLUDE", "EXCLUDE")
-        )
-        return excluded | (set(range(count)) - included if included else set())
+        every = set(range(count))
+        return (every - (self._chosen(f"INCLUDE {what}") or every)) | self._chosen(f"EXCLUDE {what}")
 
     def _check_counts(self) -> None:
         for word, field in self._data("NUMBER OF CHARACTERS").fields(r"\d{1,9}", "89"):
@@ -105,9 +109,7 @@ class _DeltaParser:
                 raise word.error(f"there should be {field[0]} characters, but {listed}; one may be cut short")
         for number, word, field in self._given("NUMBERS OF STATES", r",(\d{1,9})", "8-9,4"):
             if (states := self.drafts[number].states) and len(states) != int(field[2]):
-                raise word.error(
-                    f"character {number + 1} should have {field[2]} states, but lists {len(states)}"
-                )
+                raise word.error(f"character {number + 1} lists {len(states)} states, and not {field[2]}")
 
     def _types(self) -> None:
         with_states = []
@@ -120,7 +122,7 @@ class _DeltaParser:
                 draft.unit, draft.states, draft.state_help = draft.states[0], None, {}
             draft.is_text, draft.counts = kind == "TE", kind == "IN"
             draft.order = "ordered" if kind == "OM" else "listed"
-        self.notes += note("Read by their type, with the first of their states as a unit: {}.", with_states)
+        self.note("Read by their type, with the first of their states as a unit: {}.", with_states)
         for number, draft in enumerate(self.drafts, 1):
             if not draft.states and draft.counts is None:
                 raise ValueError(
@@ -133,9 +135,8 @@ class _DeltaParser:
         named: dict[tuple[int, int, str], tuple[set[int], str]] = {}
         for kind in ("DEPENDENT", "INAPPLICABLE", "APPLICABLE"):
             for number, word, field in self._given(f"{kind} CHARACTERS", pattern, "10,1/2:11:14-16"):
-                states = {
-                    one for part in field[2].split("/") for one in self.attributes.states(word, number, part)
-                }
+                parts = field[2].split("/")
+                states = {one for part in parts for one in self.attributes.states(word, number, part)}
                 place = word.where
                 for dependant in self._listed(word, field[3]):
                     named.setdefault((dependant, number, kind), (set(), place))[0].update(states)
@@ -149,18 +150,26 @@ class _DeltaParser:
         return {number for part in text.split(":") for number in place.numbers(part, len(self.drafts))}
 
     def _help(self) -> None:
-        for mark, data in self._data("CHARACTER NOTES").after(_CHARACTERS):
-            for number in self._listed(data, mark[1]):
-                self.drafts[number].help = Help(readable(data.text))
-        for mark, data in self._data("CHARACTER IMAGES").after(_CHARACTERS):
-            for number in self._listed(data, mark[1]):
-                self.drafts[number].help = Help(self.drafts[number].help.text, _pictures(data))
+        with self.optional("*CHARACTER NOTES"):
+            for draft, data in self._described("CHARACTER NOTES"):
+                draft.help = Help(readable(data.text))
+        with self.optional("*CHARACTER IMAGES"):
+            for draft, data in self._described("CHARACTER IMAGES"):
+                draft.help = Help(draft.help.text, _pictures(data))
 
-    def _taxa(self, excluded: set[int]) -> tuple[list[str], list[Help]]:
-        """Fill in the entries, and return the name and the help of each item that is not ``excluded``."""
-        images = (record.named("a taxon's name") for record in self._data("TAXON IMAGES").records())
-        pictures = {name.bare: _pictures(files) for name, files in images}
-        taxa, helps, left_out = list[str](), [], []
+    def _described(self, phrase: str) -> list[tuple[Draft, Passage]]:
+        """Each character with its text, in a directive such as "#1-2. Use a lens."."""
+        records = self._data(phrase).after(_CHARACTERS)
+        return [
+            (self.drafts[number], data) for mark, data in records for number in self._listed(data, mark[1])
+        ]
+
+    def _taxa(self, excluded: set[int]) -> None:
+        """Fill in the name, the help and the entries of each item that is not ``excluded``."""
+        pictures, left_out = {}, []
+        with self.optional("*TAXON IMAGES"):
+            images = (record.named("a taxon's name") for record in self._data("TAXON IMAGES").records())
+            pictures = {name.bare: _pictures(files) for name, files in images}
         main = self.attributes.implicit
         for item, record in enumerate(self.items):
             is_variant = record.text.startswith("+")  # It differs from the main item only where it says.
@@ -173,14 +182,13 @@ class _DeltaParser:
                 left_out.append(name)
                 continue
             for number, (entry, text) in description.items():
-                self.drafts[number].entries[len(taxa)] = entry
+                self.drafts[number].entries[len(self.taxa)] = entry
                 if text:
-                    self.drafts[number].texts[len(taxa)] = text
+                    self.drafts[number].texts[len(self.taxa)] = text
             full = readable(heading.text)
-            taxa.append(name)
-            helps.append(Help("" if full == name else full, pictures.get(name, ())))
-        self.notes += note("Left out, since the key excludes them: {}.", left_out)
-        return taxa, helps
+            self.taxa.append(name)
+            self.helps.append(Help("" if full == name else full, pictures.get(name, ())))
+        self.note("Left out, since the key excludes them: {}.", left_out)
 
 
 def _character(record: Passage, number: int) -> Draft:
@@ -190,9 +198,8 @@ def _character(record: Passage, number: int) -> Draft:
         part, record = record.named("this text")
         parts.append(part)
     name = readable(_numbered(parts[0], number, "character").text)
-    draft = Draft(
-        f"{number}. {name}".strip(), wording=name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name
-    )
+    wording = name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name
+    draft = Draft(f"{number}. {name}".strip(), wording=wording)
     if len(parts) == 2 and not re.match(r"\s*1\.\s", parts[1].mask):
         draft.unit = parts[1].bare
     elif states := [_numbered(part, state, "state") for state, part in enumerate(parts[1:], 1)]:

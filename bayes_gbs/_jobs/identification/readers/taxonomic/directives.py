@@ -29,7 +29,7 @@ _DIRECTIVE = re.compile(rf"\*(?<!\S\*) ?(?:{_PHRASES}|(?P<other>(?:NO )?[A-Z]{{3
 #: Those that only check the data, size a program's memory, or lay out what it prints.
 _WITHOUT_BEARING = re.compile(
     r"ALT|CHI|COM|DAT|DIS|EMP|END|ERR|FOR|HEA|IMA|IND|INS|INT|LIN|LIS|MAN|MAX|NO |OMI|OUT|OVE|PRI|REG|REP|SHO|SUB"
-    r"|STA|TRA|TYP|VOC|\w+ (?:FIL\w* AT|FOR\w* OUT|HEA|KEY|LIN|OUT|PAR|SUB)"
+    r"|TRA|TYP|VOC|\w+ (?:FIL\w* AT|FOR\w* OUT|HEA|IMA|KEY|LIN|OUT|PAR|SUB)"
 )
 #: How the directives begin that have records of their own, such as headings.
 _WITH_RECORDS = ("CHA", "ITE", "TAX", "IND", "TYP", "FOR", "KEY", "EMP", "STA", "SUB", "VOC", "ADD")
@@ -51,16 +51,15 @@ def directives_of(path: Path, encoding: str | None) -> tuple[dict[str, Passage],
         is_of_key = file == path or any(phrase in _OF_A_KEY for phrase, _ in directives)
         for phrase, data in directives:
             if phrase in _READ and phrase not in found and (is_of_key or phrase not in _CHOICES):
-                found[phrase] = data if phrase in ("CHARACTER NOTES", "HEADING") else data.marked(phrase)
-            elif phrase.startswith(
-                "INP"
-            ):  # The file that it names has been read if it lies beside the others.
+                found[phrase] = data
+            elif phrase.startswith("INP"):  # Its file has been read if it lies beside the others.
                 words = f"{phrase} {data.text}".split()
                 unused += [] if words[-1].lower() in names else ["*" + " ".join(words)]
             elif not _WITHOUT_BEARING.match(phrase):
-                if phrase in found and found[phrase].path == file:
+                is_second = phrase in found and found[phrase].path == file
+                if is_second and phrase in _OF_A_KEY:
                     raise data.error(f"*{phrase} comes a second time; join the two")
-                unused.append(f"*{phrase} in {file.name}")
+                unused.append(f"{'a second ' if is_second else ''}*{phrase} in {file.name}")
     return found, unused
 
 
@@ -79,8 +78,9 @@ def _files_at(path: Path) -> list[Path]:
 def _in_file(path: Path, encoding: str | None) -> Iterator[tuple[str, Passage]]:
     """Each directive's name, in full if it is one that is read, and its data."""
     text = re.sub("[\x01-\x03\x1a]", " ", read_text(path, encoding, MAX_TEXT_BYTES))
+    mask = re.sub(r"<[^<>/\n]*>", lambda comment: comment[0].replace("*", " "), text)
     before = ""
-    for mark, data in Passage(path, text, 0, text, text).after(_DIRECTIVE):
+    for mark, data in Passage(path, text, 0, text, mask).after(_DIRECTIVE):
         phrase = mark["other"] or _READ[(mark.lastindex or 0) - 1]
         if phrase.startswith(_WITH_RECORDS):
             before = phrase

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from bayes_gbs._jobs.identification.keys.key import (
+    About,
     Character,
     Entry,
     Help,
@@ -22,8 +24,7 @@ from bayes_gbs._jobs.identification.keys.key import (
     entry_of,
 )
 from bayes_gbs._sheets.sheet import renamed, told_apart
-from bayes_gbs._support import notation
-from bayes_gbs._support.notation import INAPPLICABLE, Span, key
+from bayes_gbs._support.notation import INAPPLICABLE, NO_SPAN, Span, is_inapplicable, key
 from bayes_gbs._support.quantities import OPEN
 from bayes_gbs._support.text import listing
 from bayes_gbs._support.units import rounded
@@ -33,6 +34,8 @@ MAX_TEXT_BYTES, MAX_XML_BYTES = 50 * 10**6, 200 * 10**6
 MAX_CHARACTERS, MAX_ENTRIES, MAX_STATES = 20_000, 10**7, 2000
 #: How deep comments may lie within comments, and groups of characters within groups.
 MAX_NESTING = 50
+#: The notes give the cause for this many of the parts of a key that cannot be read.
+_MOST_ERRORS = 5
 #: "n/a" among the numbers of states.
 VOID = -1
 _Ends = tuple[float | None, float | None]
@@ -75,20 +78,6 @@ def plain(text: str | None) -> str:
     return " ".join(html.unescape(_TAG.sub(lambda tag: " " if tag[1] else "", text or "")).split())
 
 
-def check_size(path: Path, n_taxa: int, n_characters: int) -> None:
-    if n_characters > MAX_CHARACTERS or n_taxa * n_characters > MAX_ENTRIES:
-        raise ValueError(
-            f"{path} is past the limit of {MAX_CHARACTERS:,} characters, or of {MAX_ENTRIES:,} taxa × characters; "
-            "split the key"
-        )
-
-
-def note(template: str, subjects: Iterable[str], most: int = 3) -> list[str]:
-    """A note that names the first few of its subjects in place of {}, or none if there are no subjects."""
-    distinct = list(dict.fromkeys(subjects))
-    return [template.format(listing(distinct, most))] if distinct else []
-
-
 def summarised(usual: _Ends, extremes: _Ends, centre: float | None, sd: float) -> list[Span] | None:
     """The usual range of some statistics, and that with the extremes. None if they fall, and [] if there are none.
 
@@ -106,39 +95,68 @@ def summarised(usual: _Ends, extremes: _Ends, centre: float | None, sd: float) -
     return [] if ends == [-OPEN, OPEN] else [(ends[0], ends[1]), (min(outer), max(outer))]
 
 
-def built(
-    path: Path, taxa: list[str], drafts: list[Draft], helps: list[Help], notes: list[str], unused: list[str]
-) -> Key:
-    """The key of these drafts. ``helps`` has one for each taxon, and ``unused`` names what was passed over."""
-    asked = [draft for draft in drafts if not draft.is_text]
-    if not taxa or not any(draft.ask for draft in asked):
-        raise ValueError(f"{path} has no {'characters to ask about' if taxa else 'taxa'}; a key needs both")
-    names = told_apart(taxa)
-    wordings: dict[str, str] = {}
-    profiles = [Profile(about, {}, {}, wordings) for about in helps]
-    for draft, name in zip(drafts, told_apart([draft.name for draft in drafts]), strict=True):
-        draft.name = name
-        if draft.is_text and draft.wording:
-            wordings[name] = draft.wording
-        if len(draft.states or ()) > MAX_STATES:
-            raise ValueError(f"{path}: {name!r} has more states than the limit of {MAX_STATES:,}; split it")
-        for taxon, text in draft.texts.items():
-            if text:
-                shown = profiles[taxon].texts if draft.is_text else profiles[taxon].comments
-                shown[name] = text
-    scored = {taxon for draft in asked for taxon, entry in draft.entries.items() if entry}
-    places = {draft: place for place, draft in enumerate(asked)}
-    states = {draft: _state_names(draft) for draft in asked}
-    merged = [draft.name for draft in asked if len(set(states[draft][:-1])) < len(draft.states or ())]
-    bare = [name for taxon, name in enumerate(names) if taxon not in scored]
-    notes += note("Repeated names are told apart as {}.", renamed(taxa), 8)
-    notes += note("Nothing is recorded for {}, so no answer conflicts with them.", bare, 8)
-    notes += note("Shown but not asked: {}.", (draft.name for draft in drafts if draft.is_text))
-    notes += note("Never asked, but open to an answer: {}.", (draft.name for draft in asked if not draft.ask))
-    notes += note("States that differ only in spelling, as by a final full stop, are one in {}.", merged)
-    notes += note("Not used: {}.", unused, 40)
-    characters = tuple(_character(draft, len(taxa), places, states) for draft in asked)
-    return Key(names, characters, notes=tuple(dict.fromkeys(notes)), profiles=profiles)
+class KeyBuilder:
+    """A key while a parser fills it in. ``helps`` has one for each taxon, and ``unused`` names what was passed over."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.about = path, About()
+        self.taxa, self.helps, self.drafts = list[str](), list[Help](), list[Draft]()
+        self.notes, self.unused, self._errors = list[str](), list[str](), list[str]()
+
+    def check_size(self, n_taxa: int, n_characters: int) -> None:
+        if n_characters > MAX_CHARACTERS or n_taxa * n_characters > MAX_ENTRIES:
+            raise ValueError(
+                f"{self.path} is past the limit of {MAX_CHARACTERS:,} characters, or of {MAX_ENTRIES:,} taxa × "
+                "characters; split the key"
+            )
+
+    def note(self, template: str, subjects: Iterable[str], most: int = 3) -> None:
+        """Add a note that names the first few of its subjects in place of {}, if there are any."""
+        if distinct := list(dict.fromkeys(subjects)):
+            self.notes.append(template.format(listing(distinct, most)))
+
+    @contextmanager
+    def optional(self, what: str) -> Iterator[None]:
+        """Read a part that the key can be searched without. An error in it becomes a note that it is not used."""
+        try:
+            yield
+        except ValueError as error:
+            self.unused.append(what)
+            self._errors.append(f"{error}.")
+
+    def built(self) -> Key:
+        asked = [draft for draft in self.drafts if not draft.is_text]
+        if not self.taxa or not any(draft.ask for draft in asked):
+            lacking = "characters to ask about" if self.taxa else "taxa"
+            raise ValueError(f"{self.path} has no {lacking}; a key needs both")
+        for draft, name in zip(self.drafts, told_apart([draft.name for draft in self.drafts]), strict=True):
+            draft.name = name
+            if len(draft.states or ()) > MAX_STATES:
+                raise ValueError(f"{self.path}: {name!r} is past the limit of {MAX_STATES:,} states")
+        names, states = told_apart(self.taxa), {draft: _state_names(draft) for draft in asked}
+        scored = {taxon for draft in asked for taxon, entry in draft.entries.items() if entry}
+        bare = [name for taxon, name in enumerate(names) if taxon not in scored]
+        merged = [draft.name for draft in asked if len(set(states[draft][:-1])) < len(draft.states or ())]
+        self.note("Repeated names are told apart as {}.", renamed(self.taxa), 8)
+        self.note("Nothing is recorded for {}, so no answer conflicts with them.", bare, 8)
+        self.note("Shown but not asked: {}.", (draft.name for draft in self.drafts if draft.is_text))
+        self.note("Never asked, but open to an answer: {}.", (draft.name for draft in asked if not draft.ask))
+        self.note("States that differ only in spelling, as by a final full stop, are one in {}.", merged)
+        self.note("Not used: {}.", self.unused, 40)
+        notes = tuple(dict.fromkeys(self.notes + self._errors[:_MOST_ERRORS]))
+        places = {draft: place for place, draft in enumerate(asked)}
+        characters = tuple(_character(draft, len(names), places, states) for draft in asked)
+        return Key(names, characters, notes=notes, profiles=self._profiles(), about=self.about)
+
+    def _profiles(self) -> list[Profile]:
+        wordings = {draft.name: draft.wording for draft in self.drafts if draft.is_text and draft.wording}
+        profiles = [Profile(about, {}, {}, wordings) for about in self.helps]
+        for draft in self.drafts:
+            for taxon, text in draft.texts.items():
+                if text:
+                    shown = profiles[taxon].texts if draft.is_text else profiles[taxon].comments
+                    shown[draft.name] = text
+        return profiles
 
 
 def _state_names(draft: Draft) -> list[str]:
@@ -148,9 +166,7 @@ def _state_names(draft: Draft) -> list[str]:
     """
     names, by_key = [], {}
     for number, label in enumerate(draft.states or (), 1):
-        name = (
-            INAPPLICABLE if notation.is_inapplicable(label) else label.replace("|", "/") or f"state {number}"
-        )
+        name = INAPPLICABLE if is_inapplicable(label) else label.replace("|", "/") or f"state {number}"
         while key(name) in by_key and name != INAPPLICABLE:
             name = f"{name} ({number})"
         by_key[key(name)] = name
@@ -177,7 +193,7 @@ def _character(
 
     if draft.states is not None:
         entries = list(map(renumbered, entries))
-    elif all(entry in ((), (notation.NO_SPAN,)) for entry in entries):
+    elif all(entry in ((), (NO_SPAN,)) for entry in entries):
         entries.append(((0.0, 0.0),))  # No taxon has it, and it gives the empty column a scale.
     question = Question(
         wording=draft.wording or None,

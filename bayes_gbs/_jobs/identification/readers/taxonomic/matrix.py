@@ -30,6 +30,12 @@ _ITEMS = "MIN MAX AVERAGE MEDIAN VARIANCE STDERROR SAMPLESIZE STATES".split()
 _SET = r"[({][^(){}]*[)}]"
 
 
+def datatype_of(command: Command) -> str:
+    """The DATATYPE of a FORMAT, whether or not the rest of that can be read."""
+    said = (value for word, value in settings(command.text).items() if "DATATYPE".startswith(word))
+    return next(said, "STANDARD").strip("'\"").upper().partition("(")[0].strip()
+
+
 class Format:
     """What the entries of a matrix mean. States are numbered by their place in ``symbols``."""
 
@@ -40,7 +46,7 @@ class Format:
                 raise command.error(f"FORMAT has no {quoted(word)}; correct it, or spell it out")
             said[names[0]] = value.strip("'\"")
         flags = {name for name, value in said.items() if value.upper() != "NO"}
-        datatype = said.get("DATATYPE", "STANDARD").upper().partition("(")[0].strip()
+        datatype = datatype_of(command)
         self.items = re.findall(r"\w+", said.get("ITEMS", "").upper()) or ["STATES"]
         self.is_continuous = datatype == "CONTINUOUS"
         for name, is_read in (
@@ -52,9 +58,8 @@ class Format:
                 raise command.error(f"{name}={said[name]} is not read; export plain states or measurements")
         self.transposed, self.interleaved = "TRANSPOSE" in flags, "INTERLEAVE" in flags
         self.labelled = "NOLABELS" not in flags and ("LABELS" in flags or "LABELS" not in said)
-        self.tokens, self.match = self.is_continuous or "TOKENS" in flags, said.get("MATCHCHAR")
+        self.tokens = self.is_continuous or "TOKENS" in flags
         symbols, equates = _DATATYPES[datatype]
-        self.is_sequence = bool(symbols)
         self.symbols = list(dict.fromkeys(_symbols(symbols + said.get("SYMBOLS", "") or "0~9")))
         #: The states of each symbol, with None for the missing one.
         self._states: dict[str, list[int | None]] = {"-": [VOID], "?": [None]}
@@ -62,10 +67,10 @@ class Format:
         self._equate(command, equates)
         self._states |= {said.get("GAP", ""): [VOID], said.get("MISSING", "?"): [None]}
         if "RESPECTCASE" not in flags:
-            self._states = {
-                symbol.swapcase(): states for symbol, states in self._states.items()
-            } | self._states
+            self._states = {one.swapcase(): states for one, states in self._states.items()} | self._states
         self._equate(command, said.get("EQUATE", ""))
+        self.assumes_match = not (self.tokens or "MATCHCHAR" in said or "." in self._states)
+        self.match = "." if self.assumes_match else said.get("MATCHCHAR")
 
     def _equate(self, command: Command, text: str) -> None:
         for equate in re.finditer(rf"(\S)\s*=\s*({_SET}|\S)|[^\s,]", text):
@@ -117,7 +122,7 @@ def _symbols(text: str) -> list[str]:
 
 
 def rows_of(
-    command: Command, form: Format, height: int, width: int, labels: Sequence[Sequence[str]]
+    command: Command, form: Format, height: int, width: int, labels: Sequence[Sequence[str]], notes: list[str]
 ) -> list[tuple[Word, list[Entry]]]:
     """Each row's first word and its entries. ``labels`` has those of each character's states."""
     words = command.words(rf"(?:{_SET}|\S)+")
@@ -125,20 +130,19 @@ def rows_of(
     entry_in = cache(lambda cell, character: form.entry(cell, labels[character]))
     rows: list[tuple[Word, list[Entry]]] = []
     places: dict[str | int, int] = {}
+    misread = "no rising numbers such as 1.5 for its ITEMS" if form.is_continuous else "none of the SYMBOLS"
 
     def misfit(first: Word, count: object) -> ValueError:
         message = f"{quoted(first.name)} has {count} entries where DIMENSIONS says {width}; correct either"
         return command.error(message, first.line)
 
-    at = n_parts = 0
+    at, n_parts, has_match = 0, 0, False
     while at < len(words):
         first = words[at]
         identity = (key(first.name) if form.labelled else n_parts % height) if form.interleaved else n_parts
         if (place := places.setdefault(identity, len(rows))) == len(rows):
             if place == height > 0:
-                raise command.error(
-                    f"DIMENSIONS says {height} rows, and here is more; correct either", first.line
-                )
+                raise command.error(f"this is past the {height} rows of DIMENSIONS; correct it", first.line)
             rows.append((first, []))
         row, at, n_parts = rows[place][1], at + form.labelled, n_parts + 1
         while at < len(words) and (words[at].line == first.line if form.interleaved else len(row) < width):
@@ -148,21 +152,20 @@ def rows_of(
                     raise misfit(first, f"over {width}")
                 if cell == form.match:
                     first_taxon = row[:1] if form.transposed else rows[0][1][len(row) : len(row) + 1]
-                    entry = first_taxon[0] if first_taxon else None
+                    entry, has_match = first_taxon[0] if first_taxon else None, True
                 else:
                     entry = entry_in(cell, place if form.transposed else len(row))
                 if entry is None and word.line > first.line and word.line > words[at - 2].line:
                     raise misfit(first, before)  # This is most likely the next row's name.
                 if entry is None:
-                    what = (
-                        "no rising numbers such as 1.5 for its ITEMS"
-                        if form.is_continuous
-                        else "none of the SYMBOLS"
-                    )
-                    message = f"{quoted(cell)} in {quoted(first.name)} is {what}; correct it or the FORMAT"
+                    message = f"{quoted(cell)} in {quoted(first.name)} is {misread}; correct it or the FORMAT"
                     raise command.error(message, word.line)
                 row.append(entry)
     for first, row in rows:
         if len(row) != width:
             raise misfit(first, len(row))
+    if has_match and form.assumes_match:
+        notes.append(
+            "A . is read as the first taxon's entry; write MISSING=. in the FORMAT if it is unknown."
+        )
     return rows

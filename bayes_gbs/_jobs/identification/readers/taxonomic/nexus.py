@@ -4,68 +4,80 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from bayes_gbs._jobs.identification.keys.key import Entry, Key
+from bayes_gbs._jobs.identification.keys.key import Entry, Help, Key
 from bayes_gbs._jobs.identification.readers.taxonomic.assumptions import Matrix, annotate
 from bayes_gbs._jobs.identification.readers.taxonomic.blocks import NexusBlock, Word, blocks_of, linked
-from bayes_gbs._jobs.identification.readers.taxonomic.drafts import VOID, Draft, built, check_size, note
-from bayes_gbs._jobs.identification.readers.taxonomic.matrix import Format, rows_of
+from bayes_gbs._jobs.identification.readers.taxonomic.drafts import VOID, Draft, KeyBuilder
+from bayes_gbs._jobs.identification.readers.taxonomic.matrix import Format, datatype_of, rows_of
 from bayes_gbs._sheets.sheet import told_apart
 from bayes_gbs._support.notation import key
 from bayes_gbs._support.text import quoted
 
 _QUOTE = "put quotation marks around each label that has a space, a comma or a slash"
+#: The lowest ranks first among the blocks. Any other type is that of sequences.
+_RANKS, _SEQUENCE = {"STANDARD": 0, "RESTRICTION": 0, "CONTINUOUS": 2}, 1
 
 
 def read(path: Path, encoding: str | None) -> Key:
-    blocks = blocks_of(path, encoding)
-    forms = {block: Format(block.find("FORMAT")) for block in blocks if block.name in ("DATA", "CHARACTERS")}
-    if not forms:
+    builder, blocks = KeyBuilder(path), blocks_of(path, encoding)
+    with_matrix = [block for block in blocks if block.name in ("DATA", "CHARACTERS")]
+    if not with_matrix:
         raise ValueError(f"{path} has no CHARACTERS or DATA block; a key needs a matrix of characters")
-    first = min(forms, key=lambda block: (forms[block].is_continuous, forms[block].is_sequence))
+    first = min(with_matrix, key=_rank)
     matrices: dict[NexusBlock, Matrix] = {}
     rows: dict[str, int] = {}
     taxa: dict[int, str] = {}
-    for number, block in sorted(enumerate(forms, 1), key=lambda numbered: numbered[1] is not first):
+    for number, block in sorted(enumerate(with_matrix, 1), key=lambda numbered: numbered[1] is not first):
         source = linked(blocks, block, ("TAXA",), block.said("LINK").get("TAXA", "")) or block
         declared = [word.name for word in block.find("TAXLABELS").words() or source.find("TAXLABELS").words()]
-        names, drafts, columns = _characters(block, forms[block], declared)
-        places = [rows.setdefault(name, len(rows)) for name in told_apart(list(map(key, names)))]
-        taxa = dict(zip(places, names, strict=True)) | taxa
-        suffix = "" if block is first else f" ({block.title or f'block {number}'})"
-        for place, (draft, column) in enumerate(zip(drafts, columns, strict=True), 1):
-            draft.name = draft.name or f"character {place}{suffix}"
-            draft.entries = dict(zip(places, column, strict=True))
-            draft.ask = forms[first].is_sequence or not forms[block].is_sequence
-        matrices[block] = Matrix(declared or names, drafts, {})
-    drafts = [draft for matrix in matrices.values() for draft in matrix.drafts]
-    check_size(path, len(taxa), len(drafts))
+        with nullcontext() if block is first else builder.optional(block.find("MATRIX").place):
+            names, drafts, columns = _characters(builder, block, declared)
+            places = [rows.setdefault(name, len(rows)) for name in told_apart(list(map(key, names)))]
+            taxa = dict(zip(places, names, strict=True)) | taxa
+            is_asked = _rank(first) == _SEQUENCE or _rank(block) != _SEQUENCE
+            suffix = "" if block is first else f" ({block.title or f'block {number}'})"
+            for place, (draft, column) in enumerate(zip(drafts, columns, strict=True), 1):
+                draft.name = draft.name or f"character {place}{suffix}"
+                draft.entries = dict(zip(places, column, strict=True))
+                draft.ask = is_asked
+            matrices[block] = Matrix(declared or names, drafts, {})
+            builder.drafts += drafts
+    builder.taxa, builder.helps = [taxa[row] for row in range(len(taxa))], [Help()] * len(taxa)
+    builder.check_size(len(taxa), len(builder.drafts))
     lacking = (name for matrix in matrices.values() for name in matrix.taxa if key(name) not in rows)
-    notes = note("Left out, since no matrix has a row for them: {}.", lacking)
-    helps, unused = annotate(blocks, matrices, rows)
-    return built(path, [taxa[row] for row in range(len(taxa))], drafts, helps, notes, unused)
+    builder.note("Left out, since no matrix has a row for them: {}.", lacking)
+    annotate(builder, blocks, matrices, rows)
+    return builder.built()
+
+
+def _rank(block: NexusBlock) -> int:
+    return _RANKS.get(datatype_of(block.find("FORMAT")), _SEQUENCE)
 
 
 def _characters(
-    block: NexusBlock, form: Format, declared: list[str]
+    builder: KeyBuilder, block: NexusBlock, declared: list[str]
 ) -> tuple[list[str], list[Draft], list[Sequence[Entry]]]:
     """A block's taxa, its characters, and the entries of each character."""
-    size, command = block.said("DIMENSIONS"), block.find("MATRIX")
+    form, size, command = Format(block.find("FORMAT")), block.said("DIMENSIONS"), block.find("MATRIX")
     if not command.text.strip():
         raise command.error("this block has no MATRIX; add it, or look for a missing semicolon before it")
-    counts = size.get("NTAX", str(len(declared))), size.get("NCHAR", "")
+    counts = size.get("NTAX", str(len(declared))).rstrip(","), size.get("NCHAR", "").rstrip(",")
     if not re.fullmatch(r"\d{1,9} 0*[1-9]\d{0,8}", " ".join(counts)):
         raise block.find("DIMENSIONS").error("DIMENSIONS cannot be read; write it like NTAX=3 NCHAR=12")
     n_taxa, n_characters = map(int, counts)
-    check_size(command.path, n_taxa, n_characters)
+    builder.check_size(n_taxa, n_characters)
     is_nameless = form.transposed or not form.labelled
     if is_nameless and (not n_taxa or len(declared) not in (0, n_taxa)):
         raise command.error("a matrix without its taxa's names needs an NTAX that counts all the TAXLABELS")
-    names, labels = _labels(block, n_characters, form)
+    names, labels = _labels(block, n_characters)
+    surplus = (label for states in labels for label in states[len(form.symbols) :] if label)
+    builder.note(f"Not used, for lack of SYMBOLS: the labels {{}}; {_QUOTE}.", surplus)
     height, width = (n_characters, n_taxa) if form.transposed else (n_taxa, n_characters)
-    rows = rows_of(command, form, height, width, labels)
+    rows = rows_of(command, form, height, width, labels, builder.notes)
     if len(rows) < height and (is_nameless or height != len(declared)):
         raise command.error(f"the matrix has {len(rows)} rows, and DIMENSIONS says {height}; correct either")
     entries = [row for _, row in rows]
@@ -94,7 +106,7 @@ def _taxa(block: NexusBlock, words: list[Word], declared: list[str]) -> list[str
     return [known.get(key(word.name), word.name) for word in words]
 
 
-def _labels(block: NexusBlock, count: int, form: Format) -> tuple[list[str], list[list[str]]]:
+def _labels(block: NexusBlock, count: int) -> tuple[list[str], list[list[str]]]:
     """The name of each character, and the labels of its states. A word ends only at a space or a separator."""
     names = [word.name for word in block.find("CHARLABELS").words()]
     if len(names) > count:
@@ -109,20 +121,18 @@ def _labels(block: NexusBlock, count: int, form: Format) -> tuple[list[str], lis
                     names[place] = words.pop(0).name or names[place]
                 if words and words.pop(0).text != "/":
                     raise command.error(f"a / must follow the name {place + 1}; {_QUOTE}", first.line)
-            if len(words) > len(form.symbols) or any(word.text in ("<", ">", "/") for word in words):
-                raise command.error(f"the labels of {place + 1} do not fit the SYMBOLS; {_QUOTE}", first.line)
+            if any(word.text in ("<", ">", "/") for word in words):
+                raise command.error(f"the labels of {place + 1} have a lone <, > or /; {_QUOTE}", first.line)
             labels[place] = [word.name for word in words] or labels[place]
     return names, labels
 
 
 def _with_states(draft: Draft, entries: Sequence[Any], symbols: list[str], labels: list[str]) -> list[Entry]:
     """Give a draft those states that have a label or a taxon, and return its entries with them renumbered."""
-    named = {state: label for state, label in enumerate(labels) if label}
+    named = {state: label for state, label in enumerate(labels[: len(symbols)]) if label}
     kept = sorted(set(named).union(*set(entries)) - {VOID})
     draft.states = [named.get(state, symbols[state]) for state in kept]
     draft.spellings = {symbols[state]: number for number, state in enumerate(kept)}
-    renumbered = {
-        entry: tuple(VOID if state == VOID else kept.index(state) for state in entry)
-        for entry in set(entries)
-    }
+    places = {VOID: VOID} | {state: place for place, state in enumerate(kept)}
+    renumbered = {entry: tuple(places[state] for state in entry) for entry in set(entries)}
     return [renumbered[entry] for entry in entries]

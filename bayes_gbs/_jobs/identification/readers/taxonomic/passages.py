@@ -23,6 +23,7 @@ _SYNTAX = re.compile(rf"[<>]|{_HASH.pattern}|{_END.pattern}")
 #: In names, a comment opens after a space, a bracket, a mark of RTF or a number's label. "few (<3)" has none.
 _DELIMITER = re.compile(r"(?<![^\s<>{}#])<|(?<=\d\.)<|>(?![\w=]|\.\d)")
 _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
+#: The commonest marks of RTF, for which the library is slow.
 _EMPHASIS = re.compile(r"\\(?:[bi]0?|sub|super|nosupersub)\{\}")
 
 
@@ -50,8 +51,8 @@ class Passage(NamedTuple):
         """The text on one line, without comments or RTF."""
         return re.sub(r" ([,;:.])(?!\S)", r"\1", readable(self.mask.replace(HIDDEN, "")))
 
-    def error(self, message: str) -> ValueError:
-        return ValueError(f"{self.where}: {message}")
+    def error(self, message: str, start: int = 0) -> ValueError:
+        return ValueError(f"{self.part(start).where}: {message}")
 
     def part(self, start: int, end: int | None = None) -> Passage:
         return Passage(self.path, self.source, self.start + start, self.text[start:end], self.mask[start:end])
@@ -65,7 +66,7 @@ class Passage(NamedTuple):
     def records(self) -> list[Passage]:
         """The text after each #."""
         if stray := re.match(rf"[\s{HIDDEN}]*+[^#]", self.mask):
-            raise self.part(stray.end() - 1).error("a # is missing before this text")
+            raise self.error("a # is missing before this text", stray.end() - 1)
         return [record for _, record in self.after(_HASH)]
 
     def named(self, what: str) -> tuple[Passage, Passage]:
@@ -78,18 +79,15 @@ class Passage(NamedTuple):
         """Each word of a list such as "1,TE 2-4,RN", and its match."""
         for word in re.finditer(rf"[^\s{HIDDEN}]+", self.mask):
             if not (match := re.fullmatch(pattern, word[0])):
-                raise self.part(word.start()).error(
-                    f"{quoted(word[0])} cannot be read; write it like {example}"
-                )
+                raise self.error(f"{quoted(word[0])} cannot be read; write it like {example}", word.start())
             yield self.part(*word.span()), match
 
     def numbers(self, text: str, count: int, what: str = "there is no character") -> range:
         """The numbers in "3" or "3-5", counted from 0. They must lie from 1 to ``count``."""
         ends = _RANGE.fullmatch(text)
         if not ends or not 1 <= int(ends[1]) <= int(ends[2] or ends[1]) <= count:
-            raise self.error(
-                f"{what} {quoted(text)}, " + (f"only 1 to {count}" if count else "nor any other")
-            )
+            others = f"only 1 to {count}" if count else "nor any other"
+            raise self.error(f"{what} {quoted(text)}, {others}")
         return range(int(ends[1]) - 1, int(ends[2] or ends[1]))
 
     def marked(self, phrase: str) -> Passage:
@@ -104,7 +102,7 @@ class Passage(NamedTuple):
             elif mark[0] == "<":
                 text[mark.start()], start, depth = OPENING, start if depth else mark.start(), depth + 1
                 if depth > MAX_NESTING:
-                    raise self.part(start).error(f"comments lie more than {MAX_NESTING} deep; close them")
+                    raise self.error(f"comments lie more than {MAX_NESTING} deep; close them", start)
             elif depth:
                 comment = self.text[start : mark.end()]
                 if depth == 1 and (RECORD.search(comment) or (is_list and _STATE.search(comment))):
@@ -112,10 +110,8 @@ class Passage(NamedTuple):
                 text[mark.start()], depth = CLOSING, depth - 1
                 mask[start : mark.end()] = HIDDEN * len(comment)
         if depth:
-            raise self.part(start).error(
-                f"the comment {quoted(self.text[start : start + 30])} is never closed; add its >, or write "
-                "'less than' in words"
-            )
+            comment = quoted(self.text[start : start + 30])
+            raise self.error(f"the comment {comment} is never closed; add its >, or write 'less than'", start)
         return self._replace(text="".join(text), mask="".join(mask))
 
 
@@ -130,9 +126,7 @@ def readable(text: str) -> str:
                 parts.append({OPENING: "(", CLOSING: ")"}.get(part, part))
             depth -= part == CLOSING
         text = re.sub(r"\(\s*\)", "", "".join(parts))
-    text = _EMPHASIS.sub(
-        "", " ".join(text.split())
-    )  # These are the commonest marks, and the library is slow.
+    text = _EMPHASIS.sub("", " ".join(text.split()))
     if "\\" in text:
         with suppress(ValueError, OverflowError):  # Damaged marks stay as they are.
             text = rtf_to_text(f"{{{text}}}", errors="replace")

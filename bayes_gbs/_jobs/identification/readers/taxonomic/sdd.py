@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +16,7 @@ from bayes_gbs._jobs.identification.readers.taxonomic.drafts import (
     MAX_XML_BYTES,
     VOID,
     Draft,
-    built,
-    check_size,
+    KeyBuilder,
     plain,
     summarised,
 )
@@ -35,13 +32,9 @@ _UNSCOPED = re.compile(r"\b(?:un|not ?)scoped", re.IGNORECASE)
 _RARE_WORDS = re.compile(r"rare|seldom|occasional|misinterpret|misappl|selten", re.IGNORECASE)
 #: The classes of modifier that say how often a state is met, or how sure it is. Some exports name no class.
 _OF_FREQUENCY = ("Frequency", "Certainty", "TreatAsMisinterpretation", "")
-#: The measures that stand for each statistic, with the preferred first.
-_MEASURES = {
-    "low": ("UMethLower", "ObserverEstLower"),
-    "high": ("UMethUpper", "ObserverEstUpper"),
-    "centre": ("Mean", "Median", "Med", "Mode", "Single", "UMethCentral", "ObserverEstCentral"),
-    **{name: (name,) for name in ("Min", "Max", "SD", "N")},
-}
+#: The measures that stand for a statistic, with the preferred first.
+_LOW, _HIGH = ("UMethLower", "ObserverEstLower"), ("UMethUpper", "ObserverEstUpper")
+_CENTRE = ("Mean", "Median", "Med", "Mode", "Single", "UMethCentral", "ObserverEstCentral")
 #: Where a data set has what could bear on a search, and is not used.
 _UNUSED = (
     "Characters/*/Mappings[*] | CodedDescriptions/*/SampleData | CodedDescriptions/*/Scope/*[name() != 'TaxonName']"
@@ -58,25 +51,22 @@ def read(path: Path, encoding: str | None) -> Key:
             etree.XMLParser(encoding=encoding and "utf-8", **settings),
         )
     except etree.XMLSyntaxError as error:
-        raise ValueError(
-            f"{path}, line {error.lineno}: {error.msg}; correct the XML, or export the key again"
-        ) from None
+        raise ValueError(f"{path}, line {error.lineno}: {error.msg}; correct the XML") from None
     if (declared := root.getroottree().docinfo.internalDTD) is not None and declared.entities():
         raise ValueError(f"{path} declares entities, which are never expanded; write their text out")
     for element in root.iter(etree.Element):  # Some exports have no namespace.
         element.tag = element.tag.rpartition("}")[2]
     datasets = root.xpath("//Dataset[CodedDescriptions/CodedDescription]")
     if not datasets:
-        raise ValueError(
-            f"{path} has no CodedDescriptions, which hold the taxa's states; export the matrix as well"
-        )
-    notes = [f"Only the first of {len(datasets)} data sets was read."] if len(datasets) > 1 else []
-    return _Dataset(path, root, datasets[0], notes).key()
+        raise ValueError(f"{path} has no CodedDescriptions, which hold the taxa's states; export them too")
+    return _SddParser(path, root, datasets).key()
 
 
-class _Dataset:
-    def __init__(self, path: Path, root: Element, dataset: Element, notes: list[str]) -> None:
-        self.path, self.dataset, self.notes = path, dataset, notes
+class _SddParser(KeyBuilder):
+    def __init__(self, path: Path, root: Element, datasets: list[Element]) -> None:
+        super().__init__(path)
+        self.dataset = dataset = datasets[0]
+        self.notes = [f"Only the first of {len(datasets)} data sets was read."] if len(datasets) > 1 else []
         self.unused = [element.tag for element in dataset.xpath(_UNUSED)]
         self.language = dataset.get(_LANGUAGE, "")
         kinds = "TaxonName MediaObject Modifier StateDefinition Node DescriptiveConcept Agent".split()
@@ -86,7 +76,7 @@ class _Dataset:
             for element in scope.iter(kinds)
             if element.get("id")
         }
-        self.drafts: dict[str, Draft] = {}
+        self.by_id: dict[str, Draft] = {}
         #: By character, the number of each state's id. A shared state has the same id in several.
         self.states: dict[str, dict[str, int]] = defaultdict(dict)
         self.ratings: dict[Draft, list[int]] = defaultdict(list)
@@ -94,45 +84,43 @@ class _Dataset:
     def key(self) -> Key:
         characters = self.dataset.findall("Characters/*[@id]")
         descriptions = self.dataset.findall("CodedDescriptions/CodedDescription")
-        check_size(self.path, len(descriptions), len(characters))
+        self.check_size(len(descriptions), len(characters))
         for number, element in enumerate(characters, 1):
-            if element.get("id") in self.drafts:
-                raise self._error(
-                    element, f"another character has the id {quoted(element.get('id'))}; change one"
-                )
-            self.drafts[element.get("id")] = self._character(element, number)
-            self._rate(self.drafts[element.get("id")], element)
+            if (name := element.get("id")) in self.by_id:
+                raise self._error(element, f"another character has the id {quoted(name)}; change one")
+            self.by_id[name] = self._character(element, number)
+            self._rate(self.by_id[name], element)
+        self.drafts = list(self.by_id.values())
         self._dependencies()
-        taxa, helps = [], []
+        self._taxa(descriptions)
+        for draft, ratings in self.ratings.items():
+            draft.reliability = 2.5 * (sum(ratings) / len(ratings) - 1)
+        self.about = self._about()
+        return self.built()
+
+    def _taxa(self, descriptions: list[Element]) -> None:
+        """Fill in the name, the help and the entries of each taxon that has a description."""
         prose = {
             name.get("ref"): self._said(description.findall("NaturalLanguageData/Text"))
             for description in self.dataset.iterfind("NaturalLanguageDescriptions/*")
             for name in description.iterfind("Scope/TaxonName")
         }
         for taxon, description in enumerate(descriptions):
-            scope = description.find("Scope/TaxonName")
-            ref = None if scope is None else scope.get("ref")
-            sources = [
-                source for source in (description, self.defined.get(("TaxonName", ref))) if source is not None
-            ]
+            ref = description.xpath("string(Scope/TaxonName/@ref)")
+            sources = [description, self.defined.get(("TaxonName", ref), description)]
             if not (name := next(filter(None, map(self._label, sources)), "")):
                 raise self._error(description, "this description has no Label; give it the taxon's name")
             parts = [*map(self._help, sources), Help(prose.get(ref, ""))]
             texts = dict.fromkeys(part.text for part in parts if part.text)
             pictures = dict.fromkeys(picture for part in parts for picture in part.pictures)
-            taxa.append(name)
-            helps.append(Help(" ".join(texts), tuple(pictures)))
+            self.taxa.append(name)
+            self.helps.append(Help(" ".join(texts), tuple(pictures)))
             self._describe(taxon, description)
-        for draft, ratings in self.ratings.items():
-            draft.reliability = 2.5 * (sum(ratings) / len(ratings) - 1)
-        described = set(self.dataset.xpath("CodedDescriptions/*/Scope/TaxonName/@ref"))
+        described, taxa = set(self.dataset.xpath("CodedDescriptions/*/Scope/TaxonName/@ref")), set(self.taxa)
         names = [name for name in self.dataset.iterfind("TaxonNames/*") if name.get("id") not in described]
-        if left := [label for name in names if (label := self._label(name)) not in set(taxa)]:
-            self.notes.append(
-                f"Left out {counted(len(left), 'name')} with no description, such as {quoted(left[0])}."
-            )
-        key = built(self.path, taxa, list(self.drafts.values()), helps, self.notes, self.unused)
-        return replace(key, about=self._about())
+        if left := [label for name in names if (label := self._label(name)) not in taxa]:
+            how_many = counted(len(left), "name")
+            self.notes.append(f"Left out {how_many} with no description, such as {quoted(left[0])}.")
 
     def _about(self) -> About:
         agents = self._referred(self.dataset, "RevisionData/Creators/*", "Agent")
@@ -154,10 +142,8 @@ class _Dataset:
 
     def _said(self, elements: list[Element]) -> str:
         """The text of the first element, preferring the data set's language; empty if there is none."""
-        preferred = [
-            one for one in elements if one.get(_LANGUAGE, self.language) == self.language
-        ] or elements
-        return plain("".join(preferred[0].itertext())) if preferred else ""
+        preferred = [one for one in elements if one.get(_LANGUAGE, self.language) == self.language]
+        return plain("".join((preferred or elements)[0].itertext())) if elements else ""
 
     def _label(self, element: Element) -> str:
         return self._said(element.findall("Representation/Label"))
@@ -177,19 +163,16 @@ class _Dataset:
             draft.states = []
             for state in element.iterfind("States/*"):
                 definition = self.defined.get(("StateDefinition", state.get("ref")), state)
-                self.states[element.get("id")] |= dict.fromkeys(
-                    filter(None, map(state.get, ("id", "ref"))), len(draft.states)
-                )
+                ids = filter(None, (state.get("id"), state.get("ref")))
+                self.states[element.get("id")] |= dict.fromkeys(ids, len(draft.states))
                 draft.state_help[len(draft.states)] = self._help(definition)
                 draft.states.append(self._label(state) or self._label(definition))
             scale = element.findtext("Assumptions/MeasurementScale", "").strip().lower()
             if scale in ("ordinal", "interval"):
                 draft.order = "ordered"
         elif element.tag == "QuantitativeCharacter":
-            unit = self._said(
-                element.findall("MeasurementUnit/Label[@role='Abbrev']")
-                or element.findall("MeasurementUnit//Label")
-            )
+            abbreviations = element.findall("MeasurementUnit/Label[@role='Abbrev']")
+            unit = self._said(abbreviations or element.findall("MeasurementUnit//Label"))
             prefix = element.findtext("Default/MeasurementUnitPrefix", "").strip()
             is_bare = unit.lower() in ("metre", "meter", "gram", "litre", "liter", "second")
             prefix = _PREFIXES.get(prefix, prefix) if len(unit) == 1 else prefix if is_bare else ""
@@ -199,7 +182,7 @@ class _Dataset:
         return draft
 
     def _draft(self, element: Element) -> Draft:
-        if (draft := self.drafts.get(element.get("ref"))) is None:
+        if (draft := self.by_id.get(element.get("ref"))) is None:
             raise self._error(element, f"no character has the id {quoted(element.get('ref'))}; correct it")
         return draft
 
@@ -215,11 +198,9 @@ class _Dataset:
                 for concept in self._referred(node, "DescriptiveConcept", "DescriptiveConcept"):
                     groups.setdefault(draft, self._label(concept))
                 if (depth := depth + 1) > MAX_NESTING:
-                    raise self._error(
-                        node, f"groups of characters lie over {MAX_NESTING} deep, or within themselves"
-                    )
+                    raise self._error(node, f"groups lie over {MAX_NESTING} deep, or within themselves")
                 node = next(iter(self._referred(node, "Parent", "Node")), None)
-        repeated = Counter(draft.name for draft in self.drafts.values())
+        repeated = Counter(draft.name for draft in self.drafts)
         for draft, group in groups.items():
             draft.name = f"{group}: {draft.name}" if group and repeated[draft.name] > 1 else draft.name
 
@@ -229,15 +210,13 @@ class _Dataset:
             if (owner := owners.get(state.get("ref"))) is None:
                 raise self._error(state, f"no state has the id {quoted(state.get('ref'))}; correct it")
             named[owner].append(self.states[owner][state.get("ref")])
-        if (
-            rule.tag == "OnlyApplicableIf" and len(named) > 1
-        ):  # No single answer rules out all its alternatives.
+        if rule.tag == "OnlyApplicableIf" and len(named) > 1:  # No single answer rules it out.
             self.unused.append(f"OnlyApplicableIf on line {rule.sourceline}")
             return
         for owner, states in named.items():
             if rule.tag == "OnlyApplicableIf":
                 states = sorted(set(self.states[owner].values()).difference(states))
-            draft.conditions.append((self.drafts[owner], states, f"{self.path}, line {rule.sourceline}"))
+            draft.conditions.append((self.by_id[owner], states, f"{self.path}, line {rule.sourceline}"))
 
     def _rate(self, draft: Draft, element: Element) -> None:
         """Add an element's ratings, from 1 to 5. A high one is good, but for the expertise that is required."""
@@ -246,9 +225,8 @@ class _Dataset:
             if context == "PhylogeneticWeighting":
                 self.unused.append(context)
             elif mark:
-                self.ratings[draft].append(
-                    6 - int(mark[1]) if context == "RequiredExpertise" else int(mark[1])
-                )
+                is_reversed = context == "RequiredExpertise"
+                self.ratings[draft].append(6 - int(mark[1]) if is_reversed else int(mark[1]))
 
     def _describe(self, taxon: int, description: Element) -> None:
         """Fill in a taxon's entries. A character may come several times, and then allows all that they say."""
@@ -267,9 +245,10 @@ class _Dataset:
                 elif child.tag in ("Content", "Note"):
                     draft.texts[taxon] = plain(" ".join(child.itertext()))
             if draft.states is None and not draft.is_text:
-                spans = self._measures(element)
-                usual += spans[:1]
-                rare += spans[1:]
+                with self.optional(f"the measures on line {element.sourceline}"):
+                    spans = self._measures(element)
+                    usual += spans[:1]
+                    rare += spans[1:]
         for draft, (usual, rare) in found.items():
             draft.entries[taxon] = entry_of(usual, rare)
 
@@ -291,19 +270,22 @@ class _Dataset:
 
     def _measures(self, element: Element) -> list[Span]:
         """The usual range, and then that with the extremes; nothing if no number is given."""
-        values = {}
+        given = {}
         for measure in element.iterchildren("Measure", "PMeasure"):
-            if (text := measure.get("value", "").strip()).lower() not in ("", "nan", "null", "unknown"):
-                values[measure.get("type")] = notation.number(text, ".") if "," not in text else None
-                if values[measure.get("type")] is None:
-                    raise self._error(measure, f"{quoted(text)} is no number; write it like 4.5")
-        self.unused += [f"the measure {name}" for name in values if name not in chain(*_MEASURES.values())]
-        given = {
-            what: next((values[n] for n in names if n in values), None) for what, names in _MEASURES.items()
-        }
-        usual, extremes = (given["low"], given["high"]), (given["Min"], given["Max"])
-        if usual == (0, 0) and given["Max"]:  # Xper writes zeros for a range that was not filled in.
-            usual = extremes
-        if (spans := summarised(usual, extremes, given["centre"], given["SD"] or 0)) is None:
+            if (text := measure.get("value", "").strip()).lower() in ("", "nan", "null", "unknown"):
+                continue
+            if measure.get("type") not in (*_LOW, *_HIGH, *_CENTRE, "Min", "Max", "SD", "N"):
+                self.unused.append(f"the measure {measure.get('type')}")
+            elif notation.decimal_mark([text], None) and (value := notation.number(text)) is not None:
+                given[measure.get("type")] = value
+            else:
+                raise self._error(measure, f"{quoted(text)} is no plain number; write it like 4.5")
+        low, high, centre = (
+            next((given[name] for name in names if name in given), None) for names in (_LOW, _HIGH, _CENTRE)
+        )
+        least, most = given.get("Min"), given.get("Max")
+        if low == high == 0 and most:  # Xper writes zeros for a range that was not filled in.
+            low, high = least, most
+        if (spans := summarised((low, high), (least, most), centre, given.get("SD", 0))) is None:
             raise self._error(element, "the lower of these measures lies above the upper; correct either")
         return spans
