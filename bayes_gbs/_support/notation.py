@@ -64,9 +64,15 @@ def unaccented(text: str) -> str:
     return re.sub("(?<=[a-mo-zA-MO-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
 
 
+def stem(text: str) -> str:
+    """The `key` without a full stop after its last letter."""
+    word = key(text)
+    return word.removesuffix(".") if word[-2:-1].isalpha() else word
+
+
 def loosely(word: str) -> str:
-    """A `key` without its accents, and without a full stop after its last letter."""
-    return unaccented(word.removesuffix(".") if word[-2:-1].isalpha() else word)
+    """The `stem` without its accents."""
+    return unaccented(stem(word))
 
 
 def is_unknown(text: str) -> bool:

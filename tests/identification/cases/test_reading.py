@@ -125,9 +125,9 @@ def test_a_column_that_gives_the_label_away_is_pointed_out(write, uncalibrated):
 
 def test_shuffled_row_numbers_in_a_long_file_and_a_label_with_one_case(write, uncalibrated):
     frame = faults(5000).assign(x=RNG.permutation(5000), grams=RNG.integers(5000, size=5000))
-    frame.loc[7, "fault"] = "fan."
+    frame.loc[7, "fault"] = "fann"
     problem = gbs.read_cases(write(frame.to_csv(index=False)))
-    assert problem.queries == (*ASKED, "grams") and "misspelled: 'fan.'" in problem.notes[-2]
+    assert problem.queries == (*ASKED, "grams") and "misspelled: 'fann'" in problem.notes[-2]
 
 
 def test_spellings_are_kept_apart_only_where_their_cases_differ(write):
@@ -141,6 +141,16 @@ def test_spellings_are_kept_apart_only_where_their_cases_differ(write):
     )
     assert table(write, frame, spellings="merge").cases.labels == ("fan", "power")
     assert table(write, frame, spellings="apart").cases.labels == ("fan", "FAN", "power", "Power")
+
+
+def test_a_final_full_stop_is_another_spelling_of_a_label(write):
+    frame = faults().replace({"fault": {"disk": "fan."}})
+    frame.loc[frame.index % 9 == 5, "fault"] = "power."
+    found = table(write, frame)
+    assert found.cases.labels == ("fan", "fan.", "power")
+    assert "'power', 'power.' are read as one" in found.notes[0]
+    assert "'fan', 'fan.' are kept apart" in found.notes[1]
+    assert table(write, frame, spellings="merge").cases.labels == ("fan", "power")
 
 
 @pytest.mark.slow

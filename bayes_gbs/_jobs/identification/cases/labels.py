@@ -1,4 +1,4 @@
-"""Labels that differ only in case or spacing, which may be slips or may be different labels."""
+"""Labels that differ only in case, spacing or a final full stop, which may be slips or may be different labels."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def labelled(
     rows = places_of(texts)
     alike: dict[str, list[list[str]]] = defaultdict(list)
     for text in sorted(rows, key=lambda spelling: -len(rows[spelling])):
-        groups = alike[notation.key(text)]
+        groups = alike[notation.stem(text)]
         for group in groups if spellings != "apart" else ():
             if spellings == "merge" or not _differ(answers, rows[group[0]], rows[text]):
                 group.append(text)

@@ -63,8 +63,8 @@ def read_cases(
         Columns to use although they look like row numbers, identifiers, timestamps or free text. If the column
         of labels is among them, ``NA`` and ``n/a`` are labels.
     spellings
-        Labels that differ only in case or spacing: "merge" them, keep them "apart", or with "auto" keep them
-        apart where their cases clearly differ.
+        Labels that differ only in case, spacing or a final full stop: "merge" them, keep them "apart", or with
+        "auto" keep them apart where their cases clearly differ.
     cache
         Whether to keep what was learned on disk, and use it when the same cases are read again. The folder is the
         user's own for caches, or else that in the environment variable ``BAYES_GBS_CACHE``.
