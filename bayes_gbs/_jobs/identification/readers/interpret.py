@@ -77,9 +77,8 @@ class Interpreter:
         if self._mark is not None:
             texts = [YES if text and _meaning(text) == self._mark else text for text in texts]
         codes = codes.astype(np.min_scalar_type(len(texts)))
-        template = Character(
-            self.sheet.header[index], None, (), codes, question=about.question, spellings=spellings
-        )
+        name = self.sheet.header[index]
+        template = Character(name, None, (), codes, question=about.question, spellings=spellings)
         return (
             self._yes_no(template, texts, about.states)
             or (None if about.order else self._numeric(template, index, texts, first, about))
@@ -138,9 +137,7 @@ class Interpreter:
                 words.append(place)
                 if len(words) > 2:
                     return None
-        n_measured = sum(
-            any(map(units.is_known, found.units)) or not any(found.units) for found in quantities.values()
-        )
+        n_measured = sum(_has_known_unit(found) or not any(found.units) for found in quantities.values())
         if dates and not words:
             self._blame_dates(index, texts, first[dates[0]], texts[dates[0]], cells, bool(quantities))
         if words and len(texts) >= 2 * len(words) + 1 and sum(map(bool, cells)) + n_measured > len(words):
@@ -157,9 +154,7 @@ class Interpreter:
                 unit = common_unit(quantities.values(), named, any_bare=any_bare)
                 entries = {place: entry_of(*found.spans(unit)) for place, found in quantities.items()}
             except ValueError as error:
-                if any_bare or any(
-                    units.is_known(unit) for found in quantities.values() for unit in found.units
-                ):
+                if any_bare or any(map(_has_known_unit, quantities.values())):
                     self._read_as_states(first[next(iter(quantities))], index, str(error))
                 return None
             cells = [entries.get(place, cell) for place, cell in enumerate(cells)]
@@ -175,9 +170,8 @@ class Interpreter:
         """Refuse a date among numbers. A column of nothing else may really hold dates, and gets a note."""
         where = self.sheet.where(row, index)
         is_year = [bool(re.fullmatch(r"(?:1[5-9]|20)\d\d", text)) for text in texts]
-        if has_quantities or any(
-            cell and cell != (NO_SPAN,) and not year for cell, year in zip(cells, is_year, strict=True)
-        ):
+        numbers = [cell for cell, year in zip(cells, is_year, strict=True) if not year and cell != (NO_SPAN,)]
+        if has_quantities or any(numbers):
             raise ValueError(f"{where}: {quoted(date)} is a date among numbers; {measures.WAS_A_RANGE}")
         if date.count(".") < 2:  # Or they may be versions.
             self.notes.append(
@@ -216,10 +210,7 @@ class Interpreter:
 
         words = {key(state) for cell in listed for state in (*cell.usual, *cell.rare)} - {INAPPLICABLE}
         if not declared and spelled_out and words <= _SPELLED_OUT and len({*map(_meaning, words)}) == 2:
-            declared = (
-                YES,
-                NO,
-            )  # In this order they are a question of yes and no, whichever row comes first.
+            declared = YES, NO  # In this order they are a yes/no question, whichever row comes first.
         n_declared = len({number(state) for state in declared})
         entries = [
             entry_of([*map(number, cell.usual)], [*map(number, cell.rare)], together=cell.together)
@@ -246,9 +237,8 @@ class Interpreter:
             for part in cell
             if key(part) not in labels and key(bare := lists.SEX.sub("", part)) in labels
         }
-        return replace(
-            template, states=states or (YES, NO), entries=entries, order=order, spellings=spellings
-        )
+        states = states or (YES, NO)
+        return replace(template, states=states, entries=entries, order=order, spellings=spellings)
 
     def _natural_order(
         self, name: str, listed: list[lists.Enumeration], order: Order
@@ -262,6 +252,10 @@ class Interpreter:
             f"The order of {quoted(name)} is not known; list its states in the file of questions."
         )
         return (), "met"
+
+
+def _has_known_unit(found: Quantity) -> bool:
+    return any(map(units.is_known, found.units))
 
 
 def has_ticks(texts: Iterable[str]) -> bool:

@@ -34,10 +34,8 @@ def looks_transposed(sheet: Sheet) -> bool:
     if min(sample.shape) < 2:
         return False
     kinds = [kind_of(text or "?") for text in sheet.decoded(sample.ravel())]
-    kinds_or_codes = np.where(np.equal(kinds, "word"), sample.ravel().astype(str), kinds).reshape(
-        sample.shape
-    )
-    return _share_alike(kinds_or_codes) > 2 * _share_alike(kinds_or_codes.T) + 0.1
+    classes = np.where(np.equal(kinds, "word"), sample.ravel().astype(str), kinds).reshape(sample.shape)
+    return _share_alike(classes) > 2 * _share_alike(classes.T) + 0.1
 
 
 def _share_alike(rows: np.ndarray) -> float:

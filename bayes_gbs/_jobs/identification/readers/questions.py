@@ -15,23 +15,10 @@ from bayes_gbs._support import notation
 from bayes_gbs._support.checks import within
 from bayes_gbs._support.text import listing, quoted
 
-_FIELDS = {
-    "wording": ("wording", "text", "prompt"),
-    "cost": ("cost",),
-    "noise": ("noise",),
-    "false_positive": ("false_positive", "false positive"),
-    "false_negative": ("false_negative", "false negative"),
-    "ask": ("ask",),
-    "do_not_ask": ("do_not_ask", "do not ask"),
-    "inapplicable_if": ("inapplicable_if", "inapplicable if"),
-    "states": ("states",),
-    "unit": ("unit",),
-    "type": ("type",),
-    "reliability": ("reliability",),
-    "help": ("help",),
-    "picture": ("picture", "pictures"),
-}
 _NUMERIC = ("cost", "noise", "false_positive", "false_negative", "reliability")
+#: The columns that are read. A heading may also have spaces for the underscores, or be a synonym.
+_FIELDS = (*_NUMERIC, *"wording ask do_not_ask inapplicable_if states unit type help picture".split())
+_SYNONYMS = {"wording": ("text", "prompt"), "picture": ("pictures",)}
 #: Types of character that are states even when written as numbers; the short ones are DELTA's.
 _ORDERS: dict[str, Order] = {
     **dict.fromkeys(("states", "categorical", "um"), "listed"),
@@ -64,19 +51,18 @@ def read_questions(
     if sheet is None:
         return questions, []
     name_column = sheet.lookup("query", "question", "column", "name") or n_indexes(sheet)
-    columns = {
-        field: found for field, names in _FIELDS.items() if (found := sheet.lookup(*names)) is not None
-    }
+    found = {name: sheet.lookup(name, name.replace("_", " "), *_SYNONYMS.get(name, ())) for name in _FIELDS}
+    columns = {field: column for field, column in found.items() if column is not None}
     numbers = _numbering([*queries, *others])
     values = {field: plain_numbers(sheet, columns[field], decimal) for field in _NUMERIC if field in columns}
     seen = set()
     for row, name in enumerate(sheet.filled(name_column, "query's name")):
         query = numbers.get(name, numbers.get(notation.key(name)))
         if query is None or query in seen:
-            problem = (
-                "is described twice" if query in seen else f"is no column of the table: {listing(queries)}"
+            fault = (
+                f"is no column of the table: {listing(queries)}" if query is None else "is described twice"
             )
-            raise ValueError(f"{sheet.where(row, name_column)}: {quoted(name)} {problem}")
+            raise ValueError(f"{sheet.where(row, name_column)}: {quoted(name)} {fault}")
         seen.add(query)
         if query < len(queries):
             questions[query] = _Row(sheet, row, columns, values).description(numbers, len(queries))
@@ -107,25 +93,20 @@ class _Row:
 
     def description(self, numbers: dict[str, int], n_queries: int) -> Description:
         noise = self.number("noise", 0, 0.5, "[)")
-        false_positive, false_negative = (
-            self.number(f"false_{side}", 0, 0.5, "[)") for side in ("positive", "negative")
-        )
+        rates = [self.number(field, 0, 0.5, "[)") for field in ("false_positive", "false_negative")]
+        false_positive, false_negative = (noise if rate is None else rate for rate in rates)
         reliability = self.number("reliability", 0, 10, "[]")
         question = Question(
             wording=self.text("wording") or None,
             cost=self.number("cost", 0, 1e100, "()") or cost_of(reliability),
-            rates=(
-                noise if false_positive is None else false_positive,
-                noise if false_negative is None else false_negative,
-            ),
+            rates=(false_positive, false_negative),
             ask=self.truth("ask") is not False and not self.truth("do_not_ask"),
             conditions=tuple(condition for condition in self.conditions(numbers) if condition[0] < n_queries),
             unit=self.text("unit"),
             help=Help(self.text("help"), pictures_in(self.text("picture"), self.sheet.path.parent)),
         )
         states = tuple(notation.alternatives(self.text("states")))
-        kind = notation.key(self.text("type"))
-        return Description(question, states, kind)
+        return Description(question, states, notation.key(self.text("type")))
 
     def text(self, field: str) -> str:
         return self.sheet.cell(self.row, self.columns[field]) if field in self.columns else ""

@@ -72,14 +72,8 @@ def identify(
     if len(specimens.rows) > MAX_SPECIMENS:
         raise ValueError(f"{specimens.path} has over {MAX_SPECIMENS:,} specimens, the limit; split it")
     query_of, notes = _matched(specimens, list(problem.queries), likelihood), list(specimens.notes)
-    query_of = {
-        column: query for column, query in query_of.items() if not likelihood.questions[query].is_text
-    }
-    copied = [column for column in range(len(specimens.header)) if column not in query_of]
-    if copied:
-        notes.append(
-            f"Copied, since they are no questions: {listing([specimens.header[j] for j in copied])}."
-        )
+    if copied := {j: heading for j, heading in enumerate(specimens.header) if j not in query_of}:
+        notes.append(f"Copied, since they are no questions: {listing([*copied.values()])}.")
     if blank == "unknown" and not specimens.codes[:, list(query_of)].all():
         notes.append(
             "Blank cells of specimens are questions that are still open; --specimen-blank no, or in Python blank, "
@@ -97,29 +91,24 @@ def identify(
         search = Search(problem, confidence=confidence, seed=seed)
         retell(search, [told for told in zip(names, answers, strict=True) if told[1] is not _OPEN])
         result = search.result
-        leader = " or ".join(map(str, result.best)), result.probability
-        leader = ("none of these", result.none_of_these) if is_outside(result) else leader
-        conflicting = (
-            ()
-            if is_outside(result)
-            else [conflict.query for conflict in conflicts_with(search.belief, result.best, search.answers)]
-        )
-        return (*leader, result.none_of_these, result.reason, search.ask()), conflicting
+        rest = result.none_of_these, result.reason, search.ask()
+        if is_outside(result):
+            return ("none of these", result.none_of_these, *rest), []
+        conflicts = conflicts_with(search.belief, result.best, search.answers)
+        best = " or ".join(map(str, result.best))
+        return (best, result.probability, *rest), [conflict.query for conflict in conflicts]
 
     rows = [found(answers) for answers in progress(list(zip(*columns, strict=True)), "identifying")]
     frame = pd.DataFrame([row for row, _ in rows], columns=list(_FOUND), dtype=object)
     frame = frame.astype(dict.fromkeys(_FOUND[1:3], float))
-    doubted = [
-        f"row {row} in {listing(queries)}"
-        for row, (_, queries) in zip(specimens.rows, rows, strict=True)
-        if queries
-    ]
+    conflicting = zip(specimens.rows, (queries for _, queries in rows), strict=True)
+    doubted = [f"row {row} in {listing(queries)}" for row, queries in conflicting if queries]
     if doubted:
         notes.append(
             f"{counted(len(doubted), 'specimen')} may not be in the key, since answers conflict with the best: "
             f"{'; '.join(doubted[:_MOST_NOTED])}{'; and more' if len(doubted) > _MOST_NOTED else ''}."
         )
-    headings = told_apart([*_FOUND, *(specimens.header[column] for column in copied)])[len(_FOUND) :]
+    headings = told_apart([*_FOUND, *copied.values()])[len(_FOUND) :]
     for place, (heading, column) in enumerate(zip(headings, copied, strict=True)):
         frame.insert(place, heading, specimens.texts(column))
     if not copied:
@@ -129,9 +118,7 @@ def identify(
 
 
 def _matched(sheet: Sheet, queries: list[str], likelihood: Described) -> dict[int, int]:
-    """The query of each column that has one. An exact heading comes before one in another letter case, and that
-    before a question's wording.
-    """
+    """The query of each column of answers, by its exact heading, that in any letter case, or else its wording."""
     exact = {heading: column for column, heading in enumerate(sheet.header)}
     alike = {notation.key(heading): column for heading, column in exact.items() if heading not in queries}
     columns = [exact.get(query, alike.get(notation.key(query))) for query in queries]
@@ -144,7 +131,8 @@ def _matched(sheet: Sheet, queries: list[str], likelihood: Described) -> dict[in
             f"{sheet.path}: none of its headings, {listing(sheet.header)}, is a question; name them as the table does: "
             f"{listing(queries)}"
         )
-    return {column: query for query, column in enumerate(columns) if column is not None}
+    query_of = {column: query for query, column in enumerate(columns) if column is not None}
+    return {column: query for column, query in query_of.items() if not likelihood.questions[query].is_text}
 
 
 def _answers(

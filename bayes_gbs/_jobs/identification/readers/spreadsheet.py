@@ -114,14 +114,11 @@ def read_characters(
     others = [sheet.header[j] for j in set_aside if j is not None]
     described, notes = read_questions(questions, [sheet.header[j] for j in kept], others, decimal)
     interpreter = Interpreter(sheet, [j for j in kept if j not in texts], blank, decimal)
-    columns = [
-        (j, about.as_text() if j in texts else about) for j, about in zip(kept, described, strict=True)
-    ]
-    characters = [interpreter.character(*column) for column in progress(columns, "reading columns")]
-    for place, (index, about) in enumerate(columns):
-        if voids := [
-            _implies(characters[other], *condition) for other, *condition in about.question.conditions
-        ]:
+    columns = {j: about.as_text() if j in texts else about for j, about in zip(kept, described, strict=True)}
+    characters = [interpreter.character(j, columns[j]) for j in progress(kept, "reading columns")]
+    for place, (index, about) in enumerate(columns.items()):
+        if conditions := about.question.conditions:
+            voids = [_implies(characters[other], *condition) for other, *condition in conditions]
             characters[place] = interpreter.character(index, about, np.any(voids, axis=0))
     return tuple(characters), list(dict.fromkeys([*interpreter.all_notes(), *notes]))
 

@@ -47,10 +47,8 @@ def weights_from_file(sheet: Sheet, hypotheses: Sequence[Any], decimal: str | No
     second = first + 1 if first + 1 < len(sheet.header) else first - 1
     if notation.key(sheet.header[first]) in names and notation.number(sheet.header[second]) is not None:
         sheet = _headless(sheet)
-    written = [
-        names.get(name, names.get(notation.key(name), name))
-        for name in told_apart(sheet.filled(first, "name"))
-    ]
+    listed = told_apart(sheet.filled(first, "name"))
+    written = [names.get(name, names.get(notation.key(name), name)) for name in listed]
     headed = sheet.lookup("prior", "weight", "count")
     weights = weights_in(sheet, second if headed is None or headed == first else headed, decimal)
     return distribution(f"the prior in {sheet.path}", dict(zip(written, weights, strict=True)), hypotheses)

@@ -8,9 +8,9 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
-from bayes_gbs._jobs.identification.keys.key import Character, Help, Key, Question
+from bayes_gbs._jobs.identification.keys.key import Character, Entry, Help, Key, Question
+from bayes_gbs._jobs.identification.readers.layouts import categories
 from bayes_gbs._jobs.identification.readers.questions import read_questions
-from bayes_gbs._jobs.identification.readers.spreadsheet import categories
 from bayes_gbs._sheets.foreign import KEY_STARTS, start_of
 from bayes_gbs._sheets.sheet import Sheet
 from bayes_gbs._support.names import Finder
@@ -25,11 +25,8 @@ def format_of(path: object) -> str | None:
         return "Identikit" if names & {"taxa.csv", "characters.csv"} else "DELTA"
     if not path.is_file():  # A pipe can be read only once.
         return None
-    start = start_of(path)
-    return next(
-        (name for name, pattern in KEY_STARTS.items() if re.match(pattern, start, re.DOTALL | re.IGNORECASE)),
-        None,
-    )
+    start, flags = start_of(path), re.DOTALL | re.IGNORECASE
+    return next((name for name, pattern in KEY_STARTS.items() if re.match(pattern, start, flags)), None)
 
 
 def read_key(path: Path, kind: str, encoding: str | None, separator: str | None) -> Key:
@@ -77,13 +74,8 @@ def _groups(key: Key, place: int, name: str) -> list[str]:
         found = [profile.texts.get(name, "") for profile in key.profiles]
     else:
         character = key.characters[place]
-        entries = (character.entries[code] for code in character.codes)
-        found = [
-            character.states[entry[0]]
-            if character.states and isinstance(entry, tuple) and len(entry) == 1
-            else ""
-            for entry in entries
-        ]
+        single: dict[Entry, str] = {(number,): state for number, state in enumerate(character.states or ())}
+        found = [single.get(character.entries[code], "") for code in character.codes]
     if not all(found):
         raise ValueError(
             f"group: {key.taxa[found.index('')]!r} has no single {name!r}; give it one, or name another"

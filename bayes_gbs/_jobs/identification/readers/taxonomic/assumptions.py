@@ -118,10 +118,10 @@ def _set_types(command: Command, text: str, matrix: Matrix) -> list[str]:
         kind, colon, members = map(str.strip, part.upper().partition(":"))
         if not colon:
             raise command.error(f"{quoted(part.strip())} is no type with its list; write it like ord: 1-3")
-        drafts = (
-            set(matrix.drafts) - set(types) if members == "REMAINDER" else matrix.listed(command, members)
-        )
-        types |= dict.fromkeys(drafts, kind)
+        if members == "REMAINDER":
+            types = dict.fromkeys(matrix.drafts, kind) | types
+        else:
+            types |= dict.fromkeys(matrix.listed(command, members), kind)
     for draft, kind in types.items():
         draft.order = "ordered" if kind == "ORD" else "listed"
     return [f"the type {kind}" for kind in types.values() if kind not in ("ORD", "UNORD")]

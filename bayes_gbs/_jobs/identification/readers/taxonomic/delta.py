@@ -151,18 +151,16 @@ class _DeltaParser(KeyBuilder):
 
     def _help(self) -> None:
         with self.optional("*CHARACTER NOTES"):
-            for draft, data in self._described("CHARACTER NOTES"):
+            for draft, data in list(self._described("CHARACTER NOTES")):
                 draft.help = Help(readable(data.text))
         with self.optional("*CHARACTER IMAGES"):
-            for draft, data in self._described("CHARACTER IMAGES"):
+            for draft, data in list(self._described("CHARACTER IMAGES")):
                 draft.help = Help(draft.help.text, _pictures(data))
 
-    def _described(self, phrase: str) -> list[tuple[Draft, Passage]]:
+    def _described(self, phrase: str) -> Iterator[tuple[Draft, Passage]]:
         """Each character with its text, in a directive such as "#1-2. Use a lens."."""
-        records = self._data(phrase).after(_CHARACTERS)
-        return [
-            (self.drafts[number], data) for mark, data in records for number in self._listed(data, mark[1])
-        ]
+        for mark, data in self._data(phrase).after(_CHARACTERS):
+            yield from ((self.drafts[number], data) for number in self._listed(data, mark[1]))
 
     def _taxa(self, excluded: set[int]) -> None:
         """Fill in the name, the help and the entries of each item that is not ``excluded``."""

@@ -6,6 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,9 @@ class _CsvRow(NamedTuple):
 
     def __call__(self, heading: str) -> str:
         return self.cells.get(key(heading), "")
+
+    def error(self, message: str, column: str = "") -> ValueError:
+        return ValueError(f"{self.place}{f', column {quoted(column)}' if column else ''}: {message}")
 
 
 def read(path: Path, encoding: str | None, separator: str | None) -> Key:
@@ -66,15 +70,13 @@ class _IdentikitParser(KeyBuilder):
         return self.built()
 
     def _rows(self, name: str, *needed: str) -> Iterator[_CsvRow]:
-        """The rows that are neither empty nor commented out by a #. They may have thousands of empty columns."""
+        """The rows below the header that are neither empty nor commented out by a #; none of a missing file."""
         if not (path := self.files.get(name)):
             return
         records = open_records(path, self.encoding, self.separator)
         self.notes += records.notes
         filled = ((number, cells) for number, cells in records.rows if "".join(cells).strip())
-        headings = next(
-            (cells for _, cells in filled if key(needed[0]) in map(key, cells)), []
-        )  # After titles.
+        headings = next((cells for _, cells in filled if key(needed[0]) in map(key, cells)), [])
         header = {key(heading): column for column, heading in enumerate(headings) if heading.strip()}
         if lacking := [heading for heading in needed if key(heading) not in header]:
             raise ValueError(f"{path} has no column {listing(lacking)}, which Identikit needs; add it")
@@ -82,17 +84,15 @@ class _IdentikitParser(KeyBuilder):
             raise ValueError(f"{path} has two columns with the same heading; rename one")
         width, commented = max(header.values()) + 1, 0
         for number, cells in filled:
-            padded = cells + [""] * (width - len(cells))
-            row = _CsvRow(
-                f"{path}, row {number}", {heading: padded[j].strip() for heading, j in header.items()}
-            )
+            named = {heading: cells[j].strip() if j < len(cells) else "" for heading, j in header.items()}
+            row = _CsvRow(f"{path}, row {number}", named)
             if cells[0].lstrip().startswith("#") or row(needed[0]).startswith("#"):
                 commented += 1
             elif name == "taxa.csv" and not row("Taxon"):
-                raise ValueError(f"{row.place}: it has no Taxon; correct it, or begin it with #")
+                raise row.error("it has no Taxon; correct it, or begin it with #")
             elif name == "taxa.csv" and (len(cells) < width or "".join(cells[width:]).strip()):
                 problem = f"it has {counted(len(cells), 'cell')} and the header has {width}"
-                raise ValueError(f"{row.place}: {problem}; correct it, or begin it with #")
+                raise row.error(f"{problem}; correct it, or begin it with #")
             elif row(needed[0]):
                 yield row
         if commented and name == "taxa.csv":
@@ -110,9 +110,8 @@ class _IdentikitParser(KeyBuilder):
         odd = [status for status in by_status if status not in ("key", "display", "unused", "")]
         listed = {"taxon", *(key(row("Character")) for row in characters)}
         unlisted = [heading for heading in columns if heading not in listed]
-        self.note(
-            "Left out, since their Status is unused: {}.", (r("Character") for r in by_status["unused"])
-        )
+        retired = [row("Character") for row in by_status["unused"]]
+        self.note("Left out, since their Status is unused: {}.", retired)
         self.note("Only characters whose Status is key are asked, and not those with {}.", odd)
         self.note("Left out, since characters.csv does not list them: {}.", unlisted, 8)
         self.note("Read without an order, since values.csv lacks some of their states: {}.", unordered)
@@ -124,9 +123,7 @@ class _IdentikitParser(KeyBuilder):
     def _character(self, row: _CsvRow) -> Draft:
         name, kind = row("Character"), _stem(row("ValueType")) or "text"
         if key(name) not in self.rows[0].cells:
-            raise ValueError(
-                f"{row.place}: taxa.csv has no column {quoted(name)}; add it, or change this Status"
-            )
+            raise row.error(f"taxa.csv has no column {quoted(name)}; add it, or change this Status")
         draft = Draft(name, is_text=_stem(row("Status")) != "key", wording=plain(row("Label")))
         values, parts = self.values[_stem(name)], {}
         for taxon, text in enumerate(taxon_row(name) for taxon_row in self.rows):
@@ -150,11 +147,8 @@ class _IdentikitParser(KeyBuilder):
             self._enumerate(draft, parts, values)
         else:
             kinds = listing(["numeric", *_ORDERS])
-            raise ValueError(f"{row.place}: the ValueType must be one of {kinds}, not {quoted(kind)}")
+            raise row.error(f"the ValueType must be one of {kinds}, not {quoted(kind)}")
         return draft
-
-    def _error(self, taxon: int, draft: Draft, message: str) -> ValueError:
-        return ValueError(f"{self.rows[taxon].place}, column {quoted(draft.name)}: {message}")
 
     def _measure(self, draft: Draft, parts: dict[int, list[str]]) -> None:
         draft.unit = units.in_heading(draft.wording or "")
@@ -167,7 +161,7 @@ class _IdentikitParser(KeyBuilder):
             for part in cell:
                 if not (found := [NO_SPAN] if key(part) == "novalue" else notation.spans(part, mark or ".")):
                     why = measures.WAS_A_RANGE if dates.is_date(part) else "write it like 3 or [2-4.5]"
-                    raise self._error(taxon, draft, f"{quoted(part)} is no number; {why}")
+                    raise self.rows[taxon].error(f"{quoted(part)} is no number; {why}", draft.name)
                 spans += found
             draft.entries[taxon] = entry_of(spans)
 
@@ -193,15 +187,14 @@ class _IdentikitParser(KeyBuilder):
         for taxon, cell in parts.items():
             states = []
             for part in cell:
-                listed: list[str] | None = [part]
+                listed = [part]
                 if part[0] + part[-1] == "[]" and draft.order != "met" and key(part) not in numbers:
-                    ends, is_circular = re.sub(r"\.(?= *[-–]|$)", "", part[1:-1]), draft.order == "circular"
-                    listed = notation.between(ends, scale, circular=is_circular)
-                    listed = listed or notation.between(
-                        ends, list(filter(None, groups)), circular=is_circular
-                    )
+                    ends = re.sub(r"\.(?= *[-–]|$)", "", part[1:-1])
+                    between = partial(notation.between, ends, circular=draft.order == "circular")
+                    listed = between(scale) or between(list(filter(None, groups))) or []
                 if not listed:
-                    raise self._error(taxon, draft, f"{quoted(part)} is no range of its states in values.csv")
+                    message = f"{quoted(part)} is no range of its states in values.csv; correct either"
+                    raise self.rows[taxon].error(message, draft.name)
                 for name in (member for one in listed for member in groups.get(_stem(one), [one])):
                     shown_as = _NOT_SHOWN if key(name) == "novalue" else ""
                     states.append(VOID if notation.is_inapplicable(name) else number(name, shown_as))
