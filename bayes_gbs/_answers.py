@@ -100,6 +100,8 @@ def _row(entry: Entry, kind: str) -> dict[str, Any]:
     query, answer = _HEADINGS.get(kind, ("query", "answer"))
     if kind == "evaluation":
         parts = {"system": entry["query"][0], "item": entry["query"][1], "score": entry["answer"]}
+    elif kind == "model_selection":  # An example's id is its name, whether or not it has a row.
+        parts = {query: entry.get("id", entry["query"]), **_some(entry, "content"), answer: entry["answer"]}
     else:
         parts = {query: entry["query"], **_some(entry, "id", "content"), answer: entry["answer"]}
     row: dict[str, Any] = {}

@@ -57,6 +57,13 @@ def test_a_batch_whose_columns_were_sorted_apart_is_refused(select, frame):
     assert "sort all the columns together" in select(frame, "--id key --labels b.csv")
 
 
+def test_a_batch_of_ids_that_now_name_other_texts_is_refused(select, frame):
+    select(frame, "--id key --batch 4 --to b.csv")
+    fill("b.csv", "cat")
+    renamed = frame[::-1].assign(key=frame["key"].to_numpy())
+    assert "its example has the id" in select(renamed, "--id key --labels b.csv")
+
+
 def test_bare_predictions_need_the_state_once_they_are_edited(select, frame):
     table = shown(frame, "neither")
     batch = select(table, "--state s.json --batch 4 --to b.csv")["batch"]

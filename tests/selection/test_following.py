@@ -217,6 +217,14 @@ def test_a_corrected_label_does_not_stand_again_when_its_correction_has_no_class
     assert resumed(tmp_path / "s.json", table)[0].history == (("doc-0", "cat"),)
 
 
+def test_another_table_with_the_same_ids_is_refused(tmp_path, frame):
+    with pytest.warns(UserWarning, match="'sentence' is not taken for a model"):
+        gbs.ModelSelection(frame, ids="key", seed=0).save(tmp_path / "s.json")
+    other = examples(range(100, 160), np.random.default_rng(1)).assign(key=frame["key"].to_numpy())
+    with pytest.raises(ValueError, match="these are other predictions"):
+        resumed(tmp_path / "s.json", other)
+
+
 @pytest.mark.parametrize("naming", NAMINGS)
 def test_another_table_is_refused(tmp_path, frame, naming):
     labelled(frame, naming, tmp_path / "s.json")

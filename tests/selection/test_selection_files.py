@@ -54,6 +54,20 @@ def test_json_names_what_is_left_out_and_missing(select):
     assert len(forced["models"]) == 4 and forced["left_out"] == {"text": "free text"}
 
 
+def test_a_class_with_a_full_stop_is_noted(select, write):
+    write("a,b\ncat,cat.\ndog,dog\ncat,cat\ndog,cat\n")
+    assert any("another class of 'cat.'" in note for note in select("table.csv")["notes"])
+
+
+def test_the_labels_are_written_out_without_the_predictions(select, cli):
+    select("mail.csv --id key --state s.json --answer m3=spam --answer m5=ham")
+    Path("mail.csv").write_text(MAIL.replace("m5,Lunch at 1?,ham,ham,spam\n", ""), encoding="utf-8")
+    select("mail.csv --state s.json")
+    Path("mail.csv").unlink()
+    rows = [row[:3] for row in csv.reader(cli("answers", "s.json")[1].splitlines())]
+    assert rows == [["example", "text", "label"], ["m3", "Grüße", "spam"], ["m5", "Lunch at 1?", "ham"]]
+
+
 def test_na_is_missing_among_numbers_and_a_class_among_words(select, write):
     write("a,b,label\n1,NA,1\n0,1,NA\n0,0,0\n")
     result = select("table.csv --replay label")
@@ -176,3 +190,17 @@ def test_a_state_of_the_first_release_keeps_its_models(select, name, models, ans
     assert result["answers"] == answers
     assert any("1 new model ('new')" in line for line in result["edits"]) == (name == "dropped")
     assert [list(pair) for pair in gbs.load(SAVED / f"{name}.json").history] == answers
+
+
+def test_states_that_hold_no_text_follow_a_sort_as_far_as_they_can(select):
+    """Never regenerate these files."""
+    shutil.copytree(SAVED, ".", dirs_exist_ok=True)
+    header, *rows = Path("pets.csv").read_text().splitlines()
+    Path("reversed.csv").write_text("\n".join([header, *rows[::-1]]))
+    result = select("reversed.csv --state pets_by_id.json")
+    assert result["answers"] == [["p0", "bird"], ["p1", "dog"], ["p4", "cat"]]
+    result = select("reversed.csv --state pets_by_row.json")
+    assert result["answers"] == [[10, "dog"], [7, "cat"], [4, None]]
+    assert result["unplaced"] == [[{"former row": 0}, "bird"]]
+    answers = select("pets.csv --state pets_by_row.json")["answers"]
+    assert answers == [[0, "bird"], [1, "dog"], [4, "cat"], [7, None]]

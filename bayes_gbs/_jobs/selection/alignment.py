@@ -65,6 +65,15 @@ def by_subsequence(keys: Pair) -> np.ndarray:
     return inverse(places, len(long)) if is_longer else places
 
 
+def by_common_start(keys: Pair) -> np.ndarray:
+    """For a table that begins with the other: no row has moved, but last rows that end both may have, and get none."""
+    rows, n_shorter = by_position(*map(len, keys)), min(map(len, keys))
+    if len(keys.then) != len(keys.now):
+        differs = np.flatnonzero(keys.then[-n_shorter:] != keys.now[-n_shorter:])
+        rows[differs.max(initial=-1) + 1 :] = NOWHERE
+    return rows
+
+
 def inverse(rows: np.ndarray, n_now: int) -> np.ndarray:
     """Each new row's old one."""
     old = np.full(n_now, NOWHERE)

@@ -56,14 +56,15 @@ class Batches:
         )
 
     def write(self, path: Path, rows: Sequence[int]) -> None:
-        """Write a batch. Unless its ids are sure to come back and to mean the same, each row gets a check."""
+        """Write a batch. A row gets a check where its id and text may not be enough to find its example."""
         table = self._table
         columns: dict[str, Sequence[Any]] = {}
         if table.id_column is not None:
             columns[self._id] = [table.id(row) for row in rows]
         if table.votes.ids is None or not all(map(STURDY.fullmatch, columns[self._id])):
             columns[self._number] = rows
-        if self._number in columns or not self._finder.has_own_ids or columns[self._id][0].isdecimal():
+        is_text_hidden = bool(table.votes.content.columns) and not self._text
+        if self._number in columns or is_text_hidden or columns[self._id][0].isdecimal():
             columns[self._check] = [check_of(table.votes, row) for row in rows]
         for heading, column in zip(self._headings, self._text, strict=True):
             columns[heading] = [_in_one_cell(table.sheet.cell(row, column)) for row in rows]

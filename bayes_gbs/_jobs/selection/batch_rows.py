@@ -42,7 +42,7 @@ class ExampleFinder:
         self._rows_by_text: dict[int, dict[str, list[int]]] = {}
 
     @cached_property
-    def has_own_ids(self) -> bool:
+    def _has_own_ids(self) -> bool:
         """Whether the examples have ids that are more than the numbers of their rows."""
         column = self._table.id_column
         return column is not None and not counts_rows(self._table.sheet.texts(column))
@@ -59,8 +59,9 @@ class ExampleFinder:
             row = checked_row(votes, naming.check, self._place(naming)) if naming.check else None
         if row is not None:
             self._check_texts(row, naming, may_differ=True)
+            self._check_id(row, naming)
             return row
-        if naming.id and self.has_own_ids and not (naming.check and naming.id.isdecimal()):
+        if naming.id and self._has_own_ids and not (naming.check and naming.id.isdecimal()):
             self._check_texts(row := self._named_row(naming), naming, may_differ=False)
             return row
         return self._numbered_row(naming)
@@ -127,6 +128,15 @@ class ExampleFinder:
         if len(rows) > 1:
             raise ValueError(f"the id {quoted(name)} fits {len(rows)} examples; keep all the batch's columns")
         return rows[0]
+
+    def _check_id(self, row: int, naming: Naming) -> None:
+        """Refuse the id of another example, unless a text bears the check out."""
+        own = self._table.id(row) or ""
+        is_own = own == naming.id or is_same_number(own, naming.id)
+        if not (is_own or any(naming.texts.values())) and self._has_own_ids and naming.id in self._rows_by_id:
+            raise ValueError(
+                f"its example has the id {quoted(own)}, not {quoted(naming.id)}; {_SORT_TOGETHER}"
+            )
 
     def _check_texts(self, row: int, naming: Naming, *, may_differ: bool) -> None:
         """Refuse the text of another example, and unless it ``may_differ``, any that is no mere respelling."""

@@ -32,7 +32,16 @@ def coded_votes(
     codebook, codes = _Codebook(), np.empty((n_rows, len(names)), dtype=np.int16)
     for model, column in enumerate(progress(columns, "reading predictions", len(names))):
         codes[:, model] = _coded(column, names[model], codebook)
-    return _merged(Predictions(codes, tuple(codebook.classes), tuple(names)))
+    votes, notes = _merged(Predictions(codes, tuple(codebook.classes), tuple(names)))
+    return votes, [*notes, *_full_stop_notes(votes)]
+
+
+def _full_stop_notes(votes: Predictions) -> list[str]:
+    """A note if some classes are others with a full stop after them."""
+    stopped = [label for label in map(str, votes.classes) if label.endswith(".") and votes.alike(label[:-1])]
+    if not stopped:
+        return []
+    return [f"A full stop makes another class of {listing(stopped, 3)}; delete it if that is not meant."]
 
 
 def missing_notes(votes: Predictions) -> list[str]:

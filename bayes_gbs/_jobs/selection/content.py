@@ -20,7 +20,7 @@ _WHOLE = re.compile(r"[0-9]{1,15}")
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class HashedColumn:
     """A 64-bit hash of each cell, and whether the cells only count the rows. A saved file lacks the ``texts``."""
 
     hashes: np.ndarray
@@ -28,7 +28,7 @@ class Column:
     texts: Sequence[str] | None = None
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> Column:
+    def of(cls, texts: Sequence[str]) -> HashedColumn:
         return cls(hashed(texts), counts_rows(texts), texts)
 
     @cached_property
@@ -47,7 +47,7 @@ class Column:
 class Content:
     """The ``columns`` by their headings, the heading of the ids, and those that the user ``set_aside`` as no models."""
 
-    columns: dict[str, Column] = field(default_factory=dict)
+    columns: dict[str, HashedColumn] = field(default_factory=dict)
     id_heading: str | None = None
     set_aside: tuple[str, ...] = ()
 
@@ -72,7 +72,7 @@ class Content:
     def unpacked(cls, packed: dict[str, Any]) -> Content:
         """The inverse of `packed`."""
         columns = {
-            heading: Column(unpack(column["hashes"]), bool(column["counts_rows"]))
+            heading: HashedColumn(unpack(column["hashes"]), bool(column["counts_rows"]))
             for heading, column in packed.get("columns", {}).items()
         }
         return cls(columns, packed.get("id_heading"), tuple(packed.get("set_aside", ())))

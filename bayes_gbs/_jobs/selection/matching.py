@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_gbs._jobs.selection import alignment
 from bayes_gbs._jobs.selection.alignment import NOWHERE, Pair, joint
-from bayes_gbs._jobs.selection.content import BLANK, Column
+from bayes_gbs._jobs.selection.content import BLANK, HashedColumn
 from bayes_gbs._jobs.selection.votes import MISSING, Predictions, loosely
 
 #: Tables that have less than this share of the shorter one in common are unrelated.
@@ -101,12 +101,13 @@ class Matching:
         }
 
     @cached_property
-    def _content(self) -> tuple[dict[str, Column], dict[str, Column]]:
+    def _content(self) -> tuple[dict[str, HashedColumn], dict[str, HashedColumn]]:
         """Each table's content, with its ids if the other has none like them."""
         then, now = (
             votes.content.columns
             if votes.ids is None or self._by_id is not None
-            else votes.content.columns | {votes.content.id_heading or "id": Column.of(list(votes.rows_by_id))}
+            else votes.content.columns
+            | {votes.content.id_heading or "id": HashedColumn.of(list(votes.rows_by_id))}
             for votes in (self.then, self.now)
         )
         return then, now
@@ -138,7 +139,9 @@ class Matching:
         counting = self.then.ids_count_rows, self.now.ids_count_rows
         if self._is_in_step(by_id):
             return not all(counting)
-        return not any(counting) and 2 * n_conflicts <= int(np.count_nonzero(by_content != NOWHERE))
+        if any(counting) or self._has_other_text:
+            return False
+        return 2 * n_conflicts <= int(np.count_nonzero(by_content != NOWHERE))
 
     @cached_property
     def _texts(self) -> list[Pair]:
@@ -179,17 +182,17 @@ class Matching:
         rows = np.full(n_then, NOWHERE)
         if not self._patterns:
             return rows
-        if n_then <= n_now and self._is_in_step(self._in_place):
-            return self._in_place
-        if self._has_other_text:
-            return rows
         keys = joint(self._patterns)
+        if n_then <= n_now and keys.agreement(self._in_place) == 1:
+            return self._in_place
         if self._has_same_patterns and self._n_shorter >= _LEAST_KEPT * max(n_then, n_now):
             rows = alignment.by_subsequence(keys)
-        elif n_then > n_now and keys.agreement(self._in_place) == 1:
-            return self._in_place
+        if (rows == NOWHERE).all() and self._is_in_step(self._in_place):
+            unchanged = [pair for pair in self._patterns if pair.agreement(self._in_place) == 1]
+            return alignment.by_common_start(joint(unchanged))
         # Among few patterns, one that a deleted row had alone may well be that of a new or changed row.
-        if self._has_same_patterns or len(np.unique(keys.then)) >= _NEARLY_ALL * max(n_then, 100):
+        are_distinct = len(np.unique(keys.then)) >= _NEARLY_ALL * max(n_then, 100)
+        if self._has_same_patterns or (are_distinct and not self._has_other_text):
             rows = alignment.filled(alignment.by_unique_key(keys), rows)
         return rows
 
@@ -240,7 +243,7 @@ def is_similar(one: str, other: str) -> bool:
     return one == other or SequenceMatcher(None, one[:2000], other[:2000], False).ratio() >= _LEAST_SIMILARITY
 
 
-def _overlap(then: Column, now: Column) -> bool:
+def _overlap(then: HashedColumn, now: HashedColumn) -> bool:
     n_shared = len(np.intersect1d(then.distinct, now.distinct, assume_unique=True))
     return n_shared >= max(_LEAST_SHARED * min(len(then.hashes), len(now.hashes)), 1)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._jobs.selection.content import Column, Content
+from bayes_gbs._jobs.selection.content import HashedColumn, Content
 from bayes_gbs._jobs.selection.excerpt import Cells
 from bayes_gbs._jobs.selection.votes import Predictions, id_text, is_blank, loosely
 from bayes_gbs._sheets.columns import Kind, kind_by_heading
@@ -30,7 +30,7 @@ def read_content(
     ]
     kept = sorted(sorted(usable, key=lambda column: -len(samples[column]))[:_MOST_COLUMNS])
     return Content(
-        {str(cells.names[column]): Column.of(_texts(cells.column(column))) for column in kept},
+        {str(cells.names[column]): HashedColumn.of(_texts(cells.column(column))) for column in kept},
         None if id_column is None else str(cells.names[id_column]),
         tuple(str(cells.names[column]) for column in sorted(set_aside)),
     )
