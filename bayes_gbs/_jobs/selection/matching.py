@@ -35,12 +35,11 @@ class Matching:
         """Each old row's new one, or `NOWHERE` if it is gone or cannot be told from another."""
         if self.then.digest == self.now.digest:
             return self._in_place
-        by_content = self._by_text() if self._texts else self._by_predictions()
         if (by_id := self._by_id) is None:
-            return by_content
+            return self._by_content
         if self._texts and self.now.ids_count_rows:
-            return alignment.filled(by_content, self._where_equal(by_id, joint(self._texts)))
-        return by_id if self._ids_hold(by_id, by_content) else by_content
+            return alignment.filled(self._by_content, self._where_equal(by_id, joint(self._texts)))
+        return by_id if self._ids_hold(by_id) else self._by_content
 
     @cached_property
     def is_related(self) -> bool:
@@ -131,17 +130,21 @@ class Matching:
         rows = np.array([row_of(name, NOWHERE) for name in self.then.rows_by_id])
         return rows if self._is_enough(rows) else None
 
-    def _ids_hold(self, by_id: np.ndarray, by_content: np.ndarray) -> bool:
+    def _ids_hold(self, by_id: np.ndarray) -> bool:
         """Whether the ids stayed with their examples, and were not counted anew."""
-        n_conflicts = alignment.n_conflicts(by_id, by_content, len(self.now.codes))
-        if self._texts:
-            return not n_conflicts
         counting = self.then.ids_count_rows, self.now.ids_count_rows
-        if self._is_in_step(by_id):
-            return not all(counting)
-        if any(counting) or self._has_other_text:
-            return False
-        return 2 * n_conflicts <= int(np.count_nonzero(by_content != NOWHERE))
+        if not self._texts:
+            if self._is_in_step(by_id):
+                return not all(counting)
+            if any(counting) or self._has_other_text:
+                return False
+        # A text is proof, and a row of predictions may be another's by chance.
+        n_allowed = 0 if self._texts else int(np.count_nonzero(self._by_content != NOWHERE)) // 2
+        return alignment.n_conflicts(by_id, self._by_content, len(self.now.codes)) <= n_allowed
+
+    @cached_property
+    def _by_content(self) -> np.ndarray:
+        return self._by_text() if self._texts else self._by_predictions()
 
     @cached_property
     def _texts(self) -> list[Pair]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_gbs._jobs.selection.content import HashedColumn, Content
+from bayes_gbs._jobs.selection.content import Content, HashedColumn
 from bayes_gbs._jobs.selection.excerpt import Cells
 from bayes_gbs._jobs.selection.votes import Predictions, id_text, is_blank, loosely
 from bayes_gbs._sheets.columns import Kind, kind_by_heading
