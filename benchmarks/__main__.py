@@ -40,6 +40,7 @@ PARTS = (
     "paper",
     "active",
     "kernel",
+    "resuming",
     "speed",
     "devices",
 )
