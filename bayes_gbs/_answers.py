@@ -15,8 +15,9 @@ from bayes_gbs._console.running import state_file
 from bayes_gbs._core import storage
 from bayes_gbs._core.placing import Placed, in_order
 from bayes_gbs._core.saved import PLACE, Entry, Saved, is_place
-from bayes_gbs._core.unplaced import WHY, name_in
-from bayes_gbs._support.disk import check_writable, is_one_of
+from bayes_gbs._core.unplaced import WHY, identity
+from bayes_gbs._sheets.sheet import read_sheet
+from bayes_gbs._support.disk import check_writable
 from bayes_gbs._support.text import counted
 
 #: What each job calls a query and an answer.
@@ -39,9 +40,9 @@ def export_answers(path: str | PathLike[str], to: str | PathLike[str]) -> None:
     path
         The saved JSON file, of any job.
     to
-        The file to write, whole or not at all.
+        The file to write, whole or not at all. Only an earlier list of answers is written over.
     """
-    _write(answer_rows(Path(path)), Path(path), Path(to))
+    _write(answer_rows(Path(path)), Path(to))
 
 
 def answer_rows(path: Path) -> list[dict[str, Any]]:
@@ -77,10 +78,8 @@ def _standing(saved: Saved) -> list[Entry]:
         return [{"query": query, "answer": answer} for query, answer in in_order(log)[0]]
     if _repeats(saved):
         return entries
-    latest = {
-        repr(entry["query"] if is_place(entry["query"]) else name_in(entry)): entry for entry in entries
-    }
-    return list(latest.values())
+    latest = {identity(entry): entry for entry in entries}.values()
+    return [entry for entry in latest if "known" not in entry or entry["answer"] is not None]
 
 
 def _placed(entry: Entry) -> Placed:
@@ -100,7 +99,7 @@ def _row(entry: Entry, kind: str) -> dict[str, Any]:
     query, answer = _HEADINGS.get(kind, ("query", "answer"))
     if kind == "evaluation":
         parts = {"system": entry["query"][0], "item": entry["query"][1], "score": entry["answer"]}
-    elif kind == "model_selection":  # An example's id is its name, whether or not it has a row.
+    elif kind != "active_learning":  # An id is the query's name, whether or not it has a place.
         parts = {query: entry.get("id", entry["query"]), **_some(entry, "content"), answer: entry["answer"]}
     else:
         parts = {query: entry["query"], **_some(entry, "id", "content"), answer: entry["answer"]}
@@ -128,22 +127,30 @@ def _table(rows: list[dict[str, Any]]) -> list[list[Any]]:
     return [list(rows[0]), *(list(row.values()) for row in rows)] if rows else [["query", "answer"]]
 
 
-def _write(rows: list[dict[str, Any]], source: Path, to: Path) -> None:
+def _write(rows: list[dict[str, Any]], to: Path) -> None:
     check_writable(to)
-    if is_one_of(to, [source]):
-        raise ValueError(f"{to} is the saved search itself; name another file")
+    if to.exists() and to.stat().st_size and not _is_export(to, rows):
+        raise ValueError(f"{to} exists, and is no earlier list of answers; name another file")
     write_csv(to, _table(rows))
+
+
+def _is_export(path: Path, rows: list[dict[str, Any]]) -> bool:
+    """Whether a file has the heading of the answers, and no column that these rows would lose."""
+    with suppress(ValueError):
+        header = set(read_sheet(path, headed=False).header) - {"unit", "known", WHY}
+        return bool(header & {"answer", "label", "score"}) and header <= set(_table(rows)[0])
+    return path.read_bytes().split() == [b"query,answer"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("state", type=Path, metavar="FILE", help="a saved search of any job")
-    parser.add_argument("--to", type=Path, metavar="CSV", help="write this new file (default: print the CSV)")
+    parser.add_argument("--to", type=Path, metavar="CSV", help="write this file (default: print the CSV)")
 
 
 def run(args: argparse.Namespace) -> int:
     rows = answer_rows(args.state)
     if args.to is not None:
-        _write(rows, args.state, args.to)
+        _write(rows, args.to)
         note(f"Wrote {counted(len(rows), 'answer')} to {args.to}.")
     if args.json:
         print_json({"answers": rows})

@@ -10,13 +10,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bayes_gbs._console.running import state_file
 from bayes_gbs._core import migration, storage
 from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.criterion import Criterion
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.parametric import Parametric, parametric
 from bayes_gbs._core.resuming import edit_notes, resume, unplaced_notes
-from bayes_gbs._core.saved import Saved, is_place
+from bayes_gbs._core.saved import Entry, Saved, is_place
 from bayes_gbs._finite import recipes
 from bayes_gbs._finite.problem import checked_problem
 from bayes_gbs._finite.search import restore
@@ -94,7 +95,7 @@ def load(
     given = {
         name: value for name, value in (given | {"reanalyse": reanalyse or None}).items() if value is not None
     }
-    saved = storage.read(Path(path))
+    saved = state_file.read(Path(path))
     if saved.kind not in KINDS:
         raise ValueError(f"{saved.path} holds a search of the unknown kind {saved.kind!r}; upgrade bayes-gbs")
     with storage.blaming(saved.path):
@@ -146,11 +147,27 @@ def _experiment(saved: Saved, problem: Any, reanalyse: bool, rules: dict[str, An
         return _reanalysed(saved, problem, belief, rules), []
     if saved.kind != "experiment":
         raise ValueError("it is no search of a NumPyro model; pass its own problem, or reanalyse=True")
-    if edits := belief.edits_since(saved.settings["model"]):
+    if edits := belief.edits_since(saved.settings["model"], saved.settings.get("witnesses")):
         _check_named(saved)
+        saved = _with_namesakes(saved, belief)
     search = restore(saved.settings, problem, **rules)
     resume(search, saved, edited=bool(edits))
     return search, edit_notes("the problem", edits)
+
+
+def _with_namesakes(saved: Saved, belief: Parametric) -> Saved:
+    """The search with its designs as the list has them, which may have gained or lost a column."""
+
+    def renamed(entry: Entry) -> Entry:
+        skipped = {"skipped": list(map(renamed, entry["skipped"]))} if "skipped" in entry else {}
+        return entry | {"query": belief.namesake(entry["query"])} | skipped
+
+    changes = [
+        change | {"queries": list(map(belief.namesake, change["queries"]))} if "queries" in change else change
+        for change in saved.settings.get("changes", ())
+    ]
+    settings = saved.settings | {"changes": changes, "out": list(map(renamed, saved.settings.get("out", ())))}
+    return replace(saved, settings=settings, history=list(map(renamed, saved.history)))
 
 
 def _check_named(saved: Saved) -> None:
@@ -163,6 +180,7 @@ def _check_named(saved: Saved) -> None:
 def _reanalysed(saved: Saved, problem: Any, belief: Parametric, rules: dict[str, Any]) -> Loop[Any]:
     """It is another search, and so has no narrowing, and does not save over the file unasked."""
     _check_named(saved)
+    saved = _with_namesakes(saved, belief)
     known = {*belief.sample.values, *belief.sample.columns}
     precision = {name: sd for name, sd in (saved.settings.get("precision") or {}).items() if name in known}
     settings: dict[str, Any] = saved.settings | {"precision": precision or None, "changes": [], "out": []}
@@ -170,7 +188,7 @@ def _reanalysed(saved: Saved, problem: Any, belief: Parametric, rules: dict[str,
     if not saved.settings.get("model", {}).get("repeat", True):  # A second answer corrected the first.
         history = list({repr(entry["query"]): entry for entry in history}.values())
     resume(search, replace(saved, settings=settings, history=history, digest=""))
-    if not belief.repeatable and len(search.history) + len(search.unplaced) < len(history):
+    if not belief.repeatable and len({repr(entry["query"]) for entry in history}) < len(history):
         raise ValueError(
             "it repeats designs, whose earlier answers would be lost; build the problem with repeat=True"
         )

@@ -23,7 +23,7 @@ from bayes_gbs._core.parametric import Parametric, described, is_never_sure, par
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.rules import Allow, Permission, SearchState
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
-from bayes_gbs._core.saved import Entry, written_name
+from bayes_gbs._core.saved import AsGiven, Entry, written_name
 from bayes_gbs._core.stopping import StoppingRule, has_nothing_to_ask, is_user_written, reason_for, usual_rule
 from bayes_gbs._core.unplaced import UnplacedAnswers
 from bayes_gbs._support.checks import seed_from, whole, within
@@ -186,7 +186,7 @@ class Loop(Generic[AnyBelief]):
 
         They do not count, but are saved again, and count once the search is loaded where they have a place.
         """
-        return self._unplaced.pairs
+        return self._still_unplaced().pairs
 
     @property
     def result(self) -> Result:
@@ -195,7 +195,7 @@ class Loop(Generic[AnyBelief]):
             now = self._now
             if "result" not in now.known:
                 result = self._described(self._conclusion())
-                now.known["result"] = replace(result, notes=(*result.notes, *self._unplaced.notes))
+                now.known["result"] = replace(result, notes=(*result.notes, *self._still_unplaced().notes))
             return now.known["result"]
 
     def summary(self, prob: float = USUAL_PROB) -> pd.DataFrame:
@@ -383,11 +383,18 @@ class Loop(Generic[AnyBelief]):
         """The answers that stand after some tells."""
         return log if self._initial.repeatable else tuple(dict(log).items())
 
+    def _still_unplaced(self) -> UnplacedAnswers:
+        """The unplaced answers that no later one has replaced."""
+        if self._initial.repeatable or not self._unplaced.entries:
+            return self._unplaced
+        return self._unplaced.standing([name_of(self._initial, query) for query, _ in self._now.log])
+
     def _written(self, told: Told) -> Entry:
         """One entry of the saved history."""
         if isinstance(self._initial, Parametric):
             return self._initial.written(*told)
-        return {"query": written_name(self._initial.queries, told[0]), "answer": told[1]}
+        query, answer = written_name(self._initial.queries, told[0]), told[1]
+        return {"query": query, "answer": answer.given if isinstance(answer, AsGiven) else answer}
 
     def _read(self, index: Any, entry: Entry) -> Told:
         """The inverse of `_written`, given the index of the entry's query; or a ValueError for its answer."""

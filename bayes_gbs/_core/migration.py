@@ -192,7 +192,10 @@ def with_table(saved: Saved, problem: Any, fingerprint: dict[str, Any]) -> Saved
         keep = [*source["options"].get("keep", ()), *_unasked(history, problem)]
         source["options"] = source["options"] | {"keep": keep}
     if is_reread:
-        source.setdefault("notes", [_REREAD])
+        taken = [f"{entry['query']} in {entry['unit']}" for entry in history if "unit" in entry]
+        source.setdefault(
+            "notes", [_REREAD + (f" They are taken to give {', '.join(taken)}." if taken else "")]
+        )
     comparable = {part: then[part] for part in ("queries", "noise", "none_of_these")}
     recipe = recipe | {"names": names, "source": source, "fingerprint": comparable}
     settings = saved.settings | {"problem": recipe, "changes": [_named(change, names) for change in changes]}

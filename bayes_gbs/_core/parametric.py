@@ -119,8 +119,16 @@ class Parametric(Belief):
         """What notices that a saved experiment is resumed under another model."""
 
     @abstractmethod
-    def edits_since(self, fingerprint: dict[str, Any]) -> list[str]:
-        """Phrases for how its designs differ from those of a saved `fingerprint`; a ValueError if its model does."""
+    def witnesses(self, queries: Sequence[Any]) -> list[Any]:
+        """Some of these designs, each with a checksum of the model there, as JSON values."""
+
+    @abstractmethod
+    def edits_since(self, fingerprint: dict[str, Any], witnesses: list[Any] | None) -> list[str]:
+        """Phrases for how its designs differ from those of a saved search; a ValueError if its model does."""
+
+    @abstractmethod
+    def namesake(self, design: Any) -> Any:
+        """The one listed design that agrees with a saved one in the parts that both have; or else that as it is."""
 
     @property
     @abstractmethod

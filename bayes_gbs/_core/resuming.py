@@ -64,7 +64,7 @@ def _named(loop: Loop[Any], entry: Entry) -> Any:
 
 def unplaced_notes(loop: Loop[Any]) -> tuple[str, ...]:
     """The line that lists a loop's `Loop.unplaced` answers, if it has any."""
-    return loop._unplaced.notes
+    return loop._still_unplaced().notes
 
 
 def names_changed(what: str, then: Sequence[Hashable], now: Sequence[Hashable]) -> list[str]:

@@ -33,6 +33,18 @@ class Saved:
         return [(read_name(entry["query"], ()), entry["answer"]) for entry in self.history]
 
 
+class AsGiven(str):
+    """An answer in its one spelling, which is saved as it was ``given``, since that says more after an edit."""
+
+    given: str
+
+    @classmethod
+    def of(cls, spelled: str, given: str) -> AsGiven:
+        answer = cls(spelled)
+        answer.given = given
+        return answer
+
+
 def written_name(names: Sequence[Any], place: int) -> Any:
     """One of some names as a JSON value."""
     try:

@@ -40,6 +40,7 @@ _INCIDENTAL = (
     "rules",
     "out",
     "goal",
+    "witnesses",
 )
 #: A fingerprint tries this many queries.
 _PROBES = 16

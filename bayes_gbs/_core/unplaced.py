@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -42,6 +43,15 @@ class UnplacedAnswers:
             ),
         )
 
+    def standing(self, placed: Sequence[Any]) -> UnplacedAnswers:
+        """Those that no later answer to their query has replaced. ``placed`` has the query of each placed tell."""
+        kept = [
+            (at, entry)
+            for at, entry in {identity(entry): (at, entry) for at, entry in self.entries}.values()
+            if entry["query"] is None or name_in(entry) not in placed[at:]
+        ]
+        return UnplacedAnswers(tuple(kept))
+
     def within(self, n_placed: int) -> UnplacedAnswers:
         """The same answers once only ``n_placed`` tells are left, so that a new tell comes after them all."""
         return UnplacedAnswers(tuple((min(at, n_placed), entry) for at, entry in self.entries))
@@ -57,6 +67,11 @@ class UnplacedAnswers:
 
 def name_in(entry: Entry) -> Any:
     """What a person knows an entry's query by: its name, or for an example that has lost its row its id or content."""
-    return (
-        read_name(entry["query"], ()) if entry["query"] is not None else entry.get("id", entry.get("content"))
-    )
+    return entry.get("id", entry.get("content")) if entry["query"] is None else read_name(entry["query"], ())
+
+
+def identity(entry: Entry) -> str:
+    """What two entries share if they answer the same query."""
+    if entry["query"] is not None:
+        return repr(entry["query"])
+    return repr({key: value for key, value in entry.items() if key not in ("answer", "unit", WHY)})

@@ -31,7 +31,7 @@ from bayes_gbs._experiments.choice.plans import ModelPlanner
 from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import REPORTED, Scorer
 from bayes_gbs._experiments.designs import Designs
-from bayes_gbs._experiments.fingerprint import edits_since
+from bayes_gbs._experiments.fingerprint import edits_since, witnesses
 from bayes_gbs._experiments.given import with_given
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
@@ -325,8 +325,14 @@ class ModelBelief(Parametric):
     def fingerprint(self) -> dict[str, Any]:
         return self.setup.fingerprint
 
-    def edits_since(self, fingerprint: dict[str, Any]) -> list[str]:
-        return edits_since(self.setup, fingerprint)
+    def witnesses(self, queries: Sequence[Any]) -> list[Any]:
+        return witnesses(self.setup, queries)
+
+    def edits_since(self, fingerprint: dict[str, Any], witnesses: list[Any] | None) -> list[str]:
+        return edits_since(self.setup, fingerprint, witnesses)
+
+    def namesake(self, design: Any) -> Any:
+        return self.program.designs.namesake(design)
 
     def draws(self, answers: Sequence[Told], count: int, rng: np.random.Generator) -> DataTree:
         if not self.weights.any():

@@ -125,6 +125,17 @@ class Designs:
             place = alike[0] if len(alike) == 1 else None
         return Unlisted(spelled(design, Vector)) if place is None else place
 
+    def namesake(self, saved: Any) -> Any:
+        """The one listed design that agrees with a ``saved`` one in the parts that both have; or else that as it is."""
+        if not (isinstance(saved, dict) and self.given and is_mapping(first := self.given[0])):
+            return saved
+        shared = [part for part in saved if part in first]
+        if len(shared) in (0, max(len(saved), len(first))):
+            return saved
+        wanted = _text([saved[part] for part in shared])
+        alike = [design for design in self.given if _text([design.get(part) for part in shared]) == wanted]
+        return alike[0] if len(alike) == 1 else saved
+
     def at(self, query: int | Unlisted) -> Any:
         """A design as the model takes it."""
         return _conformed(query.name, self.pool[0]) if isinstance(query, Unlisted) else self.given[query]

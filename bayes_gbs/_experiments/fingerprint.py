@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 #: The parts that change with the designs, although the model is the same.
 _OF_DESIGNS = {"designs", "cost", "prior", "likelihood", "state"}
-_WITNESSES = 8
+#: A file has a checksum of the model at so many of the latest designs.
+_WITNESSES = 64
 
 
 def fingerprint(setup: Setup) -> dict[str, Any]:
@@ -44,11 +45,6 @@ def fingerprint(setup: Setup) -> dict[str, Any]:
     }
     everywhere = program.over(log_likelihoods, splits, answers, rows_of(program.few, slice(4)), 256)
     derived = program.with_derived(program.survey)
-    witnesses = []
-    with suppress(TypeError):  # JSON cannot hold such designs.
-        witnesses = [
-            [as_json(spelled(design)), _mark(setup, design)] for design in designs.probes(_WITNESSES)
-        ]
     return {
         "sites": digest([[name, like.shape] for name, like in (program.latents | program.answers).items()]),
         "targets": list(setup.targets),
@@ -64,38 +60,47 @@ def fingerprint(setup: Setup) -> dict[str, Any]:
         "seed": None if setup.rows else setup.seed,
         **({} if program.stepped is None else {"state": _total(*_first_steps(program, program.probes[:4]))}),
         "listed": len(designs.given),
-        "witnesses": witnesses,
     }
 
 
-def edits_since(setup: Setup, then: dict[str, Any]) -> list[str]:
-    """Phrases for how the designs differ from those of a saved fingerprint; a ValueError if anything else does."""
-    now = {part: value for part, value in setup.fingerprint.items() if part not in ("listed", "witnesses")}
-    changed = differences(now, then)
-    if (
-        "designs" in changed
-        and _OF_DESIGNS.issuperset(changed)
-        and _bears_out(setup, then.get("witnesses", ()))
-    ):
-        sizes = [
-            counted(n, "listed design") if n else "a space"
-            for n in (setup.fingerprint["listed"], then["listed"])
-        ]
+def witnesses(setup: Setup, queries: Sequence[Any]) -> list[Any]:
+    """The latest of some designs as JSON, each with its `_mark`; none that JSON cannot hold."""
+    found = []
+    for query in list(dict.fromkeys(reversed(queries)))[:_WITNESSES]:
+        design = setup.program.designs.at(query)
+        if query not in setup.marks:
+            setup.marks[query] = _mark(setup, design)
+        with suppress(TypeError):
+            found.append([as_json(spelled(design)), setup.marks[query]])
+    return found
+
+
+def edits_since(setup: Setup, then: dict[str, Any], witnessed: list[Any] | None) -> list[str]:
+    """Phrases for how the designs differ from those of a saved fingerprint; a ValueError if the model does.
+
+    Under other designs most of a fingerprint is another too, and what was ``witnessed`` decides.
+    """
+    now = setup.fingerprint
+    changed = [part for part in differences(now, {"listed": 0, "state": None} | then) if part != "listed"]
+    if changed in ([], ["cost"]):
+        return ["other costs"] if changed else []
+    if "designs" in changed and _OF_DESIGNS.issuperset(changed) and _bears_out(setup, witnessed):
+        sizes = [counted(n, "listed design") if n else "a space" for n in (now["listed"], then["listed"])]
         return ["other designs" if sizes[0] == sizes[1] else f"{sizes[0]}, where it had {sizes[1]}"]
-    if changed:
-        raise ValueError(
-            f"the problem has changed since the search was saved (it differs in: {', '.join(changed)}); "
-            "build it as before, or pass reanalyse=True to tell it the same answers"
-        )
-    return []
+    raise ValueError(
+        f"the problem has changed since the search was saved (it differs in: {', '.join(changed)}); "
+        "build it as before, or pass reanalyse=True to tell it the same answers"
+    )
 
 
-def _bears_out(setup: Setup, witnesses: Sequence[Any]) -> bool:
-    """Whether the model does as it did at some saved designs: all that are still listed, or else all."""
-    designs = setup.program.designs
+def _bears_out(setup: Setup, witnessed: list[Any] | None) -> bool:
+    """Whether the model does as it did at the designs that were answered: those that are still listed, or else all."""
+    designs, places = setup.program.designs, []
+    for design, mark in witnessed or ():
+        with suppress(ValueError):
+            places.append((designs.find(designs.namesake(design)), mark))
+    places = [(place, mark) for place, mark in places if not isinstance(place, Unlisted)] or places
     try:
-        places = [(designs.find(design), mark) for design, mark in witnesses]
-        places = [(place, mark) for place, mark in places if not isinstance(place, Unlisted)] or places
         marks = [(_mark(setup, designs.at(place)), mark) for place, mark in places]
     except (
         ValueError,
@@ -103,7 +108,7 @@ def _bears_out(setup: Setup, witnesses: Sequence[Any]) -> bool:
         TypeError,
     ):  # The model's own error, for a design that it no longer knows.
         return False
-    return bool(marks) and all(math.isclose(*pair, rel_tol=1e-9) for pair in marks)
+    return witnessed == [] or (bool(marks) and all(math.isclose(*pair, rel_tol=1e-9) for pair in marks))
 
 
 @jax.enable_x64(True)

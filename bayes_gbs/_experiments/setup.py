@@ -126,6 +126,11 @@ class Setup:
         """Kept, since every save writes it."""
         return fingerprint(self)
 
+    @cached_property
+    def marks(self) -> dict[Any, float]:
+        """The checksums of the model that saves have worked out so far, by query."""
+        return {}
+
 
 def has_laws(prior: Any) -> bool:
     """Whether a prior maps sites to distributions."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import drawn, log, surprise
 from bayes_gbs._math.outsiders import NO_COPIES
 from bayes_gbs._math.weights import Targets
+
+if TYPE_CHECKING:
+    from bayes_gbs._finite.problem import Problem
 
 #: The most numbers in a likelihood that is written out, rows by outcomes.
 MAX_OUTCOME_ENTRIES = 3 * 10**7
@@ -57,9 +60,13 @@ class Likelihood(ABC):
         """The unit of a query's answers, if they have one."""
         return ""
 
-    def with_unit(self, query: int, answer: Any, unit: str) -> Any:
-        """An answer that was parsed in another ``unit``, in a form that `parse` takes; or a ValueError."""
-        if unit != self.unit(query):
+    def saved_with(self, query: int, problem: Problem) -> dict[str, str]:
+        """What a saved answer to a query needs beside the name, should its table be edited."""
+        return {"unit": unit} if (unit := self.unit(query)) else {}
+
+    def recalled(self, query: int, answer: Any, unit: str) -> Any:
+        """A saved answer, which had any ``unit``, in a form that `parse` takes now; or a ValueError."""
+        if unit and unit != self.unit(query):
             raise ValueError(f"it is in {unit}, and its query no longer is")
         return answer
 

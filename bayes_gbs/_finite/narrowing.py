@@ -13,6 +13,7 @@ from bayes_gbs._core.belief import Belief
 from bayes_gbs._core.loop import Change
 from bayes_gbs._core.saved import read_name, written_name
 from bayes_gbs._support.checks import distribution
+from bayes_gbs._support.text import listing
 
 if TYPE_CHECKING:
     from bayes_gbs._finite.problem import Problem
@@ -78,6 +79,8 @@ class Narrowing:
         if change.get("hypotheses") is not None:
             weights = weights * np.isin(places, self._members(change["hypotheses"]))
         if not weights[~out].any():
+            if change.get("hypotheses") and not self._members(change["hypotheses"]):
+                raise ValueError(f"it was narrowed to {listing(change['hypotheses'])}; restore one of those")
             why = "all that it keeps are ruled out" if weights.any() else "keep at least one"
             raise ValueError(f"that would leave no candidate; {why}")
         return weights, out

@@ -264,16 +264,17 @@ class Search(OrderedLoop):
         self._rebase(self.problem._narrowing(), changes)
 
     def _written(self, told: Told) -> Entry:
-        # A column's unit can be that of most of its entries, and so change with them.
-        is_measured = told[1] is not None and not isinstance(self.initial, Parametric)
-        unit = self.problem.likelihood.unit(told[0]) if is_measured else ""
-        return super()._written(told) | ({"unit": unit} if unit else {})
+        if isinstance(self.initial, Parametric):
+            return super()._written(told)
+        beside = self.problem.likelihood.saved_with(told[0], self.problem)
+        if told[1] is None:
+            beside.pop("unit", None)
+        return super()._written(told) | beside
 
     def _read(self, index: Any, entry: Entry) -> Told:
-        if "unit" in entry and not isinstance(self.initial, Parametric):
-            entry = entry | {
-                "answer": self.problem.likelihood.with_unit(index, entry["answer"], entry["unit"])
-            }
+        if entry["answer"] is not None and not isinstance(self.initial, Parametric):
+            answer = self.problem.likelihood.recalled(index, entry["answer"], entry.get("unit", ""))
+            entry = entry | {"answer": answer}
         return super()._read(index, entry)
 
     def _job_settings(self) -> dict[str, Any]:
@@ -282,12 +283,16 @@ class Search(OrderedLoop):
             return {"problem": recipe(self.problem)} | policy
         rule = self.stop if isinstance(self.stop, ModelRule) else ModelRule({})
         unchecked = {} if rule.check_fit else {"check_fit": False}
-        model = self.problem.initial_belief().fingerprint()
+        start = self.problem.initial_belief()
+        model = {
+            "model": start.fingerprint(),
+            "witnesses": start.witnesses([query for query, _ in self.answers]),
+        }
         # A file cannot hold a loss. A goal that is not looked ahead to is the policy itself.
         has_goal = type(self.policy) is Lookahead and self._criterion != Criterion()
         goal = {"goal": None if self._criterion.decisions else self._criterion.goal} if has_goal else {}
         optional = unchecked | goal | self._out_setting()
-        return {"model": model, "precision": rule.precision or None} | optional | policy
+        return model | {"precision": rule.precision or None} | optional | policy
 
     def _estimates(self, prob: float) -> list[Estimate]:
         belief = (

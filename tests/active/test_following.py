@@ -77,3 +77,26 @@ def test_another_pool_is_refused(tmp_path):
     for other in FRAME + 1, FRAME.add_prefix("x"):
         with pytest.raises(ValueError, match="another than the one that was labelled"):
             gbs.load(path, problem=other)
+
+
+@pytest.mark.parametrize(
+    "index", [lambda n: pd.RangeIndex(n, name="id"), lambda n: [f"r{row}" for row in range(n)]]
+)
+def test_ids_that_were_counted_anew_are_not_believed(tmp_path, index):
+    saved(path := tmp_path / "learner.json", FRAME.set_axis(index(40)), {3: 1, 7: 0}, {})
+    assert loaded(path, problem=FRAME[2:].set_axis(index(38)))[0].history == ((1, 1), (5, 0))
+
+
+def test_the_labels_of_equal_rows_stay_apart_while_one_is_gone(tmp_path):
+    twins = pd.concat([FRAME, FRAME[3:4]], ignore_index=True)
+    saved(path := tmp_path / "learner.json", twins, {3: 0, 40: 1}, {})
+    for _ in range(2):
+        (learner := loaded(path, problem=FRAME)[0]).save(path)
+        assert (learner.history, len(learner.unplaced)) == (((3, 0),), 1)
+    assert loaded(path, problem=twins)[0].history == ((3, 0), (40, 1))
+
+
+def test_an_array_and_a_frame_of_its_values_are_one_pool(tmp_path):
+    for one, other in (FRAME, FRAME.to_numpy()), (FRAME.to_numpy(), FRAME):
+        first = saved(path := tmp_path / f"{type(one).__name__}.json", one)
+        assert gbs.load(path, problem=other).history == first.history

@@ -57,4 +57,6 @@ def test_it_lists_units_and_unplaced_answers_when_the_table_is_gone(write, tmp_p
         ["sings", "yes", "", "'sings' is not a query"],
         ["'=größe", "", "", ""],
     ]
-    assert "saved search itself" in cli("answers", state, "--to", state)[2]
+    assert cli("answers", state, "--to", out)[0] == 0
+    for other in state, write(BIRDS):
+        assert "no earlier list of answers" in cli("answers", state, "--to", other)[2]

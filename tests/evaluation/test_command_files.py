@@ -1,10 +1,12 @@
 """``bayes-gbs evaluate`` without a command: batches, scores that exist, and replays."""
 
 import csv
+import json
 from pathlib import Path
 
 import pytest
 
+import bayes_gbs as gbs
 from tests.evaluation.commands import ITEMS, TWO, calls, in_a_new_folder, saved, sh  # noqa: F401
 
 
@@ -200,3 +202,13 @@ def test_names_stay_text_in_the_report(evaluate):
 )
 def test_bad_options_name_the_fix_and_write_nothing(evaluate, arguments, message):
     assert message in evaluate.refuses(*arguments.split()) and not any(Path().iterdir())
+
+
+def test_batches_outlive_a_load_and_a_save_in_python(evaluate):
+    evaluate(*TWO, "--batch", 3, "--to", "batch.csv")
+    fill()
+    evaluate("batch.csv", "--batch", 2, "--to", "next.csv")
+    before = json.loads(Path("evaluation.json").read_text())
+    gbs.load("evaluation.json").save("evaluation.json")
+    after = json.loads(Path("evaluation.json").read_text())
+    assert after == before and len(after["settings"]["journal"]["out"]) == 2 and after["history"][0]["ticket"]

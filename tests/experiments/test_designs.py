@@ -261,3 +261,24 @@ def test_a_search_resumes_on_other_designs_but_not_under_another_model(tmp_path)
     np.testing.assert_allclose(again.posterior, search.posterior)
     with pytest.raises(ValueError, match="reanalyse=True"):
         gbs.load(path, problem=problem([3.0, 1.0, 0.5, 0.0, -1.0], slope=1.01))
+
+
+def test_a_bank_of_items_may_grow_but_an_answered_item_may_not_change(tmp_path):
+    def problem(difficulty, **columns):
+        def model(item):
+            skill = numpyro.sample("skill", dist.Normal(0, 1))
+            numpyro.sample("right", dist.Bernoulli(logits=skill - jnp.array(difficulty)[item["number"]]))
+
+        bank = pd.DataFrame({"number": range(len(difficulty))}).assign(**columns)
+        return gbs.from_numpyro(
+            model, bank, grid={"skill": [-1.0, 0.0, 1.0]}, cost="price" if columns else None
+        )
+
+    difficulty = list(np.linspace(-2, 2, 20))
+    told(problem(difficulty), [({"number": 7}, 1)]).save(path := tmp_path / "search.json")
+    with pytest.warns(UserWarning, match="21 listed designs"):
+        search = gbs.load(path, problem=problem([*difficulty, 0.0], price=2))
+    assert search.history == (({"number": 7, "price": 2}, 1),)
+    difficulty[7] += 1
+    with pytest.raises(ValueError, match="reanalyse=True"):
+        gbs.load(path, problem=problem([*difficulty, 0.0]))

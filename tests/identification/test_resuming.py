@@ -189,11 +189,116 @@ def test_other_assumptions_are_refused(birds, cli, option):
 
 
 def test_a_forgotten_option_is_named_beside_the_edits(write, tmp_path, cli):
-    told(gbs.read_table(table := write(BIRDS), prior=[1, 2, 3, 4]), ANSWERS).save(
-        state := tmp_path / "s.json"
-    )
+    told(gbs.read_table(table := write(BIRDS), group="kind"), ANSWERS).save(state := tmp_path / "s.json")
     edit(table, lambda frame: frame.drop(index=1))
-    assert "('crow'), another option prior." in cli("ask", table, "--state", state)[2]
+    assert "('kind'), another option group." in cli("ask", table, "--state", state)[2]
+
+
+def test_the_command_keeps_a_prior_that_python_gave(write, tmp_path, cli):
+    gbs.Search(gbs.read_table(table := write(BIRDS), prior=[1, 1, 9, 1])).save(state := tmp_path / "s.json")
+    table.write_text(BIRDS + "finch,red,20 cm,yes,small\n")
+    assert "mean of the weights" in cli("ask", table, "--state", state)[2]
+    np.testing.assert_allclose(gbs.load(state).problem.prior, np.array([1, 1, 9, 1, 3]) / 15)
+
+
+def test_names_may_change_their_case_and_a_heading_its_unit(write, tmp_path):
+    table = write(BIRDS.replace("span", "span (cm)").replace(" cm,", "0,"))
+    search = told(gbs.read_table(table), [("colour", "red"), ("span (cm)", 200)])
+    search.rule_out("crow")
+    search.save(state := tmp_path / "s.json")
+    table.write_text(table.read_text().upper().replace("(CM)", "(m)"))
+    edit(table, lambda frame: frame.iloc[:, ::-1])
+    again, warning = loaded(state)
+    assert again.history == (("COLOUR", "RED"), ("SPAN (m)", 2)) and again.posterior["CROW"] == 0
+    assert "4 candidates respelled" in warning
+
+
+def test_a_ruling_that_lapses_and_a_unit_that_is_assumed_are_named(write, tmp_path):
+    search = told(gbs.read_table(table := write(BIRDS.replace(" cm", ""))), ANSWERS)
+    search.rule_out("robin")
+    search.save(state := tmp_path / "s.json")
+    table.write_text(BIRDS.replace("robin", "redbreast"))
+    warning = loaded(state)[1]
+    assert "under that name: 'robin'" in warning and "20.0 to 'span' is taken to be in cm" in warning
+
+
+@pytest.mark.parametrize("answer", ["not red", "probably not red or white", "brown or black"])
+def test_a_denial_allows_new_states_and_alternatives_outlive_one_of_them(birds, cli, answer):
+    table, state = birds
+    state.unlink()
+    assert cli("ask", table, "--state", state, "--answer", f"colour={answer}")[0] == 0
+    before = gbs.load(state).history
+    table.write_text(BIRDS.replace("crow,black", "finch,green"))
+    search, afresh = (
+        loaded(state)[0],
+        told(gbs.read_table(table), [("colour", answer.replace(" or black", ""))]),
+    )
+    assert search.history == afresh.history and not search.unplaced
+    search.save(state)
+    table.write_text(BIRDS)
+    assert loaded(state)[0].history == before
+
+
+def test_an_unplaced_answer_that_was_given_again_is_no_longer_announced(birds, cli):
+    table, state = birds
+    edit(table, lambda frame: frame.replace("red", "orange"))
+    assert "\nNote: 1 saved answer has no place" in cli("ask", table, "--state", state)[1]
+    assert as_json(cli, "ask", table, "--state", state, "--answer", "colour=orange")["unplaced"] == []
+    assert loaded(state)[1] == ""
+
+
+COLUMNS = {"a": "11100010", "b": "01010101", "c": "00111001", "new": "10001111"}
+
+
+def key_of(kind, order):
+    """A key whose characters are told apart only by their places."""
+    taxa = {f"t{row}": [COLUMNS[column][row] for column in order] for row in range(8)}
+    if kind == "csv":
+        rows = [
+            ["taxon", *["leaves"] * len(order)],
+            *([name, *(f"s{x}" for x in row)] for name, row in taxa.items()),
+        ]
+        return "\n".join(map(",".join, rows))
+    if kind == "nex":
+        matrix = "\n".join(f"{name} {''.join(row)}" for name, row in taxa.items())
+        return f"#NEXUS\nBEGIN DATA;\nDIMENSIONS NTAX=8 NCHAR={len(order)};\nMATRIX\n{matrix}\n;\nEND;\n"
+    names = ["leaves" if column in "ab" else f"{column} parts" for column in order]
+    characters = [f"#{number}. {name}/\n1. rough/\n2. smooth/" for number, name in enumerate(names, 1)]
+    items = [
+        f"# {name}/ " + " ".join(f"{j},{int(x) + 1}" for j, x in enumerate(row, 1))
+        for name, row in taxa.items()
+    ]
+    return "\n".join(["*CHARACTER LIST", *characters, "*ITEM DESCRIPTIONS", *items, ""])
+
+
+@pytest.mark.parametrize("kind", ["csv", "nex", "delta"])
+@pytest.mark.parametrize("order", ["new a b c", "b c", "c b a", "a new c", "b a c"])
+def test_a_character_that_goes_by_its_place_is_followed_by_its_entries(write, tmp_path, kind, order):
+    def answered(columns):
+        problem = gbs.read_table(write(key_of(kind, columns), f"key.{kind}"))
+        state = {"csv": "s1", "nex": "1", "delta": "smooth"}[kind]
+        return told(
+            problem,
+            [(problem.queries[columns.index(column)], state) for column in "abc" if column in columns],
+        )
+
+    (first := answered(["a", "b", "c"])).save(state := tmp_path / "s.json")
+    expected = answered(order.split())
+    for _ in range(2):
+        (search := loaded(state)[0]).save(state)
+        assert search.history == expected.history and len(search.history + search.unplaced) == 3
+    answered(["a", "b", "c"])
+    assert loaded(state)[0].history == first.history
+
+
+def test_an_answer_is_not_given_to_a_twin_that_its_column_has_gained(birds):
+    table, state = birds
+    edit(table, lambda frame: frame[["bird", "colour", *frame.columns[1:]]])
+    for _ in range(2):
+        (search := loaded(state)[0]).save(state)
+        assert search.unplaced == ANSWERS[:1]
+    table.write_text(BIRDS)
+    assert loaded(state)[0].history == ANSWERS
 
 
 def random_table(rng):

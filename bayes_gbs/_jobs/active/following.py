@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,8 +39,9 @@ class NamedPool:
         """The ``points`` with the names that they were ``given`` with."""
         columns = [str(name) for name in getattr(given, "columns", ())]
         index = getattr(given, "index", None) if columns else None
-        # Unnamed whole numbers count the rows, and may have been counted anew.
-        if index is None or (index.dtype.kind in "iu" and index.name is None):
+        # Whole numbers that are unnamed or have no gaps count the rows, and may have been counted anew.
+        is_number = index is not None and index.dtype.kind in "iu"
+        if index is None or (is_number and (index.name is None or np.ptp(index) == len(index) - 1)):
             return cls(points, columns, None)
         ids = list(map(str, index))
         return cls(points, columns, ids if len(set(ids)) == len(ids) else None)
@@ -54,10 +56,10 @@ class NamedPool:
     def places(self) -> dict[str, int]:
         return {heading: place for place, heading in enumerate(self.headings)}
 
-    def names(self, row: int, *, whole: bool = False) -> Entry:
-        """What a saved label says of its row: its ``id``, and its ``content`` if that is short or wanted ``whole``."""
+    def names(self, row: int, *, in_full: bool = False) -> Entry:
+        """What a label says of its row: its ``id``, and its ``content`` if that is short or wanted ``in_full``."""
         names: Entry = {} if self.ids is None else {"id": self.ids[row]}
-        if whole or self.points.shape[1] <= _READABLE:
+        if in_full or self.points.shape[1] <= _READABLE:
             values = csr_array(self.points[[row]]).toarray()[0]
             # A sparse row leaves its zeros out.
             places = np.flatnonzero(values) if issparse(self.points) else range(len(values))
@@ -69,12 +71,16 @@ class RowFinder:
     """Finds the rows of one pool in another. A ValueError refuses a pool that is plainly no edit of it."""
 
     def __init__(self, then: NamedPool, now: NamedPool) -> None:
+        if len(then.headings) == len(now.headings) and not (then.columns and now.columns):
+            then = replace(then, columns=now.columns)  # An array has the columns of a frame as wide.
         self._then, self._now = then, now
         self._shared = [name for name in then.places if name in now.places]
         self._dtype = np.float32 if np.float32 in (then.points.dtype, now.points.dtype) else np.float64
-        self._by_id = then.ids is not None and now.ids is not None
-        self._before: list[Any] = (then.ids if self._by_id else self._keys(then, self._shared)) or []
-        self._after: list[Any] = (now.ids if self._by_id else self._keys(now, self._shared)) or []
+        self._values = self._keys(then, self._shared), self._keys(now, self._shared)
+        ids: Any = then.ids, now.ids
+        self._by_id = None not in ids and self._bear_out(*ids)
+        self._before: Sequence[Any] = ids[0] if self._by_id else self._values[0]
+        self._after: Sequence[Any] = ids[1] if self._by_id else self._values[1]
         if not (self._by_id or self._shared) or shared_share(self._before, self._after) < 0.1:
             raise ValueError(
                 "the pool is another than the one that was labelled: they have next to no rows in common; "
@@ -84,6 +90,13 @@ class RowFinder:
         self._earlier_rows = places_of(self._before)
         self._rows_by_columns: dict[tuple[str, ...], dict[bytes, list[int]]] = {}
         self._has_same_rows = self._before == self._after[: len(self._before)]
+
+    def _bear_out(self, then: list[str], now: list[str]) -> bool:
+        """Whether the ids still name their rows: not if most rows that changed are there under another id."""
+        before, after = self._values
+        by_id, everywhere = dict(zip(now, after, strict=True)), Counter(after)
+        changed = [key for name, key in zip(then, before, strict=True) if by_id.get(name, key) != key]
+        return 2 * sum(everywhere[key] == 1 for key in changed) <= len(changed)
 
     def moved(self, entry: Entry) -> Entry:
         """A saved label with its new row for its query; or with None, all that says which row it was, and why."""
@@ -96,26 +109,29 @@ class RowFinder:
                 "answer": entry["answer"],
             }
         except ValueError as error:
-            names = {} if old is None else self._then.names(old, whole=True)
+            names = {} if old is None else self._then.names(old, in_full=True) | {"turn": self._turn(old)}
             return entry | names | {"query": None, WHY: str(error)}
 
     def _row(self, old: int) -> int:
         if self._has_same_rows:
             return old
-        key = self._before[old]
-        return self._one_of(self._rows.get(key, []), self._earlier_rows[key].index(old))
+        return self._one_of(self._rows.get(self._before[old], []), self._turn(old))
+
+    def _turn(self, old: int) -> int:
+        """How many equal rows came before one."""
+        return self._earlier_rows[self._before[old]].index(old)
 
     def _returned(self, entry: Entry) -> int:
         """The row of a label that had none when it was saved."""
         now, content = self._now, entry["content"]
-        if "id" in entry and now.ids is not None:
+        if "id" in entry and now.ids is not None and (self._by_id or self._then.ids is None):
             return self._one_of([row for row, name in enumerate(now.ids) if name == entry["id"]], 0)
         names = tuple(now.headings if issparse(now.points) else filter(now.places.__contains__, content))
         if names not in self._rows_by_columns:
             self._rows_by_columns[names] = places_of(self._keys(now, names)) if names else {}
         values = np.array([[content.get(name, 0) for name in names]], float)
         (key,) = self._keys(NamedPool(values, list(names), None), names)
-        return self._one_of(self._rows_by_columns[names].get(key, []), 0)
+        return self._one_of(self._rows_by_columns[names].get(key, []), entry["turn"])
 
     def _one_of(self, rows: list[int], turn: int) -> int:
         """Equal rows are interchangeable, so each keeps its ``turn`` among them."""
@@ -140,14 +156,14 @@ class RowFinder:
     @property
     def notes(self) -> list[str]:
         """The line that says how the pool has changed, if it has."""
-        before, after = set(self._before), set(self._after)
-        gained, lost = len(after - before), len(before - after)
+        before, after = Counter(self._before), Counter(self._after)
+        gained, lost = (after - before).total(), (before - after).total()
         phrases = [counted(gained, "new row")] if gained else []
         phrases += [f"{counted(lost, 'row')} fewer"] if lost else []
-        if [key for key in self._before if key in after] != [key for key in self._after if key in before]:
+        if [key for key in before if key in after] != [key for key in after if key in before]:
             phrases.append("rows in another order")
         phrases += names_changed("column", self._then.headings, self._now.headings)
-        if not phrases and self._keys(self._then, self._shared) != self._keys(self._now, self._shared):
+        if not phrases and self._values[0] != self._values[1]:
             phrases.append("other values")
         return edit_notes("the pool", phrases)
 

@@ -5,18 +5,20 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayes_gbs._core import storage
+from bayes_gbs._core.belief import Told
 from bayes_gbs._core.choice import Choose
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.result import Result
 from bayes_gbs._core.resuming import carried, edit_notes, names_changed, resume, shared_share
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.sample import USUAL_PROB
-from bayes_gbs._core.saved import Saved
+from bayes_gbs._core.saved import Entry, Saved
 from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._jobs.evaluation.belief import ScoreBelief
 from bayes_gbs._jobs.evaluation.notes import Spending, costs_by_system, notes_on, spending
@@ -33,6 +35,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_REPEATS = 1000
+
+
+class _SavedRun(tuple[Any, Any]):
+    """A run from a saved file, with the ``origin`` that the command noted of it."""
+
+    origin: dict[str, Any]
 
 
 class Evaluation(Loop[ScoreBelief]):
@@ -81,6 +89,8 @@ class Evaluation(Loop[ScoreBelief]):
     """
 
     kind = "evaluation"
+    #: What the command saved beside the runs, such as its batches, which a save from Python must not lose.
+    _journal: Mapping[str, Any] = MappingProxyType({})
     _estimated = "system"
 
     def __init__(
@@ -217,6 +227,14 @@ class Evaluation(Loop[ScoreBelief]):
             result, estimates=estimates, notes=notes_on(belief.scores, self.verdict, belief.closed)
         )
 
+    def _read(self, index: int, entry: Entry) -> Told:
+        run = _SavedRun(super()._read(index, entry))
+        run.origin = {name: entry[name] for name in ("source", "ticket") if name in entry}
+        return run
+
+    def _written(self, told: Told) -> Entry:
+        return super()._written(told) | (told.origin if isinstance(told, _SavedRun) else {})
+
     def _job_settings(self) -> dict[str, Any]:
         study = self.initial.study
         costs = {"systems": study.system_costs, "items": study.item_costs}
@@ -231,6 +249,7 @@ class Evaluation(Loop[ScoreBelief]):
             "deterministic": study.deterministic,
             "cost": {what: numbers.tolist() for what, numbers in costs.items() if (numbers != 1).any()},
             "past": None if study.past is None else study.past.packed,
+            **self._journal,
         } | self._policy_setting()
 
 
@@ -254,6 +273,7 @@ def resumed(saved: Saved, problem: Any = None, **rules: Any) -> tuple[Evaluation
         if options["past"] is not None:
             options["past"] = options["past"][options["past"].index.isin(pairs.items)]
     evaluation = Evaluation(**options)
+    evaluation._journal = {name: value for name, value in saved.settings.items() if name == "journal"}
     resume(evaluation, saved, edited=bool(phrases))
     return evaluation, edit_notes("the evaluation", phrases)
 

@@ -19,8 +19,9 @@ from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._finite.recipes import fingerprint
 from bayes_gbs._jobs.identification.readers.table import TableReading
+from bayes_gbs._jobs.identification.renaming import followed, renamed_questions, respelled_candidates
 from bayes_gbs._support.packing import differences, unpack
-from bayes_gbs._support.text import counted
+from bayes_gbs._support.text import counted, listing, quoted
 
 if TYPE_CHECKING:
     from bayes_gbs._jobs.identification.cases.reading import Reading
@@ -49,27 +50,55 @@ def reopen(saved: Saved, given: Problem | TableReading | Reading | None, *, chec
     path = Path(_source(problem)["path"])
     saved = migration.with_table(saved, problem, fingerprint(problem))
     problem = _read_as_before(problem, saved)
+    saved, renamings = _with_names_of(problem, saved)
     recipe = saved.settings["problem"]
-    source, names = recipe["source"], recipe["names"]
-    if given is None:
-        problem = _with_saved_weights(problem, recipe)
+    source, changes = recipe["source"], saved.settings["changes"]
+    problem = _with_saved_weights(problem, recipe, noise_too=given is None)
     if checked:
         _check_same(problem, recipe)
-    notes = edit_notes(path.name, _edits(problem, recipe))
+    notes = edit_notes(path.name, [*_edits(problem, recipe), *renamings])
+    if notes:
+        notes += _consequences(problem, saved)
     changes = [
-        change | {"prior": carried(change["prior"], names["hypotheses"], problem.hypotheses).tolist()}
+        change
+        | {"prior": carried(change["prior"], recipe["names"]["hypotheses"], problem.hypotheses).tolist()}
         if "prior" in change
         else change
-        for change in saved.settings.get("changes", ())
+        for change in changes
     ]
-    if notes:
-        notes += _notes_on_new_names(problem, recipe, net_change(changes))
-    notes += source.get("losses", ())
     began = {"first_rows": source.get("first_rows", source["rows"])} if "rows" in source else {}
     problem = problem.changed(
         source=_source(problem) | began, notes=(*problem.notes, *source.get("notes", ()))
     )
-    return Reopened(replace(saved, settings=saved.settings | {"changes": changes}), problem, notes)
+    saved = replace(saved, settings=saved.settings | {"changes": changes})
+    return Reopened(saved, problem, [*notes, *source.get("losses", ())])
+
+
+def _with_names_of(problem: Problem, saved: Saved) -> tuple[Saved, list[str]]:
+    """A saved search with its names as the problem spells them, and phrases for those that differ."""
+    recipe = saved.settings["problem"]
+    then = recipe["names"]
+    spellings = {
+        "hypotheses": respelled_candidates(then["hypotheses"], problem.hypotheses),
+        "queries": renamed_questions(then["queries"], problem.queries),
+    }
+
+    def respelled(lists: dict[str, Any]) -> dict[str, Any]:
+        axes = {"hypotheses": "hypotheses", "out": "hypotheses", "queries": "queries"}
+        parts = [part for part in axes if lists.get(part)]
+        return lists | {
+            part: [spellings[axes[part]].get(name, name) for name in lists[part]] for part in parts
+        }
+
+    changes = list(map(respelled, saved.settings.get("changes", ())))
+    settings = saved.settings | {"problem": recipe | {"names": respelled(then)}, "changes": changes}
+    history = followed(saved.history, then["queries"], problem)
+    phrases = [
+        f"{counted(len(names), what)} respelled ({listing(list(names.values()), 3)})"
+        for what, names in zip(("candidate", "question"), spellings.values(), strict=True)
+        if names
+    ]
+    return replace(saved, settings=settings, history=history), phrases
 
 
 def _source(problem: Problem) -> dict[str, Any]:
@@ -138,13 +167,17 @@ def _read(reading: Any, saved: Saved) -> Problem:
         return migration.unchecked(reading.problem(*sheets), refusal)
 
 
-def _with_saved_weights(problem: Problem, recipe: dict[str, Any]) -> Problem:
-    """The problem with any prior, and any noise by query, that were given as numbers."""
+def _with_saved_weights(problem: Problem, recipe: dict[str, Any], *, noise_too: bool) -> Problem:
+    """The problem with any prior that was given as numbers, unless it has another, and any noise by query."""
     names = recipe["names"]
-    if (rates := Noise.from_json(recipe["noise"]).per_query) is not None:
+    if noise_too and (rates := Noise.from_json(recipe["noise"]).per_query) is not None:
         rates = carried(rates, names["queries"], problem.queries)
         problem = problem.replace(noise=dict(zip(problem.queries, rates, strict=True)))
-    if recipe["source"].get("own_prior"):
+    source, then = _source(problem), recipe["source"]
+    has_other = source.get("own_prior") or bool(source["options"].get("prior")) > bool(
+        then["options"].get("prior")
+    )
+    if then.get("own_prior") and not has_other:
         weights = unpack(recipe["prior"]) if recipe["prior"] else np.ones(len(names["hypotheses"]))
         problem = problem.replace(prior=carried(weights, names["hypotheses"], problem.hypotheses))
     return problem
@@ -157,7 +190,7 @@ def _check_same(problem: Problem, recipe: dict[str, Any]) -> None:
     is_numbered = isinstance(problem.hypotheses, range)
     candidates = questions if is_numbered else shared_share(names["hypotheses"], problem.hypotheses)
     is_unlike = min(questions, candidates) == 0 or max(questions, candidates) < 0.5
-    is_renamed = now["cells"] == then.get("cells")
+    is_renamed = now["cells"] == then.get("cells") and max(questions, candidates) == 1
     if _source(problem)["reader"] != recipe["source"]["reader"] or (is_unlike and not is_renamed):
         raise ValueError(
             f"{_source(problem)['path']} is another table than the one that was searched, or is read as another: they "
@@ -201,9 +234,20 @@ def _choices(source: dict[str, Any]) -> dict[str, Any]:
     return {"group": options.get("group"), "blank": options["blank"], "prior": has_prior}
 
 
-def _notes_on_new_names(problem: Problem, recipe: dict[str, Any], change: dict[str, Any]) -> list[str]:
-    """What becomes of new rows and columns under what was given by hand."""
+def _consequences(problem: Problem, saved: Saved) -> list[str]:
+    """Lines on what an edit makes of the things that were given by hand."""
+    recipe, change = saved.settings["problem"], net_change(saved.settings["changes"])
     names, notes = recipe["names"], []
+    if lapsed := [
+        name for name in change["out"] if name not in {*problem.hypotheses, *(problem.layout.groups or ())}
+    ]:
+        notes.append(f"Ruled out, and no longer there under that name: {listing(lapsed)}.")
+    for entry in saved.history:
+        is_bare = entry["answer"] is not None and "unit" not in entry and entry["query"] in problem.queries
+        if is_bare and (unit := problem.likelihood.unit(problem.query_index(entry["query"]))):
+            notes.append(
+                f"The answer {entry['answer']} to {quoted(entry['query'])} is taken to be in {unit}."
+            )
     has_new = {axis: not set(getattr(problem, axis)) <= set(names[axis]) for axis in names}
     if any(has_new[axis] and change.get(axis) is not None for axis in names):
         notes.append("The search was narrowed to a list, which does not have the new ones.")

@@ -129,7 +129,10 @@ def test_ask_takes_up_a_limit_from_the_downloads(made, visit, cli, write, tmp_pa
         assert "Downloads folder. Move it to the folder that holds" in tab.texts(".sheet-body")[0]
         command = tab.texts("code")[1].replace("~", str(tmp_path))
         report = json.loads(cli(*shlex.split(command)[1:], "--json")[1])
-        assert len(report["answers"]) == 1 and json.loads(saved.read_text())["history"][0][1][0] == limit[0]
+        assert (
+            len(report["answers"]) == 1
+            and json.loads(saved.read_text())["history"][0]["answer"][0] == limit[0]
+        )
         assert len(report["candidates"]) > 1
         for own in report["candidates"]:
             assert tab.leaders[" or ".join(own["names"])] == pytest.approx(own["probability"], abs=1e-3)

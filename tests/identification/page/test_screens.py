@@ -13,6 +13,7 @@ from tests.identification.cases.tables import faults
 from tests.identification.page.browser import AXE, DESKTOP, PHONE
 from tests.identification.page.samples import COLOUR, JAY, LENGTH, birds, picture
 from tests.identification.readers.key_files import SDD, written
+from tests.identification.test_resuming import BIRDS, edit, loaded
 
 pytestmark = pytest.mark.slow
 
@@ -113,6 +114,15 @@ def test_states_that_one_specimen_has_together(made, visit, write, tmp_path):
     assert tab.leaders["alpha"] == pytest.approx(search.posterior["alpha"], abs=1e-9)
     assert gbs.load(tab.export(tmp_path / "search.json")).history == search.history
     assert "wings: red or red and yellow" in tab.standing("q.wings=red,red%20and%20yellow")["notice"]
+
+
+def test_an_export_resumes_on_a_table_that_was_edited_since(made, visit, write, tmp_path):
+    tab = visit(made(table := write(BIRDS)), "q.colour=red&q.span=20&not=wren")
+    saved = tab.export(tmp_path / "search.json")
+    table.write_text(BIRDS.replace(" cm", "0 mm"))
+    edit(table, lambda frame: frame.iloc[::-1, ::-1])
+    search = loaded(saved)[0]
+    assert search.history == (("colour", "red"), ("span", 200)) and search.posterior["wren"] == 0
 
 
 def test_no_extent_is_claimed_for_open_ranges(made, visit, write):

@@ -132,7 +132,8 @@ class Reading:
 
     def _cases(self, sheet: Sheet, questions: Sheet | None) -> CaseFile:
         notes = list(sheet.notes)
-        heading = self.heading if self.label is None and self.heading in sheet.header else self.label
+        is_known = self.label is None and self.heading is not None and sheet.lookup(self.heading) is not None
+        heading = self.heading if is_known else self.label
         label_column = n_indexes(sheet) if heading is None else sheet.find(heading, "label")
         rows = self._labelled(sheet, label_column, notes)
         known = sheet if len(rows) == len(sheet.rows) else sheet.only(rows)

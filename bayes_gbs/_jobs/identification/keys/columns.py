@@ -26,11 +26,15 @@ _DENIED = re.compile(r"(?:not|neither|anything but) (.+)", re.IGNORECASE | re.DO
 
 
 class Answer(NamedTuple):
-    """The specimen shows one of ``pieces``, or with ``both`` all of them. A ``doubted`` answer may be a guess."""
+    """The specimen shows one of ``pieces``, or with ``both`` all of them. A ``doubted`` answer may be a guess.
+
+    If it was given as "not red", ``denied`` has those pieces, and ``pieces`` the others.
+    """
 
     pieces: list[Any]
     both: bool = False
     doubted: bool = False
+    denied: tuple[Any, ...] = ()
 
 
 class Chances(NamedTuple):
@@ -72,7 +76,7 @@ class Column(ABC):
                 with suppress(ValueError):
                     excluded = self._plain(denied[1].replace(" nor ", " or "))
                     if not excluded.both and (rest := self._others(excluded.pieces)):
-                        return Answer(rest, doubted=bool(doubted))
+                        return Answer(rest, doubted=bool(doubted), denied=tuple(excluded.pieces))
             raise
 
     def read(self, answer: object) -> list[Any]:

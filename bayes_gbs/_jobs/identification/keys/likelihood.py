@@ -7,21 +7,25 @@ import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from bayes_gbs._core.belief import without_cached
+from bayes_gbs._core.saved import AsGiven
 from bayes_gbs._finite.layout import ties
 from bayes_gbs._finite.likelihood import Likelihood
 from bayes_gbs._finite.masses import Masses
 from bayes_gbs._finite.noise import Noise
+from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.keys.by_column import ByColumn, ColumnMasses
 from bayes_gbs._jobs.identification.keys.columns import Chances, Column
 from bayes_gbs._jobs.identification.keys.dependencies import gates_of, known_to_apply
 from bayes_gbs._jobs.identification.keys.forms import links_of
 from bayes_gbs._jobs.identification.keys.key import About, Profile, Question
+from bayes_gbs._jobs.identification.keys.marks import ambiguous, mark_of
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._jobs.identification.keys.states import StateColumn
 from bayes_gbs._math.information import by_segment, surprise
@@ -80,17 +84,24 @@ class Described(Likelihood):
             states = column.states if isinstance(column, StateColumn) else ()
             if notation.key(answer) not in map(notation.key, states):
                 return None
-        return column.respell(column.understand(answer))
+        if isinstance(answer, AsGiven):
+            return answer
+        said = column.understand(answer)
+        if not (said.denied and isinstance(column, StateColumn)):
+            return column.respell(said)
+        # Saved as a denial, it also allows the states that the table gains later.
+        given = f"{'probably ' if said.doubted else ''}not {column.spell(list(said.denied))}"
+        return AsGiven.of(column.respell(said), given)
 
     def unit(self, query: int) -> str:
         column = self.columns[query]
         return column.unit if isinstance(column, NumericColumn) else ""
 
-    def with_unit(self, query: int, answer: Any, unit: str) -> Any:
+    def recalled(self, query: int, answer: Any, unit: str) -> Any:
         column = self.columns[query]
-        if isinstance(column, NumericColumn) and column.unit != unit:
+        if isinstance(column, NumericColumn) and unit not in ("", column.unit):
             return re.sub(r"(?<=\d)(?=\||$)", lambda _: f" {unit}", column.with_decimal_mark(str(answer)))
-        return super().with_unit(query, answer, unit)
+        return super().recalled(query, answer, unit)
 
     def closes(self, query: int, answer: Any) -> Sequence[int]:
         column = self.columns[query]
@@ -204,6 +215,20 @@ class KeyLikelihood(Described):
             self._fit_outsider()
         self.links = links_of(self.gates, columns, self.pieces)
         self.has_forms = bool(self.links)
+
+    def saved_with(self, query: int, problem: Problem) -> dict[str, str]:
+        is_ambiguous = problem.queries[query] in ambiguous(tuple(problem.queries))
+        mark = {"column": mark_of(problem.hypotheses, self.columns[query])} if is_ambiguous else {}
+        return super().saved_with(query, problem) | mark
+
+    def recalled(self, query: int, answer: Any, unit: str) -> Any:
+        """Of several alternatives, those that the table still has stand for all."""
+        column, answer = self.columns[query], super().recalled(query, answer, unit)
+        listed = re.fullmatch(r"((?:probably )?(?:not )?)(.*\|.*)", str(answer), re.DOTALL)
+        if not (listed and isinstance(column, StateColumn)) or _understands(column, answer):
+            return answer
+        left = [state for state in listed[2].split("|") if _understands(column, state)]
+        return AsGiven.of(self.parse(query, listed[1] + "|".join(left)), answer) if left else answer
 
     def __getstate__(self) -> dict[str, Any]:
         return without_cached(self, vars(self))
@@ -400,3 +425,9 @@ class KeyLikelihood(Described):
             probability = np.vstack([probability, probability[entries] * mean[:, link.of_outcome]])
             relatives, fits = (np.vstack([part, part[entries]]) for part in (relatives, fits))
         return ColumnMasses(codes, probability, relatives, fits, surprise(probability).sum(axis=1))
+
+
+def _understands(column: Column, answer: Any) -> bool:
+    with suppress(ValueError):
+        return bool(column.understand(answer))
+    return False

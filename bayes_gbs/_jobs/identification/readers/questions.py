@@ -59,10 +59,12 @@ def read_questions(
     for row, name in enumerate(sheet.filled(name_column, "query's name")):
         query = numbers.get(name, numbers.get(notation.key(name)))
         if query is None or query in seen:
-            fault = (
-                f"is no column of the table: {listing(queries)}" if query is None else "is described twice"
+            fault = "is described twice"
+            if query is None:
+                fault = f"is no column of the table: {listing(queries)}"
+            raise ValueError(
+                f"{sheet.where(row, name_column)}: {quoted(name)} {fault}; correct or delete this row"
             )
-            raise ValueError(f"{sheet.where(row, name_column)}: {quoted(name)} {fault}")
         seen.add(query)
         if query < len(queries):
             questions[query] = _Row(sheet, row, columns, values).description(numbers, len(queries))

@@ -136,7 +136,9 @@ class TableReading:
             key, heading = self._taxonomic_key(kind, questions), None
         else:
             sheet = sheet or self._sheet()
-            is_known = self.name is None and self.heading in sheet.header
+            is_known = (
+                self.name is None and self.heading is not None and sheet.lookup(self.heading) is not None
+            )
             roles = replace(self, name=self.heading if is_known else self.name, **still_there(self, sheet))
             key = sheet_key(sheet, questions, roles)
             heading = self.heading if is_known else sheet.header[column_of_names(sheet)]

@@ -84,8 +84,8 @@ export function savedFile({ questions, model, saved, settings }, { answers, out 
     const isNumber = Array.isArray(first) && first[0] === first[1] && !others.length;
     const parts = pieces && togetherIn(model.columns[question], pieces)?.parts;
     const said = (parts ?? pieces)?.map((piece) => spelled(questions[question], piece)).join(parts ? "&" : "|") ?? null;
-    const { name, unit } = questions[question];
-    return { query: name, answer: isNumber ? first[0] : said, ...(unit && pieces ? { unit } : {}) };
+    const { name, saved: beside } = questions[question];
+    return { query: name, answer: isNumber ? first[0] : said, ...beside };
   });
   const names = out.map((candidate) => settings.problem.names.hypotheses[candidate]);
   const changes = out.length ? { changes: [{ out: names, at: history.length }] } : {};

@@ -145,7 +145,7 @@
 
 /**
  * @typedef {object} Question
- * @property {string} unit That of its numbers in a saved search, if they have one.
+ * @property {object} saved What a saved search holds beside each of its answers.
  * @property {string} name
  * @property {string} wording
  * @property {Help} help
