@@ -210,16 +210,13 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         return super()._batch(size, out, make_filler, starts_with_ask=starts_with_ask)
 
     def _job_settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = {
+        return {
             "pool": packed_points(self._pool.points),
             "columns": self._pool.columns,
             "ids": self._pool.ids,
+            "classes": list(self.classes),
             "min_gain": self._min_gain,
-        }
-        # Left out where they say nothing, so that a file which never had them is seen to hold the same learner.
-        if repr(self.classes) != "(0, 1)":
-            settings["classes"] = list(self.classes)
-        return settings | self._policy_setting()
+        } | self._policy_setting()
 
     def _written(self, told: Told) -> Entry:
         return super()._written(told) | self._pool.names(told[0])

@@ -9,26 +9,55 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
-from bayes_gbs._core.saved import Entry
+from bayes_gbs._core.saved import Entry, Saved
 from bayes_gbs._core.unplaced import WHY, name_in
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
 from bayes_gbs._jobs.identification.keys.marks import agreement, holds_place, mark_of, stem
 from bayes_gbs._support import notation
 from bayes_gbs._support.names import places_of
+from bayes_gbs._support.text import counted, listing
 
 #: A marked column keeps this share of its entries if it has moved, and the second if it has stayed and been edited.
 _ALIKE, _EDITED = 0.75, 0.5
 
 
-def respelled_candidates(then: Sequence[Any], now: Sequence[Any]) -> dict[Any, Any]:
+def with_names_of(problem: Problem, saved: Saved) -> tuple[Saved, list[str]]:
+    """A saved search with its names as the problem spells them, and phrases for those that differ."""
+    recipe = saved.settings["problem"]
+    then = recipe["names"]
+    spellings = {
+        "hypotheses": _respelled_candidates(then["hypotheses"], problem.hypotheses),
+        "queries": _renamed_questions(then["queries"], problem.queries),
+    }
+
+    def respelled(lists: dict[str, Any]) -> dict[str, Any]:
+        axes = {"hypotheses": "hypotheses", "out": "hypotheses", "queries": "queries"}
+        parts = [part for part in axes if lists.get(part)]
+        return lists | {
+            part: [spellings[axes[part]].get(name, name) for name in lists[part]] for part in parts
+        }
+
+    changes = list(map(respelled, saved.settings.get("changes", ())))
+    settings = saved.settings | {"problem": recipe | {"names": respelled(then)}, "changes": changes}
+    history = _followed_all(saved.history, then["queries"], problem)
+    phrases = [
+        f"{counted(len(names), what)} respelled ({listing(list(names.values()), 3)})"
+        for what, names in zip(("candidate", "question"), spellings.values(), strict=True)
+        if names
+    ]
+    return replace(saved, settings=settings, history=history), phrases
+
+
+def _respelled_candidates(then: Sequence[Any], now: Sequence[Any]) -> dict[Any, Any]:
     """Today's spelling of each saved candidate that differs from it only in letter case or spacing."""
     return _one_to_one(then, now, lambda name: notation.key(str(name)))
 
 
-def renamed_questions(then: Sequence[str], now: Sequence[str]) -> dict[str, str]:
+def _renamed_questions(then: Sequence[str], now: Sequence[str]) -> dict[str, str]:
     """Today's name of each saved question that has another, and the only column of its stem."""
     names = {*then, *now}
     return _one_to_one(then, now, lambda name: stem(name, names))
@@ -46,7 +75,7 @@ def _one_to_one(then: Sequence[Any], now: Sequence[Any], key: Callable[[Any], st
     return {old: new for old, new in pairs if old != new}
 
 
-def followed(history: Sequence[Entry], then: Sequence[str], problem: Problem) -> list[Entry]:
+def _followed_all(history: Sequence[Entry], then: Sequence[str], problem: Problem) -> list[Entry]:
     """Saved answers under today's names of their columns; with none, and why, where that cannot be told."""
     names = {*then, *problem.queries}
     before, after = (_by_stem(queries, names) for queries in (then, problem.queries))
