@@ -35,8 +35,8 @@ def check_same(problem: Problem, recipe: dict[str, Any]) -> None:
     is_renamed = now["cells"] == then.get("cells") and max(questions, candidates) == 1
     if source_in(problem)["reader"] != recipe["source"]["reader"] or (is_unlike and not is_renamed):
         raise ValueError(
-            f"{source_in(problem)['path']} is another table than the one that was searched, or is read as another: they "
-            f"share {candidates:.0%} of their candidates and {questions:.0%} of their questions; "
+            f"{source_in(problem)['path']} is another table than the one that was searched, or is read as another: "
+            f"they share {candidates:.0%} of their candidates and {questions:.0%} of their questions; "
             "give that table and its options, or start a new search"
         )
     options = recipe["source"]["options"]
