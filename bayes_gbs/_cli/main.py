@@ -27,7 +27,7 @@ COMMANDS = {
     "bisect": ("_jobs.bisection.command", "find the commit at which a test became flaky, slow or fixed"),
     "select": ("_jobs.selection.command", "pick the best of many models with few labels"),
     "evaluate": ("_jobs.evaluation.command", "find the best of many models, prompts or agents in few runs"),
-    "answers": ("_answers", "write the answers of any saved search as a CSV"),
+    "answers": ("_answers", "write the answers of any saved search for a spreadsheet"),
 }
 
 

@@ -31,7 +31,7 @@ from bayes_gbs._experiments.choice.plans import ModelPlanner
 from bayes_gbs._experiments.choice.region import Region
 from bayes_gbs._experiments.choice.scoring import REPORTED, Scorer
 from bayes_gbs._experiments.designs import Designs
-from bayes_gbs._experiments.fingerprint import edits_since, witnesses
+from bayes_gbs._experiments.fingerprint import edits_since, fingerprint, witnesses
 from bayes_gbs._experiments.given import with_given
 from bayes_gbs._experiments.misfit import FitCheck, TailChances
 from bayes_gbs._experiments.program import Program
@@ -323,7 +323,7 @@ class ModelBelief(Parametric):
             return {"query": {PLACE: query}, "answer": as_json(answer)}
 
     def fingerprint(self) -> dict[str, Any]:
-        return self.setup.fingerprint
+        return fingerprint(self.setup)
 
     def witnesses(self, queries: Sequence[Any]) -> list[Any]:
         return witnesses(self.setup, queries)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,15 +13,13 @@ import numpy as np
 from bayes_gbs._core.belief import Unlisted
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import first_row, imagined_steps, log_likelihoods, rows_of, simulate
+from bayes_gbs._experiments.setup import Setup
 from bayes_gbs._experiments.spelling import as_json, spelled
 from bayes_gbs._experiments.stepping import KEY
 from bayes_gbs._math.information import Array
 from bayes_gbs._support.keys import as_key, keys
 from bayes_gbs._support.packing import checksum, differences, digest
 from bayes_gbs._support.text import counted
-
-if TYPE_CHECKING:
-    from bayes_gbs._experiments.setup import Setup
 
 #: The parts that change with the designs, although the model is the same.
 _OF_DESIGNS = {"designs", "cost", "prior", "likelihood", "state"}
@@ -31,6 +29,12 @@ _WITNESSES = 64
 
 def fingerprint(setup: Setup) -> dict[str, Any]:
     """Checksums of all that decides the posterior and the next design."""
+    if None not in setup.checksums:
+        setup.checksums[None] = _fingerprint(setup)
+    return setup.checksums[None]
+
+
+def _fingerprint(setup: Setup) -> dict[str, Any]:
     program, sources = setup.program, setup.sources
     designs = program.designs
 
@@ -68,10 +72,10 @@ def witnesses(setup: Setup, queries: Sequence[Any]) -> list[Any]:
     found = []
     for query in list(dict.fromkeys(reversed(queries)))[:_WITNESSES]:
         design = setup.program.designs.at(query)
-        if query not in setup.marks:
-            setup.marks[query] = _mark(setup, design)
+        if query not in setup.checksums:
+            setup.checksums[query] = _mark(setup, design)
         with suppress(TypeError):
-            found.append([as_json(spelled(design)), setup.marks[query]])
+            found.append([as_json(spelled(design)), setup.checksums[query]])
     return found
 
 
@@ -80,7 +84,7 @@ def edits_since(setup: Setup, then: dict[str, Any], witnessed: list[Any] | None)
 
     Under other designs most of a fingerprint is another too, and what was ``witnessed`` decides.
     """
-    now = setup.fingerprint
+    now = fingerprint(setup)
     changed = [part for part in differences(now, {"listed": 0, "state": None} | then) if part != "listed"]
     if changed in ([], ["cost"]):
         return ["other costs"] if changed else []

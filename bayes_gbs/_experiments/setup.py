@@ -13,7 +13,6 @@ from numpyro.distributions import Distribution
 from bayes_gbs._core.sample import Sample
 from bayes_gbs._experiments import doubts
 from bayes_gbs._experiments.coordinates import Coordinates
-from bayes_gbs._experiments.fingerprint import fingerprint
 from bayes_gbs._experiments.outline import check_latent
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.rows import Rows, hypotheses_of
@@ -122,13 +121,8 @@ class Setup:
         )
 
     @cached_property
-    def fingerprint(self) -> dict[str, Any]:
-        """Kept, since every save writes it."""
-        return fingerprint(self)
-
-    @cached_property
-    def marks(self) -> dict[Any, float]:
-        """The checksums of the model that saves have worked out so far, by query."""
+    def checksums(self) -> dict[Any, Any]:
+        """What `fingerprint` has worked out so far: of the whole under None, and of the model at each query."""
         return {}
 
 

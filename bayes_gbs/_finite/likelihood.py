@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from bayes_gbs._math.cells import distinct
 from bayes_gbs._math.information import drawn, log, surprise
 from bayes_gbs._math.outsiders import NO_COPIES
 from bayes_gbs._math.weights import Targets
-
-if TYPE_CHECKING:
-    from bayes_gbs._finite.problem import Problem
 
 #: The most numbers in a likelihood that is written out, rows by outcomes.
 MAX_OUTCOME_ENTRIES = 3 * 10**7
@@ -60,7 +57,7 @@ class Likelihood(ABC):
         """The unit of a query's answers, if they have one."""
         return ""
 
-    def saved_with(self, query: int, problem: Problem) -> dict[str, str]:
+    def saved_with(self, query: int, hypotheses: Sequence[Any], queries: Sequence[Any]) -> dict[str, str]:
         """What a saved answer to a query needs beside the name, should its table be edited."""
         return {"unit": unit} if (unit := self.unit(query)) else {}
 

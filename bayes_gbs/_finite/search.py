@@ -266,7 +266,7 @@ class Search(OrderedLoop):
     def _written(self, told: Told) -> Entry:
         if isinstance(self.initial, Parametric):
             return super()._written(told)
-        beside = self.problem.likelihood.saved_with(told[0], self.problem)
+        beside = self.problem.likelihood.saved_with(told[0], self.problem.hypotheses, self.problem.queries)
         if told[1] is None:
             beside.pop("unit", None)
         return super()._written(told) | beside

@@ -242,7 +242,8 @@ def test_a_denial_allows_new_states_and_alternatives_outlive_one_of_them(birds, 
 def test_an_unplaced_answer_that_was_given_again_is_no_longer_announced(birds, cli):
     table, state = birds
     edit(table, lambda frame: frame.replace("red", "orange"))
-    assert "\nNote: 1 saved answer has no place" in cli("ask", table, "--state", state)[1]
+    assert "\nNote: 1 saved answer has no place" in (printed := cli("ask", table, "--state", state))[1]
+    assert "\\n" not in printed[1] + printed[2]
     assert as_json(cli, "ask", table, "--state", state, "--answer", "colour=orange")["unplaced"] == []
     assert loaded(state)[1] == ""
 

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
         )
     fields, lines = _report(search, args)
     if not args.json:
-        say(*conclusion(search).split("\n"), *lines)
+        say(*conclusion(search), *lines)
     if appends:
         from bayes_gbs._jobs.identification.commands.confirm import append
 

@@ -45,11 +45,11 @@ def wording_of(search: Search, query: str) -> str:
     return wording or (query if query.endswith("?") else f"{query}?")
 
 
-def conclusion(search: Search) -> str:
-    """The result, in the words of the dialogue."""
+def conclusion(search: Search) -> list[str]:
+    """The result and its notes, in the words of the dialogue."""
     status = status_of(search.result)
     plainly = status.replace("hypothesis", "candidate").replace("query", "question")
-    return str(search.result).replace(status, plainly)
+    return str(search.result).replace(status, plainly).split("\n")
 
 
 def leaders(search: Search) -> list[tuple[tuple[Any, ...], float]]:

@@ -110,7 +110,8 @@ class Questions(Dialogue):
         is_new, self._shown = self._shown is not self.search.belief, self.search.belief
         if query is None:
             then = "Press Enter to finish, or type why, back, not that one, questions or help."
-            lines = [f"Result: {conclusion(self.search)}"]
+            result, *notes = conclusion(self.search)
+            lines = [f"Result: {result}", *notes]
             if self.search.result.best:
                 lines += standing(self.search)
             return [*lines, then] if is_new else [then]

@@ -19,7 +19,6 @@ from bayes_gbs._finite.layout import ties
 from bayes_gbs._finite.likelihood import Likelihood
 from bayes_gbs._finite.masses import Masses
 from bayes_gbs._finite.noise import Noise
-from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.keys.by_column import ByColumn, ColumnMasses
 from bayes_gbs._jobs.identification.keys.columns import Chances, Column
 from bayes_gbs._jobs.identification.keys.dependencies import gates_of, known_to_apply
@@ -216,10 +215,10 @@ class KeyLikelihood(Described):
         self.links = links_of(self.gates, columns, self.pieces)
         self.has_forms = bool(self.links)
 
-    def saved_with(self, query: int, problem: Problem) -> dict[str, str]:
-        is_ambiguous = problem.queries[query] in ambiguous(tuple(problem.queries))
-        mark = {"column": mark_of(problem.hypotheses, self.columns[query])} if is_ambiguous else {}
-        return super().saved_with(query, problem) | mark
+    def saved_with(self, query: int, hypotheses: Sequence[Any], queries: Sequence[Any]) -> dict[str, str]:
+        is_ambiguous = queries[query] in ambiguous(tuple(queries))
+        mark = {"column": mark_of(hypotheses, self.columns[query])} if is_ambiguous else {}
+        return super().saved_with(query, hypotheses, queries) | mark
 
     def recalled(self, query: int, answer: Any, unit: str) -> Any:
         """Of several alternatives, those that the table still has stand for all."""

@@ -37,7 +37,7 @@ def questions_of(state: State, album: Album) -> list[dict[str, Any]]:
         )
         found.append(
             {
-                "saved": likelihood.saved_with(query, state.problem),
+                "saved": likelihood.saved_with(query, state.hypotheses, state.queries),
                 "name": str(name),
                 "wording": question.wording or str(name),
                 "help": _help(question.help, album),
