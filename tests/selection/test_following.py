@@ -231,3 +231,95 @@ def test_another_table_is_refused(tmp_path, frame, naming):
     other = examples(range(100, 170), np.random.default_rng(1))
     with pytest.raises(ValueError, match="these are other predictions"):
         resumed(tmp_path / "s.json", shown(other, naming))
+
+
+def told(table, path, ids=None, rows=range(0, 60, 4)):
+    """Save labels that each name the example in the table's index."""
+    with warnings.catch_warnings(action="ignore"):
+        selection = gbs.ModelSelection(table.reset_index(drop=True), ids=ids, seed=0)
+        for row in rows:
+            selection.tell(selection.initial.queries[row], f"example {table.index[row]}")
+    selection.save(path)
+    return path
+
+
+def n_followed(path, table):
+    """The number of labels that count on an edited table. Each must be on its own example."""
+    selection, _ = resumed(path, table.reset_index(drop=True))
+    assert is_right(selection, table)
+    return len(selection.history)
+
+
+@pytest.mark.parametrize("heading", ["example", "n"])
+def test_row_numbers_that_move_with_their_rows_are_followed(tmp_path, frame, heading):
+    table = frame[["m0", "m1"]].assign(**{heading: range(60)})
+    path, ordered = told(table, tmp_path / "s.json"), table.sort_values("m0")
+    assert n_followed(path, ordered) == 15
+    assert n_followed(path, ordered.drop(index=[1, 4]).assign(m9="cat")) == 14
+    assert n_followed(path, table[10:]) == 12
+    assert n_followed(path, table) == 15
+
+
+@pytest.mark.parametrize("naming", ["ids", "text", "neither"])
+@pytest.mark.parametrize("n_values", [60, 55])
+def test_numbers_that_are_worked_out_anew_move_no_label(tmp_path, frame, naming, n_values):
+    rng = np.random.default_rng(0)
+    then, now = (shown(frame, naming).assign(rank=rng.permutation(60) % n_values) for _ in range(2))
+    path = told(
+        then[["rank", *shown(frame, naming)]], tmp_path / "s.json", "key" if naming == "ids" else None
+    )
+    assert n_followed(path, now) == 15
+
+
+def test_of_two_texts_that_contradict_each_other_the_predictions_choose(tmp_path, frame):
+    path = told(frame, tmp_path / "s.json")
+    assert n_followed(path, frame[::-1].assign(key=frame["key"].to_numpy())) == 15
+
+
+def test_ids_that_were_written_anew_over_shuffled_predictions_are_passed_over(tmp_path, frame):
+    table = frame[["key", "m0", "m1"]]
+    path = told(table, tmp_path / "s.json", "key")
+    assert n_followed(path, table[::-1].assign(key=table["key"].to_numpy())) == 0
+    assert n_followed(path, table) == 15
+
+
+def test_ids_tell_apart_rows_that_are_otherwise_equal(tmp_path, frame):
+    frame.iloc[40:, 1:] = frame.iloc[:20, 1:].to_numpy()
+    assert n_followed(told(frame, tmp_path / "s.json", "key"), frame[::-1]) == 15
+
+
+def test_a_corrected_id_is_found_by_its_text(tmp_path, frame):
+    path = told(frame, tmp_path / "s.json", "key")
+    assert n_followed(path, frame.replace({"doc-4": "doc-04"})[::-1]) == 15
+
+
+@pytest.mark.parametrize("naming", ["text", "counted and text"])
+def test_texts_that_are_corrected_side_by_side_or_blank_keep_their_labels(tmp_path, frame, naming):
+    frame.loc[[20, 21, 59], "sentence"] = None
+    labelled(frame, naming, path := tmp_path / "s.json", rows=[0, 4, 5, 20, 30, 59])
+    frame.loc[:6, "sentence"] += "."
+    now = frame.drop(index=10)
+    selection, _ = resumed(path, shown(now, naming))
+    assert len(selection.history) == 6 and is_right(selection, now)
+
+
+def test_a_retrained_model_may_predict_each_class_as_often_as_before(tmp_path, frame):
+    table = shown(frame, "neither")
+    assert n_followed(told(table, tmp_path / "s.json"), table.assign(m0=np.roll(table["m0"], 7))) == 15
+
+
+def test_remarks_may_be_edited_while_rows_are_deleted(tmp_path, frame):
+    table = shown(frame, "neither").assign(notes=None)
+    table.loc[3, "notes"] = "look again"
+    path = told(table, tmp_path / "s.json")
+    table.loc[[3, 9], "notes"] = [None, "odd"]
+    assert n_followed(path, table.drop(index=30)) == 15
+
+
+@pytest.mark.parametrize("naming", ["ids", "neither"])
+@pytest.mark.parametrize("values", [["ann", "bob"], ["yes", "no"], [1, 2], ["ok", "ok"]])
+def test_a_new_column_without_any_class_is_no_model(tmp_path, frame, naming, values):
+    labelled(frame, naming, tmp_path / "s.json")
+    selection, said = resumed(tmp_path / "s.json", shown(frame, naming).assign(checked=values * 30))
+    assert selection.initial.predictions.names == ("m0", "m1", "m2", "m3") and len(selection.history) == 15
+    assert "'checked' is not taken for a model" in said and "select --model checked" in said

@@ -23,6 +23,10 @@ class Pair(NamedTuple):
         found = rows != NOWHERE
         return float(np.mean(self.then[found] == self.now[rows[found]])) if found.any() else 0.0
 
+    def is_rearranged(self) -> bool:
+        """Whether both sides have the same values, in any order."""
+        return np.array_equal(np.sort(self.then), np.sort(self.now))
+
 
 def joint(pairs: Sequence[Pair]) -> Pair:
     """A hash of each row's cells in one or more columns."""
@@ -74,6 +78,29 @@ def by_common_start(keys: Pair) -> np.ndarray:
     return rows
 
 
+def by_neighbours(rows: np.ndarray, keys: Pair) -> np.ndarray:
+    """The alignment of the runs of rows that ``rows`` lacks, where a run has kept its neighbours, length and keys."""
+    is_lost, n_now = rows == NOWHERE, len(keys.now)
+    runs = np.cumsum(~is_lost)
+    new_before = np.append(-1, rows[~is_lost])
+    shifts = new_before - np.append(-1, np.flatnonzero(~is_lost))
+    is_enclosed = np.append(np.diff(shifts) == 0, new_before[-1] == new_before.max())
+    places = np.arange(len(rows)) + shifts[runs]
+    places = where_equal(filled(rows, np.where(is_enclosed[runs] & (places < n_now), places, NOWHERE)), keys)
+    is_broken = np.isin(runs, runs[is_lost & (places == NOWHERE)])
+    return np.where(is_lost & ~is_broken, places, NOWHERE)
+
+
+def where_equal(rows: np.ndarray, keys: Pair) -> np.ndarray:
+    """An alignment without the pairs whose keys differ."""
+    return np.where(keys.then == keys.now[rows], rows, NOWHERE)
+
+
+def n_found(rows: np.ndarray) -> int:
+    """The number of old rows that have a new one."""
+    return int(np.count_nonzero(rows != NOWHERE))
+
+
 def inverse(rows: np.ndarray, n_now: int) -> np.ndarray:
     """Each new row's old one."""
     old = np.full(n_now, NOWHERE)
@@ -94,7 +121,7 @@ def n_conflicts(rows: np.ndarray, other: np.ndarray, n_now: int) -> int:
 
 def is_nested(keys: Pair) -> bool:
     """Whether the shorter table's keys are all in the longer one, and as often."""
-    return np.count_nonzero(by_turn(keys) != NOWHERE) == min(map(len, keys))
+    return n_found(by_turn(keys)) == min(map(len, keys))
 
 
 def _singles(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

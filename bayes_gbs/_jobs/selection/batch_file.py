@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -12,18 +10,19 @@ from typing import Any, NamedTuple
 
 from bayes_gbs._console.files import write_csv
 from bayes_gbs._core.saved import Entry
-from bayes_gbs._jobs.selection.batch_rows import LINE_BREAK, REWRITTEN, ExampleFinder, Naming, is_same_number
+from bayes_gbs._jobs.selection.batch_rows import REWRITTEN, ExampleFinder, Naming
+from bayes_gbs._jobs.selection.batch_sheet import LABEL, read_batch
 from bayes_gbs._jobs.selection.codings import in_order
-from bayes_gbs._jobs.selection.handouts import Handouts, check_of
+from bayes_gbs._jobs.selection.handouts import OF_BATCH, Handouts, check_of
 from bayes_gbs._jobs.selection.predictions import PredictionFile
+from bayes_gbs._jobs.selection.rewriting import is_same_number
 from bayes_gbs._jobs.selection.typed_labels import announced, typed_label
 from bayes_gbs._jobs.selection.votes import Label, loosely
-from bayes_gbs._sheets.files import STURDY, read_bytes
-from bayes_gbs._sheets.sheet import Sheet, read_sheet, told_apart
+from bayes_gbs._sheets.files import STURDY
+from bayes_gbs._sheets.sheet import Sheet, told_apart
 from bayes_gbs._support import notation
 from bayes_gbs._support.text import counted, listing, quoted
 
-_LABEL = "label"
 _MOST_FAULTS = 5
 
 
@@ -39,12 +38,23 @@ class Returned(NamedTuple):
     n_blank: int
     sheet: Sheet
 
+    def news(self, earlier: dict[int, Label | None]) -> dict[int, Label | None]:
+        """The labels that add to some ``earlier`` ones, or differ from them. A skip replaces no label."""
+        return {
+            row: label
+            for row, label in self.labels.items()
+            if row not in earlier or not (label is None or _is_same(earlier[row], label))
+        }
+
 
 class Batches:
-    """Writes and reads the batches of one file of predictions. ``encoding`` is that of a batch which is not Unicode."""
+    """Writes and reads the batches of one file of predictions, which has an ``encoding`` and a ``separator``."""
 
-    def __init__(self, table: PredictionFile, handouts: Handouts, encoding: str | None) -> None:
-        self._table, self._encoding, self._finder = table, encoding, ExampleFinder(table, handouts)
+    def __init__(
+        self, table: PredictionFile, handouts: Handouts, encoding: str | None, separator: str | None
+    ) -> None:
+        self._table, self._finder = table, ExampleFinder(table, handouts)
+        self._encoding, self._separator = encoding, separator
         header = table.sheet.header
         self._text = [column for column in dict.fromkeys(table.text_columns) if column != table.id_column]
         # An example's number must never be taken for a column of the user's own.
@@ -52,7 +62,7 @@ class Batches:
         ids = "id" if table.id_column is None else header[table.id_column] or "id"
         check = "check" if table.sheet.lookup("check") is None else "example check"
         _, self._check, self._number, self._id, *self._headings = told_apart(
-            [_LABEL, check, number, ids, *(header[column] for column in self._text)]
+            [LABEL, check, number, ids, *(header[column] for column in self._text)]
         )
 
     def write(self, path: Path, rows: Sequence[int]) -> None:
@@ -63,12 +73,11 @@ class Batches:
             columns[self._id] = [table.id(row) for row in rows]
         if table.votes.ids is None or not all(map(STURDY.fullmatch, columns[self._id])):
             columns[self._number] = rows
-        is_text_hidden = bool(table.votes.content.columns) and not self._text
-        if self._number in columns or is_text_hidden or columns[self._id][0].isdecimal():
+        if self._number in columns or not self._text or columns[self._id][0].isdecimal():
             columns[self._check] = [check_of(table.votes, row) for row in rows]
         for heading, column in zip(self._headings, self._text, strict=True):
-            columns[heading] = [_in_one_cell(table.sheet.cell(row, column)) for row in rows]
-        columns[_LABEL] = [""] * len(rows)
+            columns[heading] = [table.sheet.cell(row, column) for row in rows]
+        columns[LABEL] = [""] * len(rows)
         write_csv(path, [columns, *zip(*columns.values(), strict=True)])
 
     def still_blank(self, path: Path, kept: dict[int, Label | None], unplaced: list[Entry]) -> set[int]:
@@ -84,13 +93,12 @@ class Batches:
             raise ValueError(
                 f"--to: {path} exists, and is not overwritten ({error}); name another file"
             ) from None
-        own = {_LABEL, self._check, self._number, self._id, *self._headings, *self._table.sheet.header}
+        own = {LABEL, self._check, self._number, self._id, *self._headings, *self._table.sheet.header}
         if others := set(returned.sheet.header) - own:
             raise ValueError(
                 f"--to: {path} has columns that would be lost ({listing(sorted(others))}); name another file"
             )
-        lost = sum(row not in kept or not is_same(kept[row], label) for row, label in returned.labels.items())
-        if lost := lost + sum(entry not in unplaced for entry in returned.unplaced):
+        if lost := len(returned.news(kept)) + sum(entry not in unplaced for entry in returned.unplaced):
             raise ValueError(
                 f"--to: {path} holds {counted(lost, 'label')} not yet saved; take the file in with --labels and "
                 "--state, or name another file"
@@ -99,16 +107,16 @@ class Batches:
 
     def read(self, path: Path, told: Collection[Label]) -> Returned:
         """All the labels, or a ValueError that lists the rows at fault. ``told`` has the earlier labels."""
-        encoding = None if self._encoding is None or _is_unicode(read_bytes(path)) else self._encoding
-        sheet = read_sheet(path, headed=False, encoding=encoding)
-        if (label := sheet.lookup(_LABEL)) is None:
-            raise ValueError(f"{sheet.path} needs a column {quoted(_LABEL)}, and has {listing(sheet.header)}")
+        sheet = read_batch(path, self._table.sheet, self._encoding, self._separator)
+        if (label := sheet.lookup(LABEL)) is None:
+            raise ValueError(f"{sheet.path} needs a column {quoted(LABEL)}, and has {listing(sheet.header)}")
         namings = self._namings(sheet, label)
         texts = sheet.texts(label)
         known = [*told, *filter(None, (announced(self._table.votes, text) for text in set(texts)))]
         labels: dict[int, Label | None] = {}
-        lines: dict[int, int] = {}
-        unplaced, blank, faults = [], set(), []
+        unplaced: dict[str, Entry] = {}
+        firsts: dict[int | str, tuple[int, Label | None]] = {}
+        blank, faults = set(), []
         meant = cache(partial(self._label, known=known))
         for line, (naming, text) in enumerate(zip(namings, texts, strict=True)):
             if not text:
@@ -117,29 +125,31 @@ class Batches:
                         blank.add(row)
                 continue
             try:
-                row, answer = self._finder.find(naming), meant(text)
-                if not isinstance(row, int):
-                    unplaced.append(
-                        {key: row[key] for key in row if key not in ("check", "out")} | {"answer": answer}
-                    )
-                    continue
-                if not is_same(labels.setdefault(row, answer), answer):
-                    raise ValueError(f"row {lines[row]} gives the same example another label; delete one")
-                lines.setdefault(row, sheet.rows[line])
+                found, answer = self._finder.find(naming), meant(text)
+                example = found if isinstance(found, int) else found["check"]
+                first_row, first_answer = firsts.setdefault(example, (sheet.rows[line], answer))
+                if not _is_same(first_answer, answer):
+                    raise ValueError(f"row {first_row} gives the same example another label; delete one")
+                if isinstance(found, int):
+                    labels[found] = answer
+                else:
+                    names = {key: found[key] for key in found if key not in OF_BATCH}
+                    unplaced[found["check"]] = names | {"answer": answer}
             except ValueError as error:
                 faults.append(f"row {sheet.rows[line]}: {error}")
         if (n_more := len(faults) - _MOST_FAULTS) > 0:
             faults[_MOST_FAULTS:] = [f"{counted(n_more, 'more row')} at fault"]
         if faults:
             raise ValueError(f"{sheet.path}, {'. Also '.join(faults)}. No label was taken in")
-        return Returned(labels, unplaced, blank, texts.count(""), sheet)
+        return Returned(labels, list(unplaced.values()), blank, texts.count(""), sheet)
 
     def _namings(self, sheet: Sheet, label: int) -> list[Naming]:
         """What each row says of its example, or a ValueError if no column could name one."""
         table = self._table
         check, number = sheet.lookup(self._check), sheet.lookup(self._number)
         ids = None if table.id_column is None else sheet.lookup(self._id, f"'{self._id}")
-        headings = {table.sheet.header.index(heading): heading for heading in table.votes.content.columns}
+        content = table.votes.content.columns
+        headings = {table.sheet.header.index(name): name for name in content if content[name].is_text}
         headings |= dict(zip(self._text, self._headings, strict=True))
         found = {
             column: sheet.lookup(heading) for column, heading in headings.items() if column != table.id_column
@@ -194,20 +204,6 @@ class Batches:
             raise
 
 
-def is_same(one: Label | None, other: Label | None) -> bool:
+def _is_same(one: Label | None, other: Label | None) -> bool:
     """Whether two labels, each spelled as its class is, say the same."""
     return one is other if one is None or other is None else str(one) == str(other)
-
-
-def _in_one_cell(text: str) -> str:
-    """The text, on one line if its lines have separators, and would look like rows behind an open quotation mark."""
-    lines = text.splitlines()
-    if len(lines) > 1 and re.search(r"[;\t]|,(?! )", lines[-1]):
-        return f" {LINE_BREAK} ".join(lines)
-    return text
-
-
-def _is_unicode(data: bytes) -> bool:
-    """Whether a file is UTF-8, as a batch is written, or has the mark of UTF-16."""
-    is_utf8 = data.decode(errors="ignore").encode() == data
-    return is_utf8 or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 import re
-import unicodedata
 from functools import cached_property
 from typing import NamedTuple
 
 from bayes_gbs._core.saved import Entry
-from bayes_gbs._jobs.selection.content import counts_rows
+from bayes_gbs._jobs.selection.content import counts_rows, is_similar
 from bayes_gbs._jobs.selection.handouts import Handouts, checked_row, row_of
-from bayes_gbs._jobs.selection.matching import is_similar
 from bayes_gbs._jobs.selection.predictions import PredictionFile
+from bayes_gbs._jobs.selection.rewriting import is_same_number, is_saved_as, may_be_garbled, plain
 from bayes_gbs._jobs.selection.votes import loosely
 from bayes_gbs._sheets.files import STURDY
 from bayes_gbs._support import notation
@@ -20,8 +18,6 @@ from bayes_gbs._support.names import places_of
 from bayes_gbs._support.text import listing, quoted
 
 REWRITTEN = "if a spreadsheet has rewritten it as a number or a date, type it again with ' before it"
-#: Stands for a line break in a batch, where that could be taken for the end of a row.
-LINE_BREAK = "¶"
 _SORT_TOGETHER = "sort all the columns together, and give the predictions that the batch came from"
 
 
@@ -59,7 +55,8 @@ class ExampleFinder:
             row = checked_row(votes, naming.check, self._place(naming)) if naming.check else None
         if row is not None:
             self._check_texts(row, naming, may_differ=True)
-            self._check_id(row, naming)
+            if entry is None or entry["sent_as"] != naming.id:
+                self._check_id(row, naming)
             return row
         if naming.id and self._has_own_ids and not (naming.check and naming.id.isdecimal()):
             self._check_texts(row := self._named_row(naming), naming, may_differ=False)
@@ -77,19 +74,29 @@ class ExampleFinder:
     def _numbered_row(self, naming: Naming) -> int:
         """The row of an example that has no id of its own. Its text counts for more than its number."""
         place = self._place(naming)
-        if any(naming.texts.values()):
+        has_text = any(naming.texts.values())
+        is_number_valid = not (naming.check or self._handouts.rows_have_moved)
+        if has_text:
             if place is not None and not naming.check and self._has_texts(place, naming):
                 return place
             if len(rows := self._rows_with(naming)) == 1:
                 return rows[0]
+            if place is not None and is_number_valid and not rows and self._is_garbled(place, naming):
+                return place
             text = quoted(next(filter(None, naming.texts.values())))
             raise ValueError(
-                f"{len(rows) or 'no'} examples have the text {text}; delete the row, or {_SORT_TOGETHER}"
+                f"{len(rows) or 'no'} examples have the text {text}; put it back as it was, delete the row, or "
+                f"{_SORT_TOGETHER}"
             )
         if naming.check:
             raise ValueError(
                 "the predictions have changed since it went out, and nothing shows which example it is; give the "
                 "--state with which the batch was written, or the predictions as they were"
+            )
+        if self._handouts.rows_have_moved:
+            raise ValueError(
+                "the rows of the predictions have moved, so a number alone may name another example; add the batch's "
+                "column of checks or of texts, or give the label by --answer with the number that its example has now"
             )
         return self._named_row(naming)
 
@@ -142,9 +149,9 @@ class ExampleFinder:
         """Refuse the text of another example, and unless it ``may_differ``, any that is no mere respelling."""
         if self._has_texts(row, naming):
             return
-        cells = [(self._table.sheet.cell(row, column), text) for column, text in naming.texts.items() if text]
+        cells = self._text_pairs(row, naming)
         unlike = [
-            (own, text) for own, text in cells if STURDY.fullmatch(own[:20]) and not is_similar(own, text)
+            pair for pair in cells if not (is_similar(*pair) or may_be_garbled(*pair) or is_saved_as(*pair))
         ]
         if self._rows_with(naming) or (unlike and not may_differ):
             own, text = (unlike or cells)[0]
@@ -153,16 +160,23 @@ class ExampleFinder:
                 "if the example is the right one"
             )
 
+    def _text_pairs(self, row: int, naming: Naming) -> list[tuple[str, str]]:
+        """Each text that came back, after that of a row."""
+        return [(self._table.sheet.cell(row, column), text) for column, text in naming.texts.items() if text]
+
     def _has_texts(self, row: int, naming: Naming) -> bool:
-        cell = self._table.sheet.cell
-        return all(_is_saved_as(cell(row, column), text) for column, text in naming.texts.items() if text)
+        return all(is_saved_as(*pair) for pair in self._text_pairs(row, naming))
+
+    def _is_garbled(self, row: int, naming: Naming) -> bool:
+        """Whether a spreadsheet may have made the texts of a row's own."""
+        return all(is_saved_as(*pair) or may_be_garbled(*pair) for pair in self._text_pairs(row, naming))
 
     def _rows_with(self, naming: Naming) -> list[int]:
         """The rows that have all the texts, of which the longest is unchanged but for its case and spaces."""
         column = max(naming.texts, key=lambda column: len(naming.texts[column]))
         if column not in self._rows_by_text:
-            self._rows_by_text[column] = places_of(map(_plain, self._table.sheet.texts(column)))
-        rows = self._rows_by_text[column].get(_plain(naming.texts[column]), [])
+            self._rows_by_text[column] = places_of(map(plain, self._table.sheet.texts(column)))
+        rows = self._rows_by_text[column].get(plain(naming.texts[column]), [])
         return [row for row in rows if self._has_texts(row, naming)]
 
     @cached_property
@@ -175,23 +189,3 @@ class ExampleFinder:
         return places_of(
             (self._table.id(row) or "").lstrip("0") for row in range(len(self._table.votes.codes))
         )
-
-
-def is_same_number(one: str, other: str, tolerance: float = 0) -> bool:
-    first, second = notation.number(one), notation.number(other)
-    return first is not None and second is not None and math.isclose(first, second, rel_tol=tolerance)
-
-
-def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text.removeprefix("'").replace(LINE_BREAK, " "))
-    return " ".join(text.casefold().split())
-
-
-def _is_saved_as(written: str, returned: str) -> bool:
-    """Whether a spreadsheet may save one text as the other: a number anew, or with ? for letters that it lacks."""
-    if _plain(written) == _plain(returned) or is_same_number(written, returned, 1e-5):
-        return True
-    lost = [
-        _plain(re.sub(r"[^\x00-\x7f]|\?", "", text.replace(LINE_BREAK, " "))) for text in (written, returned)
-    ]
-    return "?" in returned and not written.isascii() and lost[0] == lost[1] != ""

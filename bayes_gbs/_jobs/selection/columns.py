@@ -18,6 +18,7 @@ from bayes_gbs._support.text import listing, quoted
 _MOST_FRACTIONS = 20
 #: From 0 to 1, quarters may be grades, and anything finer is a probability.
 _MOST_GRADES = 3
+_NO_CLASS = "none of the models' classes"
 
 
 class Remedies(NamedTuple):
@@ -31,7 +32,7 @@ class Sorting(NamedTuple):
     """The columns that are models, what each of the others holds, and notes on the models that are in doubt."""
 
     models: list[int]
-    left_out: dict[int, Kind]
+    left_out: dict[int, str]
     notes: list[str]
 
 
@@ -43,14 +44,18 @@ def sort_columns(
     *,
     labels: int | None = None,
     headed: bool = True,
+    former: Collection[str] = (),
 ) -> Sorting:
     """Sort the ``candidates`` into models and others. Refuse a model that cannot be compared, unless it is ``forced``.
 
-    A table that is not ``headed`` has nothing but models. ``labels`` is a column of true labels.
+    A table that is not ``headed`` has nothing but models. ``labels`` is a column of true labels. ``former`` has the
+    names of a saved search's models: a new column that has no class in common with them is no model.
     """
     free = [column for column in candidates if column not in forced]
     named = [column for column in free if headed and isinstance(cells.names[column], str)]
-    left_out = {column: held for column in named if (held := kind_by_heading(cells.names[column]))}
+    left_out: dict[int, str] = {
+        column: held for column in named if (held := kind_by_heading(cells.names[column]))
+    }
     truths = (
         [labels] if labels is not None else [column for column in left_out if left_out[column] == Kind.LABELS]
     )
@@ -64,6 +69,10 @@ def sort_columns(
     for column in models if headed else ():
         if column not in forced and _annotates(excerpt, column, partners):
             left_out[column] = Kind.IDENTIFIERS if _are_ids(cells.column(column)) else Kind.FREE_TEXT
+    classes = set().union(*(excerpt.keys(column) for column in models if str(cells.names[column]) in former))
+    for column in models if headed and classes else ():
+        if column not in forced and classes.isdisjoint(excerpt.keys(column)):
+            left_out.setdefault(column, _NO_CLASS)
     models = [column for column in models if column not in left_out]
     among_words = any(notation.number(key) is None for column in models for key in excerpt.keys(column))
     notes = []
@@ -91,7 +100,7 @@ def sort_columns(
     return Sorting(models, dict(sorted(left_out.items())), notes)
 
 
-def left_out_note(name: object, held: Kind, remedies: Remedies, use: str = "") -> str:
+def left_out_note(name: object, held: str, remedies: Remedies, use: str = "") -> str:
     """The note on a column that is no model. ``use`` says what else can be done with it."""
     advice = [use] if use else []
     advice.append(f"to make it a model, {remedies.force(name)}")

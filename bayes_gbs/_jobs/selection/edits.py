@@ -7,19 +7,19 @@ import numpy as np
 from bayes_gbs._core.resuming import edit_notes, names_changed
 from bayes_gbs._jobs.selection.alignment import NOWHERE
 from bayes_gbs._jobs.selection.matching import Matching
+from bayes_gbs._jobs.selection.shared_columns import namesakes
 from bayes_gbs._jobs.selection.votes import MISSING, Label, Predictions
 from bayes_gbs._support.text import counted, listing, quoted
 
 
 def renamed_classes(then: Predictions, now: Predictions, rows: np.ndarray) -> dict[Label, Label]:
     """The new names of classes, if some name is gone and the models that kept theirs differ in nothing else."""
-    names = {str(name): model for model, name in enumerate(now.names)}
-    models = [(old, names[str(name)]) for old, name in enumerate(then.names) if str(name) in names]
+    models = namesakes(then, now)
     found = np.flatnonzero(rows != NOWHERE)
     if all(now.code(label) is not None for label in then.classes) or not len(found):
         return {}
     unchanged = []
-    for old, new in models:
+    for old, new in models.items():
         pairs = np.unique(then.codes[found, old].astype(np.int64) << 16 | now.codes[rows[found], new] + 1)
         becomes = dict(zip((pairs >> 16).tolist(), ((pairs & 0xFFFF) - 1).tolist(), strict=True))
         if len(pairs) == len(set(becomes.values())) <= len(found) / 2:
@@ -45,7 +45,7 @@ def described(matching: Matching, renamed: dict[Label, Label]) -> list[str]:
     if headings[0]:
         phrases += names_changed("column", *map(sorted, headings))
     rows = matching.rows
-    if edited := [new for (_, new), pair in matching.columns.items() if 0 < pair.agreement(rows) < 1]:
+    if edited := [new for (_, new), pair in matching.shared.content.items() if 0 < pair.agreement(rows) < 1]:
         phrases.append(f"other entries in {listing(edited, 3)}")
     phrases += [f"the class {quoted(new)} for {quoted(old)}" for old, new in list(renamed.items())[:5]]
     return edit_notes("the table of predictions", phrases)
@@ -55,7 +55,7 @@ def _models(matching: Matching) -> list[str]:
     then, now = ([str(name) for name in votes.names] for votes in (matching.then, matching.now))
     phrases = names_changed("model", then, now)
     if (matching.rows != NOWHERE).any():
-        pairs = matching.predictions.items()
+        pairs = matching.shared.predictions.items()
         if retrained := [then[old] for old, pair in pairs if pair.agreement(matching.rows) < 1]:
             phrases.append(f"other predictions of {listing(retrained, 3)}")
     return phrases

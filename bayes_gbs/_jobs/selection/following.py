@@ -15,7 +15,7 @@ from bayes_gbs._core.unplaced import WHY
 from bayes_gbs._jobs.selection.alignment import NOWHERE, by_position
 from bayes_gbs._jobs.selection.codings import check_label
 from bayes_gbs._jobs.selection.edits import described, renamed_classes
-from bayes_gbs._jobs.selection.handouts import row_of
+from bayes_gbs._jobs.selection.handouts import Handouts, row_of
 from bayes_gbs._jobs.selection.matching import Matching
 from bayes_gbs._jobs.selection.votes import Label, Predictions
 from bayes_gbs._support.checks import whole
@@ -31,12 +31,12 @@ class Follower:
     def __init__(self, then: Predictions, earlier: dict[str, Any], now: Predictions) -> None:
         self._then, self._earlier, self._now = then, earlier, now
         self._edits = {then.digest: _Edit(then, now)}
+        self._latest = self._edits[then.digest]
 
     @property
     def notes(self) -> list[str]:
         """The line that says what has changed, if anything has."""
-        edit = self._edits[self._then.digest]
-        return described(edit.matching, edit.renamed)
+        return described(self._latest.matching, self._latest.renamed)
 
     def check_related(self) -> None:
         """Refuse predictions that are no edit of any in which an entry was looked for."""
@@ -50,23 +50,33 @@ class Follower:
 
     def label(self, label: Label) -> Label:
         """A saved class by its name now."""
-        return self._edits[self._then.digest].renamed.get(label, label)
+        return self._latest.renamed.get(label, label)
 
     def history(self, entries: list[Entry]) -> list[Entry]:
-        """The labels, each `moved`. One that was corrected does not stand again if its correction has no place."""
+        """The labels, each `_moved`. One that was corrected does not stand again if its correction has no place."""
         moved: list[Entry] = []
         lost = []
         for entry in reversed(entries):
             origin = self._origin(entry)
             is_corrected = origin in lost
             moved.append(
-                self._unplaced(entry, "a later label replaced it") if is_corrected else self.moved(entry)
+                self._unplaced(entry, "a later label replaced it") if is_corrected else self._moved(entry)
             )
             if WHY in moved[-1]:
                 lost.append(origin)
         return moved[::-1]
 
-    def moved(self, entry: Entry) -> Entry:
+    def handouts(self, handouts: Handouts) -> Handouts:
+        """The examples that were handed out, each `_moved`."""
+        have_moved = handouts.rows_have_moved or self._latest.matching.has_moved_rows
+        return Handouts(tuple(map(self._moved, handouts.entries)), have_moved)
+
+    def origins(self, entries: Iterable[Entry]) -> dict[str, Any]:
+        """The packed predictions that some moved entries name, by their digests."""
+        digests = dict.fromkeys(entry[ORIGIN]["predictions"] for entry in entries if ORIGIN in entry)
+        return {digest: self._earlier.get(digest) or self._then.packed for digest in digests}
+
+    def _moved(self, entry: Entry) -> Entry:
         """An entry with its example's name now for its query; or with None, its origin, and why it has no place."""
         origin = self._origin(entry)
         edit = self._edit(origin["predictions"])
@@ -77,11 +87,6 @@ class Follower:
         except ValueError as error:
             return self._unplaced(entry, str(error).partition(";")[0])
         return {"query": query} | {key: entry[key] for key in entry if key not in _OF_EXAMPLE} | answer
-
-    def origins(self, entries: Iterable[Entry]) -> dict[str, Any]:
-        """The packed predictions that some moved entries name, by their digests."""
-        digests = dict.fromkeys(entry[ORIGIN]["predictions"] for entry in entries if ORIGIN in entry)
-        return {digest: self._earlier.get(digest) or self._then.packed for digest in digests}
 
     def _origin(self, entry: Entry) -> dict[str, Any]:
         row = row_of(entry, self._then)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, KeysView, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,10 @@ from bayes_gbs._support.text import listing, quoted
 _REMEDIES = Remedies(
     force=lambda name: f"name it with the others in models=[{quoted(name)}, ...]",
     drop=lambda name: "drop that column",
+)
+#: `bayes_gbs.load` takes no list of models.
+_RESUMED_REMEDIES = _REMEDIES._replace(
+    force=lambda name: f"resume with bayes-gbs select --model {shlex.quote(str(name))}"
 )
 
 
@@ -46,21 +51,23 @@ def read_votes(
         if id_column in (forced := _columns(cells.names, models, "models")):
             raise ValueError(f"column {quoted(ids)} is named in both ids and models; leave it out of one")
     candidates = forced or [column for column in columns if column != id_column]
+    kept, former, remedies = set(forced), set(), _REMEDIES
     if saved is not None:
         candidates = [
             column for column in candidates if str(cells.names[column]) not in saved.content.set_aside
         ]
+        kept, former = saved_models(cells, candidates, saved), set(map(str, saved.names))
+        remedies = _RESUMED_REMEDIES
     # A table of 1,000 models may have some columns besides.
     check_shape((cells.n_rows, len(candidates) if forced or not headed else max(len(candidates) - 10, 1)))
-    kept = set(forced) if saved is None else saved_models(cells, candidates, saved)
-    sorting = sort_columns(cells, candidates, kept, _REMEDIES, headed=headed)
+    sorting = sort_columns(cells, candidates, kept, remedies, headed=headed, former=former)
     notes = []
     for column, held in sorting.left_out.items():
         name = cells.names[column]
         use = (
             f"ids={quoted(name)} names the examples by it" if held == Kind.IDENTIFIERS and ids is None else ""
         )
-        notes.append(left_out_note(name, held, _REMEDIES, use))
+        notes.append(left_out_note(name, held, remedies, use))
     if not sorting.models:
         raise ValueError(" ".join(["predictions has no column of predicted classes.", *notes[:3]]))
     names = [cells.names[column] for column in sorting.models]

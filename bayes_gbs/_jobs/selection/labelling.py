@@ -9,7 +9,7 @@ from typing import Any
 
 from bayes_gbs._console.dialogue import Dialogue
 from bayes_gbs._console.output import note, together
-from bayes_gbs._jobs.selection.batch_file import Batches, is_same
+from bayes_gbs._jobs.selection.batch_file import Batches
 from bayes_gbs._jobs.selection.codings import in_order
 from bayes_gbs._jobs.selection.predictions import PredictionFile
 from bayes_gbs._jobs.selection.selection import ModelSelection, coding_warning
@@ -80,7 +80,7 @@ class Labelling(Dialogue):
 
 def exchange(selection: ModelSelection, table: PredictionFile, args: argparse.Namespace) -> dict[str, Any]:
     """Take in ``--labels``, save, and write ``--batch``; a refusal changes no file. Returns the fields for JSON."""
-    batches = Batches(table, selection._handouts, args.encoding)
+    batches = Batches(table, selection._handouts, args.encoding, args.separator)
     if args.undo:
         selection.undo()
     fields: dict[str, Any] = {}
@@ -135,14 +135,12 @@ def _take_in(
     for path in args.labels:
         earlier = _by_row(selection)
         returned = batches.read(path, _told(selection))
-        news = {
-            row: label
-            for row, label in returned.labels.items()
-            if row not in earlier or not is_same(earlier[row], label)
-        }
+        news = returned.news(earlier)
+        n_kept = sum(label is None and earlier.get(row) is not None for row, label in returned.labels.items())
         counts = {
             "of them to skip": list(news.values()).count(None),
-            "already known": len(returned.labels) - len(news),
+            "already known": len(returned.labels) - len(news) - n_kept,
+            "skipped, but labelled before and left so": n_kept,
             "left blank": returned.n_blank,
         }
         besides = "".join(f"; {count:,} {words}" for words, count in counts.items() if count)
@@ -155,8 +153,7 @@ def _take_in(
             selection.tell(example := selection.initial.queries[row], label)
             if (was := earlier.get(row)) is not None:
                 changed.append({"example": example, "was": was, "now": label})
-                now = "skipped" if label is None else quoted(label)
-                notes.append(f"Example {example} was labelled {quoted(was)}, and is now {now}.")
+                notes.append(f"Example {example} was labelled {quoted(was)}, and is now {quoted(label)}.")
     return changed, notes
 
 

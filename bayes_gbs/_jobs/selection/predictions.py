@@ -25,7 +25,7 @@ _REMEDIES = Remedies(
     force=lambda name: f"give --model {shlex.quote(name)}",
     drop=lambda name: f"give --ignore {shlex.quote(name)}",
 )
-_USES = {
+_USES: dict[str, str] = {
     Kind.LABELS: "--replay uses it as the labels",
     Kind.IDENTIFIERS: "--id names the examples by it",
     Kind.FREE_TEXT: "--text shows it with each example",
@@ -90,10 +90,11 @@ class _Reader:
             raise ValueError(f"--model names {listing(twice)}, and so does another option; leave one out")
         self.candidates = [column for column in range(len(sheet.header)) if column not in taken]
         self.cells = _cells(sheet)
+        self.former: set[str] = set()
 
     def keep_roles(self, saved: Predictions) -> None:
         """Give the columns that no option names the roles that they had."""
-        header = self.sheet.header
+        header, self.former = self.sheet.header, set(map(str, saved.names))
         free = [column for column in self.candidates if column not in self.forced]
         self.forced |= saved_models(self.cells, free, saved)
         if self.id is None:
@@ -108,7 +109,9 @@ class _Reader:
 
     def read(self) -> PredictionFile:
         try:
-            sorting = sort_columns(self.cells, self.candidates, self.forced, _REMEDIES, labels=self.label)
+            sorting = sort_columns(
+                self.cells, self.candidates, self.forced, _REMEDIES, labels=self.label, former=self.former
+            )
             names = [self.sheet.header[column] for column in sorting.models]
             if len(names) < 2:
                 found = f"only {quoted(names[0])}" if names else "none"

@@ -156,6 +156,7 @@ class ModelSelection(Loop[LabelBelief]):
         } | self._policy_setting()
         extras = {
             "handed_out": list(map(self._with_content, self._handouts.entries)),
+            "rows_have_moved": self._handouts.rows_have_moved,
             "origins": self._origins,
         }
         settings |= {name: value for name, value in extras.items() if value}
@@ -192,7 +193,8 @@ class ModelSelection(Loop[LabelBelief]):
             self._rewrite(tuple(told for told in self._now.log if told[0] not in skipped))
 
     def _unplaced_labels(self) -> list[Entry]:
-        return [entry for _, entry in self._unplaced.entries]
+        """The entries of the labels that have no place, and that no later one has replaced."""
+        return [entry for _, entry in self._still_unplaced().entries]
 
     def _keep_unplaced(self, entry: Entry) -> None:
         """Add a label whose example has no row now."""
@@ -228,24 +230,24 @@ def resumed(
     now, notes = (then, []) if problem is None else read_votes(problem, ids=ids, saved=then)
     selection, edits = resumed_on(saved, then, now, saved_options(saved.settings, **rules))
     # What the reader says of the columns was said when the search began.
-    return selection, [*edits, *notes] if edits else []
+    return selection, [*edits, *notes] if edits or now.digest != then.digest else []
 
 
 def resumed_on(
     saved: Saved, then: Predictions, now: Predictions, options: dict[str, Any]
 ) -> tuple[ModelSelection, list[str]]:
     """The selection that was saved for some predictions, on those of ``now``, and the line that says what differs."""
-    history, handed_out = saved.history, saved.settings.get("handed_out", [])
+    history, handouts = saved.history, Handouts.unpacked(saved.settings)
     origins, notes = saved.settings.get("origins", {}), []
     if now is not then:
         follower = Follower(then, origins, now)
-        history, handed_out = follower.history(history), list(map(follower.moved, handed_out))
+        history, handouts = follower.history(history), follower.handouts(handouts)
         follower.check_related()
-        origins, notes = follower.origins([*history, *handed_out]), follower.notes
+        origins, notes = follower.origins([*history, *handouts.entries]), follower.notes
         if options.get("positive") is not None and options["positive"] == saved.settings.get("positive"):
             options = options | {"positive": follower.label(options["positive"])}
     selection = ModelSelection(now, **options)
-    selection._origins, selection._handouts = origins, Handouts(tuple(handed_out))
+    selection._origins, selection._handouts = origins, handouts
     selection._contents = {row_of(entry, now): entry["content"] for entry in history if "content" in entry}
     resume(selection, replace(saved, history=history))
     return selection, notes
