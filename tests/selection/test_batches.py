@@ -217,3 +217,18 @@ def test_a_batch_comes_back_as_a_workbook_with_remarks(select, frame):
     pd.DataFrame(rows).to_excel("b.xlsx", index=False)
     answers = select(frame[::-1], "--state s.json --labels b.xlsx")["answers"]
     assert answers == [["doc-1", "dog"], ["doc-0", "cat"], ["doc-2", "bird"]]
+
+
+def test_numbers_that_were_sorted_apart_from_their_checks_are_refused(select, frame):
+    table = shown(frame, "neither")
+    select(table, "--state s.json --batch 4 --to b.csv")
+    fill("b.csv", "cat", lambda batch: batch.assign(example=batch["example"][::-1].to_numpy()))
+    assert "sort all the columns together" in select(table, "--state s.json --labels b.csv")
+
+
+def test_a_rounded_id_does_not_bear_out_a_number_after_a_sort(select, frame):
+    table = shown(frame, "ids").assign(key=[str(12345678901234500 + n) for n in range(60)])
+    batch = select(table, "--id key --state s.json --batch 2 --to b.csv")["batch"]
+    fill("b.csv", "cat", lambda batch: batch.assign(key="1.23457E+16"))
+    assert "give the predictions that the batch came from" in select(table[::-1], "--id key --labels b.csv")
+    assert [name for name, _ in select(table[::-1], "--state s.json --labels b.csv")["answers"]] == batch

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,8 +56,8 @@ class ExampleFinder:
             row = checked_row(votes, naming.check, self._place(naming)) if naming.check else None
         if row is not None:
             self._check_texts(row, naming, may_differ=True)
-            if entry is None or entry["sent_as"] != naming.id:
-                self._check_id(row, naming)
+            if not any(naming.texts.values()):
+                self._check_name(row, naming, None if entry is None else entry["sent_as"])
             return row
         if naming.id and self._has_own_ids and not (naming.check and naming.id.isdecimal()):
             self._check_texts(row := self._named_row(naming), naming, may_differ=False)
@@ -71,17 +72,24 @@ class ExampleFinder:
         is_row = value is not None and not value % 1 and 0 <= value < len(self._table.votes.codes)
         return int(value or 0) if is_row else None
 
+    def _number_holds(self, naming: Naming) -> bool:
+        """Whether nothing says that the rows have moved since it went out, as a check that found no row does."""
+        return not (naming.check or self._handouts.rows_have_moved)
+
     def _numbered_row(self, naming: Naming) -> int:
         """The row of an example that has no id of its own. Its text counts for more than its number."""
         place = self._place(naming)
-        has_text = any(naming.texts.values())
-        is_number_valid = not (naming.check or self._handouts.rows_have_moved)
-        if has_text:
+        if any(naming.texts.values()):
             if place is not None and not naming.check and self._has_texts(place, naming):
                 return place
             if len(rows := self._rows_with(naming)) == 1:
                 return rows[0]
-            if place is not None and is_number_valid and not rows and self._is_garbled(place, naming):
+            if (
+                place is not None
+                and self._number_holds(naming)
+                and not rows
+                and self._is_garbled(place, naming)
+            ):
                 return place
             text = quoted(next(filter(None, naming.texts.values())))
             raise ValueError(
@@ -111,12 +119,15 @@ class ExampleFinder:
             last = len(self._table.votes.codes) - 1
             raise ValueError(f"{quoted(naming.number)} is no example's number; give one from 0 to {last}")
         known_id = self._table.id(row) or ""
-        is_spelled = not name or not known_id or known_id in (name, name.removeprefix("'"))
-        if is_spelled or is_same_number(known_id, name, 1e-5):
+        if not name or not known_id or known_id in (name, name.removeprefix("'")):
             return row
         if naming.check and name in self._rows_by_id:
             return self._row_of_id(name)
-        if naming.check or STURDY.fullmatch(known_id) or name in self._rows_by_id:
+        # A spreadsheet may have made anything of an id that is not sturdy, and even the id of another example.
+        is_sturdy = bool(STURDY.fullmatch(known_id))
+        is_rounded = is_same_number(known_id, name, 0 if is_sturdy else 1e-5)
+        is_rewritten = is_rounded or not (is_sturdy or name in self._rows_by_id)
+        if not (is_rewritten and self._number_holds(naming)):
             raise ValueError(
                 f"example {row} has the id {quoted(known_id)}, not {quoted(name)}; {_SORT_TOGETHER}"
             )
@@ -136,13 +147,17 @@ class ExampleFinder:
             raise ValueError(f"the id {quoted(name)} fits {len(rows)} examples; keep all the batch's columns")
         return rows[0]
 
-    def _check_id(self, row: int, naming: Naming) -> None:
-        """Refuse the id of another example, unless a text bears the check out."""
-        own = self._table.id(row) or ""
-        is_own = own == naming.id or is_same_number(own, naming.id)
-        if not (is_own or any(naming.texts.values())) and self._has_own_ids and naming.id in self._rows_by_id:
+    def _check_name(self, row: int, naming: Naming, sent_as: str | None) -> None:
+        """Refuse a check beside the name of another example than it went out with, if that is known, or has now."""
+        if sent_as is None:
+            own, names = self._table.id(row) or "", [naming.id]
+            others: Collection[str] = self._rows_by_id if self._has_own_ids else ()
+        else:
+            own, names, others = sent_as, [naming.id, naming.number], self._sent_names
+        wrong = [name for name in names if name in others]
+        if wrong and not any(own == name.removeprefix("'") or is_same_number(own, name) for name in names):
             raise ValueError(
-                f"its example has the id {quoted(own)}, not {quoted(naming.id)}; {_SORT_TOGETHER}"
+                f"its example has the id {quoted(own)}, not {quoted(wrong[0])}; {_SORT_TOGETHER}"
             )
 
     def _check_texts(self, row: int, naming: Naming, *, may_differ: bool) -> None:
@@ -178,6 +193,11 @@ class ExampleFinder:
             self._rows_by_text[column] = places_of(map(plain, self._table.sheet.texts(column)))
         rows = self._rows_by_text[column].get(plain(naming.texts[column]), [])
         return [row for row in rows if self._has_texts(row, naming)]
+
+    @cached_property
+    def _sent_names(self) -> set[str]:
+        """The names with which examples went out, and the ids that they have now."""
+        return {entry["sent_as"] for entry in self._handouts.entries} | self._rows_by_id.keys()
 
     @cached_property
     def _rows_by_id(self) -> dict[str, list[int]]:
