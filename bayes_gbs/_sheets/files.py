@@ -25,6 +25,8 @@ _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 SEPARATORS = ("\t", ";", ",")
 #: The separator is found from the start of a file: this many lines, and about this many characters at most.
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
+#: A quoted cell, up to its end or that of the sample.
+_QUOTED = re.compile(r'(?<![^,;\t\n])"(?:[^"]|"")*+(?:"(?![^,;\t\r\n])|\Z)')
 #: What every spreadsheet saves as it was: a whole number that it shows in full, or a word that is no date.
 STURDY = re.compile(rf"(?i)0|[1-9][0-9]{{0,10}}|(?!(?:true|false)$|{MONTH}[-/., ]*[0-9])[a-z_][ -~]*")
 
@@ -166,6 +168,8 @@ def _lines(path: Path, data: bytes, encoding: str) -> Iterator[str]:
 def _separator(lines: list[str]) -> str:
     sample = "".join(lines)[:200_000]
     sample = sample[:_SAMPLE_CHARACTERS] + sample[_SAMPLE_CHARACTERS:].partition("\n")[0]
+    # The lines within a quoted cell, such as those of code, would pass for rows.
+    sample = _QUOTED.sub(lambda cell: '"text"' if "\n" in cell[0] else cell[0], sample)
     n_lines = {separator: sum(separator in line for line in sample.splitlines()) for separator in SEPARATORS}
     present = [separator for separator in SEPARATORS if n_lines[separator]] or [","]
     if len(present) == 1:  # Importing the sniffer takes as long as all the rest of a question.

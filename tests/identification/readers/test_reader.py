@@ -284,6 +284,14 @@ def test_every_encoding_and_separator_is_found(write, encoding, separator):
         assert bool(read.notes) == (encoding == "cp1252")
 
 
+@pytest.mark.parametrize(("separator", "inner"), [(",", ";"), (";", ","), (",", "\t"), ("\t", ",")])
+def test_the_lines_within_a_quoted_cell_do_not_choose_the_separator(write, separator, inner):
+    code = "f(a;b;c)\ng(d;e;f)\nh(i;j;k)".replace(";", inner)
+    rows = [["key", "code", "label"], *([f"doc-{row}", code, "cat"] for row in range(40))]
+    read = sheet.read_sheet(write(text(rows, delimiter=separator)))
+    assert (list(read.header), read.texts(1)) == (rows[0], [code] * 40)
+
+
 def test_other_encodings_and_separators_are_named_and_saved(write, cli, tmp_path):
     path = write("имя|цвет, основной\nворон|чёрный\nлебедь|белый\nворон|серый\n".encode("cp1251"))
     options = {"encoding": "cp1251", "separator": "|"}
