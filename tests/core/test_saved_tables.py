@@ -57,7 +57,7 @@ def test_it_opens_with_all_its_answers(name, copied, cli):
         assert_whole(gbs.load(path), then)
 
 
-@pytest.mark.parametrize("name", REFUSED_NOW)
+@pytest.mark.parametrize("name", sorted(REFUSED_NOW))
 def test_a_table_that_a_new_search_refuses_gives_the_posterior_that_it_gave(name, copied):
     then, search = CONTENTS[name], gbs.load(f"{name}.json")
     with pytest.raises(ValueError) as refusal:

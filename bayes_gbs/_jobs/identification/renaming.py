@@ -96,8 +96,8 @@ def _by_stem(queries: Sequence[str], names: Collection[str]) -> dict[str, list[s
 def _followed(entry: Entry, before: list[str], after: list[str], problem: Problem) -> Entry:
     """One answer, given the questions that had the stem of its own and those that have it now."""
     name, is_new = name_in(entry), WHY not in entry
-    if is_new and len(before) == len(after) == 1:
-        found = after
+    if not after or (is_new and len(before) == len(after) == 1):
+        found = after or [name]
     elif "column" in entry:
         scores = _agreements(entry["column"], after, problem)
         found = [query for query, score in scores.items() if score == max(scores.values()) >= _ALIKE]
@@ -108,7 +108,7 @@ def _followed(entry: Entry, before: list[str], after: list[str], problem: Proble
     elif name in after and ((before == after and is_new) or not holds_place(name, after)):
         found = [name]
     else:
-        found = after or [name]
+        found = after
     if len(found) == 1:
         return {key: value for key, value in entry.items() if key != "id"} | {"query": found[0]}
     why = "several columns have had this name, and it cannot be told which was meant"
