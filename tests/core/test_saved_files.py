@@ -34,10 +34,11 @@ def test_every_kind_has_a_file():
 
 
 @pytest.mark.versions
+@pytest.mark.parametrize("folder", [SAVED, SAVED / "format_2"], ids=["format 1", "format 2"])
 @pytest.mark.parametrize("name", CONTENTS)
-def test_it_opens_whole_and_goes_on(name, tmp_path):
+def test_it_opens_whole_and_goes_on(name, folder, tmp_path):
     parts = SUPPLIED.get(name, dict)()
-    loop, expected = gbs.load(SAVED / f"{name}.json", **parts), CONTENTS[name]
+    loop, expected = gbs.load(folder / f"{name}.json", **parts), CONTENTS[name]
     assert (type(loop).__name__, loop.result.n_queries) == (expected["type"], expected["n_queries"])
     assert json.loads(json.dumps(loop.history)) == expected["history"]
     if "posterior" in expected:
@@ -54,6 +55,14 @@ def test_a_saved_learner_keeps_its_classes_and_known_labels():
     learner = gbs.load(SAVED / "active_learning_classes.json")
     assert (learner.classes, learner.known) == (("news", "sport", "arts"), {2: "sport", 4: "arts"})
     assert learner.predict([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]]).tolist() == list(learner.classes)
+
+
+def test_answers_that_were_saved_as_unplaced_count_where_their_places_are_back(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(shutil.copytree(SAVED / "format_2" / "edited", tmp_path / "copy"))
+    birds = json.loads(cli("ask", "birds.csv", "--state", "birds.json", "--json")[1])
+    assert birds["answers"] == [["colour", "brown|red"], ["span", 20], ["tail (2)", "down"]]
+    pets = json.loads(cli("select", "pets.csv", "--state", "pets.json", "--json")[1])
+    assert pets["answers"] == [[1, "dog"], [2, "bird"]] and len(pets["out"]) == 1
 
 
 def test_a_saved_simulation_opens():

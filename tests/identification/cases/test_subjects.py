@@ -1,15 +1,13 @@
 """Subjects who come back: never a question, and held out whole."""
 
-import json
-
 import numpy as np
-import pandas as pd
 import pytest
 
 import bayes_gbs as gbs
 from bayes_gbs._jobs.identification.cases.reading import Reading
 from tests.identification.cases.tables import faults, patients, visits
 from tests.identification.cases.test_reading import table
+from tests.jobs import SAVED
 
 FIRST, LAST = (
     ["Ada", "Bo", "Cy", "Di", "Ed", "Flo"],
@@ -131,19 +129,9 @@ def test_a_row_of_totals_is_no_label(write):
 
 
 @pytest.mark.slow
-def test_a_search_saved_while_names_were_asked_keeps_its_answers(write, tmp_path, uncalibrated):
-    frame = visits(patients(30), 2)
-    path = write(
-        pd.concat([frame.assign(name=NAMES[frame.index]), pd.DataFrame({"diagnosis": ["Total"]})]).to_csv(
-            index=False
-        )
-    )
-    search = gbs.Search(gbs.read_cases(path, keep=["name", "diagnosis"], subject=False))
-    search.tell("name", NAMES[3])
-    search.save(saved := tmp_path / "search.json")
-    content = json.loads(saved.read_text())
-    options = content["settings"]["problem"]["source"]["options"]
-    options["keep"] = []
-    del options["subject"], options["private"]
-    saved.write_text(json.dumps(content))
-    assert gbs.load(saved).history == search.history and gbs.load(saved).posterior.equals(search.posterior)
+def test_a_search_saved_while_names_were_asked_keeps_its_answers(uncalibrated):
+    folder = SAVED / "336d327" / "reread"
+    assert gbs.read_cases(folder / "visits.csv").queries == ("fever", "cough")
+    with pytest.warns(UserWarning, match=r"1 candidate fewer \('Total'\)"):
+        search = gbs.load(folder / "visits.json")
+    assert search.history == (("patient", "dd"), ("fever", "no")) and search.result.best == ("cold",)
