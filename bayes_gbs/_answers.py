@@ -15,7 +15,7 @@ from bayes_gbs._console.running import state_file
 from bayes_gbs._core import storage
 from bayes_gbs._core.placing import Placed, in_order
 from bayes_gbs._core.saved import PLACE, Entry, Saved, is_place
-from bayes_gbs._core.unplaced import WHY, identity
+from bayes_gbs._core.unplaced import UNPLACED, identity
 from bayes_gbs._sheets.sheet import read_sheet
 from bayes_gbs._support.disk import check_writable
 from bayes_gbs._support.text import counted
@@ -51,7 +51,7 @@ def answer_rows(path: Path) -> list[dict[str, Any]]:
     with storage.blaming(path):
         saved = _with_names(saved)
         rows = [_row(entry, saved.kind) for entry in _standing(saved)]
-    headings = sorted(dict.fromkeys(heading for row in rows for heading in row), key=WHY.__eq__)
+    headings = sorted(dict.fromkeys(heading for row in rows for heading in row), key=UNPLACED.__eq__)
     return [{heading: row.get(heading) for heading in headings} for row in rows]
 
 
@@ -104,11 +104,11 @@ def _row(entry: Entry, kind: str) -> dict[str, Any]:
     else:
         parts = {query: entry["query"], **_some(entry, "id", "content"), answer: entry["answer"]}
     row: dict[str, Any] = {}
-    for name, value in (parts | _some(entry, "unit", "known", WHY)).items():
+    for name, value in (parts | _some(entry, "unit", "known", UNPLACED)).items():
         has_parts = isinstance(value, dict) and not is_place(value)
         for part, cell in value.items() if has_parts else [(name, value)]:
             # A part of a design or an example may be named as another column is.
-            is_taken = has_parts and (part in row or part in (answer, "unit", "known", WHY))
+            is_taken = has_parts and (part in row or part in (answer, "unit", "known", UNPLACED))
             row[f"{name} {part}" if is_taken else part] = _cell(cell)
     return row
 
@@ -137,7 +137,7 @@ def _write(rows: list[dict[str, Any]], to: Path) -> None:
 def _is_export(path: Path, rows: list[dict[str, Any]]) -> bool:
     """Whether a file has the heading of the answers, and no column that these rows would lose."""
     with suppress(ValueError):
-        header = set(read_sheet(path, headed=False).header) - {"unit", "known", WHY}
+        header = set(read_sheet(path, headed=False).header) - {"unit", "known", UNPLACED}
         return bool(header & {"answer", "label", "score"}) and header <= set(_table(rows)[0])
     return path.read_bytes().split() == [b"query,answer"]
 

@@ -341,7 +341,9 @@ class Loop(Generic[AnyBelief]):
         vars(self).update(state, _lock=threading.RLock())
 
     def _checked(self, query: Any, answer: Any) -> Told:
-        index = self._initial.index(query)
+        return self._parsed(self._initial.index(query), answer)
+
+    def _parsed(self, index: Any, answer: Any) -> Told:
         return index, None if answer is None else self._initial.parse(index, answer)
 
     def _vet(self, query: Any, answer: Any) -> None:
@@ -398,7 +400,7 @@ class Loop(Generic[AnyBelief]):
 
     def _read(self, index: Any, entry: Entry) -> Told:
         """The inverse of `_written`, given the index of the entry's query; or a ValueError for its answer."""
-        return index, None if entry["answer"] is None else self._initial.parse(index, entry["answer"])
+        return self._parsed(index, entry["answer"])
 
     @property
     def _n_spent(self) -> int:

@@ -23,8 +23,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_gbs._core.saved import PLACE, Entry, Saved, is_place
-from bayes_gbs._core.unplaced import WHY
+from bayes_gbs._core.saved import PLACE, Entry, Saved, changed_problem, is_place
+from bayes_gbs._core.unplaced import UNPLACED
 from bayes_gbs._support import notation, units
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.packing import differences, names_digest
@@ -68,7 +68,7 @@ def upgraded(saved: Saved) -> Saved:
     history = [_entry(entry, queries) for entry in saved.history]
     if saved.kind == "evaluation" and "journal" in settings:
         journal = dict(settings["journal"])
-        history += [_entry(entry, None) | {WHY: "it is not listed"} for entry in journal.pop("left_out")]
+        history += [_entry(entry, None) | {UNPLACED: "it is not listed"} for entry in journal.pop("left_out")]
         settings["journal"] = journal | {"off_scale": [_entry(entry, None) for entry in journal["off_scale"]]}
     if saved.kind == "search" and "changes" in settings:
         settings["changes"] = [_change(change, has_list=True) for change in settings["changes"]]
@@ -137,10 +137,7 @@ def with_model(
     if then["queries"] not in map(names_digest, (belief.queries, list(map(_in_tuples, belief.queries)))):
         raise ValueError("it names its designs by their places in the list; give the problem that same list")
     if checked and (changed := set(differences(fingerprint(problem), then)) - _misread(problem.setup)):
-        raise ValueError(
-            f"the problem has changed since the search was saved (it differs in: {', '.join(sorted(changed))}); "
-            "build it as before, or pass reanalyse=True to tell it the same answers"
-        )
+        raise changed_problem(sorted(changed), can_reanalyse=True)
     history = [entry | belief.written(entry["query"][PLACE], entry["answer"]) for entry in saved.history]
     settings["model"] = belief.fingerprint()
     return replace(saved, kind="experiment", settings=settings, history=history)
@@ -206,7 +203,7 @@ def _without_rows(change: dict[str, Any]) -> dict[str, Any]:
     """The change with what it says of rows kept aside, where nothing applies it."""
     aside = {part: change[part] for part in _OF_ROWS if part in change}
     return {part: value for part, value in change.items() if part not in aside} | (
-        {WHY: aside} if aside else {}
+        {UNPLACED: aside} if aside else {}
     )
 
 
@@ -415,7 +412,4 @@ def unchecked(problem: Any, refusal: Exception) -> Any:
 def _sheet(path: Path, grid: list[list[str]]) -> Sheet:
     from bayes_gbs._sheets.sheet import Sheet
 
-    code_of = {"": 0}
-    codes = np.array([[code_of.setdefault(cell, len(code_of)) for cell in row] for row in grid[1:]], np.int32)
-    rows, columns = np.arange(len(grid) - 1) + 2, np.arange(len(grid[0])) + 1
-    return Sheet(path, tuple(grid[0]), np.asfortranarray(codes), list(code_of), rows, columns, None, ())
+    return Sheet.of_rows(path, grid[0], dict(enumerate(grid[1:], 2)))

@@ -12,7 +12,7 @@ from bayes_gbs._core.belief import Told
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.order import OrderedLoop, is_ordered
 from bayes_gbs._core.saved import Entry, Saved, read_name
-from bayes_gbs._core.unplaced import WHY, UnplacedAnswers
+from bayes_gbs._core.unplaced import UNPLACED, UnplacedAnswers
 from bayes_gbs._support.text import counted, listing
 
 
@@ -34,7 +34,7 @@ def resume(loop: Loop[Any], saved: Saved, *, edited: bool = False) -> None:
             tells_of.setdefault(index, []).append(number)
         except ValueError as error:
             # Without one of its steps, the state of an ordered model would be wrong at all the later ones.
-            if not (edited or WHY in entry) or is_ordered(loop.initial):
+            if not (edited or UNPLACED in entry) or is_ordered(loop.initial):
                 raise
             reasons[number] = str(error).partition(";")[0]
             # Answers that this one corrected must not stand again.
@@ -44,7 +44,8 @@ def resume(loop: Loop[Any], saved: Saved, *, edited: bool = False) -> None:
     n_placed = list(accumulate((number in placed for number in range(len(saved.history))), initial=0))
     loop._unplaced = UnplacedAnswers(
         tuple(
-            (n_placed[number], saved.history[number] | {WHY: reasons[number]}) for number in sorted(reasons)
+            (n_placed[number], saved.history[number] | {UNPLACED: reasons[number]})
+            for number in sorted(reasons)
         )
     )
     loop._changes = tuple(
@@ -57,8 +58,8 @@ def resume(loop: Loop[Any], saved: Saved, *, edited: bool = False) -> None:
 
 
 def _named(loop: Loop[Any], entry: Entry) -> Any:
-    if entry["query"] is None and WHY in entry:
-        raise ValueError(entry[WHY])
+    if entry["query"] is None and UNPLACED in entry:
+        raise ValueError(entry[UNPLACED])
     return read_name(entry["query"], loop.initial.queries)
 
 
@@ -71,12 +72,18 @@ def names_changed(what: str, then: Sequence[Hashable], now: Sequence[Hashable]) 
     """Phrases such as "1 new model ('large')" for what a list of names has gained and lost, and for a new order."""
     before, after = set(then), set(now)
     gained, lost = [name for name in now if name not in before], [name for name in then if name not in after]
-    phrases = [f"{counted(len(gained), f'new {what}')} ({listing(gained, 3)})"] if gained else []
-    if lost:
-        phrases.append(f"{counted(len(lost), what)} fewer ({listing(lost, 3)})")
+    phrases = [f"{phrase} ({listing(gained, 3)})" for phrase in count_changed(what, len(gained))]
+    phrases += [f"{phrase} ({listing(lost, 3)})" for phrase in count_changed(what, -len(lost))]
     if [name for name in then if name in after] != [name for name in now if name in before]:
         phrases.append(f"{what}s in another order")
     return phrases
+
+
+def count_changed(what: str, n_more: int) -> list[str]:
+    """The phrase "2 new rows" or "2 rows fewer"; none for a count that is the same."""
+    if not n_more:
+        return []
+    return [counted(n_more, f"new {what}") if n_more > 0 else f"{counted(-n_more, what)} fewer"]
 
 
 def shared_share(then: Iterable[Hashable], now: Iterable[Hashable]) -> float:
@@ -85,7 +92,7 @@ def shared_share(then: Iterable[Hashable], now: Iterable[Hashable]) -> float:
     return len(before & after) / max(min(len(before), len(after)), 1)
 
 
-def carried(numbers: Any, then: Sequence[Hashable], now: Sequence[Hashable]) -> np.ndarray:
+def aligned_by_name(numbers: Any, then: Sequence[Hashable], now: Sequence[Hashable]) -> np.ndarray:
     """The numbers of some names, for the names there are ``now``. A new one gets the mean."""
     by_name, mean = dict(zip(then, numbers, strict=True)), np.mean(numbers)
     return np.array([by_name.get(name, mean) for name in now], float)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,4 +61,14 @@ def read_name(written: Any, names: Sequence[Any]) -> Any:
 
 
 def is_place(written: Any) -> bool:
+    """Whether a written name is a `PLACE` in a list."""
     return isinstance(written, dict) and written.keys() == {PLACE}
+
+
+def changed_problem(parts: Iterable[str], *, can_reanalyse: bool) -> ValueError:
+    """The error for a problem whose fingerprint differs from the saved one in some ``parts``."""
+    instead = "pass reanalyse=True to tell it the same answers" if can_reanalyse else "start a new search"
+    return ValueError(
+        f"the problem has changed since the search was saved (it differs in: {', '.join(parts)}); "
+        f"build it as before, or {instead}"
+    )

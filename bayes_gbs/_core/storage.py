@@ -129,10 +129,12 @@ def _would_lose(path: Path, old: bytes, new: bytes) -> bool:
         return False
     try:
         before, after = read(path), json.loads(new)
-    except ValueError:
+        changes = list(before.settings.get("changes", ()))
+    except (ValueError, TypeError):
         return True  # What is left of a damaged one may be its only copy.
-    subject = {name: value for name, value in before.settings.items() if name not in _INCIDENTAL}
-    changes = subject.pop("changes", [])
+    subject = {
+        name: value for name, value in before.settings.items() if name not in (*_INCIDENTAL, "changes")
+    }
     earlier = [before.kind, subject, before.history, changes]
     later = [after["kind"], after["settings"], after["history"][: len(before.history)]]
     later.append(after["settings"].get("changes", [])[: len(changes)])

@@ -11,8 +11,8 @@ from typing import Any
 from bayes_gbs._core.saved import Entry, read_name
 from bayes_gbs._support.text import counted, printable, quoted
 
-#: The key under which such an entry says why.
-WHY = "unplaced"
+#: The key that marks such an entry. Its value is the reason.
+UNPLACED = "unplaced"
 _MOST_LISTED = 10
 
 
@@ -74,4 +74,4 @@ def identity(entry: Entry) -> str:
     """What two entries share if they answer the same query."""
     if entry["query"] is not None:
         return repr(entry["query"])
-    return repr({key: value for key, value in entry.items() if key not in ("answer", "unit", WHY)})
+    return repr({key: value for key, value in entry.items() if key not in ("answer", "unit", UNPLACED)})

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from bayes_gbs._core.belief import Unlisted
+from bayes_gbs._core.saved import changed_problem
 from bayes_gbs._experiments.program import Program
 from bayes_gbs._experiments.runs import first_row, imagined_steps, log_likelihoods, rows_of, simulate
 from bayes_gbs._experiments.setup import Setup
@@ -68,12 +69,12 @@ def _fingerprint(setup: Setup) -> dict[str, Any]:
 
 
 def witnesses(setup: Setup, queries: Sequence[Any]) -> list[Any]:
-    """The latest of some designs as JSON, each with its `_mark`; none that JSON cannot hold."""
+    """The latest of some designs as JSON, each with its `_checksum_at`; none that JSON cannot hold."""
     found = []
     for query in list(dict.fromkeys(reversed(queries)))[:_WITNESSES]:
         design = setup.program.designs.at(query)
         if query not in setup.checksums:
-            setup.checksums[query] = _mark(setup, design)
+            setup.checksums[query] = _checksum_at(setup, design)
         with suppress(TypeError):
             found.append([as_json(spelled(design)), setup.checksums[query]])
     return found
@@ -91,32 +92,26 @@ def edits_since(setup: Setup, then: dict[str, Any], witnessed: list[Any] | None)
     if "designs" in changed and _OF_DESIGNS.issuperset(changed) and _bears_out(setup, witnessed):
         sizes = [counted(n, "listed design") if n else "a space" for n in (now["listed"], then["listed"])]
         return ["other designs" if sizes[0] == sizes[1] else f"{sizes[0]}, where it had {sizes[1]}"]
-    raise ValueError(
-        f"the problem has changed since the search was saved (it differs in: {', '.join(changed)}); "
-        "build it as before, or pass reanalyse=True to tell it the same answers"
-    )
+    raise changed_problem(changed, can_reanalyse=True)
 
 
 def _bears_out(setup: Setup, witnessed: list[Any] | None) -> bool:
     """Whether the model does as it did at the designs that were answered: those that are still listed, or else all."""
     designs, places = setup.program.designs, []
-    for design, mark in witnessed or ():
+    for design, total in witnessed or ():
         with suppress(ValueError):
-            places.append((designs.find(designs.namesake(design)), mark))
-    places = [(place, mark) for place, mark in places if not isinstance(place, Unlisted)] or places
+            places.append((designs.find(designs.namesake(design)), total))
+    places = [(place, total) for place, total in places if not isinstance(place, Unlisted)] or places
     try:
-        marks = [(_mark(setup, designs.at(place)), mark) for place, mark in places]
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-    ):  # The model's own error, for a design that it no longer knows.
+        totals = [(_checksum_at(setup, designs.at(place)), total) for place, total in places]
+    except (ValueError, LookupError, TypeError):
+        # The model's own error, for a design that it no longer knows.
         return False
-    return witnessed == [] or (bool(marks) and all(math.isclose(*pair, rel_tol=1e-9) for pair in marks))
+    return witnessed == [] or (bool(totals) and all(math.isclose(*pair, rel_tol=1e-9) for pair in totals))
 
 
 @jax.enable_x64(True)
-def _mark(setup: Setup, design: Any) -> float:
+def _checksum_at(setup: Setup, design: Any) -> float:
     """A checksum of the model at one design, which owes nothing to the others."""
     program = setup.program
     split, key = program.batcher.split(design), keys(np.random.default_rng(0), 1, 1)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_gbs._core.saved import changed_problem
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem, finite, sign_problem
 from bayes_gbs._finite.signs import Thresholds, as_plus
@@ -41,10 +42,7 @@ def reopen(saved: dict[str, Any], given: Any) -> Problem:
     """The problem of a `recipe` that is no file's: ``given``, or else rebuilt. Either way it must be the same."""
     problem = _rebuild(saved) if given is None else finite(given)
     if changed := differences(fingerprint(problem), saved["fingerprint"]):
-        raise ValueError(
-            f"the problem has changed since the search was saved (it differs in: {', '.join(changed)}); "
-            "build it as before, or start a new search"
-        )
+        raise changed_problem(changed, can_reanalyse=False)
     return problem
 
 

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -48,6 +48,16 @@ class Sheet:
     @cached_property
     def has_decimal_commas(self) -> bool:
         return any("," in text and notation.number(text, ",") is not None for text in self.strings)
+
+    @classmethod
+    def of_rows(cls, path: Path, header: Sequence[str], rows: Mapping[int, Sequence[str]]) -> Sheet:
+        """The sheet of cells that are taken as they are. ``rows`` has them by their numbers in the file."""
+        code_of = {"": 0}
+        codes = [[code_of.setdefault(cell, len(code_of)) for cell in row] for row in rows.values()]
+        numbers = np.array([*rows]), np.arange(len(header)) + 1
+        return cls(
+            path, told_apart(header), np.array(codes, np.int32, order="F"), [*code_of], *numbers, None, ()
+        )
 
     def cell(self, row: int, column: int) -> str:
         return self.strings[self.codes[row, column]]

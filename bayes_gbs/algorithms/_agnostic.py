@@ -12,7 +12,7 @@ import numpy as np
 from bayes_gbs._core import storage
 from bayes_gbs._core.belief import Summary, Told
 from bayes_gbs._core.choice import Policy
-from bayes_gbs._core.resuming import carried
+from bayes_gbs._core.resuming import aligned_by_name
 from bayes_gbs._finite import policies as rules
 from bayes_gbs._finite.problem import Problem, finite
 from bayes_gbs._finite.search import Search
@@ -184,7 +184,7 @@ def restore(settings: dict[str, Any], problem: Problem, policy: Any) -> Agnostic
     first: Any = storage.loop_arguments(settings | {"policy": settings["first"]}, policy=policy)["policy"]
     first, weights = first if callable(first) else rules.from_json(first), unpack(settings["distribution"])
     if names := settings["problem"].get("names"):  # A table, whose columns may have moved.
-        weights = carried(weights, names["queries"], problem.queries)
+        weights = aligned_by_name(weights, names["queries"], problem.queries)
     return Agnostic(
         problem, budget=settings["budget"], distribution=weights, first=first, seed=settings["seed"]
     )

@@ -156,6 +156,13 @@ def test_one_search_cannot_overwrite_the_answers_of_another(path):
     assert gbs.load(path).history == ((1, 1),)
 
 
+def test_a_file_with_damaged_changes_is_not_saved_over(path):
+    (search := told(families.thresholds(3), [(1, 1)])).save(path)
+    path.write_text(path.read_text().replace('"settings": {', '"settings": {"changes": 5, '))
+    with pytest.raises(ValueError, match="changed by another search"):
+        search.save(path)
+
+
 def test_a_second_process_is_turned_away(path):
     with claim(path):
         second = subprocess.run(

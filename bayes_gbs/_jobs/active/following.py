@@ -13,13 +13,12 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from bayes_gbs._core.loop import Change
-from bayes_gbs._core.resuming import edit_notes, names_changed, shared_share
+from bayes_gbs._core.resuming import count_changed, edit_notes, names_changed, shared_share
 from bayes_gbs._core.saved import Entry, Saved
-from bayes_gbs._core.unplaced import WHY
+from bayes_gbs._core.unplaced import UNPLACED
 from bayes_gbs._kernel.inputs import Matrix, canonical
 from bayes_gbs._support.checks import whole
 from bayes_gbs._support.names import places_of
-from bayes_gbs._support.text import counted
 
 #: The values of a labelled row stand beside its label if they are no more than this. The file has them all anyway.
 _READABLE = 12
@@ -110,7 +109,7 @@ class RowFinder:
             }
         except ValueError as error:
             names = {} if old is None else self._then.names(old, in_full=True) | {"turn": self._turn(old)}
-            return entry | names | {"query": None, WHY: str(error)}
+            return entry | names | {"query": None, UNPLACED: str(error)}
 
     def _row(self, old: int) -> int:
         if self._has_same_rows:
@@ -158,8 +157,7 @@ class RowFinder:
         """The line that says how the pool has changed, if it has."""
         before, after = Counter(self._before), Counter(self._after)
         gained, lost = (after - before).total(), (before - after).total()
-        phrases = [counted(gained, "new row")] if gained else []
-        phrases += [f"{counted(lost, 'row')} fewer"] if lost else []
+        phrases = count_changed("row", gained) + count_changed("row", -lost)
         if [key for key in before if key in after] != [key for key in after if key in before]:
             phrases.append("rows in another order")
         phrases += names_changed("column", self._then.headings, self._now.headings)
@@ -173,13 +171,13 @@ def followed(saved: Saved, finder: RowFinder) -> Saved:
     changes = []
     for change in saved.settings.get("changes", ()):
         entries = list(map(finder.moved, known_labels(change)))
-        known = [[entry["query"], entry["answer"]] for entry in entries if WHY not in entry]
-        unplaced = [entry for entry in entries if WHY in entry]
-        changes.append({"known": known, "at": change["at"]} | ({WHY: unplaced} if unplaced else {}))
+        known = [[entry["query"], entry["answer"]] for entry in entries if UNPLACED not in entry]
+        unplaced = [entry for entry in entries if UNPLACED in entry]
+        changes.append({"known": known, "at": change["at"]} | ({UNPLACED: unplaced} if unplaced else {}))
     settings = saved.settings | {"changes": changes}
     return replace(saved, settings=settings, history=list(map(finder.moved, saved.history)))
 
 
 def known_labels(change: Change) -> list[Entry]:
     """The labels of one `ActiveLearner.tell_known` as entries, with any that have no row."""
-    return [*change.get(WHY, ()), *({"query": row, "answer": label} for row, label in change["known"])]
+    return [*change.get(UNPLACED, ()), *({"query": row, "answer": label} for row, label in change["known"])]

@@ -20,7 +20,7 @@ from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.sample import USUAL_PROB, Estimate
 from bayes_gbs._core.saved import Entry, Saved
 from bayes_gbs._core.stopping import StoppingRule
-from bayes_gbs._core.unplaced import WHY
+from bayes_gbs._core.unplaced import UNPLACED
 from bayes_gbs._jobs.active import outlook
 from bayes_gbs._jobs.active.belief import HalfspaceBelief
 from bayes_gbs._jobs.active.classes import ClassName, checked_classes, checked_labels, class_array
@@ -258,7 +258,7 @@ def resumed(saved: Saved, problem: Any = None, **rules: Any) -> tuple[ActiveLear
         saved, notes = followed(saved, finder), finder.notes
     if changes := saved.settings.get("changes"):
         learner._know(changes)
-        if n_unplaced := sum(len(change.get(WHY, ())) for change in changes):
+        if n_unplaced := sum(len(change.get(UNPLACED, ())) for change in changes):
             notes.append(f"No row is left for {counted(n_unplaced, 'known label')}, which the file keeps.")
     resume(learner, saved)
     return learner, notes

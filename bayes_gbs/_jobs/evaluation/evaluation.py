@@ -15,7 +15,7 @@ from bayes_gbs._core.belief import Told
 from bayes_gbs._core.choice import Choose
 from bayes_gbs._core.loop import Loop
 from bayes_gbs._core.result import Result
-from bayes_gbs._core.resuming import carried, edit_notes, names_changed, resume, shared_share
+from bayes_gbs._core.resuming import aligned_by_name, edit_notes, names_changed, resume, shared_share
 from bayes_gbs._core.rules import Allow
 from bayes_gbs._core.sample import USUAL_PROB
 from bayes_gbs._core.saved import Entry, Saved
@@ -266,7 +266,7 @@ def resumed(saved: Saved, problem: Any = None, **rules: Any) -> tuple[Evaluation
                 raise ValueError(f"none of the {what} is among those that were saved; start a new evaluation")
             phrases += names_changed(what.removesuffix("s"), options[what], names)
         costs = {
-            what: carried(numbers, options[what], now[what]).tolist()
+            what: aligned_by_name(numbers, options[what], now[what]).tolist()
             for what, numbers in saved.settings["cost"].items()
         }
         options |= now | {"cost": _cost_argument(costs, now)}

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from bayes_gbs._core.resuming import names_changed, shared_share
+from bayes_gbs._core.resuming import count_changed, names_changed, shared_share
 from bayes_gbs._core.saved import Saved
 from bayes_gbs._finite.narrowing import net_change
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._finite.recipes import fingerprint
 from bayes_gbs._support.packing import differences
-from bayes_gbs._support.text import counted, listing, quoted
+from bayes_gbs._support.text import listing, quoted
 
 #: Options that say how far answers are trusted. Forgetting one would change a result, so the search is refused.
 _ASSUMPTIONS = ("none_of_these", "repeat")
@@ -57,8 +57,8 @@ def edits(problem: Problem, recipe: dict[str, Any]) -> list[str]:
     names, source, now = recipe["names"], recipe["source"], fingerprint(problem)
     phrases = names_changed("candidate", names["hypotheses"], problem.hypotheses)
     phrases += names_changed("question", names["queries"], problem.queries)
-    if more := source_in(problem).get("rows", 0) - source.get("rows", source_in(problem).get("rows", 0)):
-        phrases.append(counted(more, "new case") if more > 0 else f"{counted(-more, 'case')} fewer")
+    if "rows" in source:
+        phrases += count_changed("case", source_in(problem).get("rows", 0) - source["rows"])
     # These hashes change with the names too, and then say nothing more.
     words = {"cells": "other entries", "prior": "another prior", "groups": "other groups"}
     changed = differences(now, now | recipe["fingerprint"])

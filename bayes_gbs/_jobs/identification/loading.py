@@ -13,7 +13,7 @@ import numpy as np
 from bayes_gbs import examples
 from bayes_gbs._core import migration
 from bayes_gbs._core.loop import Change
-from bayes_gbs._core.resuming import carried, edit_notes
+from bayes_gbs._core.resuming import aligned_by_name, edit_notes
 from bayes_gbs._core.saved import Saved
 from bayes_gbs._finite.noise import Noise
 from bayes_gbs._finite.problem import Problem, finite
@@ -69,7 +69,7 @@ def _reweighted(change: Change, hypotheses: list[Any], problem: Problem) -> Chan
     """A change with any prior over the saved ``hypotheses`` put in the order of the problem's."""
     if "prior" not in change:
         return change
-    return change | {"prior": carried(change["prior"], hypotheses, problem.hypotheses).tolist()}
+    return change | {"prior": aligned_by_name(change["prior"], hypotheses, problem.hypotheses).tolist()}
 
 
 def _read_as_before(problem: Problem, saved: Saved) -> Problem:
@@ -79,7 +79,7 @@ def _read_as_before(problem: Problem, saved: Saved) -> Problem:
         return problem
     again = _read(reading, saved)
     if source_in(problem).get("own_prior"):
-        return again.replace(prior=carried(problem.prior, problem.hypotheses, again.hypotheses))
+        return again.replace(prior=aligned_by_name(problem.prior, problem.hypotheses, again.hypotheses))
     return again
 
 
@@ -136,7 +136,7 @@ def _with_saved_weights(problem: Problem, recipe: dict[str, Any], *, noise_too: 
     """The problem with any prior that was given as numbers, unless it has another, and any noise by query."""
     names = recipe["names"]
     if noise_too and (rates := Noise.from_json(recipe["noise"]).per_query) is not None:
-        rates = carried(rates, names["queries"], problem.queries)
+        rates = aligned_by_name(rates, names["queries"], problem.queries)
         problem = problem.replace(noise=dict(zip(problem.queries, rates, strict=True)))
     source, then = source_in(problem), recipe["source"]
     has_other = source.get("own_prior") or (
@@ -144,7 +144,7 @@ def _with_saved_weights(problem: Problem, recipe: dict[str, Any], *, noise_too: 
     )
     if then.get("own_prior") and not has_other:
         weights = unpack(recipe["prior"]) if recipe["prior"] else np.ones(len(names["hypotheses"]))
-        problem = problem.replace(prior=carried(weights, names["hypotheses"], problem.hypotheses))
+        problem = problem.replace(prior=aligned_by_name(weights, names["hypotheses"], problem.hypotheses))
     return problem
 
 

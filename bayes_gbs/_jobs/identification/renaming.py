@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayes_gbs._core.saved import Entry, Saved
-from bayes_gbs._core.unplaced import WHY, name_in
+from bayes_gbs._core.unplaced import UNPLACED, name_in
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
 from bayes_gbs._jobs.identification.keys.marks import agreement, holds_place, mark_of, stem
@@ -95,7 +95,7 @@ def _by_stem(queries: Sequence[str], names: Collection[str]) -> dict[str, list[s
 
 def _followed(entry: Entry, before: list[str], after: list[str], problem: Problem) -> Entry:
     """One answer, given the questions that had the stem of its own and those that have it now."""
-    name, is_new = name_in(entry), WHY not in entry
+    name, is_new = name_in(entry), UNPLACED not in entry
     if not after or (is_new and len(before) == len(after) == 1):
         found = after or [name]
     elif "column" in entry:
@@ -112,7 +112,7 @@ def _followed(entry: Entry, before: list[str], after: list[str], problem: Proble
     if len(found) == 1:
         return {key: value for key, value in entry.items() if key != "id"} | {"query": found[0]}
     why = "several columns have had this name, and it cannot be told which was meant"
-    return entry | {"query": None, "id": name, WHY: why}
+    return entry | {"query": None, "id": name, UNPLACED: why}
 
 
 def _agreements(mark: str, queries: list[str], problem: Problem) -> dict[str, float]:

@@ -9,11 +9,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from bayes_gbs._jobs.selection.rewriting import ascii_part
 from bayes_gbs._sheets.files import MAX_FILE_BYTES, SEPARATORS, is_workbook, read_bytes, read_text
-from bayes_gbs._sheets.sheet import Sheet, read_sheet, told_apart
+from bayes_gbs._sheets.sheet import Sheet, read_sheet
 
 LABEL = "label"
 
@@ -59,13 +57,8 @@ def _with_own_lines(path: Path, text: str, separator: str, predictions: Sheet) -
     except csv.Error:
         return None
     header = rows.pop(1)
-    strings = ["", *sorted({cell for row in rows.values() for cell in row} - {""})]
     own = {ascii_part(cell) for cell in predictions.strings if "\n" in cell or "\r" in cell}
-    several = {ascii_part(cell) for cell in strings if "\n" in cell}
+    several = {ascii_part(cell) for row in rows.values() for cell in row if "\n" in cell}
     if not several or not several <= own or any(len(row) != len(header) for row in rows.values()):
         return None
-    code_of = {cell: code for code, cell in enumerate(strings)}
-    codes = np.array([[code_of[cell] for cell in row] for row in rows.values()])
-    return Sheet(
-        path, told_apart(header), codes, strings, np.array([*rows]), np.arange(len(header)) + 1, None, ()
-    )
+    return Sheet.of_rows(path, header, rows)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayes_gbs._core.resuming import edit_notes, names_changed
+from bayes_gbs._core.resuming import count_changed, edit_notes, names_changed
 from bayes_gbs._jobs.selection.alignment import NOWHERE
 from bayes_gbs._jobs.selection.matching import Matching
 from bayes_gbs._jobs.selection.shared_columns import namesakes
@@ -64,10 +64,7 @@ def _models(matching: Matching) -> list[str]:
 def _rows(matching: Matching) -> list[str]:
     found = matching.rows[matching.rows != NOWHERE]
     n_lost, n_gained = len(matching.then.codes) - len(found), len(matching.now.codes) - len(found)
-    phrases = []
-    if n_gained != n_lost:
-        n_more = n_gained - n_lost
-        phrases.append(counted(n_more, "new row") if n_more > 0 else f"{counted(-n_more, 'row')} fewer")
+    phrases = count_changed("row", n_gained - n_lost)
     if n_unmatched := min(n_lost, n_gained):
         phrases.append(f"{counted(n_unmatched, 'row')} changed or not told apart")
     if (np.diff(found) < 0).any():

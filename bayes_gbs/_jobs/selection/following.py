@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayes_gbs._core.saved import Entry
-from bayes_gbs._core.unplaced import WHY
+from bayes_gbs._core.unplaced import UNPLACED
 from bayes_gbs._jobs.selection.alignment import NOWHERE, by_position
 from bayes_gbs._jobs.selection.codings import check_label
 from bayes_gbs._jobs.selection.edits import described, renamed_classes
@@ -22,7 +22,7 @@ from bayes_gbs._support.checks import whole
 
 ORIGIN = "origin"
 #: What an entry says of its example. The rest is said of its answer or its batch.
-_OF_EXAMPLE = ("query", "id", "content", ORIGIN, WHY)
+_OF_EXAMPLE = ("query", "id", "content", ORIGIN, UNPLACED)
 
 
 class Follower:
@@ -62,7 +62,7 @@ class Follower:
             moved.append(
                 self._unplaced(entry, "a later label replaced it") if is_corrected else self._moved(entry)
             )
-            if WHY in moved[-1]:
+            if UNPLACED in moved[-1]:
                 lost.append(origin)
         return moved[::-1]
 
@@ -102,7 +102,7 @@ class Follower:
         then, row = self._edit(origin["predictions"]).matching.then, origin["row"]
         content = entry.get("content", {}) | {"former row": row}
         names = {"content": content} if then.ids is None else {"id": then.written(row)}
-        return entry | names | {"query": None, ORIGIN: origin, WHY: why}
+        return entry | names | {"query": None, ORIGIN: origin, UNPLACED: why}
 
 
 class _Edit:

@@ -13,7 +13,7 @@ from bayes_gbs._console.output import note
 from bayes_gbs._console.running import state_file
 from bayes_gbs._core import storage
 from bayes_gbs._core.loop import retell
-from bayes_gbs._core.unplaced import WHY
+from bayes_gbs._core.unplaced import UNPLACED
 from bayes_gbs._jobs.evaluation.evaluation import Evaluation, saved_options
 from bayes_gbs._jobs.evaluation.pairs import Scale
 from bayes_gbs._support.text import counted
@@ -192,7 +192,7 @@ class Ledger:
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Write the evaluation with every entry, also those that it has yet to be told."""
-        unplaced = {WHY: "its system or item is not listed"}
+        unplaced = {UNPLACED: "its system or item is not listed"}
         history = [entry.written | ({} if self._holds(entry.pair) else unplaced) for entry in self.entries]
         settings = self._settings | {"journal": vars(self.journal)}
         storage.write(path, Evaluation.kind, settings, history, None, overwrite=overwrite)
