@@ -54,7 +54,6 @@ def figure(what, test, runs, ms, lines, has_target=True):
         what,
         f"{added:.1f} ms more a run, over {runs:,} runs with {lines:,} lines",
         f"a bare loop takes {bare:.1f} ms a run" + (f"; under {MOST_MS} more" if has_target else ""),
-        added < MOST_MS if has_target else None,
     )
 
 

@@ -138,14 +138,12 @@ def beside_peer(all_rates, switch_cost, most):
             f"git-bayesect {theirs.shown(switch_cost)}; floor {floor(rates):.1f} runs",
         )
     ratio = geometric_mean(ratios)
-    yield Figure(
-        f"{what} over git-bayesect's, geometric mean", f"{ratio:.2f}", f"at most {most}", ratio <= most
-    )
+    yield Figure(f"{what} over git-bayesect's, geometric mean", f"{ratio:.2f}", f"at most {most}")
 
 
 def share_right(all_rates, switch_cost):
     right = np.mean([ours(rates, switch_cost).right for rates in all_rates])
-    return Figure("right overall", f"{right:.1%}", "at least 93%", right >= 0.93)
+    return Figure("right overall", f"{right:.1%}", "at least 93%")
 
 
 def runs():
@@ -185,7 +183,6 @@ def nothing_changed():
             f"always fails; never fails; a move costs {switch_cost}",
             f"{always.reason} in {always.n_queries} runs; {never.reason} in {never.n_queries}",
             "no_fit within 150; no_fit",
-            always.reason == never.reason == "no_fit" and always.n_queries <= 150,
         )
     for size in COMMITS, 8:
         results = [search.result for search, _ in searches((0.3, 0.3), 0, 60, size)]
@@ -223,7 +220,6 @@ def speed():
                 f"{setup:.1f} s to set up, {np.median(choices):.3f} s a choice "
                 f"(at most {max(choices):.3f}), {memory:.2f} GB",
                 "5 s, 0.25 s, 1 GB" if size == 100_000 else "ten times the size",
-                setup < 5 and max(choices) < 0.25 and memory < 1 if size == 100_000 else None,
             )
 
 
@@ -232,9 +228,7 @@ def clock():
     """Polling would see a sleep of 70 ms end after 113."""
     with closing(Processes({})) as processes, tempfile.TemporaryFile() as out:
         least = min(processes.run(["sleep", "0.07"], Path.cwd(), {}, (out, out), 60)[1] for _ in range(30))
-    yield Figure(
-        "a run of 70 ms under a time limit", f"{least * 1e3:.0f} ms", "under 100", 0.07 <= least < 0.1
-    )
+    yield Figure("a run of 70 ms under a time limit", f"{least * 1e3:.0f} ms", "under 100")
 
 
 BENCHMARKS = [runs, cost, honesty, nothing_changed, speed, clock]

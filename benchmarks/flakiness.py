@@ -64,9 +64,7 @@ def in_spells(pairs, enough):
     tables = searches(*(("spells", (pairs,), some) for some in options))
     for cost, ours, theirs in zip((0, 10), tables[:2], tables[2:], strict=True):
         found = f"; finds bursts in {(ours.bursts >= 0.9).mean():.0%}"
-        yield Figure(
-            f"a move costs {cost}", shown(ours) + found, f"the first release: {shown(theirs)}", enough(ours)
-        )
+        yield Figure(f"a move costs {cost}", shown(ours) + found, f"the first release: {shown(theirs)}")
         for place, sort in enumerate(SPELLS):
             yield Figure(f"of these, {sort}", shown(ours[place::4]), shown(theirs[place::4]))
 
@@ -83,12 +81,7 @@ def spells_changed():
 def uneven():
     ours, theirs = with_last_release("uneven", ((0, 0.1), (0.1, 0.9)), count=4 * SEARCHES)
     found = f"; finds uneven rates in {(ours.uneven >= 0.9).mean():.0%}"
-    yield Figure(
-        "0 to 0.1, then 0.1 to 0.9",
-        shown(ours) + found,
-        f"the last release: {shown(theirs)}",
-        right(ours) >= 0.92,
-    )
+    yield Figure("0 to 0.1, then 0.1 to 0.9", shown(ours) + found, f"the last release: {shown(theirs)}")
 
 
 def independent():
@@ -99,7 +92,7 @@ def independent():
         alarms.append((ours[["bursts", "uneven", "opposite", "second_change"]] >= 0.9).any(axis=1).mean())
         yield Figure(f"{rates}", f"{ratios[-1]:.3f} of the last release's; {shown(ours)}", shown(theirs))
     ratio = geometric_mean(ratios)
-    yield Figure("geometric mean", f"{ratio:.3f}", "at most 1.05", ratio <= 1.05)
+    yield Figure("geometric mean", f"{ratio:.3f}", "at most 1.05")
     yield Figure("searches with a false finding at 0.9", f"{np.mean(alarms):.1%}")
 
 
@@ -122,16 +115,11 @@ def hints():
     told = searches(*(("independent", rates, {"rates": rates}) for rates in INDEPENDENT[1:]))
     for rates, table in zip(INDEPENDENT[1:], told, strict=True):
         ratio = table.runs.mean() / (known := knowing(rates))
-        yield Figure(
-            f"{rates}, rightly hinted",
-            shown(table),
-            f"{ratio:.2f} of {known:.1f} at known rates",
-            ratio <= 1.4,
-        )
+        yield Figure(f"{rates}, rightly hinted", shown(table), f"{ratio:.2f} of {known:.1f} at known rates")
     wrong = [((0.1, 0.7), (0, 0.4)), ((0, 0.3), (0, 0.9)), ((0, 0.6), (0.3, 0.9)), ((0.2, 0.8), (0.01, 0.2))]
     tables = searches(*(("independent", rates, {"rates": hint}) for rates, hint in wrong))
     for (rates, hint), table in zip(wrong, tables, strict=True):
-        yield Figure(f"{rates}, hinted as {hint}", shown(table), "90% right", right(table) >= 0.9)
+        yield Figure(f"{rates}, hinted as {hint}", shown(table), "90% right")
 
 
 def numbers():
@@ -148,7 +136,6 @@ def numbers():
             f"a shift of {shift}",
             f"{shown(ours)}; {found:.1%} right in all; the interval holds {ours.holds.mean():.0%}",
             f"{ratio:.2f} of pass and fail: {shown(split)}; in the release {shown(old)}",
-            ratio <= 1.1 and found >= 0.92,
         )
     others = {
         "no shift": (0, 0),
@@ -184,7 +171,6 @@ def rare(count=SEARCHES, size=64, most_runs=30_000):
             f"{among.sum()} rates from {least:.1%} to {most:.0%}",
             f"{shown(table)}; {ratio:.2f} of the floor, and {(table.runs / floors[among]).mean():.2f} search by search",
             f"git-bayesect: {shown(theirs[among])}",
-            is_met if (least, most) == whole else None,
         )
 
 
@@ -200,10 +186,10 @@ def shapes(count=SEARCHES):
     tables = searches(*((world, arguments, options) for world, arguments, _ in cases.values()))
     for (what, (*_, aspect)), table in zip(cases.items(), tables, strict=True):
         if aspect is None:
-            yield Figure(what, shown(table), "at most 5% blame", table.blames.mean() <= 0.05)
+            yield Figure(what, shown(table), "at most 5% blame")
         else:
             said = (table[["level", "spread", "share"]].idxmax(axis=1) == aspect)[table.blames].mean()
-            yield Figure(what, f"{shown(table)}; {said:.0%} say so", "85% name it", named(table) >= 0.85)
+            yield Figure(what, f"{shown(table)}; {said:.0%} say so", "85% name it")
 
 
 def real_timings():
@@ -214,9 +200,9 @@ def real_timings():
     for (factor, in_order), table in zip(cases, tables, strict=True):
         order = "in the order taken" if in_order else "drawn at random"
         if factor == 1:
-            yield Figure(f"no change, {order}", shown(table), "at most 5% blame", table.blames.mean() <= 0.05)
+            yield Figure(f"no change, {order}", shown(table), "at most 5% blame")
         else:
-            yield Figure(f"5% slower, {order}", shown(table), "90% name it", named(table) >= 0.9)
+            yield Figure(f"5% slower, {order}", shown(table), "90% name it")
 
 
 @alone

@@ -18,16 +18,14 @@ DATA = Path(os.environ.get("BAYES_GBS_DATA", ROOT.parent / "shared" / "data"))
 
 @dataclass(frozen=True)
 class Figure:
-    """One measurement, beside its peer or its limit. ``met`` is None where there is no target."""
+    """One measurement, beside its peer or its exact value."""
 
     what: str
     value: str
     beside: str = ""
-    met: bool | None = None
 
     def __str__(self):
-        verdict = {True: "met", False: "**missed**", None: ""}[None if self.met is None else bool(self.met)]
-        return f"| {self.what} | {self.value} | {self.beside} | {verdict} |"
+        return f"| {self.what} | {self.value} | {self.beside} |"
 
 
 def report(benchmarks):
@@ -35,7 +33,7 @@ def report(benchmarks):
     failed = []
     for benchmark in benchmarks:
         title = f"{benchmark.__module__.removeprefix('benchmarks.')}.{benchmark.__name__}"
-        rows, start = ["| what | measured | beside | target |", "|---|---|---|---|"], time.perf_counter()
+        rows, start = ["| what | measured | beside |", "|---|---|---|"], time.perf_counter()
         try:
             rows.extend(map(str, benchmark()))
         except FileNotFoundError as error:

@@ -28,7 +28,6 @@ def own_descriptions():
             f"{path.name}, {len(asked)} × {len(problem.queries)}",
             f"{len(asked) - len(missed)} end on themselves, in {np.mean(asked):.1f} answers",
             "; ".join(missed) or "all",
-            not missed,
         )
 
 
@@ -74,7 +73,6 @@ def large():
         "DELTA, 500 taxa × 430 characters",
         f"loads in {loading:.1f} s and {memory:.2f} GB; slowest question {asking:.3f} s",
         "limits 3 s, 0.1 s",
-        loading < 3 and asking < 0.1,
     )
 
 

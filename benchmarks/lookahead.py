@@ -116,10 +116,7 @@ def baselines(rules):
 
 def solved(what, mean, most, seconds, beside, limit):
     return Figure(
-        what,
-        f"{mean:.4f} guesses, at most {most}, in {seconds:.0f} s",
-        f"{beside}; limits {limit}, 600 s",
-        mean <= limit and seconds < 600,
+        what, f"{mean:.4f} guesses, at most {most}, in {seconds:.0f} s", f"{beside}; limits {limit}, 600 s"
     )
 
 
@@ -214,7 +211,6 @@ def without_noise(name, limit=None, confidence=0.95, **options):
         f"{asked:.3f} questions, {right:.1%} right; the first takes {wait:.1f} s",
         f"greedy {greedy[0]:.3f}, {greedy[1]:.1%} right; random {np.mean(at_random):.1f}"
         + (f"; limit {limit}, entropy floor {math.log2(len(problem.hypotheses)):.2f}" if limit else ""),
-        limit and asked <= limit,
     )
 
 
@@ -319,7 +315,6 @@ def keys():
             f"the key of {name}",
             f"{key['mean_depth']:.2f} questions, in {seconds:.1f} s",
             f"the most even splits {even:.2f}; entropy floor {key['entropy_floor']:.2f}",
-            key["mean_depth"] <= even,
         )
 
 

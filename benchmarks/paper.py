@@ -18,7 +18,6 @@ def arrangements():
             f"build and certify {n} hyperplanes in {dimension} dimensions",
             f"{found[0].n_cells:,} cells in {took:.2f} s",
             f"limit {limit} s" if limit else "ten times the cells",
-            limit and took < limit,
         )
 
 

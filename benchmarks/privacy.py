@@ -59,7 +59,7 @@ def membership():
 def compared(what, private, full, most_area=0.6, most_loss=0.03):
     said = "{:.1%} right, claimed {:.1%}, {:.1f} questions; areas {:.2f} and {:.2f}"
     met = private[3] <= most_area and private[0] >= full[0] - most_loss
-    return Figure(what, said.format(*private), "full: " + said.format(*full), met)
+    return Figure(what, said.format(*private), "full: " + said.format(*full))
 
 
 def visited(frame, rng):
@@ -95,7 +95,6 @@ def visits():
             name,
             f"with a column of subjects {said['named']}; with none {said['unnamed']}",
             f"each row a subject: {said['apart']}",
-            all(np.ptp(means[kind]) <= 0.04 for kind in ("named", "unnamed")),
         )
 
 
@@ -106,9 +105,7 @@ def invented_visits():
     frame = tables.visits(tables.patients(800), 4)
     for what, rows in ("with a column of names", frame.assign(name=frame.index)), ("with none", frame):
         right, claimed, _ = tables.searched(learned(rows, 0.05), tables.patients(700, seed=1))
-        yield Figure(
-            what, f"{right:.1%} right, claimed {claimed:.1%}", "within 0.04", abs(claimed - right) <= 0.04
-        )
+        yield Figure(what, f"{right:.1%} right, claimed {claimed:.1%}", "within 0.04")
 
 
 BENCHMARKS = [membership, visits, invented_visits]

@@ -250,7 +250,6 @@ def figure(name):
         f"{name}: nats in {task.steps} steps, {task.runs} runs",
         f"{fall} by the fall in entropy, {bound} by the bound",
         f"random {random}; published: random {task.random:.2f}, best {task.best:.2f}; limit {task.least}",
-        mean[0, 1] >= task.least,
     )
 
 

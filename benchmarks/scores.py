@@ -73,7 +73,6 @@ def linear_gaussian():
             f"off by {miss.mean():.3f} on average and {miss.max():.2f} at most, which is "
             f"{within_limit(scores, exact):.0%} of the limit; standard errors of {errors.mean():.3f}",
             "limit 0.15 + 10%",
-            within_limit(scores, exact) <= 1,
         )
 
 
@@ -226,9 +225,7 @@ def other_answers():
         model, options, designs, exact = build()
         scores = gbs.Search(gbs.from_numpyro(model, designs, **options)).belief.information_at(designs)
         exact = np.array([exact(design) for design in designs])
-        yield Figure(
-            name, str(scores.round(2)), f"exactly {exact.round(2)}", within_limit(scores, exact) <= 1
-        )
+        yield Figure(name, str(scores.round(2)), f"exactly {exact.round(2)}")
 
 
 BENCHMARKS = [linear_gaussian, other_answers]

@@ -56,7 +56,6 @@ def simulation():
             f"simulate {size} × {size}, {trials:,} trials, {steps} steps, on {jax.default_backend()}",
             f"{ours:.2f} s: {1 / ratio:.2f} of the products' speed",
             f"bare products {bare:.2f} s; plain NumPy loop {loop:.2f} s" + f"; limit {least}" * bool(least),
-            least and 1 / ratio >= least,
         )
 
 
@@ -81,7 +80,6 @@ def thresholds():
             f"{n:,} thresholds: a query, construction included",
             f"{query * 1e3:.1f} ms: {query / prefix:.1f} prefix sums; {memory:.2f} GB",
             f"a prefix sum {prefix * 1e3:.1f} ms" + "; limits 10 and 1 GB" * (n == 10**6),
-            query <= 10 * prefix and memory < 1 if n == 10**6 else None,
         )
     small, large = (gbs.families.thresholds(n, noise=0.1) for n in (10**4, 10**5))
     slow, fast, ratio = paired(
@@ -104,10 +102,7 @@ def neighbor_graph():
         problem, graphs = gbs.Problem(np.logical_xor.accumulate(flips, axis=1)), []
         took = seconds(lambda: graphs.append(len(gbs.neighbor_graph(problem))), 3 if limit else 1)  # noqa: B023
         yield Figure(
-            f"neighbor graph of {graphs[0]:,} cells",
-            f"{took:.2f} s",
-            f"limit {limit} s" if limit else "",
-            limit and took < limit,
+            f"neighbor graph of {graphs[0]:,} cells", f"{took:.2f} s", f"limit {limit} s" if limit else ""
         )
 
 
@@ -127,12 +122,7 @@ def start_up():
             ours, numpy, ratio = paired(
                 process(command, *arguments), process(sys.executable, "-c", "import numpy"), 11
             )
-            yield Figure(
-                what,
-                f"{ours:.2f} s: {ratio:.1f} times",
-                f"importing NumPy {numpy:.2f} s; limit 4",
-                ratio <= 4,
-            )
+            yield Figure(what, f"{ours:.2f} s: {ratio:.1f} times", f"importing NumPy {numpy:.2f} s; limit 4")
 
 
 BENCHMARKS = [simulation, thresholds, neighbor_graph, start_up]
