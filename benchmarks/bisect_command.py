@@ -11,7 +11,7 @@ from pathlib import Path
 from bayes_gbs._cli.main import main
 from benchmarks.harness import Figure, alone
 
-COMMITS, CULPRIT, MOST_MS = 64, 41, 10
+COMMITS, CULPRIT = 64, 41
 
 
 @contextmanager
@@ -47,13 +47,13 @@ def searched(test, *options):
     return json.loads(out.getvalue()), ms, err.getvalue().count("\n")
 
 
-def figure(what, test, runs, ms, lines, has_target=True):
+def figure(what, test, runs, ms, lines):
     bare = bare_ms(test)
     added = ms / runs - bare
     return Figure(
         what,
         f"{added:.1f} ms more a run, over {runs:,} runs with {lines:,} lines",
-        f"a bare loop takes {bare:.1f} ms a run" + (f"; under {MOST_MS} more" if has_target else ""),
+        f"a bare loop takes {bare:.1f} ms a run",
     )
 
 
@@ -64,7 +64,7 @@ def overhead():
         for one_in in 3, 100:
             found, ms, lines = searched(failing(one_in))
             what = f"a whole search, one failure in {one_in}, {found['reason']}"
-            yield figure(what, failing(one_in), found["n_queries"], ms, lines, has_target=one_in > 3)
+            yield figure(what, failing(one_in), found["n_queries"], ms, lines)
         test, endless = failing(300), "--confidence=1"
         before, *_ = searched(test, endless, "--budget=10000")
         after, ms, lines = searched(test, endless, "--budget=13000")

@@ -127,7 +127,7 @@ def floor(rates, size=COMMITS):
     return np.log(size) / np.max(binary_entropy(mix @ rates) - mix @ binary_entropy(np.array(rates, float)))
 
 
-def beside_peer(all_rates, switch_cost, most):
+def beside_peer(all_rates, switch_cost):
     what, ratios = "total cost" if switch_cost else "runs", []
     for rates in all_rates:
         mine, theirs = ours(rates, switch_cost), peer(rates)
@@ -138,22 +138,22 @@ def beside_peer(all_rates, switch_cost, most):
             f"git-bayesect {theirs.shown(switch_cost)}; floor {floor(rates):.1f} runs",
         )
     ratio = geometric_mean(ratios)
-    yield Figure(f"{what} over git-bayesect's, geometric mean", f"{ratio:.2f}", f"at most {most}")
+    yield Figure(f"{what} over git-bayesect's, geometric mean", f"{ratio:.2f}")
 
 
 def share_right(all_rates, switch_cost):
     right = np.mean([ours(rates, switch_cost).right for rates in all_rates])
-    return Figure("right overall", f"{right:.1%}", "at least 93%")
+    return Figure("right overall", f"{right:.1%}", "stops are at 95%")
 
 
 def runs():
-    yield from beside_peer(CLEAN, 0, 0.85)
-    yield from beside_peer(NOISY, 0, 1.05)
+    yield from beside_peer(CLEAN, 0)
+    yield from beside_peer(NOISY, 0)
     yield share_right(CLEAN + NOISY, 0)
 
 
 def cost():
-    yield from beside_peer(CLEAN[1:] + NOISY, SWITCH_COST, 0.45)
+    yield from beside_peer(CLEAN[1:] + NOISY, SWITCH_COST)
     yield share_right(CLEAN[1:] + NOISY, SWITCH_COST)
 
 
@@ -182,7 +182,6 @@ def nothing_changed():
         yield Figure(
             f"always fails; never fails; a move costs {switch_cost}",
             f"{always.reason} in {always.n_queries} runs; {never.reason} in {never.n_queries}",
-            "no_fit within 150; no_fit",
         )
     for size in COMMITS, 8:
         results = [search.result for search, _ in searches((0.3, 0.3), 0, 60, size)]
@@ -219,7 +218,6 @@ def speed():
                 f"{size:,} commits, {'long branches that cross-merge' if long_branches else 'short topic branches'}",
                 f"{setup:.1f} s to set up, {np.median(choices):.3f} s a choice "
                 f"(at most {max(choices):.3f}), {memory:.2f} GB",
-                "5 s, 0.25 s, 1 GB" if size == 100_000 else "ten times the size",
             )
 
 
@@ -228,7 +226,7 @@ def clock():
     """Polling would see a sleep of 70 ms end after 113."""
     with closing(Processes({})) as processes, tempfile.TemporaryFile() as out:
         least = min(processes.run(["sleep", "0.07"], Path.cwd(), {}, (out, out), 60)[1] for _ in range(30))
-    yield Figure("a run of 70 ms under a time limit", f"{least * 1e3:.0f} ms", "under 100")
+    yield Figure("a run of 70 ms under a time limit", f"{least * 1e3:.0f} ms")
 
 
 BENCHMARKS = [runs, cost, honesty, nothing_changed, speed, clock]

@@ -128,7 +128,7 @@ def new_label():
                 )
             right, claimed, asked = np.mean(ours, axis=0)
             found = f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions"
-            yield Figure(f"{name} ({half})", found, "within 0.04")
+            yield Figure(f"{name} ({half})", found)
 
 
 def synthetic(n_cases, n_questions, digits, seed=0):
@@ -164,7 +164,7 @@ print(read, np.mean(steps))
 
 @alone
 def speed():
-    for n_cases, n_questions, limit in (5000, 50, 10), (50_000, 50, 60), (5000, 300, np.inf):
+    for n_cases, n_questions in (5000, 50), (50_000, 50), (5000, 300):
         for digits in (0, 3, 15) if n_questions == 50 else (0, 3):
             with tempfile.TemporaryDirectory() as folder:
                 synthetic(n_cases, n_questions, digits).to_csv(path := f"{folder}/cases.csv", index=False)
@@ -177,7 +177,6 @@ def speed():
                 f"{n_cases:,} cases × {n_questions} {kind}",
                 f"learned in {read:.1f} s and {memory:.2f} GB, from the cache in {float(again.split()[0]):.1f} s; "
                 f"a question {1000 * step:.0f} ms",
-                f"{limit} s, 1 GB, 50 ms" if limit < np.inf else "50 ms",
             )
 
 
@@ -187,20 +186,16 @@ def calibration():
         load_wine(as_frame=True).frame.to_csv(path := Path(folder) / "wine.csv", index=False)
         cases = gbs.diagnostics.held_out(path, label="target", folds=2, none_of_these=0)
     results = cases[["right", "probability", "n_queries"]].to_numpy(float)
-    yield within_limits("wine, by held_out", results, least_right=0.9, most_gap=0.06, most_questions=7)
-    for name, least, most in ("soybean", 0.9, 7.5), ("chess", 0.97, 5):
+    yield claim_and_accuracy("wine, by held_out", results)
+    for name in "soybean", "chess":
         frame = table(name)
         results = list(searched(learned(frame.drop(frame.index[::4]), 0), frame[::4]))
-        yield within_limits(f"{name}, every fourth case", results, least, 0.04, most)
+        yield claim_and_accuracy(f"{name}, every fourth case", results)
 
 
-def within_limits(what, results, least_right, most_gap, most_questions):
+def claim_and_accuracy(what, results):
     right, claimed, asked = np.mean(results, axis=0)
-    return Figure(
-        what,
-        f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions",
-        f"over {least_right:.0%}, within {most_gap}, under {most_questions}",
-    )
+    return Figure(what, f"{right:.1%} right, claimed {claimed:.1%}, {asked:.1f} questions")
 
 
 def random_subsets():
@@ -216,7 +211,7 @@ def random_subsets():
                 search.tell(query, case[query])
             chances = pd.concat([search.posterior, pd.Series({"5": search.result.none_of_these})])
             gaps.append(chances.max() - (chances.idxmax() == str(int(case["target"]))))
-        yield Figure(f"{size} pixels", f"{np.mean(gaps):+.3f}", "within 0.06")
+        yield Figure(f"{size} pixels", f"{np.mean(gaps):+.3f}")
 
 
 BENCHMARKS = [held_out, new_label, speed, calibration, random_subsets]

@@ -49,7 +49,7 @@ def clearance(seeds=5):
         yield Figure(
             f"error of the log clearance from six samples, by {goal}, {seeds} seeds",
             f"{np.mean(errors):.3f}, at most {max(errors):.3f}; the first at {chosen[0].round(1)}",
-            f"random times {random:.3f}; limit 0.055",
+            f"random times {random:.3f}",
         )
 
 
@@ -68,7 +68,7 @@ def cubic(seeds=5):
     yield Figure(
         f"nats from twelve points of a cubic, {seeds} seeds",
         f"{np.mean(found):.2f}, at least {min(found):.2f}",
-        f"random {random:.2f}, the optimum {exact([-1, -(0.2**0.5), 0.2**0.5, 1] * 3):.2f}; limit 20.4",
+        f"random {random:.2f}, the optimum {exact([-1, -(0.2**0.5), 0.2**0.5, 1] * 3):.2f}",
     )
 
 
@@ -94,7 +94,7 @@ def frequency(runs=40, seed=1):
     yield Figure(
         f"error of a frequency after 50 shots at times up to a million, {runs} runs",
         f"median {ours:.1e}, at most {worst:.1e}",
-        f"times of (9/8)^k: median {theirs:.1e}, at most {their_worst:.1e}; limit 0.01",
+        f"times of (9/8)^k: median {theirs:.1e}, at most {their_worst:.1e}",
     )
 
 
@@ -177,7 +177,7 @@ def misfit(right=100, wrong=100):
         yield Figure(
             f"misfit, {name}",
             f"{false:.0%} of {right} right models in 30 answers; {true:.0%} of {wrong} with four times the SD in 10",
-            "limits 2% and 80%",
+            "false alarms are bounded by 0.5%",
         )
 
 

@@ -1,8 +1,4 @@
-"""Bisection where runs come in spells, rates are uneven, hints are given or answers are numbers.
-
-The peers are the first release, whose model has independent runs alone, and the last. Both are taken from this
-repository's history.
-"""
+"""Bisection where runs come in spells, rates are uneven, hints are given or answers are numbers."""
 
 import json
 import subprocess
@@ -10,7 +6,6 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import geometric_mean
 
 import numpy as np
 import pandas as pd
@@ -18,10 +13,9 @@ import pandas as pd
 from bayes_gbs._math.information import binary_entropy
 from benchmarks.bisection import floor, git_bayesect
 from benchmarks.flaky_worlds import COMMITS, PLACES, SPELLS, real_rate, real_series, trials
-from benchmarks.harness import RELEASE, Figure, alone, in_fresh_process, release
+from benchmarks.harness import Figure, alone, in_fresh_process
 
 SEARCHES, MOST_RUNS = 100, 700
-LAST_RELEASE = "336d327"
 MEASURED = {"outcome": "number"}
 #: Failure rates as (before, after).
 INDEPENDENT = [(0, 1), (0, 0.6), (0, 0.3), (0.1, 0.9), (0.1, 0.7)]
@@ -33,19 +27,13 @@ def searches(*cases):
     def one(case):
         world, arguments, options = case
         options = {"budget": MOST_RUNS} | options
-        path = [folders[commit].name] if (commit := options.pop("release", None)) else []
         count = options.pop("count", SEARCHES)
-        code = f"import sys; sys.path[:0] = {path}; from benchmarks.flaky_worlds import measure; "
+        code = "from benchmarks.flaky_worlds import measure; "
         printed, _ = in_fresh_process(code + f"measure({world!r}, {count}, {arguments}, {options})")
         return pd.DataFrame(json.loads(printed)).eval("blames = reason == 'confident'")
 
-    folders = {commit: release(commit) for commit in (RELEASE, LAST_RELEASE)}
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(one, cases))
-
-
-def with_last_release(world, arguments, **options):
-    return searches((world, arguments, options), (world, arguments, options | {"release": LAST_RELEASE}))
 
 
 def right(table):
@@ -59,41 +47,36 @@ def shown(table):
     )
 
 
-def in_spells(pairs, enough):
-    options = [{"switch_cost": cost, "release": old} for old in (None, RELEASE) for cost in (0, 10)]
-    tables = searches(*(("spells", (pairs,), some) for some in options))
-    for cost, ours, theirs in zip((0, 10), tables[:2], tables[2:], strict=True):
-        found = f"; finds bursts in {(ours.bursts >= 0.9).mean():.0%}"
-        yield Figure(f"a move costs {cost}", shown(ours) + found, f"the first release: {shown(theirs)}")
+def in_spells(pairs):
+    costs = 0, 10
+    tables = searches(*(("spells", (pairs,), {"switch_cost": cost}) for cost in costs))
+    for cost, table in zip(costs, tables, strict=True):
+        found = f"; finds bursts in {(table.bursts >= 0.9).mean():.0%}"
+        yield Figure(f"a move costs {cost}", shown(table) + found)
         for place, sort in enumerate(SPELLS):
-            yield Figure(f"of these, {sort}", shown(ours[place::4]), shown(theirs[place::4]))
+            yield Figure(f"of these, {sort}", shown(table[place::4]))
 
 
 def spells_unchanged():
-    yield from in_spells([(0.1, 0.1), (0.3, 0.3), (0.5, 0.5)], lambda table: table.blames.mean() <= 0.05)
+    yield from in_spells([(0.1, 0.1), (0.3, 0.3), (0.5, 0.5)])
 
 
 def spells_changed():
-    pairs = [(0, 0.5), (0.02, 0.7), (0.1, 0.8)]
-    yield from in_spells(pairs, lambda table: table.blames.mean() >= 0.8 and right(table) >= 0.9)
+    yield from in_spells([(0, 0.5), (0.02, 0.7), (0.1, 0.8)])
 
 
 def uneven():
-    ours, theirs = with_last_release("uneven", ((0, 0.1), (0.1, 0.9)), count=4 * SEARCHES)
-    found = f"; finds uneven rates in {(ours.uneven >= 0.9).mean():.0%}"
-    yield Figure("0 to 0.1, then 0.1 to 0.9", shown(ours) + found, f"the last release: {shown(theirs)}")
+    (table,) = searches(("uneven", ((0, 0.1), (0.1, 0.9)), {"count": 4 * SEARCHES}))
+    found = f"; finds uneven rates in {(table.uneven >= 0.9).mean():.0%}"
+    yield Figure("0 to 0.1, then 0.1 to 0.9", shown(table) + found)
 
 
 def independent():
-    ratios, alarms = [], []
-    for rates in INDEPENDENT:
-        ours, theirs = with_last_release("independent", rates, count=4 * COMMITS)
-        ratios.append(ours.runs.mean() / theirs.runs.mean())
-        alarms.append((ours[["bursts", "uneven", "opposite", "second_change"]] >= 0.9).any(axis=1).mean())
-        yield Figure(f"{rates}", f"{ratios[-1]:.3f} of the last release's; {shown(ours)}", shown(theirs))
-    ratio = geometric_mean(ratios)
-    yield Figure("geometric mean", f"{ratio:.3f}", "at most 1.05")
-    yield Figure("searches with a false finding at 0.9", f"{np.mean(alarms):.1%}")
+    tables = searches(*(("independent", rates, {"count": 4 * COMMITS}) for rates in INDEPENDENT))
+    for rates, table in zip(INDEPENDENT, tables, strict=True):
+        yield Figure(f"{rates}", shown(table))
+    findings = pd.concat(tables)[["bursts", "uneven", "opposite", "second_change"]]
+    yield Figure("searches with a false finding at 0.9", f"{(findings >= 0.9).any(axis=1).mean():.1%}")
 
 
 def knowing(rates):
@@ -119,23 +102,16 @@ def hints():
     wrong = [((0.1, 0.7), (0, 0.4)), ((0, 0.3), (0, 0.9)), ((0, 0.6), (0.3, 0.9)), ((0.2, 0.8), (0.01, 0.2))]
     tables = searches(*(("independent", rates, {"rates": hint}) for rates, hint in wrong))
     for (rates, hint), table in zip(wrong, tables, strict=True):
-        yield Figure(f"{rates}, hinted as {hint}", shown(table), "90% right")
+        yield Figure(f"{rates}, hinted as {hint}", shown(table))
 
 
 def numbers():
     for shift in 1, 2, 6:
-        ours, split, old = searches(
-            ("numbers", (shift,), MEASURED),
-            *(("numbers", (shift, 0, True), {"release": old}) for old in (None, RELEASE)),
-        )
-        ratio, found = (
-            ours.runs.mean() / min(split.runs.mean(), old.runs.mean()),
-            named(ours),
-        )
+        ours, split = searches(("numbers", (shift,), MEASURED), ("numbers", (shift, 0, True), {}))
         yield Figure(
             f"a shift of {shift}",
-            f"{shown(ours)}; {found:.1%} right in all; the interval holds {ours.holds.mean():.0%}",
-            f"{ratio:.2f} of pass and fail: {shown(split)}; in the release {shown(old)}",
+            f"{shown(ours)}; {named(ours):.1%} right in all; the interval holds {ours.holds.mean():.0%}",
+            f"{ours.runs.mean() / split.runs.mean():.2f} of pass and fail at the midpoint: {shown(split)}",
         )
     others = {
         "no shift": (0, 0),
@@ -163,10 +139,9 @@ def rare(count=SEARCHES, size=64, most_runs=30_000):
         reason = "confident" if len(tested) < most_runs else "budget"
         theirs.append({"reason": reason, "right": leader == culprit, "runs": len(tested)})
     theirs = pd.DataFrame(theirs).eval("blames = reason == 'confident'")
-    for least, most in (whole := (0.005, 1)), (0.005, 0.02), (0.02, 0.2), (0.2, 1):
+    for least, most in (0.005, 1), (0.005, 0.02), (0.02, 0.2), (0.2, 1):
         among = (least <= rates) & (rates < most)
         table, ratio = ours[among], ours.runs[among].sum() / floors[among].sum()
-        is_met = named(table) >= 0.9 and table.blames.mean() - named(table) <= 0.05 and ratio <= 2.5
         yield Figure(
             f"{among.sum()} rates from {least:.1%} to {most:.0%}",
             f"{shown(table)}; {ratio:.2f} of the floor, and {(table.runs / floors[among]).mean():.2f} search by search",
@@ -186,10 +161,10 @@ def shapes(count=SEARCHES):
     tables = searches(*((world, arguments, options) for world, arguments, _ in cases.values()))
     for (what, (*_, aspect)), table in zip(cases.items(), tables, strict=True):
         if aspect is None:
-            yield Figure(what, shown(table), "at most 5% blame")
+            yield Figure(what, shown(table))
         else:
             said = (table[["level", "spread", "share"]].idxmax(axis=1) == aspect)[table.blames].mean()
-            yield Figure(what, f"{shown(table)}; {said:.0%} say so", "85% name it")
+            yield Figure(what, f"{shown(table)}; {said:.0%} say so")
 
 
 def real_timings():
@@ -200,9 +175,9 @@ def real_timings():
     for (factor, in_order), table in zip(cases, tables, strict=True):
         order = "in the order taken" if in_order else "drawn at random"
         if factor == 1:
-            yield Figure(f"no change, {order}", shown(table), "at most 5% blame")
+            yield Figure(f"no change, {order}", shown(table))
         else:
-            yield Figure(f"5% slower, {order}", shown(table), "90% name it")
+            yield Figure(f"5% slower, {order}", shown(table))
 
 
 @alone

@@ -1,4 +1,4 @@
-"""Simulated tests for `benchmarks.flakiness`. It uses public names alone, so that a past release can be run on it."""
+"""Simulated tests for `benchmarks.flakiness`."""
 
 import json
 from functools import cache
@@ -130,7 +130,7 @@ def records(world, n_trials, arguments, size=COMMITS, stream=11, **options):
         result = search.run(test)
         moves = 1 + int(np.count_nonzero(np.diff([commit for commit, _ in search.history])))
         record = {"reason": result.reason, "right": result.best == (culprit,), "runs": result.n_queries}
-        record |= {"moves": moves, **(search.findings() if hasattr(search, "findings") else {})}
+        record |= {"moves": moves, **search.findings()}
         if hasattr(test, "change") and options.get("outcome") == "number":
             _, low, high = search.levels()["change"]
             record["holds"] = low <= test.change <= high

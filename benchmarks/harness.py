@@ -4,14 +4,11 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import traceback
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-RELEASE = "1088a3a"
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("BAYES_GBS_DATA", ROOT.parent / "shared" / "data"))
 
@@ -69,15 +66,6 @@ def seconds(work, repeats=5):
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
-
-
-@cache
-def release(commit=RELEASE):
-    """A folder with a release, by default the first, from this repository's history."""
-    folder = tempfile.TemporaryDirectory()
-    archive = subprocess.check_output(["git", "archive", commit, "bayes_gbs", "models"], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", folder.name], input=archive, check=True)
-    return folder
 
 
 def in_fresh_process(code):

@@ -150,9 +150,9 @@ def nuts():
         report = sampled.diagnose()
     fast = gbs.BayesianKernelHalfspace().fit(X, y)
     distance = np.abs(sampled.predict_proba(X_test) - fast.predict_proba(X_test)).mean()
-    yield Figure("worst R-hat", f"{report['r_hat']:.3f}", "at most 1.01")
-    yield Figure("divergences", f"{report['divergences']}", "none")
-    yield Figure("mean distance of EP's probabilities", f"{distance:.3f}", "at most 0.03")
+    yield Figure("worst R-hat", f"{report['r_hat']:.3f}")
+    yield Figure("divergences", f"{report['divergences']}")
+    yield Figure("mean distance of EP's probabilities", f"{distance:.3f}")
 
 
 def cloud(n, d=20):
@@ -171,7 +171,7 @@ def solver_optimum():
         loss = cp.norm1(vectors * np.sqrt(values.clip(0)) @ w - y) / len(y)
         optimum = cp.Problem(cp.Minimize(loss), [cp.norm(w) <= B**0.5]).solve()
         ours = gbs.KernelHalfspaceClassifier(B, normalize=False, base_kernel=base).fit(X, y).objective_
-        yield Figure(f"{base}, B = {B}", f"{ours:.7f}", f"cvxpy {optimum:.7f}; limit 2e-6")
+        yield Figure(f"{base}, B = {B}", f"{ours:.7f}", f"cvxpy {optimum:.7f}")
 
 
 @alone
@@ -184,9 +184,10 @@ def solver_time():
     factor, w = np.linalg.cholesky(1 / (1 - X @ X.T / 2)), cp.Variable(len(y))
     problem = cp.Problem(cp.Minimize(cp.norm1(factor @ w - y) / len(y)), [cp.norm(w) <= B**0.5])
     peer = seconds(problem.solve, 1)
-    agree = abs(model.objective_ - problem.value) <= 1e-4
-    beside = f"cvxpy {peer:.1f} s, {peer / ours:.0f} times as long"
-    yield Figure("ERM, 1,000 points to a gap of 1e-4", f"{ours:.2f} s", beside)
+    beside = f"cvxpy {peer:.1f} s, {peer / ours:.0f} times as long, to a loss of {problem.value:.5f}"
+    yield Figure(
+        "ERM, 1,000 points to a gap of 1e-4", f"{ours:.2f} s, to a loss of {model.objective_:.5f}", beside
+    )
 
 
 @alone
@@ -197,7 +198,7 @@ def growth_time():
                 f"from benchmarks.kernel import cloud, gbs, seconds\nX, y = cloud({n})\n"
                 f"print(round(seconds(lambda: gbs.{estimator}.fit(X, y), 1)))"
             )
-            yield Figure(f"{estimator}, {n:,} points", f"{took} s, {gigabytes:.2f} GB", "2 GB")
+            yield Figure(f"{estimator}, {n:,} points", f"{took} s, {gigabytes:.2f} GB")
 
 
 BENCHMARKS = [

@@ -72,7 +72,6 @@ def large():
     yield Figure(
         "DELTA, 500 taxa × 430 characters",
         f"loads in {loading:.1f} s and {memory:.2f} GB; slowest question {asking:.3f} s",
-        "limits 3 s, 0.1 s",
     )
 
 

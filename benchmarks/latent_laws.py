@@ -177,10 +177,9 @@ def every_distribution():
     yield Figure(
         f"distance from the prior, {len(found)} distributions",
         f"median {np.median(list(found.values())):.3f}; at most {found[worst]:.3f}, for {worst}",
-        "limit 0.06",
     )
     yield from (Figure(f"refused: {name}", str(error)) for name, error in refused.items())
-    yield Figure("not tried", ", ".join(untried()) or "none", "none")
+    yield Figure("not tried", ", ".join(untried()) or "none")
 
 
 BENCHMARKS = [every_distribution]

@@ -114,7 +114,7 @@ def unseen_models():
         yield Figure(
             f"{model.__name__}: nats more than random designs, {steps} answers, {TRIALS} paired runs",
             f"{with_target} with the target, {without} without",
-            f"the target adds {difference}; none may be two errors below 0",
+            f"the target adds {difference}",
         )
         jax.clear_caches()
 

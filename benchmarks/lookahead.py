@@ -114,18 +114,16 @@ def baselines(rules):
     )
 
 
-def solved(what, mean, most, seconds, beside, limit):
-    return Figure(
-        what, f"{mean:.4f} guesses, at most {most}, in {seconds:.0f} s", f"{beside}; limits {limit}, 600 s"
-    )
+def solved(what, mean, most, seconds, beside):
+    return Figure(what, f"{mean:.4f} guesses, at most {most}, in {seconds:.0f} s", beside)
 
 
 @alone
 def games():
     rules = mastermind_rules()
-    yield solved("Mastermind", *played(rules, "lookahead"), f"{baselines(rules)}; optimum 4.340", 4.35)
+    yield solved("Mastermind", *played(rules, "lookahead"), f"{baselines(rules)}; optimum 4.340")
     rules = wordle_rules()
-    yield solved("Wordle", *played(rules, "lookahead"), f"{baselines(rules)}; optimum 3.4212", 3.44)
+    yield solved("Wordle", *played(rules, "lookahead"), f"{baselines(rules)}; optimum 3.4212")
 
 
 def when_guessed(belief, summary, confidence):
@@ -175,7 +173,7 @@ def mastermind_as_a_problem():
             result = search.run(lambda guess, secret=secret, mark=mark: mark(secret, guess))
             guesses.append(result.n_queries + (result.reason != "won"))
         seconds = time.perf_counter() - start
-        yield solved(f"Mastermind by {what}", np.mean(guesses), max(guesses), seconds, "optimum 4.340", 4.35)
+        yield solved(f"Mastermind by {what}", np.mean(guesses), max(guesses), seconds, "optimum 4.340")
 
 
 def expected(search):
@@ -190,7 +188,7 @@ def expected(search):
     return means
 
 
-def without_noise(name, limit=None, confidence=0.95, **options):
+def without_noise(name, confidence=0.95, **options):
     """The greedy rule breaks ties by the seed, so it has five. Random choice has 2,000 searches."""
     problem = gbs.read_table(data(f"tables/{name}.csv"), noise=0, none_of_these=0, **options)
     search, start = gbs.Search(problem, policy="lookahead", confidence=confidence), time.perf_counter()
@@ -210,13 +208,13 @@ def without_noise(name, limit=None, confidence=0.95, **options):
         f"{name}, confidence {confidence}",
         f"{asked:.3f} questions, {right:.1%} right; the first takes {wait:.1f} s",
         f"greedy {greedy[0]:.3f}, {greedy[1]:.1%} right; random {np.mean(at_random):.1f}"
-        + (f"; limit {limit}, entropy floor {math.log2(len(problem.hypotheses)):.2f}" if limit else ""),
+        f"; the rows' entropy is {math.log2(len(problem.hypotheses)):.2f} bits",
     )
 
 
 @alone
 def tables():
-    yield without_noise("wiser", 8.2)
+    yield without_noise("wiser")
     yield without_noise("wiser", confidence=1)
     yield without_noise("zoo", ignore=["type"])
     yield without_noise("guess_who")

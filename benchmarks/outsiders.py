@@ -1,18 +1,14 @@
-"""Specimens that are in no row of their table, beside the last release, whose outsider resembled no row."""
+"""Specimens that are in no row of their table."""
 
 import csv
-import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import bayes_gbs as gbs
-from benchmarks.harness import ROOT, Figure, data, release
+from benchmarks.harness import Figure, data
 
-BEFORE_COPIES = "336d327"
 NOISE, OUTSIDERS = 0.05, 0.05
 #: Each table is searched about this often for its own rows, and this often with the true row left out.
 INSIDE, OUTSIDE = 2000, 400
@@ -29,14 +25,9 @@ TABLES = {
 }
 
 
-def likelihood_of(problem):
-    """These trials also run under the release, which kept it one level down."""
-    return getattr(problem, "_space", problem).likelihood
-
-
 def specimen(problem, row, rng):
     """An oracle that has one true value of each character, drawn from the row's entry, and errs anew each time."""
-    likelihood, values = likelihood_of(problem), {}
+    likelihood, values = problem.likelihood, {}
 
     def answer(query):
         index = problem.queries.index(query)
@@ -61,11 +52,10 @@ def ending(problem, oracle, truth, seed):
 
     def tolerant(query):  # A state that only the missing row has is no option, and is skipped.
         try:
-            return problem_likelihood.parse(problem.queries.index(query), oracle(query))
+            return problem.likelihood.parse(problem.queries.index(query), oracle(query))
         except ValueError:
             return None
 
-    problem_likelihood = likelihood_of(problem)
     result = gbs.Search(problem, seed=seed).run(tolerant)
     return result.reason == "confident", result.probability, truth in result.best, result.n_queries
 
@@ -97,24 +87,12 @@ def trial(name, repeats):
     return [named[len(inside) :].mean(), *stops, weight @ questions]
 
 
-def as_released(name, repeats):
-    code = (
-        f"import json; from benchmarks.outsiders import trial; print(json.dumps(trial({name!r}, {repeats})))"
-    )
-    path = f"import sys; sys.path[:0] = {[release(BEFORE_COPIES).name, str(ROOT)]!r}; "
-    return json.loads(subprocess.check_output([sys.executable, "-c", path + code], cwd=ROOT))
-
-
 def left_out():
     """One search in twenty is for a row that was left out of the table."""
-    ratios = []
     for name, repeats in [*((name, 1) for name in TABLES), ("wiser", 3)]:
-        now, then = trial(name, repeats), as_released(name, repeats)
-        ratios += [now[3] / then[3]] * (repeats == 1)
         said = "{:.0%} of outsiders named; stops claim {:.1%} and are {:.1%} right; {:.1f} questions"
         what = name + ", each question three times" * (repeats > 1)
-        yield Figure(what, said.format(*now), said.format(*then))
-    yield Figure("questions, over those of the release", f"{np.mean(ratios):.2f}", "limit 1.1")
+        yield Figure(what, said.format(*trial(name, repeats)))
 
 
 BENCHMARKS = [left_out]

@@ -71,21 +71,19 @@ def speed():
             (
                 "500 taxa × 430 characters",
                 lambda: [written(Path(folder, "delta"), random_delta(500, 430, 0))],
-                5,
             ),
-            ("mushroom_species.csv", lambda: [data("tables/mushroom_species.csv")], 1),
-            ("letter.csv, as cases", lambda: [data("cases/letter.csv"), "--cases"], None),
+            ("mushroom_species.csv", lambda: [data("tables/mushroom_species.csv")]),
+            ("letter.csv, as cases", lambda: [data("cases/letter.csv"), "--cases"]),
         ]
-        for name, arguments, limit in keys:
+        for name, arguments in keys:
             size = (page := _made(folder, *arguments())).stat().st_size / 1e6
             for slowdown in (1, 4):
                 openings, answers = zip(*(_timed(browser, page, slowdown) for _ in range(3)), strict=True)
-                opening, answers, is_held = max(openings), np.concatenate(answers), limit and slowdown == 1
+                opening, answers = max(openings), np.concatenate(answers)
                 yield Figure(
                     name + f", {slowdown} times slower" * (slowdown > 1),
                     f"{size:.2f} MB; opens in {opening:.2f} s at most; "
                     f"an answer takes {np.median(answers):.0f} ms, and {answers.max():.0f} at most",
-                    f"limits {limit} MB, 2 s, 100 ms" if is_held else "",
                 )
 
 
@@ -116,7 +114,6 @@ def agreement():
                 f"{len(paths)} {kind}, {steps:.0f} steps; pages of {min(sizes):.1f} to {max(sizes):.1f} MB",
                 f"probabilities within {states:.0e}, or {measurements:.0e} after a measurement; "
                 f"questions within {worth:.0e} of the best; {endings:.0f} other endings",
-                "limits 1e-6, 0.01",
             )
 
 

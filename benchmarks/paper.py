@@ -11,13 +11,12 @@ from benchmarks.harness import Figure, alone, seconds
 @alone
 def arrangements():
     rng = np.random.default_rng(0)
-    for n, dimension, limit in ((60, 2, 5), (20, 3, 5), (190, 2, None), (44, 3, None)):
+    for n, dimension in ((60, 2), (20, 3), (190, 2), (44, 3)):
         a, b, found = rng.normal(size=(n, dimension)), rng.normal(size=n), []
         took = seconds(lambda: found.append(gbs.certify(families.halfspaces(a, b))), 3)  # noqa: B023
         yield Figure(
             f"build and certify {n} hyperplanes in {dimension} dimensions",
             f"{found[0].n_cells:,} cells in {took:.2f} s",
-            f"limit {limit} s" if limit else "ten times the cells",
         )
 
 

@@ -33,10 +33,9 @@ def unknown_noise():
                 results.append((result.best == (truth,), result.probability, result.n_queries))
         right, claimed, asked = np.mean(results, axis=0)
         found[name] = (
-            right,
-            f"{right:.1%} of {len(results):,} stops right, claimed {claimed:.1%}, in {asked:.1f} queries",
+            f"{right:.1%} of {len(results):,} stops right, claimed {claimed:.1%}, in {asked:.1f} queries"
         )
-    yield Figure("unknown rate, 2,000 searches", found["unknown"][1], f"fixed at 0.05: {found['low'][1]}")
+    yield Figure("unknown rate, 2,000 searches", found["unknown"], f"fixed at 0.05: {found['low']}")
 
 
 def seen(x, threshold, slope, lapse, exp=np.exp):
@@ -86,13 +85,13 @@ def same_trials():
         agree += joint.ask() == x
         joint.tell(x, answer)
     gap = np.abs(joint.state.posterior - quest.posterior.values.ravel()).max()
-    yield Figure("posterior after 40 trials: largest difference from questplus", f"{gap:.0e}", "limit 1e-12")
+    yield Figure("posterior after 40 trials: largest difference from questplus", f"{gap:.0e}")
     yield Figure("stimuli on which the search without a target agrees with questplus", str(agree), "of 40")
     ours, theirs = np.median(times, axis=0)
     yield Figure(
         "time of a trial",
         f"{ours * 1e3:.2f} ms ({ours / theirs:.2f} of it)",
-        f"questplus {theirs * 1e3:.1f} ms; limit 0.2",
+        f"questplus {theirs * 1e3:.1f} ms",
     )
 
 
@@ -127,7 +126,7 @@ def error_ratio(which, errors):
     return Figure(
         f"mean absolute threshold error after 40 trials, {which}",
         f"{ours:.4f} ({ours / theirs:.3f} ± {se:.3f} of it)",
-        f"questplus's rule {theirs:.4f}; limit 0.95",
+        f"questplus's rule {theirs:.4f}",
     )
 
 

@@ -51,14 +51,13 @@ def membership():
         for name in names:
             if len(frame := table(name)) > 300:
                 every.append([trial(frame, True), trial(frame, False)])
-                yield compared(name, *every[-1], most_area=0.65, most_loss=1)
+                yield compared(name, *every[-1])
         yield compared(f"**{half}**", *np.mean(every[first:], axis=0))
     yield compared("**all**", *np.mean(every, axis=0))
 
 
-def compared(what, private, full, most_area=0.6, most_loss=0.03):
+def compared(what, private, full):
     said = "{:.1%} right, claimed {:.1%}, {:.1f} questions; areas {:.2f} and {:.2f}"
-    met = private[3] <= most_area and private[0] >= full[0] - most_loss
     return Figure(what, said.format(*private), "full: " + said.format(*full))
 
 
@@ -105,7 +104,7 @@ def invented_visits():
     frame = tables.visits(tables.patients(800), 4)
     for what, rows in ("with a column of names", frame.assign(name=frame.index)), ("with none", frame):
         right, claimed, _ = tables.searched(learned(rows, 0.05), tables.patients(700, seed=1))
-        yield Figure(what, f"{right:.1%} right, claimed {claimed:.1%}", "within 0.04")
+        yield Figure(what, f"{right:.1%} right, claimed {claimed:.1%}")
 
 
 BENCHMARKS = [membership, visits, invented_visits]

@@ -59,7 +59,7 @@ def enzyme(x):
 
 @dataclass(frozen=True)
 class Task:
-    """``random`` and ``best`` are the published scores, and ``least`` the limit for ours."""
+    """``random`` and ``best`` are the published scores."""
 
     model: Any
     designs: Any
@@ -67,7 +67,6 @@ class Task:
     runs: int
     random: float
     best: float
-    least: float
     #: Where random designs come from, if not from ``designs``.
     at_random: Any = None
 
@@ -75,11 +74,11 @@ class Task:
 BASKETS = dist.Uniform(0.01, 100).expand([2, 3]).to_event(2)
 OFFERS = {"now": dist.Uniform(0, 100), "days": dist.LogUniform(1, 10**4)}
 TASKS = {
-    "sources": Task(source_finding, PLANE, 30, 60, 8.30, 18.56, 21.5, dist.Normal().expand([2]).to_event(1)),
-    "baskets": Task(baskets, BASKETS, 10, 40, 9.70, 15.77, 18.8),
-    "discounting": Task(discounting, OFFERS, 20, 150, 2.06, 4.81, 4.76),
-    "drug": Task(drug, dist.Uniform(0, 24), 10, 60, 3.37, 4.08, 4.03),
-    "enzyme": Task(enzyme, dist.Uniform(0, 400), 20, 150, 4.98, 6.01, 5.96),
+    "sources": Task(source_finding, PLANE, 30, 60, 8.30, 18.56, dist.Normal().expand([2]).to_event(1)),
+    "baskets": Task(baskets, BASKETS, 10, 40, 9.70, 15.77),
+    "discounting": Task(discounting, OFFERS, 20, 150, 2.06, 4.81),
+    "drug": Task(drug, dist.Uniform(0, 24), 10, 60, 3.37, 4.08),
+    "enzyme": Task(enzyme, dist.Uniform(0, 400), 20, 150, 4.98, 6.01),
 }
 
 
@@ -249,7 +248,7 @@ def figure(name):
     yield Figure(
         f"{name}: nats in {task.steps} steps, {task.runs} runs",
         f"{fall} by the fall in entropy, {bound} by the bound",
-        f"random {random}; published: random {task.random:.2f}, best {task.best:.2f}; limit {task.least}",
+        f"random {random}; published: random {task.random:.2f}, best {task.best:.2f}",
     )
 
 

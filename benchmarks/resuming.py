@@ -1,4 +1,4 @@
-"""The time to resume a selection of 1,000 labels on 500,000 examples, beside the last commit that took no edits."""
+"""The time to resume a selection of 1,000 labels on 500,000 examples, on the same predictions and on sorted ones."""
 
 import os
 import shutil
@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import ROOT, Figure, alone, release
+from benchmarks.harness import ROOT, Figure, alone
 
-BEFORE = "9f3ed4b"
 N_EXAMPLES, N_LABELS, N_MODELS, REPEATS = 500_000, 1_000, 10, 3
 COMMAND = "import sys; from bayes_gbs._cli.main import main; sys.exit(main())"
 LOAD = """
@@ -43,13 +42,13 @@ def write_tables(folder, naming):
     labels.to_csv(folder / "labels.csv", index=False)
 
 
-def run(code, folder, *arguments):
-    """Run Python with the package in the folder ``code``. Returns the seconds that it printed, or else took."""
+def run(folder, *arguments):
+    """Run Python in a new process. Returns the seconds that it printed, or else took."""
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", *arguments],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(code)},
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -58,8 +57,8 @@ def run(code, folder, *arguments):
     return time.perf_counter() - start if arguments[0] == COMMAND else float(done.stdout)
 
 
-def times(folder, options, old):
-    """The median seconds of each way to resume, with the runs of the two commits in turn."""
+def times(folder, options):
+    """The median seconds of each way to resume, each from the same saved file."""
 
     def select(file):
         return COMMAND, "select", file, *options, "--state", "state.json", "--json"
@@ -67,37 +66,31 @@ def times(folder, options, old):
     def load(file=""):
         return (LOAD.format(file=file, n_labels=N_LABELS),)
 
-    for name, code in (("old", old), ("new", ROOT)):
-        run(code, folder, *select("same.csv"), "--labels", "labels.csv")
-        (folder / "state.json").rename(folder / f"{name}.json")
+    run(folder, *select("same.csv"), "--labels", "labels.csv")
+    (folder / "state.json").rename(folder / "saved.json")
     ways = {
-        ("old", "the command"): select("same.csv"),
-        ("new", "the command"): select("same.csv"),
-        ("new", "the command, after a sort"): select("sorted.csv"),
-        ("old", "load"): load(),
-        ("new", "load"): load(),
-        ("new", "load, with the predictions"): load("same.csv"),
-        ("new", "load, after a sort"): load("sorted.csv"),
+        "the command": select("same.csv"),
+        "the command, after a sort": select("sorted.csv"),
+        "load": load(),
+        "load, with the predictions": load("same.csv"),
+        "load, after a sort": load("sorted.csv"),
     }
     seconds = {way: [] for way in ways}
     for _ in range(REPEATS):
-        for (name, way), arguments in ways.items():
-            shutil.copy(folder / f"{name}.json", folder / "state.json")
-            seconds[name, way].append(run(old if name == "old" else ROOT, folder, *arguments))
+        for way, arguments in ways.items():
+            shutil.copy(folder / "saved.json", folder / "state.json")
+            seconds[way].append(run(folder, *arguments))
     return {way: statistics.median(runs) for way, runs in seconds.items()}
 
 
 @alone
 def selection():
-    """The earlier commit could resume only on the same predictions, and `load` took none."""
     for what, naming, option in (("ids", "key", "--id"), ("text", "sentence", "--text")):
-        with release(BEFORE) as old, tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder:
             write_tables(Path(folder), naming)
-            medians = times(Path(folder), (option, naming), old)
-        for (name, way), now in medians.items():
-            if name == "new":
-                before = medians["old", way.partition(",")[0]]
-                yield Figure(f"with {what}: {way}", f"{now:.2f} s", f"{before:.2f} s at {BEFORE}")
+            medians = times(Path(folder), (option, naming))
+        for way, seconds in medians.items():
+            yield Figure(f"with {what}: {way}", f"{seconds:.2f} s")
 
 
 BENCHMARKS = [selection]

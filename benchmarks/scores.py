@@ -70,9 +70,8 @@ def linear_gaussian():
         miss = np.abs(scores - exact)
         yield Figure(
             f"{name}: {len(exact)} designs worth {exact.min():.2f} to {exact.max():.1f} nats",
-            f"off by {miss.mean():.3f} on average and {miss.max():.2f} at most, which is "
-            f"{within_limit(scores, exact):.0%} of the limit; standard errors of {errors.mean():.3f}",
-            "limit 0.15 + 10%",
+            f"off by {miss.mean():.3f} on average and {miss.max():.2f} at most",
+            f"its own standard errors are {errors.mean():.3f}",
         )
 
 
@@ -225,7 +224,8 @@ def other_answers():
         model, options, designs, exact = build()
         scores = gbs.Search(gbs.from_numpyro(model, designs, **options)).belief.information_at(designs)
         exact = np.array([exact(design) for design in designs])
-        yield Figure(name, str(scores.round(2)), f"exactly {exact.round(2)}")
+        worst = np.abs(scores - exact).max()
+        yield Figure(name, f"{scores.round(2)}; off by {worst:.2f} at most", f"exactly {exact.round(2)}")
 
 
 BENCHMARKS = [linear_gaussian, other_answers]

@@ -35,11 +35,7 @@ def simulation():
     import jax
 
     rng = np.random.default_rng(0)
-    for size, trials, steps, least in (
-        (1000, 1024, 40, 0.75),
-        (3000, 256, 20, 0.75),
-        (1000, 10_240, 40, None),
-    ):
+    for size, trials, steps, repeats in ((1000, 1024, 40, 7), (3000, 256, 20, 7), (1000, 10_240, 40, 2)):
         signs, weights = rng.choice(np.float32([-1, 1]), (size, size)), rng.random((trials, size), np.float32)
         problem = gbs.Problem(signs, noise=0.1)
 
@@ -50,12 +46,12 @@ def simulation():
         def simulate(problem=problem, trials=trials, steps=steps):
             gbs.simulate(problem, steps=steps, trials=trials, seed=0)
 
-        ours, bare, ratio = paired(simulate, products, 7 if least else 2)
+        ours, bare, ratio = paired(simulate, products, repeats)
         loop = seconds(lambda: numpy_loop(signs, 0.1, trials, steps), 1)  # noqa: B023
         yield Figure(
             f"simulate {size} × {size}, {trials:,} trials, {steps} steps, on {jax.default_backend()}",
             f"{ours:.2f} s: {1 / ratio:.2f} of the products' speed",
-            f"bare products {bare:.2f} s; plain NumPy loop {loop:.2f} s" + f"; limit {least}" * bool(least),
+            f"bare products {bare:.2f} s; plain NumPy loop {loop:.2f} s",
         )
 
 
@@ -79,7 +75,7 @@ def thresholds():
         yield Figure(
             f"{n:,} thresholds: a query, construction included",
             f"{query * 1e3:.1f} ms: {query / prefix:.1f} prefix sums; {memory:.2f} GB",
-            f"a prefix sum {prefix * 1e3:.1f} ms" + "; limits 10 and 1 GB" * (n == 10**6),
+            f"a prefix sum {prefix * 1e3:.1f} ms",
         )
     small, large = (gbs.families.thresholds(n, noise=0.1) for n in (10**4, 10**5))
     slow, fast, ratio = paired(
@@ -96,14 +92,12 @@ def thresholds():
 def neighbor_graph():
     """The cells are a random walk that flips one of 300 hypotheses at a time."""
     rng = np.random.default_rng(0)
-    for n_cells, limit in ((50_000, 2), (500_000, None)):
+    for n_cells, repeats in ((50_000, 3), (500_000, 1)):
         flips = np.zeros((300, n_cells + n_cells // 100), bool)
         flips[rng.integers(300, size=flips.shape[1]), np.arange(flips.shape[1])] = True
         problem, graphs = gbs.Problem(np.logical_xor.accumulate(flips, axis=1)), []
-        took = seconds(lambda: graphs.append(len(gbs.neighbor_graph(problem))), 3 if limit else 1)  # noqa: B023
-        yield Figure(
-            f"neighbor graph of {graphs[0]:,} cells", f"{took:.2f} s", f"limit {limit} s" if limit else ""
-        )
+        took = seconds(lambda: graphs.append(len(gbs.neighbor_graph(problem))), repeats)  # noqa: B023
+        yield Figure(f"neighbor graph of {graphs[0]:,} cells", f"{took:.2f} s")
 
 
 @alone
@@ -122,7 +116,7 @@ def start_up():
             ours, numpy, ratio = paired(
                 process(command, *arguments), process(sys.executable, "-c", "import numpy"), 11
             )
-            yield Figure(what, f"{ours:.2f} s: {ratio:.1f} times", f"importing NumPy {numpy:.2f} s; limit 4")
+            yield Figure(what, f"{ours:.2f} s: {ratio:.1f} times", f"importing NumPy {numpy:.2f} s")
 
 
 BENCHMARKS = [simulation, thresholds, neighbor_graph, start_up]

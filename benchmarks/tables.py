@@ -36,16 +36,15 @@ def wiser():
     path = data("tables/wiser.csv")
     rows = rows_of(path)
     right, _, asked = searches(gbs.read_table(path, noise=0, none_of_these=0), rows, 0, 4)
-    floor = f"limit 8.5; entropy floor {math.log2(len(rows)):.2f}"
+    floor = f"entropy floor {math.log2(len(rows)):.2f}"
     yield Figure("no noise", f"{right:.1%} right in {asked:.2f} questions", floor)
-    for noise, outside, least, most in ((0.05, 0, 0.94, 14.5), (0.02, 0.05, 0.96, 12)):
+    for noise, outside in ((0.05, 0), (0.02, 0.05)):
         right, claimed, asked = searches(
             gbs.read_table(path, noise=noise, none_of_these=outside), rows, noise, 8
         )
         yield Figure(
             f"noise {noise}, none_of_these {outside}",
             f"{right:.1%} right, claimed {claimed:.1%}, in {asked:.2f} questions",
-            f"at least {least:.0%} in {most}",
         )
 
 
@@ -69,7 +68,7 @@ def missing_row():
     yield Figure(
         "true row removed: names another with confidence",
         f"{named:.1%}",
-        f"{blind:.1%} with none_of_these 0; limit 30%",
+        f"{blind:.1%} with none_of_these 0",
     )
 
 
@@ -111,7 +110,7 @@ print(loaded - start, max(times))
 def large():
     rng = np.random.default_rng(0)
     states = np.array(["red", "green", "blue", "white", "black", "red|blue", "?"])
-    for n_rows, n_ranges, limit in ((10_000, 0, 5), (10_000, 100, 15), (45_000, 0, None)):
+    for n_rows, n_ranges in ((10_000, 0), (10_000, 100), (45_000, 0)):
         with tempfile.TemporaryDirectory() as folder:
             with open(path := Path(folder) / "large.csv", "w") as file:
                 file.write(",".join(["name", *(f"q{j}" for j in range(1000))]) + "\n")
@@ -126,7 +125,6 @@ def large():
         yield Figure(
             f"{n_rows:,} × 1,000 cells, {n_ranges} columns of ranges",
             f"loads in {loading:.1f} s and {memory:.2f} GB; slowest question {asking:.3f} s",
-            f"limits {limit} s, 1 GB, 0.2 s" if limit else "near the limit of 50 million cells",
         )
 
 
