@@ -1,4 +1,9 @@
-"""``bayes-gbs evaluate``: find the best of many systems, gate a new one or score one, from few runs."""
+"""``bayes-gbs evaluate``: find the best of many systems, gate a new one or score one, from few runs.
+
+It keeps every run in a `ledger`, whatever its source, and builds a new search from that and the `question` at each
+invocation. The `driver` takes `calls` from a `schedule`, and `setbacks` decides what follows one that fails.
+`changes` notices another command, and `batches` hands runs out as files.
+"""
 
 from __future__ import annotations
 
