@@ -18,7 +18,7 @@ from tests.test_package import public_api
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-MARKS = dict.fromkeys(["designs", "experiments", "posterior", "time"], pytest.mark.optimised)
+MARKS = dict.fromkeys(["designs", "experiments", "time"], pytest.mark.optimised)
 
 
 @pytest.mark.slow
@@ -85,7 +85,9 @@ def test_the_reference_builds_strictly_and_describes_every_public_name(tmp_path)
 def test_the_first_command_draws_the_readmes_figure(tmp_path):
     command = re.search(r"bayes-gbs simulate .*", PAGES[0].read_text(encoding="utf-8"))[0]
     shell(command, tmp_path)
-    drawn, shown = (Image.open(path) for path in (tmp_path / "error.png", ROOT / "docs/error_decay.png"))
+    drawn, shown = (
+        Image.open(path) for path in (tmp_path / "error.png", ROOT / "docs/pictures/error_decay.png")
+    )
     # Blurred, since another release of Matplotlib may move a label by a pixel.
     blurred = [np.ravel(picture.convert("L").reduce(10)) for picture in (drawn, shown)]
     assert np.corrcoef(blurred)[0, 1] > 0.9

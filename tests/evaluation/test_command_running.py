@@ -180,7 +180,7 @@ def test_a_batch_can_be_one_argument_or_a_variable(evaluate):
 def test_the_manuals_example_with_inspect(tmp_path):
     if (program := shutil.which("inspect")) is None:
         pytest.skip("inspect-ai is not on the path; it brings 80 packages, so no extra installs it")
-    page = (Path(__file__).parents[2] / "docs/evaluate-command.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/score-files.md").read_text(encoding="utf-8")
     script, lines = re.findall(r"^```text\n(.*?)^```", page, re.S | re.M)
     (tmp_path / "sums.py").write_text(script)
     environment = os.environ | {"XDG_DATA_HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
