@@ -136,6 +136,8 @@ def test_files_count_once_and_the_search_goes_on_from_them(evaluate):
     assert sorted(calls()) == [("good", "a"), ("good", "b")]
     assert evaluate(table("all.csv", "abc", bad=0.5, good=1), "--state", "evaluation.json")["n_queries"] == 6
     assert sorted(run[2] for run in saved()) == [0.5] * 3 + [1] * 3
+    (aside,) = Path().glob("evaluation.json.aside-*")
+    assert sorted(run[2] for run in saved(aside)) == [0, 0, 1, 1]
 
 
 def test_items_that_do_not_match_are_refused(evaluate):

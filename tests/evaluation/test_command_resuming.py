@@ -151,3 +151,15 @@ def test_a_score_off_the_scale_does_not_outlive_its_command(evaluate):
     evaluate("--budget", 2, *sh("echo 1"))
     evaluate("--budget", 4, "--scale", 0, 10, *sh("echo 1"))
     assert [score for _, _, score in saved()] == [1] * 4
+
+
+def test_a_gate_remembers_crashes_until_they_are_mended(evaluate):
+    script = "test $EVAL_SYSTEM = old || test -e mended || test $((EVAL_ITEM % 2)) = 0 || exit 1"
+    script += "; test $EVAL_SYSTEM = new -o $((EVAL_ITEM % 4)) != 0 && echo 1 || echo 0"
+    gate = "--baseline", "old", "--systems", "new", "--items", *range(12), "--deterministic", *sh(script)
+    for arguments in gate, (), gate, ("--retry",):
+        assert evaluate(*arguments, status=3)["verdict"] == "undecided"
+    search = gbs.load("evaluation.json")
+    assert search.verdict == "undecided" and "No score came from new on 6 items" in str(search.result)
+    Path("mended").touch()
+    assert evaluate(*gate)["verdict"] == "not worse"

@@ -314,3 +314,13 @@ def test_runs_outlive_edits_to_the_systems_and_items(tmp_path):
         assert gbs.load(path, problem=(search.systems, search.items)).history == search.history
     with pytest.raises(ValueError, match="none of the items"):
         gbs.load(path, problem=(search.systems, [1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("failing", "n_items", "passes"), [([1], 12, False), ([1], 1, True), ([0], 12, True), ([0, 1], 12, True)]
+)
+def test_a_gate_does_not_pass_on_the_items_that_are_left(failing, n_items, passes):
+    search = gbs.Evaluation([0, 1], range(40), baseline=0, repeats=1, margin=0.05)
+    for system, item in np.ndindex(2, 40):
+        search.tell((system, item), None if system in failing and item < n_items else 1)
+    assert search.verdict in (("not worse", "not shown worse") if passes else ("undecided",))

@@ -290,3 +290,11 @@ def test_real_logs_agree_with_their_own_totals(shared):
     results = read(logs / "lm_eval_samples.jsonl")
     assert results.systems == (json.loads((logs / "lm_eval_results.json").read_bytes())["model_name"],)
     assert len(results.runs) == (logs / "lm_eval_samples.jsonl").read_bytes().count(b"\n")
+
+
+def test_a_gate_on_logs_does_not_pass_over_their_errors(cli):
+    old = written("old.json", inspect_log(*(sample(n, "CI"[n % 3 == 0]) for n in range(40)), model="old"))
+    for error, status in (None, 0), ({"message": "crashed"}, 3):
+        runs = (sample(n, "C", error=error if n < 25 else None) for n in range(40))
+        new = written("new.json", inspect_log(*runs, model="new"))
+        assert cli("evaluate", old, new, "--baseline", "old")[0] == status

@@ -156,12 +156,28 @@ class ScoreBelief(Belief):
         inquiry = self.study.inquiry
         if not isinstance(inquiry, RegressionGate):
             return None
-        return verdict(
-            self.scores,
-            inquiry,
-            confidence,
-            is_final=ScoreBelief(self.scores, self.closed).exhausted,
-        )
+        is_final = ScoreBelief(self.scores, self.closed).exhausted
+        found = verdict(self.scores, inquiry, confidence, is_final=is_final)
+        if found in ("worse", "undecided") or not self.lost:
+            return found
+        # A failure may be an outage, so it cannot fail the gate. It may be the system's fault, so it cannot be ignored.
+        found = verdict(self._at_worst, inquiry, confidence, is_final=is_final)
+        return "undecided" if found == "worse" else found
+
+    @cached_property
+    def lost(self) -> list[int]:
+        """The pairs on which a gate's new system gave no score, unless the baseline gave none on that item either."""
+        if not isinstance(inquiry := self.study.inquiry, RegressionGate):
+            return []
+        failed = np.zeros(self.queries.shape, bool)
+        failed.flat[list(self.closed | self.study.failed)] = True
+        failed.flat[self.scores.record.queries] = False
+        return np.flatnonzero(failed & ~failed[inquiry.baseline]).tolist()
+
+    @cached_property
+    def _at_worst(self) -> ScorePosterior:
+        """The posterior if the `lost` pairs had the lowest score."""
+        return self.scores.extended(tuple((query, 0.0) for query in self.lost))
 
     def estimates(self, prob: float) -> list[Estimate]:
         """Each system's score on these items, the leader first."""

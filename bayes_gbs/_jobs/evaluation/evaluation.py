@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -161,7 +161,8 @@ class Evaluation(Loop[ScoreBelief]):
         """With a ``baseline``: "worse", "not worse", "not shown worse" or "undecided". Otherwise None.
 
         "Not shown worse" means that every run has been made, and any drop may be luck. Two equal systems are called
-        worse with a chance of at most 1 − ``confidence``.
+        worse with a chance of at most 1 − ``confidence``. Where only the other system gave no score, the gate passes
+        only if it would with the lowest score there.
         """
         return self.belief.verdict(self.confidence)
 
@@ -223,9 +224,16 @@ class Evaluation(Loop[ScoreBelief]):
         belief = self.belief
         asks_for_scores = isinstance(belief.study.inquiry, PreciseScores) and result.n_queries > 0
         estimates = tuple(belief.estimates(USUAL_PROB)) if asks_for_scores else ()
-        return replace(
-            result, estimates=estimates, notes=notes_on(belief.scores, self.verdict, belief.closed)
+        notes = notes_on(belief.scores, self.verdict, belief.closed, belief.lost)
+        return replace(result, estimates=estimates, notes=notes)
+
+    def _recall_failures(self, failed: Iterable[Sequence[Hashable]]) -> None:
+        """Before a history is told again: note the (system, item) that gave no score then, and are not part of it."""
+        study, systems, items = self.initial.study, set(self.systems), set(self.items)
+        known = (
+            study.pairs.find((system, item)) for system, item in failed if system in systems and item in items
         )
+        self._initial = ScoreBelief.start(replace(study, failed=frozenset(known)))
 
     def _read(self, index: int, entry: Entry) -> Told:
         run = _SavedRun(super()._read(index, entry))
@@ -274,6 +282,7 @@ def resumed(saved: Saved, problem: Any = None, **rules: Any) -> tuple[Evaluation
             options["past"] = options["past"][options["past"].index.isin(pairs.items)]
     evaluation = Evaluation(**options)
     evaluation._journal = {name: value for name, value in saved.settings.items() if name == "journal"}
+    evaluation._recall_failures(saved.settings.get("journal", {}).get("failed", ()))
     resume(evaluation, saved, edited=bool(phrases))
     return evaluation, edit_notes("the evaluation", phrases)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,15 +38,15 @@ def spending(scores: ScorePosterior) -> Spending:
     return Spending(len(scores.record), float(costs_by_system(scores).sum()), len(study.pairs), full_cost)
 
 
-def notes_on(scores: ScorePosterior, verdict: str | None, closed: Collection[int]) -> tuple[str, ...]:
-    """Sentences on the claims, reruns, the ``closed`` pairs and what was spent; none before any score."""
+def notes_on(
+    scores: ScorePosterior, verdict: str | None, closed: Collection[int], lost: Sequence[int]
+) -> tuple[str, ...]:
+    """Sentences on the claims, reruns, the ``closed`` and ``lost`` pairs and what was spent; none before any score."""
     if not len(scores.record):
         return ()
-    return tuple(
-        printable(note)
-        for note in (_claims(scores, verdict), _reruns(scores), _gaps(scores, closed), _spent(scores))
-        if note
-    )
+    gaps = _lost(scores, lost) if lost else _gaps(scores, closed)
+    notes = _claims(scores, verdict), _reruns(scores), gaps, _spent(scores)
+    return tuple(printable(note) for note in notes if note)
 
 
 def _claims(scores: ScorePosterior, verdict: str | None) -> str:
@@ -81,6 +81,13 @@ def _reruns(scores: ScorePosterior) -> str | None:
             "The scores on these items are those of one run each. Whether a rerun would differ is not known."
         )
     return None
+
+
+def _lost(scores: ScorePosterior, lost: Sequence[int]) -> str:
+    return (
+        f"No score came from {scores.study.pairs[lost[0]][0]} on {counted(len(lost), 'item')}. The gate passes only "
+        "if it would with the lowest score on those; mend the runs, or count them as that score."
+    )
 
 
 def _gaps(scores: ScorePosterior, closed: Collection[int]) -> str | None:

@@ -41,6 +41,8 @@ class Study:
     repeats: int
     deterministic: bool
     seed: int
+    #: The pairs that gave no score in an earlier invocation or in a log. They may be tried again.
+    failed: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

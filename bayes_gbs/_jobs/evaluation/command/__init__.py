@@ -79,8 +79,8 @@ def _evaluate(args: argparse.Namespace) -> Evaluation:
             setbacks = _run_command(search, ledger, scale, args)
         else:
             ledger.tell(search)
-            if n_failed := len(ledger.journal.failed):
-                note(f"The command gave no score in {counted(n_failed, 'run')}, which may be tried again.")
+            if ledger.options and (n_failed := len(ledger.journal.failed)):
+                note(f"There was no score in {counted(n_failed, 'run')}, which may be tried again.")
             if args.to is not None:
                 tickets = batches.hand_out(search, ledger, scale, args)
             elif saves:
@@ -117,6 +117,7 @@ def _take_in(
     results = question.results_in(others, args, scale)
     source = others[0] if len(others) == 1 else counted(len(others), "file")
     say(source, len(results.runs), *ledger.take_results(results.runs))
+    ledger.journal.failed = list(dict.fromkeys([*ledger.journal.failed, *results.failed]))
     return results
 
 

@@ -55,7 +55,7 @@ class EvaluationJournal:
     files: dict[str, str] = field(default_factory=dict)
     failure_counts: bool = False
     timeout: float | None = None
-    #: The pairs on which it gave no score in earlier invocations.
+    #: The pairs that gave no score in earlier invocations, or in a log.
     failed: list[NamedPair] = field(default_factory=list)
     #: The pair of each ticket, counted from 1, and the tickets that have not come back.
     handed: list[Sequence[str]] = field(default_factory=list)
@@ -95,7 +95,8 @@ class Ledger:
         """Take in runs from files, and return how many are new and how many earlier ones they replace.
 
         Files have no mark by which to tell a second run from a second reading. So they replace what other files said
-        of the same pairs, and a score that the command or a batch has already given is taken to be that same run.
+        of the same pairs, which `begin_saving` keeps in a copy of the file. A score that the command or a batch has
+        already given is taken to be that same run.
         """
         given, pairs = Counter(runs), {run[:2] for run in runs}
         earlier, own = Counter[Any](), Counter[Any]()
@@ -105,6 +106,7 @@ class Ledger:
         given -= (given - earlier) & own
         new, replaced = given - earlier, earlier - given
         counts = new.total(), replaced.total()
+        self._sets_aside |= bool(replaced)
         kept = []
         for entry in self.entries:
             if entry.source == "file" and replaced[entry[:3]]:
@@ -163,6 +165,7 @@ class Ledger:
         told = [(entry.pair, entry.score) for entry in self.entries if self._holds(entry.pair)]
         if n_left_out := len(self.entries) - len(told):
             note(f"Leaving out {counted(n_left_out, 'run')} of systems or items that are not listed.")
+        search._recall_failures(self.journal.failed)
         retell(search, told)
 
     def begin_saving(self) -> None:

@@ -18,11 +18,11 @@ from bayes_gbs._support.text import counted, listing, quoted
 
 def runs_in_logs(
     logs: Sequence[Log], scale: Scale, metric: str | None, notes: list[str]
-) -> list[tuple[Path, ScoredRuns]]:
-    """The runs of each log, or a ValueError."""
+) -> tuple[list[tuple[Path, ScoredRuns]], list[tuple[str, str]]]:
+    """The runs of each log, and the (system, item) of those that gave no score; or a ValueError."""
     _check_items_match(logs)
     metrics = _metric_of_each_task(logs, metric, notes)
-    parts, run_ids = [], set()
+    parts, failed, run_ids = [], [], set()
     for log in logs:
         prefix = f"{log.task}/" if log.names_task or (log.task and len(metrics) > 1) else ""
         items = [prefix + sample.item for sample in log.samples]
@@ -39,10 +39,11 @@ def runs_in_logs(
                 f"{log.path}: Passed over {counted(n_lost, 'run')} of {quoted(log.system)} that ended in an error or "
                 "had no score."
             )
+        failed += [(log.system, items[place]) for place in np.flatnonzero(np.isnan(scores))]
         parts.append(
             (log.path, ScoredRuns.without_gaps(pairs, places(items, pairs.items)[is_new], scores[is_new]))
         )
-    return parts
+    return parts, failed
 
 
 def _score(log: Log, sample: LoggedRun, metric: str, scale: Scale) -> float:

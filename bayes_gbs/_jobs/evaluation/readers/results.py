@@ -37,6 +37,8 @@ class Results:
     runs: ScoredRuns
     #: What the user should know of how the files were read.
     notes: tuple[str, ...] = ()
+    #: The (system, item) of each run in a log that gave no score.
+    failed: Sequence[tuple[str, str]] = ()
 
     def frame(self) -> pd.DataFrame:
         """Each pair's mean score, with a row for each item and a column for each system; NaN where there is none."""
@@ -102,10 +104,11 @@ def read_results(
     if unused := [refusal for path, refusal in refusals.items() if path not in companions]:
         raise unused[0]
     name_apart(unnamed, notes)
-    runs = joined(parts + runs_in_logs(logs, scale, metric, notes), notes)
+    logged, failed = runs_in_logs(logs, scale, metric, notes)
+    runs = joined(parts + logged, notes)
     systems, items = cast(tuple[tuple[str, ...], ...], (runs.pairs.systems, runs.pairs.items))
     notes += [*_notes_on_spelling("systems", systems), *_notes_on_spelling("items", items)]
-    return Results(systems, items, runs, tuple(map(printable, notes)))
+    return Results(systems, items, runs, tuple(map(printable, notes)), failed)
 
 
 def _notes_on_spelling(what: str, names: Sequence[str]) -> list[str]:
