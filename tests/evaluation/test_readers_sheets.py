@@ -143,6 +143,21 @@ def test_what_is_passed_over_is_noted():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "systems"),
+    [
+        ("item,max,mean,cls / q1,1,0,1 / q2,0,1,1", ("max", "mean", "cls")),
+        ("item,a,b,c,mean,total / q1,1,0,1,0.67,2 / q2,0,,1,0.5,1", ("a", "b", "c")),
+        ("item,speed,cost / q1,1,0 / q2,0,1", ("speed", "cost")),
+        ("item,a,cost / q1,1,0.02 / q2,0,0.3", ("a",)),
+        ("system,q1,q2 / max,1,0 / cls,1,1 / mean,0,1", ("max", "cls", "mean")),
+        ("system,q1,q2 / max,1,0 / cls,1,1 / mean,1,0.5", ("max", "cls")),
+    ],
+)
+def test_a_system_may_be_named_as_a_summary_or_a_cost(text, systems):
+    assert read(text).systems == systems
+
+
 def test_names_that_differ_only_in_case_stay_apart_with_a_note():
     results = read("system,item,score / beta,1,1 / BETA,2,0")
     assert results.systems == ("beta", "BETA") and "nearly alike: 'beta', 'BETA'" in results.notes[0]

@@ -15,9 +15,10 @@ SCORE = (
     r"(?:.* )?(?:scores?|accuracy)|acc(?: norm)?|f1|reward|grade|rating|(?:is )?(?:correct|pass|passed|success|"
     r"resolved|solved)|result|outcome|value|exact match|em"
 )
+EXPENSE = r"(?:total )?(?:cost|price|latency|duration|time)(?: (?:usd|ms|s|sec|seconds))?|seconds"
 #: What tables of results have beside the scores.
 DETAIL = (
-    r"(?:total )?(?:cost|price|latency|duration|time)(?: (?:usd|ms|s|sec|seconds))?|seconds|date|timestamp|"
+    rf"{EXPENSE}|date|timestamp|"
     rf"(?:(?:total|input|output|prompt|completion) )?tokens|(?:run|trial|epoch|repeat|attempt|seed|row){_ID}|"
     r"index|#|unnamed 0|category|subject|difficulty|input|output|response|answer|target|label|expected|notes?|"
     r"comments?"

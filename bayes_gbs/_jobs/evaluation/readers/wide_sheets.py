@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from bayes_gbs._jobs.evaluation.pairs import Scale
 from bayes_gbs._jobs.evaluation.readers.cells import ScoreCells
 from bayes_gbs._jobs.evaluation.readers.columns import (
     DETAIL,
+    EXPENSE,
     IDENTIFIER,
     ITEM,
     SUMMARY,
@@ -34,15 +38,20 @@ def read_wide(cells: ScoreCells, system: int | None, metric: str | None) -> Scor
     key = naming(sheet, "item", identifiers) if system is None else system
     if key is None:
         key = first if cells.has_words(first) else 0
-    if len(sheet.rows) > 1 and Heading(last := sheet.cell(-1, key)).bare.says(SUMMARY):
-        cells.notes.append(f"Passed over the last row, {quoted(last)}.")
-        sheet = cells.sheet = sheet.only(slice(-1))
-    skipped = {key, *range(first), *identifiers, *headed(sheet, SUMMARY, DETAIL)}
+    naming_columns = {key, *range(first), *identifiers}
+    skipped = {*naming_columns, *headed(sheet, SUMMARY, DETAIL)}
     columns = [
         column
         for column in range(len(sheet.header))
         if column not in skipped and (cells.has_scores(column) or not cells.has_words(column))
     ]
+    if len(sheet.rows) > 1 and Heading(last := sheet.cell(-1, key)).bare.says(SUMMARY):
+        table = cells.values(columns)
+        if system is None or not _is_no_summary(table[-1], table[:-1].T, cells.scale):
+            cells.notes.append(f"Passed over the last row, {quoted(last)}.")
+            sheet = cells.sheet = sheet.only(slice(-1))
+    if system is None:
+        columns = sorted({*columns, *_oddly_named_systems(cells, columns)} - naming_columns)
     headings = [unguarded(sheet.header[column]) for column in columns]
     _check_header(cells, key, headings)
     rows = names_in(sheet, key, "item" if system is None else "system")
@@ -57,6 +66,26 @@ def read_wide(cells: ScoreCells, system: int | None, metric: str | None) -> Scor
     cells.note_unused({key, *columns})
     cells.note_only_metric(metric)
     return ScoredRuns.without_gaps(pairs, (of_row[:, None] + of_column).ravel(), cells.scores(columns))
+
+
+def _oddly_named_systems(cells: ScoreCells, others: list[int]) -> list[int]:
+    """The columns with a heading such as "mean" or "cost" whose cells are no such thing, but a system's scores."""
+    sheet, scale = cells.sheet, cells.scale
+    means = [
+        j for j in headed(sheet, SUMMARY) if _is_no_summary(cells.values(j), cells.values(others), scale)
+    ]
+    scores = {j: cells.values(j)[~np.isnan(cells.values(j))] for j in headed(sheet, EXPENSE)}
+    return means + [j for j in scores if set(scores[j]) == {scale.low, scale.high}]
+
+
+def _is_no_summary(values: np.ndarray, others: np.ndarray, scale: Scale) -> bool:
+    """Whether some values are scores, and neither the sums nor the rounded means of the rows of ``others``."""
+    is_given = ~np.isnan(values)
+    values, others = values[is_given], np.where(np.isinf(others), np.nan, others)[is_given]
+    total, counts = np.nansum(others, axis=1), (1, others.shape[1], np.isfinite(others).sum(axis=1))
+    return bool(((values >= scale.low) & (values <= scale.high)).all()) and not any(
+        np.allclose(values, total / np.maximum(count, 1), atol=scale.width / 50) for count in counts
+    )
 
 
 def _check_header(cells: ScoreCells, key: int, headings: list[str]) -> None:
