@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 #: What a file system without locks answers, as some network and virtual ones are.
@@ -56,19 +57,23 @@ def writing(path: Path) -> Iterator[None]:
         yield
 
 
-def replace_file(path: Path, data: bytes | memoryview) -> None:
-    """Write a draft beside ``path``, flush it to the disk, and rename it. A failure leaves ``path`` as it was."""
+def replace_file(path: Path, data: bytes | memoryview, *, private: bool = False) -> None:
+    """Write a draft beside ``path``, flush it to the disk, and rename it. A failure leaves ``path`` as it was.
+
+    Only its owner can read a ``private`` file. Any other keeps the mode that it had.
+    """
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     with writing(path):
         try:
             _remove_drafts(path)
-            with open(draft, "xb") as file:
+            mode = 0o600 if private or path.exists() else 0o666
+            with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
             with suppress(OSError):  # The file is new, or its file system has no modes.
-                draft.chmod(path.stat().st_mode)
+                draft.chmod(mode if private else path.stat().st_mode)
             os.replace(draft, path)
         except OSError as error:
             raise _unsaved(path, error) from error

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import zlib
 
@@ -170,3 +171,14 @@ def test_a_case_is_added_from_a_private_search_as_it_was_told(write, uncalibrate
     search = told(gbs.read_cases(path, private=True, none_of_these=0), [("age", 44), ("job", "astronaut")])
     row = gbs.add_case(search, "flu")
     assert (row["age"], row["job"], row["tattoo"], row["name"]) == ("44", "astronaut", "?", "")
+
+
+def test_neither_the_page_nor_a_shared_cache_gives_the_cases_away(
+    cli, write, tmp_path, monkeypatch, uncalibrated
+):
+    (folder := tmp_path / "shared").mkdir()
+    monkeypatch.setenv("BAYES_GBS_CACHE", str(folder))
+    assert cli("page", write(patients(120).to_csv(index=False)), "--cases")[0] == 0
+    assert "cells" not in json.loads(contents(tmp_path / "table.html"))["settings"]["problem"]["fingerprint"]
+    (cached,) = folder.iterdir()
+    assert os.name != "posix" or cached.stat().st_mode & 0o777 == 0o600

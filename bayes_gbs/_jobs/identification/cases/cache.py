@@ -56,7 +56,7 @@ def load(path: Path) -> FittedForest | None:
 
 
 def store(path: Path, fitted: FittedForest) -> list[str]:
-    """Cache a forest, and return a note if that fails. The folder is private, since leaves give their cases away."""
+    """Cache a forest, and return a note if that fails. The file is private, since leaves give their cases away."""
     (forest, blend, notes), data = fitted, io.BytesIO()
     arrays: dict[str, Any] = {
         name: getattr(forest, name) for name in ("chances", "counts", "sizes", "starts")
@@ -67,7 +67,7 @@ def store(path: Path, fitted: FittedForest) -> list[str]:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(ValueError):  # Another process is writing the same forest.
-            replace_file(path, data.getbuffer())
+            replace_file(path, data.getbuffer(), private=True)
     except OSError as error:
         return [
             f"What was learned could not be cached in {path.parent} ({error.strerror}); "

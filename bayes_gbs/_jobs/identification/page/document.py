@@ -15,6 +15,7 @@ from typing import Any
 from bayes_gbs import __version__
 from bayes_gbs._core import storage
 from bayes_gbs._finite.search import Search
+from bayes_gbs._jobs.identification.cases.likelihood import Learned
 from bayes_gbs._jobs.identification.keys import portraits
 from bayes_gbs._jobs.identification.keys.key import About
 from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
@@ -53,6 +54,9 @@ def page_of(
         "settings": _beside(Path(problem.source["path"]), search.settings()),
         "resuming": resuming,
     }
+    if isinstance(problem.likelihood, Learned) and problem.likelihood.is_private:
+        # By this hash, a reader who knows the other cases could test guesses at the last one.
+        del content["settings"]["problem"]["fingerprint"]["cells"]
     addresses, notes = album.addresses()
     embedded = [address if address and address.startswith("data:") else None for address in addresses]
     content["remote"] = [
