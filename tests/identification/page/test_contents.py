@@ -1,10 +1,15 @@
 """The pictures and descriptions that go into a page. None of this needs a browser."""
 
+import base64
+import io
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 from PIL import Image
 
 import bayes_gbs as gbs
+from bayes_gbs._jobs.identification.keys.key import Picture
 from bayes_gbs._jobs.identification.page import texts
 from bayes_gbs._jobs.identification.page.pictures import Album
 from tests.identification.page.samples import picture
@@ -82,3 +87,20 @@ def test_ask_says_when_it_finds_no_search_to_take_up(cli, tmp_path):
     arguments = "ask", "example", "--state", tmp_path / "search.json"
     assert "search.json does not exist, so this starts a new search" in cli(*arguments)[2]
     assert "does not exist" not in cli(*arguments)[2]
+
+
+def test_a_drawing_keeps_only_what_is_drawn(write, tmp_path):
+    (exif := Image.Exif())[315] = "secret"
+    Image.new("RGB", (4, 4)).save(photo := io.BytesIO(), "JPEG", exif=exif)
+    drawing = f"""<!-- secret --><svg xmlns="http://www.w3.org/2000/svg" xmlns:e="urn:editor" e:file="secret" width="9">
+        <metadata><e:who>secret</e:who></metadata><e:view name="secret"/><image href="/secret/1.jpg"/>
+        <image href="data:image/jpeg;base64,{base64.b64encode(photo.getvalue()).decode()}"/>
+        <use href="#wing"/><text id="wing"><title>secret</title>forewing</text></svg>"""
+    write(drawing, "wing.svg")
+    (album := Album([tmp_path])).add(Picture("wing.svg"))
+    (address,), _ = album.addresses()
+    root = ElementTree.fromstring(data := base64.b64decode(address.partition(",")[2]))
+    assert (root.tag, root.attrib) == ("{http://www.w3.org/2000/svg}svg", {"width": "9"})
+    assert "".join(root.itertext()).strip() == "forewing" and root.find("{*}use").get("href") == "#wing"
+    photo = base64.b64decode(root.findall("{*}image")[1].get("href").partition(",")[2])
+    assert b"secret" not in data + photo and Image.open(io.BytesIO(photo)).size == (4, 4)

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -36,6 +37,14 @@ _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")
 _FOLDERS = ("", "images")
 #: The number of that tag in a TIFF file.
 _BITS_PER_SAMPLE = 258
+#: What bears on how an SVG file looks. The attribute "content" is where draw.io keeps a diagram's source.
+_DRAWN_TAG = re.compile(
+    r"\{http://www.w3.org/(2000/svg|1999/xhtml|1998/Math/MathML)\}(?!(metadata|title|desc)$)"
+)
+_DRAWN_ATTRIBUTE = re.compile(
+    r"(?!content$|data-)\w|\{http://www.w3.org/(1999/xlink\}href|XML/1998/namespace\}space)"
+)
+_EMPTY_TAG = "{http://www.w3.org/2000/svg}metadata"
 
 
 class Album:
@@ -133,25 +142,38 @@ class Album:
 
 
 def _data_address(file: Path, side: int) -> str | None:
-    """A file as a data address; None if it is too large or no picture.
-
-    A photograph is encoded afresh, which also drops where and by whom it was taken. In an img, SVG runs nothing.
-    """
+    """A file as a data address; None if it is too large or no picture."""
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             return None
-        kind, data = (
-            ("svg+xml", file.read_bytes())
-            if file.suffix.lower() == ".svg"
-            else ("webp", _reduced(file, side))
-        )
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return _encoded(file.read_bytes(), side, is_svg=file.suffix.lower() == ".svg")
+    except (OSError, ValueError, SyntaxError, LookupError, RecursionError, Image.DecompressionBombError):
         return None
+
+
+def _encoded(data: bytes, side: int, *, is_svg: bool) -> str:
+    """A picture's data address, without where and by whom it was made. In an img, SVG runs nothing."""
+    kind, data = ("svg+xml", _bare_drawing(data, side)) if is_svg else ("webp", _reduced(data, side))
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def _reduced(file: Path, side: int) -> bytes:
-    with Image.open(file, formats=_FORMATS) as opened:
+def _bare_drawing(data: bytes, side: int) -> bytes:
+    """An SVG file with only what is drawn: no comments, metadata, editor's marks or paths of other files."""
+    root = ElementTree.fromstring(data)
+    for element in list(root.iter()):
+        if not _DRAWN_TAG.match(element.tag):
+            element.tag, element.text, element.attrib, element[:] = _EMPTY_TAG, None, {}, []
+        for name, value in list(element.items()):
+            is_link = name.endswith(("href", "src"))
+            if not _DRAWN_ATTRIBUTE.match(name) or (is_link and not value.startswith(("#", "data:"))):
+                del element.attrib[name]
+            elif is_link and (held := re.match(r"data:([^,]*;base64),(.*)", value, re.DOTALL)):
+                element.set(name, _encoded(base64.b64decode(unquote(held[2])), side, is_svg="svg" in held[1]))
+    return ElementTree.tostring(root, "utf-8")
+
+
+def _reduced(data: bytes, side: int) -> bytes:
+    with Image.open(io.BytesIO(data), formats=_FORMATS) as opened:
         opened.draft(None, (side, side))
         bits = np.max(getattr(opened, "tag_v2", {}).get(_BITS_PER_SAMPLE, 8))
         picture = ImageOps.exif_transpose(opened)
