@@ -75,6 +75,7 @@ class Dialogue:
         self.loop, self.args = loop, args
         #: Words that do something else than answer, each taking the rest of the line.
         self.commands: dict[str, Callable[[str], None]] = {}
+        self._names_queries = False
 
     def show(self, query: Any) -> list[str]:
         """The lines that put a query, or that follow the result if it is None."""
@@ -100,8 +101,11 @@ class Dialogue:
         self._tell(line)
 
     def waits_for_us(self) -> bool:
-        """Whether a pipe that is silent after the result may be waiting for this process to end."""
-        return True
+        """Whether a pipe that is silent after the result may be waiting for this process to end.
+
+        One that names its queries follows no prompts, and may have more to say.
+        """
+        return not self._names_queries
 
     def completions(self, line: str) -> list[str]:
         """The lines that Tab may make of the start of one."""
@@ -126,7 +130,7 @@ class Dialogue:
 
     def _converse(self, wait: Callable[[], None], hands_over: bool) -> str | None:
         talks = not self.args.json
-        unused = 0
+        unused, has_heard = 0, bool(self.args.answer or self.args.undo)
         if talks and self.current() is not None:
             note(f"Type an answer, or {self.help}.")
         while unused < _MOST_UNUSED:
@@ -134,7 +138,7 @@ class Dialogue:
             prompts = talks and (self.stays or not stopped)
             if stopped and is_terminal() and not prompts:
                 return None
-            if stopped and not is_terminal() and self.waits_for_us():
+            if stopped and has_heard and not is_terminal() and self.waits_for_us():
                 wait()
             if prompts:
                 note("", *self.show(query))
@@ -149,6 +153,7 @@ class Dialogue:
                         else f"Saved in {self.args.state}; the same command resumes."
                     )
                 return None
+            has_heard, self._names_queries = True, self._names_queries or "=" in line
             try:
                 self._obey(line)
             except _Unasked as error:

@@ -1,6 +1,9 @@
 """``bayes-gbs ask`` as someone who has never programmed uses it, and what ``check`` and ``tree`` tell an author."""
 
+import io
+import json
 import os
+import select
 import subprocess
 import sys
 
@@ -182,10 +185,33 @@ def test_a_pipe_that_stays_open_does_not_hold_a_finished_search(cli, write, monk
     monkeypatch.setattr(terminal, "PATIENCE", 0.01)
     reading, writing = os.pipe()
     with open(reading) as stdin, open(writing, "w") as pipe:
-        print("wing=31\nsize=large\nsings=no", file=pipe, flush=True)
+        print("skip", file=pipe, flush=True)
         monkeypatch.setattr("sys.stdin", stdin)
-        assert main.main(["ask", str(write(BIRDS))]) == 0 and os.get_blocking(reading)
+        answers = "--answer=wing=31", "--answer=size=large", "--answer=sings=no"
+        assert main.main(["ask", str(write(BIRDS)), *answers]) == 0 and os.get_blocking(reading)
     assert "after 3 answers; confident" in capsys.readouterr().out
+
+
+def test_a_slow_pipe_of_named_answers_is_read_to_its_end(write, tmp_path, monkeypatch, capsys):
+    """The last answer comes only once the pipe is empty, and only to a reader that still waits for it."""
+    from bayes_gbs._cli import main
+    from bayes_gbs._console import terminal
+
+    class SlowPipe(io.TextIOWrapper):
+        def readline(self):
+            if not select.select([reading], [], [], 0)[0] and os.get_blocking(reading):
+                pipe.write(last), pipe.close()
+            return self.buffer.readline().decode()
+
+    monkeypatch.setattr(terminal, "PATIENCE", 0)
+    command = ["ask", str(write(BIRDS)), "--json", "--state", str(tmp_path / "state.json")]
+    for first, late, count in (b"wing=31\nsize=large\n", b"sings=no\n", 3), (b"", b"colour=yellow\n", 4):
+        (reading, writing), last = os.pipe(), late
+        with open(writing, "wb", buffering=0) as pipe, SlowPipe(open(reading, "rb", buffering=0)) as stdin:
+            pipe.write(first)
+            monkeypatch.setattr("sys.stdin", stdin)
+            assert main.main(command) == 0
+        assert json.loads(capsys.readouterr().out)["n_queries"] == count
 
 
 @pytest.mark.versions
