@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -101,6 +102,8 @@ class Bisection(Loop[CulpritBelief]):
     """
 
     kind = "bisection"
+    #: What the command saved beside the runs, such as their unit, which a save from Python must not lose.
+    _journal: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
         self,
@@ -238,6 +241,7 @@ class Bisection(Loop[CulpritBelief]):
                 "graph": self.initial.commits.saved,
             }
             | {name: value for name, value in options.items() if value != _USUAL[name]}
+            | dict(self._journal)
             | self._policy_setting()
         )
 
@@ -280,5 +284,6 @@ def resumed(saved: Saved, **rules: Any) -> tuple[Bisection, list[str]]:
     options |= storage.loop_arguments(settings, **rules)
     earlier = from_runs(settings["earlier"], commits.names)
     bisection = Bisection(commits, prior=_SavedPrior(prior), earlier=earlier, **options)
+    bisection._journal = {name: value for name, value in settings.items() if name == "journal"}
     resume(bisection, saved)
     return bisection, []

@@ -156,3 +156,13 @@ def test_an_incremental_build_that_misses_a_change(bisect):
         "--keep-ignored", "--worktrees=1", "--prior=c4=9", "--build", script, *sh("! grep bug made")
     )
     assert found["best"] == [ids["c2"]]
+
+
+def test_a_save_from_python_keeps_what_was_tested(bisect, tmp_path):
+    build(line(4))
+    (script := tmp_path / "check").write_text("exit 0")
+    options = "--state", (state := tmp_path / "state.json"), "--", "sh", script
+    first = bisect("--budget=2", *options)
+    gbs.load(state).save(state)
+    script.write_text("exit 1")
+    assert set_aside(bisect("--budget=1", *options)) == first["answers"]
