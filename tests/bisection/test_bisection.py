@@ -228,3 +228,12 @@ def test_a_bad_answer_changes_nothing(query, answer):
     with pytest.raises(ValueError, match="no commit|an answer is"):
         search.tell(query, answer)
     assert search.history == ()
+
+
+def test_a_lucky_run_or_two_convicts_no_lone_suspect():
+    search = gbs.Bisection(["old", "new"], seed=0)
+    search.tell("old", False)
+    search.tell("new", True)
+    assert search.result.probability > 0.95 and search.result.reason == "running"
+    result = search.run(lambda commit: commit == "new")
+    assert (result.best, result.reason, result.n_queries) == (("new",), "confident", 6)

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayes_gbs._core.belief import Oracle, Told
 from bayes_gbs._core.sample import Estimate
+from bayes_gbs._core.stopping import is_sure
 from bayes_gbs._jobs.bisection.belief import RUNS_AT_ENDS, CulpritBelief, Run
 from bayes_gbs._jobs.bisection.kinds import Kinds
 from bayes_gbs._jobs.bisection.rates import RatePrior, Sides, drawn_place, given_no_change, rate_estimate
@@ -38,6 +39,8 @@ _WORTH_OF_RATES = 0.5
 _LEADS = 0.85
 #: Under uneven rates, it gives up once no run tells this many nats of the culprit, per unit of the least difference.
 _LEAST_INFORMATION = 0.003
+#: Among fewer suspects than this, the prior is so sure of each that a lucky run or two would convict it.
+_FEWEST = 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,6 +87,16 @@ class FailureBelief(CulpritBelief):
     @property
     def varies(self) -> bool:
         return bool(self.counts.any(axis=0).all())
+
+    @property
+    def _caution(self) -> float:
+        """The factor by which the odds of a change must pass those of the confidence: 1 unless suspects are few."""
+        return max(_FEWEST / len(self.hypotheses), 1) ** 1.5
+
+    def shows_a_change(self, confidence: float | None) -> bool:
+        none = float(self.changepoint.by_kind[-1])
+        is_clear = self._caution == 1 or is_sure((1 - none) / (1 - none + self._caution * none), confidence)
+        return self.varies and is_clear
 
     def log_likelihood(self, among: np.ndarray) -> np.ndarray:
         """The log likelihood of the runs on the tested commits that each row of ``among`` picks."""
@@ -222,9 +235,8 @@ class FailureBelief(CulpritBelief):
         """Whether the suspects left have uneven rates that could belong to either side, however often they are run."""
         if self.regimes[UNEVEN] <= 0.5 or self.changepoint.unchanged >= 0.5:
             return False
-        return bool(
-            self._information(0)[self.open].max() < _LEAST_INFORMATION * self.rate_prior.least_difference
-        )
+        least = _LEAST_INFORMATION * self.rate_prior.least_difference / self._caution
+        return bool(self._information(0)[self.open].max() < least)
 
     @property
     def ruled_out(self) -> tuple[int, float] | None:
