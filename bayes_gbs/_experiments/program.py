@@ -62,7 +62,7 @@ class Program(Runs):
     ends
         The least and the greatest value that any element of each site can take.
     circles
-        The circle of each latent that is an angle.
+        The circle of each site that is an angle.
     undefined
         The sites whose density is NaN for more than a few draws of the prior.
     """
@@ -125,7 +125,7 @@ class Program(Runs):
         }
         whole = {name for name, part in wide.derived.items() if part.dtype.kind != "f"}
         self.discrete |= whole.intersection(self.moving)
-        self.circles = angles.circles(self)
+        self.circles = angles.circles(self, wide.derived)
 
     def changed(self, model: Model, priors: Mapping[str, Distribution]) -> Program:
         """The program of the same designs and answers, for a model that wraps this one or has other priors."""

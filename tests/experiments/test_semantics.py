@@ -116,6 +116,22 @@ def test_an_angle_is_averaged_on_its_circle(law, truth, grid):
     assert grid is None or search.marginal("phase").index.tolist() == grid["phase"].tolist()
 
 
+def test_a_deterministic_angle_is_averaged_on_its_circle():
+    def model(x):
+        phase = numpyro.sample("phase", dist.Uniform(-np.pi, np.pi))
+        numpyro.deterministic("degrees", jnp.rad2deg(phase))
+        numpyro.deterministic("back", jnp.arctan2(jnp.sin(-phase), jnp.cos(phase)))
+        numpyro.deterministic("height", 180 * jnp.sin(phase))
+        numpyro.sample("y", dist.Normal(jnp.cos(x - phase), 0.1))
+
+    grid, designs = {"phase": np.linspace(-np.pi, np.pi, 360, endpoint=False)}, np.arange(4) * 0.8
+    search = told(gbs.from_numpyro(model, designs, grid=grid), [(x, np.cos(x - 3.12)) for x in designs])
+    table, sd = search.summary(), 0.1 / np.linalg.norm(np.sin(designs))
+    np.testing.assert_allclose(table.loc[["degrees", "back"], "mean"], [np.rad2deg(3.12), -3.12], rtol=1e-3)
+    np.testing.assert_allclose(table.loc[["degrees", "back"], "sd"], [np.rad2deg(sd), sd], rtol=0.05)
+    assert "height" not in search.belief.sample.circles
+
+
 def test_draws_of_a_reparameterised_site_are_not_ignored():
     def model(x):
         slope = numpyro.sample("slope", dist.Normal(numpyro.sample("centre", dist.Normal()), 1))
