@@ -76,12 +76,13 @@ def _contents(problem: Problem) -> dict[str, Any]:
         problem.points,
     )
     if problem.source is not None:
+        marks = problem.likelihood.row_marks(problem.hypotheses, problem.queries)
         return {
             "type": "file",
             "source": problem.source,
             "names": {"hypotheses": list(problem.hypotheses), "queries": list(problem.queries)},
             "prior": prior if problem.source.get("own_prior") else None,
-        }
+        } | ({"row_marks": marks} if marks else {})
     if isinstance(problem.likelihood, Thresholds):
         return {"type": "thresholds", "n": len(problem.hypotheses), "prior": prior}
     try:

@@ -371,3 +371,22 @@ def test_cases_may_be_sorted_added_to_and_have_their_labels_moved(write, tmp_pat
     status, out, notes = cli("ask", table, "--cases", "--state", state, "--json")
     assert status == 0 and "5 new cases" in notes
     assert (json.loads(out)["answers"], json.loads(out)["best"]) == (before["answers"], ["fan"])
+
+
+@pytest.mark.parametrize("name", [None, False], ids=["one name", "numbered"])
+@pytest.mark.parametrize(
+    ("rows", "left"),
+    [([2, 0, 1], [0, 2]), ([1, 2], [0, 1]), ([0, 3, 2], [1, 2])],
+    ids=["sorted", "deleted", "edited"],
+)
+def test_a_ruling_follows_a_row_whose_name_is_only_its_place(write, tmp_path, name, rows, left):
+    frogs = ["frog,red,yes", "frog,green,no", "frog,brown,no", "frog,green,yes"]
+    table = write("\n".join(["animal,colour,spots", *frogs[:3]]))
+    search = gbs.Search(gbs.read_table(table, name=name))
+    search.rule_out(search.problem.hypotheses[0])
+    search.save(state := tmp_path / "state.json")
+    table.write_text("\n".join(["animal,colour,spots,new", *(f"{frogs[row]},{row % 2}" for row in rows)]))
+    for _ in range(2):
+        search = loaded(state)[0]
+        assert np.flatnonzero(search.posterior).tolist() == left
+        search.save(state)

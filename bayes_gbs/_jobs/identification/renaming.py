@@ -2,7 +2,7 @@
 
 Some names hold a place: DELTA's "3. leaves", NEXUS's "character 3" and a second "colour (2)". Names that differ in no
 more than that, their letter case or their unit share a *stem*. A stem with one column is that column. Among several,
-an answer goes by the `mark_of` its column's entries.
+an answer goes by the `mark_of` its column's entries. Rows that are numbered or share a name go by theirs.
 """
 
 from __future__ import annotations
@@ -16,7 +16,14 @@ from bayes_gbs._core.saved import Entry, Saved
 from bayes_gbs._core.unplaced import UNPLACED, name_in
 from bayes_gbs._finite.problem import Problem
 from bayes_gbs._jobs.identification.keys.likelihood import KeyLikelihood
-from bayes_gbs._jobs.identification.keys.marks import agreement, holds_place, mark_of, stem
+from bayes_gbs._jobs.identification.keys.marks import (
+    agreement,
+    holds_place,
+    mark_of,
+    row_marks,
+    row_stem,
+    stem,
+)
 from bayes_gbs._support import notation
 from bayes_gbs._support.names import places_of
 from bayes_gbs._support.text import counted, listing
@@ -33,6 +40,12 @@ def with_names_of(problem: Problem, saved: Saved) -> tuple[Saved, list[str]]:
         "hypotheses": _respelled_candidates(then["hypotheses"], problem.hypotheses),
         "queries": _renamed_questions(then["queries"], problem.queries),
     }
+    phrases = [
+        f"{counted(len(names), what)} respelled ({listing(list(names.values()), 3)})"
+        for what, names in zip(("candidate", "question"), spellings.values(), strict=True)
+        if names
+    ]
+    spellings["hypotheses"] |= _moved_rows(recipe, problem, spellings["queries"])
 
     def respelled(lists: dict[str, Any]) -> dict[str, Any]:
         axes = {"hypotheses": "hypotheses", "out": "hypotheses", "queries": "queries"}
@@ -44,12 +57,32 @@ def with_names_of(problem: Problem, saved: Saved) -> tuple[Saved, list[str]]:
     changes = list(map(respelled, saved.settings.get("changes", ())))
     settings = saved.settings | {"problem": recipe | {"names": respelled(then)}, "changes": changes}
     history = _followed_all(saved.history, then["queries"], problem)
-    phrases = [
-        f"{counted(len(names), what)} respelled ({listing(list(names.values()), 3)})"
-        for what, names in zip(("candidate", "question"), spellings.values(), strict=True)
-        if names
-    ]
     return replace(saved, settings=settings, history=history), phrases
+
+
+def _moved_rows(recipe: dict[str, Any], problem: Problem, renamed: dict[str, str]) -> dict[Any, Any]:
+    """Today's name of each saved row that is numbered or shares a name, found by its entries.
+
+    One that is not found has been edited or deleted. It keeps its name unless others with its stem have moved.
+    """
+    then = dict(recipe.get("row_marks", ()))
+    if not then or not isinstance(likelihood := problem.likelihood, KeyLikelihood):
+        return {}
+    today = dict(zip(problem.queries, likelihood.columns, strict=True))
+    columns = {
+        old: today[new] for old in recipe["names"]["queries"] if (new := renamed.get(old, old)) in today
+    }
+    found, free = {}, defaultdict(list)
+    for name, mark in reversed(row_marks(problem.hypotheses, columns, set(map(row_stem, then)))):
+        if then.get(name) == mark:
+            found[name] = name
+        else:
+            free[row_stem(name), mark].append(name)
+    found |= {
+        name: rows.pop() for name in then if name not in found and (rows := free[row_stem(name), then[name]])
+    }
+    moved = {row_stem(name) for name in found if found[name] != name}
+    return {name: found.get(name, f"{name} as it was") for name in then if row_stem(name) in moved}
 
 
 def _respelled_candidates(then: Sequence[Any], now: Sequence[Any]) -> dict[Any, Any]:

@@ -128,6 +128,14 @@ def test_a_script_adds_a_saved_search_once(cli, write, tmp_path, uncalibrated):
     assert "only to cases" in cli("ask", "example", "--append")[2]
 
 
+def test_a_saved_search_is_not_added_again_after_a_sort(cli, write, tmp_path, uncalibrated):
+    command = "ask", (path := write(CASES)), "--cases", "--json", "--state", tmp_path / "state.json"
+    assert cli(*command, "--answer", "light=red", "--append-as", "disk")[0] == 0
+    header, *rows = path.read_text().splitlines()
+    path.write_text(text := "\n".join([header, *sorted(rows, key=lambda row: "red" not in row)]))
+    assert "already added" in cli(*command, "--append-as", "disk")[2] and path.read_text() == text
+
+
 def test_the_command_resumes_a_search_with_its_overclaim(cli, write, tmp_path):
     search = told(gbs.read_cases(path := write(CASES), overclaim=0.1), [("light", "red")])
     search.save(state := tmp_path / "state.json")

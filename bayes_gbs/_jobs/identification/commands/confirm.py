@@ -8,6 +8,7 @@ from itertools import chain
 
 from bayes_gbs._console.output import note
 from bayes_gbs._console.terminal import typed
+from bayes_gbs._core import storage
 from bayes_gbs._finite.search import Search
 from bayes_gbs._jobs.identification.cases.appending import appended, known_label
 from bayes_gbs._support.text import listing, quoted
@@ -29,6 +30,11 @@ def append(search: Search, args: argparse.Namespace, first: str | None) -> dict[
         note("The case was not added.")
         return None
     row = appended(search, label, once=args.state is not None)
+    if args.state is not None:
+        # The file may now be sorted, so from here on the case is looked for in all its rows.
+        saved = storage.read(args.state)
+        saved.settings["problem"]["source"]["first_rows"] = 0
+        storage.write(args.state, saved.kind, saved.settings, saved.history, saved.digest)
     name = search.result.best[0] if label is None else known_label(search, label.strip()) or label
     new = "" if name in search.problem.hypotheses else "the new label "
     note(f"Added the case to {args.table}, as {new}{quoted(name)}.")

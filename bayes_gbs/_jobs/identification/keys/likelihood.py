@@ -6,6 +6,7 @@ import hashlib
 import math
 import re
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -24,7 +25,7 @@ from bayes_gbs._jobs.identification.keys.columns import Chances, Column
 from bayes_gbs._jobs.identification.keys.dependencies import gates_of, known_to_apply
 from bayes_gbs._jobs.identification.keys.forms import links_of
 from bayes_gbs._jobs.identification.keys.key import About, Profile, Question
-from bayes_gbs._jobs.identification.keys.marks import ambiguous, mark_of
+from bayes_gbs._jobs.identification.keys.marks import ambiguous, mark_of, row_marks, row_stem
 from bayes_gbs._jobs.identification.keys.measurements import NumericColumn
 from bayes_gbs._jobs.identification.keys.states import StateColumn
 from bayes_gbs._math.information import by_segment, surprise
@@ -219,6 +220,10 @@ class KeyLikelihood(Described):
         is_ambiguous = queries[query] in ambiguous(tuple(queries))
         mark = {"column": mark_of(hypotheses, self.columns[query])} if is_ambiguous else {}
         return super().saved_with(query, hypotheses, queries) | mark
+
+    def row_marks(self, hypotheses: Sequence[Any], queries: Sequence[Any]) -> list[tuple[Any, int]]:
+        shared = {stem for stem, count in Counter(map(row_stem, hypotheses)).items() if count > 1}
+        return row_marks(hypotheses, dict(zip(queries, self.columns, strict=True)), shared)
 
     def recalled(self, query: int, answer: Any, unit: str) -> Any:
         """Of several alternatives, those that the table still has stand for all."""

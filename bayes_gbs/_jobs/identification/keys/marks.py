@@ -1,13 +1,16 @@
-"""What a saved answer says of its column where the name alone would not find it again."""
+"""What a saved search says of a column or a row where the name alone would not find it again."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
+from hashlib import sha256
 from heapq import nsmallest
 from typing import Any
 from zlib import crc32
+
+import numpy as np
 
 from bayes_gbs._jobs.identification.keys.columns import Column
 from bayes_gbs._support import notation, units
@@ -51,6 +54,24 @@ def mark_of(hypotheses: Sequence[Any], column: Column, *, wide: bool = False) ->
     rows = nsmallest(_MARKED * (_WIDER if wide else 1), range(len(names)), key=lambda row: crc32(names[row]))
     hashes = ((crc32(names[row]), crc32(_entry(column, row))) for row in rows)
     return " ".join(f"{name % 2**16:04x}{entry % 2**8:02x}" for name, entry in hashes)
+
+
+def row_stem(name: Any) -> str:
+    """What a row's name shares with those that it could change places with: "frog" for "frog (2)", "" for a number."""
+    return "" if isinstance(name, int) else repeated[1] if (repeated := _REPEATED.fullmatch(name)) else name
+
+
+def row_marks(
+    hypotheses: Sequence[Any], columns: dict[str, Column], stems: Collection[str]
+) -> list[tuple[Any, int]]:
+    """The name of each row that has one of the ``stems``, with a hash of its entries in any order of the columns."""
+    rows = [row for row, name in enumerate(hypotheses) if row_stem(name) in stems]
+    marks = np.zeros(len(rows), np.uint32)
+    for name, column in columns.items() if rows else ():
+        _, firsts, places = np.unique(column.codes[rows], return_index=True, return_inverse=True)
+        entries = (name.encode(errors="replace") + _entry(column, rows[first]) for first in firsts)
+        marks += np.frombuffer(b"".join(sha256(entry).digest()[:4] for entry in entries), "<u4")[places]
+    return [(hypotheses[row], mark) for row, mark in zip(rows, marks.tolist(), strict=True)]
 
 
 def _entry(column: Column, row: int) -> bytes:
