@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import bayes_gbs as gbs
-from tests.core.test_saved_files import CONTENTS, SAVED
+from tests.core.test_saved_files import CONTENTS, SAVED, files_of
 from tests.identification.test_resuming import ANSWERS, BIRDS, loaded, told
 from tests.jobs import begun, every_job
 
@@ -30,7 +30,7 @@ def test_every_job_has_a_row_for_each_answer(name, tmp_path):
 
 @pytest.mark.parametrize("name", CONTENTS)
 def test_a_released_file_needs_nothing_beside_it(name, tmp_path, cli):
-    status, out, _ = cli("answers", shutil.copy(SAVED / f"{name}.json", tmp_path), "--json")
+    status, out, _ = cli("answers", shutil.copy(files_of(name)[0], tmp_path), "--json")
     rows = [row for row in json.loads(out)["answers"] if not row.get("known")]
     answers = [row.get("answer", row.get("label", row.get("score"))) for row in rows]
     assert status == 0 and answers == [answer for _, answer in CONTENTS[name]["history"]]

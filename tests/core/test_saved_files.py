@@ -14,6 +14,7 @@ import bayes_gbs as gbs
 from bayes_gbs._load import KINDS
 from tests.algorithms.test_algorithms import above
 from tests.experiments.test_particles import lined
+from tests.experiments.test_state import drifter, heater, is_new
 from tests.experiments.test_user_model import coin
 from tests.jobs import COINS
 
@@ -22,6 +23,8 @@ CONTENTS = json.loads(SAVED.with_name("saved_contents.json").read_text())
 SUPPLIED = {
     "loop": lambda: {"belief": COINS},
     "experiment": lambda: {"problem": lined()},
+    "experiment_state": lambda: {"problem": heater(), "allow": is_new},
+    "experiment_drift": lambda: {"problem": drifter()},
     "search_model": lambda: {"problem": gbs.from_numpyro(coin, [1, 2], grid={"bias": [0.2, 0.5, 0.7]})},
     "volume_splitting": lambda: {
         "problem": gbs.algorithms.ContinuousClass(dist.Uniform(0, 1), above, np.linspace(0, 1, 11))
@@ -29,16 +32,25 @@ SUPPLIED = {
 }
 
 
+def files_of(name):
+    """A search in each format, from the first that could hold it."""
+    return [SAVED / f"{name}.json", SAVED / "format_2" / f"{name}.json"][CONTENTS[name].get("since", 1) - 1 :]
+
+
 def test_every_kind_has_a_file():
-    assert {json.loads((SAVED / f"{name}.json").read_text())["kind"] for name in CONTENTS} == set(KINDS)
+    for place in 0, -1:
+        assert {json.loads(files_of(name)[place].read_text())["kind"] for name in CONTENTS} == set(KINDS)
 
 
 @pytest.mark.versions
-@pytest.mark.parametrize("folder", [SAVED, SAVED / "format_2"], ids=["format 1", "format 2"])
-@pytest.mark.parametrize("name", CONTENTS)
-def test_it_opens_whole_and_goes_on(name, folder, tmp_path):
-    parts = SUPPLIED.get(name, dict)()
-    loop, expected = gbs.load(folder / f"{name}.json", **parts), CONTENTS[name]
+@pytest.mark.parametrize(
+    "path",
+    [path for name in CONTENTS for path in files_of(name)],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_it_opens_whole_and_goes_on(path, tmp_path):
+    parts = SUPPLIED.get(name := path.stem, dict)()
+    loop, expected = gbs.load(path, **parts), CONTENTS[name]
     assert (type(loop).__name__, loop.result.n_queries) == (expected["type"], expected["n_queries"])
     assert json.loads(json.dumps(loop.history)) == expected["history"]
     if "posterior" in expected:
