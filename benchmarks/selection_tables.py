@@ -7,14 +7,16 @@ import numpy as np
 from benchmarks.harness import data
 
 LABELS = 100
-#: The ε that Okanovic et al. tuned for Model Selector on each of their tables.
-TUNED = {"sst2": 0.36, "rte": 0.39, "cola": 0.41, "pacs": 0.45}
+#: The ε that Okanovic et al. tuned for Model Selector on each of their tables. Theirs for domain_drift is 0.5, which
+#: samples at random, and 0.47 does better.
+TUNED = {"sst2": 0.36, "rte": 0.39, "cola": 0.41, "pacs": 0.45, "domain_drift": 0.47}
 
 
 @cache
 def real(name):
     table = np.loadtxt(data(f"predictions/{name}.csv"), delimiter=",", skiprows=1, dtype=int)
-    return table[:, 2:], table[:, 1]
+    classes = table[:, 1:] - table[:, 1:].min()
+    return classes[:, 1:], classes[:, 0]
 
 
 def pool(table, seed):

@@ -91,6 +91,41 @@ def test_labels_in_another_coding_get_a_warning_and_no_confidence(classes, codin
     assert len(caught) == 1
 
 
+def ratings(lowest, seed):
+    """Five ratings, which six models of seven tend to put one too low."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(5, size=300)
+    slips = rng.choice([-1, 0, 1], (300, 7), p=[0.7, 0.25, 0.05])
+    slips[:, 3] = rng.choice([-1, 0, 1], 300, p=[0.25, 0.5, 0.25])
+    return (labels[:, None] + slips).clip(0, 4) + lowest, labels + lowest
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("lowest", [0, 1])
+def test_correct_ratings_draw_no_warning_though_most_models_put_them_too_low(lowest, seed):
+    predictions, labels = ratings(lowest, seed)
+    result = gbs.ModelSelection(predictions, confidence=0.9, seed=seed).run(labels.__getitem__)
+    assert (result.best, result.reason) == ((3,), "confident")
+
+
+def test_labels_that_avoid_a_class_and_fit_a_shift_get_a_warning_once_they_are_many():
+    predictions, labels = table(3, examples=200, rates=(0.1, 0.2, 0.3))
+    selection, rows = gbs.ModelSelection(predictions, seed=0), np.flatnonzero(labels < 2)
+    for row in rows[:29]:
+        selection.tell(row, labels[row] + 1)
+    with pytest.warns(UserWarning, match="coded unlike"):
+        selection.tell(rows[29], labels[rows[29]] + 1)
+
+
+@pytest.mark.parametrize("label", [0.7, "0.7", "0,7", np.float32(0.25), 1e-5, -1.5])
+def test_a_fraction_among_whole_classes_is_refused(label):
+    selection = gbs.ModelSelection(frame_of(3)[0])
+    with pytest.raises(ValueError, match="not a whole number, as the classes .* are"):
+        selection.tell(0, label)
+    selection.tell(0, 2.0)
+    assert selection.history == ((0, 2),)
+
+
 def test_labels_that_are_all_1_settle_nothing_until_a_0_comes():
     selection = gbs.ModelSelection([[0, 1]] * 30, confidence=0.6, seed=0)
     for example in range(16):

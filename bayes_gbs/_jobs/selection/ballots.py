@@ -6,7 +6,8 @@ split, and not on the number of classes.
 
 The labels that are asked for are no random sample. With the votes alone, what they show of one corner of the pool
 would be taken for true of all of it. So an option also has traits: its share of the consensus, its class, and for
-the option that got no vote, how common its classes are.
+the option that got no vote, how common its classes are. Last comes a residual, for each class a Gaussian process
+over the example's votes, which lets a region of the pool depart from the rule that holds elsewhere.
 """
 
 from __future__ import annotations
@@ -25,6 +26,10 @@ _BLOCK = 8_192
 KNOTS, _KNOT_WIDTH = np.linspace(0, 1, 6, dtype=np.float32), 0.15
 #: Each class has a bias of its own, unless there are too many for a few labels to tell.
 _MOST_BIASES = 32
+#: The residual is a sum of this many waves, or random Fourier features (Rahimi and Recht, 2007).
+WAVES = 128
+#: The residual's length scale, as a share of the models that vote otherwise.
+_REGION = 0.5
 
 
 class Ballots:
@@ -51,13 +56,19 @@ class Ballots:
         #: Each class's share of all the votes.
         self.frequencies = n_votes / n_votes.sum()
         self.n_biases = n_classes if n_classes <= _MOST_BIASES else 0
-        self.n_features = self.n_models + 3 + len(KNOTS) + self.n_biases
+        self.n_features = self.n_models + 3 + len(KNOTS) + self.n_biases + WAVES
+        # The waves are part of the model, so they are the same whatever the seed of the search.
+        rng, scale = np.random.default_rng(0), np.sqrt(self.consensus.freedom / _REGION)
+        self._model_waves = rng.normal(0, scale[:, None], (self.n_models, WAVES)).astype(np.float32)
+        self._class_signs = rng.choice(np.float32([-1, 1]), (n_classes, WAVES))
+        self._phases = rng.uniform(0, 2 * np.pi, (n_classes + 1, WAVES)).astype(np.float32)
 
     def features(self, examples: np.ndarray) -> np.ndarray:
         """The features as (option, example, feature), for examples whose votes split the same number of ways."""
         n_voted, n_options = self.n_voted[examples[0]], self.n_options[examples[0]]
         features = np.zeros((n_options, len(examples), self.n_features), dtype=np.float32)
-        votes, unvoted, bumps, biases = np.split(features, np.cumsum([self.n_models, 3, len(KNOTS)]), axis=2)
+        sizes = [self.n_models, 3, len(KNOTS), self.n_biases]
+        votes, unvoted, bumps, biases, waves = np.split(features, np.cumsum(sizes), axis=2)
         votes[:n_voted] = (
             self.choices[examples] == np.arange(n_voted, dtype=self.choices.dtype)[:, None, None]
         )
@@ -70,7 +81,15 @@ class Ballots:
         bumps[:] = np.exp(-(((shares[..., None] - KNOTS) / _KNOT_WIDTH) ** 2) / 2)
         biases[:n_voted] = classes[..., None] == np.arange(self.n_biases)
         biases[n_voted:] = (1 - biases[:n_voted].sum(axis=0)) / max(n_unvoted, 1)
+        waves[:] = self._waves(votes[:n_voted], classes)[:n_options]
         return features
+
+    def _waves(self, votes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """The residual's features for the options that got ``votes``, and last for one that got none."""
+        by_option = (votes.reshape(-1, self.n_models) @ self._model_waves).reshape(*classes.shape, WAVES)
+        angles = (by_option * self._class_signs[classes]).sum(axis=0)
+        phases = self._phases[np.vstack([classes, np.full(len(angles), -1)])]
+        return (2 / WAVES) ** 0.5 * np.cos(angles + phases)
 
     def voted(self, examples: np.ndarray) -> np.ndarray:
         """The class of each option that got a vote, shaped (option, example), for examples as in `features`."""

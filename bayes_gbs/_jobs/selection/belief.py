@@ -18,6 +18,7 @@ from bayes_gbs._jobs.selection.ballots import Ballots, option_chances
 from bayes_gbs._jobs.selection.codings import other_coding
 from bayes_gbs._jobs.selection.metrics import Metric
 from bayes_gbs._jobs.selection.outcomes import DRAWS, Evidence, PoolDraws
+from bayes_gbs._jobs.selection.population import population_scores
 from bayes_gbs._jobs.selection.prior import NOVELTY, prior_weights
 from bayes_gbs._jobs.selection.votes import Label, Predictions, as_label, spelling
 from bayes_gbs._math.information import drawn, log
@@ -178,6 +179,13 @@ class LabelBelief(Belief):
             (wins.sum(axis=1) + doubt / len(scores)) / total,
             (self._is_close(behind).sum(axis=1) + doubt / len(scores)) / total,
         )
+
+    @cached_property
+    def p_new_examples(self) -> np.ndarray:
+        """Each distinct model's probability of being within the margin of the best on new examples like the pool's."""
+        scores = population_scores(self.ballots, self.metric, self.evidence, self._rng(0))
+        n_models, n_draws = scores.shape
+        return (self._is_close(scores.max(axis=0) - scores).sum(axis=1) + 1 / n_models) / (n_draws + 1)
 
     def summary(self, rng: np.random.Generator) -> Summary:
         leader = int(self.standings.expected.argmax())

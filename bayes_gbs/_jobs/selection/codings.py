@@ -20,9 +20,12 @@ from bayes_gbs._support.text import listing, quoted
 FEWEST_EXAMPLES = 8
 #: With no more classes than this, one that never occurs is a surprise.
 FEW_CLASSES = 10
+#: Labels that are all classes of the models are doubted aloud only once there are this many for each class.
+_LABELS_PER_CLASS = 10
 _PAIRS = (("0", "1"), ("-1", "1"), ("1", "2"))
 _POLES = {"pos": True, "positive": True, "neg": False, "negative": False}
 _INTEGER = re.compile(r"-?[0-9]{1,9}")
+_FRACTION = re.compile(r"[-+]?([0-9]*[.,][0-9]+(e[-+]?[0-9]+)?|[0-9]+e-[0-9]+)")
 
 
 class Suspicion(NamedTuple):
@@ -86,6 +89,11 @@ def check_label(votes: Predictions, label: Label) -> None:
             f"{quoted(label)} could be any of the classes {listing([votes.classes[code] for code in alike])}; "
             "write it in the same case"
         )
+    if _FRACTION.fullmatch(loosely(label)) and are_integers(votes.by_key):
+        raise ValueError(
+            f"the label {quoted(label)} is not a whole number, as the classes {listing(in_order(votes.classes))} "
+            "are; give the example's class, and not a score or a probability"
+        )
     if (meant := _synonym(votes, label)) is not None:
         raise ValueError(
             f"the label {quoted(label)} is coded unlike the predictions, which are "
@@ -120,7 +128,9 @@ def other_coding(votes: Predictions, labels: Mapping[int, Label]) -> Suspicion |
         # Among many classes, a rare one that no model predicts is no surprise.
         if lead > (-enough if len(classes) == 2 else 2) and any(label in recoded for label in novel):
             return suspicion("clear", recoded)
-        if lead >= enough:
+        # Models can be poor, or put ratings one too low, so the votes alone are a weak sign. Another coding also
+        # leaves one class without any label, which takes many labels to show.
+        if lead >= enough and len(labels) >= min(_LABELS_PER_CLASS * len(classes), len(votes.codes)):
             return suspicion("clear" if len(told) > 1 else "likely", recoded)
         possible |= lead > -enough
     if novel and (len(novel) == len(told) or _stand_in(votes, labels)):

@@ -1,4 +1,4 @@
-"""How much say each model has in the consensus, from the predictions alone."""
+"""Which models are alike, and how much say each has in the consensus, from the predictions alone."""
 
 from __future__ import annotations
 
@@ -8,14 +8,27 @@ import numpy as np
 
 #: Models are alike if they differ on less than about this share of the examples on which far ones do.
 _ALIKE = 0.3
+#: A model's own weight varies with its say, and to this extent with its rarity.
+_BY_RARITY = 0.3
+#: Two models are kin by this power of the correlation of their dissent.
+_KIN_POWER = 1.5
 _MOST_COMPARED = 2_000
 
 
 class Consensus(NamedTuple):
-    """Two distributions over the models: their say, and how unlike the rest they are."""
+    """How the models stand to one another, as their votes alone show it.
+
+    Attributes
+    ----------
+    say, rarity
+        Two distributions over the models: their part in the consensus, and how unlike the rest they are.
+    distance
+        The share of the examples on which two models differ, shaped (model, model).
+    """
 
     say: np.ndarray
     rarity: np.ndarray
+    distance: np.ndarray
 
     @classmethod
     def of(cls, codes: np.ndarray) -> Consensus:
@@ -29,4 +42,20 @@ class Consensus(NamedTuple):
         by_chance = (np.bincount(codes.ravel()) / codes.size)[codes].mean(axis=1)
         kappa = (1 - distance.mean(axis=1) - by_chance) / np.maximum(1 - by_chance, 1e-9)
         say = np.maximum(kappa, 0.05) ** 2 * np.sqrt(rarity)
-        return cls(say / say.sum(), rarity / rarity.sum())
+        return cls(say / say.sum(), rarity / rarity.sum(), distance)
+
+    @property
+    def freedom(self) -> np.ndarray:
+        """Each model's share of the variance of the weights."""
+        return (1 - _BY_RARITY) * self.say + _BY_RARITY * self.rarity
+
+    def dissent(self, shares: np.ndarray) -> np.ndarray:
+        """The covariance of the models' votes about their mean under ``shares``, shaped (model, model)."""
+        to_mean = self.distance @ shares
+        return to_mean[:, None] + to_mean - self.distance - shares @ to_mean
+
+    def kin(self) -> np.ndarray:
+        """How far two models leave the consensus together, from 0 to 1, shaped (model, model)."""
+        covariance = self.dissent(self.say) + 1e-9 * np.eye(len(self.say))
+        deviation = np.sqrt(covariance.diagonal())
+        return np.maximum(covariance / np.outer(deviation, deviation), 0) ** _KIN_POWER

@@ -38,7 +38,7 @@ class Labelling(Dialogue):
         if result.n_queries:
             chance = percent(result.probability or 0)
             lines.append(
-                f"Leading: {together(result.best, word=' = ')} ({chance} {closeness(self.selection)})"
+                f"Leading: {together(result.best, word=' = ')} ({chance} {closeness(self.selection)} on this pool)"
             )
         lines.append(
             f"Label {result.n_queries + 1}: example {query} (row {table.sheet.rows[row]} of the file)"

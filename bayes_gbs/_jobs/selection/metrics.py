@@ -73,9 +73,15 @@ class Metric:
         """Whether every example counts alike, so that those on which all models agree cannot change their order."""
         return self.name == "accuracy"
 
-    def value(self, tallies: np.ndarray, n_novel: int) -> np.ndarray:
-        """The metric as (model, draw), where ``n_novel`` classes that no model predicts have examples."""
-        return self._value(tallies, self.predicted, n_novel)
+    def value(self, tallies: np.ndarray, n_novel: int, predicted: np.ndarray | None = None) -> np.ndarray:
+        """The metric as (model, draw), where ``n_novel`` classes that no model predicts have examples.
+
+        ``predicted``, shaped (kind, model, draw), takes the place of the pool's own counts.
+        """
+        predicted = self.predicted[..., None] if predicted is None else predicted
+        terms, counted = self._terms(tallies[:, :-1], tallies[:, -1:], predicted)
+        averages = not self.is_linear and self.positive is None
+        return terms.sum(axis=0) / np.maximum(counted.sum(axis=0) + averages * n_novel, 1)
 
     def of(self, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """The metric of each column of ``codes``. A negative number in ``truth`` is a class that no model predicts."""
@@ -88,7 +94,7 @@ class Metric:
         predicted = np.column_stack(
             [_kind_counts(predicted_codes, self.kinds) for predicted_codes in codes.T]
         )
-        return self._value(tallies[..., None], predicted, np.unique(truth[~known]).size)[:, 0]
+        return self.value(tallies[..., None], np.unique(truth[~known]).size, predicted[..., None])[:, 0]
 
     def gains(self, tallies: np.ndarray) -> np.ndarray:
         """What one more example of each kind adds to a model that gets it wrong, or right: (2, kind, model)."""
@@ -96,11 +102,6 @@ class Metric:
         now, counted = self._terms(right, total, self.predicted)
         later = [self._terms(right + hit, total + 1, self.predicted)[0] for hit in (0, 1)]
         return (np.array(later) - now) / np.maximum(counted.sum(axis=0), 1)
-
-    def _value(self, tallies: np.ndarray, predicted: np.ndarray, n_novel: int) -> np.ndarray:
-        terms, counted = self._terms(tallies[:, :-1], tallies[:, -1:], predicted[..., None])
-        averages = not self.is_linear and self.positive is None
-        return terms.sum(axis=0) / np.maximum(counted.sum(axis=0) + averages * n_novel, 1)
 
     def _terms(
         self, right: np.ndarray, total: np.ndarray, predicted: np.ndarray

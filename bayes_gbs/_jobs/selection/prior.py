@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_gbs._jobs.selection.ballots import KNOTS, Ballots
+from bayes_gbs._jobs.selection.ballots import KNOTS, WAVES, Ballots
+from bayes_gbs._jobs.selection.consensus import Consensus
 from bayes_gbs._jobs.selection.weights import VoteWeights
 from bayes_gbs._math.information import log
 
@@ -20,7 +21,8 @@ class _Regime(NamedTuple):
     share: float
     #: The sum of the weights: how much it means that all models agree.
     total: float
-    #: The part of that which goes to the favoured model. The rest goes to the consensus.
+    #: The weight of the favoured model. Its kin get theirs in proportion, as far as the total reaches, and the
+    #: rest goes to the consensus.
     favour: float
     #: Whether that model is likely to be one that is unlike the rest, and not one with much say.
     dissents: bool
@@ -28,49 +30,65 @@ class _Regime(NamedTuple):
     spread: float
     #: The standard deviation of each class's bias.
     bias: float
+    #: The standard deviation of the residual.
+    residual: float
 
 
 #: Chosen on the benchmarks' tables that are not held out: from a grid by marginal likelihood, and then adjusted for
 #: regret and calibration.
 _REGIMES = (
-    _Regime(0.25, 4.5, 1.5, False, 3.0, 0.9),  # One model improves on the consensus,
-    _Regime(0.125, 7.0, 2.7, False, 5.0, 0.55),  # or several do.
-    _Regime(0.14, 3.0, 0.0, False, 1.2, 0.3),  # The models are about as good as each other,
-    _Regime(0.10, 1.5, 0.0, False, 1.2, 0.3),  # and perhaps all poor,
-    _Regime(0.165, 6.0, 0.0, False, 1.2, 0.9),  # or each is good at another part of the pool.
-    _Regime(0.05, 3.0, 1.5, True, 1.2, 0.3),  # One model is as good as a crowd that shares its mistakes,
-    _Regime(0.085, 4.5, 2.7, True, 2.5, 0.4),  # or better,
-    _Regime(0.085, 4.5, 4.2, True, 1.2, 0.3),  # or makes the crowd's votes worthless.
+    _Regime(0.42, 3.8, 1.6, False, 1.5, 0.4, 0.0),  # One family of models is better than the consensus,
+    _Regime(0.05, 6.0, 2.4, False, 2.0, 0.6, 0.5),  # and perhaps nearly always right.
+    _Regime(0.18, 2.2, 0.0, False, 0.7, 0.3, 0.3),  # The models are about as good as each other,
+    _Regime(0.20, 6.0, 0.0, False, 2.0, 1.0, 3.0),  # or each is good at another part of the pool.
+    _Regime(0.08, 3.5, 1.8, True, 1.0, 0.3, 0.3),  # One is as good as a crowd that shares its mistakes,
+    _Regime(0.07, 6.0, 3.5, True, 2.5, 0.3, 0.3),  # or better.
 )
 #: Standard deviations that all regimes share: of the total, of the weights of getting no vote, and of a bump.
 _TOTAL_SPREAD, _UNVOTED_SPREAD, _BUMP_SPREAD = 1.0, 1.3, 0.5
 #: The mean and SD of the power of their frequency by which classes that got no vote are right all the same.
 _COMMONNESS = (0.8, 0.4)
-#: A model's own weight varies with its say, and to this extent with its rarity.
-_BY_RARITY = 0.3
+#: Keeps the weights of near copies from varying without limit, as a share of the mean variance of the votes.
+_RIDGE = 0.02
 
 
 def prior_weights(ballots: Ballots, trust: np.ndarray | None = None) -> VoteWeights:
     """The prior of the weights of the votes. ``trust`` scales each model's probability of being the favoured one."""
-    n_models = ballots.n_models
-    say, rarity = ballots.consensus
-    # The models' own weights sum to 0, so that only the total says how far they are trusted together.
-    freedom = (1 - _BY_RARITY) * say + _BY_RARITY * rarity
-    centred = np.diag(np.sqrt(freedom)) - np.outer(freedom, np.sqrt(freedom))
+    n_models, consensus = ballots.n_models, ballots.consensus
+    say, kin, own_root = consensus.say, consensus.kin(), _own_root(consensus)
+    total_root = _TOTAL_SPREAD * np.outer(say, np.sqrt(consensus.freedom))
 
     shares = np.empty((len(_REGIMES), n_models))
     means = np.zeros((len(_REGIMES), n_models, ballots.n_features), np.float32)
     roots = np.zeros((len(_REGIMES), ballots.n_features, ballots.n_features), np.float32)
     for place, regime in enumerate(_REGIMES):
-        among = (rarity if regime.dissents else say) * (1 if trust is None else trust)
+        among = (consensus.rarity if regime.dissents else say) * (1 if trust is None else trust)
         shares[place] = regime.share * among / among.sum()
-        means[place, :, :n_models] = (regime.total - regime.favour) * say + regime.favour * np.eye(n_models)
+        family = kin * np.minimum(regime.favour, regime.total / kin.sum(axis=1, keepdims=True))
+        means[place, :, :n_models] = family + (regime.total - family.sum(axis=1, keepdims=True)) * say
         means[place, :, n_models + 2] = _COMMONNESS[0]
         spreads = np.repeat(
-            [_UNVOTED_SPREAD, _COMMONNESS[1], _BUMP_SPREAD, regime.bias], [2, 1, len(KNOTS), ballots.n_biases]
+            [_UNVOTED_SPREAD, _COMMONNESS[1], _BUMP_SPREAD, regime.bias, regime.residual],
+            [2, 1, len(KNOTS), ballots.n_biases, WAVES],
         )
         np.fill_diagonal(roots[place, n_models:, n_models:], spreads)
-        roots[place, :n_models, :n_models] = regime.spread * centred + _TOTAL_SPREAD * np.outer(
-            say, np.sqrt(freedom)
-        )
+        roots[place, :n_models, :n_models] = regime.spread * own_root + total_root
     return VoteWeights(log(shares), means, roots)
+
+
+def _own_root(consensus: Consensus) -> np.ndarray:
+    """A root of the covariance of the models' own weights, at a spread of 1: Zellner's g-prior, with a ridge.
+
+    Independent weights would put nearly all the doubt on the few ways in which the whole crowd splits. A few labels
+    settle those, and the order of the models would seem known. This prior leaves each model doubt of its own. The
+    weights sum to 0, so that only the total says how far the models are trusted together.
+    """
+    freedom = consensus.freedom
+    scale = np.sqrt(freedom)
+    variances, axes = np.linalg.eigh(consensus.dissent(freedom) * np.outer(scale, scale))
+    variances = np.maximum(variances, 1e-12)
+    stretch = 1 / (variances + _RIDGE * variances.mean())
+    stretch *= variances.sum() / (
+        variances @ stretch
+    )  # An option's score varies as much as it would without.
+    return (np.diag(scale) - np.outer(freedom, scale)) @ (axes * np.sqrt(stretch)) @ axes.T

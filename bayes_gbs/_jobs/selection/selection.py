@@ -42,7 +42,8 @@ class ModelSelection(Loop[LabelBelief]):
     may be another coding, as 1 and 2 may, get a warning, and cannot make the search confident.
 
     ``result.best`` holds the model of the highest expected metric, with any that are identical to it.
-    ``result.probability`` is the probability that it is within ``margin`` of the best.
+    ``result.probability`` is the probability that it is within ``margin`` of the best on this pool, and `report`
+    also gives that for new examples.
 
     Parameters
     ----------
@@ -131,8 +132,8 @@ class ModelSelection(Loop[LabelBelief]):
         pandas.DataFrame
             The first column, named as the metric is, has its posterior mean on the whole pool. ``p_best`` is the
             probability of being the best, with ties shared, and ``p_within_margin`` that of being at most
-            ``margin`` behind.
-            ``models`` names all the models of the row.
+            ``margin`` behind. Both are for this pool. ``p_new_examples`` is the probability of being at most
+            ``margin`` behind on new examples like these. ``models`` names all the models of the row.
         """
         belief = self._concluding()
         table = self.summary(within("interval", interval, 0, 1, "()"))
@@ -143,6 +144,7 @@ class ModelSelection(Loop[LabelBelief]):
             .assign(
                 p_best=belief.standings.p_best[groups],
                 p_within_margin=belief.standings.p_within_margin[groups],
+                p_new_examples=belief.p_new_examples[groups],
                 models=[belief.models([group]) for group in groups],
             )
         )

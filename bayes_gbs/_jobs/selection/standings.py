@@ -52,13 +52,16 @@ def print_standings(
         "missing": table.votes.missing,
         "notes": [*table.sheet.notes, *warnings],
     } | fields
-    cells = [[metric.words, "90% interval", "best", "close", "model"]]
+    cells = [[metric.words, "90% interval", "best", "this pool", "new examples", "model"]]
     for row in rows:
         interval = f"{row['low']:.1%} to {row['high']:.1%}"
-        chances = [percent(row["p_best"]), percent(row["p_within_margin"])]
+        chances = [percent(row[name]) for name in ("p_best", "p_within_margin", "p_new_examples")]
         cells.append([f"{row[metric.name]:.1%}", interval, *chances, together(row["models"], word=" = ")])
     best = "being the most accurate" if metric.name == "accuracy" else f"having the highest {metric.words}"
-    footer = [f"best: the chance of {best}; close: that of being {closeness(selection)}."]
+    footer = [
+        f"best: the chance of {best} on this pool. The next two: that of being {closeness(selection)} "
+        "on this pool, and on new examples like it."
+    ]
     if outcome is not None:
         fields |= {"regret": outcome.regret, "regrets": outcome.regrets, "true_best": outcome.best}
         cells[0].insert(-1, "true")

@@ -66,6 +66,10 @@ class Tallier:
             total[:, -1] += _drawn_kinds(block, mass[len(block.kinds) :].sum(axis=0), rng)
         return total
 
+    def predicted(self, block: Block, frequencies: np.ndarray) -> np.ndarray:
+        """How often each model predicts each kind, as (kind, model, draw), given each example's ``frequencies``."""
+        return self._voted(block, np.broadcast_to(frequencies, block.chances.shape))[:, :-1]
+
     def gained(self, block: Block, gains: np.ndarray) -> np.ndarray:
         """What a label on each option adds to each model's score, given `Metric.gains`."""
         wrong, right = gains

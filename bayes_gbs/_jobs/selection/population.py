@@ -1,0 +1,36 @@
+"""Draws of every model's score on new examples like those of the pool."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayes_gbs._jobs.selection.ballots import Ballots
+from bayes_gbs._jobs.selection.metrics import Metric
+from bayes_gbs._jobs.selection.outcomes import Evidence
+from bayes_gbs._jobs.selection.tallies import Tallier
+
+_DRAWS = 512
+#: A pool with more options than this speaks through a random sample of its examples, which adds a little doubt.
+_MOST_OPTIONS = 40_000
+
+
+def population_scores(
+    ballots: Ballots, metric: Metric, evidence: Evidence, rng: np.random.Generator
+) -> np.ndarray:
+    """Each model's metric on the population that the pool is a sample of, shaped (model, draw).
+
+    How often each pattern of votes occurs is drawn by the Bayesian bootstrap, and the labels that go with it follow
+    the weights of the votes. So even a pool that is wholly labelled leaves doubt about a narrow lead.
+    """
+    examples = rng.permutation(ballots.n_examples)
+    examples = examples[np.cumsum(ballots.n_options[examples]) <= _MOST_OPTIONS]
+    tallier = Tallier(ballots, metric.kinds)
+    familiar = 1 - rng.beta(*evidence.novelty, size=_DRAWS)
+    tallies = predicted = total = np.zeros(1)
+    for block in tallier.blocks(examples, evidence.weights.draw(_DRAWS, rng)):
+        frequencies = rng.standard_exponential(block.chances.shape[1:], np.float32)
+        tallies = tallies + tallier.mean([block._replace(chances=block.chances * frequencies)])
+        predicted = predicted + tallier.predicted(block, frequencies)
+        total = total + frequencies.sum(axis=0)
+    scale = ballots.n_examples / total
+    return metric.value(scale * familiar * tallies, len(evidence.novel), scale * predicted)
