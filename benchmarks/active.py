@@ -4,6 +4,7 @@ import time
 import warnings
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 from scipy.stats import gmean
@@ -28,7 +29,8 @@ from benchmarks.kernel import (
 from benchmarks.trained_tables import cases
 
 LABEL_COUNTS = (10, 20, 30, 40, 50, 60)
-#: Two-class tables that chose no default, and those that did.
+ESTIMATED_AT = (20, 60, 120)
+#: Two-class tables that were held out, and those that chose the defaults.
 UNSEEN = ("diabetes", "sonar", "spambase", "tic_tac_toe")
 TUNING = ("chess", "german_credit", "heart_cleveland", "thyroid")
 MANY_TUNING = ("soybean", "splice", "vowel")
@@ -40,6 +42,30 @@ def two_class_sets(names):
 
 def unseen_sets():
     return two_class_sets(UNSEEN) | many_class_sets(MANY_UNSEEN)
+
+
+def fresh_sets():
+    """Sets that were first run after every default had been fixed."""
+    rng = np.random.default_rng(7)
+    cube, turns, arm = rng.uniform(-1, 1, (700, 4)), rng.uniform(0.25, 1.5, 700), rng.integers(2, size=700)
+    angles = 2 * np.pi * turns + np.pi * arm
+    spirals = turns[:, None] * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(
+        0, 0.06, (700, 2)
+    )
+    friedman, progression = (
+        datasets.make_friedman1(700, noise=1, random_state=7),
+        datasets.load_diabetes(return_X_y=True),
+    )
+    return {
+        "an off-centre ball": (cube, (np.linalg.norm(cube - [0.5, 0.3, 0, -0.2], axis=1) < 1.1).astype(int)),
+        "quadrants": (cube, (cube[:, 0] * cube[:, 1] > 0).astype(int)),
+        "spirals": (spirals, arm),
+        "Friedman's first function": (friedman[0], (friedman[1] > np.median(friedman[1])).astype(int)),
+        "disease progression": (progression[0], (progression[1] > np.median(progression[1])).astype(int)),
+        "iris": datasets.load_iris(return_X_y=True),
+        "three shells": datasets.make_gaussian_quantiles(n_samples=700, n_features=3, random_state=7),
+        "twenty blobs": datasets.make_blobs(700, 8, centers=20, cluster_std=4, random_state=7),
+    }
 
 
 def runs(examples, flip, count):
@@ -133,41 +159,64 @@ def tuning_many_classes():
     yield from learning(many_class_sets(MANY_TUNING) | {"digits": datasets.load_digits(return_X_y=True)}, 5)
 
 
-def outlook(count=3, most=200):
-    """The estimate of accuracy at 20, 60 and 120 labels, and what stopping on a plateau loses against ``most``."""
-    held, widths, misses, stops, losses = [], [], [], [], []
-    for examples in unseen_sets().values():
-        for X, y, X_test, y_test, n_classes, seed in (
-            run for flip in FLIPS for run in runs(examples, flip, count)
-        ):
-            options = {"seed": seed, "classes": range(n_classes), "budget": min(most, len(X))}
-            learner, stopping = (
-                gbs.ActiveLearner(X, **options),
-                gbs.ActiveLearner(X, min_gain=0.01, **options),
-            )
-            for n_labels in range(1, options["budget"] + 1):
-                label_next(learner, y)
-                if n_labels in (20, 60, 120):
-                    estimate, true = learner.accuracy(prob=0.9), np.mean(learner.predict(X) == y)
-                    held.append(estimate.low <= true <= estimate.high)
-                    widths.append(estimate.high - estimate.low)
-                    misses.append(estimate.mean - true)
-            if (result := stopping.run(y.__getitem__)).reason == "plateau":
-                stops.append(result.n_queries)
-                losses.append(
-                    np.mean(learner.predict(X_test) == y_test) - np.mean(stopping.predict(X_test) == y_test)
-                )
-    yield Figure(
-        "the 90% interval of accuracy holds",
-        f"{np.mean(held):.0%} of {len(held)}, width {np.mean(widths):.2f}",
+def fresh():
+    yield from learning(fresh_sets(), 5)
+
+
+def outlook_run(X, y, X_test, y_test, n_classes, seed, clean, most=200):
+    """Estimates of accuracy, with their truths; and the labels at a plateau, with the test accuracy that it loses."""
+    options = {"seed": seed, "classes": range(n_classes), "budget": min(most, len(X))}
+    learner, estimates, stop = gbs.ActiveLearner(X, min_gain=0.01, **options), [], None
+    for n_labels in range(1, options["budget"] + 1):
+        if learner.ask() is None:
+            stop = n_labels - 1, np.mean(learner.predict(X_test) == y_test)
+            history, learner = learner.history, gbs.ActiveLearner(X, **options)
+            for row, label in history:
+                learner.tell(row, label)
+        label_next(learner, y)
+        if n_labels in ESTIMATED_AT:
+            estimates += [
+                (flips, n_labels, learner.accuracy(flips=flips), np.mean(learner.predict(X) == labels))
+                for flips, labels in ((True, y), (False, clean))
+            ]
+    return estimates, stop and (stop[0], np.mean(learner.predict(X_test) == y_test) - stop[1])
+
+
+def outlooks(sets, count):
+    found = [
+        outlook_run(*run, clean)
+        for examples in sets.values()
+        for flip in FLIPS
+        for run, (_, clean, *_) in zip(runs(examples, flip, count), runs(examples, 0, count), strict=True)
+    ]
+    table = pd.DataFrame(
+        {"flips": flips, "labels": n, "held": low <= true <= high, "width": high - low, "miss": mean - true}
+        for estimates, _ in found
+        for flips, n, (_, mean, _, low, high), true in estimates
     )
-    yield Figure(
-        "estimate less accuracy", f"mean {np.mean(misses):+.3f}, mean size {np.abs(misses).mean():.3f}"
-    )
-    yield Figure(f"runs that stop on a plateau within {most} labels", f"{len(stops)} of {len(held) // 3}")
+    for flips, rows in table.groupby("flips"):
+        by_count = ", ".join(f"{held:.0%} at {n}" for n, held in rows.groupby("labels").held.mean().items())
+        yield Figure(
+            f"the 90% interval of accuracy(flips={flips}) holds",
+            f"{rows.held.mean():.1%} of {len(rows)} ({by_count}), width {rows.width.mean():.2f}",
+        )
+        yield Figure(
+            "its mean less the truth", f"mean {rows.miss.mean():+.3f}, size {rows.miss.abs().mean():.3f}"
+        )
+    stops = [stop for _, stop in found if stop]
+    yield Figure("runs that stop on a plateau within 200 labels", f"{len(stops)} of {len(found)}")
     if stops:
-        lost = f"mean {np.mean(losses):+.3f}, worst {max(losses):+.3f}"
-        yield Figure(f"test accuracy lost by stopping, at a median of {np.median(stops):.0f} labels", lost)
+        n_labels, losses = np.transpose(stops)
+        lost = f"mean {losses.mean():+.3f}, worst {losses.max():+.3f}"
+        yield Figure(f"test accuracy lost by stopping, at a median of {np.median(n_labels):.0f} labels", lost)
+
+
+def outlook():
+    yield from outlooks(unseen_sets(), 3)
+
+
+def fresh_outlook():
+    yield from outlooks(fresh_sets(), 3)
 
 
 def suspects(count=3, n_known=200):
@@ -185,12 +234,9 @@ def suspects(count=3, n_known=200):
                     LogisticRegression(), X[:n_known], known, cv=KFold(10), method="predict_proba"
                 )
             peer = np.argsort(chances[np.arange(len(known)), np.unique(known, return_inverse=True)[1]])
-            stated = table["probability_wrong"].iloc[:top].mean()
-            found.append([wrong[table.index[:top]].mean(), stated, wrong[peer[:top]].mean()])
-        ours, stated, peer = np.mean(found, axis=0)
-        yield Figure(
-            f"{name}: flipped among the suspects", f"{ours:.2f} (stated {stated:.2f})", f"logistic {peer:.2f}"
-        )
+            found.append([wrong[table.index[:top]].mean(), wrong[peer[:top]].mean()])
+        ours, peer = np.mean(found, axis=0)
+        yield Figure(f"{name}: flipped among the suspects", f"{ours:.2f}", f"logistic {peer:.2f}")
 
 
 def label_times(X, y, n_labels):
@@ -238,7 +284,9 @@ BENCHMARKS = [
     unseen_many_classes,
     tuning,
     tuning_many_classes,
+    fresh,
     outlook,
+    fresh_outlook,
     suspects,
     ask_time,
     large_pool_time,

@@ -16,6 +16,7 @@ from bayes_gbs.models._constants.halfspaces import (
     RELEVANCE_VARIANCES,
     SHARPNESS_SPREAD,
     relevance_prior,
+    sharpness_drift,
     sharpness_median,
 )
 from bayes_gbs.models._kernel_halfspace import class_chances, flip_rate, observe_labels
@@ -71,7 +72,9 @@ def pool_halfspace(
     observe_labels(with_flips(chosen, noise, n_classes), labels)
 
 
-def forecast_sharpness(scores: Any, labels: Any = None, *, weights: Any, noise: Any) -> None:
+def forecast_sharpness(
+    scores: Any, labels: Any = None, *, weights: Any, noise: Any, chosen: bool = False
+) -> None:
     """Labels given the forecasts that were made before they were seen, with every score multiplied by one number.
 
     No kernel is exactly right for real data, and `pool_halfspace` is only approximated, so its scores can be too timid
@@ -85,9 +88,16 @@ def forecast_sharpness(scores: Any, labels: Any = None, *, weights: Any, noise: 
         The index of each point's class, counted from 0; None samples them.
     weights, noise
         Points × kernels: the probability of each kernel, and its mean flip rate, at the time of the forecast.
+    chosen
+        Whether the points were chosen, and so are no random sample of their pool. That adds the site
+        ``pool_sharpness``, for the present scores of the other points. Its log is normal about that of ``sharpness``,
+        with the variance 4/(10 + points).
     """
     n_classes = scores.shape[-1]
     prior = dist.LogNormal(math.log(sharpness_median(n_classes)), SHARPNESS_SPREAD)
-    clean = winning_chances(numpyro.sample("sharpness", prior) * jnp.asarray(scores))
+    sharpness = numpyro.sample("sharpness", prior)
+    if chosen:
+        numpyro.sample("pool_sharpness", dist.LogNormal(jnp.log(sharpness), sharpness_drift(len(scores))))
+    clean = winning_chances(sharpness * jnp.asarray(scores))
     answered = with_flips(clean, jnp.asarray(noise)[..., None], n_classes)
     observe_labels(jnp.einsum("pk,pkc->pc", jnp.asarray(weights), answered), labels)

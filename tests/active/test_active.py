@@ -1,5 +1,6 @@
 import json
 import shutil
+import warnings
 from enum import Enum
 from fractions import Fraction
 
@@ -9,10 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.linear_model import LogisticRegression
 
 import bayes_gbs as gbs
 from bayes_gbs import ActiveLearner
+from bayes_gbs._jobs.active import outlook
 from bayes_gbs._kernel.inputs import Scaler
 from bayes_gbs._support.packing import pack
 from tests.jobs import SAVED
@@ -36,7 +39,34 @@ def test_it_learns_from_few_labels_and_stops_at_the_budget():
     learner = ActiveLearner(X, budget=25, seed=0)
     assert learner.run(Y.__getitem__) == gbs.Result((), None, 25, "budget")
     assert len(dict(learner.history)) == 25 and learner.ask() is None and learner.ask_batch(3) == []
-    assert (learner.predict(X_TEST) == Y_TEST).mean() > 0.96
+    others = [taught(25, *make_moons(300, noise=0.15, random_state=seed)[::-1]) for seed in (2, 3)]
+    assert np.mean([each.predict(X_TEST) == Y_TEST for each in (learner, *others)]) > 0.96
+
+
+def test_a_class_that_surrounds_another_is_found_in_a_few_labels():
+    circles = [make_circles(300, noise=0.15, factor=0.5, random_state=seed) for seed in range(4)]
+    assert np.mean([taught(12, labels, points).predict(points) == labels for points, labels in circles]) > 0.8
+
+
+def test_points_on_a_sphere_are_not_told_apart_by_rounding():
+    corners = np.array(list(np.ndindex(2, 2, 2, 2, 2)))
+    assert ActiveLearner(corners).belief.halfspace.pool.radial == pytest.approx(0, abs=1e-9)
+
+
+def test_among_many_classes_the_first_seen_do_not_crowd_out_the_rest():
+    ours, peer = [], []
+    for seed in range(3):
+        points, labels = make_blobs(200, 12, centers=25, cluster_std=6, random_state=seed)
+        points /= points.std(axis=0)
+        learner = ActiveLearner(points, classes=range(25), seed=0)
+        for row in range(25):
+            learner.tell(row, labels[row])
+        ours.append(learner.predict(points) == labels)
+        with warnings.catch_warnings(
+            action="ignore", category=UserWarning
+        ):  # Most labels are of a new class.
+            peer.append(LogisticRegression().fit(points[:25], labels[:25]).predict(points) == labels)
+    assert np.mean(ours) > np.mean(peer)
 
 
 def test_it_outvotes_wrong_labels():
@@ -312,7 +342,24 @@ def test_the_accuracy_is_estimated_with_and_without_flips(points, truth):
     for flips, labels in ((True, noisy), (False, truth)):
         estimate, true = learner.accuracy(flips=flips, prob=0.95), (learner.predict(points) == labels).mean()
         assert estimate.low <= true <= estimate.high < estimate.low + 0.25
-        assert estimate.mean == pytest.approx(learner.predict_proba(points, flips=flips).max(axis=1).mean())
+        confidence = learner.predict_proba(points, flips=flips).max(axis=1)
+        if flips:
+            confidence[:120] = learner.predict(points[:120]) == noisy[:120]
+        assert estimate.mean == pytest.approx(confidence.mean())
+
+
+def test_the_accuracy_on_a_fully_labelled_pool_is_counted():
+    labels, learner = Y[:60] ^ (np.arange(60) < 6), ActiveLearner(X[:60], seed=0)
+    learner.tell_known(labels)
+    true = (learner.predict(X[:60]) == labels).mean()
+    assert learner.accuracy()[1:] == pytest.approx((true, 0, true, true)) and true < 1
+
+
+def test_the_interval_allows_for_a_pool_that_is_unlike_the_chosen_rows(monkeypatch):
+    learner = taught(10)
+    estimate = learner.accuracy()
+    monkeypatch.setattr(outlook, "sharpness_drift", lambda n_labels: 0.0)
+    assert learner.accuracy().sd < estimate.sd and learner.accuracy().mean == estimate.mean
 
 
 @pytest.mark.parametrize(("points", "truth"), [(X, Y), (BLOBS, BLOB)])
@@ -327,6 +374,7 @@ def test_the_suspects_are_the_labels_that_were_changed(points, truth):
     assert set(changed) <= set(suspects.index[:6]) and len(suspects) == 91
     assert suspects.loc[changed, "instead"].tolist() == truth[changed].tolist()
     assert suspects["label"].tolist() == labels[suspects.index].tolist()
+    assert list(suspects) == ["label", "instead"]
 
 
 def test_it_stops_on_a_plateau_where_little_is_left_to_gain(tmp_path):
@@ -336,6 +384,13 @@ def test_it_stops_on_a_plateau_where_little_is_left_to_gain(tmp_path):
     assert (learner.predict(X_TEST) == Y_TEST).mean() > 0.97
     learner.save(tmp_path / "pool.json")
     assert gbs.load(tmp_path / "pool.json").result == result
+
+
+def test_predictions_that_still_change_are_no_plateau():
+    """The parity of four columns looks like coin tosses at first, so the posterior expects no label to gain much."""
+    points = np.random.default_rng(0).normal(size=(300, 4))
+    labels = (points > 0).sum(axis=1) % 2
+    assert ActiveLearner(points, seed=0, min_gain=0.05, budget=80).run(labels.__getitem__).reason == "budget"
 
 
 def test_labels_of_one_class_alone_are_no_plateau():

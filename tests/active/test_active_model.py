@@ -9,6 +9,7 @@ from numpyro import handlers
 from numpyro.infer.util import log_density
 from scipy.special import softmax
 from scipy.stats import spearmanr
+from sklearn.datasets import make_moons
 
 from bayes_gbs import ActiveLearner, models
 from bayes_gbs._jobs.active.choice import errors_saved, is_check, spaced_best
@@ -16,7 +17,7 @@ from bayes_gbs._jobs.active.embedding import Terms
 from bayes_gbs._jobs.active.forecast import Forecast
 from bayes_gbs._kernel.sharpness import GRID
 from bayes_gbs._math.information import surprise
-from bayes_gbs.models._constants.halfspaces import POOL_KERNELS
+from bayes_gbs.models._constants.halfspaces import POOL_KERNELS, sharpness_drift
 from tests.active.test_active import BLOB, BLOBS, X, Y, taught
 
 N_POINTS, N_LABELS = 24, 5
@@ -102,6 +103,14 @@ def test_the_sharpness_is_the_posterior_of_its_program(n_classes):
     assert np.exp(learner.belief.sharpness.log_masses) == pytest.approx(exact, abs=2e-3)
 
 
+def test_the_pool_s_sharpness_drifts_as_in_its_program():
+    each = np.ones((15, 1))
+    program = handlers.substitute(handlers.seed(models.forecast_sharpness, 0), {"sharpness": 2.0})
+    sites = handlers.trace(program).get_trace(np.zeros((15, 1, 2)), weights=each, noise=each / 9, chosen=True)
+    drift = sites["pool_sharpness"]["fn"]
+    assert (float(drift.loc), float(drift.scale)) == pytest.approx((np.log(2), sharpness_drift(15)))
+
+
 def test_predictions_the_belief_and_the_draws_are_one_posterior():
     learner, (points, _) = told(2, 10), DATA[2]
     belief, stated = learner.belief, learner.predict_proba(points)
@@ -125,8 +134,9 @@ def test_steps_between_runs_of_ep_equal_the_gaussian_of_their_sites():
         assert at.covariance(terms, everything, everything) == pytest.approx(covariance, abs=1e-4)
 
 
-def test_errors_saved_rank_the_rows_as_telling_their_labels_does():
-    belief = taught(8, points=X[:80]).belief
+def rank_correlation_with_exact_savings(seed):
+    points, labels = make_moons(300, noise=0.15, random_state=seed)
+    belief = taught(8, labels, points[:80]).belief
     pool, rows = belief.halfspace.pool, np.flatnonzero(belief.open)
     now = belief.forecast(pool)
 
@@ -135,13 +145,18 @@ def test_errors_saved_rank_the_rows_as_telling_their_labels_does():
         return (later.max(axis=1) - later[np.arange(80), now.clean.argmax(axis=1)]).sum()
 
     exact = [now.answered[row] @ [saved(row, 0), saved(row, 1)] for row in rows]
-    assert spearmanr(errors_saved(now, rows), exact).statistic > 0.75
+    return spearmanr(errors_saved(now, rows), exact).statistic
+
+
+@pytest.mark.slow
+def test_errors_saved_rank_the_rows_as_telling_their_labels_does():
+    assert np.mean([rank_correlation_with_exact_savings(seed) for seed in range(6)]) > 0.75
 
 
 def test_the_shortlist_is_spread_over_the_most_disputed():
     assert spaced_best(np.array([1, 0, 3, 2])).tolist() == [2, 3, 0, 1]
     rows = spaced_best(np.arange(500.0))
-    assert (rows[0], rows[-1], len(rows)) == (499, 350, 24)
+    assert (rows[0], rows[-1], len(rows)) == (499, 450, 24)
 
 
 def test_checks_grow_rarer():

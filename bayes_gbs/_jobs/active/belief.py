@@ -48,7 +48,7 @@ class HalfspaceBelief(Belief):
     #: The rows and labels so far, but for those that were known beforehand.
     answers: tuple[Told, ...] = ()
     n_revisited: int = 0
-    #: Earlier posteriors, oldest first, which show what the latest labels have gained.
+    #: Earlier posteriors, oldest first, which show what the latest labels have changed.
     milestones: tuple[PoolPosterior, ...] = ()
     #: The fields after the last few runs of EP, shared by all that follow from one start. An undo begins there.
     checkpoints: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=_CHECKPOINTS))

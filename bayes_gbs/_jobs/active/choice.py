@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 _SAMPLE = 512
 _CANDIDATES = 24
-#: The most disputed rows are all alike, so the candidates are spread over this share of the sample.
-_DISPUTED_SHARE = 0.3
+#: The most disputed rows are all alike, so the candidates are spread over this share of the sample. A larger
+#: share lets in rows that are merely central, and the edges of the pool go unexplored.
+_DISPUTED_SHARE = 0.1
 _FIRST_CHECK = 13
 #: A label is credited with what about this many like it would do, since it starts what later ones will finish.
 _LOOKAHEAD = 2.0

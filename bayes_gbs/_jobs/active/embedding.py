@@ -21,6 +21,8 @@ _PRINCIPAL_DIRECTIONS = 32
 #: Of more columns than this, only the most spread out may matter on their own.
 _MOST_COLUMNS = 256
 _SAME_POINT = 1e-10
+#: Points on a sphere differ in norm by rounding alone, which standardising would inflate.
+_LEAST_RADIAL_SPREAD = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Embedded:
     squares: np.ndarray
     principal: np.ndarray
     graph: np.ndarray
+    #: The squared distance from the pool's centre, standardised.
+    radial: np.ndarray
     #: The columns that may matter on their own, on the scale of a standardised column.
     columns: np.ndarray
 
@@ -50,12 +54,16 @@ class Embedding:
     #: From inner products with the anchors to principal coordinates, and from links to them to the graph's.
     directions: np.ndarray
     modes: np.ndarray
+    #: The mean and the standard deviation of the squared norms.
+    radial_moments: tuple[float, float]
     columns: np.ndarray
 
     @classmethod
     def fit(cls, pool: Matrix, n_classes: int) -> Self:
         scaler = Scaler.fit(pool, rare=1 / n_classes)
         anchors = scaler(pool[scattered(np.arange(pool.shape[0]), _MOST_ANCHORS)])
+        norms = squared_norms(anchors)
+        radial_moments = float(norms.mean()), max(float(norms.std()), _LEAST_RADIAL_SPREAD)
         squares = squared_distances(anchors, anchors)
         distinct = np.flatnonzero(~np.tril(squares < _SAME_POINT, -1).any(axis=1))
         anchors = anchors[distinct]
@@ -67,7 +75,7 @@ class Embedding:
         modes = smooth_modes(squares[np.ix_(distinct, distinct)], n_classes)
         widest = np.argsort(-scaler.weight.round(9), kind="stable")[:_MOST_COLUMNS]
         varying = widest[: max(np.count_nonzero(scaler.weight), 1)]
-        return cls(scaler, anchors, directions, modes, np.sort(varying))
+        return cls(scaler, anchors, directions, modes, radial_moments, np.sort(varying))
 
     def __call__(self, matrix: Matrix) -> Embedded:
         points = self.scaler(matrix)
@@ -81,7 +89,15 @@ class Embedding:
                 graph_coordinates(distances_from(products, squared_norms(part), anchor_squares), self.modes)
             )
         single_columns = columns(points, self.columns) * self.scaler.radius
-        return Embedded(points, squared_norms(points), np.vstack(principal), np.vstack(graph), single_columns)
+        squares, (mean, deviation) = squared_norms(points), self.radial_moments
+        return Embedded(
+            points,
+            squares,
+            np.vstack(principal),
+            np.vstack(graph),
+            (squares - mean) / deviation,
+            single_columns,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,22 +111,28 @@ class Terms:
         """The kernels of every pair of points."""
         products = inner(left.points, right.points)
         squares = distances_from(products, left.squares, right.squares)
-        return cls._of(products, squares, left.principal @ right.principal.T, left.graph @ right.graph.T)
+        of_pool = (
+            left.principal @ right.principal.T,
+            left.graph @ right.graph.T,
+            np.outer(left.radial, right.radial),
+        )
+        return cls._of(products, squares, *of_pool)
 
     @classmethod
     def at(cls, points: Embedded) -> Self:
         """The kernels of each point with itself."""
-        squares = squared_norms(points.principal), squared_norms(points.graph)
-        return cls._of(points.squares, np.zeros(len(points)), *squares)
+        of_pool = squared_norms(points.principal), squared_norms(points.graph), points.radial**2
+        return cls._of(points.squares, np.zeros(len(points)), *of_pool)
 
     @classmethod
-    def _of(cls, products: np.ndarray, squares: np.ndarray, principal: np.ndarray, graph: np.ndarray) -> Self:
+    def _of(cls, products: np.ndarray, squares: np.ndarray, *of_pool: np.ndarray) -> Self:
         local = (radial(squares, length) for length in POOL_LENGTHS)
         quadratic = (0.3 + 0.6 * products) ** 2
-        return cls(np.array([products, principal, quadratic, *local, graph]))
+        return cls(np.array([products, quadratic, *local, *of_pool]))
 
     def __call__(self, kernel: PoolKernel) -> np.ndarray:
         """The kernel, without its columns."""
-        weights = kernel.linear, kernel.principal, kernel.quadratic, kernel.narrow, kernel.wide, kernel.graph
+        of_pool = kernel.principal, kernel.graph, kernel.radial
+        weights = kernel.linear, kernel.quadratic, kernel.narrow, kernel.wide, *of_pool
         total = np.array(weights) @ self.values.reshape(len(weights), -1) + kernel.offset
         return total.reshape(self.values.shape[1:])

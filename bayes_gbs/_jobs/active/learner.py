@@ -63,8 +63,8 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     classes
         From 2 to 100 labels, as text, numbers or tuples, in the order of the columns of `predict_proba`.
     min_gain
-        Stop, with the reason ``"plateau"``, once the last third of the labels has raised the accuracy on the pool by
-        less than this. 0.01 is one point.
+        Stop, with the reason ``"plateau"``, once the last third of the labels has changed less than this share of the
+        predictions on the pool, and so has raised the accuracy by less. 0.01 is one point.
     policy, stop, allow
         As for any `Loop`. A ``min_gain`` holds beside ``stop``.
 
@@ -157,28 +157,25 @@ class ActiveLearner(Loop[HalfspaceBelief]):
     def accuracy(self, *, flips: bool = True, prob: float = USUAL_PROB) -> Estimate:
         """The share of the pool that `predict` gets right: ``mean``, ``sd``, and an interval from ``low`` to ``high``.
 
-        It is judged against labels as noisy as the answers, or with ``flips=False`` against those before any flip.
-        ``prob`` is the mass of the interval.
+        It is judged against the labels so far and equally noisy ones for the other rows, or with ``flips=False``
+        against those before any flip. ``prob`` is the mass of the interval.
         """
         return outlook.accuracy(self.belief, flips, within("prob", prob, 0, 1, "()"), self._rng(2))
 
     def suspects(self) -> pd.DataFrame:
         """Every label, known or told, with the likeliest to be wrong first. The index is the row of the pool.
 
-        ``probability_wrong`` comes from leaving the label out, and ``instead`` is the likeliest other class.
+        Each ``label`` is judged by all the others, and ``instead`` is the likeliest other class. There is no
+        probability, because the labels cannot tell a flip from a true label that the features do not explain.
         """
         import pandas as pd
 
         belief = self.belief
         names = class_array(self.classes)
         found = doubts(belief.halfspace, belief.sharpness.value)
-        table = {
-            "label": names[belief.halfspace.labels],
-            "probability_wrong": found.wrong,
-            "instead": names[found.rival],
-        }
+        table = {"label": names[belief.halfspace.labels], "instead": names[found.rival]}
         frame = pd.DataFrame(table, pd.Index(belief.halfspace.rows, name="row"))
-        return frame.sort_values("probability_wrong", ascending=False, kind="stable")
+        return frame.iloc[np.argsort(-found.wrong, kind="stable")]
 
     def to_problem(self, n_draws: int = 200) -> Problem:
         """A `Problem` whose hypotheses are posterior draws and whose queries are the rows of the pool.
