@@ -60,7 +60,7 @@ class Ballots:
         # The waves are part of the model, so they are the same whatever the seed of the search.
         rng, scale = np.random.default_rng(0), np.sqrt(self.consensus.freedom / _REGION)
         self._model_waves = rng.normal(0, scale[:, None], (self.n_models, WAVES)).astype(np.float32)
-        self._class_signs = rng.choice(np.float32([-1, 1]), (n_classes, WAVES))
+        self._class_signs = rng.choice(np.array([-1, 1], np.float32), (n_classes, WAVES))
         self._phases = rng.uniform(0, 2 * np.pi, (n_classes + 1, WAVES)).astype(np.float32)
 
     def features(self, examples: np.ndarray) -> np.ndarray:

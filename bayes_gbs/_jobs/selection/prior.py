@@ -34,8 +34,8 @@ class _Regime(NamedTuple):
     residual: float
 
 
-#: Chosen on the benchmarks' tables that are not held out: from a grid by marginal likelihood, and then adjusted for
-#: regret and calibration.
+#: Chosen on the benchmarks' tables that are not held out: by marginal likelihood, and then adjusted for regret and
+#: calibration. A large weight on one model alone must stay unlikely, or a short run of luck would end the search.
 _REGIMES = (
     _Regime(0.42, 3.8, 1.6, False, 1.5, 0.4, 0.0),  # One family of models is better than the consensus,
     _Regime(0.05, 6.0, 2.4, False, 2.0, 0.6, 0.5),  # and perhaps nearly always right.
