@@ -50,7 +50,8 @@ def latent_labels(
     novelty
         The Beta prior of the probability of a class that no model ever predicts.
     traits
-        More features of each class at each example, shaped (example, class, trait).
+        More features of each class at each example, shaped (example, class, trait). `ModelSelection` has among them
+        the random Fourier features of a residual over the votes.
     frequencies
         For each class, its part in the score that the classes without a vote share. By default they are alike.
     """

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import stats
 
 import bayes_gbs as gbs
+from bayes_gbs._core.loop import retell
 from bayes_gbs._jobs.selection import outcomes, votes
 from tests.helpers import assert_refused_once_damaged
 
@@ -81,6 +83,36 @@ def test_a_few_labels_where_all_agree_find_the_errors_that_the_models_share():
     assert 5 <= (rows == rows[:, :1]).all(axis=1).sum() <= 25
     leader = next(selection.report().itertuples())
     assert leader.low < (predictions[:, leader.Index] == labels).mean() < leader.high < leader.low + 0.3
+
+
+def test_a_model_that_wins_in_one_corner_of_the_votes_is_not_taken_to_win_in_another():
+    predictions = [[0, 1, 0, 1]] * 100 + [[2, 3, 4, 4]] * 140
+    selection = gbs.ModelSelection(predictions, seed=0)
+    for row in range(30):
+        selection.tell(row, 0)
+    assert selection.result.probability < 0.8 and selection.ask() >= 100
+
+
+def test_a_short_run_of_luck_among_unrelated_models_does_not_end_the_search():
+    predictions, _ = table(5, examples=300, rates=[0.6] * 7)
+    selection = gbs.ModelSelection(predictions, confidence=0.9, seed=0)
+    for _ in range(3):
+        selection.tell(row := selection.ask(), predictions[row, 0])
+    assert selection.result.reason == "running"
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1"])
+@pytest.mark.parametrize("wins", [32, 36, 50])
+def test_a_lead_that_is_certain_on_the_pool_is_as_likely_on_new_examples_as_a_sign_test_says(metric, wins):
+    labels = np.arange(200) % 2
+    right = np.array([[1, 0]] * wins + [[0, 1]] * (60 - wins) + [[1, 1]] * 140)
+    selection = gbs.ModelSelection(
+        np.where(right, labels[:, None], 1 - labels[:, None]), margin=0, metric=metric, seed=0
+    )
+    retell(selection, list(enumerate(labels.tolist())))
+    report = selection.report()
+    assert report.p_within_margin[0] == 1
+    assert report.p_new_examples[0] == pytest.approx(stats.beta.sf(0.5, wins + 1, 61 - wins), abs=0.08)
 
 
 def test_a_file_that_is_sorted_by_its_labels_does_not_steer_the_questions():

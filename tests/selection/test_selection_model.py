@@ -1,5 +1,7 @@
 """The fast path of model selection, held to its NumPyro program."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -24,11 +26,13 @@ def arguments(selection):
     options = [
         ballots.features(np.array([row]))[ballots.options(row), 0] for row in range(ballots.n_examples)
     ]
+    # One regime has no residual, and NumPyro takes no singular covariance.
+    covariance = prior.roots @ prior.roots.transpose(0, 2, 1) + 1e-4 * np.eye(ballots.n_features)
     return {
         "n_classes": len(selection.classes),
         "shares": np.exp(prior.log_shares).ravel(),
         "means": np.concatenate(prior.means),
-        "covariance": np.repeat(prior.roots @ prior.roots.transpose(0, 2, 1), ballots.n_models, axis=0),
+        "covariance": np.repeat(covariance, ballots.n_models, axis=0),
         "novelty": NOVELTY,
         "frequencies": ballots.frequencies,
         "traits": np.array(options)[..., ballots.n_models + 2 :],
@@ -41,14 +45,33 @@ def coded(selection, answers):
     return np.array([classes.index(answers[row]) if row in answers else -1 for row in range(8)])
 
 
+def drawn_weights(selection, count, rng):
+    """From the program's own prior. Its `sample` would draw every component each time, which takes minutes."""
+    program = handlers.seed(latent_labels, 0)
+    trace = handlers.trace(program).get_trace(selection.initial.predictions.codes, **arguments(selection))
+    mixture = trace["weights"]["fn"]
+    normals, shares = mixture.component_distribution, np.asarray(mixture.mixing_distribution.probs, float)
+    parts = zip(
+        np.asarray(normals.loc),
+        np.asarray(normals.scale_tril),
+        rng.multinomial(count, shares / shares.sum()),
+        strict=True,
+    )
+    return np.vstack(
+        [mean + rng.standard_normal((n, len(mean)), np.float32) @ root.T for mean, root, n in parts]
+    )
+
+
 @pytest.fixture(scope="module", params=TABLES)
 def joint(request):
     """A table, and draws of everything from the program. Those that match some labels are its exact posterior."""
     selection = gbs.ModelSelection(TABLES[request.param])
-    novelty = np.random.default_rng(0).beta(*NOVELTY, size=100_000)  # JAX draws these very slowly.
-    predictive = Predictive(latent_labels, {"novelty": np.clip(novelty, 1e-30, 0.999)}, parallel=True)
-    draw = jax.jit(lambda key: predictive(key, selection.initial.predictions.codes, **arguments(selection)))
-    return TABLES[request.param], jax.tree.map(np.asarray, draw(jax.random.key(0)))
+    rng = np.random.default_rng(0)
+    novelty = np.clip(rng.beta(*NOVELTY, size=100_000), 1e-30, 0.999)  # JAX draws these very slowly.
+    latents = {"novelty": novelty, "weights": drawn_weights(selection, 100_000, rng)}
+    program = partial(latent_labels, selection.initial.predictions.codes, **arguments(selection))
+    draw = jax.jit(lambda latents: Predictive(program, latents, parallel=True)(jax.random.key(0)))
+    return TABLES[request.param], jax.tree.map(np.asarray, draw(latents)) | latents
 
 
 @pytest.mark.slow
@@ -67,14 +90,15 @@ def test_the_posterior_is_the_programs(joint, answers):
 
     accuracy = draws["accuracy"][kept]
     wins = accuracy == accuracy.max(axis=1, keepdims=True)
-    np.testing.assert_allclose(report.accuracy, accuracy.mean(axis=0), atol=0.015)
+    np.testing.assert_allclose(report.accuracy, accuracy.mean(axis=0), atol=0.01 + 0.3 / kept.sum() ** 0.5)
     np.testing.assert_allclose(report.p_within_margin, wins.mean(axis=0), atol=0.04)
     np.testing.assert_allclose(
         report.p_best, (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0), atol=0.04
     )
     belief = selection.belief.evidence.weights
     mean = np.tensordot(np.exp(belief.log_shares), belief.means, 2)
-    np.testing.assert_allclose(mean, draws["weights"][kept].mean(axis=0), atol=0.2)
+    error = draws["weights"][kept].std(axis=0) / kept.sum() ** 0.5
+    assert (abs(mean - draws["weights"][kept].mean(axis=0)) < 0.1 + 3 * error).all()
 
 
 @pytest.mark.slow

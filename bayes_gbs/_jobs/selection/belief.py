@@ -183,7 +183,8 @@ class LabelBelief(Belief):
     @cached_property
     def p_new_examples(self) -> np.ndarray:
         """Each distinct model's probability of being within the margin of the best on new examples like the pool's."""
-        scores = population_scores(self.ballots, self.metric, self.evidence, self._rng(0))
+        told = {row: self.predictions.code(label) for row, label in self.labels.items()}
+        scores = population_scores(self.ballots, self.metric, self.evidence, told, self._rng(0))
         n_models, n_draws = scores.shape
         return (self._is_close(scores.max(axis=0) - scores).sum(axis=1) + 1 / n_models) / (n_draws + 1)
 

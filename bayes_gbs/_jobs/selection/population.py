@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from bayes_gbs._jobs.selection.ballots import Ballots
 from bayes_gbs._jobs.selection.metrics import Metric
 from bayes_gbs._jobs.selection.outcomes import Evidence
-from bayes_gbs._jobs.selection.tallies import Tallier
+from bayes_gbs._jobs.selection.tallies import Tallier, drawn_options
 
 _DRAWS = 512
 #: A pool with more options than this speaks through a random sample of its examples, which adds a little doubt.
@@ -15,12 +17,17 @@ _MOST_OPTIONS = 40_000
 
 
 def population_scores(
-    ballots: Ballots, metric: Metric, evidence: Evidence, rng: np.random.Generator
+    ballots: Ballots,
+    metric: Metric,
+    evidence: Evidence,
+    told: Mapping[int, int | None],
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Each model's metric on the population that the pool is a sample of, shaped (model, draw).
 
-    How often each pattern of votes occurs is drawn by the Bayesian bootstrap, and the labels that go with it follow
-    the weights of the votes. So even a pool that is wholly labelled leaves doubt about a narrow lead.
+    Each draw fills in the unknown labels, and weighs the examples by the Bayesian bootstrap. So even a pool that is
+    wholly labelled leaves doubt about a narrow lead. ``told`` has the code of each known label by its row, or None
+    for a class that no model predicts.
     """
     examples = rng.permutation(ballots.n_examples)
     examples = examples[np.cumsum(ballots.n_options[examples]) <= _MOST_OPTIONS]
@@ -28,9 +35,14 @@ def population_scores(
     familiar = 1 - rng.beta(*evidence.novelty, size=_DRAWS)
     tallies = predicted = total = np.zeros(1)
     for block in tallier.blocks(examples, evidence.weights.draw(_DRAWS, rng)):
-        frequencies = rng.standard_exponential(block.chances.shape[1:], np.float32)
-        tallies = tallies + tallier.mean([block._replace(chances=block.chances * frequencies)])
+        labels = drawn_options(block, familiar, rng)
+        for place in np.flatnonzero(~evidence.unlabelled[block.examples]):
+            labels[:, place], row = 0, block.examples[place]
+            if (code := told[row]) is not None:
+                labels[ballots.options(row)[code], place] = 1
+        frequencies = rng.standard_exponential(labels.shape[1:], np.float32)
+        tallies = tallies + tallier.mean([block._replace(chances=labels * frequencies)])
         predicted = predicted + tallier.predicted(block, frequencies)
         total = total + frequencies.sum(axis=0)
     scale = ballots.n_examples / total
-    return metric.value(scale * familiar * tallies, len(evidence.novel), scale * predicted)
+    return metric.value(scale * tallies, len(evidence.novel), scale * predicted)

@@ -61,7 +61,7 @@ class Tallier:
         """The tallies of drawn labels, of which a share 1 − ``familiar`` fall on no option."""
         total = self._zeros(len(familiar))
         for block in blocks:
-            mass = _drawn_options(block, familiar, rng)
+            mass = drawn_options(block, familiar, rng)
             total += self._voted(block, mass)
             total[:, -1] += _drawn_kinds(block, mass[len(block.kinds) :].sum(axis=0), rng)
         return total
@@ -103,7 +103,7 @@ class Tallier:
         return np.zeros((len(self._frequencies), self._ballots.n_models + 1, n_draws))
 
 
-def _drawn_options(block: Block, familiar: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def drawn_options(block: Block, familiar: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """How many labels fall on each option."""
     chances = block.chances
     if block.sizes is not None:
