@@ -82,6 +82,27 @@ def diagnostics(page):
     return plots.odds(page["search"], ax=right)
 
 
+def selection(page):
+    replay, reports = gbs.ModelSelection(page["frame"], confidence=0.9, seed=0), []
+    for example, label in page["selection"].history:
+        replay.tell(example, label)
+        reports.append(replay.report())
+    (left, right), counts = panels(), np.arange(1, len(reports) + 1)
+    for name, colour in zip(reports[-1].index, ["#0072B2", "#D55E00", "#009E73", "#CC79A7"], strict=True):
+        mean, low, high, close = np.transpose(
+            [report.loc[name, ["accuracy", "low", "high", "p_within_margin"]].tolist() for report in reports]
+        )
+        left.plot(counts, mean, color=colour)
+        left.fill_between(counts, low, high, color=colour, alpha=0.12, lw=0)
+        right.plot(counts, close, color=colour, label=name)
+    left.set(xlabel="labels", ylabel="accuracy, with 90% interval")
+    right.set(xlabel="labels", ylabel="probability within a point of the best", ylim=(0, 1))
+    right.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    for ax in left, right:
+        ax.spines[["top", "right"]].set_visible(False)
+    return left
+
+
 #: Each picture's page, and what draws it from the names that the page's first example leaves.
 PICTURES = {
     "observer": ("../README.md", lambda page: fit(page["search"], "threshold", 0.7)),
@@ -93,6 +114,7 @@ PICTURES = {
     "simulation": ("simulation.md", simulation),
     "diagnostics": ("posterior.md", diagnostics),
     "bisection": ("bisection.md", lambda page: plots.bisection(page["search"], ax=panels(1, (8, 4)))),
+    "selection": ("selection.md", selection),
     "evaluation": ("evaluation.md", lambda page: page["search"].plot()),
 }
 

@@ -115,6 +115,12 @@ def test_a_lead_that_is_certain_on_the_pool_is_as_likely_on_new_examples_as_a_si
     assert report.p_new_examples[0] == pytest.approx(stats.beta.sf(0.5, wins + 1, 61 - wins), abs=0.08)
 
 
+def test_one_win_in_five_examples_says_little_of_new_ones():
+    selection = gbs.ModelSelection([[0, 1], [0, 0], [1, 1], [0, 0], [1, 1]], seed=0)
+    retell(selection, list(enumerate([0, 0, 1, 0, 1])))
+    assert 0.7 < selection.report().p_new_examples[0] < 0.9
+
+
 def test_a_file_that_is_sorted_by_its_labels_does_not_steer_the_questions():
     rng = np.random.default_rng(0)
     labels = np.repeat([0, 1], 300)

@@ -14,6 +14,9 @@ from bayes_gbs._jobs.selection.tallies import Tallier, drawn_options
 _DRAWS = 512
 #: A pool with more options than this speaks through a random sample of its examples, which adds a little doubt.
 _MOST_OPTIONS = 40_000
+#: The bootstrap's prior: this many more examples, which each model gets right by the toss of a coin. Without them a
+#: model that has lost none of five examples could never lose one.
+_UNSEEN = 2
 
 
 def population_scores(
@@ -44,5 +47,12 @@ def population_scores(
         tallies = tallies + tallier.mean([block._replace(chances=labels * frequencies)])
         predicted = predicted + tallier.predicted(block, frequencies)
         total = total + frequencies.sum(axis=0)
+    for _ in range(_UNSEEN):
+        kinds = rng.choice(metric.kinds, _DRAWS, p=ballots.frequencies)
+        frequency = rng.standard_exponential(_DRAWS)
+        right = frequency[:, None] * rng.integers(2, size=(_DRAWS, ballots.n_models))
+        tallies[kinds, :, np.arange(_DRAWS)] += np.column_stack([right, frequency])
+        predicted[kinds, :, np.arange(_DRAWS)] += right
+        total += frequency
     scale = ballots.n_examples / total
     return metric.value(scale * tallies, len(evidence.novel), scale * predicted)

@@ -59,8 +59,8 @@ def print_standings(
         cells.append([f"{row[metric.name]:.1%}", interval, *chances, together(row["models"], word=" = ")])
     best = "being the most accurate" if metric.name == "accuracy" else f"having the highest {metric.words}"
     footer = [
-        f"best: the chance of {best} on this pool. The next two: that of being {closeness(selection)} "
-        "on this pool, and on new examples like it."
+        f"best: the chance of {best} on this pool.",
+        f"this pool, new examples: the chance of being {closeness(selection)} on it, and on more like it.",
     ]
     if outcome is not None:
         fields |= {"regret": outcome.regret, "regrets": outcome.regrets, "true_best": outcome.best}
