@@ -20,6 +20,8 @@ from bayes_gbs._support.disk import claim
 from bayes_gbs._support.text import counted, quoted
 
 _SKIP = ("skip", "?")
+#: The sign in QUERY=ANSWER, and not that in a range such as >=5.
+_NAMING = re.compile("(?<![<>])=")
 #: After the result, a pipe may bring this many answers to nothing. It could be endless, as from ``yes``.
 _MOST_UNUSED = 200
 
@@ -153,7 +155,8 @@ class Dialogue:
                         else f"Saved in {self.args.state}; the same command resumes."
                     )
                 return None
-            has_heard, self._names_queries = True, self._names_queries or "=" in line
+            has_heard = True
+            self._names_queries |= bool(_NAMING.search(line))
             try:
                 self._obey(line)
             except _Unasked as error:

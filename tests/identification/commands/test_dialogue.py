@@ -192,6 +192,24 @@ def test_a_pipe_that_stays_open_does_not_hold_a_finished_search(cli, write, monk
     assert "after 3 answers; confident" in capsys.readouterr().out
 
 
+def test_an_open_range_names_no_question_so_its_pipe_need_not_close(write, monkeypatch, capsys):
+    from bayes_gbs._cli import main
+    from bayes_gbs._console import terminal
+
+    class OpenPipe(io.TextIOWrapper):
+        def readline(self):
+            assert select.select([reading], [], [], 0)[0] or not os.get_blocking(reading), "it would hang"
+            return (self.buffer.read(5) or b"").decode()
+
+    monkeypatch.setattr(terminal, "PATIENCE", 0)
+    reading, writing = os.pipe()
+    with open(writing, "wb", buffering=0) as pipe, OpenPipe(open(reading, "rb", buffering=0)) as stdin:
+        pipe.write(b">=40\n")
+        monkeypatch.setattr("sys.stdin", stdin)
+        assert main.main(["ask", str(write("bird,wing\nwren,10\ncrow,50\n")), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["best"] == ["crow"]
+
+
 def test_a_slow_pipe_of_named_answers_is_read_to_its_end(write, tmp_path, monkeypatch, capsys):
     """The last answer comes only once the pipe is empty, and only to a reader that still waits for it."""
     from bayes_gbs._cli import main
