@@ -298,3 +298,12 @@ def test_a_gate_on_logs_does_not_pass_over_their_errors(cli):
         runs = (sample(n, "C", error=error if n < 25 else None) for n in range(40))
         new = written("new.json", inspect_log(*runs, model="new"))
         assert cli("evaluate", old, new, "--baseline", "old")[0] == status
+
+
+def test_a_mended_log_leaves_no_run_without_a_score(cli):
+    old = written("old.json", inspect_log(*(sample(n, "C") for n in range(4)), model="old"))
+    for error in {"message": "crashed"}, None:
+        runs = (sample(n, "C", error=error if n < 2 else None) for n in range(4))
+        new = written("new.json", inspect_log(*runs, model="new"))
+        notes = cli("evaluate", old, new, "--state", "state.json")[2]
+    assert "Resuming" in notes and "no score" not in notes

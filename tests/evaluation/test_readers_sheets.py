@@ -148,6 +148,8 @@ def test_what_is_passed_over_is_noted():
     [
         ("item,max,mean,cls / q1,1,0,1 / q2,0,1,1", ("max", "mean", "cls")),
         ("item,a,b,c,mean,total / q1,1,0,1,0.67,2 / q2,0,,1,0.5,1", ("a", "b", "c")),
+        ("item,a,b,c,mean / q1,1,0,1,0.7 / q2,0,0,1,0.3", ("a", "b", "c")),
+        ("system,q1,q2 / a,1,0 / b,1,1 / c,0,0 / average,0.7,0.3", ("a", "b", "c")),
         ("item,speed,cost / q1,1,0 / q2,0,1", ("speed", "cost")),
         ("item,a,cost / q1,1,0.02 / q2,0,0.3", ("a",)),
         ("system,q1,q2 / max,1,0 / cls,1,1 / mean,0,1", ("max", "cls", "mean")),

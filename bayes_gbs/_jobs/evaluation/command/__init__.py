@@ -117,7 +117,11 @@ def _take_in(
     results = question.results_in(others, args, scale)
     source = others[0] if len(others) == 1 else counted(len(others), "file")
     say(source, len(results.runs), *ledger.take_results(results.runs))
-    ledger.journal.failed = list(dict.fromkeys([*ledger.journal.failed, *results.failed]))
+    failed, scored = (
+        dict.fromkeys([*ledger.journal.failed, *results.failed]),
+        {run[:2] for run in results.runs},
+    )
+    ledger.journal.failed = [pair for pair in failed if pair not in scored]
     return results
 
 

@@ -24,6 +24,9 @@ from bayes_gbs._sheets.columns import n_indexes
 from bayes_gbs._sheets.headings import Heading, is_name
 from bayes_gbs._support.text import listing, quoted
 
+#: How far rounding may move a mean, as a share of the scale. It allows for one decimal place from 0 to 1.
+_ROUNDING = 0.06
+
 
 def read_wide(cells: ScoreCells, system: int | None, metric: str | None) -> ScoredRuns:
     """The runs, or a ValueError. ``system`` is the column of the systems, if they have the rows."""
@@ -84,7 +87,7 @@ def _is_no_summary(values: np.ndarray, others: np.ndarray, scale: Scale) -> bool
     values, others = values[is_given], np.where(np.isinf(others), np.nan, others)[is_given]
     total, counts = np.nansum(others, axis=1), (1, others.shape[1], np.isfinite(others).sum(axis=1))
     return bool(((values >= scale.low) & (values <= scale.high)).all()) and not any(
-        np.allclose(values, total / np.maximum(count, 1), atol=scale.width / 50) for count in counts
+        np.allclose(values, total / np.maximum(count, 1), atol=_ROUNDING * scale.width) for count in counts
     )
 
 
