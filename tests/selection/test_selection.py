@@ -121,6 +121,16 @@ def test_one_win_in_five_examples_says_little_of_new_ones():
     assert 0.7 < selection.report().p_new_examples[0] < 0.9
 
 
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "f1"])
+def test_a_known_label_that_got_no_vote_counts_in_its_own_class_on_new_examples(metric):
+    votes = np.repeat(
+        [[0, 0], [1, 1], [1, 0], [0, 1], [0, 0], [2, 0]], counts := [80, 80, 20, 20, 19, 1], axis=0
+    )
+    selection = gbs.ModelSelection(votes, metric=metric, seed=0)
+    retell(selection, list(enumerate(np.repeat([0, 1, 0, 1, 2, 2], counts).tolist())))
+    assert selection.result.best == (1,) and selection.report().p_new_examples[1] > 0.9
+
+
 def test_a_file_that_is_sorted_by_its_labels_does_not_steer_the_questions():
     rng = np.random.default_rng(0)
     labels = np.repeat([0, 1], 300)

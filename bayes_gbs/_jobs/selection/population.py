@@ -43,6 +43,7 @@ def population_scores(
             labels[:, place], row = 0, block.examples[place]
             if (code := told[row]) is not None:
                 labels[ballots.options(row)[code], place] = 1
+                block.unvoted[place] = np.arange(len(metric.predicted)) == metric.kinds[code]
         frequencies = rng.standard_exponential(labels.shape[1:], np.float32)
         tallies = tallies + tallier.mean([block._replace(chances=labels * frequencies)])
         predicted = predicted + tallier.predicted(block, frequencies)
