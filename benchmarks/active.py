@@ -14,6 +14,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.svm import SVC
 
 import bayes_gbs as gbs
+from bayes_gbs._jobs.active.outlook import recent_change
 from bayes_gbs._math.gaussian import with_flips
 from benchmarks.harness import Figure, alone, in_fresh_process
 from benchmarks.kernel import (
@@ -30,6 +31,7 @@ from benchmarks.trained_tables import cases
 
 LABEL_COUNTS = (10, 20, 30, 40, 50, 60)
 ESTIMATED_AT = (20, 60, 120)
+MIN_GAINS = (0.01, 0.02, 0.05)
 #: Two-class tables that were held out, and those that chose the defaults.
 UNSEEN = ("diabetes", "sonar", "spambase", "tic_tac_toe")
 TUNING = ("chess", "german_credit", "heart_cleveland", "thyroid")
@@ -164,36 +166,36 @@ def fresh():
 
 
 def outlook_run(X, y, X_test, y_test, n_classes, seed, clean, most=200):
-    """Estimates of accuracy, with their truths; and the labels at a plateau, with the test accuracy that it loses."""
-    options = {"seed": seed, "classes": range(n_classes), "budget": min(most, len(X))}
-    learner, estimates, stop = gbs.ActiveLearner(X, min_gain=0.01, **options), [], None
-    for n_labels in range(1, options["budget"] + 1):
-        if learner.ask() is None:
-            stop = n_labels - 1, np.mean(learner.predict(X_test) == y_test)
-            history, learner = learner.history, gbs.ActiveLearner(X, **options)
-            for row, label in history:
-                learner.tell(row, label)
+    """Estimates of accuracy, with their truths; and the labels and the loss of each of `MIN_GAINS` that stops."""
+    learner, estimates, stops = gbs.ActiveLearner(X, seed=seed, classes=range(n_classes)), [], {}
+    for n_labels in range(1, min(most, len(X)) + 1):
+        # One run serves every min_gain, since a plateau changes no question before it.
+        if len(stops) < len(MIN_GAINS) and (change := recent_change(learner.belief)) is not None:
+            for min_gain in MIN_GAINS:
+                if change < min_gain and min_gain not in stops:
+                    stops[min_gain] = n_labels - 1, np.mean(learner.predict(X_test) == y_test)
         label_next(learner, y)
         if n_labels in ESTIMATED_AT:
             estimates += [
                 (flips, n_labels, learner.accuracy(flips=flips), np.mean(learner.predict(X) == labels))
                 for flips, labels in ((True, y), (False, clean))
             ]
-    return estimates, stop and (stop[0], np.mean(learner.predict(X_test) == y_test) - stop[1])
+    final = np.mean(learner.predict(X_test) == y_test)
+    return estimates, {min_gain: (n_labels, final - then) for min_gain, (n_labels, then) in stops.items()}
 
 
 def outlooks(sets, count):
     found = [
-        outlook_run(*run, clean)
-        for examples in sets.values()
+        (f"{name} with {flip:.0%} flipped", *outlook_run(*run, clean))
+        for name, examples in sets.items()
         for flip in FLIPS
         for run, (_, clean, *_) in zip(runs(examples, flip, count), runs(examples, 0, count), strict=True)
     ]
     table = pd.DataFrame(
-        {"flips": flips, "labels": n, "held": low <= true <= high, "width": high - low, "miss": mean - true}
-        for estimates, _ in found
+        (name, flips, n, low <= true <= high, high - low, mean - true)
+        for name, estimates, _ in found
         for flips, n, (_, mean, _, low, high), true in estimates
-    )
+    ).set_axis(["name", "flips", "labels", "held", "width", "miss"], axis=1)
     for flips, rows in table.groupby("flips"):
         by_count = ", ".join(f"{held:.0%} at {n}" for n, held in rows.groupby("labels").held.mean().items())
         yield Figure(
@@ -203,12 +205,19 @@ def outlooks(sets, count):
         yield Figure(
             "its mean less the truth", f"mean {rows.miss.mean():+.3f}, size {rows.miss.abs().mean():.3f}"
         )
-    stops = [stop for _, stop in found if stop]
-    yield Figure("runs that stop on a plateau within 200 labels", f"{len(stops)} of {len(found)}")
-    if stops:
-        n_labels, losses = np.transpose(stops)
-        lost = f"mean {losses.mean():+.3f}, worst {losses.max():+.3f}"
-        yield Figure(f"test accuracy lost by stopping, at a median of {np.median(n_labels):.0f} labels", lost)
+        failed = (f"{row.name}, at {row.labels}: {row.miss:+.2f}" for row in rows[~rows.held].itertuples())
+        yield Figure("the same where it fails", "; ".join(failed))
+    for min_gain in MIN_GAINS:
+        stopped = [stops[min_gain] for *_, stops in found if min_gain in stops]
+        yield Figure(
+            f"runs that min_gain={min_gain} stops within 200 labels", f"{len(stopped)} of {len(found)}"
+        )
+        if stopped:
+            n_labels, losses = np.transpose(stopped)
+            lost = f"mean {losses.mean():+.3f}, worst {losses.max():+.3f}"
+            yield Figure(
+                f"test accuracy lost by stopping, at a median of {np.median(n_labels):.0f} labels", lost
+            )
 
 
 def outlook():

@@ -155,5 +155,5 @@ plt.show()
 # - The chains mix with no divergences, and the posterior of the flip rate is centred near the true 10%, though 150
 #   labels leave it wide. EP's probabilities are about 0.01 from those of NUTS. The worst Pareto k is above 0.7, so
 #   ArviZ's LOO is rough; EP's own estimate is close to it.
-# - The questions gather along the boundary and at the tips of the moons. 20 chosen labels do about as well as 60
-#   random ones. By 60 the error levels off near 5%.
+# - The questions gather along the boundary and at the tips of the moons. 30 chosen labels do about as well as 60
+#   random ones. By 60 the error is under 5%.

@@ -107,7 +107,7 @@ def leave_one_out(search: Loop[Any]) -> pd.DataFrame:
     In a bisection, a wrong answer is a pass on a bad commit or a failure on a good one. If the answers rule out
     everything, the culprits are those that the others make impossible.
 
-    Where the model has no wrong answers, as for the labels of a model selection or a belief of your own,
+    Where wrong answers cannot be told, as in a model selection, an active learner or a belief of your own,
     ``probability_wrong`` is NaN, and the lowest ``elpd`` marks the most surprising answer. For a model with a state or
     per-trial latents, ``elpd`` is given only the answers before.
     """

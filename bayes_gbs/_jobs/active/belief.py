@@ -178,12 +178,12 @@ class HalfspaceBelief(Belief):
         return Summary((), None)
 
     def leave_one_out(self, answers: Sequence[Told]) -> tuple[np.ndarray, np.ndarray]:
-        """Each label's log predictive given the others, and the chance that it was flipped."""
+        """Each label's log predictive given the others, and NaN: a flip looks like an unexplained label."""
         if not answers:
             return np.zeros(0), np.zeros(0)
         belief = self.replay(answers)
-        found = doubts(belief.halfspace, belief.sharpness.value)
-        return np.log(found.forecast[-len(answers) :]), found.wrong[-len(answers) :]
+        forecast = doubts(belief.halfspace, belief.sharpness.value).forecast
+        return np.log(forecast[-len(answers) :]), np.full(len(answers), np.nan)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """The label of every row, before flips."""

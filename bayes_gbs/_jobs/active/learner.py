@@ -64,7 +64,8 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         From 2 to 100 labels, as text, numbers or tuples, in the order of the columns of `predict_proba`.
     min_gain
         Stop, with the reason ``"plateau"``, once the last third of the labels has changed less than this share of the
-        predictions on the pool, and so has raised the accuracy by less. 0.01 is one point.
+        predictions on the pool, and so has raised the accuracy by less. 0.01 is one point. Later labels may still
+        gain several times as much.
     policy, stop, allow
         As for any `Loop`. A ``min_gain`` holds beside ``stop``.
 
@@ -158,7 +159,8 @@ class ActiveLearner(Loop[HalfspaceBelief]):
         """The share of the pool that `predict` gets right: ``mean``, ``sd``, and an interval from ``low`` to ``high``.
 
         It is judged against the labels so far and equally noisy ones for the other rows, or with ``flips=False``
-        against those before any flip. ``prob`` is the mass of the interval.
+        against those before any flip. That takes every label that the features do not explain for a flip, so it is
+        too high where the classes overlap. ``prob`` is the mass of the interval.
         """
         return outlook.accuracy(self.belief, flips, within("prob", prob, 0, 1, "()"), self._rng(2))
 
