@@ -88,7 +88,6 @@ def _own_root(consensus: Consensus) -> np.ndarray:
     variances, axes = np.linalg.eigh(consensus.dissent(freedom) * np.outer(scale, scale))
     variances = np.maximum(variances, 1e-12)
     stretch = 1 / (variances + _RIDGE * variances.mean())
-    stretch *= variances.sum() / (
-        variances @ stretch
-    )  # An option's score varies as much as it would without.
+    # An option's score then varies as much as it would under independent weights.
+    stretch *= variances.sum() / (variances @ stretch)
     return (np.diag(scale) - np.outer(freedom, scale)) @ (axes * np.sqrt(stretch)) @ axes.T
