@@ -34,7 +34,7 @@ def accuracy(belief: HalfspaceBelief, flips: bool, prob: float, rng: np.random.G
     n_rows = len(posterior.pool)
     answered = belief.over(posterior.pool, lambda at: at.answered)
     predicted = answered.argmax(axis=1)
-    given = slice(None if flips else 0)
+    given = slice(None if flips else 0)  # Before flips, no label is known.
     n_right = np.sum(predicted[posterior.rows[given]] == posterior.labels[given])
     hidden = np.delete(np.arange(n_rows), posterior.rows[given])
     confidence = (answered if flips else belief.clean)[hidden, predicted[hidden]]

@@ -84,6 +84,7 @@ def _reruns(scores: ScorePosterior) -> str | None:
 
 
 def _lost(scores: ScorePosterior, lost: Sequence[int]) -> str:
+    """A sentence on the pairs for which a gate's new system gave no score."""
     return (
         f"No score came from {scores.study.pairs[lost[0]][0]} on {counted(len(lost), 'item')}. The gate passes only "
         "if it would with the lowest score on those; mend the runs, or count them as that score."

@@ -85,7 +85,7 @@ class Ballots:
         return features
 
     def _waves(self, votes: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """The residual's features for the options that got ``votes``, and last for one that got none."""
+        """The residual's features as (option, example, wave). The last option is one that got no vote."""
         by_option = (votes.reshape(-1, self.n_models) @ self._model_waves).reshape(*classes.shape, WAVES)
         angles = (by_option * self._class_signs[classes]).sum(axis=0)
         phases = self._phases[np.vstack([classes, np.full(len(angles), -1)])]

@@ -186,6 +186,7 @@ class LabelBelief(Belief):
         told = {row: self.predictions.code(label) for row, label in self.labels.items()}
         scores = population_scores(self.ballots, self.metric, self.evidence, told, self._rng(0))
         n_models, n_draws = scores.shape
+        # As in `standings`, one more draw is shared out evenly, since draws never prove anything.
         return (self._is_close(scores.max(axis=0) - scores).sum(axis=1) + 1 / n_models) / (n_draws + 1)
 
     def summary(self, rng: np.random.Generator) -> Summary:

@@ -104,7 +104,7 @@ class Tallier:
 
 
 def drawn_options(block: Block, familiar: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """How many labels fall on each option."""
+    """How many drawn labels fall on each option, shaped (option, example, draw)."""
     chances = block.chances
     if block.sizes is not None:
         options = chances.transpose(1, 2, 0).astype(float)
