@@ -99,6 +99,8 @@ class Loop(Generic[AnyBelief]):
     _now: _Position
     _changes: tuple[Change, ...] = ()
     _unplaced = UnplacedAnswers()
+    #: What a command saved beside the answers, such as its batches, which a save from Python must not lose.
+    _journal: dict[str, Any] | None = None
     #: Gives the initial belief after some changes.
     _start: Callable[[Sequence[Change]], AnyBelief]
 
@@ -316,8 +318,8 @@ class Loop(Generic[AnyBelief]):
         """All that `save` writes beside the history, as JSON values."""
         settings = {"confidence": self._confidence, "budget": self._budget, "seed": self._seed}
         changes = [change | {"at": self._unplaced.n_told(change["at"])} for change in self._changes]
-        extras = {"changes": changes, "rules": self._rules}
-        return settings | self._job_settings() | {name: value for name, value in extras.items() if value}
+        extras = {"changes": changes, "rules": self._rules, "journal": self._journal}
+        return settings | {name: value for name, value in extras.items() if value} | self._job_settings()
 
     def _job_settings(self) -> dict[str, Any]:
         """What starts the job again. A plain loop has only what lets `load` check that it gets the same parts."""

@@ -54,6 +54,7 @@ def resume(loop: Loop[Any], saved: Saved, *, edited: bool = False) -> None:
     loop._rewrite(tuple(placed.values()))
     if isinstance(loop, OrderedLoop):
         loop._out = tuple(loop._indices(saved.settings.get("out", ())))
+    loop._journal = saved.settings.get("journal")
     loop._digests = {saved.path: saved.digest}
 
 

@@ -300,6 +300,14 @@ def test_a_gate_on_logs_does_not_pass_over_their_errors(cli):
         assert cli("evaluate", old, new, "--baseline", "old")[0] == status
 
 
+def test_a_saved_gate_does_not_pass_a_log_that_crashes_where_an_earlier_one_scored(cli):
+    old = written("old.json", inspect_log(*(sample(n, "CI"[n % 3 == 0]) for n in range(40)), model="old"))
+    for error, status in (None, 0), ({"message": "crashed"}, 3), (None, 0):
+        runs = (sample(n, "C", error=error if n < 25 else None) for n in range(40))
+        new = written("new.json", inspect_log(*runs, model="new"))
+        assert cli("evaluate", old, new, "--baseline", "old", "--state", "gate.json")[0] == status
+
+
 def test_a_mended_log_leaves_no_run_without_a_score(cli):
     old = written("old.json", inspect_log(*(sample(n, "C") for n in range(4)), model="old"))
     for error in {"message": "crashed"}, None:

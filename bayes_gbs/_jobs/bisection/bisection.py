@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -102,8 +101,6 @@ class Bisection(Loop[CulpritBelief]):
     """
 
     kind = "bisection"
-    #: What the command saved beside the runs, such as their unit, which a save from Python must not lose.
-    _journal: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
         self,
@@ -241,7 +238,6 @@ class Bisection(Loop[CulpritBelief]):
                 "graph": self.initial.commits.saved,
             }
             | {name: value for name, value in options.items() if value != _USUAL[name]}
-            | dict(self._journal)
             | self._policy_setting()
         )
 
@@ -284,6 +280,5 @@ def resumed(saved: Saved, **rules: Any) -> tuple[Bisection, list[str]]:
     options |= storage.loop_arguments(settings, **rules)
     earlier = from_runs(settings["earlier"], commits.names)
     bisection = Bisection(commits, prior=_SavedPrior(prior), earlier=earlier, **options)
-    bisection._journal = {name: value for name, value in settings.items() if name == "journal"}
     resume(bisection, saved)
     return bisection, []

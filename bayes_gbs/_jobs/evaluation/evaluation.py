@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -89,8 +88,6 @@ class Evaluation(Loop[ScoreBelief]):
     """
 
     kind = "evaluation"
-    #: What the command saved beside the runs, such as its batches, which a save from Python must not lose.
-    _journal: Mapping[str, Any] = MappingProxyType({})
     _estimated = "system"
 
     def __init__(
@@ -257,7 +254,6 @@ class Evaluation(Loop[ScoreBelief]):
             "deterministic": study.deterministic,
             "cost": {what: numbers.tolist() for what, numbers in costs.items() if (numbers != 1).any()},
             "past": None if study.past is None else study.past.packed,
-            **self._journal,
         } | self._policy_setting()
 
 
@@ -281,7 +277,6 @@ def resumed(saved: Saved, problem: Any = None, **rules: Any) -> tuple[Evaluation
         if options["past"] is not None:
             options["past"] = options["past"][options["past"].index.isin(pairs.items)]
     evaluation = Evaluation(**options)
-    evaluation._journal = {name: value for name, value in saved.settings.items() if name == "journal"}
     evaluation._recall_failures(saved.settings.get("journal", {}).get("failed", ()))
     resume(evaluation, saved, edited=bool(phrases))
     return evaluation, edit_notes("the evaluation", phrases)

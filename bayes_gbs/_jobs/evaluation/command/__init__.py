@@ -116,12 +116,7 @@ def _take_in(
         return None
     results = question.results_in(others, args, scale)
     source = others[0] if len(others) == 1 else counted(len(others), "file")
-    say(source, len(results.runs), *ledger.take_results(results.runs))
-    failed, scored = (
-        dict.fromkeys([*ledger.journal.failed, *results.failed]),
-        {run[:2] for run in results.runs},
-    )
-    ledger.journal.failed = [pair for pair in failed if pair not in scored]
+    say(source, len(results.runs), *ledger.take_results(results.runs, results.failed))
     return results
 
 

@@ -91,14 +91,20 @@ class Ledger:
         system, item = self.journal.handed[ticket - 1]
         return system, item
 
-    def take_results(self, runs: Sequence[tuple[str, str, float]]) -> tuple[int, int]:
+    def take_results(
+        self, runs: Sequence[tuple[str, str, float]], failed: Sequence[NamedPair]
+    ) -> tuple[int, int]:
         """Take in runs from files, and return how many are new and how many earlier ones they replace.
 
         Files have no mark by which to tell a second run from a second reading. So they replace what other files said
-        of the same pairs, which `begin_saving` keeps in a copy of the file. A score that the command or a batch has
-        already given is taken to be that same run.
+        of the same pairs, even of those that now ``failed``, and `begin_saving` keeps that in a copy of the file. A
+        score that the command or a batch has already given is taken to be that same run.
         """
-        given, pairs = Counter(runs), {run[:2] for run in runs}
+        given, scored = Counter(runs), {run[:2] for run in runs}
+        self.journal.failed = [
+            pair for pair in dict.fromkeys([*self.journal.failed, *failed]) if pair not in scored
+        ]
+        pairs = scored | set(failed)
         earlier, own = Counter[Any](), Counter[Any]()
         for entry in self.entries:
             if entry.pair in pairs:
