@@ -21,6 +21,7 @@ from bayes_gbs._jobs.selection.outcomes import DRAWS, Evidence, PoolDraws
 from bayes_gbs._jobs.selection.population import population_scores
 from bayes_gbs._jobs.selection.prior import NOVELTY, prior_weights
 from bayes_gbs._jobs.selection.votes import Label, Predictions, as_label, spelling
+from bayes_gbs._jobs.selection.weights import VoteWeights
 from bayes_gbs._math.information import drawn, log
 from bayes_gbs._support.checks import distribution
 from bayes_gbs._support.text import listing
@@ -55,6 +56,7 @@ class LabelBelief(Belief):
     metric: Metric
     margin: float
     seed: int
+    prior_weights: VoteWeights
     evidence: Evidence
     labels: dict[int, Label] = field(default_factory=dict)
     #: Whether to take `_FINAL_SETS` of draws in place of one.
@@ -69,8 +71,9 @@ class LabelBelief(Belief):
         ballots = Ballots(distinct, len(predictions.classes))
         unlabelled = np.ones(ballots.n_examples, dtype=bool)
         tallies = np.zeros((len(metric.predicted), ballots.n_models + 1))
-        evidence = Evidence(prior_weights(ballots), NOVELTY, tallies, unlabelled)
-        return cls(predictions, ballots, metric, margin, seed, evidence)
+        weights = prior_weights(ballots)
+        evidence = Evidence(weights, NOVELTY, tallies, unlabelled)
+        return cls(predictions, ballots, metric, margin, seed, weights, evidence)
 
     @property
     def queries(self) -> Sequence[Hashable]:
@@ -86,7 +89,10 @@ class LabelBelief(Belief):
         return self.standings.p_best
 
     def update(self, query: int, answer: Label) -> LabelBelief:
-        evidence = self.evidence._replace(unlabelled=self.evidence.unlabelled.copy())
+        weights = self._weights_afresh if len(self.labels).bit_count() == 1 else self.evidence.weights
+        evidence = self.evidence._replace(
+            weights=self._given(weights, query, answer), unlabelled=self.evidence.unlabelled.copy()
+        )
         evidence.unlabelled[query] = False
         novel, familiar = evidence.novelty
         code = self.predictions.code(answer)
@@ -95,14 +101,9 @@ class LabelBelief(Belief):
                 novelty=(novel + 1, familiar), novel=evidence.novel | {spelling(answer)}
             )
         else:
-            features = self.ballots.features(np.array([query]))[:, 0]
             tallies = evidence.tallies.copy()
             tallies[self.metric.kinds[code]] += np.append(self.ballots.codes[query] == code, True)
-            evidence = evidence._replace(
-                weights=evidence.weights.given(features, self.ballots.options(query)[code]),
-                novelty=(novel, familiar + 1),
-                tallies=tallies,
-            )
+            evidence = evidence._replace(novelty=(novel, familiar + 1), tallies=tallies)
         return replace(
             self, evidence=evidence, labels=self.labels | {query: answer}, closed=self.closed | {query}
         )
@@ -229,7 +230,8 @@ class LabelBelief(Belief):
         """The belief with ``prior`` weights on the model that may improve on the consensus, or be right against it."""
         weights = distribution("prior", prior, self.predictions.names)
         trust = np.array([weights[group].mean() for group in self.predictions.groups])
-        return replace(self, evidence=self.evidence._replace(weights=prior_weights(self.ballots, trust)))
+        start = prior_weights(self.ballots, trust)
+        return replace(self, prior_weights=start, evidence=self.evidence._replace(weights=start))
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """The label of every example."""
@@ -287,6 +289,26 @@ class LabelBelief(Belief):
     @property
     def _settled(self) -> bool:
         return not (self.evidence.unlabelled & self._decisive).any()
+
+    def _given(self, weights: VoteWeights, example: int, label: Label) -> VoteWeights:
+        """The weights after one more label. One that no model predicts says nothing of them."""
+        if (code := self.predictions.code(label)) is None:
+            return weights
+        return weights.given(
+            self.ballots.features(np.array([example]))[:, 0], self.ballots.options(example)[code]
+        )
+
+    @cached_property
+    def _weights_afresh(self) -> VoteWeights:
+        """The weights from all the labels again, in a random order.
+
+        Moment matching takes labels one at a time, and is led astray if they come sorted. It starts afresh whenever
+        their number has doubled, so at least half of them are mixed.
+        """
+        weights = self.prior_weights
+        for example in np.random.default_rng(self.seed).permutation(sorted(self.labels)).tolist():
+            weights = self._given(weights, example, self.labels[example])
+        return weights
 
     @cached_property
     def _weight_draws(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,9 @@ class _Regime(NamedTuple):
     #: The weight of the favoured model. Its kin get theirs in proportion, as far as the total reaches, and the
     #: rest goes to the consensus.
     favour: float
-    #: Whether that model is likely to be one that is unlike the rest, and not one with much say.
-    dissents: bool
+    #: What the crowd of models is. If it is "sound", a model is favoured by its say. If it is an "echo", close
+    #: copies have little say, and are seldom favoured. If it is "misled", a model is favoured by its rarity.
+    crowd: Literal["sound", "echo", "misled"]
     #: The standard deviation of the models' own weights taken together.
     spread: float
     #: The standard deviation of each class's bias.
@@ -37,12 +38,12 @@ class _Regime(NamedTuple):
 #: Chosen on the benchmarks' tables that are not held out: by marginal likelihood, and then adjusted for regret and
 #: calibration. A large weight on one model alone must stay unlikely, or a short run of luck would end the search.
 _REGIMES = (
-    _Regime(0.42, 3.8, 1.6, False, 1.5, 0.4, 0.0),  # One family of models is better than the consensus,
-    _Regime(0.05, 6.0, 2.4, False, 2.0, 0.6, 0.5),  # and perhaps nearly always right.
-    _Regime(0.18, 2.2, 0.0, False, 0.7, 0.3, 0.3),  # The models are about as good as each other,
-    _Regime(0.20, 6.0, 0.0, False, 2.0, 1.0, 3.0),  # or each is good at another part of the pool.
-    _Regime(0.08, 3.5, 1.8, True, 1.0, 0.3, 0.3),  # One is as good as a crowd that shares its mistakes,
-    _Regime(0.07, 6.0, 3.5, True, 2.5, 0.3, 0.3),  # or better.
+    _Regime(0.37, 3.3, 1.6, "echo", 2.0, 0.4, 0.0),  # One family of models is better than the many reruns,
+    _Regime(0.10, 6.0, 2.4, "sound", 2.0, 0.6, 0.5),  # or the best agree since they are nearly always right.
+    _Regime(0.18, 2.2, 0.0, "sound", 0.7, 0.3, 0.3),  # The models are about as good as each other,
+    _Regime(0.20, 6.0, 0.0, "sound", 2.0, 1.0, 3.0),  # or each is good at another part of the pool.
+    _Regime(0.08, 3.5, 1.8, "misled", 1.0, 0.3, 0.3),  # One is as good as a crowd that shares its mistakes,
+    _Regime(0.07, 6.0, 3.5, "misled", 2.5, 0.3, 0.3),  # or better.
 )
 #: Standard deviations that all regimes share: of the total, of the weights of getting no vote, and of a bump.
 _TOTAL_SPREAD, _UNVOTED_SPREAD, _BUMP_SPREAD = 1.0, 1.3, 0.5
@@ -55,14 +56,21 @@ _RIDGE = 0.02
 def prior_weights(ballots: Ballots, trust: np.ndarray | None = None) -> VoteWeights:
     """The prior of the weights of the votes. ``trust`` scales each model's probability of being the favoured one."""
     n_models, consensus = ballots.n_models, ballots.consensus
-    say, kin, own_root = consensus.say, consensus.kin(), _own_root(consensus)
-    total_root = _TOTAL_SPREAD * np.outer(say, np.sqrt(consensus.freedom))
+    own_root = _own_root(consensus)
+    total_root = _TOTAL_SPREAD * np.outer(consensus.say, np.sqrt(consensus.freedom))
+    apart, usual_kin = consensus.without_echoes(), consensus.kin()
+    views = {
+        "sound": (consensus.say, usual_kin, consensus.say),
+        "echo": (apart.say, apart.kin(), apart.say / apart.crowding),
+        "misled": (consensus.say, usual_kin, consensus.rarity),
+    }
 
     shares = np.empty((len(_REGIMES), n_models))
     means = np.zeros((len(_REGIMES), n_models, ballots.n_features), np.float32)
     roots = np.zeros((len(_REGIMES), ballots.n_features, ballots.n_features), np.float32)
     for place, regime in enumerate(_REGIMES):
-        among = (consensus.rarity if regime.dissents else say) * (1 if trust is None else trust)
+        say, kin, favoured = views[regime.crowd]
+        among = favoured * (1 if trust is None else trust)
         shares[place] = regime.share * among / among.sum()
         family = kin * np.minimum(regime.favour, regime.total / kin.sum(axis=1, keepdims=True))
         means[place, :, :n_models] = family + (regime.total - family.sum(axis=1, keepdims=True)) * say

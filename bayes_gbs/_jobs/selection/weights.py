@@ -12,7 +12,8 @@ from bayes_gbs._math.information import log_sum
 
 #: A label is integrated over its lead on this many rival options. The last stands for all that are left.
 _RIVALS = 4
-_NODES = 384
+#: The points that integrate over one such lead, and over more.
+_NODES_IN_LINE, _NODES = 64, 384
 #: The nodes are drawn this much wider than the normal that they integrate, since a surprise lies in its tails.
 _WIDER = 1.3
 
@@ -94,8 +95,9 @@ def _nodes(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
     """Quasi-random points and masses with exactly the mean and covariance of a standard normal."""
     # A Kronecker sequence. Its first axis is an even grid over one half, which the mirror image completes.
     # SciPy's sequences would add most of a second of imports to every call of the command.
-    steps = np.array([1 / _NODES, 2**0.5, 3**0.5, 5**0.5])[:dimensions]
-    half = np.vectorize(NormalDist(0, _WIDER).inv_cdf)((np.arange(_NODES // 2)[:, None] + 0.5) * steps % 1)
+    count = _NODES_IN_LINE if dimensions == 1 else _NODES
+    steps = np.array([1 / count, 2**0.5, 3**0.5, 5**0.5])[:dimensions]
+    half = np.vectorize(NormalDist(0, _WIDER).inv_cdf)((np.arange(count // 2)[:, None] + 0.5) * steps % 1)
     nodes = np.vstack([half, -half])
     mass = np.exp((_WIDER**-2 - 1) * (nodes**2).sum(axis=1) / 2)
     mass /= mass.sum()
