@@ -11,6 +11,7 @@ from scipy import special
 
 import bayes_gbs as gbs
 from bayes_gbs._jobs.selection.ballots import option_chances
+from bayes_gbs._jobs.selection.consensus import Consensus
 from bayes_gbs._jobs.selection.prior import NOVELTY
 from bayes_gbs._jobs.selection.weights import VoteWeights
 from bayes_gbs.models._latent_labels import latent_labels
@@ -146,3 +147,37 @@ def test_the_question_is_the_one_whose_answer_moves_the_lead_most():
         variances[example] = np.cov(leads, aweights=list(chances.values()), ddof=0)
     assert variances[0] > variances[30] > variances[31]
     assert all(gbs.ModelSelection(predictions, seed=seed).ask() < 30 for seed in range(5))
+
+
+def reruns_and_a_better_family(seed):
+    """Six good models, 40 reruns of a flawed one, and eight that guess; and the labels."""
+    rng = np.random.default_rng(seed)
+
+    def flipped(column, rate):
+        return column ^ (rng.random(len(column)) < rate)
+
+    labels = rng.integers(2, size=800)
+    hard = flipped(labels, 0.08)
+    flawed = flipped(hard, 0.07)
+    columns = [flipped(hard, 0.05) for _ in range(6)] + [flipped(flawed, 0.025) for _ in range(40)]
+    return np.column_stack(columns + [flipped(labels, 0.5) for _ in range(8)]), labels
+
+
+def test_guessing_models_do_not_hide_that_a_crowd_is_reruns():
+    predictions, _ = reruns_and_a_better_family(0)
+    consensus = Consensus.of(predictions)
+    assert 2 * consensus.crowding[:6].mean() < consensus.crowding[6:46].mean()
+    assert consensus.without_echoes().say[:6].sum() > 1.5 * consensus.say[:6].sum()
+
+
+def test_labels_sorted_by_class_give_the_posterior_of_mixed_ones():
+    predictions, labels = reruns_and_a_better_family(1)
+    reports = []
+    for examples in np.arange(200), np.argsort(labels[:200], kind="stable"):
+        selection = gbs.ModelSelection(predictions, budget=0, seed=0)
+        for example in examples.tolist():
+            selection.tell(example, labels[example])
+        reports.append(selection.report().sort_index())
+    mixed, by_class = reports
+    np.testing.assert_allclose(by_class.accuracy, mixed.accuracy, atol=0.005)
+    np.testing.assert_allclose(by_class.p_best, mixed.p_best, atol=0.05)
