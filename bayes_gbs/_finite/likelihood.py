@@ -61,8 +61,10 @@ class Likelihood(ABC):
         """What a saved answer to a query needs beside the name, should its table be edited."""
         return {"unit": unit} if (unit := self.unit(query)) else {}
 
-    def row_marks(self, hypotheses: Sequence[Any], queries: Sequence[Any]) -> list[tuple[Any, int]]:
-        """Each name that only gives a row's place, with a hash of that row's entries."""
+    def row_marks(
+        self, hypotheses: Sequence[Any], queries: Sequence[Any], named: Collection[Any]
+    ) -> list[tuple[Any, int]]:
+        """Each name that only gives a row's place, or is ``named``, with a hash of that row's entries."""
         return []
 
     def recalled(self, query: int, answer: Any, unit: str) -> Any:

@@ -6,7 +6,7 @@ than JSON can hold is stored as its fingerprint alone, and must be supplied to `
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,15 +27,19 @@ from bayes_gbs._support.packing import (
 )
 
 
-def recipe(problem: Problem) -> dict[str, Any]:
-    """The problem as a JSON value."""
+def recipe(problem: Problem, named: Collection[Any] = ()) -> dict[str, Any]:
+    """The problem as a JSON value. A file's rows that are ``named`` can be told from namesakes that it gains later."""
 
     def write(problem: Problem) -> dict[str, Any]:
         return {"fingerprint": fingerprint(problem), "noise": problem.noise_rates.to_json()} | _contents(
             problem
         )
 
-    return finite(problem)._derived("recipe", write)
+    written = finite(problem)._derived("recipe", write)
+    if not named or problem.source is None:
+        return written
+    marks = problem.likelihood.row_marks(problem.hypotheses, problem.queries, named)
+    return written | ({"row_marks": marks} if marks else {})
 
 
 def reopen(saved: dict[str, Any], given: Any) -> Problem:
@@ -76,7 +80,7 @@ def _contents(problem: Problem) -> dict[str, Any]:
         problem.points,
     )
     if problem.source is not None:
-        marks = problem.likelihood.row_marks(problem.hypotheses, problem.queries)
+        marks = problem.likelihood.row_marks(problem.hypotheses, problem.queries, ())
         return {
             "type": "file",
             "source": problem.source,

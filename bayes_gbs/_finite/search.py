@@ -280,7 +280,12 @@ class Search(OrderedLoop):
     def _job_settings(self) -> dict[str, Any]:
         policy = {"policy": policies.to_json(self.policy)}
         if not isinstance(self.initial, Parametric):
-            return {"problem": recipe(self.problem)} | policy
+            named = [
+                name
+                for change in self._changes
+                for name in (*change.get("out", ()), *(change.get("hypotheses") or ()))
+            ]
+            return {"problem": recipe(self.problem, named)} | policy
         rule = self.stop if isinstance(self.stop, ModelRule) else ModelRule({})
         unchecked = {} if rule.check_fit else {"check_fit": False}
         start = self.problem.initial_belief()

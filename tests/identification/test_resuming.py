@@ -390,3 +390,23 @@ def test_a_ruling_follows_a_row_whose_name_is_only_its_place(write, tmp_path, na
         search = loaded(state)[0]
         assert np.flatnonzero(search.posterior).tolist() == left
         search.save(state)
+
+
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        (lambda search: search.rule_out("frog"), [0, 2, 3]),
+        (lambda search: search.narrow(hypotheses=["frog", "toad"]), [1, 2]),
+    ],
+    ids=["ruled out", "kept"],
+)
+def test_a_namesake_that_is_inserted_later_does_not_take_a_ruling(write, tmp_path, change, left):
+    rows = "frog,red,yes\ntoad,brown,no\nnewt,brown,yes\n"
+    table = write(f"animal,colour,spots\n{rows}")
+    change(search := gbs.Search(gbs.read_table(table)))
+    search.save(state := tmp_path / "state.json")
+    table.write_text(f"animal,colour,spots\nfrog,green,no\n{rows}")
+    for _ in range(2):
+        search = loaded(state)[0]
+        assert np.flatnonzero(search.posterior).tolist() == left
+        search.save(state)

@@ -221,9 +221,12 @@ class KeyLikelihood(Described):
         mark = {"column": mark_of(hypotheses, self.columns[query])} if is_ambiguous else {}
         return super().saved_with(query, hypotheses, queries) | mark
 
-    def row_marks(self, hypotheses: Sequence[Any], queries: Sequence[Any]) -> list[tuple[Any, int]]:
+    def row_marks(
+        self, hypotheses: Sequence[Any], queries: Sequence[Any], named: Collection[Any]
+    ) -> list[tuple[Any, int]]:
         shared = {stem for stem, count in Counter(map(row_stem, hypotheses)).items() if count > 1}
-        return row_marks(hypotheses, dict(zip(queries, self.columns, strict=True)), shared)
+        stems = shared | set(map(row_stem, named))
+        return row_marks(hypotheses, dict(zip(queries, self.columns, strict=True)), stems)
 
     def recalled(self, query: int, answer: Any, unit: str) -> Any:
         """Of several alternatives, those that the table still has stand for all."""
