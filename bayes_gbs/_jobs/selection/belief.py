@@ -89,7 +89,8 @@ class LabelBelief(Belief):
         return self.standings.p_best
 
     def update(self, query: int, answer: Label) -> LabelBelief:
-        weights = self._weights_afresh if len(self.labels).bit_count() == 1 else self.evidence.weights
+        has_doubled = len(self.labels).bit_count() == 1
+        weights = self._weights_afresh if has_doubled else self.evidence.weights
         evidence = self.evidence._replace(
             weights=self._given(weights, query, answer), unlabelled=self.evidence.unlabelled.copy()
         )
