@@ -36,6 +36,11 @@ def net_change(changes: Sequence[Change]) -> Change:
     return latest | {"out": [hypothesis for change in changes for hypothesis in change.get("out", ())]}
 
 
+def named_hypotheses(changes: Sequence[Change]) -> list[Any]:
+    """All that some changes keep or rule out. Unlike `net_change` it has replaced subsets too, which undo restores."""
+    return [name for change in changes for part in ("out", "hypotheses") for name in change.get(part) or ()]
+
+
 @dataclass(frozen=True)
 class Narrowing:
     """Writes changes as JSON, and applies them.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -200,7 +200,7 @@ class Problem:
     def _narrowing(self) -> Narrowing:
         return Narrowing(self)
 
-    def _derived(self, name: str, build: Callable[[Problem], Any]) -> Any:
+    def _derived(self, name: Hashable, build: Callable[[Problem], Any]) -> Any:
         """What ``build`` makes of this problem, kept for the next time."""
         kept = vars(self).setdefault("_kept", {})
         if name not in kept:

@@ -28,17 +28,21 @@ from bayes_gbs._support.packing import (
 
 
 def recipe(problem: Problem, named: Collection[Any] = ()) -> dict[str, Any]:
-    """The problem as a JSON value. A file's rows that are ``named`` can be told from namesakes that it gains later."""
+    """The problem as a JSON value.
+
+    A file's rows that are ``named`` get a hash of their entries, which tells them from namesakes that it gains later.
+    """
 
     def write(problem: Problem) -> dict[str, Any]:
         return {"fingerprint": fingerprint(problem), "noise": problem.noise_rates.to_json()} | _contents(
             problem
         )
 
+    def mark(problem: Problem) -> list[tuple[Any, int]]:
+        return problem.likelihood.row_marks(problem.hypotheses, problem.queries, named)
+
     written = finite(problem)._derived("recipe", write)
-    if not named or problem.source is None:
-        return written
-    marks = problem.likelihood.row_marks(problem.hypotheses, problem.queries, named)
+    marks = [] if problem.source is None else problem._derived(("row_marks", *named), mark)
     return written | ({"row_marks": marks} if marks else {})
 
 
@@ -80,13 +84,12 @@ def _contents(problem: Problem) -> dict[str, Any]:
         problem.points,
     )
     if problem.source is not None:
-        marks = problem.likelihood.row_marks(problem.hypotheses, problem.queries, ())
         return {
             "type": "file",
             "source": problem.source,
             "names": {"hypotheses": list(problem.hypotheses), "queries": list(problem.queries)},
             "prior": prior if problem.source.get("own_prior") else None,
-        } | ({"row_marks": marks} if marks else {})
+        }
     if isinstance(problem.likelihood, Thresholds):
         return {"type": "thresholds", "n": len(problem.hypotheses), "prior": prior}
     try:

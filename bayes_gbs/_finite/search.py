@@ -26,6 +26,7 @@ from bayes_gbs._core.stopping import StoppingRule
 from bayes_gbs._finite import policies
 from bayes_gbs._finite.batch import AveragedFutures
 from bayes_gbs._finite.conflicts import conflicts_with, explanation
+from bayes_gbs._finite.narrowing import named_hypotheses
 from bayes_gbs._finite.problem import Problem, checked_problem, finite
 from bayes_gbs._finite.recipes import recipe
 from bayes_gbs._finite.state import State
@@ -280,12 +281,7 @@ class Search(OrderedLoop):
     def _job_settings(self) -> dict[str, Any]:
         policy = {"policy": policies.to_json(self.policy)}
         if not isinstance(self.initial, Parametric):
-            named = [
-                name
-                for change in self._changes
-                for name in (*change.get("out", ()), *(change.get("hypotheses") or ()))
-            ]
-            return {"problem": recipe(self.problem, named)} | policy
+            return {"problem": recipe(self.problem, named_hypotheses(self._changes))} | policy
         rule = self.stop if isinstance(self.stop, ModelRule) else ModelRule({})
         unchecked = {} if rule.check_fit else {"check_fit": False}
         start = self.problem.initial_belief()

@@ -92,7 +92,7 @@ class LabelBelief(Belief):
         has_doubled = len(self.labels).bit_count() == 1
         weights = self._weights_afresh if has_doubled else self.evidence.weights
         evidence = self.evidence._replace(
-            weights=self._given(weights, query, answer), unlabelled=self.evidence.unlabelled.copy()
+            weights=self._weights_after(weights, query, answer), unlabelled=self.evidence.unlabelled.copy()
         )
         evidence.unlabelled[query] = False
         novel, familiar = evidence.novelty
@@ -291,7 +291,7 @@ class LabelBelief(Belief):
     def _settled(self) -> bool:
         return not (self.evidence.unlabelled & self._decisive).any()
 
-    def _given(self, weights: VoteWeights, example: int, label: Label) -> VoteWeights:
+    def _weights_after(self, weights: VoteWeights, example: int, label: Label) -> VoteWeights:
         """The weights after one more label. One that no model predicts says nothing of them."""
         if (code := self.predictions.code(label)) is None:
             return weights
@@ -308,7 +308,7 @@ class LabelBelief(Belief):
         """
         weights = self.prior_weights
         for example in np.random.default_rng(self.seed).permutation(sorted(self.labels)).tolist():
-            weights = self._given(weights, example, self.labels[example])
+            weights = self._weights_after(weights, example, self.labels[example])
         return weights
 
     @cached_property

@@ -58,10 +58,11 @@ def prior_weights(ballots: Ballots, trust: np.ndarray | None = None) -> VoteWeig
     n_models, consensus = ballots.n_models, ballots.consensus
     own_root = _own_root(consensus)
     total_root = _TOTAL_SPREAD * np.outer(consensus.say, np.sqrt(consensus.freedom))
-    apart, usual_kin = consensus.without_echoes(), consensus.kin()
+    discounted, usual_kin = consensus.without_echoes(), consensus.kin()
+    # For each sort of crowd: the models' say, their kin, and their odds of being the favoured one.
     views = {
         "sound": (consensus.say, usual_kin, consensus.say),
-        "echo": (apart.say, apart.kin(), apart.say / apart.crowding),
+        "echo": (discounted.say, discounted.kin(), discounted.say / discounted.crowding),
         "misled": (consensus.say, usual_kin, consensus.rarity),
     }
 
